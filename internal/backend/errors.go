@@ -1,0 +1,18 @@
+package backend
+
+import "errors"
+
+// The kinds of failure. The root package re-exports and documents them. A back end wraps one in each error that it
+// returns, with what only it knows: the vendor's call and code, the faulting kernel and address, the compiler's log.
+// The root adds the operation and the "doorbell: " prefix.
+var (
+	ErrNoDevice        = errors.New("no such device")
+	ErrInvalidImage    = errors.New("invalid image")
+	ErrInvalidArgument = errors.New("invalid argument")
+	ErrNotFound        = errors.New("not found")
+	ErrOutOfMemory     = errors.New("out of memory")
+	ErrClosed          = errors.New("closed")
+	ErrFault           = errors.New("device fault")
+	ErrDeviceLost      = errors.New("device lost")
+	ErrUnsupported     = errors.New("unsupported")
+)

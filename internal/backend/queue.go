@@ -1,0 +1,61 @@
+package backend
+
+import "context"
+
+// MarkInterval is the most commands that the root submits to a queue without a Mark among them. So a back end can
+// recycle slots, signals and argument blocks behind the marks that are reached, and need not track anything else.
+const MarkInterval = 64
+
+// Queue runs commands one after another. Each starts with no further call, once the one before it has finished, and
+// sees all that it wrote.
+//
+// The commands are Launch, Copy, Fill, Mark and Wait. The root submits them one at a time, and never during or after
+// Close. They do not block, keep none of the memory that their arguments point to, and in a steady state do not
+// allocate. If one returns an error, it queued nothing. On a queue that has failed they may fail or do nothing.
+//
+// Progress, Await and Timestamp may be called at any moment, also during and after Close.
+type Queue interface {
+	// Capacity returns how many commands the queue can hold without blocking: at least 4*MarkInterval. The root
+	// counts each command as held until Progress has reported a mark that is the command or follows it.
+	Capacity() int
+
+	Launch(*Launch) error
+
+	// Copy copies between ranges of any kind of memory, at any alignment. They do not overlap.
+	Copy(dst, src, size uint64) error
+
+	// Fill writes count copies of pattern from dst on. The pattern may have any length, and dst any alignment.
+	Fill(dst uint64, pattern []byte, count uint64) error
+
+	// Mark names the point after all earlier commands. When the queue reaches it, their writes are visible to the
+	// host and to other queues. A timed mark also reads the device's clock.
+	Mark(at Position, timed bool) error
+
+	// Wait holds later commands until other, another queue of this device, reaches a mark that it has already been
+	// given. Other may be long past the mark, may be taking commands meanwhile, and may be closed at any time, before
+	// this call too. If it fails or is closed short of the mark, the later commands must never run: this queue may
+	// simply stay blocked, and the root will close it.
+	Wait(other Queue, mark Position) error
+
+	// Progress returns the last mark reached, or zero. If the queue has failed it also returns why, and the position
+	// is then final. A fault wraps ErrFault, and ErrDeviceLost too if it took the device with it.
+	//
+	// It is called often, so it reads memory rather than asking a driver. It may notice a failure late, but repeated
+	// calls must notice it, whether or not a mark follows the command that failed.
+	Progress() (Position, error)
+
+	// Await blocks until a mark that the queue has been given is reached, the queue fails or is closed, or ctx ends.
+	// The root then asks Progress what happened. Await spins briefly before it sleeps, since it is the path of a
+	// launch's round trip. However many goroutines wait for a queue, at most two are in Await.
+	Await(ctx context.Context, mark Position)
+
+	// Timestamp returns when a timed mark was reached. The root asks once for each, in order, after Progress has
+	// reported it; until then the back end keeps the reading.
+	Timestamp(mark Position) Timestamp
+
+	// Close discards unfinished commands, aborts a running one if the device can, and releases the queue, without
+	// waiting for work. From then on Progress reports an error, ErrClosed if there was no other. The root closes a
+	// queue when it is drained, has failed or is blocked for good, and when the device is closing. It may free the
+	// memory of discarded commands straight afterwards.
+	Close()
+}
