@@ -1,0 +1,133 @@
+package image
+
+import (
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// NVIDIA does not document cubins. These values agree with what cuobjdump prints.
+const (
+	cubinNewFlagsABI = 8    // from this ELF ABI version on, the flags have a new layout
+	cubinEntrySymbol = 0x10 // in a symbol's st_other
+	cubinInfoSection = elf.SHT_LOPROC
+
+	attributeHasPayload = 4 // the format of an attribute whose value is the size of what follows
+
+	attributeMaxThreads      = 0x05
+	attributeRequiredThreads = 0x10
+	attributeParam           = 0x17
+	attributeWideParam       = 0x45 // for kernels with more than 4 KiB of parameters
+)
+
+func cubinTarget(data []byte) (Target, error) {
+	h, err := readELFHeader(data)
+	if err != nil {
+		return Target{}, err
+	}
+	number, specific := h.Flags&0xff, h.Flags&0x800 != 0
+	if h.Ident[elf.EI_ABIVERSION] >= cubinNewFlagsABI {
+		number, specific = h.Flags>>8&0xff, h.Flags&0x8 != 0
+	}
+	name := fmt.Sprintf("sm_%d", number)
+	if specific {
+		name += "a"
+	}
+	return ParseTarget(name)
+}
+
+func parseCubin(m *Module) error {
+	f, err := readELF(m.Data)
+	if err != nil {
+		return err
+	}
+	if elf.Type(f.Type) == elf.ET_REL {
+		return errors.New("it is an unlinked object file: compile without -rdc, or link it with nvlink")
+	}
+	// The driver gets no size with the image, so all that the header points to must be there.
+	if _, err := readTable[elf.Prog64](f.data, f.Phoff, uint64(f.Phnum), uint64(f.Phentsize)); err != nil {
+		return fmt.Errorf("program headers: %w", err)
+	}
+	if _, err := f.sectionsOf(cubinInfoSection); err != nil {
+		return err
+	}
+	m.Version = int(f.Ident[elf.EI_ABIVERSION])
+	symbols, err := f.symbols(elf.SHT_SYMTAB)
+	if err != nil {
+		return err
+	}
+	unclaimed := make(map[string]*elfSection, len(f.sections))
+	for i := range f.sections {
+		unclaimed[f.sections[i].name] = &f.sections[i]
+	}
+	for _, s := range symbols {
+		if !s.defined() || int(s.Shndx) >= len(f.sections) {
+			continue
+		}
+		section := f.sections[s.Shndx].name
+		constant := section == ".nv.constant3"
+		switch {
+		case s.is(elf.STT_FUNC) && s.Other&cubinEntrySymbol != 0:
+			k, err := readCubinKernel(s.name, unclaimed)
+			if err != nil {
+				return fmt.Errorf("kernel %s: %w", s.name, err)
+			}
+			m.Kernels = append(m.Kernels, k)
+		case s.is(elf.STT_OBJECT) && (constant || strings.HasPrefix(section, ".nv.global")):
+			m.Globals = append(m.Globals, Global{Name: s.name, Size: s.Size, Constant: constant})
+		}
+	}
+	return nil
+}
+
+// readCubinKernel reads a kernel's attributes, and removes their section from those not yet claimed.
+func readCubinKernel(name string, unclaimed map[string]*elfSection) (Kernel, error) {
+	k := Kernel{Name: name, Role: roles[name], ArgsKnown: true, ArgsAlign: 16}
+	info := unclaimed[".nv.info."+name]
+	if info == nil || !info.is(cubinInfoSection) {
+		return k, errors.New("its attributes are missing")
+	}
+	delete(unclaimed, info.name)
+	params := map[int]Arg{}
+	le := binary.LittleEndian
+	for rest := info.data; len(rest) >= 4; {
+		attribute, size := rest[1], uint64(0)
+		if rest[0] == attributeHasPayload {
+			size = uint64(le.Uint16(rest[2:]))
+		}
+		payload, ok := span(rest, 4, size)
+		if !ok {
+			return k, errors.New("its attributes are cut short")
+		}
+		rest = rest[4+size:]
+		if size != 12 {
+			continue // all that we read are three words long
+		}
+		words := [3]int{int(le.Uint32(payload)), int(le.Uint32(payload[4:])), int(le.Uint32(payload[8:]))}
+		ordinal, offset := words[1]&0xffff, words[1]>>16
+		switch attribute {
+		case attributeMaxThreads:
+			k.MaxGroupSize = words[0] * words[1] * words[2]
+		case attributeRequiredThreads:
+			k.RequiredGroupSize = words
+		case attributeParam:
+			params[ordinal] = Arg{Offset: offset, Size: words[2] >> 18}
+		case attributeWideParam:
+			params[ordinal] = Arg{Offset: offset, Size: words[2] & 0xffff}
+		}
+	}
+	for i := range len(params) {
+		arg, ok := params[i]
+		if !ok {
+			return k, fmt.Errorf("parameter %d is not described", i)
+		}
+		if arg.Size == 8 {
+			arg.Kind = ArgPointerOrValue
+		}
+		k.Args = append(k.Args, arg)
+		k.ArgsSize = max(k.ArgsSize, arg.Offset+arg.Size)
+	}
+	return k, k.checkArgs()
+}
