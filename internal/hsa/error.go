@@ -1,0 +1,60 @@
+package hsa
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Status is hsa_status_t.
+type Status uint32
+
+// The statuses that a Runtime reports.
+const (
+	StatusSuccess            Status = 0
+	StatusMemoryAperture     Status = 41
+	StatusIllegalInstruction Status = 42
+	StatusMemoryFault        Status = 43
+	StatusError              Status = 0x1000
+	StatusInvalidArgument    Status = 0x1001
+	StatusQueueCreation      Status = 0x1002
+	StatusInvalidAllocation  Status = 0x1003
+	StatusInvalidAgent       Status = 0x1004
+	StatusInvalidSignal      Status = 0x1006
+	StatusInvalidQueue       Status = 0x1007
+	StatusOutOfResources     Status = 0x1008
+	StatusInvalidPacket      Status = 0x1009
+	StatusNotInitialized     Status = 0x100B
+	StatusIncompatible       Status = 0x100D
+	StatusInvalidISA         Status = 0x100F
+	StatusInvalidCodeObject  Status = 0x1010
+	StatusInvalidSymbolName  Status = 0x1013
+	StatusVariableUndefined  Status = 0x1015
+	StatusException          Status = 0x1016
+)
+
+// Error is a failure and the status that the C API gives it.
+type Error struct {
+	Status Status
+	Err    error
+	Fatal  bool // the agent can do no more work
+}
+
+// Errorf returns an *Error whose cause is formatted as by fmt.Errorf.
+func Errorf(status Status, format string, args ...any) error {
+	return &Error{Status: status, Err: fmt.Errorf(format, args...)}
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%v (HSA status %#x)", e.Err, uint32(e.Status)) }
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// StatusOf returns the status that err carries, or StatusError if it has none.
+func StatusOf(err error) Status {
+	if err == nil {
+		return StatusSuccess
+	}
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Status
+	}
+	return StatusError
+}

@@ -1,0 +1,51 @@
+package hsa
+
+import (
+	"runtime"
+	"sync/atomic"
+	"time"
+)
+
+// SpinTime is how long a waiter polls before it sleeps: a few times what it costs to put a thread to sleep and wake it.
+const SpinTime = 50 * time.Microsecond
+
+// pollsPerYield is a microsecond or two of polling, within which a partner on another core usually answers.
+const pollsPerYield = 512
+
+var (
+	origin = time.Now()
+
+	// alone remembers whether GOMAXPROCS was 1 when last seen. Then no partner can answer until the poller yields.
+	alone atomic.Bool
+)
+
+// Spin polls done for about limit, and reports whether it came true. It keeps yielding to other goroutines, so it
+// delays neither the one it waits for nor real work.
+func Spin(limit time.Duration, done func() bool) bool {
+	var deadline time.Duration
+	for round := 0; ; round++ {
+		polls := pollsPerYield
+		if alone.Load() {
+			polls = 1
+		}
+		for range polls {
+			if done() {
+				return true
+			}
+		}
+		runtime.Gosched()
+		if done() {
+			return true
+		}
+
+		now := time.Since(origin)
+		if round == 0 {
+			deadline = now + limit
+			if is := runtime.GOMAXPROCS(0) == 1; is != alone.Load() {
+				alone.Store(is)
+			}
+		} else if now > deadline {
+			return false
+		}
+	}
+}
