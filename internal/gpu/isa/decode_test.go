@@ -1,0 +1,205 @@
+package isa
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/doorbell/doorbell/internal/gpu/isa/internal/llvm"
+	"github.com/doorbell/doorbell/internal/testenv"
+)
+
+const nop = 0xbf800000
+
+func words(list ...uint32) []byte {
+	var code []byte
+	for _, w := range list {
+		code = binary.LittleEndian.AppendUint32(code, w)
+	}
+	return code
+}
+
+func TestNormalisesEncodings(t *testing.T) {
+	for text, code := range map[string][]byte{
+		"v_add_co_ci_u32_e32 v8, vcc_lo, v16, v24, vcc_lo": words(0x50103110),
+		"v_add_co_ci_u32_e64 v8, vcc_lo, v16, v24, vcc_lo": words(0xd5286a08, 0x01aa3110),
+		"v_add_co_ci_u32_sdwa v8, vcc_lo, v16, v24, vcc_lo dst_sel:DWORD dst_unused:UNUSED_PAD " +
+			"src0_sel:DWORD src1_sel:DWORD": words(0x501030f9, 0x06060610),
+		"v_add_co_ci_u32_dpp v8, vcc_lo, v16, v24, vcc_lo dpp8:[0,0,0,0,0,0,0,0]": words(0x501030e9, 0x10),
+	} {
+		var in Inst
+		if err := (Decoder{Family: GFX1030}).Decode(&in, code); err != nil {
+			t.Fatalf("%s: %v", text, err)
+		}
+		got := [...]Reg{in.Dst.Reg, in.SDst.Reg, in.Src[0].Reg, in.Src[1].Reg, in.Src[2].Reg}
+		want := [...]Reg{V0 + 8, VCC, V0 + 16, V0 + 24, VCC}
+		if in.Op != VAddCoCiU32 || got != want || int(in.Size) != len(code) || in.String() != text {
+			t.Errorf("%s decodes as %s, operands %v, %d bytes", text, &in, got, in.Size)
+		}
+	}
+}
+
+func TestRefusesBadCode(t *testing.T) {
+	for name, c := range map[string]struct {
+		code []byte
+		want error
+	}{
+		"no bytes":            {nil, ErrTruncated},
+		"missing second word": {words(0xd5030008), ErrTruncated},
+		"missing literal":     {words(0x7e1002ff), ErrTruncated},
+		"unknown format":      {words(0xffffffff, 0), ErrOpcode},
+		"unknown opcode":      {words(0x00000000), ErrOpcode},
+		"v[255:256]":          {words(0xd56400ff, 0x00023110), ErrOperand},
+		"s[104:119]":          {words(0xf4101a00, 0xfa000000), ErrOperand},
+		"constant as target":  {words(0x7f000510), ErrOperand},
+		"SDWA selector 7":     {words(0x061030f9, 0x06070610), ErrModifier},
+	} {
+		var in Inst
+		if err := (Decoder{Family: GFX1030}).Decode(&in, c.code); !errors.Is(err, c.want) {
+			t.Errorf("%s: got %v, want %v", name, err, c.want)
+		}
+	}
+}
+
+func TestDecodeDoesNotAllocate(t *testing.T) {
+	probes := randomEncodings(GFX1030, 1, 1)
+	var in Inst
+	if n := testing.AllocsPerRun(1, func() {
+		for _, code := range probes {
+			_ = Decoder{Family: GFX1030}.Decode(&in, code)
+		}
+	}); n != 0 {
+		t.Errorf("%v allocations", n)
+	}
+}
+
+// randomEncodings returns n encodings of every opcode. Their bits are set at several densities, because most opcodes
+// need some fields to be zero.
+func randomEncodings(f *Family, seed uint64, n int) [][]byte {
+	rng := rand.New(rand.NewPCG(seed, 0))
+	var probes [][]byte
+	for i, table := range f.formats {
+		format := &f.layouts[i]
+		fixed := uint64(format.Mask) | format.Encode(format.Opcodes()-1)
+		for number, entry := range table.opcodes {
+			for k := 0; k < n && entry.op != Invalid; k++ {
+				bits := rng.Uint64()
+				for range rng.IntN(7) {
+					bits &= rng.Uint64()
+				}
+				for slot, s := range format.Slots {
+					if entry.types[slot] == None && rng.IntN(8) > 0 {
+						bits &^= s.Put(^uint32(0))
+					} else if entry.types[slot] != None {
+						bits = bits&^s.Put(^uint32(0)) | s.Put(randomOperand(rng))
+					}
+				}
+				bits = bits&^fixed | format.Encode(uint32(number))
+				literal := []uint32{rng.Uint32()&^0x3000 | 0x100, 0xfffffff0, 64}[rng.IntN(3)]
+				probes = append(probes, words(uint32(bits), uint32(bits>>32), literal, 0, 0))
+			}
+		}
+	}
+	return probes
+}
+
+func randomOperand(rng *rand.Rand) uint32 {
+	special := []Reg{sdwaMarker, sdwaMarker, dpp16Marker, dpp8Marker, Literal, Null, noAddress, firstFloat, lastFloat}
+	if rng.IntN(3) == 0 {
+		return uint32(special[rng.IntN(len(special))])
+	}
+	return rng.Uint32()
+}
+
+// comparable returns as much of LLVM's text as this package sets out to reproduce.
+func comparable(in *Inst, text string) string {
+	switch mnemonic, _, _ := strings.Cut(text, " "); {
+	case in.traits&opaque != 0 || in.Format >= MIMG:
+		return mnemonic
+	case in.Op == SAtcProbe || in.Op == SAtcProbeBuffer || in.Op == SVersion,
+		in.traits&(literalSrc1|literalSrc2) != 0 && in.Src[0].Reg == Literal,
+		(in.Op == SSendmsg || in.Op == SSendmsghalt) && messageNames[uint16(in.Imm)] == "":
+		return mnemonic + strings.TrimPrefix(in.String(), in.Mnemonic())
+	}
+	return text
+}
+
+// impossible matches what LLVM prints though no gfx10 can run it.
+var impossible = regexp.MustCompile(strings.Join([]string{
+	`not supported`, `src_flat_scratch`, `:(25[6-9]|10[89]|11\d)\]`, // patterns and registers that do not exist
+	`buffer_.*, (lit\(0xbf800000\)|-1\.0)`,              // a literal offset
+	`^v_\w+ (v\S+, )?src_`,                              // a constant as the destination
+	`^v_(cndmask|\w+_ci).*, v[\d[:\]]+( clamp)?$`,       // a lane mask in a vector register
+	`^v_(ldexp|trig_preop|cmpx?_class|cvt_pk_u8|dot4c)`, // a negated integer
+}, "|"))
+
+func TestRandomEncodingsAgreeWithLLVM(t *testing.T) {
+	testenv.Tool(t, llvm.MC)
+	for seed, wave64 := range []bool{false, true} {
+		t.Run(fmt.Sprint("wave64=", wave64), func(t *testing.T) {
+			decoder := Decoder{GFX1030, wave64}
+			var probes [][]byte
+			for _, code := range randomEncodings(GFX1030, uint64(seed), 40) {
+				var in Inst
+				switch err := decoder.Decode(&in, code); {
+				case in.hasLiteral() && in.Literal&0xff00 == 0 && in.Literal != 64:
+					// LLVM has many ways to print a literal that is almost an inline constant.
+				case err == nil: // LLVM gets no more bytes than were decoded, which checks Size
+					probes = append(probes, code[:in.Size])
+				case in.Form != SDWA: // LLVM crashes on some invalid SDWA, and on a missing literal
+					probes = append(probes, append(code[:in.Size], words(nop)...))
+				}
+			}
+			texts, err := llvm.Disassemble(t.Context(), GFX1030.Name, wave64, probes)
+			if err != nil {
+				t.Fatal(err)
+			}
+			compared, failed := map[Op]bool{}, map[Op]bool{}
+			for i, text := range texts {
+				if text == "" || strings.Contains(strings.ToLower(text), "invalid") {
+					continue
+				}
+				var in Inst
+				err := decoder.Decode(&in, probes[i])
+				if err != nil && impossible.MatchString(text) {
+					continue
+				}
+				compared[in.Op] = true
+				if got := in.String(); (err != nil || got != comparable(&in, text)) && !failed[in.Op] {
+					failed[in.Op] = true
+					t.Errorf("% x: error %v\n got %s\nwant %s", probes[i], err, got, text)
+				}
+			}
+			if all := len(GFX1030.Ops()); len(compared) < all*95/100 {
+				t.Errorf("only %d of %d operations were compared", len(compared), all)
+			}
+		})
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	for _, code := range randomEncodings(GFX1030, 2, 1)[:64] {
+		f.Add(code, false)
+	}
+	f.Fuzz(func(t *testing.T, code []byte, wave64 bool) {
+		var in Inst
+		if (Decoder{GFX1030, wave64}).Decode(&in, code) != nil {
+			return
+		}
+		if int(in.Size) > min(len(code), MaxSize) || in.String() == "" {
+			t.Errorf("% x decodes as %d bytes of %q", code, in.Size, &in)
+		}
+	})
+}
+
+func BenchmarkDecode(b *testing.B) {
+	probes := randomEncodings(GFX1030, 3, 1)
+	var in Inst
+	for i := 0; b.Loop(); i++ {
+		_ = Decoder{Family: GFX1030}.Decode(&in, probes[i%len(probes)])
+	}
+}

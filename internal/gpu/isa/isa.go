@@ -1,0 +1,147 @@
+// Package isa decodes AMD GPU machine code.
+//
+// An instruction comes out normalised. Its operation is one [Op] of an enumeration that all families share, whatever
+// its encoding: the 32-bit, 64-bit, SDWA and DPP forms of v_add_f32 are all [VAddF32]. Operands that an encoding only
+// implies, such as VCC, are explicit, and each carries its type and its modifiers.
+//
+// A family is the layout of its formats (internal/layout) and a table of its opcodes, which internal/tablegen learns
+// from LLVM's disassembler. Instructions print as LLVM prints them, and tests hold the two to each other.
+package isa
+
+import (
+	"slices"
+
+	"github.com/doorbell/doorbell/internal/gpu/isa/internal/layout"
+)
+
+//go:generate go run ./internal/tablegen
+
+// Op is an operation, named after its mnemonic.
+type Op uint16
+
+// String returns the mnemonic, without the suffix of any encoding.
+func (op Op) String() string {
+	if op == Invalid || op >= OpCount {
+		return "invalid"
+	}
+	return mnemonics[op]
+}
+
+// Lookup returns the operation that has a mnemonic, or [Invalid].
+func Lookup(mnemonic string) Op {
+	if i, found := slices.BinarySearch(mnemonics[:], mnemonic); found {
+		return Op(i)
+	}
+	return Invalid
+}
+
+// Format is the kind of encoding that an instruction had.
+type Format uint8
+
+// The formats, by AMD's names.
+const (
+	SOP1 Format = iota
+	SOP2
+	SOPC
+	SOPK
+	SOPP
+	SMEM
+	VOP1
+	VOP2
+	VOPC
+	VOP3
+	VOP3P
+	DS
+	Flat
+	Global
+	Scratch
+	MUBUF
+	MTBUF
+	MIMG
+	EXP
+	VINTRP
+)
+
+// Family is the instruction set of one or more processors.
+type Family struct {
+	Name    string
+	layouts []layout.Format
+	*tables
+}
+
+// GFX1030 is RDNA 2.
+var GFX1030 = &Family{"gfx1030", layout.GFX10, &gfx1030Tables}
+
+// FamilyOf returns the family of a processor such as "gfx1030", or nil.
+func FamilyOf(processor string) *Family {
+	if processor == GFX1030.Name {
+		return GFX1030
+	}
+	return nil
+}
+
+// Ops returns the operations of the family, in order.
+func (f *Family) Ops() []Op {
+	var ops []Op
+	for _, table := range f.formats {
+		for _, entry := range table.opcodes {
+			if entry.op != Invalid {
+				ops = append(ops, entry.op)
+			}
+		}
+	}
+	slices.Sort(ops)
+	return slices.Compact(ops)
+}
+
+// BufferFormat names a buffer's data format by its components and their kind, as in "8_8_UNORM". It returns "" for
+// a number that has no meaning.
+func (f *Family) BufferFormat(number uint8) string {
+	if number == 0 {
+		return ""
+	}
+	return f.bufferFormats[number]
+}
+
+// HardwareRegister names a register of s_getreg and s_setreg, as in "MODE", or returns "".
+func (f *Family) HardwareRegister(number uint8) string { return f.hardwareRegisters[number] }
+
+// tables is the generated part of a family.
+type tables struct {
+	formats                          []formatTable // parallel to the layouts
+	hardwareRegisters, bufferFormats map[uint8]string
+}
+
+type formatTable struct {
+	format  Format
+	opcodes []opcode // by opcode number
+}
+
+type opcode struct {
+	op     Op
+	types  signature
+	traits traits
+}
+
+type signature [layout.Slots]Type
+
+// traits are the peculiarities of an opcode's encoding.
+type traits uint16
+
+const (
+	suffixed    traits = 1 << iota // printed with _e32 or _e64
+	opaque                         // only the name and the size are decoded
+	scalarDst                      // the field for a vector destination names a scalar register
+	literalSrc0                    // this source is always a literal
+	literalSrc1
+	literalSrc2
+	immediate  // a SOPP instruction that uses its 16 bits
+	twoOffsets // a DS instruction with two addresses
+	atomic
+	bufferLoad // the data field is the destination
+	hasSDWA
+	hasDPP
+	hasClamp
+	hasOmod
+	hasOpSel
+)

@@ -1,0 +1,232 @@
+package isa
+
+import (
+	"fmt"
+	"strings"
+)
+
+// String returns the instruction as LLVM prints it. An image, export or interpolation is only named.
+func (in *Inst) String() string {
+	p := printer{in: in}
+	p.WriteString(in.Mnemonic())
+	if in.Op == Invalid || in.traits&opaque != 0 {
+		return p.String()
+	}
+	switch in.Format {
+	case SOPK:
+		p.sopk()
+	case SOPP:
+		p.sopp()
+	case SMEM:
+		p.smem()
+	case DS:
+		p.ds()
+	case Flat, Global, Scratch:
+		p.flat()
+	case MUBUF, MTBUF:
+		p.buffer()
+	default:
+		p.alu()
+	}
+	return p.String()
+}
+
+// Mnemonic returns the name of the operation with the suffix of its encoding, as in v_add_f32_e32.
+func (in *Inst) Mnemonic() string {
+	switch name := in.Op.String(); {
+	case in.Form == SDWA:
+		return name + "_sdwa"
+	case in.Form != Plain:
+		return name + "_dpp"
+	case in.traits&suffixed == 0:
+		return name
+	case in.Format == VOP3:
+		return name + "_e64"
+	default:
+		return name + "_e32"
+	}
+}
+
+type printer struct {
+	strings.Builder
+	in      *Inst
+	started bool // an operand has been printed
+}
+
+// item prints one of the list of operands.
+func (p *printer) item(format string, args ...any) {
+	if p.started {
+		p.WriteByte(',')
+	}
+	p.started = true
+	p.modifier(format, args...)
+}
+
+func (p *printer) modifier(format string, args ...any) { fmt.Fprintf(p, " "+format, args...) }
+
+func (p *printer) flag(set bool, text string) {
+	if set {
+		p.WriteString(" " + text)
+	}
+}
+
+func (p *printer) operands(list ...Operand) {
+	for _, o := range list {
+		if o.Present() {
+			p.item("%s", p.modified(o))
+		}
+	}
+}
+
+func (p *printer) operandOrOff(o Operand) {
+	if p.operands(o); !o.Present() {
+		p.item("off")
+	}
+}
+
+func (p *printer) modified(o Operand) string {
+	text := p.value(o)
+	if p.in.Format == VOP3P && !p.in.IsMixed() {
+		return text
+	}
+	if o.Abs {
+		text = "|" + text + "|"
+	}
+	switch _, constant := p.in.Constant(o); {
+	case o.Neg && constant && !o.Abs && text[0] != 'l':
+		return "neg(" + text + ")"
+	case o.Neg:
+		return "-" + text
+	case o.Sext && !o.Type.IsFloat():
+		return "sext(" + text + ")"
+	}
+	return text
+}
+
+var registerNames = map[Reg][2]string{
+	VCC: {"vcc_lo", "vcc"}, VCC + 1: {"vcc_hi"}, Exec: {"exec_lo", "exec"}, Exec + 1: {"exec_hi"}, M0: {"m0"},
+	Null: {"null"}, SharedBase: {"src_shared_base"}, SharedLimit: {"src_shared_limit"},
+	PrivateBase: {"src_private_base"}, PrivateLimit: {"src_private_limit"},
+	ExitingWaveID: {"src_pops_exiting_wave_id"}, VCCZ: {"src_vccz"}, ExecZ: {"src_execz"}, SCC: {"src_scc"},
+	LDSDirect: {"src_lds_direct"},
+}
+
+func (p *printer) value(o Operand) string {
+	if names, ok := registerNames[o.Reg]; ok {
+		if o.Count == 2 && names[1] != "" {
+			return names[1]
+		}
+		return names[0]
+	}
+	file, first := "s", o.Reg
+	switch {
+	case o.Reg >= V0:
+		file, first = "v", o.Reg-V0
+	case o.Reg >= FirstConstant:
+		return p.constant(o)
+	case o.Reg >= TTMP0:
+		file, first = "ttmp", o.Reg-TTMP0
+	}
+	if o.Count == 1 {
+		return fmt.Sprint(file, first)
+	}
+	return fmt.Sprintf("%s[%d:%d]", file, first, first+Reg(o.Count)-1)
+}
+
+func (p *printer) constant(o Operand) string {
+	switch {
+	case o.Reg == Literal:
+		return p.literal(o)
+	case o.Reg <= lastNegative:
+		return fmt.Sprint(inlineInteger(o.Reg))
+	case o.Type == B16 && p.in.Op != VLdexpF16:
+		return fmt.Sprintf("%#x", inlineFloats[o.Reg-firstFloat].half)
+	case o.Reg == lastFloat && o.Count == 2:
+		return "0.15915494309189532"
+	}
+	return inlineFloats[o.Reg-firstFloat].text
+}
+
+// literal marks a literal that could have been an inline constant.
+func (p *printer) literal(o Operand) string {
+	if o.Type == I64 {
+		o.Type = B64
+	}
+	bits, _ := p.in.Constant(o)
+	mask := ^uint64(0)
+	if o.Type == B16 || o.Type == F16 {
+		mask = 0xffff
+	}
+	if p.in.traits&(literalSrc1|literalSrc2) != 0 {
+		return fmt.Sprintf("%#x", bits)
+	}
+	for o.Reg = FirstConstant; o.Reg <= lastFloat; o.Reg++ {
+		if inline, ok := p.in.Constant(o); ok && inline&mask == bits&mask {
+			if p.in.traits&literalSrc0 != 0 {
+				return p.constant(o)
+			}
+			return fmt.Sprintf("lit(%#x)", p.in.Literal)
+		}
+	}
+	return fmt.Sprintf("%#x", uint64(p.in.Literal)&mask)
+}
+
+var (
+	omodNames   = [...]string{Mul2: "mul:2", Mul4: "mul:4", Div2: "div:2"}
+	selNames    = [...]string{"DWORD", "BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1"}
+	unusedNames = [...]string{"UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE"}
+)
+
+func (p *printer) alu() {
+	in := p.in
+	p.operands(in.Dst, in.SDst, in.Src[0], in.Src[1], in.Src[2])
+	p.halves()
+	p.flag(in.Clamp, "clamp")
+	p.flag(in.Omod != NoOmod, omodNames[in.Omod])
+	switch in.Form {
+	case SDWA:
+		if in.Dst.Present() {
+			p.modifier("dst_sel:%s dst_unused:%s", selNames[in.Dst.Sel], unusedNames[in.DstUnused])
+		}
+		for i, o := range in.Src[:2] {
+			p.flag(o.Present(), fmt.Sprintf("src%d_sel:%s", i, selNames[o.Sel]))
+		}
+	case DPP16, DPP8:
+		p.dpp()
+	case Plain:
+	}
+}
+
+// halves prints the modifiers that have a bit for each source.
+func (p *printer) halves() {
+	in := p.in
+	var sources int
+	var negLo uint8
+	for i, o := range in.Src {
+		if o.Present() {
+			sources++
+		}
+		if o.Neg {
+			negLo |= 1 << i
+		}
+	}
+	list := func(name string, bits, usual uint8, n int) {
+		if bits &= 1<<n - 1; bits != usual {
+			p.modifier("%s:[%s]", name, digits(uint32(bits), 1, n))
+		}
+	}
+	switch {
+	case in.Op == VPermlane16B32 || in.Op == VPermlanex16B32:
+		list("op_sel", in.OpSel, 0, 2)
+	case in.Format != VOP3P:
+		list("op_sel", in.OpSel&(1<<sources-1)|in.OpSel>>3<<sources, 0, sources+1)
+	case in.IsMixed():
+		list("op_sel", in.OpSel, 0, sources)
+		list("op_sel_hi", in.OpSelHi, 0, sources)
+	default:
+		list("op_sel", in.OpSel, 0, sources)
+		list("op_sel_hi", in.OpSelHi, 1<<sources-1, sources)
+		list("neg_lo", negLo, 0, sources)
+		list("neg_hi", in.NegHi, 0, sources)
+	}
+}
