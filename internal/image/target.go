@@ -55,6 +55,12 @@ func ParseTarget(s string) (Target, error) {
 	return t, nil
 }
 
+// UnmarshalText is [ParseTarget] for flags and the like.
+func (t *Target) UnmarshalText(text []byte) (err error) {
+	*t, err = ParseTarget(string(text))
+	return err
+}
+
 // String returns the target as LLVM spells it.
 func (t Target) String() string {
 	suffix := func(name string, f Feature) string { return [...]string{"", name + "-", name + "+"}[f] }
