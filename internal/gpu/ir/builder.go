@@ -1,0 +1,291 @@
+package ir
+
+import (
+	"encoding/binary"
+	"slices"
+)
+
+// Builder appends operations to a Func, one block at a time. It folds constants and reuses equal values as it goes,
+// so callers need no special cases for constant operands. Operands of the wrong type are a bug, and panic.
+type Builder struct {
+	f     *Func
+	block *Block
+	pc    uint64
+	known map[valueKey]*Value
+
+	registers
+	fresh bool // registers that nothing has set are undefined, not left by an earlier Func
+}
+
+type constantKey struct {
+	op    Op
+	t     Type
+	value uint64
+}
+
+type valueKey struct {
+	aux  uint64
+	args [3]int32
+	op   uint32
+}
+
+// NewBuilder starts a Func for waves of that many lanes, in its entry block. In a fresh wave, registers are undefined
+// until set. Otherwise they hold what the previous Func left in them.
+func NewBuilder(lanes int, fresh bool) *Builder {
+	f := &Func{
+		Lanes:     lanes,
+		RowLanes:  1,
+		constants: map[constantKey]*Value{},
+		tables:    map[string]*Value{},
+		funcs:     map[*LaneFunc]uint64{},
+	}
+	b := &Builder{f: f, known: map[valueKey]*Value{}, fresh: fresh}
+	b.Enter(b.NewBlock())
+	return b
+}
+
+// Func returns the Func being built.
+func (b *Builder) Func() *Func { return b.f }
+
+// At says which instruction the following operations belong to.
+func (b *Builder) At(pc uint64) { b.pc = pc }
+
+// NewBlock returns an empty block. Blocks that are made earlier are laid out earlier, where the graph allows.
+func (b *Builder) NewBlock() *Block {
+	block := &Block{Index: len(b.f.Blocks)}
+	b.f.Blocks = append(b.f.Blocks, block)
+	return block
+}
+
+// Enter directs operations to an empty block. Blocks may be filled in any order, and each must be given an exit.
+func (b *Builder) Enter(block *Block) {
+	b.block = block
+	block.defs = map[Reg]*Value{}
+}
+
+// Goto ends the block with a branch.
+func (b *Builder) Goto(to *Block) { b.leave(Goto, nil, to) }
+
+// If ends the block with a branch on a uniform Bool.
+func (b *Builder) If(condition *Value, then, otherwise *Block) {
+	check(condition.Type == Bool, Select)
+	if then == otherwise {
+		b.Goto(then)
+		return
+	}
+	b.leave(If, condition, then, otherwise)
+}
+
+// Jump ends the block by continuing, in another Func, at a uniform I64 address.
+func (b *Builder) Jump(address *Value) { b.leave(Jump, address) }
+
+// End ends the block and the wave.
+func (b *Builder) End() { b.leave(End, nil) }
+
+// Trap ends the block by failing the dispatch. The report adds kernel and address to the reason.
+func (b *Builder) Trap(reason string) {
+	b.block.Reason = reason
+	b.leave(Trap, nil)
+}
+
+func (b *Builder) leave(exit Exit, control *Value, succs ...*Block) {
+	block := b.block
+	block.Exit, block.Control, block.Succs, block.PC = exit, control, slices.Clone(succs), b.pc
+	for _, succ := range succs {
+		succ.Preds = append(succ.Preds, block)
+	}
+	b.block = nil
+}
+
+// Const returns a constant, cut to the width of its type.
+func (b *Builder) Const(t Type, c uint64) *Value { return b.constant(Const, t, c&t.Ones()) }
+
+// I32 returns a constant.
+func (b *Builder) I32(c uint32) *Value { return b.Const(I32, uint64(c)) }
+
+// I64 returns a constant.
+func (b *Builder) I64(c uint64) *Value { return b.Const(I64, c) }
+
+// Bool returns a constant.
+func (b *Builder) Bool(c bool) *Value { return b.Const(Bool, bit(c)) }
+
+// Undef returns a value that nobody may rely on.
+func (b *Builder) Undef(t Type) *Value { return b.constant(Undef, t, 0) }
+
+func (b *Builder) constant(op Op, t Type, c uint64) *Value {
+	key := constantKey{op, t, c}
+	v := b.f.constants[key]
+	if v == nil {
+		v = b.f.newValue(op, t, c)
+		b.f.constants[key] = v
+	}
+	return v
+}
+
+// Table returns a constant that may differ from lane to lane.
+func (b *Builder) Table(t Type, element func(lane int) uint64) *Value {
+	var buffer [MaxLanes]uint64
+	lanes, key := buffer[:b.f.Lanes], append(make([]byte, 0, 1+8*MaxLanes), byte(t))
+	same := true
+	for lane := range lanes {
+		lanes[lane] = element(lane) & t.Ones()
+		key = binary.AppendUvarint(key, lanes[lane])
+		same = same && lanes[lane] == lanes[0]
+	}
+	if same {
+		return b.Const(t, lanes[0])
+	}
+	v := b.f.tables[string(key)]
+	if v == nil {
+		v = b.f.newValue(Table, t, 0)
+		v.detail = slices.Clone(lanes)
+		b.f.tables[string(key)] = v
+	}
+	return v
+}
+
+// LaneID returns each lane's number, as I32.
+func (b *Builder) LaneID() *Value { return b.Table(I32, func(lane int) uint64 { return uint64(lane) }) }
+
+// Param returns an input of the wave.
+func (b *Builder) Param(p Parameter) *Value {
+	if p <= LaunchedLanes {
+		return b.emit(Param, I64, uint64(p))
+	}
+	return b.emit(Param, I32, uint64(p))
+}
+
+// WorkItem returns each lane's position in its group along an axis, 0 to 2.
+func (b *Builder) WorkItem(axis int) *Value { return b.emit(WorkItem, I32, uint64(axis)) }
+
+// Clock reads a clock.
+func (b *Builder) Clock(kind ClockKind) *Value {
+	return b.place(b.f.newValue(Clock, I64, uint64(kind)))
+}
+
+// Do emits Barrier, Fence, Sleep or Interrupt.
+func (b *Builder) Do(op Op) {
+	check(op >= Barrier, op)
+	b.place(b.f.newValue(op, Void, 0))
+}
+
+// FCmp returns whether x stands to y in one of the relations.
+func (b *Builder) FCmp(accepted Relation, x, y *Value) *Value {
+	check(x.Type == y.Type && x.Type >= I32, FCmp)
+	return b.emit(FCmp, Bool, uint64(accepted), x, y)
+}
+
+// Call applies f to one, two or three operands, lane by lane. Declare each LaneFunc once, so that equal calls merge.
+func (b *Builder) Call(f *LaneFunc, args ...*Value) *Value {
+	check(len(args) >= 1 && len(args) <= 3, Call)
+	if _, ok := b.f.funcs[f]; !ok {
+		b.f.funcs[f] = uint64(len(b.f.funcs))
+	}
+	v := b.f.newValue(Call, f.Result, b.f.funcs[f], args...)
+	v.detail = f
+	return b.add(v)
+}
+
+// Op emits a pure operation that needs nothing but its operands.
+func (b *Builder) Op(op Op, args ...*Value) *Value {
+	t := ops[op].result
+	switch {
+	case op == Select:
+		t = args[1].Type
+	case op == Ballot:
+		t = b.f.MaskType()
+	case t == Void:
+		t = args[0].Type
+	}
+	check(b.wellTyped(op, args), op)
+	return b.emit(op, t, 0, args...)
+}
+
+func (b *Builder) wellTyped(op Op, args []*Value) bool {
+	first := args[0].Type
+	are := func(types ...Type) bool {
+		return slices.EqualFunc(args, types, func(v *Value, t Type) bool { return v.Type == t })
+	}
+	switch op {
+	case Select:
+		return are(Bool, args[1].Type, args[1].Type)
+	case Shl, Shr, Sar, FScale:
+		return first >= I32 && are(first, I32)
+	case And, Or, Xor:
+		return are(first, first)
+	case Ballot, Any:
+		return are(Bool)
+	case Lanes:
+		return are(b.f.MaskType())
+	case ReadLane, Shuffle:
+		return are(I32, I32)
+	case WriteLane:
+		return are(I32, I32, I32)
+	case Send:
+		return are(I32, I32, Bool)
+	}
+	defined := first == I32 && ops[op].narrow != nil || first == I64 && ops[op].wide != nil
+	return defined && !slices.ContainsFunc(args, func(v *Value) bool { return v.Type != first })
+}
+
+func check(ok bool, op Op) {
+	if !ok {
+		panic("BUG: wrong operands for " + op.String())
+	}
+}
+
+// AddCarry returns x + y + carryIn for I32, and the carry out. carryIn is a Bool, or nil. Build carry chains with it:
+// the optimizer fuses its output into 64-bit additions.
+func (b *Builder) AddCarry(x, y, carryIn *Value) (sum, carryOut *Value) {
+	sum, carryOut = b.Op(Add, x, y), b.Op(Carry, x, y)
+	if carryIn == nil {
+		return sum, carryOut
+	}
+	return b.Op(Add, sum, b.Bit(carryIn)), b.Op(Or, carryOut, b.Op(Carry, sum, b.Bit(carryIn)))
+}
+
+// Bit returns a Bool as the I32 0 or 1.
+func (b *Builder) Bit(condition *Value) *Value { return b.Op(Select, condition, b.I32(1), b.I32(0)) }
+
+// Not returns the complement of x.
+func (b *Builder) Not(x *Value) *Value { return b.Op(Xor, x, b.Const(x.Type, x.Type.Ones())) }
+
+// Imm emits an operation whose second operand is a constant.
+func (b *Builder) Imm(op Op, x *Value, c uint64) *Value {
+	if op == Shl || op == Shr || op == Sar || op == FScale {
+		return b.Op(op, x, b.Const(I32, c))
+	}
+	return b.Op(op, x, b.Const(x.Type, c))
+}
+
+func (b *Builder) emit(op Op, t Type, aux uint64, args ...*Value) *Value {
+	return b.add(b.f.newValue(op, t, aux, args...))
+}
+
+// add returns a value equal to the pure operation v: a simpler one, an existing one, or v, appended to the block.
+func (b *Builder) add(v *Value) *Value {
+	for i := range v.Args {
+		v.arg(i)
+	}
+	if simpler := b.simplify(v); simpler != nil {
+		return simpler
+	}
+	key := valueKey{aux: v.Aux, op: uint32(v.Op)}
+	for i, arg := range v.Args {
+		key.args[i] = arg.ID
+	}
+	if v.Op.Commutes() && key.args[0] > key.args[1] {
+		key.args[0], key.args[1] = key.args[1], key.args[0]
+	}
+	if same := b.known[key]; same != nil && same.forward == nil && same.Block.dominates(b.block) {
+		return same
+	}
+	b.known[key] = v
+	return b.place(v)
+}
+
+func (b *Builder) place(v *Value) *Value {
+	v.Block = b.block
+	b.block.Values = append(b.block.Values, v)
+	return v
+}

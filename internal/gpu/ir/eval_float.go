@@ -1,0 +1,206 @@
+package ir
+
+import (
+	"math"
+
+	"github.com/x448/float16"
+)
+
+// The meaning of the floating-point operations.
+
+func f32(x uint64) float32    { return math.Float32frombits(uint32(x)) }
+func f64(x uint64) float64    { return math.Float64frombits(x) }
+func bits32(x float32) uint64 { return uint64(math.Float32bits(x)) }
+func bits64(x float64) uint64 { return math.Float64bits(x) }
+
+func add32(d, a, b, _ []uint64) {
+	each2(d, a, b, func(x, y uint64) uint64 { return bits32(f32(x) + f32(y)) })
+}
+func add64(d, a, b, _ []uint64) {
+	each2(d, a, b, func(x, y uint64) uint64 { return bits64(f64(x) + f64(y)) })
+}
+func sub32(d, a, b, _ []uint64) {
+	each2(d, a, b, func(x, y uint64) uint64 { return bits32(f32(x) - f32(y)) })
+}
+func sub64(d, a, b, _ []uint64) {
+	each2(d, a, b, func(x, y uint64) uint64 { return bits64(f64(x) - f64(y)) })
+}
+func mul32(d, a, b, _ []uint64) {
+	each2(d, a, b, func(x, y uint64) uint64 { return bits32(f32(x) * f32(y)) })
+}
+func mul64(d, a, b, _ []uint64) {
+	each2(d, a, b, func(x, y uint64) uint64 { return bits64(f64(x) * f64(y)) })
+}
+func div32(d, a, b, _ []uint64) {
+	each2(d, a, b, func(x, y uint64) uint64 { return bits32(f32(x) / f32(y)) })
+}
+func div64(d, a, b, _ []uint64) {
+	each2(d, a, b, func(x, y uint64) uint64 { return bits64(f64(x) / f64(y)) })
+}
+
+func sqrt32(d, a, _, _ []uint64) {
+	each1(d, a, func(x uint64) uint64 { return bits32(float32(math.Sqrt(float64(f32(x))))) })
+}
+
+func sqrt64(d, a, _, _ []uint64) {
+	each1(d, a, func(x uint64) uint64 { return bits64(math.Sqrt(f64(x))) })
+}
+
+func fma64(d, a, b, c []uint64) {
+	each3(d, a, b, c, func(x, y, z uint64) uint64 { return bits64(math.FMA(f64(x), f64(y), f64(z))) })
+}
+
+// fma32 works in double precision, where the product is exact. Rounding the sum twice can only go wrong if the first
+// rounding lands half-way between two singles, and such a double ends in at least 28 zeros.
+func fma32(d, a, b, c []uint64) {
+	a, b, c = a[:len(d)], b[:len(d)], c[:len(d)]
+	for i := range d {
+		product, addend := float64(f32(a[i]))*float64(f32(b[i])), float64(f32(c[i]))
+		sum := product + addend
+		if bits64(sum)&(1<<28-1) == 0 {
+			sum = roundedToOdd(sum, product, addend)
+		}
+		d[i] = bits32(float32(sum))
+	}
+}
+
+// roundedToOdd moves sum, an even rounding of x+y, one step towards the exact value if it differs from it.
+func roundedToOdd(sum, x, y float64) float64 {
+	yPart := sum - x
+	lost := (x - (sum - yPart)) + (y - yPart)
+	switch {
+	case lost == 0 || math.IsNaN(lost):
+		return sum
+	case (lost > 0) == (sum > 0):
+		return f64(bits64(sum) + 1)
+	}
+	return f64(bits64(sum) - 1)
+}
+
+// precision serves the operations that are exact in double precision for both formats.
+type precision bool
+
+const (
+	single precision = false
+	double precision = true
+)
+
+func (p precision) value(x uint64) float64 {
+	if p == single {
+		return float64(f32(x))
+	}
+	return f64(x)
+}
+
+func (p precision) bits(x float64) uint64 {
+	if p == single {
+		return bits32(float32(x))
+	}
+	return bits64(x)
+}
+
+func (p precision) quietBit() uint64 {
+	if p == single {
+		return 1 << 22
+	}
+	return 1 << 51
+}
+
+func extreme(p precision, greatest bool) Kernel {
+	quiet := p.quietBit()
+	return func(d, a, b, _ []uint64) {
+		each2(d, a, b, func(x, y uint64) uint64 {
+			u, v := p.value(x), p.value(y)
+			switch {
+			case u < v && greatest, u > v && !greatest:
+				return y
+			case u < v, u > v:
+				return x
+			case u == v && greatest: // Zeros differ in the sign bit alone.
+				return x & y
+			case u == v:
+				return x | y
+			case math.IsNaN(u) && x&quiet == 0:
+				return x | quiet
+			case math.IsNaN(v) && y&quiet == 0:
+				return y | quiet
+			case math.IsNaN(v):
+				return x
+			}
+			return y
+		})
+	}
+}
+
+var floor, ceil, trunc, roundEven = math.Floor, math.Ceil, math.Trunc, math.RoundToEven
+
+func (p precision) integral(round func(float64) float64) Kernel {
+	return func(d, a, _, _ []uint64) {
+		each1(d, a, func(x uint64) uint64 { return p.quieted(round(p.value(x))) })
+	}
+}
+
+func (p precision) quieted(x float64) uint64 {
+	if math.IsNaN(x) {
+		return p.bits(x) | p.quietBit()
+	}
+	return p.bits(x)
+}
+
+func (p precision) scale(d, a, b, _ []uint64) {
+	const beyondRange = 1 << 12
+	each2(d, a, b, func(x, n uint64) uint64 {
+		return p.quieted(math.Ldexp(p.value(x), int(min(max(int32(n), -beyondRange), beyondRange))))
+	})
+}
+
+func (p precision) toSigned(d, a, _, _ []uint64) {
+	each1(d, a, func(x uint64) uint64 { return saturated(p.value(x), math.MinInt32, math.MaxInt32) })
+}
+
+func (p precision) toUnsigned(d, a, _, _ []uint64) {
+	each1(d, a, func(x uint64) uint64 { return saturated(p.value(x), 0, math.MaxUint32) })
+}
+
+func saturated(x, lowest, highest float64) uint64 {
+	if math.IsNaN(x) {
+		return 0
+	}
+	return uint64(uint32(int64(min(max(x, lowest), highest))))
+}
+
+func widen(d, a, _, _ []uint64) {
+	each1(d, a, func(x uint64) uint64 { return bits64(float64(f32(x))) })
+}
+func narrow(d, a, _, _ []uint64) {
+	each1(d, a, func(x uint64) uint64 { return bits32(float32(f64(x))) })
+}
+
+func fromHalf(d, a, _, _ []uint64) {
+	each1(d, a, func(x uint64) uint64 { return bits32(float16.Frombits(uint16(x)).Float32()) })
+}
+
+func toHalf(d, a, _, _ []uint64) {
+	each1(d, a, func(x uint64) uint64 { return uint64(float16.Fromfloat32(f32(x)).Bits()) })
+}
+
+func intToSingle[T int32 | uint32](d, a, _, _ []uint64) {
+	each1(d, a, func(x uint64) uint64 { return bits32(float32(T(x))) })
+}
+
+func intToDouble[T int32 | uint32](d, a, _, _ []uint64) {
+	each1(d, a, func(x uint64) uint64 { return bits64(float64(T(x))) })
+}
+
+func compareFloats(t Type, accepted Relation) Kernel {
+	p := precision(t == I64)
+	// Indexed by less + 2*equal + 4*greater, which is 0 for unordered operands.
+	answers := uint64(accepted&Unordered>>3 | accepted&Less<<1 | accepted&Equal<<1 | accepted&Greater<<2)
+	return func(d, a, b, _ []uint64) {
+		a, b = a[:len(d)], b[:len(d)]
+		for i := range d {
+			u, v := p.value(a[i]), p.value(b[i])
+			d[i] = answers >> (bit(u < v) | bit(u == v)<<1 | bit(u > v)<<2) & 1
+		}
+	}
+}

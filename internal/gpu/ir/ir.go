@@ -1,0 +1,211 @@
+// Package ir is a small typed SSA form for what one wave does.
+//
+// A value has a type (Bool, I32 or I64) and one element for each lane of the wave. Floats are bit patterns: the
+// operation says how they are read. A value whose lanes are known to be equal is uniform, and executors keep only one
+// element of it. Nobody declares that: an operation on uniform values is uniform, and analysis does the rest. So the
+// same operations serve scalar and vector instructions, and a varying Bool is a lane mask.
+//
+// The IR knows nothing of EXEC. Pure operations compute every lane and never trap. A masked write is a Select between
+// the new value and the old, and memory operations take a mask. [Optimize] removes the selects that nobody can see.
+//
+// Control flow is uniform. A [Func] covers the code that can be reached from one address by direct branches. It ends
+// the wave, traps, or jumps to a computed address, where another Func takes over. Registers exist only while a Func is
+// built ([Builder.Get], [Builder.Set]) and, in the wave's register file, across such a jump.
+package ir
+
+// MaxLanes is the width of the widest wave.
+const MaxLanes = 64
+
+// Type is the type of one lane of a value.
+type Type uint8
+
+// The types.
+const (
+	Void Type = iota
+	Bool
+	I32
+	I64
+)
+
+// Bits returns the width of the type.
+func (t Type) Bits() int { return [...]int{Void: 0, Bool: 1, I32: 32, I64: 64}[t] }
+
+// Ones returns the value of the type that has every bit set.
+func (t Type) Ones() uint64 { return ^uint64(0) >> (64 - t.Bits()) }
+
+// Value is an operation and its result.
+type Value struct {
+	Op      Op
+	Type    Type
+	Varying bool  // lanes may differ
+	ID      int32 // below [Func.NumValues]
+	Aux     uint64
+	Args    []*Value
+	Block   *Block // nil for Const, Table and Undef, which are available everywhere
+
+	detail  any    // *Access, *LaneFunc or []uint64
+	forward *Value // what replaced this value
+	uses    int32  // as last counted; for heuristics only
+	inline  [3]*Value
+}
+
+// Constant returns the value of a Const.
+func (v *Value) Constant() (c uint64, ok bool) { return v.Aux, v.Op == Const }
+
+// Is reports whether v is the constant c.
+func (v *Value) Is(c uint64) bool { return v.Op == Const && v.Aux == c }
+
+// Negated returns x if v is the complement of x, and otherwise nil.
+func (v *Value) Negated() *Value {
+	if v.Op == Xor && v.arg(1).Is(v.Type.Ones()) {
+		return v.arg(0)
+	}
+	return nil
+}
+
+// Uses returns how many operands and branches refer to v in an optimized Func.
+func (v *Value) Uses() int { return int(v.uses) }
+
+// Access describes a Load, Store or Atomic.
+func (v *Value) Access() *Access { return detailOf[*Access](v) }
+
+// Func returns the function that a Call applies.
+func (v *Value) Func() *LaneFunc { return detailOf[*LaneFunc](v) }
+
+// Table returns the lanes of a Table.
+func (v *Value) Table() []uint64 { return detailOf[[]uint64](v) }
+
+func detailOf[T any](v *Value) T {
+	detail, _ := v.detail.(T)
+	return detail
+}
+
+func (v *Value) resolved() *Value {
+	root := v
+	for root.forward != nil {
+		root = root.forward
+	}
+	for v.forward != nil {
+		v.forward, v = root, v.forward
+	}
+	return root
+}
+
+// arg returns an operand, brought up to date with replacements.
+func (v *Value) arg(i int) *Value {
+	if v.Args[i].forward != nil {
+		v.Args[i] = v.Args[i].resolved()
+	}
+	return v.Args[i]
+}
+
+// LaneFunc is a pure function of one lane, written in Go, for what is too rare or intricate to compose from
+// operations. Generated code leaves to Go to run it. It is applied to inactive lanes too, so it must accept any bits.
+type LaneFunc struct {
+	Name   string
+	Result Type
+	Apply  func(a, b, c uint64) uint64 // operands are zero-extended; missing ones are unspecified
+}
+
+// Exit is how control leaves a block.
+type Exit uint8
+
+// The exits.
+const (
+	Goto Exit = iota + 1 // to Succs[0]
+	If                   // to Succs[0] if Control, a uniform Bool, is true, and otherwise to Succs[1]
+	Jump                 // to the address Control, a uniform I64, with the registers written back
+	End                  // the wave has finished
+	Trap                 // the dispatch fails with Reason
+)
+
+// Block is a basic block.
+type Block struct {
+	Index   int      // position in [Func.Blocks]
+	Phis    []*Value // each has one operand for each of Preds
+	Values  []*Value
+	Exit    Exit
+	Control *Value
+	Succs   []*Block
+	Preds   []*Block
+	Reason  string // why a Trap traps
+	PC      uint64 // the instruction that ended the block
+
+	defs        map[Reg]*Value // while building: the registers' values at the end of the block
+	enter, done int32          // interval in the dominator tree
+}
+
+// PredIndex returns which operand of to's phis flows in from b. Two blocks share at most one edge.
+func (b *Block) PredIndex(to *Block) int {
+	for i, pred := range to.Preds {
+		if pred == b {
+			return i
+		}
+	}
+	panic("BUG: blocks share no edge")
+}
+
+// Func is a control-flow graph.
+type Func struct {
+	Lanes int // 32 or 64
+
+	// RowLanes is a power of two. Within each aligned run of that many lanes, WorkItem X counts up by one from a
+	// multiple of RowLanes, and Y and Z do not change.
+	RowLanes int
+
+	// Blocks starts with the entry, which has no predecessor. Once optimized it is in reverse postorder with each
+	// loop kept together, so an edge that does not lead to a later block closes a loop.
+	Blocks []*Block
+
+	numValues int32
+	spare     []Value
+	constants map[constantKey]*Value
+	tables    map[string]*Value
+	funcs     map[*LaneFunc]uint64
+}
+
+// NumValues returns a bound on the IDs of the values.
+func (f *Func) NumValues() int { return int(f.numValues) }
+
+// MaskType returns the integer type that has one bit for each lane.
+func (f *Func) MaskType() Type {
+	if f.Lanes > 32 {
+		return I64
+	}
+	return I32
+}
+
+func (f *Func) newValue(op Op, t Type, aux uint64, args ...*Value) *Value {
+	if len(f.spare) == 0 {
+		f.spare = make([]Value, 128)
+	}
+	v := &f.spare[0]
+	f.spare = f.spare[1:]
+	v.Op, v.Type, v.Aux, v.ID = op, t, aux, f.numValues
+	v.Args = append(v.inline[:0], args...)
+	v.Varying = v.varies()
+	f.numValues++
+	return v
+}
+
+// varies derives Varying from the operands.
+func (v *Value) varies() bool {
+	if v.Op == ReadReg {
+		return Reg(v.Aux) >= firstVector
+	}
+	switch ops[v.Op].shape {
+	case uniform:
+		return false
+	case varying:
+		return true
+	case likeFirst:
+		return v.arg(0).Varying
+	case likeOperands:
+	}
+	for i := range v.Args {
+		if v.arg(i).Varying {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,431 @@
+package ir
+
+import "math/bits"
+
+// A rule returns a simpler value that equals v, or nil. What it builds must be uniform if v is.
+type rule func(b *Builder, v *Value) *Value
+
+func ruleFor(op Op) rule {
+	switch op {
+	case Add, Sub:
+		return (*Builder).simplifySum
+	case Mul:
+		return (*Builder).simplifyProduct
+	case And, Or, Xor:
+		return (*Builder).simplifyLogic
+	case Shl, Shr, Sar:
+		return (*Builder).simplifyShift
+	case Eq, Ne, Carry:
+		return (*Builder).simplifyComparison
+	case Select:
+		return (*Builder).simplifySelect
+	case Pack:
+		return (*Builder).simplifyPack
+	case Lo, Hi:
+		return (*Builder).simplifyHalf
+	case Ballot, Lanes, Any:
+		return (*Builder).simplifyMask
+	case ReadLane, Shuffle:
+		return (*Builder).simplifyLaneRead
+	case Word:
+		return (*Builder).simplifyWord
+	}
+	return nil
+}
+
+func (b *Builder) simplify(v *Value) *Value {
+	if folded := b.fold(v); folded != nil {
+		return folded
+	}
+	if v.Op.Commutes() && v.Args[0].Block == nil && !v.Args[1].isConst() {
+		v.Args[0], v.Args[1] = v.Args[1], v.Args[0]
+	}
+	if apply := ruleFor(v.Op); apply != nil {
+		return apply(b, v)
+	}
+	return nil
+}
+
+func (v *Value) isConst() bool { return v.Op == Const }
+
+// element returns one lane of a Const or Table. Undef reads as zero.
+func (v *Value) element(lane int) uint64 {
+	if v.Op == Table {
+		return v.Table()[lane]
+	}
+	return v.Aux
+}
+
+// fold evaluates an operation whose operands are all constant.
+func (b *Builder) fold(v *Value) *Value {
+	count := 1
+	for _, arg := range v.Args {
+		switch arg.Op {
+		case Const, Undef:
+		case Table:
+			count = b.f.Lanes
+		default:
+			return nil
+		}
+	}
+	kernel := v.Kernel()
+	if kernel == nil {
+		return nil
+	}
+	lanes := make([]uint64, 4*count)
+	for i, arg := range v.Args {
+		for lane := range count {
+			lanes[(i+1)*count+lane] = arg.element(lane)
+		}
+	}
+	kernel(lanes[:count], lanes[count:], lanes[2*count:], lanes[3*count:])
+	if count == 1 {
+		return b.Const(v.Type, lanes[0])
+	}
+	return b.Table(v.Type, func(lane int) uint64 { return lanes[lane] })
+}
+
+func (b *Builder) simplifySum(v *Value) *Value {
+	x, y := v.Args[0], v.Args[1]
+	switch {
+	case y.Is(0):
+		return x
+	case v.Op == Sub && x == y:
+		return b.Const(v.Type, 0)
+	case v.Op == Sub && y.isConst():
+		return b.Imm(Add, x, -y.Aux)
+	case v.Op == Add && y.isConst() && x.Op == Add && x.arg(1).isConst() && v.Type == I64:
+		// Only for I64: on I32 it would part a sum from its Carry.
+		return b.Imm(Add, x.arg(0), x.arg(1).Aux+y.Aux)
+	}
+	return nil
+}
+
+func (b *Builder) simplifyProduct(v *Value) *Value {
+	x, y := v.Args[0], v.Args[1]
+	switch {
+	case y.Is(0):
+		return y
+	case y.isConst() && bits.OnesCount64(y.Aux) == 1:
+		return b.Imm(Shl, x, uint64(bits.TrailingZeros64(y.Aux)))
+	}
+	return nil
+}
+
+func (b *Builder) simplifyShift(v *Value) *Value {
+	x, count := v.Args[0], v.Args[1]
+	limit := uint64(v.Type.Bits() - 1)
+	if count.Op == And && count.arg(1).isConst() && count.arg(1).Aux&limit == limit {
+		return b.Op(v.Op, x, count.arg(0))
+	}
+	n, ok := count.Constant()
+	switch {
+	case x.Is(0):
+		return x
+	case !ok:
+		return nil
+	case n > limit:
+		return b.Imm(v.Op, x, n&limit)
+	case n == 0:
+		return x
+	case v.Op == x.Op && x.arg(1).isConst() && n+x.arg(1).Aux <= limit:
+		return b.Imm(v.Op, x.arg(0), n+x.arg(1).Aux)
+	case v.Op != Shl && x.Op == Pack && x.arg(0).Is(0) && n <= 32: // How compilers extend and scale an index.
+		if v.Op == Sar {
+			return b.Imm(Shl, b.Op(SExt, x.arg(1)), 32-n)
+		}
+		return b.Imm(Shl, b.Op(ZExt, x.arg(1)), 32-n)
+	}
+	return nil
+}
+
+func (b *Builder) simplifyLogic(v *Value) *Value {
+	op, x, y := v.Op, v.Args[0], v.Args[1]
+	ones := v.Type.Ones()
+	opposite := x.Negated() == y || y.Negated() == x
+	switch {
+	case op != And && y.Is(0), op == And && y.Is(ones), op != Xor && x == y:
+		return x
+	case op == And && (y.Is(0) || opposite), op == Xor && x == y:
+		return b.Const(v.Type, 0)
+	case op == Or && y.Is(ones), opposite:
+		return b.Const(v.Type, ones)
+	case y.isConst() && x.Op == op && x.arg(1).isConst():
+		return b.Op(op, x.arg(0), b.Op(op, x.arg(1), y))
+	case op == And && y.isConst() && x.possibleBits(knownBitsDepth)&^y.Aux == 0:
+		return x
+	case op == And && y.isConst() && x.Op == Or:
+		// A field is read back from a word that it was just merged into.
+		for i := range 2 {
+			if x.arg(i).possibleBits(knownBitsDepth)&y.Aux == 0 {
+				return b.Op(And, x.arg(1-i), y)
+			}
+		}
+	case (x.Op == Ballot || y.Op == Ballot) && !x.Varying && !y.Varying:
+		return b.Op(Ballot, b.Op(op, b.Op(Lanes, x), b.Op(Lanes, y)))
+	case v.Type == Bool && !y.isConst():
+		if simpler := b.combineMasks(op, x, y); simpler != nil {
+			return simpler
+		}
+		return b.combineMasks(op, y, x)
+	}
+	return nil
+}
+
+// combineMasks knows enough to see that EXEC is, after an if or an if-else, what it was before.
+func (b *Builder) combineMasks(op Op, x, y *Value) *Value {
+	if within(x, y) {
+		switch op {
+		case And:
+			return x
+		case Or:
+			return y
+		}
+		return b.Op(And, y, b.Not(x))
+	}
+	if op == Or && x.Op == And {
+		for i := range 2 {
+			if x.arg(i).Negated() == y {
+				return b.Op(Or, x.arg(1-i), y)
+			}
+		}
+	}
+	return nil
+}
+
+const knownBitsDepth = 3
+
+// possibleBits returns the bits that can be set in v.
+func (v *Value) possibleBits(depth int) uint64 {
+	ones := v.Type.Ones()
+	if v.Op == Const {
+		return v.Aux
+	}
+	if depth == 0 {
+		return ones
+	}
+	of := func(i int) uint64 { return v.arg(i).possibleBits(depth - 1) }
+	switch {
+	case v.Op == And:
+		return of(0) & of(1)
+	case v.Op == Or || v.Op == Xor:
+		return of(0) | of(1)
+	case v.Op == Select:
+		return of(1) | of(2)
+	case v.Op == ZExt:
+		return of(0)
+	case v.Op == Shl && v.arg(1).isConst():
+		return of(0) << (v.arg(1).Aux % uint64(v.Type.Bits())) & ones
+	case v.Op == Shr && v.arg(1).isConst():
+		return of(0) >> (v.arg(1).Aux % uint64(v.Type.Bits()))
+	case v.Op == F32ToF16:
+		return 0xffff
+	case v.Op == WorkItem:
+		return 1<<10 - 1
+	}
+	return ones
+}
+
+func (b *Builder) simplifyComparison(v *Value) *Value {
+	x, y := v.Args[0], v.Args[1]
+	holds := func(unequal *Value) *Value {
+		if v.Op == Eq {
+			return b.Not(unequal)
+		}
+		return unequal
+	}
+	switch {
+	case v.Op == Carry && y.Is(0):
+		return b.Bool(false)
+	case v.Op == Carry:
+		return nil
+	case x == y:
+		return holds(b.Bool(false))
+	case x.Op == Ballot && !y.Varying:
+		return holds(b.Op(Any, b.Op(Xor, x.arg(0), b.Op(Lanes, y))))
+	case x.Op == Select && y.isConst() && x.arg(1).isConst() && x.arg(2).isConst():
+		return b.Op(Select, x.arg(0), b.Op(v.Op, x.arg(1), y), b.Op(v.Op, x.arg(2), y))
+	}
+	return nil
+}
+
+func (b *Builder) simplifySelect(v *Value) *Value {
+	c, x, y := v.Args[0], v.Args[1], v.Args[2]
+	switch {
+	case c.Is(1), x == y, y.Op == Undef:
+		return x
+	case c.Is(0), x.Op == Undef:
+		return y
+	case v.Type == Bool:
+		return b.Op(Or, b.Op(And, c, x), b.Op(And, b.Not(c), y))
+	case c.Negated() != nil:
+		return b.Op(Select, c.Negated(), y, x)
+	case x.Op == Select && x.arg(0) == c:
+		return b.Op(Select, c, x.arg(1), y)
+	case y.Op == Select && within(y.arg(0), c):
+		return b.Op(Select, c, x, y.arg(2))
+	}
+	return nil
+}
+
+func (b *Builder) simplifyPack(v *Value) *Value {
+	lo, hi := v.Args[0], v.Args[1]
+	switch {
+	case lo.Op == Lo && hi.Op == Hi && lo.arg(0) == hi.arg(0):
+		return lo.arg(0)
+	case hi.Is(0), hi.Op == Undef:
+		return b.Op(ZExt, lo)
+	case hi.Op == Sar && hi.arg(0) == lo && hi.arg(1).Is(31):
+		return b.Op(SExt, lo)
+	case lo.Op == Select && hi.Op == Select && lo.arg(0) == hi.arg(0):
+		return b.Op(Select, lo.arg(0), b.Op(Pack, lo.arg(1), hi.arg(1)), b.Op(Pack, lo.arg(2), hi.arg(2)))
+	case lo.Op == Lo && (hi.Op == And || hi.Op == Or || hi.Op == Xor) && hi.arg(1).isConst() &&
+		hi.arg(0).Op == Hi && hi.arg(0).arg(0) == lo.arg(0): // The sign of a double is changed in its high half.
+		keepLow := bit(hi.Op == And) * I32.Ones()
+		return b.Imm(hi.Op, lo.arg(0), hi.arg(1).Aux<<32|keepLow)
+	case lo.Op == Add:
+		return b.fuseCarryChain(lo, hi)
+	}
+	return nil
+}
+
+// fuseCarryChain recognises lo and hi as the halves of a 64-bit sum.
+func (b *Builder) fuseCarryChain(lo, hi *Value) *Value {
+	x, y := lo.arg(0), lo.arg(1)
+	isCarry := func(v *Value) bool {
+		if v.Op != Select || !v.arg(1).Is(1) || !v.arg(2).Is(0) || v.arg(0).Op != Carry {
+			return false
+		}
+		p, q := v.arg(0).arg(0), v.arg(0).arg(1)
+		return p == x && q == y || p == y && q == x
+	}
+	zero := b.I32(0)
+	var rest *Value
+	switch {
+	case isCarry(hi):
+		rest = zero
+	case hi.Op == Add && isCarry(hi.arg(1)):
+		rest = hi.arg(0)
+	case hi.Op == Add && isCarry(hi.arg(0)):
+		rest = hi.arg(1)
+	default:
+		return nil
+	}
+	xHigh, yHigh := rest, zero
+	if rest.Op == Add && affinity(x, rest)+affinity(y, rest) < paired {
+		xHigh, yHigh = rest.arg(0), rest.arg(1)
+	}
+	// Any pairing gives the same sum, but the right one lets the packs fold away.
+	if affinity(x, yHigh)+affinity(y, xHigh) > affinity(x, xHigh)+affinity(y, yHigh) {
+		xHigh, yHigh = yHigh, xHigh
+	}
+	return b.Op(Add, b.Op(Pack, x, xHigh), b.Op(Pack, y, yHigh))
+}
+
+const paired = 4
+
+// affinity guesses how likely it is that lo and hi are the halves of one value.
+func affinity(lo, hi *Value) int {
+	switch {
+	case lo.Op == Lo && hi.Op == Hi && lo.arg(0) == hi.arg(0), hi.Op == Sar && hi.arg(0) == lo,
+		lo.Op == Word && hi.Op == Word && lo.arg(0) == hi.arg(0) && hi.Aux == lo.Aux+1:
+		return paired
+	case !lo.Varying && hi.Varying:
+		return -1
+	case lo.Op == hi.Op && lo.Block == hi.Block && lo.Op != Add:
+		return 1
+	}
+	return 0
+}
+
+func (b *Builder) simplifyHalf(v *Value) *Value {
+	x := v.Args[0]
+	switch {
+	case x.Op == Pack && v.Op == Hi:
+		return x.arg(1)
+	case v.Op == Lo && (x.Op == Pack || x.Op == ZExt || x.Op == SExt):
+		return x.arg(0)
+	case x.Op == ZExt:
+		return b.I32(0)
+	case x.Op == SExt:
+		return b.Imm(Sar, x.arg(0), 31)
+	case v.Op == Lo && v.uses > 0 && x.onlyFeedsLowHalf():
+		return b.lowHalf(x)
+	}
+	return nil
+}
+
+// onlyFeedsLowHalf reports whether v, which has a Lo among its users, can as well be computed in 32 bits. That is
+// usual for the 64-bit multiply-add.
+func (v *Value) onlyFeedsLowHalf() bool {
+	shortShift := v.Op == Shl && v.arg(1).isConst() && v.arg(1).Aux < 32
+	return v.uses == 1 && (v.Op == Add || v.Op == Sub || v.Op == Mul || shortShift)
+}
+
+func (b *Builder) lowHalf(v *Value) *Value {
+	switch {
+	case !v.onlyFeedsLowHalf():
+		return b.Op(Lo, v)
+	case v.Op == Shl:
+		return b.Op(Shl, b.lowHalf(v.arg(0)), v.arg(1))
+	}
+	return b.Op(v.Op, b.lowHalf(v.arg(0)), b.lowHalf(v.arg(1)))
+}
+
+func (b *Builder) simplifyMask(v *Value) *Value {
+	x := v.Args[0]
+	switch {
+	case v.Op == Any && !x.Varying, v.Op == Any && x.Op == Undef:
+		return x
+	case v.Op == Any && x.Op == Table:
+		return b.Bool(true)
+	case v.Op == Ballot && x.Op == Lanes, v.Op == Lanes && x.Op == Ballot:
+		return x.arg(0)
+	case v.Op == Ballot && x.Block == nil:
+		mask := uint64(0)
+		for lane := range b.f.Lanes {
+			mask |= x.element(lane) << lane
+		}
+		return b.Const(v.Type, mask)
+	case v.Op == Lanes && x.Is(x.Type.Ones()):
+		return b.Bool(true)
+	case v.Op == Lanes && x.Block == nil:
+		return b.Table(Bool, func(lane int) uint64 { return x.Aux >> lane })
+	case v.Op == Lanes && x.Op == Select && x.arg(1).isConst() && x.arg(2).isConst():
+		return b.Op(Select, x.arg(0), b.Op(Lanes, x.arg(1)), b.Op(Lanes, x.arg(2)))
+	}
+	return nil
+}
+
+func (b *Builder) simplifyLaneRead(v *Value) *Value {
+	x, lane := v.Args[0], v.Args[1]
+	lanes := uint64(b.f.Lanes)
+	switch {
+	case !x.Varying:
+		return x
+	case v.Op == Shuffle && !lane.Varying:
+		return b.Op(ReadLane, x, lane)
+	case v.Op == Shuffle || !lane.isConst():
+		return nil
+	case x.Op == Table:
+		return b.Const(I32, x.element(int(lane.Aux%lanes)))
+	}
+	// Compilers spill scalars into lanes.
+	for x.Op == WriteLane && x.arg(2).isConst() {
+		if x.arg(2).Aux%lanes == lane.Aux%lanes {
+			return x.arg(1)
+		}
+		x = x.arg(0)
+	}
+	if x != v.Args[0] {
+		return b.Op(ReadLane, x, lane)
+	}
+	return nil
+}
+
+func (b *Builder) simplifyWord(v *Value) *Value {
+	if v.Args[0].Op == Undef { // The load had no active lane.
+		return b.Undef(I32)
+	}
+	return nil
+}
