@@ -5,6 +5,7 @@ import (
 	"structs"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/gpu/mem"
 )
@@ -43,6 +44,9 @@ type QueueABI struct {
 	Properties          atomic.Uint32
 	_                   [18]uint32
 }
+
+// Address returns where the descriptor is.
+func (q *QueueABI) Address() uint64 { return uint64(uintptr(unsafe.Pointer(q))) }
 
 // Ring is the circular buffer of a queue. It has any number of producers and one consumer.
 type Ring struct {

@@ -1,0 +1,43 @@
+package amdgpu
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/doorbell/doorbell/internal/backend"
+	"github.com/doorbell/doorbell/internal/hsa"
+)
+
+var kinds = map[hsa.Status]error{
+	hsa.StatusInvalidISA:        backend.ErrNoDevice,
+	hsa.StatusInvalidArgument:   backend.ErrInvalidArgument,
+	hsa.StatusInvalidAllocation: backend.ErrOutOfMemory, // ROCr's answer to more than a pool could ever hold
+	hsa.StatusOutOfResources:    backend.ErrOutOfMemory,
+	hsa.StatusNotInitialized:    backend.ErrClosed,
+	hsa.StatusIncompatible:      backend.ErrInvalidImage,
+	hsa.StatusInvalidCodeObject: backend.ErrInvalidImage,
+	hsa.StatusVariableUndefined: backend.ErrInvalidImage,
+	hsa.StatusInvalidSymbolName: backend.ErrNotFound,
+}
+
+// Classify wraps an error of an HSA call in the kind of failure that its status amounts to. Nil stays nil.
+func Classify(err error) error {
+	if err == nil {
+		return nil
+	}
+	kind, ok := kinds[hsa.StatusOf(err)]
+	if !ok {
+		kind = backend.ErrUnsupported
+	}
+	return fmt.Errorf("%w: %w", kind, err)
+}
+
+// onError receives the failures of the queue's packets and transfers.
+func (q *queue) onError(cause error) {
+	err := fmt.Errorf("%w: %w", backend.ErrFault, cause)
+	if e, ok := errors.AsType[*hsa.Error](cause); ok && e.Fatal {
+		err = fmt.Errorf("%w: %w", backend.ErrDeviceLost, err)
+		q.device.lose(err)
+	}
+	q.fail(err)
+}

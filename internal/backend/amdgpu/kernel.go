@@ -1,0 +1,110 @@
+package amdgpu
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"github.com/doorbell/doorbell/internal/backend"
+	"github.com/doorbell/doorbell/internal/hsa"
+	"github.com/doorbell/doorbell/internal/image"
+)
+
+// dynamicStackBytes is each work-item's allowance for recursion, indirect calls and alloca.
+const dynamicStackBytes = 16 << 10
+
+type kernel struct {
+	device   *device
+	info     backend.KernelInfo
+	object   uint64
+	waveSize int
+
+	privateBytes        uint32
+	argsSize, argsAlign uint64
+	hidden              []hiddenArg
+}
+
+var paramKinds = map[image.ArgKind]backend.ParamKind{
+	image.ArgValue:         backend.ValueParam,
+	image.ArgSharedPointer: backend.ValueParam,
+	image.ArgPointer:       backend.PointerParam,
+}
+
+func newKernel(d *device, source *image.Kernel, object uint64) (*kernel, error) {
+	if source.ArgsSize > maxArgsSize || source.ArgsAlign > hsa.PoolAlignment {
+		return nil, fmt.Errorf("arguments of %d bytes aligned to %d: the limits are %d and %d",
+			source.ArgsSize, source.ArgsAlign, maxArgsSize, hsa.PoolAlignment)
+	}
+	private := uint64(source.PrivateBytes)
+	if source.DynamicStack {
+		private += dynamicStackBytes
+	}
+	k := &kernel{
+		device: d,
+		info: backend.KernelInfo{
+			Name:         source.Name,
+			MaxGroupSize: min(cmp.Or(source.MaxGroupSize, math.MaxInt), d.info.MaxGroupSize),
+			SharedBytes:  source.SharedBytes,
+			PrivateBytes: source.PrivateBytes,
+			Registers:    source.VGPRs,
+		},
+		object:       object,
+		waveSize:     cmp.Or(source.WaveSize, d.info.WaveSize),
+		privateBytes: uint32(min(private, math.MaxUint32)),
+		argsSize:     uint64(max(source.ArgsSize, 1)), // so that even a kernel without arguments gets an address
+		argsAlign:    uint64(max(source.ArgsAlign, argsAlign)),
+		hidden:       findHidden(source.Hidden),
+	}
+	for axis, size := range source.RequiredGroupSize {
+		k.info.RequiredGroupSize[axis] = uint32(size)
+	}
+	for _, arg := range source.Args {
+		k.info.Params = append(k.info.Params,
+			backend.Param{Name: arg.Name, Offset: arg.Offset, Size: arg.Size, Kind: paramKinds[arg.Kind]})
+	}
+	return k, nil
+}
+
+func (k *kernel) Info() *backend.KernelInfo { return &k.info }
+
+// preferredGroupSize is one wave64 on each SIMD of a compute unit. Among sizes that fill a unit equally well, the
+// nearest wins: larger groups wait longer at barriers, and smaller ones cost more to start.
+const preferredGroupSize = 256
+
+func (k *kernel) BestGroupSize(sharedBytes int) (int, error) {
+	agent := &k.device.info
+	shared := k.info.SharedBytes + sharedBytes
+	if sharedBytes < 0 || shared < 0 || shared > agent.GroupMemorySize {
+		return 0, fmt.Errorf("%w: %d static and %d dynamic bytes of shared memory: the limit is %d",
+			backend.ErrInvalidArgument, k.info.SharedBytes, sharedBytes, agent.GroupMemorySize)
+	}
+	if r := k.info.RequiredGroupSize; r != [3]uint32{} {
+		return int(r[0] * r[1] * r[2]), nil
+	}
+
+	waves := min(agent.WavesPerUnit, agent.SIMDsPerUnit*k.wavesPerSIMD())
+	best, bestResident := min(k.waveSize, k.info.MaxGroupSize), 0
+	for size := k.waveSize; size <= k.info.MaxGroupSize; size *= 2 {
+		groups := waves * k.waveSize / size
+		if shared > 0 {
+			groups = min(groups, agent.GroupMemorySize/shared)
+		}
+		if resident := groups * size; resident > bestResident || resident == bestResident && size <= preferredGroupSize {
+			best, bestResident = size, resident
+		}
+	}
+	return best, nil
+}
+
+// wavesPerSIMD returns how many of the kernel's waves fit in a vector register file. HSA does not report its size.
+// Some GFX11 and GFX12 chips have half as much again, for which this errs low.
+func (k *kernel) wavesPerSIMD() int {
+	const bytesPerRegister, granule = 4, 8
+	fileBytes := 128 << 10
+	switch k.device.target.Processor {
+	case "gfx900", "gfx902", "gfx904", "gfx906", "gfx908", "gfx909", "gfx90c":
+		fileBytes = 64 << 10
+	}
+	registers := (max(k.info.Registers, 1) + granule - 1) / granule * granule
+	return fileBytes / (registers * bytesPerRegister * k.waveSize)
+}

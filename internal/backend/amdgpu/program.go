@@ -1,0 +1,83 @@
+package amdgpu
+
+import (
+	"fmt"
+
+	"github.com/doorbell/doorbell/internal/backend"
+	"github.com/doorbell/doorbell/internal/hsa"
+	"github.com/doorbell/doorbell/internal/image"
+)
+
+type program struct {
+	device     *device
+	executable hsa.Executable
+
+	kernels                   []backend.Kernel
+	constructors, destructors []backend.Launch
+}
+
+func (d *device) choose(data []byte) (*image.Module, error) {
+	module, err := image.Select(data, d.target)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", backend.ErrInvalidImage, err)
+	}
+	return module, nil
+}
+
+func (d *device) Fits(data []byte) error {
+	_, err := d.choose(data)
+	return err
+}
+
+func (d *device) Load(data []byte) (backend.Program, error) {
+	module, err := d.choose(data)
+	if err != nil {
+		return nil, err
+	}
+	executable, err := d.agent.Load(module.Data)
+	if err != nil {
+		return nil, Classify(err)
+	}
+	p := &program{device: d, executable: executable}
+	for i := range module.Kernels {
+		if err := p.add(&module.Kernels[i]); err != nil {
+			p.Unload()
+			return nil, fmt.Errorf("%w: kernel %s: %w", backend.ErrInvalidImage, module.Kernels[i].Name, err)
+		}
+	}
+	return p, nil
+}
+
+func (p *program) add(source *image.Kernel) error {
+	symbol, err := p.executable.Symbol(source.Symbol)
+	if err != nil {
+		return err
+	}
+	k, err := newKernel(p.device, source, symbol.Addr)
+	if err != nil {
+		return err
+	}
+	once := backend.Launch{Kernel: k, Groups: [3]uint32{1, 1, 1}, GroupSize: [3]uint32{1, 1, 1}}
+	switch source.Role {
+	case image.Init:
+		p.constructors = append(p.constructors, once)
+	case image.Fini:
+		p.destructors = append(p.destructors, once)
+	default:
+		p.kernels = append(p.kernels, k)
+	}
+	return nil
+}
+
+func (p *program) Kernels() []backend.Kernel      { return p.kernels }
+func (p *program) Constructors() []backend.Launch { return p.constructors }
+func (p *program) Destructors() []backend.Launch  { return p.destructors }
+func (p *program) Unload()                        { p.executable.Destroy() }
+
+func (p *program) Global(name string) (backend.Memory, error) {
+	symbol, err := p.executable.Symbol(name)
+	if err != nil || symbol.Kind != hsa.VariableSymbol {
+		return backend.Memory{}, backend.ErrNotFound
+	}
+	return p.device.deviceMemory(symbol.Addr, symbol.Size), nil
+}

@@ -1,0 +1,240 @@
+package amdgpu
+
+import (
+	"context"
+
+	"github.com/doorbell/doorbell/internal/backend"
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/hsa"
+)
+
+const (
+	// ringSize is the number of packets that a queue asks for. No command takes more than packetsPerCommand.
+	ringSize          = 8 * backend.MarkInterval * packetsPerCommand
+	packetsPerCommand = 2
+
+	// inOrder is in every header. The barrier bit makes a ring run in order. The fences are at system scope because
+	// the host and the DMA engines may write before any packet and read after any.
+	inOrder = hsa.Barrier | hsa.AcquireSystem | hsa.ReleaseSystem
+)
+
+// queue has an HSA queue to itself: if it shared one, a kernel that spins could hold up the work it is waiting for.
+//
+// Launches, marks and waits are packets. Copies and fills go to a mover, which runs beside the ring; wherever the two
+// alternate, a signal joins them.
+type queue struct {
+	timeline
+
+	hsaQueue hsa.Queue
+	ring     *hsa.Ring
+	alive    context.Context // ends with the queue, and with it a wait for room in the ring
+	cancel   context.CancelFunc
+
+	// The rest belongs to whoever is submitting.
+	args     *argBlock
+	lastMark backend.Position
+	marked   bool // the ring ends in lastMark, or is empty
+
+	mover    hsa.Mover     // made on first use
+	moving   *signal       // the last transfer, until a packet depends on it
+	moveWait [1]hsa.Signal // storage for Transfer.After
+}
+
+func (d *device) NewQueue() (backend.Queue, error) {
+	if err := d.Err(); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	q := &queue{timeline: timeline{device: d}, alive: ctx, cancel: cancel, marked: true}
+
+	// Any mark may be timed, so profiling is on from the start, as it is in HIP.
+	size := min(max(ringSize, d.info.MinQueueSize), d.info.MaxQueueSize)
+	hsaQueue, err := d.agent.NewQueue(hsa.QueueConfig{Size: size, Profiling: true, OnError: q.onError})
+	if err != nil {
+		cancel()
+		return nil, Classify(err)
+	}
+	q.hsaQueue, q.ring = hsaQueue, hsaQueue.Ring()
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.queues[q] = struct{}{}
+	return q, nil
+}
+
+func (q *queue) Capacity() int { return int(min(q.ring.ABI().Size, ringSize)) / packetsPerCommand }
+
+func (q *queue) publish(p *hsa.Packet) error {
+	q.marked = false
+	if q.ring.Publish(q.alive, p) != nil {
+		_, err := q.Progress()
+		return err
+	}
+	return nil
+}
+
+// barrier publishes a packet that completes after all earlier commands and the dependency. Either signal may be nil.
+func (q *queue) barrier(dependency, completion *signal) error {
+	var p hsa.Packet
+	*p.Barrier() = hsa.BarrierPacket{
+		Header:       hsa.TypeBarrierAnd.With(inOrder),
+		Dependencies: [5]hsa.SignalHandle{q.moving.handle(), dependency.handle()},
+		Completion:   completion.handle(),
+	}
+	q.moving = nil
+	return q.publish(&p)
+}
+
+func (q *queue) Launch(l *backend.Launch) error {
+	k := l.Kernel.(*kernel)
+	args, err := q.takeArgs(k)
+	if err != nil {
+		return err
+	}
+	k.writeArgs(args, l, q.ring.ABI())
+
+	if q.moving != nil {
+		if err := q.barrier(nil, nil); err != nil {
+			return err
+		}
+	}
+	var p hsa.Packet
+	d := p.Dispatch()
+	d.Header, d.Dimensions = hsa.TypeDispatch.With(inOrder), dimensions(l)
+	for axis, size := range l.GroupSize {
+		d.GroupSize[axis], d.GridSize[axis] = uint16(size), size*l.Groups[axis]
+	}
+	d.PrivateSegmentSize = k.privateBytes
+	d.GroupSegmentSize = uint32(k.info.SharedBytes) + l.SharedBytes
+	d.KernelObject, d.Kernarg = k.object, mem.AddressOf(args)
+	return q.publish(&p)
+}
+
+func (q *queue) takeArgs(k *kernel) ([]byte, error) {
+	if args := q.args.take(k.argsSize, k.argsAlign); args != nil {
+		return args, nil
+	}
+	block, err := q.device.newArgBlock(k.argsSize)
+	if err != nil {
+		return nil, err
+	}
+	if q.args != nil {
+		q.hold(q.args)
+	}
+	q.args = block
+	return block.take(k.argsSize, k.argsAlign), nil
+}
+
+func (q *queue) Copy(dst, src, size uint64) error {
+	return q.move(hsa.Transfer{Dst: dst, Src: src, Size: size})
+}
+
+func (q *queue) Fill(dst uint64, pattern []byte, count uint64) error {
+	return q.move(hsa.Transfer{Dst: dst, Pattern: pattern, Size: count * uint64(len(pattern))})
+}
+
+func (q *queue) move(t hsa.Transfer) error {
+	if q.mover == nil {
+		mover, err := q.device.agent.NewMover(q.onError)
+		if err != nil {
+			return Classify(err)
+		}
+		q.mover = mover
+	}
+	ready, err := q.ringDrained()
+	if err != nil {
+		return err
+	}
+	if ready != nil {
+		q.moveWait[0] = ready.Signal
+		t.After = q.moveWait[:]
+	}
+	done, err := q.device.newSignal()
+	if err != nil {
+		return err
+	}
+	t.Completion = done.Signal
+	if err := q.mover.Start(t); err != nil {
+		done.release()
+		return Classify(err)
+	}
+	q.hold(done)
+	q.moving = done
+	return nil
+}
+
+// ringDrained returns a held signal that completes with the ring's last packet, or nil if the next transfer need not
+// wait for one.
+func (q *queue) ringDrained() (*signal, error) {
+	switch {
+	case q.moving != nil:
+		return nil, nil // the transfer before has waited, and the mover keeps order
+	case q.marked:
+		return q.dependOn(&q.timeline, q.lastMark)
+	}
+	s, err := q.device.newSignal()
+	if err != nil {
+		return nil, err
+	}
+	q.hold(s)
+	return s, q.barrier(nil, s)
+}
+
+// dependOn returns a held signal that completes when a timeline reaches a mark, or nil if it has.
+func (q *queue) dependOn(other *timeline, at backend.Position) (*signal, error) {
+	s, reached := other.signalOf(at)
+	if reached {
+		return nil, nil
+	}
+	if s == nil {
+		// The mark will never be reached, and nothing will complete this.
+		var err error
+		if s, err = q.device.newSignal(); err != nil {
+			return nil, err
+		}
+	}
+	q.hold(s)
+	return s, nil
+}
+
+func (q *queue) Mark(at backend.Position, timed bool) error {
+	s, err := q.addMark(at, timed)
+	if err != nil {
+		return err
+	}
+	if err := q.barrier(nil, s); err != nil {
+		return err
+	}
+	q.lastMark, q.marked = at, true
+	return nil
+}
+
+func (q *queue) Wait(other backend.Queue, at backend.Position) error {
+	s, err := q.dependOn(&other.(*queue).timeline, at)
+	if s == nil {
+		return err
+	}
+	return q.barrier(s, nil)
+}
+
+func (q *queue) fail(err error) {
+	q.end(err)
+	q.cancel()
+}
+
+func (q *queue) Close() {
+	// Work stops first, so that the timeline ends where the work did and no signal changes after it is recycled.
+	q.hsaQueue.Destroy()
+	if q.mover != nil {
+		q.mover.Destroy()
+	}
+	q.fail(backend.ErrClosed)
+	q.discard()
+	if q.args != nil {
+		q.args.release()
+	}
+
+	q.device.mu.Lock()
+	defer q.device.mu.Unlock()
+	delete(q.device.queues, q)
+}
