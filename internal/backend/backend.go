@@ -14,7 +14,10 @@
 // for a running kernel.
 package backend
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // Device is one open GPU.
 type Device interface {
@@ -25,8 +28,9 @@ type Device interface {
 
 	// Load picks the device's code out of image, which may be a bundle, and makes every kernel ready to launch.
 	// It does not run constructors. The image is the back end's to keep. An image that is damaged, or that holds
-	// only other targets, is ErrInvalidImage, and in the second case the message lists them.
-	Load(image []byte) (Program, error)
+	// only other targets, is ErrInvalidImage, and in the second case the message lists them. If it must wait
+	// for running kernels, it gives up when ctx ends, which it does when the device is closed.
+	Load(ctx context.Context, image []byte) (Program, error)
 
 	// Alloc returns size bytes with undefined contents, aligned to at least 256 bytes.
 	Alloc(kind MemoryKind, size uint64) (Memory, error)

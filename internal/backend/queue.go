@@ -6,6 +6,9 @@ import "context"
 // recycle slots, signals and argument blocks behind the marks that are reached, and need not track anything else.
 const MarkInterval = 64
 
+// MaxPattern is the length of the longest pattern that Fill is given.
+const MaxPattern = 256
+
 // Queue runs commands one after another. Each starts with no further call, once the one before it has finished, and
 // sees all that it wrote.
 //
@@ -24,7 +27,8 @@ type Queue interface {
 	// Copy copies between ranges of any kind of memory, at any alignment. They do not overlap.
 	Copy(dst, src, size uint64) error
 
-	// Fill writes count copies of pattern from dst on. The pattern may have any length, and dst any alignment.
+	// Fill writes count copies of pattern from dst on. The pattern has any length up to MaxPattern, and dst any
+	// alignment.
 	Fill(dst uint64, pattern []byte, count uint64) error
 
 	// Mark names the point after all earlier commands. When the queue reaches it, their writes are visible to the
