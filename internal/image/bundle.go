@@ -34,7 +34,7 @@ type bundlePart struct {
 	data []byte
 }
 
-// WriteBundle returns the uncompressed bundle of some entries, as clang-offload-bundler would write it.
+// WriteBundle returns the uncompressed bundle of some entries.
 func WriteBundle(entries []Entry) []byte {
 	parts := []bundlePart{{id: hostID}}
 	for _, e := range entries {

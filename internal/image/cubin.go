@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -20,16 +21,50 @@ const (
 	attributeRequiredThreads = 0x10
 	attributeParam           = 0x17
 	attributeWideParam       = 0x45 // for kernels with more than 4 KiB of parameters
+
+	compatSpecific = 0x09
 )
 
+// An attribute is a record in a cubin's .nv.info or .nv.compat sections.
+type attribute struct {
+	id      byte
+	value   uint16
+	payload []byte
+}
+
+func readAttributes(s *elfSection) ([]attribute, error) {
+	var attributes []attribute
+	for rest := s.data; len(rest) >= 4; {
+		a := attribute{id: rest[1], value: binary.LittleEndian.Uint16(rest[2:])}
+		if rest[0] == attributeHasPayload {
+			var ok bool
+			if a.payload, ok = span(rest, 4, uint64(a.value)); !ok {
+				return nil, fmt.Errorf("section %s is cut short", s.name)
+			}
+		}
+		attributes, rest = append(attributes, a), rest[4+len(a.payload):]
+	}
+	return attributes, nil
+}
+
 func cubinTarget(data []byte) (Target, error) {
-	h, err := readELFHeader(data)
+	f, err := readELF(data)
 	if err != nil {
 		return Target{}, err
 	}
-	number, specific := h.Flags&0xff, h.Flags&0x800 != 0
-	if h.Ident[elf.EI_ABIVERSION] >= cubinNewFlagsABI {
-		number, specific = h.Flags>>8&0xff, h.Flags&0x8 != 0
+	number, specific := f.Flags&0xff, f.Flags&0x800 != 0
+	if f.Ident[elf.EI_ABIVERSION] >= cubinNewFlagsABI {
+		number, specific = f.Flags>>8&0xff, f.Flags&0x8 != 0
+	}
+	// CUDA 13 moved the mark of code for one architecture only, such as sm_90a, out of the flags.
+	if i := slices.IndexFunc(f.sections, func(s elfSection) bool { return s.name == ".nv.compat" }); i >= 0 {
+		attributes, err := readAttributes(&f.sections[i])
+		if err != nil {
+			return Target{}, err
+		}
+		for _, a := range attributes {
+			specific = specific || a.id == compatSpecific && a.value != 0
+		}
 	}
 	name := fmt.Sprintf("sm_%d", number)
 	if specific {
@@ -90,24 +125,21 @@ func readCubinKernel(name string, unclaimed map[string]*elfSection) (Kernel, err
 		return k, errors.New("its attributes are missing")
 	}
 	delete(unclaimed, info.name)
+	attributes, err := readAttributes(info)
+	if err != nil {
+		return k, err
+	}
 	params := map[int]Arg{}
-	le := binary.LittleEndian
-	for rest := info.data; len(rest) >= 4; {
-		attribute, size := rest[1], uint64(0)
-		if rest[0] == attributeHasPayload {
-			size = uint64(le.Uint16(rest[2:]))
+	for _, a := range attributes {
+		var words [3]int // all the attributes that we read have this shape
+		if len(a.payload) != 4*len(words) {
+			continue
 		}
-		payload, ok := span(rest, 4, size)
-		if !ok {
-			return k, errors.New("its attributes are cut short")
+		for i := range words {
+			words[i] = int(binary.LittleEndian.Uint32(a.payload[4*i:]))
 		}
-		rest = rest[4+size:]
-		if size != 12 {
-			continue // all that we read are three words long
-		}
-		words := [3]int{int(le.Uint32(payload)), int(le.Uint32(payload[4:])), int(le.Uint32(payload[8:]))}
 		ordinal, offset := words[1]&0xffff, words[1]>>16
-		switch attribute {
+		switch a.id {
 		case attributeMaxThreads:
 			k.MaxGroupSize = words[0] * words[1] * words[2]
 		case attributeRequiredThreads:

@@ -1,0 +1,81 @@
+package image
+
+import (
+	"bytes"
+	"compress/zlib"
+	"crypto/md5"
+	"encoding/binary"
+	"errors"
+	"testing"
+)
+
+// bundleWithLLVM has clang-offload-bundler put the sample's entries together again.
+func bundleWithLLVM(t *testing.T, flags ...string) []byte {
+	t.Helper()
+	return runTool(t, "", "clang-offload-bundler-22", append(flags, "--type=o", "--bundle-align=8", "--output=OUT",
+		"--targets=host-x86_64-unknown-linux-gnu,hipv4-amdgcn-amd-amdhsa--gfx1030,hip-nvptx64-nvidia-cuda--sm_70",
+		"--input="+tempFile(t, nil), "--input="+tempFile(t, sample(t, CodeObject).Data),
+		"--input="+tempFile(t, sample(t, PTX).Data))...)
+}
+
+func TestBundlesAreExchangedWithLLVM(t *testing.T) {
+	entries := []Entry{sample(t, CodeObject).Entry, sample(t, PTX).Entry}
+	got, skipped, err := Entries(bundleWithLLVM(t))
+	if err != nil || len(skipped) > 0 {
+		t.Fatal(err, skipped)
+	}
+	wantEqual(t, "entries of LLVM's bundle", got, entries)
+
+	ours := tempFile(t, WriteBundle(entries))
+	for i, id := range []string{"hipv4-amdgcn-amd-amdhsa--gfx1030", "hip-nvptx64-nvidia-cuda--sm_70"} {
+		data := runTool(t, "", "clang-offload-bundler-22", "--unbundle", "--type=o", "--input="+ours, "--targets="+id,
+			"--output=OUT")
+		wantEqual(t, id, data, entries[i].Data)
+	}
+}
+
+func checkCompressed(t *testing.T, compressed []byte) {
+	t.Helper()
+	want := sample(t, CodeObject)
+	m, err := Select(compressed, want.Target)
+	if err != nil || !bytes.Equal(m.Data, want.Data) {
+		t.Errorf("the code object did not come back: %v", err)
+	}
+	for i := 0; i < len(compressed)-8; i += 1 + i/8 {
+		damaged := bytes.Clone(compressed)
+		damaged[i] ^= 0x40
+		if m, err := Select(damaged, want.Target); err == nil && !bytes.Equal(m.Data, want.Data) {
+			t.Errorf("damage to byte %d went unnoticed", i)
+		}
+		if use(compressed[:i]) {
+			t.Errorf("the first %d bytes were accepted", i)
+		}
+	}
+}
+
+func TestCompressedBundlesFromLLVM(t *testing.T) {
+	for _, version := range []byte{2, 3} {
+		t.Setenv("COMPRESSED_BUNDLE_FORMAT_VERSION", string('0'+version))
+		compressed := bundleWithLLVM(t, "--compress")
+		wantEqual(t, "start", compressed[:5], append([]byte("CCOB"), version))
+		checkCompressed(t, compressed)
+	}
+}
+
+// Current LLVM writes neither version 1 nor, where it has zstd, zlib.
+func TestFirstCompressedFormat(t *testing.T) {
+	plain := readFile(t, "testdata/sample.bundle")
+	sum := md5.Sum(plain)
+	header := binary.LittleEndian.AppendUint32([]byte("CCOB\x01\x00\x00\x00"), uint32(len(plain)))
+	out := bytes.NewBuffer(append(header, sum[:8]...))
+	w := zlib.NewWriter(out)
+	_, err := w.Write(plain)
+	if err := errors.Join(err, w.Close()); err != nil {
+		t.Fatal(err)
+	}
+	checkCompressed(t, out.Bytes())
+
+	binary.LittleEndian.PutUint32(out.Bytes()[8:], 3<<30)
+	_, _, err = Entries(out.Bytes())
+	wantError(t, err, "exceed the limit")
+}

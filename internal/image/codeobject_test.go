@@ -1,0 +1,188 @@
+package image
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/doorbell/doorbell/internal/testenv"
+)
+
+const base = 0x7f12_3456_0000
+
+func load(t *testing.T, m *Module, external map[string]uint64) []byte {
+	t.Helper()
+	memory := make([]byte, m.LoadSize)
+	if err := m.Load(memory, base, external); err != nil {
+		t.Fatal(err)
+	}
+	return memory
+}
+
+// runTool runs an LLVM tool, and returns what it writes to the file that replaces OUT in its arguments.
+func runTool(t *testing.T, stdin, tool string, args ...string) []byte {
+	t.Helper()
+	out := filepath.Join(t.TempDir(), "out")
+	cmd := exec.Command(testenv.Tool(t, tool))
+	for _, arg := range args {
+		cmd.Args = append(cmd.Args, strings.Replace(arg, "OUT", out, 1))
+	}
+	cmd.Stdin = strings.NewReader(stdin)
+	if log, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %v\n%s", cmd, err, log)
+	}
+	return readFile(t, out)
+}
+
+func tempFile(t *testing.T, data []byte) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "in")
+	if err := os.WriteFile(path, data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func compile(t *testing.T, language, source string, flags ...string) []byte {
+	t.Helper()
+	testenv.Tool(t, "ld.lld-22")
+	common := []string{"--target=" + amdTriple, "-mcpu=gfx1030", "-nogpulib", "-O1", "-x", language, "-", "-o", "OUT"}
+	return runTool(t, source, "clang-22", append(common, flags...)...)
+}
+
+func TestLoadSample(t *testing.T) {
+	m := sample(t, CodeObject)
+	memory, le := load(t, m, nil), binary.LittleEndian
+	counter := m.Global("counter").Addr
+	wantEqual(t, "counter", le.Uint32(memory[counter:]), 5)
+	wantEqual(t, "pointer", le.Uint64(memory[m.Global("pointer").Addr:]), base+counter)
+	wantEqual(t, "table", memory[m.Global("table").Addr:][:6], []byte{1, 0, 2, 0, 3, 0})
+
+	k := m.Kernel("mixed")
+	wantEqual(t, "descriptor", ReadDescriptor((*[DescriptorSize]byte)(memory[k.DescriptorAddr:])), k.Descriptor)
+	const endProgram = 0xbf810000
+	wantEqual(t, "last instruction", le.Uint32(memory[k.CodeAddr+k.CodeSize-4:]), endProgram)
+	wantEqual(t, "shared bytes, wave size", []int{k.SharedBytes, k.WaveSize}, []int{64, 32})
+	if !slices.Contains(k.Hidden, HiddenArg{"hidden_group_size_x", 60, 2}) {
+		t.Errorf("hidden arguments are %v", k.Hidden)
+	}
+
+	wantError(t, m.Load(memory[1:], base, nil), "needs")
+	wantError(t, m.Load(memory, base+64, nil), "aligned")
+	wantError(t, sample(t, PTX).Load(memory, base, nil), "driver")
+}
+
+func TestKernelsWithoutMetadata(t *testing.T) {
+	whole := sample(t, CodeObject)
+	m := mustParse(t, bytes.Replace(whole.Data, []byte("AMDGPU\x00"), []byte("NOBODY\x00"), 1))
+	k, want := m.Kernel("mixed"), whole.Kernel("mixed")
+	if k.ArgsKnown || len(k.Args) != 0 || k.ArgsSize != want.ArgsSize || k.CodeAddr != want.CodeAddr {
+		t.Errorf("got %+v", k)
+	}
+	wantEqual(t, "role", m.Kernel("amdgcn.device.init").Role, Init)
+}
+
+func TestCodeObjectVersions(t *testing.T) {
+	const source = `__attribute__((reqd_work_group_size(8, 4, 2)))
+		kernel void k(global int *out, local int *tile, sampler_t s) { *out = *tile + __builtin_amdgcn_workitem_id_x(); }`
+	for version := 4; version <= 6; version++ {
+		m := mustParse(t, compile(t, "cl", source, "-cl-kernel-arg-info", "-cl-no-stdinc", "-mwavefrontsize64",
+			fmt.Sprint("-mcode-object-version=", version)))
+		k := m.Kernel("k")
+		wantEqual(t, "version, wave size", []int{m.Version, k.WaveSize}, []int{version, 64})
+		wantEqual(t, "group size", k.RequiredGroupSize, [3]int{8, 4, 2})
+		wantEqual(t, "arguments", k.Args, []Arg{
+			{"out", ArgPointer, 0, 8}, {"tile", ArgSharedPointer, 8, 4}, {"s", ArgOpaque, 16, 8},
+		})
+	}
+	old := bytes.Clone(sample(t, CodeObject).Data)
+	old[8] = 1
+	_, err := Parse(old)
+	wantError(t, err, "version 3 is not supported")
+}
+
+func TestTargetsAgreeWithLLVM(t *testing.T) {
+	targets := []string{"gfx90a:xnack+", "gfx90a:sramecc-", "gfx942:sramecc+:xnack-"}
+	for _, name := range amdProcessors {
+		if name != "gfx940" && name != "gfx941" { // LLVM has dropped these
+			targets = append(targets, name)
+		}
+	}
+	for _, want := range targets {
+		fields := strings.Split(want, ":")
+		args := []string{"-triple=" + amdTriple, "-mcpu=" + fields[0], "-filetype=obj", "-o", "OUT"}
+		for _, f := range fields[1:] {
+			args = append(args, "-mattr="+f[len(f)-1:]+f[:len(f)-1])
+		}
+		if e, err := Identify(runTool(t, "", "llvm-mc-22", args...)); err != nil || e.Target.String() != want {
+			t.Errorf("got %v, %v; want %s", e.Target, err, want)
+		}
+	}
+}
+
+func TestObjectFilesMustBeLinked(t *testing.T) {
+	a := compile(t, "c", `[[clang::amdgpu_kernel]] void a(int *p) { *p = 1; }`, "-c")
+	b := compile(t, "c", `[[clang::amdgpu_kernel]] void b(int n, int *p) { *p = n; }`, "-c")
+	_, err := Parse(a)
+	wantError(t, err, "unlinked")
+	m := mustParse(t, runTool(t, "", "ld.lld-22", "-shared", "--emit-relocs", tempFile(t, a), tempFile(t, b), "-o", "OUT"))
+	wantEqual(t, "arguments", []int{len(m.Kernel("a").Args), len(m.Kernel("b").Args)}, []int{1, 2})
+}
+
+func TestSymbolsFromElsewhere(t *testing.T) {
+	const source = `
+		.data
+		.globl words, own
+		.weak optional
+		.type words, @object
+		words: .quad outside + 8, optional, own + 4
+		.size words, 24
+		own: .quad 0`
+	object := runTool(t, source, "llvm-mc-22", "-triple="+amdTriple, "-mcpu=gfx1030", "-filetype=obj", "-o", "OUT")
+	m := mustParse(t, runTool(t, "", "ld.lld-22", "-shared", tempFile(t, object), "-o", "OUT"))
+	err := m.Load(make([]byte, m.LoadSize), base, nil)
+	if !errors.Is(err, ErrUndefinedSymbol) {
+		t.Errorf("got %v, want ErrUndefinedSymbol", err)
+	}
+	wantError(t, err, ": outside;")
+
+	addr := m.Global("words").Addr
+	var got [3]uint64
+	memory := load(t, m, map[string]uint64{"outside": 0x1000})
+	if _, err := binary.Decode(memory[addr:], binary.LittleEndian, &got); err != nil {
+		t.Fatal(err)
+	}
+	wantEqual(t, "words", got, [3]uint64{0x1008, 0, base + addr + 28})
+}
+
+// The formulas are those of LLVM's AMDGPU user guide. lld leaves most of these types to itself.
+func TestRelocationTypes(t *testing.T) {
+	const symbol, addend, place, untouched = 0x1_2345_6000, -0x10, base + 8, 0xaaaaaaaa << 32
+	const absolute, relative = symbol + addend, 1<<64 + symbol + addend - place
+	for number, want := range map[uint32]uint64{
+		0: untouched | 0xaaaaaaaa,
+		1: untouched | absolute&0xffffffff, 2: untouched | absolute>>32, 3: absolute, 6: untouched | absolute&0xffffffff,
+		4: untouched | relative&0xffffffff, 5: relative, 10: untouched | relative&0xffffffff, 11: untouched | relative>>32,
+		13: base + addend,
+	} {
+		m := &Module{
+			Entry: Entry{Format: CodeObject}, LoadSize: 16, LoadAlign: 256,
+			Segments: []Segment{{Size: 16, Data: bytes.Repeat([]byte{0xaa}, 16)}},
+		}
+		record := elf.Rela64{Off: 8, Info: elf.R_INFO(1, number), Addend: addend}
+		if err := m.addRelocation(record, []elfSymbol{{}, {name: "s"}}); err != nil {
+			t.Fatal(err)
+		}
+		if got := binary.LittleEndian.Uint64(load(t, m, map[string]uint64{"s": symbol})[8:]); got != want {
+			t.Errorf("type %d stores %#x, want %#x", number, got, want)
+		}
+	}
+}
