@@ -21,7 +21,7 @@ const (
 )
 
 var (
-	missingLinker = regexp.MustCompile(`Executable "(ld\.)?lld" doesn't exist|unable to execute command: (posix_spawn|No such)`)
+	missingLinker = regexp.MustCompile(`unable to execute command: (Executable|posix_spawn|No such)`)
 	warningCount  = regexp.MustCompile(`(?m)^\d+ warnings? generated.*\n`)
 )
 

@@ -87,4 +87,7 @@ __DOORBELL_INLINE float rsqrt(float x) {
   return __builtin_amdgcn_rsqf(tiny ? x * 0x1p24f : x) * (tiny ? 0x1p12f : 1.0f);
 }
 
+__DOORBELL_INLINE float fast_log2(float x) { return __builtin_log2f(x); }
+__DOORBELL_INLINE float fast_exp2(float x) { return __builtin_exp2f(x); }
+
 } // namespace __doorbell

@@ -60,6 +60,11 @@ template <class T> __DOORBELL_INLINE bool isinf(T x) { return __builtin_isinf(x)
 template <class T> __DOORBELL_INLINE bool isfinite(T x) { return __builtin_isfinite(x); }
 template <class T> __DOORBELL_INLINE bool signbit(T x) { return __builtin_signbit(x); }
 
+// The hardware's approximations.
+__DOORBELL_INLINE float __log2f(float x) { return __doorbell::fast_log2(x); }
+__DOORBELL_INLINE float __logf(float x) { return __log2f(x) * 0.693147181f; }
+__DOORBELL_INLINE float __expf(float x) { return __doorbell::fast_exp2(x * 1.44269504f); }
+
 __DOORBELL_INLINE float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
 
 __DOORBELL_INLINE int __float_as_int(float x) { return __builtin_bit_cast(int, x); }

@@ -37,5 +37,7 @@ __DOORBELL_INLINE unsigned active_lanes() { return __nvvm_activemask(); }
 __DOORBELL_INLINE void sync_warp(unsigned mask) { __nvvm_bar_warp_sync(mask); }
 __DOORBELL_INLINE int sync_and_count(bool vote) { return __nvvm_bar0_popc(vote); }
 __DOORBELL_INLINE float rsqrt(float x) { return __nvvm_rsqrt_approx_f(x); }
+__DOORBELL_INLINE float fast_log2(float x) { return __nvvm_lg2_approx_f(x); }
+__DOORBELL_INLINE float fast_exp2(float x) { return __nvvm_ex2_approx_f(x); }
 
 } // namespace __doorbell
