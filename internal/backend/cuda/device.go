@@ -1,0 +1,175 @@
+package cuda
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/doorbell/doorbell/internal/backend"
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/image"
+)
+
+// probePeriod is the least time between two questions to the driver about faults.
+const probePeriod = time.Millisecond
+
+// device has a context of its own rather than the primary one. A kernel that never ends keeps its context from loading
+// or freeing anything, and cannot be stopped, so closing the device must be a way to leave it behind.
+type device struct {
+	card
+	target   image.Target
+	context  cudaContext
+	builtins builtins
+
+	// gate is read-locked to give the GPU work, and locked to keep it quiet.
+	gate   sync.RWMutex
+	closed bool // under gate
+
+	lost      atomic.Pointer[error]
+	nextProbe atomic.Int64 // nanoseconds from opened
+	opened    time.Time
+	nappers   atomic.Int32
+
+	pools    [backend.PinnedMemory]pool
+	hostSide mem.Table // the ranges that are not plain device memory
+
+	streams atomic.Pointer[[]*stream] // all of them; replaced, never changed
+
+	mu         sync.Mutex
+	spareLanes []*lane
+	nextStream int
+	programs   map[*program]struct{}
+	pins       map[*pin]struct{}
+	chores     []func() // waiting for the context to be quiet
+	janitor    *time.Timer
+}
+
+// Open opens the GPU with an index below the length of Devices.
+func Open(index int) (backend.Device, error) {
+	n, err := deviceCount()
+	if err != nil {
+		return nil, err
+	}
+	if index >= n {
+		return nil, fmt.Errorf("%w: the number of NVIDIA GPUs is %d", backend.ErrNoDevice, n)
+	}
+	d := &device{opened: time.Now(), programs: map[*program]struct{}{}, pins: map[*pin]struct{}{}}
+	if d.card, err = describe(index); err != nil {
+		return nil, err
+	}
+	if d.capability < oldestCapability {
+		return nil, fmt.Errorf("%w: %s is %s, and sm_%d0 or later is needed",
+			backend.ErrUnsupported, d.info.Model, d.info.Target, oldestCapability)
+	}
+	if d.target, err = image.ParseTarget(d.info.Target); err != nil {
+		return nil, fmt.Errorf("%w: %w", backend.ErrUnsupported, err)
+	}
+	d.makePools()
+	d.streams.Store(new([]*stream))
+
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	d.context = make(cudaContext, 1)
+	if err := cuCtxCreate.call(uintptr(unsafe.Pointer(&d.context[0])), 0, d.handle); err != nil {
+		return nil, err
+	}
+	if err = d.loadBuiltins(); err == nil {
+		err = d.addStreams()
+	}
+	if err != nil {
+		return nil, errors.Join(err, cuCtxDestroy.call(d.context...))
+	}
+	return d, nil
+}
+
+func (d *device) Info() backend.Info { return d.info }
+
+// do runs f, which calls the driver, with the context current.
+func (d *device) do(f func() error) error {
+	err := d.context.bind()
+	defer d.context.unbind()
+	if err == nil {
+		err = f()
+	}
+	return d.check(err)
+}
+
+// check passes an error on, and remembers it if it has poisoned the context.
+func (d *device) check(err error) error {
+	if err == nil || !errors.Is(err, backend.ErrDeviceLost) {
+		return err
+	}
+	if d.lost.Load() == nil {
+		first := d.blame(err)
+		d.lost.CompareAndSwap(nil, &first)
+	}
+	return *d.lost.Load()
+}
+
+// blame names the kernels that may have caused a fault. The driver does not say which did.
+func (d *device) blame(err error) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	var suspects []string
+	for p := range d.programs {
+		for _, k := range p.all {
+			if k.unfinished() {
+				suspects = append(suspects, k.info.Name)
+			}
+		}
+	}
+	if len(suspects) == 0 {
+		return err
+	}
+	slices.Sort(suspects)
+	return fmt.Errorf("%w; unfinished kernels: %s", err, strings.Join(slices.Compact(suspects), ", "))
+}
+
+// Err asks the driver at most once in a probePeriod. A fault stops all streams, so nothing else would tell.
+func (d *device) Err() error {
+	now, due := int64(time.Since(d.opened)), d.nextProbe.Load()
+	if d.lost.Load() == nil && now >= due && d.nextProbe.CompareAndSwap(due, now+int64(probePeriod)) &&
+		d.gate.TryRLock() {
+		defer d.gate.RUnlock()
+		if !d.closed {
+			_, _ = d.busyStreams() // an error is kept in lost
+		}
+	}
+	if err := d.lost.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// Close destroys the context, which releases all that it holds. That waits for running kernels, so if there are any it
+// is put off until they have ended.
+func (d *device) Close() error {
+	d.gate.Lock()
+	defer d.gate.Unlock()
+	d.closed = true
+	d.mu.Lock()
+	if d.janitor != nil {
+		d.janitor.Stop()
+	}
+	d.mu.Unlock()
+	return d.destroyWhenQuiet()
+}
+
+func (d *device) destroyWhenQuiet() error {
+	if busy, err := d.settle(settleTime); err == nil && len(busy) > 0 {
+		time.AfterFunc(chorePeriod, func() { _ = d.destroyWhenQuiet() }) // nobody is left to tell
+		return nil
+	}
+	err := cuCtxDestroy.call(d.context...)
+	runtime.KeepAlive(d) // and with it the caller's pinned memory
+	if d.lost.Load() != nil {
+		return nil // a poisoned context fails this too, and its users have heard
+	}
+	return err
+}

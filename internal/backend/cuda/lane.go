@@ -1,0 +1,105 @@
+package cuda
+
+import (
+	"slices"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/doorbell/doorbell/internal/backend"
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+)
+
+const (
+	// streamBatch is how many streams are made at a time. Making one needs a quiet context, and NewQueue cannot wait.
+	streamBatch = 128
+
+	streamNonBlocking = 1 // CU_STREAM_NON_BLOCKING
+)
+
+// stream is a CUstream. It lives as long as the context.
+type stream struct {
+	handle []uintptr // as an argument list
+
+	given    atomic.Uint64 // commands
+	finished atomic.Uint64 // given, when the driver last called it idle
+
+	board atomic.Pointer[board] // of the lane that marked it last
+}
+
+// progress returns a number that changes as the stream's work gets done.
+func (s *stream) progress() uint64 {
+	if b := s.board.Load(); b != nil {
+		return b.reached.Load()
+	}
+	return 0
+}
+
+// lane is a stream with a board. It serves one queue after another, and its count of marks runs on through them all,
+// so a wait for the mark of a queue that is long gone still ends.
+type lane struct {
+	stream    *stream
+	board     *board
+	boardAddr uint64
+	count     uint64 // what reached will be after the last mark so far
+}
+
+// board is pinned memory in which the GPU reports to the host.
+type board struct {
+	reached atomic.Uint64
+	times   [capacity]atomic.Int64 // a ring with the readings of timed marks
+}
+
+// addStreams needs the context current and quiet.
+func (d *device) addStreams() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	streams := slices.Clone(*d.streams.Load())
+	defer d.streams.Store(&streams)
+	for range streamBatch {
+		s := &stream{handle: make([]uintptr, 1)}
+		if err := cuStreamCreate.call(uintptr(unsafe.Pointer(&s.handle[0])), streamNonBlocking); err != nil {
+			return err
+		}
+		streams = append(streams, s)
+	}
+	return nil
+}
+
+func (d *device) takeLane() (*lane, error) {
+	d.mu.Lock()
+	if last := len(d.spareLanes) - 1; last >= 0 {
+		defer d.mu.Unlock()
+		l := d.spareLanes[last]
+		d.spareLanes = d.spareLanes[:last]
+		return l, nil
+	}
+	scarce := len(*d.streams.Load())-d.nextStream < streamBatch/2
+	d.mu.Unlock()
+
+	if scarce {
+		if _, err := d.ifQuiet(0, d.addStreams); err != nil {
+			return nil, err
+		}
+	}
+	m, err := d.Alloc(backend.HostMemory, uint64(unsafe.Sizeof(board{})))
+	if err != nil {
+		return nil, err
+	}
+	l := &lane{board: mem.At[board](m.Addr), boardAddr: m.Addr}
+	l.board.reached.Store(0)
+
+	// If the context has been busy for that long, lanes share the last stream. Their queues then wait for each other,
+	// as they do anyway once there are more of them than the GPU has channels.
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	streams := *d.streams.Load()
+	l.stream = streams[min(d.nextStream, len(streams)-1)]
+	d.nextStream = min(d.nextStream+1, len(streams))
+	return l, nil
+}
+
+func (d *device) returnLane(l *lane) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.spareLanes = append(d.spareLanes, l)
+}

@@ -1,0 +1,170 @@
+package cuda
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+	"unsafe"
+
+	"github.com/doorbell/doorbell/internal/backend"
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+)
+
+const (
+	idleMemory = 256 << 20 // how much each pool keeps for reuse
+
+	// reclaimTime is how long an allocation waits for the quiet that it needs to undo earlier ones.
+	reclaimTime = time.Second
+
+	hostMapped   = 2 // CU_MEMHOSTALLOC_DEVICEMAP and CU_MEMHOSTREGISTER_DEVICEMAP
+	attachGlobal = 1 // CU_MEM_ATTACH_GLOBAL
+)
+
+// allocators are the driver's functions for each kind of memory. With unified addressing, which all 64-bit platforms
+// have, the host and the GPU know each allocation by the same address.
+var allocators = [...]struct {
+	alloc, free *entry
+	flags       uintptr // cuMemAlloc ignores them
+}{
+	backend.DeviceMemory:  {cuMemAlloc, cuMemFree, 0},
+	backend.HostMemory:    {cuMemHostAlloc, cuMemFreeHost, hostMapped},
+	backend.ManagedMemory: {cuMemAllocManaged, cuMemFree, attachGlobal},
+}
+
+func (d *device) makePools() {
+	for kind := range d.pools {
+		d.pools[kind].partial = map[uint64][]*chunk{}
+		d.pools[kind].obtain = func(size uint64) (uint64, func(), error) {
+			return d.obtain(backend.MemoryKind(kind), size)
+		}
+	}
+}
+
+func (d *device) obtain(kind backend.MemoryKind, size uint64) (addr uint64, release func(), err error) {
+	a := allocators[kind]
+	err = d.do(func() error { return a.alloc.call(uintptr(unsafe.Pointer(&addr)), uintptr(size), a.flags) })
+	if err != nil {
+		return 0, nil, err
+	}
+	var listed *mem.Entry
+	if kind != backend.DeviceMemory {
+		listed = d.hostSide.Add(mem.Region{Base: addr, Size: size})
+	}
+	return addr, func() {
+		if listed != nil {
+			d.hostSide.Remove(listed)
+		}
+		a.free.status(uintptr(addr)) // it fails only in a context that is lost
+	}, nil
+}
+
+func (d *device) Alloc(kind backend.MemoryKind, size uint64) (backend.Memory, error) {
+	if err := d.lost.Load(); err != nil {
+		return backend.Memory{}, *err
+	}
+	addr, c, err := d.pools[kind].alloc(size)
+	if errors.Is(err, backend.ErrOutOfMemory) && d.hasIdleMemory() {
+		if d.reclaim(func() { d.trimPools(0) }) {
+			addr, c, err = d.pools[kind].alloc(size)
+		} else {
+			err = fmt.Errorf("%w; closed buffers cannot go back to the driver while a kernel runs", err)
+		}
+	}
+	if err != nil {
+		return backend.Memory{}, err
+	}
+	m := backend.Memory{Kind: kind, Addr: addr, Size: size, Handle: c}
+	if kind != backend.DeviceMemory {
+		m.Host = mem.Bytes(addr, size)
+	}
+	return m, nil
+}
+
+func (d *device) hasIdleMemory() bool {
+	for i := range d.pools {
+		if d.pools[i].idle() > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (d *device) trimPools(keep uint64) {
+	for i := range d.pools {
+		d.pools[i].trim(keep)
+	}
+}
+
+// reclaim does the chores and f, if the context is quiet soon.
+func (d *device) reclaim(f func()) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), reclaimTime)
+	defer cancel()
+	return d.whenQuiet(ctx, func() error { f(); return nil }) == nil
+}
+
+// pin is a range of the caller's memory that is registered with the driver.
+type pin struct {
+	host   []byte
+	listed *mem.Entry
+}
+
+func (d *device) Pin(host []byte) (backend.Memory, error) {
+	m, err := d.register(host)
+	if errors.Is(err, backend.ErrInvalidArgument) && d.reclaim(func() {}) {
+		return d.register(host) // an earlier pin of it may have been waiting to be undone
+	}
+	return m, err
+}
+
+func (d *device) register(host []byte) (backend.Memory, error) {
+	m := backend.Memory{Kind: backend.PinnedMemory, Size: uint64(len(host)), Host: host}
+	err := d.do(func() error {
+		return cuMemHostRegister.call(uintptr(unsafe.Pointer(&host[0])), uintptr(len(host)), hostMapped)
+	})
+	if err != nil {
+		return backend.Memory{}, err
+	}
+	err = d.do(func() error {
+		return cuMemHostGetDevicePointer.call(uintptr(unsafe.Pointer(&m.Addr)), uintptr(unsafe.Pointer(&host[0])), 0)
+	})
+	p := &pin{host, d.hostSide.Add(mem.Region{Base: m.Addr, Size: m.Size})}
+	d.mu.Lock()
+	d.pins[p] = struct{}{}
+	d.mu.Unlock()
+	if err != nil {
+		d.unpin(p)
+		return backend.Memory{}, err
+	}
+	m.Handle = p
+	return m, nil
+}
+
+func (d *device) unpin(p *pin) {
+	d.hostSide.Remove(p.listed)
+	d.putOff(func() {
+		cuMemHostUnregister.status(uintptr(unsafe.Pointer(&p.host[0]))) // it fails only in a context that is lost
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		delete(d.pins, p)
+	})
+	// The caller may be about to unmap the memory, so try at once.
+	_, _ = d.ifQuiet(settleTime, func() error { return nil })
+}
+
+func (d *device) Free(m backend.Memory) {
+	switch handle := m.Handle.(type) {
+	case *pin:
+		d.unpin(handle)
+	case *chunk:
+		if d.pools[m.Kind].free(m.Addr, handle) > idleMemory {
+			d.putOff(nil)
+		}
+	}
+}
+
+// onHostSide reports whether addr is in memory other than the GPU's own.
+func (d *device) onHostSide(addr uint64) bool {
+	_, ok := d.hostSide.Find(addr, 1)
+	return ok
+}

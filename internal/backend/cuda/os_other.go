@@ -1,0 +1,14 @@
+//go:build !linux
+
+package cuda
+
+import (
+	"fmt"
+	"time"
+)
+
+func openLibrary() (find func(symbol string) (uintptr, error), err error) {
+	return nil, fmt.Errorf("%w (NVIDIA GPUs are supported on Linux only)", errAbsent)
+}
+
+func nap(d time.Duration) { time.Sleep(d) }

@@ -1,0 +1,307 @@
+package cuda
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/doorbell/doorbell/internal/backend"
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/image"
+)
+
+const (
+	// Values of CUjit_option.
+	jitErrorLog     = 5
+	jitErrorLogSize = 6
+
+	// Values of CUfunction_attribute.
+	funcMaxThreads       = 0
+	funcSharedBytes      = 1
+	funcLocalBytes       = 3
+	funcRegisters        = 4
+	funcMaxDynamicShared = 8
+
+	limitStackSize = 0 // CU_LIMIT_STACK_SIZE
+
+	pointerSize = 8
+	logSize     = 16 << 10
+)
+
+type program struct {
+	dev     *device
+	module  uintptr
+	all     []*kernel
+	globals map[string]backend.Memory
+	arrays  []uint64 // device memory that lists its constructors and destructors
+}
+
+type kernel struct {
+	dev      *device
+	function uintptr
+	role     image.Role
+	info     backend.KernelInfo
+
+	// Where it was last launched, and how far the lane's marks had come.
+	lane  atomic.Pointer[lane]
+	after atomic.Uint64
+}
+
+func (d *device) pick(data []byte) (*image.Module, error) {
+	m, err := image.Select(data, d.target)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", backend.ErrInvalidImage, err)
+	}
+	return m, nil
+}
+
+func (d *device) Fits(data []byte) error {
+	_, err := d.pick(data)
+	return err
+}
+
+func (d *device) Load(ctx context.Context, data []byte) (backend.Program, error) {
+	m, err := d.pick(data)
+	if err != nil {
+		return nil, err
+	}
+	var p *program
+	err = d.whenQuiet(ctx, func() (err error) {
+		p, err = d.load(m)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.programs[p] = struct{}{}
+	return p, nil
+}
+
+// load needs the context current and quiet. It resolves everything now, since doing so later would need that again.
+func (d *device) load(m *image.Module) (*program, error) {
+	p := &program{dev: d, globals: map[string]backend.Memory{}}
+	if err := p.compile(m); err != nil {
+		return nil, err
+	}
+	if err := p.resolve(m); err != nil {
+		p.unload()
+		if errors.Is(err, backend.ErrNotFound) {
+			err = fmt.Errorf("%w: the driver lacks a symbol that the image lists: %s", backend.ErrInvalidImage, err.Error())
+		}
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *program) compile(m *image.Module) error {
+	code := append(append(make([]byte, 0, len(m.Data)+1), m.Data...), 0)
+	log := make([]byte, logSize)
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	pinner.Pin(&log[0])
+	options := [...]int32{jitErrorLog, jitErrorLogSize}
+	values := [...]uint64{mem.AddressOf(log), logSize - 1}
+
+	err := cuModuleLoadDataEx.call(uintptr(unsafe.Pointer(&p.module)), uintptr(unsafe.Pointer(&code[0])),
+		uintptr(len(options)), uintptr(unsafe.Pointer(&options)), uintptr(unsafe.Pointer(&values)))
+	if err == nil {
+		return nil
+	}
+	// What the driver calls a damaged cubin depends on where the damage is.
+	if !errors.Is(err, backend.ErrInvalidImage) && !errors.Is(err, backend.ErrOutOfMemory) &&
+		!errors.Is(err, backend.ErrUnsupported) && !errors.Is(err, backend.ErrDeviceLost) {
+		err = fmt.Errorf("%w: %s", backend.ErrInvalidImage, err.Error())
+	}
+	if text := strings.TrimSpace(goString(&log[0])); text != "" {
+		err = fmt.Errorf("%w\n%s", err, text)
+	}
+	return err
+}
+
+func (p *program) resolve(m *image.Module) error {
+	localBytes := 0
+	for i := range m.Kernels {
+		k, err := p.resolveKernel(&m.Kernels[i])
+		if err != nil {
+			return fmt.Errorf("kernel %s: %w", m.Kernels[i].Name, err)
+		}
+		p.all = append(p.all, k)
+		localBytes = max(localBytes, k.info.PrivateBytes)
+	}
+	for _, g := range m.Globals {
+		var found backend.Memory
+		switch r := cuModuleGetGlobal.status(uintptr(unsafe.Pointer(&found.Addr)), uintptr(unsafe.Pointer(&found.Size)),
+			p.module, uintptr(unsafe.Pointer(cString(g.Name)))); r {
+		case success:
+			p.globals[g.Name] = found
+		case notFound: // the compiler dropped it
+		default:
+			return fmt.Errorf("global %s: %w", g.Name, cuModuleGetGlobal.errorFor(r))
+		}
+	}
+	for _, role := range [...]image.Role{image.Init, image.Fini} {
+		if err := p.buildArray(m.FunctionArray(role)); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(reserveLocalMemory(localBytes), cuCtxSynchronize.call())
+}
+
+var paramKinds = map[image.ArgKind]backend.ParamKind{
+	image.ArgValue:   backend.ValueParam,
+	image.ArgPointer: backend.PointerParam,
+}
+
+func (p *program) resolveKernel(desc *image.Kernel) (*kernel, error) {
+	k := &kernel{dev: p.dev, role: desc.Role}
+	err := cuModuleGetFunction.call(uintptr(unsafe.Pointer(&k.function)), p.module,
+		uintptr(unsafe.Pointer(cString(desc.Name))))
+	if err != nil {
+		return nil, err
+	}
+	attr := func(which uintptr) int {
+		var value int32
+		err = cmp.Or(err, cuFuncGetAttribute.call(uintptr(unsafe.Pointer(&value)), which, k.function))
+		return int(value)
+	}
+	k.info = backend.KernelInfo{
+		Name:         desc.Name,
+		MaxGroupSize: attr(funcMaxThreads),
+		SharedBytes:  attr(funcSharedBytes),
+		PrivateBytes: attr(funcLocalBytes),
+		Registers:    attr(funcRegisters),
+	}
+	for axis, n := range desc.RequiredGroupSize {
+		k.info.RequiredGroupSize[axis] = uint32(n)
+	}
+	for _, a := range desc.Args {
+		k.info.Params = append(k.info.Params,
+			backend.Param{Name: a.Name, Offset: a.Offset, Size: a.Size, Kind: paramKinds[a.Kind]})
+	}
+	if err != nil {
+		return nil, err
+	}
+	// A kernel gets more than 48 KiB of shared memory only if it has asked beforehand.
+	room := p.dev.info.MaxSharedBytes - k.info.SharedBytes
+	return k, cuFuncSetAttribute.call(k.function, funcMaxDynamicShared, uintptr(room))
+}
+
+// buildArray does for a module's constructors or destructors what a linker would.
+func (p *program) buildArray(array image.FunctionArray) error {
+	if len(array.Elements) == 0 {
+		return nil
+	}
+	var err error
+	word := func(name string) uintptr {
+		g := p.globals[name]
+		if g.Size != pointerSize {
+			err = cmp.Or(err, fmt.Errorf("%w: %s is not a pointer", backend.ErrInvalidImage, name))
+		}
+		return uintptr(g.Addr)
+	}
+	first, last := word(array.Start), word(array.End)
+	elements := make([]uintptr, len(array.Elements))
+	for i, name := range array.Elements {
+		elements[i] = word(name)
+	}
+	if err != nil {
+		return err
+	}
+
+	var start uint64
+	size := uintptr(pointerSize * len(elements))
+	if err := cuMemAlloc.call(uintptr(unsafe.Pointer(&start)), size); err != nil {
+		return err
+	}
+	p.arrays = append(p.arrays, start)
+	for i, element := range elements {
+		err = cmp.Or(err, cuMemcpy.call(uintptr(start)+uintptr(pointerSize*i), element, pointerSize))
+	}
+	end := start + uint64(size)
+	return cmp.Or(err,
+		cuMemcpy.call(first, uintptr(unsafe.Pointer(&start)), pointerSize),
+		cuMemcpy.call(last, uintptr(unsafe.Pointer(&end)), pointerSize))
+}
+
+// reserveLocalMemory grows the context's local memory now, so that no launch has to.
+func reserveLocalMemory(bytes int) error {
+	var limit uint64
+	err := cuCtxGetLimit.call(uintptr(unsafe.Pointer(&limit)), limitStackSize)
+	if err == nil && uint64(bytes) > limit {
+		// If there is no room, it is for a launch of that one kernel to say so.
+		cuCtxSetLimit.status(limitStackSize, uintptr(bytes))
+	}
+	return err
+}
+
+func (p *program) Kernels() []backend.Kernel {
+	var kernels []backend.Kernel
+	for _, k := range p.all {
+		if k.role == image.Normal {
+			kernels = append(kernels, k)
+		}
+	}
+	return kernels
+}
+
+func (p *program) Global(name string) (backend.Memory, error) {
+	g, ok := p.globals[name]
+	if !ok {
+		return g, backend.ErrNotFound
+	}
+	return g, nil
+}
+
+func (p *program) Constructors() []backend.Launch { return p.launches(image.Init) }
+func (p *program) Destructors() []backend.Launch  { return p.launches(image.Fini) }
+
+func (p *program) launches(role image.Role) []backend.Launch {
+	var launches []backend.Launch
+	for _, k := range p.all {
+		if k.role == role {
+			launches = append(launches, backend.Launch{Kernel: k, Groups: single, GroupSize: single})
+		}
+	}
+	return launches
+}
+
+var single = [3]uint32{1, 1, 1}
+
+func (p *program) Unload() {
+	p.dev.mu.Lock()
+	delete(p.dev.programs, p)
+	p.dev.mu.Unlock()
+	p.dev.putOff(p.unload)
+}
+
+// unload needs the context current and quiet. Its calls fail only in a context that is lost.
+func (p *program) unload() {
+	cuModuleUnload.status(p.module)
+	for _, addr := range p.arrays {
+		cuMemFree.status(uintptr(addr))
+	}
+}
+
+func (k *kernel) Info() *backend.KernelInfo { return &k.info }
+
+func (k *kernel) BestGroupSize(sharedBytes int) (int, error) {
+	var groups, size int32
+	err := k.dev.do(func() error {
+		return cuOccupancyMaxPotentialBlockSize.call(uintptr(unsafe.Pointer(&groups)), uintptr(unsafe.Pointer(&size)),
+			k.function, 0, uintptr(sharedBytes), 0)
+	})
+	return int(size), err
+}
+
+// unfinished reports whether no mark after the kernel's last launch has been reached.
+func (k *kernel) unfinished() bool {
+	l := k.lane.Load()
+	return l != nil && l.board.reached.Load() <= k.after.Load()
+}

@@ -1,0 +1,148 @@
+package cuda
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/doorbell/doorbell/internal/backend"
+)
+
+// Some driver calls wait until no kernel of the context runs, and block all launches while they wait. With a kernel
+// that needs a later launch in order to end, that is a deadlock. Seen to do so on driver 580:
+//
+//   - cuMemFree, cuMemFreeHost and cuMemHostUnregister
+//   - loading a module, and resolving a function that is loaded lazily
+//   - the first launch that needs more local memory than any before
+//   - one cuStreamCreate in about thirty
+//
+// So these calls, and cuModuleUnload, are made only with the gate locked and every stream idle.
+
+const (
+	// settleTime lets the driver catch up with a stream whose last mark the host has already seen.
+	settleTime = 200 * time.Microsecond
+
+	chorePeriod = 100 * time.Millisecond
+	retryPeriod = 5 * time.Millisecond
+	maxHold     = 2 * time.Second
+)
+
+// busyStreams asks the driver which streams have work.
+func (d *device) busyStreams() (busy []*stream, err error) {
+	err = d.do(func() error {
+		for _, s := range *d.streams.Load() {
+			given := s.given.Load()
+			if given == s.finished.Load() {
+				continue
+			}
+			switch r := cuStreamQuery.status(s.handle...); r {
+			case success:
+				s.finished.Store(given)
+			case notReady:
+				busy = append(busy, s)
+			default:
+				return asLoss(cuStreamQuery.errorFor(r))
+			}
+		}
+		return nil
+	})
+	return busy, err
+}
+
+// asLoss is for errors after which there is no telling what the GPU has finished.
+func asLoss(err error) error {
+	if e, ok := err.(*driverError); ok && !slices.Contains(e.kinds, backend.ErrDeviceLost) { //nolint:errorlint // fresh
+		return fmt.Errorf("%w: %w", backend.ErrDeviceLost, err)
+	}
+	return err
+}
+
+// settle waits for a limited time until no stream is busy, and returns those that still are.
+func (d *device) settle(patience time.Duration) ([]*stream, error) {
+	for start := time.Now(); ; nap(settleTime / 4) {
+		expired := time.Since(start) >= patience
+		if busy, err := d.busyStreams(); err != nil || len(busy) == 0 || expired {
+			return busy, err
+		}
+	}
+}
+
+// ifQuiet holds up submitters for a limited time, and runs f if every stream is idle by then. If not, it returns those
+// that are busy.
+func (d *device) ifQuiet(patience time.Duration, f func() error) (busy []*stream, err error) {
+	d.gate.Lock()
+	defer d.gate.Unlock()
+	if d.closed {
+		return nil, backend.ErrClosed
+	}
+	if busy, err = d.settle(patience); err != nil || len(busy) > 0 {
+		return busy, err
+	}
+	return nil, d.do(func() error {
+		d.doChores()
+		return f()
+	})
+}
+
+// whenQuiet runs f once every stream is idle, unless ctx ends first.
+//
+// A device that is kept busy never is idle, so it holds up submitters for longer and longer. But it does so only while
+// all busy streams make progress: one that does not may be waiting for those very submitters.
+func (d *device) whenQuiet(ctx context.Context, f func() error) error {
+	seen := map[*stream]uint64{}
+	for patience, hold := settleTime, retryPeriod; ; {
+		busy, err := d.ifQuiet(patience, f)
+		if len(busy) == 0 {
+			return err
+		}
+		for _, s := range busy {
+			seen[s] = s.progress()
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(retryPeriod):
+		}
+
+		patience = 0
+		if !slices.ContainsFunc(busy, func(s *stream) bool { return s.progress() == seen[s] }) {
+			patience, hold = hold, min(2*hold, maxHold)
+		}
+	}
+}
+
+// putOff has a chore done when the context is next quiet. With no chore, it only has the pools trimmed then.
+func (d *device) putOff(chore func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if chore != nil {
+		d.chores = append(d.chores, chore)
+	}
+	if d.janitor == nil {
+		d.janitor = time.AfterFunc(chorePeriod, d.sweep)
+	}
+}
+
+func (d *device) sweep() {
+	d.mu.Lock()
+	d.janitor = nil
+	d.mu.Unlock()
+	busy, _ := d.ifQuiet(0, func() error { // a closed or lost device needs no tidying
+		d.trimPools(idleMemory)
+		return nil
+	})
+	if len(busy) > 0 {
+		d.putOff(nil)
+	}
+}
+
+func (d *device) doChores() {
+	d.mu.Lock()
+	chores := d.chores
+	d.chores = nil
+	d.mu.Unlock()
+	for _, chore := range chores {
+		chore()
+	}
+}
