@@ -1,0 +1,124 @@
+package doorbell
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/doorbell/doorbell/internal/backend"
+)
+
+const (
+	bulkChunk      = 2 << 20
+	maxBulkWorkers = 8
+)
+
+type direction bool
+
+const (
+	upload   direction = true
+	download direction = false
+)
+
+// bulkCopier moves Go slices that are too large to stage whole. The caller holds its queue's turn meanwhile, so the
+// copier uses queues of its own. They never wait for anything but their own copies.
+type bulkCopier struct {
+	mu      sync.Mutex // one transfer at a time: it already fills the bus
+	workers []*bulkWorker
+}
+
+// bulkWorker has two chunks of pinned memory, so that the CPU works on one while the device works on the other.
+type bulkWorker struct {
+	queue  *Queue
+	pinned *allocation
+}
+
+// bulkCopy copies between host and the device memory at addr, and returns when it has all arrived.
+func (d *Device) bulkCopy(dir direction, addr uint64, host []byte) error {
+	c := &d.bulk
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	chunks := (len(host) + bulkChunk - 1) / bulkChunk
+	count := min(chunks, maxBulkWorkers, runtime.GOMAXPROCS(0))
+	for len(c.workers) < count {
+		w, err := d.newBulkWorker()
+		if err != nil {
+			return err
+		}
+		c.workers = append(c.workers, w)
+	}
+
+	var (
+		claimed atomic.Int64
+		wg      sync.WaitGroup
+	)
+	next := func() (uint64, []byte) {
+		start := min(int(claimed.Add(1)-1)*bulkChunk, len(host))
+		return addr + uint64(start), host[start:min(start+bulkChunk, len(host))]
+	}
+	errs := make([]error, count)
+	for i, w := range c.workers[:count] {
+		wg.Go(func() { errs[i] = w.run(dir, next) })
+	}
+	wg.Wait()
+	return cmp.Or(errs...)
+}
+
+func (d *Device) newBulkWorker() (*bulkWorker, error) {
+	pinned, err := d.allocate(backend.HostMemory, 2*bulkChunk)
+	if err != nil {
+		return nil, err
+	}
+	q, err := d.ownQueue()
+	if err != nil {
+		pinned.close()
+		return nil, err
+	}
+	return &bulkWorker{q, pinned}, nil
+}
+
+// run copies the chunks that next hands out, until one is empty.
+func (w *bulkWorker) run(dir direction, next func() (addr uint64, host []byte)) error {
+	var flights [2]struct {
+		host []byte
+		end  position
+	}
+	for i := 0; ; i ^= 1 {
+		f := &flights[i]
+		pinnedAddr, pinned := w.pinned.mem.Addr+uint64(i*bulkChunk), w.pinned.mem.Host[i*bulkChunk:]
+		err := w.queue.await(context.Background(), f.end, nil)
+		if err == nil && dir == download {
+			err = w.queue.dev.hostCopy(f.host, pinned)
+		}
+		if err != nil {
+			return err
+		}
+
+		var addr uint64
+		switch addr, f.host = next(); {
+		case len(f.host) == 0 && len(flights[i^1].host) == 0:
+			return nil
+		case len(f.host) == 0:
+		case dir == download:
+			f.end, err = w.start(pinnedAddr, addr, len(f.host))
+		default:
+			if err = w.queue.dev.hostCopy(pinned, f.host); err == nil {
+				f.end, err = w.start(addr, pinnedAddr, len(f.host))
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (w *bulkWorker) start(dst, src uint64, size int) (position, error) {
+	b := newBatch()
+	defer b.recycle()
+	b.copy(dst, src, uint64(size))
+	b.markEnd()
+	return w.queue.submit(context.Background(), b)
+}

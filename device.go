@@ -1,0 +1,296 @@
+package doorbell
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/doorbell/doorbell/internal/backend"
+)
+
+// destructorGrace is how long Device.Close lets the global destructors of its programs run.
+const destructorGrace = time.Second
+
+// Device is an open GPU. It owns every program, queue, buffer and signal that is made from it.
+type Device struct {
+	be     backend.Device
+	limits backend.Info
+	info   DeviceInfo
+
+	closed  atomic.Bool
+	lost    atomic.Pointer[error]
+	life    context.Context // ends with Close
+	endLife context.CancelFunc
+
+	// visitors counts the goroutines that are in the back end, or in its memory, other than under a queue's lock.
+	visitors refCount
+	vacated  chan struct{}
+
+	aftermath activity // what queues do once unlocked, such as freeing what their work kept alive
+	monitor   monitor
+	staging   staging
+	bulk      bulkCopier
+
+	mu         sync.Mutex
+	sealed     bool // Close is past the destructors
+	queues     set[*Queue]
+	programs   set[*Program]
+	signals    set[*Signal]
+	pinned     set[*allocation] // keeps the caller's slices from the garbage collector
+	unreported error            // the failure of a closed queue, which the next Sync returns
+}
+
+type set[T comparable] map[T]struct{}
+
+// members returns a copy of one of the device's sets.
+func members[T comparable](d *Device, s set[T]) []T {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.Collect(maps.Keys(s))
+}
+
+func enrol[T comparable](d *Device, s set[T], member T) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	s[member] = struct{}{}
+}
+
+func strike[T comparable](d *Device, s set[T], member T) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(s, member)
+}
+
+func newDevice(be backend.Device, kind, which string) *Device {
+	d := &Device{
+		be:       be,
+		limits:   be.Info(),
+		vacated:  make(chan struct{}),
+		monitor:  monitor{signals: map[*Signal]int{}},
+		queues:   set[*Queue]{},
+		programs: set[*Program]{},
+		signals:  set[*Signal]{},
+		pinned:   set[*allocation]{},
+	}
+	d.info = describe(kind, which, d.limits)
+	d.life, d.endLife = context.WithCancel(context.Background())
+	return d
+}
+
+func (d *Device) isNil() bool { return d == nil || d.be == nil }
+
+// Info describes the device. It works after Close too.
+func (d *Device) Info() DeviceInfo {
+	if d == nil {
+		return DeviceInfo{}
+	}
+	return d.info
+}
+
+// Err returns nil while the device can take work, and otherwise [ErrDeviceLost] or [ErrClosed]. A failure that is
+// confined to a queue does not show here.
+func (d *Device) Err() error {
+	return failed("device", d.visit(func() error { return d.be.Err() }))
+}
+
+// Sync waits for the work that has been given to all the device's queues, closed ones too, and for the destructors of
+// programs that this releases.
+//
+// It returns the errors of open queues that have failed. If a queue was closed before anyone saw its failure, the
+// next Sync returns that too, once.
+func (d *Device) Sync(ctx context.Context) error {
+	return failed("sync device", d.sync(ctx))
+}
+
+func (d *Device) sync(ctx context.Context) error {
+	if ctx == nil {
+		return errNilContext
+	}
+	if err := d.usable(); err != nil {
+		return err
+	}
+	errs, err := drain(ctx, d.allQueues())
+	if err != nil {
+		return err
+	}
+	d.aftermath.wait()
+	late, err := drain(ctx, d.destructorQueues())
+	if err != nil {
+		return err
+	}
+	if err := d.usable(); err != nil {
+		return err
+	}
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	errs = append(errs, late...)
+	if d.unreported != nil && !slices.Contains(errs, d.unreported) {
+		errs = append(errs, d.unreported)
+	}
+	d.unreported = nil
+	return errors.Join(errs...)
+}
+
+// drain waits for the work that queues hold now. It returns their failures, or else why it could not wait.
+func drain(ctx context.Context, queues []*Queue) (failures []error, err error) {
+	ends := make([]position, len(queues))
+	for i, q := range queues {
+		q.mu.Lock()
+		ends[i] = q.record()
+		q.unlock()
+	}
+	for i, q := range queues {
+		if err := q.await(ctx, ends[i], nil); err != nil {
+			if ended, _ := q.outcome(ends[i]); !ended {
+				return nil, err
+			}
+		}
+	}
+	for i, q := range queues {
+		if _, err := q.outcome(ends[i]); err != nil {
+			failures = append(failures, q.report(err))
+		}
+	}
+	return failures, nil
+}
+
+// Close fails everything that waits for the device with [ErrClosed], aborts its work where it can, runs the
+// destructors of its programs, and releases all that it owns. Slices from [Buffer.Host] must not be used afterwards.
+//
+// An NVIDIA GPU cannot abort: it finishes the work that its driver already has, and the memory is released then.
+// Close does not wait for that. Closing twice does nothing.
+func (d *Device) Close() error {
+	if d.isNil() || d.closed.Swap(true) {
+		return nil
+	}
+	d.endLife()
+	for _, q := range d.allQueues() {
+		if !q.destructors {
+			q.abort(errDeviceClosed)
+		}
+	}
+	for _, p := range members(d, d.programs) {
+		p.close()
+	}
+	d.aftermath.wait()
+	grace, cancel := context.WithTimeout(context.Background(), destructorGrace)
+	defer cancel()
+	_, _ = drain(grace, d.destructorQueues()) // whatever became of them, the device goes
+
+	d.mu.Lock()
+	d.sealed = true
+	d.mu.Unlock()
+	for _, q := range d.allQueues() {
+		q.abort(errDeviceClosed)
+	}
+	if _, last := d.visitors.shut(); !last {
+		<-d.vacated
+	}
+	for _, s := range members(d, d.signals) {
+		s.detach()
+	}
+	return failed("close device", d.be.Close())
+}
+
+// usable reports why the device takes no more work, as far as is known.
+func (d *Device) usable() error {
+	if d.isNil() {
+		return errNilDevice
+	}
+	if d.closed.Load() {
+		return errDeviceClosed
+	}
+	if lost := d.lost.Load(); lost != nil {
+		return *lost
+	}
+	return nil
+}
+
+// enter keeps the back end open and its memory mapped until leave. What lies between must be brief, or end when the
+// device's queues are closed.
+func (d *Device) enter() bool { return d.visitors.acquire() }
+
+func (d *Device) leave() {
+	if d.visitors.release() {
+		close(d.vacated)
+	}
+}
+
+// visit runs f, which calls the back end, if the device is usable.
+func (d *Device) visit(f func() error) error {
+	if err := d.usable(); err != nil {
+		return err
+	}
+	if !d.enter() {
+		return errDeviceClosed
+	}
+	defer d.leave()
+	err := f()
+	if errors.Is(err, ErrDeviceLost) {
+		d.lose(err)
+	}
+	return err
+}
+
+// lose fails every queue, because the back end has reported ErrDeviceLost.
+func (d *Device) lose(err error) {
+	if d.lost.CompareAndSwap(nil, &err) {
+		for _, q := range d.allQueues() {
+			q.abort(err)
+		}
+	}
+}
+
+// free returns memory to the back end, unless that has been closed and has taken it.
+func (d *Device) free(mem backend.Memory) {
+	if d.enter() {
+		defer d.leave()
+		d.be.Free(mem)
+	}
+}
+
+// poll brings every queue up to date, and so frees what finished work kept alive.
+func (d *Device) poll() {
+	for _, q := range d.allQueues() {
+		q.poll()
+	}
+}
+
+func (d *Device) allQueues() []*Queue { return members(d, d.queues) }
+
+func (d *Device) destructorQueues() []*Queue {
+	return slices.DeleteFunc(d.allQueues(), func(q *Queue) bool { return !q.destructors })
+}
+
+// adopt lists a new queue, unless the sweep that would fail it has begun.
+func (d *Device) adopt(q *Queue) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err := d.usable(); err != nil && (!q.destructors || d.sealed || d.lost.Load() != nil) {
+		return err
+	}
+	d.queues[q] = struct{}{}
+	return nil
+}
+
+// forget takes a closed queue that has ended off the list.
+func (d *Device) forget(q *Queue) {
+	if !q.reported.Load() {
+		d.saveForSync(q.failed())
+	}
+	strike(d, d.queues, q)
+}
+
+// saveForSync keeps the first error that has nobody to go to.
+func (d *Device) saveForSync(err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.unreported == nil {
+		d.unreported = err
+	}
+}

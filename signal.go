@@ -1,0 +1,228 @@
+package doorbell
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/doorbell/doorbell/internal/backend"
+)
+
+// signalSpin is how long Signal.Sync looks for itself before it leaves that to the device's monitor.
+const signalSpin = 100 * time.Microsecond
+
+// Signal is a number that the host and running kernels both see. A kernel receives it as an int64_t*, and should use
+// system-scope atomic loads and stores on it.
+type Signal struct {
+	owner *resource
+	addr  uint64
+
+	mu       sync.Mutex
+	word     *atomic.Int64 // in pinned memory until that is released, then on the Go heap
+	sleepers set[*sleeper]
+	checked  int64 // the value that the sleepers were last held against
+}
+
+// sleeper is a goroutine in Signal.Sync.
+type sleeper struct {
+	condition Condition
+	value     int64
+	result    chan error
+}
+
+// Condition is how [Signal.Sync] compares a signal with a value.
+type Condition int
+
+// The conditions. Each has the signal on its left: Less is met while the signal is less than the value.
+const (
+	Equal Condition = iota
+	NotEqual
+	Less
+	AtLeast
+)
+
+func (c Condition) met(signal, value int64) bool {
+	return [...]bool{
+		Equal:    signal == value,
+		NotEqual: signal != value,
+		Less:     signal < value,
+		AtLeast:  signal >= value,
+	}[c]
+}
+
+// NewSignal makes a signal with an initial value.
+func (d *Device) NewSignal(value int64) (*Signal, error) {
+	s := &Signal{sleepers: set[*sleeper]{}}
+	err := d.visit(func() error {
+		mem, err := d.be.Alloc(backend.HostMemory, sizeOf[int64]())
+		if err != nil {
+			return err
+		}
+		s.addr, s.word = mem.Addr, &elementsOf[atomic.Int64](mem.Host, 1)[0]
+		s.word.Store(value)
+		s.owner = &resource{dev: d, noun: "signal", free: func() {
+			s.detach()
+			d.free(mem)
+		}}
+		enrol(d, d.signals, s)
+		return nil
+	})
+	if err != nil {
+		return nil, failed("new signal", err)
+	}
+	return s, nil
+}
+
+func (s *Signal) isNil() bool { return s == nil || s.owner == nil }
+
+// Load returns the value.
+func (s *Signal) Load() int64 {
+	if s.isNil() {
+		return 0
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.word.Load()
+}
+
+// Store sets the value.
+func (s *Signal) Store(value int64) {
+	s.change(func(word *atomic.Int64) int64 {
+		word.Store(value)
+		return value
+	})
+}
+
+// Add adds to the value. Unless [DeviceInfo].HostAtomics is set, no kernel may change the signal at the same time.
+func (s *Signal) Add(delta int64) {
+	s.change(func(word *atomic.Int64) int64 { return word.Add(delta) })
+}
+
+func (s *Signal) change(f func(*atomic.Int64) int64) {
+	if s.isNil() {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.owner.forgive()
+	s.wake(f(s.word), nil)
+}
+
+// Sync waits until the signal meets a condition. It notices every value that the host sets, but may miss one that a
+// kernel sets only briefly.
+//
+// It fails if the signal or its device is closed or lost first. It also fails if the work that was last given the
+// signal has failed and no other work has it, so that a fault does not leave it waiting for ever.
+func (s *Signal) Sync(ctx context.Context, c Condition, value int64) error {
+	return failed("sync signal", s.sync(ctx, c, value))
+}
+
+func (s *Signal) sync(ctx context.Context, c Condition, value int64) error {
+	switch {
+	case s.isNil():
+		return errNilSignal
+	case ctx == nil:
+		return errNilContext
+	case c < Equal || c > AtLeast:
+		return invalid("unknown condition %d", c)
+	}
+	if err := s.owner.dev.owns(s.owner); err != nil {
+		return err
+	}
+	if c.met(s.Load(), value) {
+		return nil
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+
+	w := &sleeper{c, value, make(chan error, 1)}
+	s.mu.Lock()
+	s.sleepers[w] = struct{}{}
+	s.wake(s.word.Load(), nil)
+	alone := len(s.sleepers) == 1
+	s.mu.Unlock()
+	for start := time.Now(); alone && len(w.result) == 0 && time.Since(start) < signalSpin; {
+		runtime.Gosched()
+		s.check()
+	}
+	if len(w.result) == 0 {
+		s.owner.dev.beginSignalWait(s)
+		defer s.owner.dev.endSignalWait(s)
+		s.check()
+	}
+
+	select {
+	case err := <-w.result:
+		return err
+	case <-ctx.Done():
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.sleepers, w)
+		return ctx.Err()
+	}
+}
+
+// check wakes the sleepers that a kernel has satisfied, or that nothing will.
+func (s *Signal) check() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	hopeless := s.hopeless() // first: whatever was written before the failure still counts
+	if value := s.word.Load(); value != s.checked || hopeless != nil {
+		s.wake(value, hopeless)
+	}
+}
+
+func (s *Signal) hopeless() error {
+	r := s.owner
+	if err := r.dev.usable(); err != nil {
+		return err
+	}
+	if r.closed() {
+		return r.errClosed()
+	}
+	if err := r.abandoned.Load(); err != nil && !r.inUse() {
+		return fmt.Errorf("the work that had the signal failed: %w", *err)
+	}
+	return nil
+}
+
+// wake wakes the sleepers that value satisfies and, if there is an error, fails the others. It needs mu.
+func (s *Signal) wake(value int64, err error) {
+	s.checked = value
+	for w := range s.sleepers {
+		switch {
+		case w.condition.met(value, w.value):
+			w.result <- nil
+		case err != nil:
+			w.result <- err
+		default:
+			continue
+		}
+		delete(s.sleepers, w)
+	}
+}
+
+// Close releases the signal once the work that uses it has finished, and does not wait for that. Until then
+// Load, Store and Add still reach that work; afterwards they are harmless. Closing twice does nothing.
+func (s *Signal) Close() error {
+	if !s.isNil() {
+		s.owner.close()
+		s.check()
+	}
+	return nil
+}
+
+// detach moves the value out of pinned memory, which is about to be released.
+func (s *Signal) detach() {
+	s.mu.Lock()
+	kept := new(atomic.Int64)
+	kept.Store(s.word.Load())
+	s.word = kept
+	s.mu.Unlock()
+	s.check()
+	strike(s.owner.dev, s.owner.dev.signals, s)
+}

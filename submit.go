@@ -1,0 +1,153 @@
+package doorbell
+
+import (
+	"context"
+	"sync"
+
+	"github.com/doorbell/doorbell/internal/backend"
+)
+
+type commandKind uint8
+
+const (
+	noCommand     commandKind = iota // nothing is left to do at this position
+	launchCommand                    // launch
+	copyCommand                      // size bytes from src to dst
+	fillCommand                      // size copies of the pattern in launch.Args, from dst on
+	stampCommand                     // read the clock for event
+	waitCommand                      // go on after event
+	hostCommand                      // the host's turn: it lasts until endTurn, and starts call if there is one
+)
+
+// command is one step on a queue's timeline.
+type command struct {
+	kind           commandKind
+	mark           bool // an event or a waiter needs to know when this one has finished
+	at             position
+	launch         backend.Launch
+	dst, src, size uint64
+	event          *Event
+	call           *hostCall
+}
+
+// batch is what one call submits: commands that go in together, and what they keep alive.
+type batch struct {
+	commands []command
+	uses     []*resource
+	bytes    []byte // backs the commands' arguments
+}
+
+var batches = sync.Pool{New: func() any { return new(batch) }}
+
+func newBatch() *batch {
+	b, _ := batches.Get().(*batch)
+	return b
+}
+
+func (b *batch) recycle() {
+	clear(b.commands)
+	clear(b.uses)
+	b.commands, b.uses, b.bytes = b.commands[:0], b.uses[:0], b.bytes[:0]
+	batches.Put(b)
+}
+
+func (b *batch) use(r *resource) { b.uses = append(b.uses, r) }
+
+func (b *batch) copy(dst, src, size uint64) {
+	if size > 0 {
+		b.commands = append(b.commands, command{kind: copyCommand, dst: dst, src: src, size: size})
+	}
+}
+
+// markEnd makes the position that submit returns one that can be awaited.
+func (b *batch) markEnd() { b.commands[len(b.commands)-1].mark = true }
+
+// submit puts a batch on the queue, once the backlog has room, and returns the position of its last command.
+func (q *Queue) submit(ctx context.Context, b *batch) (position, error) {
+	if err := contextErr(ctx); err != nil {
+		return 0, err
+	}
+	for {
+		q.mu.Lock()
+		if q.backlogged() {
+			q.advance()
+		}
+		if err := q.refusal(); err != nil {
+			q.unlock()
+			return 0, err
+		}
+		if !q.backlogged() || len(b.commands) == 0 {
+			break
+		}
+		room := q.tail - q.backlog + 1
+		q.unlock()
+		if err := q.await(ctx, room, q.closing); err != nil {
+			return 0, q.report(err)
+		}
+	}
+	defer q.unlock()
+	return q.enqueue(b)
+}
+
+func (q *Queue) backlogged() bool { return q.tail-q.reached() >= q.backlog }
+
+// enqueue needs mu, and a queue that takes work.
+func (q *Queue) enqueue(b *batch) (position, error) {
+	if len(b.commands) == 0 {
+		return q.tail, nil
+	}
+	for i, r := range b.uses {
+		if !r.acquireFor(q) {
+			q.releaseAll(b.uses[:i])
+			return 0, r.errClosed()
+		}
+	}
+
+	// The usual case: one command goes straight to the back end, which may still refuse it.
+	if c := &b.commands[0]; len(b.commands) == 1 && c.kind != hostCommand && q.held.Len() == 0 && q.hasRoom() {
+		c.at = q.tail + 1
+		if err := q.send(c); err != nil {
+			q.releaseAll(b.uses)
+			return 0, err
+		}
+		q.tail = c.at
+		q.keep(b.uses)
+		if q.sent(c) {
+			q.advance()
+		}
+		return q.tail, nil
+	}
+
+	if b.commands[0].kind == hostCommand {
+		q.markTail()
+	}
+	if q.ended {
+		q.releaseAll(b.uses)
+		return 0, q.failed()
+	}
+	for i := range b.commands {
+		q.hold(&b.commands[i])
+	}
+	q.keep(b.uses)
+	q.advance()
+	return q.tail, nil
+}
+
+// keep holds resources that have been acquired until the queue's last command has finished.
+func (q *Queue) keep(resources []*resource) {
+	for _, r := range resources {
+		q.uses.Push(use{r, q.tail})
+	}
+}
+
+func (q *Queue) releaseAll(resources []*resource) {
+	for _, r := range resources {
+		q.releaseUse(r)
+	}
+}
+
+func (q *Queue) releaseUse(r *resource) {
+	if r.release() {
+		q.later(r.free)
+	}
+}
