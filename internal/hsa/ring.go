@@ -121,10 +121,9 @@ func (r *Ring) Reset() {
 	}
 }
 
-// Published reports whether the packet with this index, which must be the read index, is ready to be taken.
-func (r *Ring) Published(index uint64) bool {
-	return Header(atomic.LoadUint32(&r.slot(index)[0])).Type() != TypeInvalid
-}
+// Peek returns the header of the packet with this index, which must be the read index. It is of TypeInvalid until the
+// packet has been published.
+func (r *Ring) Peek(index uint64) Header { return Header(atomic.LoadUint32(&r.slot(index)[0])) }
 
 // Take moves a published packet into p and frees its slot.
 func (r *Ring) Take(index uint64, p *Packet) {

@@ -62,7 +62,7 @@ func TestConsumerNeverSeesHalfAPacket(t *testing.T) {
 
 	var next [producers]uint32
 	for index := range uint64(producers * each) {
-		for polls := 1; !r.Published(index); polls++ {
+		for polls := 1; r.Peek(index).Type() == TypeInvalid; polls++ {
 			if polls%1000 == 0 {
 				runtime.Gosched()
 			}
@@ -81,7 +81,7 @@ func TestConsumerNeverSeesHalfAPacket(t *testing.T) {
 		t.Errorf("the doorbell rang %d times for %d packets", got, producers*each)
 	}
 	for index := range uint64(size) {
-		if r.Published(index) {
+		if r.Peek(index).Type() != TypeInvalid {
 			t.Errorf("slot %d of the drained ring is not INVALID", index)
 		}
 	}

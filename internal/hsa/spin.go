@@ -33,17 +33,17 @@ func Spin(limit time.Duration, done func() bool) bool {
 				return true
 			}
 		}
+		if round == 0 {
+			if is := runtime.GOMAXPROCS(0) == 1; is != alone.Load() {
+				alone.Store(is)
+			}
+		}
 		runtime.Gosched()
 		if done() {
 			return true
 		}
-
-		now := time.Since(origin)
-		if round == 0 {
+		if now := time.Since(origin); round == 0 {
 			deadline = now + limit
-			if is := runtime.GOMAXPROCS(0) == 1; is != alone.Load() {
-				alone.Store(is)
-			}
 		} else if now > deadline {
 			return false
 		}

@@ -1,6 +1,7 @@
 package amdgpu
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/doorbell/doorbell/internal/backend"
@@ -29,7 +30,7 @@ func (d *device) Fits(data []byte) error {
 	return err
 }
 
-func (d *device) Load(data []byte) (backend.Program, error) {
+func (d *device) Load(_ context.Context, data []byte) (backend.Program, error) {
 	module, err := d.choose(data)
 	if err != nil {
 		return nil, err

@@ -1,0 +1,418 @@
+package amdgpu
+
+import (
+	"context"
+	_ "embed"
+	"encoding/binary"
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/doorbell/doorbell/internal/backend"
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/hsa"
+	"github.com/doorbell/doorbell/internal/hsa/soft"
+)
+
+//go:generate -command cc clang-22 --target=amdgcn-amd-amdhsa -mcpu=gfx1030 -nogpulib -nostdlibinc -fno-ident -O2 -Wl,-s
+//go:generate cc -fvisibility=protected -mcode-object-version=4 testdata/kernels.c -o testdata/v4.co
+//go:generate cc -fvisibility=protected -mcode-object-version=6 -DHIDDEN_SIZES testdata/kernels.c -o testdata/v6.co
+
+var (
+	//go:embed testdata/v4.co
+	imageV4 []byte
+	//go:embed testdata/v6.co
+	imageV6 []byte
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// rig is a software device with the test kernels loaded. Its methods end the test on any error.
+type rig struct {
+	testing.TB
+	*device
+	ctx     context.Context // bounds every wait of the test
+	program backend.Program
+}
+
+func newRig(tb testing.TB, image []byte) *rig {
+	tb.Helper()
+	ctx, cancel := context.WithTimeout(tb.Context(), time.Minute)
+	tb.Cleanup(cancel)
+	r := &rig{TB: tb, ctx: ctx}
+	runtime, err := soft.New(soft.Config{})
+	r.ok(err)
+	d, err := Open(runtime, 0)
+	r.ok(err)
+	r.device = d.(*device)
+	tb.Cleanup(func() { r.ok(d.Close()) })
+	r.program, err = d.Load(ctx, image)
+	r.ok(err)
+	return r
+}
+
+func (r *rig) ok(err error) {
+	if err != nil {
+		r.Helper()
+		r.Fatal(err)
+	}
+}
+
+func (r *rig) alloc(size uint64) uint64 {
+	m, err := r.Alloc(backend.HostMemory, size)
+	r.ok(err)
+	clear(m.Host)
+	return m.Addr
+}
+
+func (r *rig) launch(name string, args ...uint64) *backend.Launch {
+	kernels := r.program.Kernels()
+	k := kernels[slices.IndexFunc(kernels, func(k backend.Kernel) bool { return k.Info().Name == name })]
+	encoded, err := binary.Append(nil, binary.LittleEndian, args)
+	r.ok(err)
+	return &backend.Launch{Kernel: k, Groups: [3]uint32{1, 1, 1}, GroupSize: [3]uint32{1, 1, 1}, Args: encoded}
+}
+
+// block makes a queue spin until the returned function is called.
+func (r *rig) block(q *testQueue) (open func()) {
+	gate, err := r.runtime.NewSignal(1)
+	r.ok(err)
+	r.ok(q.Launch(r.launch("spin", uint64(gate.Handle())+8)))
+	return func() { gate.Store(0) }
+}
+
+type testQueue struct {
+	*queue
+	rig  *rig
+	last backend.Position
+}
+
+func (r *rig) queue() *testQueue {
+	q, err := r.NewQueue()
+	r.ok(err)
+	return &testQueue{queue: q.(*queue), rig: r}
+}
+
+func (q *testQueue) mark(timed bool) backend.Position {
+	q.last += 3
+	q.rig.ok(q.Mark(q.last, timed))
+	return q.last
+}
+
+func (q *testQueue) reach(at backend.Position) {
+	q.Await(q.rig.ctx, at)
+	if got, err := q.Progress(); got < at || err != nil {
+		q.rig.Helper()
+		q.rig.Fatalf("waited for %d and reached %d: %v", at, got, err)
+	}
+}
+
+func (q *testQueue) sync() { q.reach(q.mark(false)) }
+
+// stuck fails if the queue drains within a time that is ample for unblocked work.
+func (q *testQueue) stuck() {
+	ctx, cancel := context.WithTimeout(q.rig.ctx, 10*time.Millisecond)
+	defer cancel()
+	q.Await(ctx, q.mark(false))
+	if got, err := q.Progress(); got == q.last || err != nil {
+		q.rig.Helper()
+		q.rig.Fatalf("a queue that should be blocked reached %d: %v", got, err)
+	}
+}
+
+// throttle marks the queue and leaves it at most half full, as the root does.
+func (q *testQueue) throttle() {
+	behind := 3 * backend.Position(q.Capacity()/backend.MarkInterval/2)
+	if at := q.mark(false); at > behind {
+		q.reach(at - behind)
+	}
+}
+
+func TestHiddenArguments(t *testing.T) {
+	for version, c := range map[string]struct {
+		image []byte
+		want  [8]uint32
+	}{
+		"v4": {imageV4, [8]uint32{5, 3, 1}},
+		"v6": {imageV6, [8]uint32{5, 3, 1, 4, 2, 1, 2, 0}},
+	} {
+		r := newRig(t, c.image)
+		q, out := r.queue(), r.alloc(32)
+		l := r.launch("geometry", out)
+		l.Groups, l.GroupSize = [3]uint32{4, 2, 1}, [3]uint32{5, 3, 1}
+
+		// The launch finds memory that an earlier one has used.
+		block, err := r.newArgBlock(1)
+		r.ok(err)
+		for i := range block.size {
+			*mem.At[byte](block.addr + i) = 0xff
+		}
+		block.release()
+
+		r.ok(q.Launch(l))
+		if q.sync(); *mem.At[[8]uint32](out) != c.want {
+			t.Errorf("%s: got %v, want %v", version, *mem.At[[8]uint32](out), c.want)
+		}
+	}
+}
+
+func TestConstructorsAndDestructors(t *testing.T) {
+	r := newRig(t, imageV6)
+	q, out := r.queue(), r.alloc(8)
+	farewell, err := r.program.Global("farewell")
+	r.ok(err)
+	binary.LittleEndian.PutUint64(farewell.Host, out)
+	for _, l := range slices.Concat(r.program.Constructors(), r.program.Destructors()) {
+		r.ok(q.Launch(&l))
+	}
+	if q.sync(); *mem.At[int64](out) != 11 {
+		t.Errorf("the destructor reported %d", *mem.At[int64](out))
+	}
+	if n := len(r.program.Kernels()); n != 4 {
+		t.Errorf("users see %d kernels, want 4", n)
+	}
+	if _, err := r.program.Global("empty.kd"); !errors.Is(err, backend.ErrNotFound) {
+		t.Errorf("a kernel as a global: %v", err)
+	}
+}
+
+// Every pair of commands must keep its order, whichever of the ring and the mover each goes to.
+func TestEverySequenceOfCommandsKeepsOrder(t *testing.T) {
+	const kinds, length = 5, 4
+	r := newRig(t, imageV6)
+	q, other := r.queue(), r.queue()
+	a, b := r.alloc(8), r.alloc(8)
+	for sequence := range kinds * kinds * kinds * kinds {
+		wantA, wantB := *mem.At[uint64](a), *mem.At[uint64](b)
+		open := r.block(q)
+		for step := range uint64(length) {
+			switch sequence % kinds {
+			case 0:
+				r.ok(q.Launch(r.launch("fold", a, step)))
+				wantA = wantA*31 + step
+			case 1:
+				r.ok(q.Copy(b, a, 8))
+				wantB = wantA
+			case 2:
+				r.ok(q.Fill(a, []byte{byte(step), 1}, 4))
+				wantA = (step | 0x100) * 0x0001_0001_0001_0001
+			case 3:
+				q.mark(false)
+			case 4:
+				r.ok(other.Wait(q.queue, q.mark(false)))
+				r.ok(other.Launch(r.launch("fold", b, step)))
+				r.ok(q.Wait(other.queue, other.mark(false)))
+				wantB = wantB*31 + step
+			}
+			sequence /= kinds
+		}
+		open()
+		q.sync()
+		if gotA, gotB := *mem.At[uint64](a), *mem.At[uint64](b); gotA != wantA || gotB != wantB {
+			t.Fatalf("got %#x and %#x, want %#x and %#x", gotA, gotB, wantA, wantB)
+		}
+	}
+}
+
+func TestFullQueueDoesNotBlock(t *testing.T) {
+	r := newRig(t, imageV6)
+	q, a := r.queue(), r.alloc(8)
+	open := r.block(q)
+	q.mark(false)
+	for range q.Capacity()/2 - 2 { // the alternation that takes the most packets
+		r.ok(q.Fill(a, []byte{0}, 8))
+		r.ok(q.Launch(r.launch("fold", a, 9)))
+	}
+	q.stuck()
+	open()
+	q.reach(q.last)
+}
+
+func TestBusyQueueRecycles(t *testing.T) {
+	r := newRig(t, imageV6)
+	q, sum := r.queue(), r.alloc(8)
+	l := r.launch("fold", sum, 0)
+	var term, want uint64
+	burst := func() {
+		for range backend.MarkInterval - 1 {
+			term++
+			want = want*31 + term
+			binary.LittleEndian.PutUint64(l.Args[8:], term)
+			r.ok(q.Launch(l))
+		}
+		q.throttle()
+	}
+	if allocations := testing.AllocsPerRun(300, burst); allocations > 0 {
+		t.Errorf("a burst of launches allocates %v times", allocations)
+	}
+	if q.sync(); *mem.At[uint64](sum) != want {
+		t.Errorf("the sum is %#x, want %#x", *mem.At[uint64](sum), want)
+	}
+	if signals, blocks := len(r.signals.items), len(r.argBlocks[minArgsBits].items); signals > 8 || blocks > 4 {
+		t.Errorf("%d launches took %d signals and %d argument blocks", term, signals, blocks)
+	}
+}
+
+func TestWaitOutlivesTheOtherQueue(t *testing.T) {
+	r := newRig(t, imageV6)
+	waiter, other, busy := r.queue(), r.queue(), r.queue()
+	openWaiter, openOther := r.block(waiter), r.block(other)
+	r.ok(waiter.Wait(other.queue, other.mark(false)))
+	openOther()
+	other.reach(other.last)
+	other.Close()
+	r.ok(waiter.Wait(other.queue, other.last))
+
+	// If the signal of the mark were back in the pool, this would make it pending again.
+	r.block(busy)
+	for range 10 {
+		busy.mark(false)
+	}
+	openWaiter()
+	waiter.sync()
+}
+
+func TestFaultBlocksThoseWhoWaitAndNoOthers(t *testing.T) {
+	r := newRig(t, imageV6)
+	q, early, late, healthy := r.queue(), r.queue(), r.queue(), r.queue()
+	out := r.alloc(8)
+	open := r.block(q)
+	good := q.mark(false)
+	r.ok(q.Launch(r.launch("fold", out+8, 1)))
+	r.ok(q.Fill(out, []byte{1}, 8))
+	bad := q.mark(false)
+	r.ok(early.Wait(q.queue, bad))
+	open()
+	q.Await(r.ctx, bad)
+	q.Close()
+	if at, err := q.Progress(); at != good || !errors.Is(err, backend.ErrFault) || r.Err() != nil {
+		t.Fatalf("reached %d, want %d: %v; the device says %v", at, good, err, r.Err())
+	}
+
+	r.ok(late.Wait(q.queue, bad))
+	r.ok(healthy.Wait(q.queue, good))
+	healthy.sync()
+	early.stuck()
+	late.stuck()
+	if *mem.At[uint64](out) != 0 {
+		t.Error("the fill ran after the fault")
+	}
+}
+
+func TestFatalErrorFailsEveryQueue(t *testing.T) {
+	r := newRig(t, imageV6)
+	q, other := r.queue(), r.queue()
+	r.block(other)
+	at := other.mark(false)
+	go q.onError(&hsa.Error{Status: hsa.StatusMemoryFault, Err: errors.New("page not present"), Fatal: true})
+	other.Await(r.ctx, at)
+	_, progress := other.Progress()
+	_, create := r.NewQueue()
+	for _, err := range []error{progress, create, r.Err()} {
+		if !errors.Is(err, backend.ErrDeviceLost) || !errors.Is(err, backend.ErrFault) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestCloseWakesWaiters(t *testing.T) {
+	r := newRig(t, imageV6)
+	q := r.queue()
+	r.block(q)
+	q.stuck()
+	closed := make(chan struct{})
+	go func() {
+		q.Close()
+		close(closed)
+	}()
+	q.Await(r.ctx, q.last)
+	if at, err := q.Progress(); at != 0 || !errors.Is(err, backend.ErrClosed) {
+		t.Errorf("reached %d: %v", at, err)
+	}
+	<-closed
+}
+
+func TestTimestamps(t *testing.T) {
+	r := newRig(t, imageV6)
+	q := r.queue()
+	outer := time.Now()
+	first := q.mark(true)
+	q.reach(first)
+	inner := time.Now()
+	open := r.block(q)
+	q.stuck()
+	second := q.mark(true)
+	least := time.Since(inner)
+	open()
+	q.reach(second)
+	most := time.Since(outer)
+	start := q.Timestamp(first)
+	if took := q.Timestamp(second) - start; took < least || took > most {
+		t.Errorf("the marks are %v apart, want %v to %v", took, least, most)
+	}
+
+	const year = 365 * 24 * time.Hour
+	if got := ticksToDuration(uint64(year/40)+1, 25_000_000); got != year+40 {
+		t.Errorf("a year and a tick at 25 MHz is %v", got)
+	}
+}
+
+func TestBestGroupSize(t *testing.T) {
+	rdna2 := &device{info: hsa.AgentInfo{SIMDsPerUnit: 2, WavesPerUnit: 32, GroupMemorySize: 64 << 10}}
+	for _, c := range []struct {
+		info         backend.KernelInfo
+		shared, want int
+	}{
+		{backend.KernelInfo{MaxGroupSize: 1024, Registers: 8}, 0, 256},
+		{backend.KernelInfo{MaxGroupSize: 128, Registers: 8}, 0, 128},
+		{backend.KernelInfo{MaxGroupSize: 7}, 0, 7},
+		{backend.KernelInfo{MaxGroupSize: 1024, Registers: 8}, 40 << 10, 1024}, // one group fits, so it had better be big
+		{backend.KernelInfo{MaxGroupSize: 1024, Registers: 200}, 0, 64},        // ten waves fit: five pairs
+		{backend.KernelInfo{MaxGroupSize: 1024, RequiredGroupSize: [3]uint32{8, 4, 3}}, 0, 96},
+		{backend.KernelInfo{MaxGroupSize: 1024, SharedBytes: 1}, 64 << 10, 0},
+	} {
+		k := kernel{device: rdna2, info: c.info, waveSize: 32}
+		if got, err := k.BestGroupSize(c.shared); got != c.want || (err != nil) != (c.want == 0) {
+			t.Errorf("%+v with %d bytes: got %d, %v, want %d", c.info, c.shared, got, err, c.want)
+		}
+	}
+}
+
+func BenchmarkLaunch(b *testing.B) {
+	r := newRig(b, imageV6)
+	q, l := r.queue(), r.launch("empty")
+	b.ReportAllocs()
+	for i := 1; b.Loop(); i++ {
+		if r.ok(q.Launch(l)); i%(backend.MarkInterval-1) == 0 {
+			q.throttle()
+		}
+	}
+	q.sync()
+}
+
+func BenchmarkLaunchAndSync(b *testing.B) {
+	r := newRig(b, imageV6)
+	q, l := r.queue(), r.launch("empty")
+	b.ReportAllocs()
+	for b.Loop() {
+		r.ok(q.Launch(l))
+		q.sync()
+	}
+}
+
+func BenchmarkCopyLaunchCopyAndSync(b *testing.B) {
+	const size = 4096
+	r := newRig(b, imageV6)
+	q, l := r.queue(), r.launch("empty")
+	x, y := r.alloc(size), r.alloc(size)
+	b.ReportAllocs()
+	for b.Loop() {
+		r.ok(q.Copy(y, x, size))
+		r.ok(q.Launch(l))
+		r.ok(q.Copy(x, y, size))
+		q.sync()
+	}
+}

@@ -1,0 +1,97 @@
+package soft
+
+import (
+	"math"
+	"runtime"
+	"slices"
+
+	"github.com/doorbell/doorbell/internal/gpu"
+	"github.com/doorbell/doorbell/internal/hsa"
+	"github.com/doorbell/doorbell/internal/image"
+)
+
+// Agent implements hsa.Agent.
+type Agent struct {
+	runtime *Runtime
+	info    hsa.AgentInfo
+	pools   []hsa.Pool
+
+	memorySize uint64
+	memoryUsed uint64 // guarded by memory.mu
+
+	// The rest is for a GPU.
+	gpu     *gpu.GPU
+	target  image.Target
+	kernels registry[uint64, string] // names by descriptor
+}
+
+// addAgent gives the agent the pools that ROCm's runtimes look for on one of its kind.
+func (r *Runtime) addAgent(a *Agent, label string, pools ...hsa.PoolFlags) {
+	a.runtime, a.info.Node = r, len(r.agents)
+	for _, flags := range pools {
+		p := &Pool{owner: a, flags: flags, label: label}
+		if flags&hsa.Kernarg != 0 {
+			p.label = "kernel argument block"
+		}
+		a.pools = append(a.pools, p)
+	}
+	r.agents = append(r.agents, a)
+}
+
+func (r *Runtime) addCPU(memorySize uint64) {
+	info := hsa.AgentInfo{Kind: hsa.CPU, Model: "Host CPU", ComputeUnits: runtime.NumCPU()}
+	r.addAgent(&Agent{info: info, memorySize: memorySize},
+		"host buffer", hsa.FineGrained, hsa.FineGrained|hsa.Kernarg, hsa.CoarseGrained)
+}
+
+func (r *Runtime) cpu() *Agent { return r.agents[0] }
+
+func (r *Runtime) addGPU(config Config, memorySize uint64) error {
+	g, err := gpu.New(gpu.Config{Target: config.Target, Engine: config.Engine, Memory: &r.table, Interrupt: r.poller.nudge})
+	if err != nil {
+		if config.Engine != "" && !slices.Contains(gpu.Engines(), config.Engine) {
+			return &hsa.Error{Status: hsa.StatusInvalidArgument, Err: err}
+		}
+		return &hsa.Error{Status: hsa.StatusInvalidISA, Err: err}
+	}
+	p := g.Properties()
+	target, err := image.ParseTarget(p.Target)
+	if err != nil {
+		g.Close()
+		return &hsa.Error{Status: hsa.StatusInvalidISA, Err: err}
+	}
+
+	side := uint32(p.MaxGroupSize)
+	info := hsa.AgentInfo{
+		Kind: hsa.GPU, Model: "Doorbell software GPU", Target: p.Target, Engine: p.Engine,
+		ComputeUnits: p.ComputeUnits, SIMDsPerUnit: p.SIMDsPerUnit, WavesPerUnit: p.WavesPerUnit, WaveSize: p.WaveSize,
+		ClockHz: p.ShaderClockRate, TimestampHz: p.RealTimeClockRate,
+
+		MaxGroupSize:    p.MaxGroupSize,
+		MaxGroupDim:     [3]uint32{side, side, side},
+		MaxGridDim:      [3]uint32{math.MaxUint32, math.MaxUint32, math.MaxUint32},
+		GroupMemorySize: p.MaxSharedSize,
+		MinQueueSize:    minQueueSize,
+		MaxQueueSize:    maxQueueSize,
+		HostAtomics:     true,
+		HostMemory:      true,
+	}
+	r.addAgent(&Agent{info: info, memorySize: memorySize, gpu: g, target: target},
+		"device buffer", hsa.CoarseGrained, hsa.FineGrained)
+	return nil
+}
+
+// Info implements hsa.Agent.
+func (a *Agent) Info() hsa.AgentInfo { return a.info }
+
+// Pools implements hsa.Agent. Each is a *Pool.
+func (a *Agent) Pools() []hsa.Pool { return slices.Clone(a.pools) }
+
+// Elapsed implements hsa.Agent. It also gives the times of a transfer.
+func (a *Agent) Elapsed(completion hsa.Signal) (start, end uint64) {
+	s, ok := completion.(*Signal)
+	if !ok {
+		return 0, 0
+	}
+	return s.abi.Start.Load(), s.abi.End.Load()
+}

@@ -1,0 +1,142 @@
+package soft
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/doorbell/doorbell/internal/fifo"
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/hsa"
+)
+
+// Address space is free until it is touched, so the heap spends it on gaps: on each side of a block lies as much
+// unused space as the block is long, within minGap and maxGap. An overrun then faults, and is blamed on the right block.
+const (
+	page     = hsa.PoolAlignment
+	hugePage = 2 << 20
+
+	minGap = 32 << 10
+	maxGap = 256 << 20
+
+	maxSlot      = 1 << 20 // larger blocks get a mapping each
+	slotsPerSlab = 32
+)
+
+// heap hands out zeroed, page-aligned blocks outside the Go heap. It is not safe for concurrent use.
+type heap struct {
+	roomy map[uint64][]*slab // by slot size, the slabs that have a free slot
+	slabs map[*slab]struct{}
+}
+
+// slab is a mapping cut into equal slots, so that small blocks cost no system call.
+type slab struct {
+	mapping  []byte
+	slotSize uint64 // zero if the mapping holds one large block
+	used     int
+	free     fifo.Queue[slot] // oldest first, so that a stale pointer keeps faulting for as long as can be
+}
+
+type slot struct {
+	addr  uint64
+	dirty bool
+}
+
+type block struct {
+	addr uint64
+	slab *slab
+}
+
+func alignUp(n, alignment uint64) uint64 { return (n + alignment - 1) &^ (alignment - 1) }
+
+func (h *heap) allocate(size uint64) (block, error) {
+	if h.slabs == nil {
+		h.roomy, h.slabs = make(map[uint64][]*slab), make(map[*slab]struct{})
+	}
+	if size > maxSlot {
+		return h.allocateLarge(size)
+	}
+
+	slotSize := max(minGap, uint64(1)<<bits.Len64(size-1))
+	if len(h.roomy[slotSize]) == 0 {
+		if err := h.grow(slotSize); err != nil {
+			return block{}, err
+		}
+	}
+	roomy := h.roomy[slotSize]
+	s := roomy[len(roomy)-1]
+	next := s.free.Pop()
+	s.used++
+	if s.free.Len() == 0 {
+		h.roomy[slotSize] = roomy[:len(roomy)-1]
+	}
+	if next.dirty {
+		clear(mem.Bytes(next.addr, size))
+	}
+	return block{next.addr, s}, nil
+}
+
+func (h *heap) allocateLarge(size uint64) (block, error) {
+	gap := min(size, maxGap)
+	s, err := h.newSlab(gap + hugePage + size + gap)
+	if err != nil {
+		return block{}, err
+	}
+	addr := alignUp(mem.AddressOf(s.mapping)+gap, hugePage)
+	adviseHugePages(mem.Bytes(addr, size&^(hugePage-1)), true)
+	return block{addr, s}, nil
+}
+
+func (h *heap) grow(slotSize uint64) error {
+	// The odd page keeps an index that is off by a power of two from hitting the same place in another block.
+	stride := 2*slotSize + page
+	s, err := h.newSlab(slotSize + slotsPerSlab*stride)
+	if err != nil {
+		return err
+	}
+	adviseHugePages(s.mapping, false) // they would commit the gaps
+	s.slotSize = slotSize
+	for i := range uint64(slotsPerSlab) {
+		s.free.Push(slot{addr: mem.AddressOf(s.mapping) + slotSize + i*stride})
+	}
+	h.roomy[slotSize] = append(h.roomy[slotSize], s)
+	return nil
+}
+
+func (h *heap) newSlab(size uint64) (*slab, error) {
+	mapping, err := mem.Map(size)
+	if err != nil {
+		return nil, &hsa.Error{Status: hsa.StatusOutOfResources, Err: err}
+	}
+	s := &slab{mapping: mapping}
+	h.slabs[s] = struct{}{}
+	return s, nil
+}
+
+func (h *heap) release(b block) {
+	s := b.slab
+	if s.slotSize == 0 {
+		h.unmap(s)
+		return
+	}
+	s.free.Push(slot{addr: b.addr, dirty: true})
+	s.used--
+	switch roomy := h.roomy[s.slotSize]; {
+	case s.free.Len() == 1:
+		h.roomy[s.slotSize] = append(roomy, s)
+	case s.used == 0 && len(roomy) > 1:
+		h.roomy[s.slotSize] = slices.DeleteFunc(roomy, func(other *slab) bool { return other == s })
+		h.unmap(s)
+	}
+}
+
+func (h *heap) unmap(s *slab) {
+	delete(h.slabs, s)
+	_ = mem.Unmap(s.mapping) // fails only for a slice that Map did not return
+}
+
+func (h *heap) close() {
+	for s := range h.slabs {
+		h.unmap(s)
+	}
+	clear(h.roomy)
+}

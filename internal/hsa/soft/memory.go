@@ -1,0 +1,255 @@
+package soft
+
+import (
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/hsa"
+)
+
+// fallbackMemory is the size of an agent's memory where the machine's is unknown.
+const fallbackMemory = 8 << 30
+
+// memory keeps the heap, the agents' budgets and the table that kernels are checked against in step.
+type memory struct {
+	table *mem.Table
+
+	mu          sync.Mutex
+	heap        heap
+	allocations map[uint64]*allocation // from pools, by address
+	locks       map[uint64]*lock       // by address
+	closed      bool
+}
+
+// allocation is a block that is charged to an agent, and the parts of it that kernels may touch.
+type allocation struct {
+	block
+	size    uint64
+	owner   *Agent
+	entries []*mem.Entry
+
+	pool   *Pool // nil for the runtime's own
+	access []*Agent
+}
+
+// lock is all the locks that start at one address. It spans the longest until the last is undone.
+type lock struct {
+	entries []*mem.Entry // ever longer
+	count   int
+	access  []*Agent
+}
+
+// reserve returns a block of which kernels may touch nothing yet.
+func (m *memory) reserve(owner *Agent, size uint64) (*allocation, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed {
+		return nil, errClosed
+	}
+	if free := owner.memorySize - owner.memoryUsed; size > free {
+		return nil, hsa.Errorf(hsa.StatusOutOfResources,
+			"cannot allocate %d bytes: the agent has %d of %d free", size, free, owner.memorySize)
+	}
+	b, err := m.heap.allocate(size)
+	if err != nil {
+		return nil, err
+	}
+	owner.memoryUsed += size
+	return &allocation{block: b, size: size, owner: owner}, nil
+}
+
+// allocate returns a block that kernels may touch to the byte.
+func (m *memory) allocate(owner *Agent, size uint64, label string) (*allocation, error) {
+	a, err := m.reserve(owner, size)
+	if err != nil {
+		return nil, err
+	}
+	m.expose(a, mem.Region{Base: a.addr, Size: size, Label: label})
+	return a, nil
+}
+
+func (m *memory) expose(a *allocation, part mem.Region) {
+	a.entries = append(a.entries, m.table.Add(part))
+}
+
+// release waits for running kernels to let go, which takes at most a time slice however many blocks there are.
+func (m *memory) release(allocations ...*allocation) {
+	var entries []*mem.Entry
+	for _, a := range allocations {
+		entries = append(entries, a.entries...)
+	}
+	m.table.Remove(entries...)
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed {
+		return
+	}
+	for _, a := range allocations {
+		a.owner.memoryUsed -= a.size
+		m.heap.release(a.block)
+	}
+}
+
+func (m *memory) close() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.closed = true
+	clear(m.allocations)
+	clear(m.locks)
+	m.heap.close()
+}
+
+// Pool is one way to allocate an agent's memory. All pools are coherent, whatever their flags say.
+type Pool struct {
+	owner *Agent
+	flags hsa.PoolFlags
+	label string // what a fault report calls its allocations
+}
+
+// Info implements hsa.Pool.
+func (p *Pool) Info() hsa.PoolInfo { return hsa.PoolInfo{Flags: p.flags, Size: p.owner.memorySize} }
+
+// Owner returns the agent whose memory this is.
+func (p *Pool) Owner() *Agent { return p.owner }
+
+// Allocate implements hsa.Pool. The memory is zero.
+func (p *Pool) Allocate(size uint64) (uint64, error) {
+	if size == 0 {
+		return 0, hsa.Errorf(hsa.StatusInvalidArgument, "cannot allocate zero bytes")
+	}
+	m := &p.owner.runtime.memory
+	a, err := m.allocate(p.owner, size, p.label)
+	if err != nil {
+		return 0, err
+	}
+	a.pool, a.access = p, []*Agent{p.owner}
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.allocations[a.addr] = a
+	return a.addr, nil
+}
+
+func errNotAllocated(addr uint64) error {
+	return hsa.Errorf(hsa.StatusInvalidAllocation, "%#x is not the start of an allocation", addr)
+}
+
+// Free implements hsa.Runtime.
+func (r *Runtime) Free(addr uint64) error {
+	m := &r.memory
+	m.mu.Lock()
+	a := m.allocations[addr]
+	delete(m.allocations, addr)
+	m.mu.Unlock()
+	if a == nil {
+		return errNotAllocated(addr)
+	}
+	m.release(a)
+	return nil
+}
+
+// AllowAccess implements hsa.Runtime. Every agent can reach everything anyway, so it only keeps a record.
+func (r *Runtime) AllowAccess(addr uint64, agents ...hsa.Agent) error {
+	m := &r.memory
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	a := m.allocations[addr]
+	if a == nil {
+		return errNotAllocated(addr)
+	}
+	return r.grant(&a.access, agents)
+}
+
+func (r *Runtime) grant(access *[]*Agent, agents []hsa.Agent) error {
+	for _, agent := range agents {
+		a, ok := agent.(*Agent)
+		if !ok || a.runtime != r {
+			return hsa.Errorf(hsa.StatusInvalidAgent, "the agent is not of this runtime")
+		}
+		if !slices.Contains(*access, a) {
+			*access = append(*access, a)
+		}
+	}
+	return nil
+}
+
+// Lock implements hsa.Runtime. No agents means all of them.
+func (r *Runtime) Lock(addr, size uint64, agents ...hsa.Agent) (uint64, error) {
+	if addr == 0 || size == 0 || size > math.MaxUint64-addr {
+		return 0, hsa.Errorf(hsa.StatusInvalidArgument, "cannot lock %d bytes at %#x", size, addr)
+	}
+	if len(agents) == 0 {
+		agents = r.Agents()
+	}
+	m := &r.memory
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed {
+		return 0, errClosed
+	}
+	l := m.locks[addr]
+	if l == nil {
+		l = new(lock)
+	}
+	if err := r.grant(&l.access, agents); err != nil {
+		return 0, err
+	}
+	if l.count == 0 || size > l.size() {
+		l.entries = append(l.entries, m.table.Add(mem.Region{Base: addr, Size: size, Label: "pinned host memory"}))
+	}
+	l.count++
+	m.locks[addr] = l
+	return addr, nil
+}
+
+func (l *lock) size() uint64 { return l.entries[len(l.entries)-1].Size }
+
+// Unlock implements hsa.Runtime.
+func (r *Runtime) Unlock(addr uint64) error {
+	m := &r.memory
+	m.mu.Lock()
+	l := m.locks[addr]
+	if l == nil {
+		m.mu.Unlock()
+		return hsa.Errorf(hsa.StatusInvalidArgument, "%#x is not the start of locked memory", addr)
+	}
+	l.count--
+	last := l.count == 0
+	if last {
+		delete(m.locks, addr)
+	}
+	m.mu.Unlock()
+
+	if last {
+		m.table.Remove(l.entries...)
+	}
+	return nil
+}
+
+// PointerInfo describes the allocation or the locked range around an address.
+type PointerInfo struct {
+	Base, Size uint64
+	Pool       *Pool // nil for locked memory
+	Access     []*Agent
+}
+
+// PointerInfo returns false unless addr is inside what Pool.Allocate returned or what Lock was given.
+func (r *Runtime) PointerInfo(addr uint64) (PointerInfo, bool) {
+	region, ok := r.table.Find(addr, 1)
+	if !ok {
+		return PointerInfo{}, false
+	}
+	m := &r.memory
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if a := m.allocations[region.Base]; a != nil {
+		return PointerInfo{a.addr, a.size, a.pool, slices.Clone(a.access)}, true
+	}
+	if l := m.locks[region.Base]; l != nil {
+		return PointerInfo{region.Base, l.size(), nil, slices.Clone(l.access)}, true
+	}
+	return PointerInfo{}, false
+}

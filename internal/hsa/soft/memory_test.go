@@ -1,0 +1,142 @@
+package soft
+
+import (
+	"bytes"
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/hsa"
+)
+
+func TestAllocationsAreExactApartAndZero(t *testing.T) {
+	r := newRig(t, Config{})
+	random := rand.New(rand.NewPCG(1, 2))
+	slabs := len(r.memory.heap.slabs)
+	live := make(map[uint64]uint64)
+	for range 3 {
+		for range 200 {
+			size := 1 + random.Uint64N(1<<random.IntN(22))
+			addr := r.allocate(size)
+			live[addr] = size
+			if b := mem.Bytes(addr, size); b[0] != 0 || b[size-1] != 0 || addr%hsa.PoolAlignment != 0 {
+				t.Fatalf("%d bytes at %#x are dirty or unaligned", size, addr)
+			}
+			mem.Bytes(addr, size)[0], mem.Bytes(addr, size)[size-1] = 1, 1
+		}
+		for addr, size := range live {
+			if region, _ := r.table.Find(addr, size); region.Base != addr || region.Size != size {
+				t.Fatalf("%d bytes at %#x are in the table as %v", size, addr, region)
+			}
+			gap := max(size, minGap)
+			for _, outside := range []uint64{addr - gap, addr - 1, addr + size, addr + size + gap - 1} {
+				if region, ok := r.table.Find(outside, 1); ok {
+					t.Fatalf("the %v is within %d of %d bytes at %#x", region, gap, size, addr)
+				}
+			}
+		}
+		for addr := range live {
+			r.ok(r.Free(addr))
+			r.refused(r.Free(addr), hsa.StatusInvalidAllocation)
+		}
+		clear(live)
+	}
+	const slotSizes = 6
+	if left := len(r.memory.heap.slabs) - slabs; left > slotSizes {
+		t.Errorf("%d mappings are left", left)
+	}
+}
+
+func TestPoolRunsOutAndRecovers(t *testing.T) {
+	const size = 64 << 30 // never touched, so never committed
+	r := newRig(t, Config{MemoryBytes: size})
+	pools := r.gpu.Pools()
+	first := r.allocate(size / 2)
+	_, err := pools[1].Allocate(size / 2) // the test kernels took some
+	r.refused(err, hsa.StatusOutOfResources, "34359738368", "68719476736")
+	_, err = pools[0].Allocate(math.MaxUint64)
+	r.refused(err, hsa.StatusOutOfResources)
+	_, err = pools[0].Allocate(0)
+	r.refused(err, hsa.StatusInvalidArgument)
+	r.ok(r.Free(first))
+	r.allocate(size / 2)
+}
+
+func TestPointerInfoAndLocks(t *testing.T) {
+	r := newRig(t, Config{})
+	addr := r.allocate(100)
+	r.ok(r.AllowAccess(addr, r.Agents()...))
+	info, _ := r.PointerInfo(addr + 99)
+	if info.Base != addr || info.Size != 100 || info.Pool.Owner() != r.gpu || len(info.Access) != 2 {
+		t.Errorf("got %+v for 100 bytes at %#x", info, addr)
+	}
+
+	host, err := mem.Map(page)
+	r.ok(err)
+	defer func() { r.ok(mem.Unmap(host)) }()
+	addr = mem.AddressOf(host) + 3
+	for _, size := range []uint64{10, 50} {
+		_, err := r.Lock(addr, size)
+		r.ok(err)
+	}
+	for _, want := range []bool{true, true, false} {
+		if info, ok := r.PointerInfo(addr + 9); ok != want || info.Pool != nil {
+			t.Fatalf("got %+v, %v, want %v", info, ok, want)
+		}
+		if err := r.Unlock(addr); (err == nil) != want {
+			t.Fatalf("Unlock gave %v", err)
+		}
+	}
+}
+
+func (r *rig) mover() (hsa.Mover, chan error) {
+	r.Helper()
+	failed := make(chan error, 1)
+	m, err := r.gpu.NewMover(func(err error) { failed <- err })
+	r.ok(err)
+	return m, failed
+}
+
+func TestTransfersKeepOrderAndWaitForDependencies(t *testing.T) {
+	const size = 2*transferStep + 1001
+	r := newRig(t, Config{})
+	m, _ := r.mover()
+	a, b := r.allocate(size+2), r.allocate(size+2)
+	first, second, done := r.signal(1), r.signal(1), r.signal(2)
+	pattern := []byte("seven b")
+	r.ok(m.Start(hsa.Transfer{
+		Dst: a + 1, Size: size, Pattern: pattern, After: []hsa.Signal{first, second}, Completion: done,
+	}))
+	r.ok(m.Start(hsa.Transfer{Dst: b, Src: a, Size: size + 2, Completion: done}))
+	want := append(append([]byte{0}, bytes.Repeat(pattern, size/7+1)[:size]...), 0)
+	clear(pattern)
+
+	// Another mover is not held up.
+	other, _ := r.mover()
+	r.ok(other.Start(hsa.Transfer{Dst: r.allocate(1), Src: a, Size: 1, Completion: second}))
+	r.await(second)
+	if r.stillPending(done); done.Load() != 2 {
+		t.Fatal("a transfer ran before its dependency")
+	}
+	first.Store(0)
+	r.await(done)
+	if !bytes.Equal(mem.Bytes(b, size+2), want) {
+		t.Error("the copy of the fill is wrong")
+	}
+}
+
+func TestTransferOutsideMemory(t *testing.T) {
+	r := newRig(t, Config{})
+	m, failed := r.mover()
+	small, large := r.allocate(10), r.allocate(2*maxSlot)
+	gate, done := r.signal(1), r.signal(1)
+	r.refused(m.Start(hsa.Transfer{Dst: large, Src: small, Size: 11, Completion: done}),
+		hsa.StatusInvalidArgument, "11 bytes from", "device buffer of 10 bytes")
+	r.refused(m.Start(hsa.Transfer{Dst: large, Src: small, Size: 10}), hsa.StatusInvalidSignal)
+
+	r.ok(m.Start(hsa.Transfer{Dst: large, Src: small, Size: 10, After: []hsa.Signal{gate}, Completion: done}))
+	r.ok(r.Free(large))
+	gate.Store(0)
+	r.refused(<-failed, hsa.StatusMemoryFault, "10 bytes to")
+}

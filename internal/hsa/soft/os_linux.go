@@ -1,0 +1,21 @@
+package soft
+
+import "golang.org/x/sys/unix"
+
+// machineMemory returns the size of physical memory.
+func machineMemory() uint64 {
+	var info unix.Sysinfo_t
+	if unix.Sysinfo(&info) != nil {
+		return fallbackMemory
+	}
+	return uint64(info.Totalram) * uint64(info.Unit) //nolint:unconvert // the field's type depends on GOARCH
+}
+
+// adviseHugePages says whether b should be backed by huge pages. The kernel is free to refuse.
+func adviseHugePages(b []byte, want bool) {
+	advice := unix.MADV_NOHUGEPAGE
+	if want {
+		advice = unix.MADV_HUGEPAGE
+	}
+	_ = unix.Madvise(b, advice)
+}

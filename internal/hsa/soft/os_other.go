@@ -1,0 +1,7 @@
+//go:build !linux
+
+package soft
+
+func machineMemory() uint64 { return fallbackMemory }
+
+func adviseHugePages([]byte, bool) {}

@@ -1,0 +1,284 @@
+package soft
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/doorbell/doorbell/internal/gpu"
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/hsa"
+)
+
+// maxOverlap is how many long dispatches of one queue can run at once.
+const maxOverlap = 64
+
+// processor is a goroutine that takes a queue's packets and carries them out itself, so a short dispatch costs no
+// hand-over. One processor leads at a time. When its dispatch turns out to be long, it passes the lead to a new one,
+// finishes that dispatch and ends.
+type processor struct {
+	queue *Queue
+	cursor
+
+	// packet is a copy of the current packet, since kernels read theirs long after its slot has been given back.
+	packet   *hsa.Packet
+	dispatch gpu.Dispatch
+
+	leading bool
+	writing bool // between poller.beginWrites and endWrites
+}
+
+// cursor is the leader's place in the ring.
+type cursor struct {
+	next uint64 // the index of the next packet
+	rung uint64 // the doorbell has announced the packets below this
+}
+
+func (q *Queue) startProcessor(ctx context.Context, at cursor) error {
+	var p *processor
+	q.mu.Lock()
+	if last := len(q.idle) - 1; last >= 0 {
+		p, q.idle = q.idle[last], q.idle[:last]
+	}
+	q.mu.Unlock()
+
+	if p == nil {
+		addr, err := q.allocate(hsa.PacketSize, "dispatch packet")
+		if err != nil {
+			return err
+		}
+		p = &processor{queue: q, packet: mem.At[hsa.Packet](addr)}
+		p.dispatch = gpu.Dispatch{Packet: addr, Queue: q.addr, Slow: func() { p.passLead(ctx) }}
+	}
+	p.cursor, p.leading = at, true
+	q.active.Add(1)
+	go p.run(ctx)
+	return nil
+}
+
+// passLead is called from within a dispatch. Without memory for another processor, the queue goes on in order.
+func (p *processor) passLead(ctx context.Context) {
+	q := p.queue
+	if p.ready() && q.ring.Peek(p.next)&hsa.Barrier != 0 {
+		return // the next packet must wait for this dispatch anyway
+	}
+	q.overlapping.Add(1)
+	if q.startProcessor(ctx, p.cursor) != nil {
+		q.overlapping.Add(-1)
+		return
+	}
+	p.leading = false
+}
+
+func (p *processor) run(ctx context.Context) {
+	q := p.queue
+	var err error
+	for err == nil && p.leading {
+		if err = p.take(ctx); err == nil {
+			err = p.carryOut(ctx)
+		}
+	}
+	p.rest()
+
+	if err == nil {
+		q.mu.Lock()
+		q.idle = append(q.idle, p)
+		q.mu.Unlock()
+		q.overlapping.Add(-1)
+		q.finished.post()
+	}
+	report := err != nil && q.stop() && q.onError != nil
+	q.active.Done()
+	if report {
+		q.active.Wait()
+		q.onError(err)
+	}
+}
+
+// rest is called before the processor blocks. Runs of dispatches then cost the poller nothing each.
+func (p *processor) rest() {
+	if p.writing {
+		p.writing = false
+		p.queue.agent.runtime.poller.endWrites()
+	}
+}
+
+// take waits for the next packet and copies it out of the ring.
+func (p *processor) take(ctx context.Context) error {
+	q := p.queue
+	for !p.ready() && !hsa.Spin(hsa.SpinTime, p.ready) {
+		p.rest()
+		select {
+		case <-q.doorbell.rung:
+			// Producers can ring out of order or with any value, so a ring announces all that has been claimed.
+			p.rung = max(p.rung, q.ring.ABI().WriteIndex.Load())
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	if q.stopped.Load() {
+		return context.Canceled
+	}
+	q.ring.Take(p.next, p.packet)
+	p.next++
+	return nil
+}
+
+func (p *processor) ready() bool {
+	q := p.queue
+	if p.next >= p.rung {
+		p.rung = max(p.rung, uint64(q.doorbell.Load()+1))
+	}
+	return p.next < p.rung && q.ring.Peek(p.next).Type() != hsa.TypeInvalid
+}
+
+func (p *processor) carryOut(ctx context.Context) error {
+	q, packet := p.queue, p.packet
+	if err := p.awaitTurn(ctx); err != nil {
+		return err
+	}
+	completion, err := p.signal(packet.Completion)
+	if err != nil {
+		return err
+	}
+	var start, end uint64
+	timed := completion != nil && q.ring.ABI().Properties.Load()&hsa.QueueProfiling != 0
+	if timed {
+		start = gpu.Timestamp()
+	}
+
+	switch kind := packet.Header.Type(); {
+	case kind == hsa.TypeDispatch:
+		err = p.launch(ctx, packet.Dispatch())
+	case kind == hsa.TypeBarrierAnd, kind == hsa.TypeBarrierOr:
+		err = p.barrier(ctx, packet.Barrier())
+	case kind != hsa.TypeVendor:
+		err = p.invalid(hsa.StatusInvalidPacket, "a GPU takes no packets of type %d", kind)
+	case packet.BarrierValue().Format == hsa.FormatBarrierValue:
+		err = p.barrierValue(ctx, packet.BarrierValue())
+	default:
+		err = p.invalid(hsa.StatusInvalidPacket,
+			"unknown vendor packet of format %d (a slot that was cleared reads as one)", packet.BarrierValue().Format)
+	}
+
+	if err == nil && completion != nil {
+		if timed {
+			end = gpu.Timestamp()
+		}
+		completion.complete(start, end)
+	}
+	return err
+}
+
+// awaitTurn holds the packet back while earlier dispatches that it may not overlap are running.
+func (p *processor) awaitTurn(ctx context.Context) error {
+	q := p.queue
+	allowed := int32(maxOverlap - 1)
+	if p.packet.Header&hsa.Barrier != 0 {
+		allowed = 0
+	}
+	for q.overlapping.Load() > allowed {
+		p.rest()
+		select {
+		case <-q.finished:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (p *processor) launch(ctx context.Context, packet *hsa.DispatchPacket) error {
+	agent := p.queue.agent
+	if packet.Dimensions&3 == 0 {
+		return p.invalid(hsa.StatusIncompatible, "the dispatch has no dimensions")
+	}
+	name, ok := agent.kernels.find(packet.KernelObject)
+	if !ok {
+		return p.invalid(hsa.StatusInvalidCodeObject,
+			"kernel object %#x is not a kernel that is loaded on this agent", packet.KernelObject)
+	}
+
+	d := &p.dispatch
+	d.Kernel, d.Descriptor, d.Kernarg, d.ID = name, packet.KernelObject, packet.Kernarg, p.next-1
+	d.GridSize, d.GroupSize = packet.GridSize, packet.GroupSize
+	d.GroupSegmentSize, d.PrivateSegmentSize = packet.GroupSegmentSize, packet.PrivateSegmentSize
+	if !p.writing {
+		p.writing = true
+		agent.runtime.poller.beginWrites()
+	}
+	err := agent.gpu.Run(ctx, d)
+	if err == nil {
+		return nil
+	}
+	if fault, ok := errors.AsType[*gpu.Fault](err); ok {
+		if fault.Memory {
+			return &hsa.Error{Status: hsa.StatusMemoryFault, Err: err}
+		}
+		return &hsa.Error{Status: hsa.StatusException, Err: err}
+	}
+	return p.invalid(hsa.StatusIncompatible, "%w", err)
+}
+
+func (p *processor) barrier(ctx context.Context, packet *hsa.BarrierPacket) error {
+	var storage [len(packet.Dependencies)]Watch
+	watches := storage[:0]
+	for _, handle := range packet.Dependencies {
+		s, err := p.signal(handle)
+		if err != nil {
+			return err
+		}
+		if s != nil {
+			watches = append(watches, Watch{Signal: s, Condition: hsa.Equal})
+		}
+	}
+	if packet.Header.Type() == hsa.TypeBarrierOr {
+		return p.await(ctx, watches) // with no dependencies it never completes, as the specification says
+	}
+	for i := range watches {
+		if err := p.await(ctx, watches[i:i+1]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *processor) barrierValue(ctx context.Context, packet *hsa.BarrierValuePacket) error {
+	s, err := p.signal(packet.Signal)
+	if s == nil {
+		return err
+	}
+	if !packet.Condition.Valid() {
+		return p.invalid(hsa.StatusInvalidPacket, "%d is not a signal condition", packet.Condition)
+	}
+	return p.await(ctx, []Watch{{Signal: s, Condition: packet.Condition, Value: packet.Value, Ignore: ^packet.Mask}})
+}
+
+func (p *processor) await(ctx context.Context, watches []Watch) error {
+	o, over := checkAny(watches)
+	if !over {
+		p.rest()
+		_, _, o.err = SyncAny(ctx, Forever, watches...)
+	}
+	if errors.Is(o.err, errDestroyed) {
+		return p.invalid(hsa.StatusInvalidSignal, "a signal that it depends on was destroyed")
+	}
+	return o.err
+}
+
+// signal returns nil for the null handle.
+func (p *processor) signal(handle hsa.SignalHandle) (*Signal, error) {
+	if handle == 0 {
+		return nil, nil
+	}
+	s, ok := p.queue.agent.runtime.signals.find(handle)
+	if !ok {
+		return nil, p.invalid(hsa.StatusInvalidSignal, "%#x is not a live signal", uint64(handle))
+	}
+	return s, nil
+}
+
+// invalid describes what is wrong with the current packet.
+func (p *processor) invalid(status hsa.Status, format string, args ...any) error {
+	return hsa.Errorf(status, "packet %d of queue %d: %w", p.next-1, p.queue.id, fmt.Errorf(format, args...))
+}

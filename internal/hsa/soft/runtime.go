@@ -1,0 +1,108 @@
+// Package soft is an HSA runtime whose GPUs are software.
+//
+// It implements hsa.Runtime. Its concrete types also offer what only the C API asks for: signals by handle, waits on
+// several signals, pointer information, and linking against outside symbols.
+package soft
+
+import (
+	"cmp"
+	"errors"
+	"sync/atomic"
+
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/hsa"
+)
+
+// MaxGPUs is the most GPUs that a runtime can have.
+const MaxGPUs = 32
+
+// timestampHz is the rate of gpu.Timestamp.
+const timestampHz = 1_000_000_000
+
+// Config describes a system. The zero value is one GPU of the default target.
+type Config struct {
+	Target string
+	Engine string // empty for the best
+	GPUs   int
+
+	// MemoryBytes is the size of each agent's memory. It defaults to that of the machine.
+	MemoryBytes uint64
+}
+
+// Runtime is a CPU and some software GPUs that share one address space.
+type Runtime struct {
+	agents []*Agent
+	table  mem.Table
+	memory memory
+	poller poller
+
+	signals     registry[hsa.SignalHandle, *Signal]
+	queues      registry[uint64, *Queue] // by ID
+	movers      registry[*mover, *mover]
+	executables registry[*Executable, *Executable]
+
+	lastQueueID atomic.Uint64
+	closed      atomic.Bool
+}
+
+var _ hsa.Runtime = (*Runtime)(nil)
+
+var errClosed = hsa.Errorf(hsa.StatusNotInitialized, "the runtime is closed")
+
+// New starts a runtime.
+func New(config Config) (*Runtime, error) {
+	if config.GPUs < 0 || config.GPUs > MaxGPUs {
+		return nil, hsa.Errorf(hsa.StatusInvalidArgument, "%d GPUs: the limit is %d", config.GPUs, MaxGPUs)
+	}
+	r := new(Runtime)
+	r.memory = memory{table: &r.table, allocations: map[uint64]*allocation{}, locks: map[uint64]*lock{}}
+	r.poller.start()
+
+	size := cmp.Or(config.MemoryBytes, machineMemory())
+	r.addCPU(size)
+	for range max(config.GPUs, 1) {
+		if err := r.addGPU(config, size); err != nil {
+			return nil, errors.Join(err, r.Close())
+		}
+	}
+	return r, nil
+}
+
+// Info implements hsa.Runtime.
+func (r *Runtime) Info() hsa.RuntimeInfo { return hsa.RuntimeInfo{TimestampHz: timestampHz} }
+
+// Agents implements hsa.Runtime. Each is an *Agent.
+func (r *Runtime) Agents() []hsa.Agent {
+	agents := make([]hsa.Agent, len(r.agents))
+	for i, a := range r.agents {
+		agents[i] = a
+	}
+	return agents
+}
+
+// Close implements hsa.Runtime.
+func (r *Runtime) Close() error {
+	if r.closed.Swap(true) {
+		return nil
+	}
+	for _, q := range r.queues.all() {
+		q.Destroy()
+	}
+	for _, m := range r.movers.all() {
+		m.Destroy()
+	}
+	for _, e := range r.executables.all() {
+		e.Destroy()
+	}
+	for _, s := range r.signals.all() {
+		s.Destroy()
+	}
+	for _, a := range r.agents {
+		if a.gpu != nil {
+			a.gpu.Close()
+		}
+	}
+	r.poller.stop()
+	r.memory.close()
+	return nil
+}

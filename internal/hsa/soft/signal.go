@@ -1,0 +1,196 @@
+package soft
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/doorbell/doorbell/internal/fifo"
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/hsa"
+)
+
+const (
+	signalSize    = uint64(unsafe.Sizeof(hsa.SignalABI{}))
+	signalStride  = 2 * signalSize // leaves a gap, and keeps neighbours out of each other's prefetched cache lines
+	signalMailbox = signalSize - 8 // nothing reads the event mailbox, so the signal's own reserved word will do
+	signalSlab    = 64 << 10
+)
+
+// signalMemory is shared by all runtimes and never unmapped, so an operation that races with Destroy cannot crash.
+var signalMemory struct {
+	sync.Mutex
+	free fifo.Queue[uint64]
+}
+
+func allocateSignal() (uint64, error) {
+	signalMemory.Lock()
+	defer signalMemory.Unlock()
+	if signalMemory.free.Len() == 0 {
+		mapping, err := mem.Map(signalSlab)
+		if err != nil {
+			return 0, &hsa.Error{Status: hsa.StatusOutOfResources, Err: err}
+		}
+		for offset := uint64(0); offset < signalSlab; offset += signalStride {
+			signalMemory.free.Push(mem.AddressOf(mapping) + offset)
+		}
+	}
+	return signalMemory.free.Pop(), nil
+}
+
+func releaseSignal(addr uint64) {
+	signalMemory.Lock()
+	defer signalMemory.Unlock()
+	signalMemory.free.Push(addr)
+}
+
+// Signal implements hsa.Signal. Its value is in an amd_signal_t, where kernels can change it without notice.
+type Signal struct {
+	runtime *Runtime
+	abi     *hsa.SignalABI
+	entry   *mem.Entry
+	edge    hsa.Edge
+	rung    notice // set if this is a queue's doorbell
+
+	destroyed atomic.Bool
+	watched   atomic.Bool // whether there are sleepers; spares the lock when there are none
+
+	mu       sync.Mutex
+	sleepers []*subscription
+}
+
+// NewSignal implements hsa.Runtime. The result is a *Signal.
+func (r *Runtime) NewSignal(value int64) (hsa.Signal, error) {
+	s, err := r.newSignal(value, nil)
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (r *Runtime) newSignal(value int64, rung notice) (*Signal, error) {
+	if r.closed.Load() {
+		return nil, errClosed
+	}
+	addr, err := allocateSignal()
+	if err != nil {
+		return nil, err
+	}
+	s := &Signal{runtime: r, abi: mem.At[hsa.SignalABI](addr), rung: rung}
+	*s.abi = hsa.SignalABI{Kind: hsa.UserSignal, EventMailbox: addr + signalMailbox}
+	s.abi.Value.Store(value)
+	s.entry = r.table.Add(mem.Region{Base: addr, Size: signalSize, Label: "signal"})
+	r.signals.add(s.Handle(), s)
+	return s, nil
+}
+
+// Signal returns the live signal that has a handle.
+func (r *Runtime) Signal(handle hsa.SignalHandle) (*Signal, error) {
+	s, ok := r.signals.find(handle)
+	if !ok {
+		return nil, hsa.Errorf(hsa.StatusInvalidSignal, "%#x is not a live signal", uint64(handle))
+	}
+	return s, nil
+}
+
+// Handle implements hsa.Signal.
+func (s *Signal) Handle() hsa.SignalHandle { return hsa.SignalHandle(s.entry.Base) }
+
+// Load implements hsa.Signal.
+func (s *Signal) Load() int64 {
+	value := s.abi.Value.Load()
+	s.edge.Acquire()
+	return value
+}
+
+// Store implements hsa.Signal.
+func (s *Signal) Store(value int64) { s.Swap(value) }
+
+// Swap implements hsa.Signal.
+func (s *Signal) Swap(value int64) int64 { return s.update((*atomic.Int64).Swap, value) }
+
+// Add implements hsa.Signal.
+func (s *Signal) Add(delta int64) { s.update((*atomic.Int64).Add, delta) }
+
+// And implements hsa.Signal.
+func (s *Signal) And(mask int64) { s.update((*atomic.Int64).And, mask) }
+
+// Or implements hsa.Signal.
+func (s *Signal) Or(mask int64) { s.update((*atomic.Int64).Or, mask) }
+
+// Xor implements hsa.Signal.
+func (s *Signal) Xor(mask int64) {
+	s.update(func(word *atomic.Int64, mask int64) int64 {
+		for {
+			if old := word.Load(); word.CompareAndSwap(old, old^mask) {
+				return old
+			}
+		}
+	}, mask)
+}
+
+// CompareAndSwap implements hsa.Signal.
+func (s *Signal) CompareAndSwap(expected, value int64) int64 {
+	return s.update(func(word *atomic.Int64, value int64) int64 {
+		for {
+			if old := word.Load(); old != expected || word.CompareAndSwap(old, value) {
+				return old
+			}
+		}
+	}, value)
+}
+
+func (s *Signal) update(operation func(*atomic.Int64, int64) int64, operand int64) int64 {
+	s.edge.Release()
+	result := operation(&s.abi.Value, operand)
+	s.edge.Acquire()
+	if s.rung != nil {
+		s.rung.post()
+	}
+	if s.watched.Load() {
+		s.wake()
+	}
+	return result
+}
+
+// complete ends a packet or a transfer that began at start, or zero if it was not timed.
+func (s *Signal) complete(start, end uint64) {
+	if s.destroyed.Load() {
+		return // its memory may be another signal's by now
+	}
+	if start != 0 {
+		s.abi.Start.Store(start)
+		s.abi.End.Store(end)
+	}
+	s.Add(-1)
+}
+
+// Sync implements hsa.Signal.
+func (s *Signal) Sync(ctx context.Context, c hsa.Condition, value int64) (int64, error) {
+	_, observed, err := SyncAny(ctx, Forever, Watch{Signal: s, Condition: c, Value: value})
+	return observed, err
+}
+
+// Destroy implements hsa.Signal. Those who wait for it get an error.
+func (s *Signal) Destroy() {
+	if s.destroyed.Swap(true) {
+		return
+	}
+	s.runtime.signals.remove(s.Handle())
+	s.wake()
+	s.runtime.table.Remove(s.entry)
+	releaseSignal(s.entry.Base)
+}
+
+// notice tells one goroutine to look again. Notices that it has not collected count as one.
+type notice chan struct{}
+
+func newNotice() notice { return make(notice, 1) }
+
+func (n notice) post() {
+	select {
+	case n <- struct{}{}:
+	default:
+	}
+}
