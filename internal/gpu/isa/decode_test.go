@@ -52,7 +52,7 @@ func TestRefusesBadCode(t *testing.T) {
 		"missing second word": {words(0xd5030008), ErrTruncated},
 		"missing literal":     {words(0x7e1002ff), ErrTruncated},
 		"unknown format":      {words(0xffffffff, 0), ErrOpcode},
-		"unknown opcode":      {words(0x00000000), ErrOpcode},
+		"unknown opcode":      {words(0xbfff0000), ErrOpcode},
 		"v[255:256]":          {words(0xd56400ff, 0x00023110), ErrOperand},
 		"s[104:119]":          {words(0xf4101a00, 0xfa000000), ErrOperand},
 		"constant as target":  {words(0x7f000510), ErrOperand},
@@ -98,6 +98,9 @@ func randomEncodings(f *Family, seed uint64, n int) [][]byte {
 						bits = bits&^s.Put(^uint32(0)) | s.Put(randomOperand(rng))
 					}
 				}
+				if len(format.Hints) > 0 && k%4 == 0 {
+					bits = bits&^0xffff | format.Hints[rng.IntN(len(format.Hints))]
+				}
 				bits = bits&^fixed | format.Encode(uint32(number))
 				literal := []uint32{rng.Uint32()&^0x3000 | 0x100, 0xfffffff0, 64}[rng.IntN(3)]
 				probes = append(probes, words(uint32(bits), uint32(bits>>32), literal, 0, 0))
@@ -121,6 +124,7 @@ func comparable(in *Inst, text string) string {
 	case in.traits&opaque != 0 || in.Format >= MIMG:
 		return mnemonic
 	case in.Op == SAtcProbe || in.Op == SAtcProbeBuffer || in.Op == SVersion,
+		in.Op == VDot2cF32F16 && in.Form == DPP8, // LLVM loses some bits of the pattern
 		in.traits&(literalSrc1|literalSrc2) != 0 && in.Src[0].Reg == Literal,
 		(in.Op == SSendmsg || in.Op == SSendmsghalt) && messageNames[uint16(in.Imm)] == "":
 		return mnemonic + strings.TrimPrefix(in.String(), in.Mnemonic())

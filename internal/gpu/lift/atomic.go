@@ -1,0 +1,188 @@
+package lift
+
+import (
+	"math"
+	"slices"
+
+	"github.com/doorbell/doorbell/internal/gpu/ir"
+	"github.com/doorbell/doorbell/internal/gpu/isa"
+)
+
+// An update emits an atomic operation at one location, and returns the old value.
+type update func(l *lifter, at location, operands []value) value
+
+func atomicMeanings() table {
+	swap := native(ir.AtomicSwap)
+	t := table{isa.DsAppend: counting(1), isa.DsConsume: counting(-1)}
+	// Each update has one name for memory and another for the LDS, which ends in the letter of its type.
+	for _, a := range []struct {
+		memory, shared, letter string
+		update                 update
+	}{
+		{"swap", "wrxchg", "b", swap},
+		{"cmpswap", "cmpst", "b", native(ir.AtomicCompareSwap)},
+		{"add", "add", "u", native(ir.AtomicAdd)},
+		{"sub", "sub", "u", subtractAtomically},
+		{"and", "and", "b", native(ir.AtomicAnd)},
+		{"or", "or", "b", native(ir.AtomicOr)},
+		{"xor", "xor", "b", native(ir.AtomicXor)},
+		{"umin", "min", "u", native(ir.AtomicMinU)},
+		{"umax", "max", "u", native(ir.AtomicMaxU)},
+		{"smin", "min", "i", native(ir.AtomicMinS)},
+		{"smax", "max", "i", native(ir.AtomicMaxS)},
+		{"inc", "inc", "u", inGo("inc", incrementUpTo)},
+		{"dec", "dec", "u", inGo("dec", decrementFrom)},
+		{"csub", "", "", inGo("csub", func(old, a, _ uint64) uint64 { return old - min(old, a) })},
+		{"", "rsub", "u", inGo("rsub", func(old, a, _ uint64) uint64 { return a - old })},
+		{"", "mskor", "b", inGo("mskor", func(old, mask, a uint64) uint64 { return old&^mask | a })},
+		{"", "wrap", "b", inGo("wrap", subtractOrAdd)},
+		{"", "condxchg32", "b", inGo("condxchg", exchangeMarkedWords)},
+		{"", "add", "f", addFloatAtomically},
+		{"fmin", "min", "f", onFloats("fmin", func(old, a, _ float64) bool { return precedes(a, old) || old != old })},
+		{"fmax", "max", "f", onFloats("fmax", func(old, a, _ float64) bool { return precedes(old, a) || old != old })},
+		{"fcmpswap", "cmpst", "f", onFloats("fcmpswap", func(old, _, expected float64) bool { return old == expected })},
+	} {
+		for words, suffixes := range map[int][2]string{1: {"", "32"}, 2: {"_x2", "64"}} {
+			for _, space := range []string{"flat", "global", "buffer"} {
+				t.define(space+"_atomic_"+a.memory+suffixes[0], updating(a.update, words, false))
+			}
+			m := updating(a.update, words, a.shared == "cmpst")
+			t.define("ds_"+a.shared+"_"+a.letter+suffixes[1], m)
+			t.define("ds_"+a.shared+"_rtn_"+a.letter+suffixes[1], m)
+		}
+	}
+	for infix, stride := range pairStrides {
+		t.define("ds_wrxchg"+infix+"_rtn_b32", updatingPair(swap, stride))
+		t.define("ds_wrxchg"+infix+"_rtn_b64", updatingPair(swap, stride))
+	}
+	return t
+}
+
+// updating makes the meaning of an atomic on values of that many words. The LDS takes the expected value first.
+func updating(u update, words int, expectedFirst bool) meaning {
+	return func(l *lifter) {
+		data := l.words(l.in.Src[1])
+		if l.in.Format == isa.DS {
+			data = append(data, l.words(l.in.Src[2])...)
+		}
+		var operands []value
+		for chunk := range slices.Chunk(data, words) {
+			operands = append(operands, l.join(chunk))
+		}
+		if expectedFirst {
+			slices.Reverse(operands)
+		}
+		if old := l.update(u, 0, operands...); l.in.Dst.Present() {
+			l.writeWords(l.in.Dst, l.split(old))
+		}
+	}
+}
+
+func (l *lifter) update(u update, offset int, operands ...value) (old value) {
+	for _, at := range l.locate(offset, operands[0].Type.Bits()/8) {
+		old = l.merged(at, u(l, at, operands), old)
+	}
+	return old
+}
+
+func updatingPair(u update, stride int) meaning {
+	return func(l *lifter) {
+		var old []value
+		for i, offset := range l.takeOffsets(stride * 4 * int(l.in.Src[1].Count)) {
+			old = append(old, l.split(l.update(u, offset, l.read(l.in.Src[1+i])))...)
+		}
+		l.writeWords(l.in.Dst, old)
+	}
+}
+
+// counting steps the counter that M0 points at once for each active lane. They all get its old value.
+func counting(step int32) meaning {
+	return func(l *lifter) {
+		address := l.plus(l.sharedBase(), int(l.in.Imm))
+		l.write(l.firstActive(l.Atomic(ir.Shared, ir.AtomicAdd, address, l.exec(), l.I32(uint32(step)))))
+	}
+}
+
+func native(op ir.AtomicOp) update {
+	return func(l *lifter, at location, operands []value) value {
+		return l.Atomic(at.space, op, at.address, at.lanes, operands...)
+	}
+}
+
+func subtractAtomically(l *lifter, at location, operands []value) value {
+	return l.Atomic(at.space, ir.AtomicAdd, at.address, at.lanes, l.sub(l.like(operands[0], 0), operands[0]))
+}
+
+func inGo(name string, f func(old, a, b uint64) uint64) update { return byWidth(name, f, f) }
+
+func byWidth(name string, narrow, wide func(old, a, b uint64) uint64) update {
+	funcs := map[ir.Type]*ir.LaneFunc{
+		ir.I32: {Name: name, Result: ir.I32, Apply: narrow}, ir.I64: {Name: name, Result: ir.I64, Apply: wide},
+	}
+	return func(l *lifter, at location, operands []value) value {
+		return l.AtomicFunc(at.space, funcs[operands[0].Type], at.address, at.lanes, operands...)
+	}
+}
+
+func incrementUpTo(old, limit, _ uint64) uint64 {
+	if old >= limit {
+		return 0
+	}
+	return old + 1
+}
+
+func decrementFrom(old, limit, _ uint64) uint64 {
+	if old == 0 || old > limit {
+		return limit
+	}
+	return old - 1
+}
+
+func subtractOrAdd(old, a, b uint64) uint64 {
+	if old >= a {
+		return old - a
+	}
+	return old + b
+}
+
+// exchangeMarkedWords stores, without its top bit, each word of the operand that has that bit set.
+func exchangeMarkedWords(old, a, _ uint64) uint64 {
+	const marks = 1<<63 | 1<<31
+	stored := (a & marks >> 31) * math.MaxUint32
+	return old&^stored | a&stored&^marks
+}
+
+func singleFrom(bits uint64) float64 { return float64(math.Float32frombits(uint32(bits))) }
+
+// precedes orders floats, with -0 before +0.
+func precedes(a, b float64) bool { return a < b || a == b && math.Signbit(a) && !math.Signbit(b) }
+
+// onFloats stores the first operand if a condition holds.
+func onFloats(name string, stores func(old, a, b float64) bool) update {
+	as := func(float func(uint64) float64) func(old, a, b uint64) uint64 {
+		return func(old, a, b uint64) uint64 {
+			if stores(float(old), float(a), float(b)) {
+				return a
+			}
+			return old
+		}
+	}
+	return byWidth(name, as(singleFrom), as(math.Float64frombits))
+}
+
+var addFlushing = inGo("faddflush", func(old, a, _ uint64) uint64 {
+	flush := func(bits uint64) uint64 {
+		if bits&single.infinity() == 0 {
+			return bits & single.sign()
+		}
+		return bits
+	}
+	return flush(uint64(math.Float32bits(float32(singleFrom(flush(old)) + singleFrom(flush(a))))))
+})
+
+func addFloatAtomically(l *lifter, at location, operands []value) value {
+	if l.mode.flushesResults(single) {
+		return addFlushing(l, at, operands)
+	}
+	return l.Atomic(at.space, ir.AtomicFAdd, at.address, at.lanes, operands...)
+}

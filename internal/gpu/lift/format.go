@@ -1,0 +1,3 @@
+package lift
+
+func formatMeanings() table { return nil }

@@ -1,0 +1,140 @@
+// Package lift states what each instruction means, as IR, once for all GPU families.
+//
+// A meaning is a function that emits one instruction. Most are made from a formula and the kinds of number that it
+// takes and gives, and stand in the table of their file: scalar.go, integer.go, float.go and so on. Reading and
+// writing operands, with all their modifiers, is left to operands.go.
+//
+// Results are exact, with two exceptions. Which NaN comes out of arithmetic is unspecified. And where the hardware
+// approximates (reciprocals, roots, exponentials, sines), results are within its documented bound, but are not its bits.
+package lift
+
+import (
+	"maps"
+	"sync"
+
+	"github.com/doorbell/doorbell/internal/gpu/ir"
+	"github.com/doorbell/doorbell/internal/gpu/isa"
+)
+
+// Program is machine code as it lies in memory.
+type Program struct {
+	Family *isa.Family
+	Base   uint64 // the address of Code
+	Code   []byte
+
+	// Vectors is how many vector registers a wave has, or 0 for all that can be named. It bounds indexed moves.
+	Vectors int
+}
+
+// Entry is where a region starts.
+type Entry struct {
+	PC   uint64
+	Mode uint32 // the MODE register
+}
+
+// The registers that a wave needs set before it starts.
+const (
+	ExecLo = ir.Reg(isa.Exec)
+	ExecHi = ExecLo + 1
+
+	// ModeRegister holds MODE across a jump, where it becomes [Entry.Mode]. Within a region the mode is static.
+	ModeRegister = ir.FirstSpecial
+)
+
+// Region appends to b, which is in its entry block, the code that can be reached from entry by direct branches. It
+// never fails: what cannot be decoded or executed becomes a trap.
+func Region(b *ir.Builder, p Program, entry Entry) {
+	l := &lifter{
+		Builder: b,
+		program: p,
+		decoder: isa.Decoder{Family: p.Family, Wave64: b.Func().Lanes == ir.MaxLanes},
+		site:    site{pc: entry.PC, mode: mode(entry.Mode)},
+	}
+	l.region()
+}
+
+// CanExecute reports whether a decoded instruction has a meaning. One that has none traps when a wave reaches it.
+func CanExecute(in *isa.Inst) bool {
+	if meanings()[in.Op] == nil || in.Memory&isa.GDS != 0 {
+		return false
+	}
+	for i := range in.Src {
+		if r := in.Src[i].Reg; r == isa.LDSDirect || r == isa.ExitingWaveID { // for pixel shaders
+			return false
+		}
+	}
+	switch in.Op {
+	case isa.SSendmsg:
+		return in.Imm == interruptMessage
+	case isa.VReadlaneB32:
+		return !in.Src[1].Reg.IsVector()
+	case isa.VWritelaneB32:
+		return !in.Src[0].Reg.IsVector() && !in.Src[1].Reg.IsVector()
+	case isa.VSwapB32, isa.VSwaprelB32, isa.VMovrelsB32, isa.VMovrelsdB32, isa.VMovrelsd2B32:
+		return in.Src[0].Reg.IsVector()
+	case isa.SMovrelsB32, isa.SMovrelsB64, isa.SMovrelsd2B32:
+		return in.Src[0].Reg.IsScalar()
+	default:
+		return true
+	}
+}
+
+type (
+	value = *ir.Value
+
+	// A meaning emits the instruction l.in.
+	meaning func(l *lifter)
+
+	// A formula computes a result from up to three sources.
+	formula func(l *lifter, a, b, c value) value
+
+	table map[isa.Op]meaning
+)
+
+// define gives a meaning to a mnemonic that was put together from parts, if some family has it.
+func (t table) define(mnemonic string, m meaning) {
+	if op := isa.Lookup(mnemonic); op != isa.Invalid {
+		t[op] = m
+	}
+}
+
+var meanings = sync.OnceValue(func() *[isa.OpCount]meaning {
+	all := table{}
+	for _, part := range []func() table{
+		controlMeanings, scalarMeanings, integerMeanings, floatMeanings, conversionMeanings, comparisonMeanings,
+		laneMeanings, memoryMeanings, atomicMeanings, formatMeanings,
+	} {
+		maps.Copy(all, part())
+	}
+	var byOp [isa.OpCount]meaning
+	for op, m := range all {
+		byOp[op] = m
+	}
+	return &byOp
+})
+
+// lifter is the state of lifting one region.
+type lifter struct {
+	*ir.Builder
+	program Program
+	decoder isa.Decoder
+	flow
+
+	site           // of the instruction in hand
+	in    isa.Inst // a meaning may rewrite it
+	ended bool     // the instruction has ended its block
+
+	written   value      // the lanes that the instruction writes, if DPP has made them fewer than EXEC
+	precision *precision // what floating-point arithmetic rounds to
+
+	blockCache
+}
+
+// blockCache saves rebuilding what many instructions of a block need.
+type blockCache struct {
+	execBits  [2]value
+	execLanes value
+	buffer    *descriptor
+}
+
+func (l *lifter) lanes() int { return l.Func().Lanes }

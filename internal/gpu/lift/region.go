@@ -1,0 +1,216 @@
+package lift
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/doorbell/doorbell/internal/gpu/ir"
+	"github.com/doorbell/doorbell/internal/gpu/isa"
+)
+
+// These bound the time to compile a region.
+const (
+	maxInstructions = 20_000 // after so many, the region jumps out
+	inliningBudget  = 3_000  // calls are followed while the region is smaller
+	maxCallDepth    = 4
+)
+
+// site is a place in the code, with all that is static there. Code is lifted once for each site that reaches it.
+type site struct {
+	pc     uint64
+	mode   mode
+	caller *call
+}
+
+// call is a call that was followed into its function.
+type call struct {
+	function, returnTo uint64
+	outer              *call
+}
+
+// flow is the state of the walk through a region's branches.
+type flow struct {
+	scanned map[uint64]bool // by address: whether a branch leads there
+	blocks  map[site]*ir.Block
+	pending []site
+	started map[site]bool
+	lifted  int
+}
+
+func (l *lifter) region() {
+	l.flow = flow{scanned: map[uint64]bool{}, blocks: map[site]*ir.Block{}, started: map[site]bool{}}
+	l.scan(l.site)
+	if l.scanned[l.pc] {
+		l.Goto(l.blockAt(l.site))
+	} else {
+		l.block() // in the entry block, where the initial registers are in sight
+	}
+	for len(l.pending) > 0 {
+		l.site, l.pending = l.pending[0], l.pending[1:]
+		l.enter(l.blocks[l.site])
+		l.block()
+	}
+}
+
+func (l *lifter) enter(block *ir.Block) {
+	l.Enter(block)
+	l.blockCache = blockCache{}
+}
+
+func (l *lifter) decode(in *isa.Inst, pc uint64) error {
+	var code []byte
+	if offset := pc - l.program.Base; offset < uint64(len(l.program.Code)) && pc%4 == 0 {
+		code = l.program.Code[offset:]
+	}
+	return l.decoder.Decode(in, code)
+}
+
+// scan finds the targets of the branches that can be reached from a site, and makes their blocks in the order of the
+// code.
+func (l *lifter) scan(from site) {
+	var in isa.Inst
+	starts := map[uint64]bool{}
+	for work := []uint64{from.pc}; len(work) > 0; {
+		pc := work[len(work)-1]
+		work = work[:len(work)-1]
+		for len(l.scanned) < 2*maxInstructions {
+			if _, seen := l.scanned[pc]; seen || l.decode(&in, pc) != nil {
+				break
+			}
+			l.scanned[pc] = false
+			if isBranch(&in) {
+				starts[in.BranchTarget(pc)] = true
+				starts[pc+4] = starts[pc+4] || in.Op != isa.SBranch
+				work = append(work, in.BranchTarget(pc))
+			}
+			if in.Op == isa.SBranch || in.Op == isa.SEndpgm || in.Op == isa.SSetpcB64 || in.Op == isa.SCodeEnd {
+				break
+			}
+			pc += uint64(in.Size)
+		}
+	}
+	for _, pc := range slices.Sorted(maps.Keys(starts)) {
+		if from.pc = pc; starts[pc] {
+			l.scanned[pc] = true
+			if l.blocks[from] == nil {
+				l.blocks[from] = l.NewBlock()
+			}
+		}
+	}
+}
+
+func isBranch(in *isa.Inst) bool {
+	return in.Format == isa.SOPP && strings.Contains(in.Op.String(), "branch") ||
+		in.Op == isa.SSubvectorLoopBegin || in.Op == isa.SSubvectorLoopEnd
+}
+
+// blockAt returns the block of a site, and sees to it that the block is filled.
+func (l *lifter) blockAt(s site) *ir.Block {
+	if l.blocks[s] == nil {
+		l.blocks[s] = l.NewBlock()
+	}
+	if !l.started[s] {
+		l.started[s] = true
+		l.pending = append(l.pending, s)
+	}
+	return l.blocks[s]
+}
+
+// towards returns the block that continues at an address.
+func (l *lifter) towards(pc uint64) *ir.Block { return l.blockAt(site{pc, l.mode, l.caller}) }
+
+func (l *lifter) next() uint64 { return l.pc + uint64(l.in.Size) }
+
+// block lifts instructions until one ends the block or a branch leads to the next.
+func (l *lifter) block() {
+	for l.ended = false; ; {
+		l.At(l.pc)
+		if l.lifted++; l.lifted > maxInstructions {
+			l.jump(l.I64(l.pc))
+			return
+		}
+		if l.instruction(); l.ended {
+			return
+		}
+		if l.pc = l.next(); l.scanned[l.pc] {
+			l.Goto(l.towards(l.pc))
+			return
+		}
+	}
+}
+
+func (l *lifter) instruction() {
+	offset := l.pc - l.program.Base
+	switch err := l.decode(&l.in, l.pc); {
+	case offset >= uint64(len(l.program.Code)) || l.pc%4 != 0:
+		l.trap("jump to an address that holds no instruction")
+	case err != nil && l.in.Op != isa.Invalid:
+		l.trap(fmt.Sprintf("illegal instruction %s: %v", l.in.Op, err))
+	case err != nil:
+		word := l.program.Code[offset:min(offset+4, uint64(len(l.program.Code)))]
+		l.trap(fmt.Sprintf("illegal instruction (bytes % x): %v", word, err))
+	case !CanExecute(&l.in):
+		l.trap("unsupported instruction " + l.in.String())
+	default:
+		l.written = nil
+		meanings()[l.in.Op](l)
+	}
+}
+
+func (l *lifter) trap(reason string) {
+	l.Trap(reason)
+	l.ended = true
+}
+
+// jump leaves the region.
+func (l *lifter) jump(address value) {
+	l.Set(ModeRegister, l.I32(uint32(l.mode)))
+	l.Jump(address)
+	l.ended = true
+}
+
+func (l *lifter) branchIf(condition value) {
+	l.If(condition, l.towards(l.in.BranchTarget(l.pc)), l.towards(l.next()))
+	l.ended = true
+}
+
+func (l *lifter) continueAt(s site) {
+	l.scan(s)
+	l.Goto(l.blockAt(s))
+	l.ended = true
+}
+
+// callTo follows a call whose target is known, which saves leaving the region twice.
+func (l *lifter) callTo(address value) {
+	function, known := address.Constant()
+	depth := 0
+	for c := l.caller; c != nil; c = c.outer {
+		depth++
+		known = known && c.function != function
+	}
+	if !known || depth >= maxCallDepth || l.lifted > inliningBudget || !l.holds(function) {
+		l.jump(address)
+		return
+	}
+	l.continueAt(site{function, l.mode, &call{function, l.next(), l.caller}})
+}
+
+func (l *lifter) holds(address uint64) bool {
+	return address-l.program.Base < uint64(len(l.program.Code))
+}
+
+// jumpTo is a long branch, a return, or a jump to anywhere.
+func (l *lifter) jumpTo(address value) {
+	target, known := address.Constant()
+	if c := l.caller; c != nil && (!known || target == c.returnTo) {
+		elsewhere := l.NewBlock()
+		l.If(l.Imm(ir.Eq, address, c.returnTo), l.blockAt(site{c.returnTo, l.mode, c.outer}), elsewhere)
+		l.enter(elsewhere)
+	} else if known && l.holds(target) {
+		l.continueAt(site{target, l.mode, l.caller})
+		return
+	}
+	l.jump(address)
+}
