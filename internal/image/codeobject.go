@@ -4,8 +4,6 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 )
 
@@ -70,7 +68,7 @@ func parseCodeObject(m *Module) error {
 	return m.readSymbols(symbols, metadata)
 }
 
-// readSymbols finds the kernels and globals. It consumes metadata, which is keyed by descriptor symbol.
+// readSymbols finds the exported kernels and globals. It consumes metadata, which is keyed by descriptor symbol.
 func (m *Module) readSymbols(symbols []elfSymbol, metadata map[string]*kernelMetadata) error {
 	functionSizes := map[uint64]uint64{}
 	for _, s := range symbols {
@@ -96,11 +94,7 @@ func (m *Module) readSymbols(symbols []elfSymbol, metadata map[string]*kernelMet
 		}
 		k.CodeSize = functionSizes[k.CodeAddr]
 		m.Kernels = append(m.Kernels, k)
-		delete(metadata, s.name)
-	}
-	if len(metadata) > 0 {
-		first := slices.Min(slices.Collect(maps.Keys(metadata)))
-		return fmt.Errorf("the metadata has a kernel whose descriptor %q is missing", first)
+		delete(metadata, s.name) // so that repeated symbols cannot multiply it
 	}
 	return nil
 }
