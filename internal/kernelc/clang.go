@@ -21,8 +21,9 @@ const (
 )
 
 var (
-	missingLinker = regexp.MustCompile(`unable to execute command: (Executable|posix_spawn|No such)`)
-	warningCount  = regexp.MustCompile(`(?m)^\d+ warnings? generated.*\n`)
+	missingLinker   = regexp.MustCompile(`unable to execute command: (Executable|posix_spawn|No such)`)
+	hasConstructors = regexp.MustCompile(`does not support global (con|de)structors`)
+	warningCount    = regexp.MustCompile(`(?m)^\d+ warnings? generated.*\n`)
 )
 
 // findClang prefers the version that the project is tested with, and takes a plain clang that is no older.
@@ -49,12 +50,20 @@ func findClang(ctx context.Context) (string, error) {
 // commonFlags are the same for every target.
 var commonFlags = []string{
 	// Clang's HIP is CUDA's language, and unlike its CUDA mode it allows global constructors. It serves both vendors.
-	"-x", "hip", "-std=c++20", "--offload-device-only", "-fgpu-allow-device-init", "-fno-exceptions", "-fno-rtti",
+	"-x", "hip", "-std=c++20", "--offload-device-only", "-fno-exceptions", "-fno-rtti",
 	// Nothing comes from a vendor's toolkit or from the host, not even the size of long.
 	"-nogpuinc", "-nogpulib", "-nostdlibinc", "-nostdinc++", "--no-default-config", "--target=x86_64-unknown-linux-gnu",
 	// Nothing in the output depends on the path or the run.
 	"-fuse-cuid=none", "-fno-ident",
 }
+
+// allowConstructors lets functions be constructors or destructors. It also makes clang run the constructors of
+// objects, even the empty ones that CUDA allows, from a function named objectInitializer that cannot be called. So it
+// is only for sources that need it.
+const (
+	allowConstructors = "-fgpu-allow-device-init"
+	objectInitializer = "_GLOBAL__sub_I_"
+)
 
 // arguments returns clang's command line for one target.
 func (c *compilation) arguments(target image.Target, output string) ([]string, error) {

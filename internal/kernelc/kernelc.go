@@ -78,6 +78,9 @@ func (c *compilation) compile(ctx context.Context, target image.Target) (image.E
 		return image.Entry{}, err
 	}
 	log, err := exec.CommandContext(ctx, c.clang, args...).CombinedOutput()
+	if err != nil && hasConstructors.Match(log) {
+		log, err = exec.CommandContext(ctx, c.clang, append(args, allowConstructors)...).CombinedOutput()
+	}
 	switch {
 	case ctx.Err() != nil:
 		return image.Entry{}, ctx.Err()
@@ -90,6 +93,10 @@ func (c *compilation) compile(ctx context.Context, target image.Target) (image.E
 	code, err := os.ReadFile(output)
 	if err != nil {
 		return image.Entry{}, err
+	}
+	if bytes.Contains(code, []byte(objectInitializer)) {
+		return image.Entry{}, errors.New("a global object needs its constructor run, which is not supported: " +
+			"make the constructor constexpr, or set the object up in an __attribute__((constructor)) function")
 	}
 	module, err := image.Parse(code)
 	if err != nil {
