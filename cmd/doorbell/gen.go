@@ -38,6 +38,9 @@ Examples:
 
 // Validate is called by kong, which reports its error as wrong usage.
 func (g *genCommand) Validate() error {
+	if g.File != "" && len(g.Target) == 0 {
+		return errors.New("--target is empty")
+	}
 	if filepath.Ext(g.File) == bundleExtension {
 		return errors.New("the file is a bundle already: name its source")
 	}

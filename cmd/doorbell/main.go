@@ -19,7 +19,8 @@ const (
 )
 
 type commands struct {
-	Gen genCommand `cmd:"" help:"Compile CUDA-style kernel source into one bundle for AMD and NVIDIA GPUs."`
+	Devices devicesCommand `cmd:"" help:"List the devices that can run kernels."`
+	Gen     genCommand     `cmd:"" help:"Compile CUDA-style kernel source into one bundle for AMD and NVIDIA GPUs."`
 }
 
 func main() {

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"text/tabwriter"
+
+	"github.com/doorbell/doorbell"
+)
+
+type devicesCommand struct {
+	JSON bool `help:"Print every property, as a JSON array."`
+}
+
+func (*devicesCommand) Help() string {
+	return `Hardware comes first. A name in the first column can be given to Open, or set in DOORBELL_DEVICE.`
+}
+
+// Run prints the devices that work even if a driver is broken, and then fails with that driver's error.
+func (d *devicesCommand) Run() error {
+	devices, err := doorbell.Devices()
+	if d.JSON {
+		encoder := json.NewEncoder(os.Stdout)
+		encoder.SetIndent("", "  ")
+		// No device is [], not null.
+		return errors.Join(err, encoder.Encode(append([]doorbell.DeviceInfo{}, devices...)))
+	}
+	return errors.Join(err, printDevices(os.Stdout, devices))
+}
+
+func printDevices(out io.Writer, devices []doorbell.DeviceInfo) error {
+	if len(devices) == 0 {
+		return nil
+	}
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(w, "NAME\tMODEL\tTARGET\tUNITS\tMEMORY\tRUNS ON")
+	for _, d := range devices {
+		runsOn := "driver " + d.Driver
+		if !d.Hardware {
+			runsOn = "engine " + d.Engine
+		}
+		fmt.Fprintf(w, "%s\t%s\t%s\t%d\t%.1f GiB\t%s\n",
+			d.Name, d.Model, d.Target, d.ComputeUnits, float64(d.MemoryBytes)/(1<<30), runsOn)
+	}
+	return w.Flush()
+}
