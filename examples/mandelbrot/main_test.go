@@ -1,0 +1,105 @@
+package main
+
+import (
+	"image"
+	"image/color"
+	"image/png"
+	"math"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/doorbell/doorbell"
+)
+
+func fma(a, b, c float32) float32 { return float32(float64(a)*float64(b) + float64(c)) }
+
+// sampleOnCPU is the kernel's sample function, in Go.
+func sampleOnCPU(cr, ci float32, limit int32, palette []color.RGBA) (c color.RGBA, iterations int32) {
+	var zr, zi, norm float32
+	for ; iterations < limit && norm <= 256; iterations++ {
+		zr, zi = fma(zr, zr, fma(-zi, zi, cr)), fma(2*zr, zi, ci)
+		norm = fma(zr, zr, zi*zi)
+	}
+	if norm <= 256 {
+		return color.RGBA{A: 255}, iterations
+	}
+	smooth := float64(iterations) + 4 - math.Log2(math.Log2(float64(norm)))
+	return palette[int(math.Log2(smooth)*float64(len(palette))/2)%len(palette)], iterations
+}
+
+func renderOnCPU(v view, bounds image.Rectangle) (picture *image.RGBA, total uint64) {
+	picture = image.NewRGBA(bounds)
+	palette := gradient(1024)
+	for y := range bounds.Dy() {
+		for x := range bounds.Dx() {
+			const n = samples * samples
+			var r, g, b int
+			for s := range n {
+				cr := fma(float32(x*samples+s%samples), v.step, v.left)
+				ci := fma(float32(y*samples+s/samples), -v.step, v.top)
+				c, iterations := sampleOnCPU(cr, ci, v.limit, palette)
+				r, g, b, total = r+int(c.R), g+int(c.G), b+int(c.B), total+uint64(iterations)
+			}
+			picture.SetRGBA(x, y, color.RGBA{uint8(r / n), uint8(g / n), uint8(b / n), 255})
+		}
+	}
+	return picture, total
+}
+
+// comparePictures allows for a device's logarithm picking the next colour of the palette.
+func comparePictures(t *testing.T, got, want *image.RGBA) {
+	t.Helper()
+	if got.Rect != want.Rect {
+		t.Fatalf("the picture is %v, want %v", got.Rect, want.Rect)
+	}
+	for i := range want.Pix {
+		if difference := int(got.Pix[i]) - int(want.Pix[i]); difference < -1 || difference > 1 {
+			x, y := i%want.Stride/4, i/want.Stride
+			t.Fatalf("pixel (%d, %d) is %v, want %v", x, y, got.RGBAAt(x, y), want.RGBAAt(x, y))
+		}
+	}
+}
+
+func TestRenderAgreesWithCPU(t *testing.T) {
+	device, err := doorbell.Open("")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer device.Close()
+	kernel, err := load(t.Context(), device)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// More bands than queues, and neither side a multiple of the tile.
+	got := image.NewRGBA(image.Rect(0, 0, 21, queues*bandRows+11))
+	v := view{left: -0.8, top: 0.9, step: 0.003, width: 21, limit: 100}
+	iterations, err := render(t.Context(), device, kernel, v, got)
+	if err != nil {
+		t.Fatal(err)
+	}
+	want, wantIterations := renderOnCPU(v, got.Rect)
+	comparePictures(t, got, want)
+	if iterations != wantIterations {
+		t.Errorf("it took %d iterations, want %d", iterations, wantIterations)
+	}
+}
+
+func TestRunWritesPNG(t *testing.T) {
+	const width, height = 32, 18
+	path := filepath.Join(t.TempDir(), "out.png")
+	if err := run("", path, width); err != nil {
+		t.Fatal(err)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	got, err := png.Decode(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	want, _ := renderOnCPU(seahorseValley(width, height), image.Rect(0, 0, width, height))
+	comparePictures(t, got.(*image.RGBA), want)
+}
