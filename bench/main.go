@@ -1,0 +1,138 @@
+// Bench times kernels on the software GPU beside every installed OpenCL CPU runtime, and checks their results.
+//
+// All of them run kernels.cl with the same inputs and group sizes. They take turns, so that a noisy machine
+// disturbs them alike. The output is a Markdown table of medians.
+//
+//	go run ./bench
+//	go run ./bench -kernels 'sgemm|nbody' -peers none -cpuprofile cpu.prof
+//	go run ./bench -engines avx512,interp -small
+package main
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"runtime/pprof"
+	"strings"
+)
+
+// Internalising drops the callable twin that clang makes of each kernel.
+//go:generate -command clc clang-22 -x cl -cl-std=CL1.2 -cl-no-stdinc -include builtins.h -nogpulib -fno-ident -O2
+//go:generate clc --target=amdgcn-amd-amdhsa -mcpu=gfx1030 -mllvm -amdgpu-internalize-symbols kernels.cl -o kernels.co
+
+var (
+	//go:embed kernels.cl
+	source string
+	//go:embed kernels.co
+	codeObject []byte
+)
+
+type config struct {
+	kernels, peers *regexp.Regexp // peers is nil for none
+	engines        []string
+	runs           int
+	small          bool
+	profile        string
+}
+
+func main() {
+	all := regexp.MustCompile("")
+	c := config{kernels: all, peers: all, engines: []string{""}}
+	flag.Func("kernels", "run the rows whose names match a `regexp`", func(s string) (err error) {
+		c.kernels, err = regexp.Compile(s)
+		return err
+	})
+	flag.Func("peers", "run the OpenCL runtimes whose names match a `regexp`, or none", func(s string) (err error) {
+		if c.peers = nil; s != "none" {
+			c.peers, err = regexp.Compile("(?i)" + s)
+		}
+		return err
+	})
+	flag.Func("engines", "run a `list` of the software GPU's engines (default: its best)", func(s string) error {
+		c.engines = strings.Split(s, ",")
+		return nil
+	})
+	flag.IntVar(&c.runs, "runs", 9, "timed runs of each kernel")
+	flag.BoolVar(&c.small, "small", false, "use the small sizes of the tests")
+	flag.StringVar(&c.profile, "cpuprofile", "", "write a CPU profile to a `file`")
+	flag.Parse()
+	if flag.NArg() > 0 || c.runs < 1 {
+		flag.Usage()
+		os.Exit(2)
+	}
+	if err := run(context.Background(), c, os.Stdout); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, c config, out io.Writer) (err error) {
+	var chosen []benchmark
+	for _, b := range benchmarks {
+		if c.kernels.MatchString(b.name) {
+			chosen = append(chosen, b)
+		}
+	}
+	if len(chosen) == 0 {
+		return fmt.Errorf("no row matches %q", c.kernels)
+	}
+	runners, err := openRunners(ctx, c)
+	defer func() {
+		for _, r := range runners {
+			err = errors.Join(err, r.close())
+		}
+	}()
+	if err != nil {
+		return err
+	}
+	if c.profile != "" {
+		file, err := os.Create(c.profile)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
+	t := newTable(out, runners)
+	for _, b := range chosen {
+		size := b.size
+		if c.small {
+			size = b.smallSize
+		}
+		medians, err := measure(b.setUp(size), runners, c.runs)
+		if err != nil {
+			return fmt.Errorf("%s: %w", b.name, err)
+		}
+		t.add(b, size, medians)
+	}
+	t.finish()
+	return nil
+}
+
+// openRunners returns the engines and then the peers; on an error, those that it has opened.
+func openRunners(ctx context.Context, c config) ([]runner, error) {
+	var runners []runner
+	for _, engine := range c.engines {
+		r, err := openSoft(ctx, engine)
+		if err != nil {
+			return runners, err
+		}
+		runners = append(runners, r)
+	}
+	if c.peers == nil {
+		return runners, nil
+	}
+	peers, err := openPeers(c.peers)
+	if err == nil && len(peers) == 0 {
+		fmt.Fprintln(os.Stderr, "bench: no OpenCL CPU runtime to compare with (on Debian: apt install pocl-opencl-icd)")
+	}
+	return append(runners, peers...), err
+}
