@@ -100,7 +100,9 @@ func (r *Ring) Publish(ctx context.Context, p *Packet) error {
 func (r *Ring) awaitRoom(ctx context.Context, index uint64) error {
 	free := func() bool {
 		room := r.abi.ReadIndex.Load() + r.size
-		r.room.Store(room)
+		if index < room {
+			r.room.Store(room)
+		}
 		return index < room
 	}
 	for pause := SpinTime; !Spin(SpinTime, free); pause = min(2*pause, 2*time.Millisecond) {

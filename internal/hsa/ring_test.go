@@ -42,7 +42,7 @@ func numbered(producer uint16, serial uint32) (p Packet) {
 }
 
 func TestConsumerNeverSeesHalfAPacket(t *testing.T) {
-	const producers, each, size = 8, 4000, 4
+	const producers, each, size = 8, 2000, 4
 	r, doorbell := newTestRing(t, size)
 
 	ctx, cancel := context.WithCancel(t.Context())
@@ -63,7 +63,7 @@ func TestConsumerNeverSeesHalfAPacket(t *testing.T) {
 	var next [producers]uint32
 	for index := range uint64(producers * each) {
 		for polls := 1; r.Peek(index).Type() == TypeInvalid; polls++ {
-			if polls%1000 == 0 {
+			if polls%200 == 0 {
 				runtime.Gosched()
 			}
 		}

@@ -9,8 +9,9 @@ import (
 // SpinTime is how long a waiter polls before it sleeps: a few times what it costs to put a thread to sleep and wake it.
 const SpinTime = 50 * time.Microsecond
 
-// pollsPerYield is a microsecond or two of polling, within which a partner on another core usually answers.
-const pollsPerYield = 512
+// pollsPerYield is most of a microsecond, within which a partner on another core usually answers. More is slower
+// when pollers outnumber cores.
+const pollsPerYield = 128
 
 var (
 	origin = time.Now()

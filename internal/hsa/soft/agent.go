@@ -47,7 +47,9 @@ func (r *Runtime) addCPU(memorySize uint64) {
 func (r *Runtime) cpu() *Agent { return r.agents[0] }
 
 func (r *Runtime) addGPU(config Config, memorySize uint64) error {
-	g, err := gpu.New(gpu.Config{Target: config.Target, Engine: config.Engine, Memory: &r.table, Interrupt: r.poller.nudge})
+	g, err := gpu.New(gpu.Config{
+		Target: config.Target, Engine: config.Engine, Memory: &r.table, Interrupt: r.poller.nudge,
+	})
 	if err != nil {
 		if config.Engine != "" && !slices.Contains(gpu.Engines(), config.Engine) {
 			return &hsa.Error{Status: hsa.StatusInvalidArgument, Err: err}

@@ -10,7 +10,7 @@ import (
 )
 
 // Address space is free until it is touched, so the heap spends it on gaps: on each side of a block lies as much
-// unused space as the block is long, within minGap and maxGap. An overrun then faults, and is blamed on the right block.
+// unused space as the block is long, within minGap and maxGap. An overrun then faults, and blames the right block.
 const (
 	page     = hsa.PoolAlignment
 	hugePage = 2 << 20
