@@ -3,6 +3,7 @@ package doorbell
 import (
 	"encoding/binary"
 	"reflect"
+	"runtime"
 	"sync"
 	"unsafe"
 
@@ -192,8 +193,7 @@ func (b *batch) useBuffer(d *Device, v *view) (addr uint64, err error) {
 	if v.owner == nil {
 		return 0, errNilBuffer
 	}
-	b.use(v.owner)
-	return v.addr, d.owns(v.owner)
+	return v.addr, b.useArgument(d, v.owner)
 }
 
 func (b *batch) useSignal(d *Device, s *Signal) (addr uint64, err error) {
@@ -203,8 +203,17 @@ func (b *batch) useSignal(d *Device, s *Signal) (addr uint64, err error) {
 	if s.owner == nil {
 		return 0, errNilSignal
 	}
-	b.use(s.owner)
-	return s.addr, d.owns(s.owner)
+	return s.addr, b.useArgument(d, s.owner)
+}
+
+// useArgument keeps r without telling the compiler where it came from, which would then put the list of Uses on the
+// heap. That is safe because every resource is there already.
+func (b *batch) useArgument(d *Device, r *resource) error {
+	addr := uintptr(unsafe.Pointer(r))
+	kept := *(**resource)(unsafe.Pointer(&addr))
+	runtime.KeepAlive(r)
+	b.use(kept)
+	return d.owns(kept)
 }
 
 func sizeOf[T any]() uint64 {

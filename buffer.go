@@ -182,7 +182,7 @@ func (b *Buffer[T]) Slice(from, to int) *Buffer[T] {
 	start, end := uint64(from)*sizeOf[T](), uint64(to)*sizeOf[T]()
 	v.closes, v.len, v.addr, v.size = false, to-from, v.addr+start, end-start
 	if v.mapped != nil {
-		v.mapped = v.mapped[start:end]
+		v.mapped = v.mapped[start:end:end]
 	}
 	return &Buffer[T]{v}
 }

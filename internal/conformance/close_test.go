@@ -1,0 +1,257 @@
+package conformance
+
+import (
+	"context"
+	"errors"
+	"io"
+	"testing"
+
+	"github.com/doorbell/doorbell"
+)
+
+// churn allocates and overwrites buffers, so that memory that was freed too soon is spoilt.
+func (r *rig) churn(q *doorbell.Queue) {
+	for range 20 {
+		r.ok(alloc[uint64](r, 3).Fill(r.ctx, q, 0xdead))
+		pinned(r, uint64(0))
+	}
+	r.ok(q.Sync(r.ctx))
+}
+
+func TestWorkKeepsWhatItUsesAlive(t *testing.T) {
+	onEach(t, func(r *rig) {
+		for _, block := range blockers {
+			p := r.load(kernelsImage)
+			k, err := p.Kernel("step")
+			r.ok(err)
+			early, late := r.queue(), r.queue()
+			sum, result, s := upload(r, uint64(1)), pinned(r, uint64(0)), r.signal(1)
+
+			open := block(r, late)
+			r.ok(early.Launch(r.ctx, k, one, sum, uint32(2)))
+			r.run(late, "gate", s)
+			r.ok(late.Launch(r.ctx, k, one, sum.Slice(0, 1), uint32(3)))
+			r.ok(result.CopyFrom(r.ctx, late, sum))
+			for _, c := range []io.Closer{sum, s, p, early, late} {
+				r.ok(c.Close())
+				r.ok(c.Close())
+			}
+			r.churn(r.q)
+			open()
+			r.ok(r.dev.Sync(r.ctx))
+			same(r, result.Host(), step(step(1, 2), 3))
+		}
+	})
+}
+
+func TestUsesKeepsBuffersAlive(t *testing.T) {
+	onEach(t, func(r *rig) {
+		type span struct {
+			data   uint64
+			length uint32
+		}
+		parts := []*doorbell.Buffer[uint32]{upload[uint32](r, 1, 2), upload[uint32](r, 30), pinned[uint32](r, 400, 5000)}
+		var spans []span
+		for _, part := range parts {
+			spans = append(spans, span{part.Addr(), uint32(part.Len())})
+		}
+		out, table := alloc[uint32](r, 1), upload(r, spans...)
+		open := r.block(r.q)
+		r.run(r.q, "sum_spans", out, table, uint32(len(spans)), doorbell.Uses(parts[0], parts[1:], nil))
+		for _, part := range parts {
+			r.ok(part.Close())
+		}
+		r.churn(r.queue())
+		open()
+		holds(r, out, 5433)
+	})
+}
+
+func TestClosedSignalStillReachesItsKernel(t *testing.T) {
+	onEach(t, func(r *rig) {
+		s := r.signal(0)
+		r.run(r.q, "gate", s)
+		waiter := start(func() error { return s.Sync(r.ctx, doorbell.Equal, 9) })
+		r.pending(r.record(r.q))
+		r.ok(s.Close())
+		r.fails(waiter(), doorbell.ErrClosed)
+		s.Store(1)
+		r.ok(r.dev.Sync(r.ctx))
+		s.Add(1)
+		same(r, []int64{s.Load()}, 2)
+	})
+}
+
+func TestUseAfterClose(t *testing.T) {
+	onEach(t, func(r *rig) {
+		p, q, s := r.load(kernelsImage), r.queue(), r.signal(0)
+		b, live, words := pinned(r, uint32(0)), upload(r, uint32(0)), []uint32{0}
+		view, g, store := b.Slice(0, 1), global[uint32](r, p, "counter"), r.kernel("store")
+		k, err := p.Kernel("bump")
+		r.ok(err)
+		r.ok(errors.Join(p.Close(), q.Close(), s.Close(), b.Close()))
+
+		for _, err := range []error{
+			errorOf(p.Kernel("bump")),
+			errorOf(doorbell.Global[uint32](p, "counter")),
+			errorOf(k.BestGroupSize(0)),
+			r.q.Launch(r.ctx, k, one),
+			g.Read(r.ctx, r.q, words),
+
+			q.Launch(r.ctx, store, one, live, uint32(1)),
+			q.Call(r.ctx, func(context.Context) error { return nil }),
+			errorOf(q.Record()),
+			errorOf(q.RecordTimed()),
+			q.Wait(r.record(r.q)),
+			q.Sync(r.ctx),
+			live.Write(r.ctx, q, words),
+			live.Read(r.ctx, q, words),
+
+			s.Sync(r.ctx, doorbell.Equal, 0),
+			r.q.Launch(r.ctx, store, one, s, uint32(1)),
+
+			r.q.Launch(r.ctx, store, one, b, uint32(1)),
+			r.q.Launch(r.ctx, store, one, live, uint32(1), doorbell.Uses(view)),
+			b.Write(r.ctx, r.q, words),
+			view.Read(r.ctx, r.q, words),
+			view.Fill(r.ctx, r.q, 1),
+			live.CopyFrom(r.ctx, r.q, b),
+			b.CopyFrom(r.ctx, r.q, live),
+		} {
+			r.fails(err, doorbell.ErrClosed)
+		}
+		if b.Host() != nil || view.Host() != nil {
+			r.Error("a closed buffer has a Host slice")
+		}
+		holds(r, live, 0)
+		r.usable()
+	})
+}
+
+func TestClosingTheDeviceFailsItsWaiters(t *testing.T) {
+	onEach(t, func(r *rig) {
+		other := r.second()
+		b, s, k := upload(r, uint32(0)), r.signal(0), r.kernel("bump")
+		host, full, calling := pinned(r, uint32(0)), r.queue(doorbell.WithBacklog(1)), r.queue()
+		r.run(r.q, "bump")
+		finished := r.record(r.q)
+		r.ok(finished.Sync(r.ctx))
+
+		// A GPU may be unable to abort the kernel, so this one ends in time.
+		r.run(r.q, "delay", uint64(patience/20))
+		e := r.record(r.q)
+		r.ok(full.Wait(e))
+		r.ok(other.q.Wait(e))
+		cause := make(chan error)
+		r.ok(calling.Call(r.ctx, func(ctx context.Context) error {
+			<-ctx.Done()
+			cause <- context.Cause(ctx)
+			return nil
+		}))
+		waiters := []func() error{
+			start(func() error { return r.q.Sync(r.ctx) }),
+			start(func() error { return e.Sync(r.ctx) }),
+			start(func() error { return r.dev.Sync(r.ctx) }),
+			start(func() error { return s.Sync(r.ctx, doorbell.Equal, 1) }),
+			start(func() error { return b.Read(r.ctx, r.q, []uint32{0}) }),
+			start(func() error { return full.Launch(r.ctx, k, one) }),
+			start(func() error { return other.q.Sync(r.ctx) }),
+			start(func() error { <-e.Done(); return errorOf(e.Query()) }),
+			start(func() error { return <-cause }),
+		}
+		r.pending(e)
+		r.ok(r.dev.Close())
+		for _, result := range waiters {
+			r.fails(result(), doorbell.ErrClosed)
+		}
+		r.complete(finished)
+		r.ok(other.dev.Err())
+
+		for _, err := range []error{
+			r.dev.Err(), r.q.Err(), r.dev.Sync(r.ctx), r.dev.Fits(kernelsImage), r.q.Launch(r.ctx, k, one),
+			errorOf(r.dev.NewQueue()), errorOf(r.dev.NewSignal(0)), errorOf(r.dev.Load(r.ctx, kernelsImage)),
+			errorOf(doorbell.Alloc[byte](r.dev, 0)), errorOf(doorbell.Pin(r.dev, []byte{1})),
+			errorOf(r.program.Kernel("bump")), errorOf(r.q.Record()), b.Fill(r.ctx, r.q, 1),
+		} {
+			r.fails(err, doorbell.ErrClosed)
+		}
+		s.Store(3)
+		if s.Load() != 3 || host.Host() != nil {
+			r.Error("a signal or a buffer still points into the device")
+		}
+		r.ok(errors.Join(b.Close(), s.Close(), r.program.Close(), r.q.Close()))
+	})
+}
+
+func TestCloseDoesNotWaitForEndlessKernel(t *testing.T) {
+	onEach(t, func(r *rig) {
+		// The gate is in the caller's memory, so that it can be opened afterwards on a GPU that cannot abort.
+		gate, started := make([]uint32, 1), r.signal(0)
+		gate[0] = 1
+		b, err := doorbell.Pin(r.dev, gate)
+		r.ok(err)
+		r.run(r.q, "await_words", b, started)
+		r.ok(started.Sync(r.ctx, doorbell.Equal, 1))
+		r.ok(r.dev.Close())
+		openRig(r.T, r.target).usable()
+		gate[0] = 0
+	})
+}
+
+func TestCloseFromInsideCall(t *testing.T) {
+	onEach(t, func(r *rig) {
+		word := upload(r, uint32(0))
+		q := r.queue()
+		open := r.block(q)
+		r.ok(q.Call(r.ctx, func(context.Context) error { return q.Close() }))
+		r.run(q, "store", word, uint32(1))
+		open()
+		r.ok(r.dev.Sync(r.ctx))
+		holds(r, word, 1)
+
+		closed := make(chan error)
+		r.ok(r.q.Call(r.ctx, func(ctx context.Context) error {
+			err := r.dev.Close()
+			<-ctx.Done()
+			closed <- err
+			return nil
+		}))
+		r.ok(<-closed)
+		r.fails(r.q.Err(), doorbell.ErrClosed)
+	})
+}
+
+func TestCloseRacesWithEverything(t *testing.T) {
+	onEach(t, func(r *rig) {
+		k, progress := r.kernel("store"), r.signal(0)
+		round := func() error {
+			q, err := r.dev.NewQueue()
+			if err != nil {
+				return err
+			}
+			defer q.Close()
+			b, err := doorbell.Alloc[uint32](r.dev, 50_000)
+			if err != nil {
+				return err
+			}
+			defer b.Close()
+			data := make([]uint32, b.Len())
+			progress.Add(1)
+			return errors.Join(b.Write(r.ctx, q, data), q.Launch(r.ctx, k, one, b, uint32(1)), b.Read(r.ctx, q, data))
+		}
+		var results []func() error
+		for range 6 {
+			results = append(results, start(func() (err error) {
+				for err == nil {
+					err = round()
+				}
+				return err
+			}))
+		}
+		r.ok(progress.Sync(r.ctx, doorbell.AtLeast, 50))
+		r.ok(r.dev.Close())
+		for _, result := range results {
+			r.fails(result(), doorbell.ErrClosed)
+		}
+	})
+}
