@@ -52,6 +52,16 @@ func TestHeadersWorkAtOtherOptimisationLevels(t *testing.T) {
 	}
 }
 
+func TestWaveOf64LanesActsAsTwoWarps(t *testing.T) {
+	t.Setenv("CCC_OVERRIDE_OPTIONS", "#+-mwavefrontsize64") // clang's own way to add a flag, quietly
+	opts := options(t, "gfx1030")
+	bundle := compile(t, builtinsSource, opts)
+	if size := must(image.Select(bundle, opts.Targets[0])).Kernel("evaluate").WaveSize; size != 64 {
+		t.Fatalf("the kernel has waves of %d lanes", size)
+	}
+	checkExpressions(newRig(t, "soft", bundle))
+}
+
 func TestOtherTargetsCompile(t *testing.T) {
 	opts := options(t, "gfx10-3-generic,gfx1100,sm_120,sm_90a")
 	entries, _, err := image.Entries(compile(t, builtinsSource, opts))
