@@ -63,7 +63,12 @@ func (t *table) finish() {
 	}
 }
 
-func formatRatio(ratio float64) string { return fmt.Sprintf("%.2fx", ratio) }
+func formatRatio(ratio float64) string {
+	if ratio < 0.1 {
+		return fmt.Sprintf("%.2gx", ratio)
+	}
+	return fmt.Sprintf("%.2fx", ratio)
+}
 
 func formatDuration(d time.Duration) string {
 	if d < time.Millisecond {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,14 +37,10 @@ func printDevices(out io.Writer, devices []doorbell.DeviceInfo) error {
 		return nil
 	}
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, "NAME\tMODEL\tTARGET\tUNITS\tMEMORY\tRUNS ON")
+	fmt.Fprintln(w, "NAME\tMODEL\tTARGET\tUNITS\tMEMORY\tDRIVER/ENGINE")
 	for _, d := range devices {
-		runsOn := "driver " + d.Driver
-		if !d.Hardware {
-			runsOn = "engine " + d.Engine
-		}
 		fmt.Fprintf(w, "%s\t%s\t%s\t%d\t%.1f GiB\t%s\n",
-			d.Name, d.Model, d.Target, d.ComputeUnits, float64(d.MemoryBytes)/(1<<30), runsOn)
+			d.Name, d.Model, d.Target, d.ComputeUnits, float64(d.MemoryBytes)/(1<<30), cmp.Or(d.Engine, d.Driver))
 	}
 	return w.Flush()
 }
