@@ -198,8 +198,8 @@ func (v *Value) varies() bool {
 		return false
 	case varying:
 		return true
-	case likeFirst:
-		return v.arg(0).Varying
+	case likeAddress: // Each lane has private memory of its own.
+		return v.arg(0).Varying || v.Access().Space == Private || v.Access().Space == Flat
 	case likeOperands:
 	}
 	for i := range v.Args {

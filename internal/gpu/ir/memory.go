@@ -98,8 +98,15 @@ func compareSwap(d, old, operand, expected []uint64) {
 }
 
 // Load reads size bytes in each lane of the mask, and returns them as words.
-func (b *Builder) Load(space Space, size int, address, mask *Value) []*Value {
-	return b.load(Access{Space: space, Size: size}, address, mask)
+func (b *Builder) Load(space Space, size int, address, mask *Value) (words []*Value) {
+	if space != Private || size <= 4 {
+		return b.load(Access{Space: space, Size: size}, address, mask)
+	}
+	// A lane's private words do not lie together.
+	for offset := range uint64(size / 4) {
+		words = append(words, b.Load(Private, 4, b.Imm(Add, address, 4*offset), mask)[0])
+	}
+	return words
 }
 
 // LoadScalar reads size bytes at a uniform Global address, whichever lanes are active. See [Access.Scalar].
@@ -123,7 +130,13 @@ func (b *Builder) Store(space Space, size int, address, mask *Value, words ...*V
 	for _, word := range words {
 		check(word.Type == I32, Store)
 	}
-	b.access(Store, Void, a, address, mask, words...)
+	if space != Private || size <= 4 {
+		b.access(Store, Void, a, address, mask, words...)
+		return
+	}
+	for i, word := range words {
+		b.Store(Private, 4, b.Imm(Add, address, 4*uint64(i)), mask, word)
+	}
 }
 
 // Atomic updates memory of the operand's type in each lane of the mask, and returns the old value.
@@ -148,8 +161,8 @@ func (b *Builder) atomic(a Access, address, mask *Value, operands []*Value) *Val
 func (b *Builder) access(op Op, t Type, a Access, address, mask *Value, data ...*Value) *Value {
 	check(address.Type == a.Space.AddressType() && mask.Type == Bool, op)
 	a.PC = b.pc
-	v := b.f.newValue(op, t, 0, address, mask)
-	v.Args = append(v.Args, data...)
-	v.detail = &a
+	v := b.f.newValue(Undef, t, 0, address, mask)
+	v.Op, v.Args, v.detail = op, append(v.Args, data...), &a
+	v.Varying = v.varies()
 	return b.place(v)
 }

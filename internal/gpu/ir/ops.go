@@ -158,7 +158,7 @@ type shape uint8
 
 const (
 	likeOperands shape = iota
-	likeFirst
+	likeAddress
 	uniform
 	varying
 )
@@ -259,7 +259,7 @@ var ops = [numOps]opInfo{
 	Shuffle:   {name: "shuffle", flags: crossLanes},
 	Send:      {name: "send", shape: varying, flags: crossLanes},
 
-	Load:   {name: "load", shape: likeFirst, flags: effect},
+	Load:   {name: "load", shape: likeAddress, flags: effect},
 	Word:   {name: "word", result: I32},
 	Store:  {name: "store", shape: varying, flags: effect},
 	Atomic: {name: "atomic", shape: varying, flags: effect},

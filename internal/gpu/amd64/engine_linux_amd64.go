@@ -1,0 +1,48 @@
+package amd64
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sys/cpu"
+	"golang.org/x/sys/unix"
+
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/gpu/wave"
+)
+
+// AVX512 returns the engine that generates AVX-512 code, or why this machine cannot run it.
+func AVX512() (wave.Engine, error) {
+	x := &cpu.X86
+	if !x.HasAVX512F || !x.HasAVX512CD || !x.HasAVX512DQ || !x.HasAVX512BW || !x.HasAVX512VL || !x.HasBMI2 {
+		return nil, errors.New("the CPU lacks AVX-512")
+	}
+	return engine{&avx512Target}, mayExecute()
+}
+
+var mayExecute = sync.OnceValue(func() error {
+	code, err := install([]byte{0})
+	if err != nil {
+		return err
+	}
+	return mem.Unmap(code)
+})
+
+// install copies code to pages of its own, which are never writable and executable at once.
+func install(code []byte) ([]byte, error) {
+	pages, err := mem.Map(uint64(len(code)))
+	if err != nil {
+		return nil, fmt.Errorf("memory for generated code: %w", err)
+	}
+	copy(pages, code)
+	if err := unix.Mprotect(pages, unix.PROT_READ|unix.PROT_EXEC); err != nil {
+		return nil, errors.Join(fmt.Errorf("executable memory is denied: %w", err), mem.Unmap(pages))
+	}
+	return pages, nil
+}
+
+// enter runs generated code from an address until it returns.
+//
+//go:noescape
+func enter(group *wave.Group, frame, cache, address uint64) (why reason, detail uint32)

@@ -1,0 +1,176 @@
+package amd64
+
+import (
+	"encoding/binary"
+	"unsafe"
+
+	"github.com/doorbell/doorbell/internal/gpu/ir"
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/gpu/wave"
+)
+
+type engine struct{ target *target }
+
+type program struct{ compilation }
+
+func (e engine) Compile(f *ir.Func, _ string) (wave.Program, error) {
+	p := &program{compile(e.target, f)}
+	var err error
+	if p.code, err = install(p.code); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *program) Release() {
+	_ = mem.Unmap(p.code) // It fails only for what was never mapped.
+}
+
+// executor enters generated code and serves its exits.
+type executor struct {
+	group   *wave.Group
+	waves   []waveState
+	windows map[*program][]window
+	request wave.Request
+	lanes   [4][ir.MaxLanes]uint64
+}
+
+// waveState owns the memory that a wave.Wave has only the addresses of.
+type waveState struct {
+	program *program
+	windows []window
+	frame   []byte
+}
+
+func (engine) NewExecutor(g *wave.Group) wave.Executor {
+	return &executor{group: g, windows: map[*program][]window{}}
+}
+
+func (e *executor) Enter(w *wave.Wave, next wave.Program) {
+	for int(w.Index) >= len(e.waves) {
+		e.waves = append(e.waves, waveState{})
+	}
+	state := &e.waves[w.Index]
+	if p, _ := next.(*program); p != state.program {
+		if e.windows[p] == nil {
+			e.windows[p] = make([]window, len(p.sites))
+		}
+		state.program, state.windows = p, e.windows[p]
+		const line = 64
+		// Frames start at different lines of a page, so that the waves of a group do not evict each other.
+		skew := int(w.Index) * 7 * line % 4096
+		if size := saveAreaBytes + p.frameSize + line + skew; len(state.frame) < size {
+			state.frame = make([]byte, size)
+		}
+		w.Frame = (mem.AddressOf(state.frame) + uint64(saveAreaBytes+line+skew)) &^ (line - 1)
+		w.Cache = uint64(uintptr(unsafe.Pointer(unsafe.SliceData(state.windows)))) // The heap does not move.
+	}
+	w.Resume = mem.AddressOf(state.program.code)
+	w.Restart = w.Resume
+}
+
+func (e *executor) ForgetMemory() {
+	for _, windows := range e.windows {
+		clear(windows)
+	}
+}
+
+func (e *executor) ForgetPrograms() {
+	clear(e.windows)
+	for i := range e.waves {
+		e.waves[i].program, e.waves[i].windows = nil, nil
+	}
+}
+
+// exitCost is roughly what a return to Go takes, in the budget's unit.
+const exitCost = 128
+
+func (e *executor) Run() (wave.Stop, error) {
+	g := e.group
+	for {
+		why, detail := enter(g, g.Current.Frame, g.Current.Cache, g.Current.Resume)
+		state := &e.waves[g.Current.Index]
+		switch why {
+		case finished:
+			return wave.Finished, nil
+		case paused:
+			return wave.Paused, nil
+		case jumped:
+			return wave.Jumped, nil
+		case trapped:
+			return 0, new(state.program.traps[detail])
+		case needsValue:
+			e.compute(&state.program.values[detail])
+		case needsMemory:
+			if err := e.access(&state.program.sites[detail/windowSize], &state.windows[detail/windowSize]); err != nil {
+				return 0, err
+			}
+		}
+		g.Budget -= exitCost
+	}
+}
+
+func (e *executor) compute(v *goValue) {
+	staging := e.group.Staging[:]
+	switch v.op {
+	case ir.Interrupt:
+		e.group.Interrupt()
+		return
+	case ir.Clock:
+		binary.LittleEndian.PutUint64(staging, wave.Clock(ir.ClockKind(v.aux)))
+		return
+	}
+	count := 1
+	if v.varying {
+		count = e.group.Lanes
+	}
+	for i, t := range v.args {
+		size := 4 << width(t)
+		wave.Unpack(e.lanes[i+1][:count], staging[i*operandBytes:], size, size)
+	}
+	v.kernel(e.lanes[0][:count], e.lanes[1][:], e.lanes[2][:], e.lanes[3][:])
+	wave.Pack(staging, e.lanes[0][:count], 4<<width(v.result), 4<<width(v.result))
+}
+
+// access serves the lanes that a serial routine has left, and gives the site the allocation that they were in.
+func (e *executor) access(s *site, w *window) error {
+	staging, r := e.group.Staging[:], &e.request
+	r.Op, r.Access, r.FirstLane = s.op, s.access, s.firstLane
+	r.Mask = uint64(binary.LittleEndian.Uint32(staging[maskOffset:]))
+	r.Addresses, r.Data, r.Expected = e.addresses(s), staging[dataOffset:], staging[expectedOffset:]
+	if err := e.group.Perform(r); err != nil {
+		return err
+	}
+	if region := e.group.Recent(); s.op == ir.Load || !region.ReadOnly {
+		places := func(bytes int) uint64 { return max(region.Size+1, uint64(bytes)) - uint64(bytes) }
+		*w = window{base: region.Base, spans: places(s.span), lanes: places(s.size)}
+	}
+	return nil
+}
+
+func (e *executor) addresses(s *site) []uint64 {
+	const mostLanes = 16
+	staging, lanes := e.group.Staging[:], e.lanes[0][:mostLanes]
+	switch s.kind {
+	case narrow:
+		wave.Unpack(lanes, staging[indexOffset:], 4, 4)
+	case wide:
+		wave.Unpack(lanes, staging[indexOffset:], 8, 8)
+	case byLane, counted:
+		first, step := uint32(0), uint32(1)
+		if s.kind == counted {
+			first, step = binary.LittleEndian.Uint32(staging[indexOffset:]), uint32(s.step)
+		}
+		for i := range lanes {
+			lanes[i] = uint64(first + uint32(i)*step)
+		}
+	}
+	base, ones := binary.LittleEndian.Uint64(staging[baseOffset:]), s.space.AddressType().Ones()
+	for i, index := range lanes {
+		if s.signed {
+			index = uint64(int32(index))
+		}
+		lanes[i] = (base + index*uint64(s.scale)) & ones
+	}
+	return lanes
+}

@@ -1,0 +1,149 @@
+package amd64
+
+import "slices"
+
+// dropUnused removes what no effect depends on. Lowering counts on it: it offers a value in every form that a user
+// might want.
+func (m *machineFunc) dropUnused() {
+	operands := make([][]vreg, len(m.vregs))
+	used := make([]bool, len(m.vregs))
+	var work []vreg
+	for _, b := range m.blocks {
+		for _, p := range b.phis {
+			operands[p.def] = p.args
+		}
+		for _, in := range b.insts {
+			if in.effect {
+				work = append(work, in.uses...)
+			} else {
+				operands[in.def] = in.uses
+			}
+		}
+	}
+	for len(work) > 0 {
+		v := work[len(work)-1]
+		if work = work[:len(work)-1]; !used[v] {
+			used[v] = true
+			work = append(work, operands[v]...)
+		}
+	}
+	for _, b := range m.blocks {
+		b.phis = slices.DeleteFunc(b.phis, func(p phi) bool { return !used[p.def] })
+		b.insts = slices.DeleteFunc(b.insts, func(in *inst) bool { return !in.effect && !used[in.def] })
+	}
+}
+
+// lifetime is where a virtual register is needed, as positions in the order of the blocks.
+type lifetime struct {
+	uses []int32 // ascending
+	last int32   // the last position at which it is live, or at which an edge writes it
+}
+
+// eachUse visits the uses in the order of their positions.
+func (m *machineFunc) eachUse(visit func(v vreg, at int32)) {
+	for _, b := range m.blocks {
+		for i, in := range b.insts {
+			for _, v := range in.uses {
+				visit(v, b.from+int32(i))
+			}
+		}
+		b.eachPhiOperand(func(v vreg) { visit(v, b.to) })
+	}
+}
+
+// eachPhiOperand visits what flows from b into the phis of its successors.
+func (b *block) eachPhiOperand(visit func(v vreg)) {
+	for _, succ := range b.succs {
+		index := slices.Index(succ.preds, b)
+		for _, p := range succ.phis {
+			visit(p.args[index])
+		}
+	}
+}
+
+// analyse numbers the instructions, and finds what is live where.
+func (m *machineFunc) analyse() []lifetime {
+	var blockAt []*block
+	for _, b := range m.blocks {
+		b.from = int32(len(blockAt))
+		for range len(b.insts) + 1 {
+			blockAt = append(blockAt, b)
+		}
+		b.to = int32(len(blockAt)) - 1
+	}
+
+	lives := make([]lifetime, len(m.vregs))
+	total := 0
+	m.eachUse(func(v vreg, _ int32) { lives[v].last++; total++ })
+	positions := make([]int32, total)
+	for v := range lives {
+		lives[v].uses, positions = positions[:0:lives[v].last], positions[lives[v].last:]
+	}
+	m.eachUse(func(v vreg, at int32) { lives[v].uses, lives[v].last = append(lives[v].uses, at), at })
+
+	var work []*block
+	for v := vreg(1); int(v) < len(m.vregs); v++ {
+		if m.isConstant(v) {
+			continue
+		}
+		life := &lives[v]
+		for _, at := range life.uses {
+			for work = append(work, blockAt[at]); len(work) > 0; {
+				b := work[len(work)-1]
+				work = work[:len(work)-1]
+				if b == m.vregs[v].block || len(b.liveIn) > 0 && b.liveIn[len(b.liveIn)-1] == v {
+					continue
+				}
+				b.liveIn = append(b.liveIn, v)
+				for _, pred := range b.preds {
+					life.last = max(life.last, pred.to)
+					work = append(work, pred)
+				}
+			}
+		}
+	}
+	liveIn := make([]*block, len(m.vregs))
+	for _, b := range m.blocks {
+		for _, p := range b.phis {
+			for _, pred := range b.preds {
+				lives[p.def].last = max(lives[p.def].last, pred.to)
+			}
+		}
+		m.markDeaths(b, liveIn)
+	}
+	return lives
+}
+
+// markDeaths marks each last use in a block, and finds how many registers the block would like.
+func (m *machineFunc) markDeaths(b *block, liveIn []*block) {
+	var count [numClasses]int
+	revive := func(v vreg) (wasDead bool) {
+		if v == 0 || liveIn[v] == b {
+			return false
+		}
+		liveIn[v] = b
+		if !m.isConstant(v) {
+			c := m.vregs[v].class
+			count[c]++
+			b.demand[c] = max(b.demand[c], count[c])
+		}
+		return true
+	}
+	for _, succ := range b.succs {
+		for _, v := range succ.liveIn {
+			revive(v)
+		}
+	}
+	b.eachPhiOperand(func(v vreg) { revive(v) })
+	for _, in := range slices.Backward(b.insts) {
+		if in.def != 0 && liveIn[in.def] == b {
+			count[m.vregs[in.def].class]--
+		}
+		for i, v := range in.uses {
+			if revive(v) {
+				in.dying |= 1 << i
+			}
+		}
+		b.barrier = b.barrier || in.yields
+	}
+}

@@ -1,0 +1,210 @@
+package gpu
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/bits"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/gpu/wave"
+	"github.com/doorbell/doorbell/internal/image"
+)
+
+// Dispatch is a kernel launch, as an AQL packet describes it.
+type Dispatch struct {
+	Kernel     string // for reports
+	Descriptor uint64
+	GridSize   [3]uint32 // work-items; groups at the far edges may be partial
+	GroupSize  [3]uint16
+
+	GroupSegmentSize, PrivateSegmentSize uint32
+	Kernarg, Packet, Queue, ID           uint64
+
+	// Slow, if set, is called once, from any goroutine, when the dispatch outlasts its first time slice.
+	Slow func()
+}
+
+const (
+	// A dispatch of this many waves starts on all cores. A smaller one does so only if it turns out slow.
+	parallelWaves = 2048
+	// Each core gets about this many chunks of groups, which evens out the load without much sharing.
+	chunksPerCore = 32
+	maxChunk      = 256
+
+	// Groups may wait for groups that have not started. So when none has finished for this many time slices, twice
+	// as many become resident, up to a number of waves that exceeds what any real card holds.
+	stalledSlices    = 64
+	maxResidentWaves = 8192
+	maxResident      = 1024
+)
+
+// span is a run of groups, numbered along X first.
+type span struct{ start, end uint64 }
+
+// run is what the workers of one dispatch share.
+type run struct {
+	Dispatch
+	gpu    *GPU
+	ctx    context.Context //nolint:containedctx // A run lasts one call.
+	entry  programKey
+	groups [3]uint64
+	total  uint64
+	chunk  uint64
+	waves  int // in a whole group
+	cores  int
+
+	next     atomic.Uint64 // the first group that nobody has claimed
+	stalled  atomic.Int64  // time slices since a group last finished
+	slow     atomic.Bool
+	resident atomic.Int64 // workers
+	waiting  atomic.Bool  // returned is not empty
+	failure  atomic.Pointer[error]
+	helpers  sync.WaitGroup
+
+	mu       sync.Mutex
+	returned []span // claimed but given back, sorted
+}
+
+// Run runs a dispatch to its end, on the calling goroutine and on more where that helps. Cancelling the context
+// aborts it. What the kernel does wrong is a *Fault.
+func (g *GPU) Run(ctx context.Context, d *Dispatch) error {
+	w := g.takeWorker()
+	defer g.putWorker(w)
+	r := &w.own
+	*r = run{Dispatch: *d, gpu: g, ctx: ctx}
+	defer func() { r.ctx, r.Slow = nil, nil }()
+	if err := r.prepare(); err != nil {
+		return fmt.Errorf("kernel %s: %w", d.Kernel, err)
+	}
+	if r.total == 0 {
+		return nil
+	}
+	r.resident.Store(1)
+	if r.total >= parallelWaves/uint64(r.waves) {
+		r.grow(r.cores)
+	}
+	w.work(r)
+	r.helpers.Wait()
+	if failure := r.failure.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}
+
+func (r *run) prepare() error {
+	items := int(r.GroupSize[0]) * int(r.GroupSize[1]) * int(r.GroupSize[2])
+	switch {
+	case items == 0 || items > maxGroupSize:
+		return fmt.Errorf("a group of %v work-items; it must have 1 to %d", r.GroupSize, maxGroupSize)
+	case r.GroupSegmentSize > wave.MaxShared:
+		return fmt.Errorf("%d bytes of shared memory; the limit is %d", r.GroupSegmentSize, wave.MaxShared)
+	case r.PrivateSegmentSize > maxPrivateSize:
+		return fmt.Errorf("%d bytes of scratch memory a work-item; the limit is %d", r.PrivateSegmentSize, maxPrivateSize)
+	}
+	if err := r.readDescriptor(); err != nil {
+		return err
+	}
+	r.total = 1
+	for axis, size := range r.GroupSize {
+		r.groups[axis] = (uint64(r.GridSize[axis]) + uint64(size) - 1) / uint64(size)
+		var overflow uint64
+		if overflow, r.total = bits.Mul64(r.total, r.groups[axis]); overflow != 0 || r.total >= 1<<63 {
+			return fmt.Errorf("a grid of %v work-items has too many groups", r.GridSize)
+		}
+	}
+	lanes := int(r.entry.lanes)
+	r.waves, r.cores, r.chunk = (items+lanes-1)/lanes, 1, 1
+	if r.total > 1 { // Asking takes a lock.
+		r.cores = runtime.GOMAXPROCS(0)
+		r.chunk = min(max(r.total/uint64(r.cores*chunksPerCore), 1), maxChunk)
+	}
+	return nil
+}
+
+func (r *run) readDescriptor() error {
+	memory := r.gpu.memory
+	memory.Hold()
+	defer memory.Release()
+	if _, ok := memory.Find(r.Descriptor, image.DescriptorSize); !ok {
+		return fmt.Errorf("no kernel descriptor at %#x", r.Descriptor)
+	}
+	descriptor := image.ReadDescriptor(mem.At[[image.DescriptorSize]byte](r.Descriptor))
+	r.entry = entryKey(r.Descriptor, &descriptor)
+	return nil
+}
+
+func (r *run) fail(err error) { r.failure.CompareAndSwap(nil, &err) }
+
+// claim returns groups to run, the earliest first, or an empty span.
+func (r *run) claim() span {
+	if r.waiting.Load() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if len(r.returned) > 0 {
+			first := &r.returned[0]
+			claimed := span{first.start, first.start + 1}
+			if first.start++; first.start == first.end {
+				r.returned = r.returned[1:]
+				r.waiting.Store(len(r.returned) > 0)
+			}
+			return claimed
+		}
+	}
+	end := r.next.Add(r.chunk)
+	return span{min(end-r.chunk, r.total), min(end, r.total)}
+}
+
+func (r *run) giveBack(s span) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	at, _ := slices.BinarySearchFunc(r.returned, s, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	r.returned = slices.Insert(r.returned, at, s)
+	r.waiting.Store(true)
+}
+
+func (r *run) hasUnclaimed() bool { return r.next.Load() < r.total || r.waiting.Load() }
+
+// grow adds workers until there are that many. Only a worker of the run calls it.
+func (r *run) grow(workers int) {
+	limit := int64(min(uint64(workers), r.total))
+	for r.hasUnclaimed() {
+		n := r.resident.Load()
+		if n >= limit {
+			return
+		}
+		if r.resident.CompareAndSwap(n, n+1) {
+			r.helpers.Go(func() {
+				w := r.gpu.takeWorker()
+				defer r.gpu.putWorker(w)
+				w.work(r)
+			})
+		}
+	}
+}
+
+// endSlice is what a worker does between two time slices. It reports whether the dispatch goes on.
+func (r *run) endSlice(progress bool) bool {
+	if err := r.ctx.Err(); err != nil {
+		r.fail(context.Cause(r.ctx))
+	}
+	if r.failure.Load() != nil {
+		return false
+	}
+	if !r.slow.Load() && !r.slow.Swap(true) && r.Slow != nil {
+		r.Slow()
+	}
+	r.grow(r.cores)
+	if progress {
+		r.stalled.Store(0)
+	} else if resident := r.resident.Load(); r.stalled.Add(1) >= stalledSlices+resident {
+		r.stalled.Store(0)
+		r.grow(max(r.cores, min(2*int(resident), maxResident, maxResidentWaves/r.waves)))
+	}
+	runtime.Gosched()
+	return true
+}

@@ -1,0 +1,47 @@
+package gpu
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/doorbell/doorbell/internal/gpu/amd64"
+	"github.com/doorbell/doorbell/internal/gpu/interp"
+	"github.com/doorbell/doorbell/internal/gpu/wave"
+)
+
+// engines lists the ways to run IR, fastest first.
+var engines = []struct {
+	name string
+	open func() (wave.Engine, error)
+}{
+	{"avx512", amd64.AVX512},
+	{"interp", func() (wave.Engine, error) { return interp.Engine{}, nil }},
+}
+
+// Engines returns the names of the engines that this machine can run, fastest first.
+func Engines() []string {
+	var names []string
+	for _, e := range engines {
+		if _, err := e.open(); err == nil {
+			names = append(names, e.name)
+		}
+	}
+	return names
+}
+
+func chooseEngine(name string) (string, wave.Engine, error) {
+	for _, e := range engines {
+		if name != "" && name != e.name {
+			continue
+		}
+		engine, err := e.open()
+		if err == nil {
+			return e.name, engine, nil
+		}
+		if name != "" {
+			return "", nil, fmt.Errorf("%w: engine %s: %w", ErrUnsupported, name, err)
+		}
+	}
+	available := strings.Join(Engines(), ", ")
+	return "", nil, fmt.Errorf("%w: no engine %q; this machine runs %s", ErrUnsupported, name, available)
+}

@@ -1,0 +1,88 @@
+package gpu
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/doorbell/doorbell/internal/gpu/ir"
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/gpu/wave"
+)
+
+// ErrUnsupported is a target or an engine that is not to be had.
+var ErrUnsupported = errors.New("unsupported")
+
+// Fault is something that a kernel must not do: a bad access, a trap, or an instruction that cannot be executed.
+type Fault struct {
+	Kernel string
+	Group  [3]uint32
+	Wave   int
+	PC     uint64
+	Offset int64 // of PC from the kernel's first instruction
+	Reason string
+
+	// The rest is set for a memory access.
+	Memory   bool
+	Address  uint64
+	WorkItem [3]uint32
+	Bounds   string // how the address stands to the nearest memory that the kernel may touch
+}
+
+func (f *Fault) Error() string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "kernel %s: %s", f.Kernel, f.Reason)
+	if f.Bounds != "" {
+		fmt.Fprintf(&out, ", %s", f.Bounds)
+	}
+	fmt.Fprintf(&out, " (group %d,%d,%d", f.Group[0], f.Group[1], f.Group[2])
+	if f.Memory {
+		fmt.Fprintf(&out, ", work-item %d,%d,%d", f.WorkItem[0], f.WorkItem[1], f.WorkItem[2])
+	} else {
+		fmt.Fprintf(&out, ", wave %d", f.Wave)
+	}
+	fmt.Fprintf(&out, ", instruction %#x, entry%+#x)", f.PC, f.Offset)
+	return out.String()
+}
+
+// explain places a fault of the current wave in its dispatch. Other errors pass through.
+func (w *worker) explain(err error) error {
+	cause, ok := errors.AsType[*wave.Fault](err)
+	if !ok {
+		return err
+	}
+	g := w.group
+	f := &Fault{
+		Kernel: w.run.Kernel, Wave: int(g.Current.Index), PC: cause.PC, Offset: int64(cause.PC - w.run.entry.pc),
+		Reason: cause.Reason, Memory: cause.Memory, Address: cause.Address,
+	}
+	for axis := range 3 {
+		f.Group[axis] = uint32(g.Params[ir.GroupX+ir.Parameter(axis)])
+		f.WorkItem[axis] = g.Current.WorkItem[axis][cause.Lane]
+	}
+	switch {
+	case !cause.Memory:
+	case cause.Space == ir.Shared:
+		f.Bounds = fmt.Sprintf("where the group has %d bytes", w.run.GroupSegmentSize)
+	case cause.Space == ir.Private:
+		f.Bounds = fmt.Sprintf("where the work-item has %d bytes", w.run.PrivateSegmentSize)
+	default:
+		f.Bounds = describeNearest(g.Memory, cause.Address)
+	}
+	return f
+}
+
+func describeNearest(table *mem.Table, address uint64) string {
+	region, ok := table.Nearest(address)
+	switch {
+	case !ok:
+		return "and nothing is allocated"
+	case address < region.Base:
+		return fmt.Sprintf("%d bytes before the nearest allocation, the %v", region.Base-address, region)
+	case address >= region.End():
+		return fmt.Sprintf("%d bytes past the end of the nearest allocation, the %v", address-region.End(), region)
+	case region.ReadOnly:
+		return fmt.Sprintf("at offset %d of the nearest allocation, the read-only %v", address-region.Base, region)
+	}
+	return fmt.Sprintf("at offset %d of the nearest allocation, the %v", address-region.Base, region)
+}

@@ -1,0 +1,130 @@
+// Package gpu is the software GPU's compute engine. It runs one dispatch at a time for each caller: it compiles the
+// kernel, hands its work-groups to workers, and runs their waves in short time slices.
+package gpu
+
+import (
+	"fmt"
+	"runtime"
+	"sync"
+
+	"github.com/doorbell/doorbell/internal/gpu/ir"
+	"github.com/doorbell/doorbell/internal/gpu/isa"
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/gpu/wave"
+)
+
+// Config describes a GPU.
+type Config struct {
+	Target    string     // the processor; "" is gfx1030
+	Memory    *mem.Table // everything that kernels may touch
+	Engine    string     // "" is the fastest that this CPU can run
+	Interrupt func()     // called for s_sendmsg; it must not block or remove memory from the table
+}
+
+// Properties is what a GPU reports about itself.
+type Properties struct {
+	Target, Engine string
+
+	ComputeUnits int
+	SIMDsPerUnit int
+	WavesPerUnit int // resident at once
+	WaveSize     int
+
+	MaxGroupSize   int // work-items
+	MaxSharedSize  int // bytes of LDS for a group
+	MaxPrivateSize int // bytes of scratch for a work-item
+
+	ShaderClockRate, RealTimeClockRate uint64 // hertz
+	SharedAperture, PrivateAperture    uint32 // the high halves of flat addresses
+}
+
+const (
+	defaultTarget  = "gfx1030"
+	maxGroupSize   = 1024
+	maxPrivateSize = 256 << 10
+)
+
+// GPU runs kernels. Its methods are safe for concurrent use.
+type GPU struct {
+	properties Properties
+	family     *isa.Family
+	memory     *mem.Table
+	engine     wave.Engine
+	interrupt  func()
+	code       codeMap
+
+	mu      sync.Mutex
+	idle    []*worker
+	workers int // ever made; numbers them
+	closed  bool
+}
+
+// New returns an idle GPU.
+func New(config Config) (*GPU, error) {
+	if config.Target == "" {
+		config.Target = defaultTarget
+	}
+	family := isa.FamilyOf(config.Target)
+	if family == nil {
+		return nil, fmt.Errorf("%w: the software GPU has no target %q, only %s", ErrUnsupported, config.Target, defaultTarget)
+	}
+	name, engine, err := chooseEngine(config.Engine)
+	if err != nil {
+		return nil, err
+	}
+	if config.Interrupt == nil {
+		config.Interrupt = func() {}
+	}
+	return &GPU{
+		family: family, memory: config.Memory, engine: engine, interrupt: config.Interrupt,
+		properties: Properties{
+			Target: config.Target, Engine: name,
+			// Clients count this family's units in pairs, and fail with less than one pair.
+			ComputeUnits: 2 * runtime.GOMAXPROCS(0), SIMDsPerUnit: 2, WavesPerUnit: 32, WaveSize: 32,
+			MaxGroupSize: maxGroupSize, MaxSharedSize: wave.MaxShared, MaxPrivateSize: maxPrivateSize,
+			ShaderClockRate: wave.ShaderClockRate, RealTimeClockRate: wave.RealTimeClockRate,
+			SharedAperture: ir.SharedAperture, PrivateAperture: ir.PrivateAperture,
+		},
+	}, nil
+}
+
+// Properties describes the GPU.
+func (g *GPU) Properties() Properties { return g.properties }
+
+// Close releases the GPU's own memory and its code. A dispatch that still runs fails.
+func (g *GPU) Close() {
+	for _, c := range g.code.all() {
+		c.Unload()
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, w := range g.idle {
+		w.release()
+	}
+	g.idle, g.closed = nil, true
+}
+
+// Timestamp returns the system clock, in nanoseconds. Kernels' clocks are derived from it.
+func Timestamp() uint64 { return wave.Nanoseconds() }
+
+func (g *GPU) takeWorker() *worker {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if n := len(g.idle); n > 0 {
+		w := g.idle[n-1]
+		g.idle = g.idle[:n-1]
+		return w
+	}
+	g.workers++
+	return newWorker(g, g.workers-1)
+}
+
+func (g *GPU) putWorker(w *worker) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.closed || len(g.idle) >= g.properties.ComputeUnits {
+		w.release()
+		return
+	}
+	g.idle = append(g.idle, w)
+}

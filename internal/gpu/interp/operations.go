@@ -1,0 +1,143 @@
+package interp
+
+import (
+	"math/bits"
+
+	"github.com/doorbell/doorbell/internal/gpu/ir"
+	"github.com/doorbell/doorbell/internal/gpu/wave"
+)
+
+type operation func(e *executor, f *frame, s *step) error
+
+// operations holds those that do not work lane by lane.
+var operations = [...]operation{
+	ir.Ballot:    acrossLanes(func(d, a, _, _ []uint64) { d[0] = ballot(a) }),
+	ir.Any:       acrossLanes(func(d, a, _, _ []uint64) { d[0] = min(ballot(a), 1) }),
+	ir.ReadLane:  acrossLanes(func(d, a, lane, _ []uint64) { d[0] = a[lane[0]%uint64(len(a))] }),
+	ir.WriteLane: acrossLanes(writeLane),
+	ir.Shuffle:   acrossLanes(shuffle),
+	ir.Send:      acrossLanes(send),
+	ir.Lanes:     lanes,
+
+	ir.Load:   (*executor).load,
+	ir.Store:  (*executor).store,
+	ir.Atomic: (*executor).atomic,
+
+	ir.Param: onWave(func(g *wave.Group, aux uint64, d, _ []uint64) { d[0] = g.Param(ir.Parameter(aux)) }),
+	ir.Clock: onWave(func(_ *wave.Group, aux uint64, d, _ []uint64) { d[0] = wave.Clock(ir.ClockKind(aux)) }),
+	ir.WorkItem: onWave(func(g *wave.Group, aux uint64, d, _ []uint64) {
+		convert(d, g.Current.WorkItem[aux][:g.Lanes])
+	}),
+	ir.ReadReg:   onWave(func(g *wave.Group, aux uint64, d, _ []uint64) { convert(d, register(g, aux)) }),
+	ir.WriteReg:  onWave(writeRegister),
+	ir.Fence:     onWave(func(*wave.Group, uint64, []uint64, []uint64) { wave.Fence() }),
+	ir.Sleep:     onWave(func(g *wave.Group, _ uint64, _, _ []uint64) { g.Budget -= wave.SleepCost }),
+	ir.Interrupt: onWave(func(g *wave.Group, _ uint64, _, _ []uint64) { g.Interrupt() }),
+}
+
+// acrossLanes passes the first operand with exactly the wave's lanes.
+func acrossLanes(kernel ir.Kernel) operation {
+	return func(e *executor, f *frame, s *step) error {
+		kernel(f.at(s.d), f.at(s.a)[:e.group.Lanes], f.at(s.b), f.at(s.c))
+		return nil
+	}
+}
+
+func onWave(apply func(g *wave.Group, aux uint64, d, a []uint64)) operation {
+	return func(e *executor, f *frame, s *step) error {
+		apply(e.group, s.value.Aux, f.at(s.d), f.at(s.a))
+		return nil
+	}
+}
+
+func ballot(mask []uint64) (set uint64) {
+	for lane, active := range mask {
+		set |= active << (lane & 63)
+	}
+	return set
+}
+
+func lanes(_ *executor, f *frame, s *step) error {
+	set, d := f.at(s.a)[0], f.at(s.d)[:s.n]
+	for lane := range d {
+		d[lane] = set >> (lane & 63) & 1
+	}
+	return nil
+}
+
+func writeLane(d, a, element, lane []uint64) {
+	copy(d, a)
+	d[lane[0]%uint64(len(a))] = element[0]
+}
+
+func shuffle(d, a, from, _ []uint64) {
+	for lane := range a {
+		d[lane] = a[from[lane]&uint64(len(a)-1)]
+	}
+}
+
+func send(d, a, to, mask []uint64) {
+	clear(d[:len(a)])
+	for lane, element := range a {
+		if mask[lane] != 0 {
+			d[to[lane]&uint64(len(a)-1)] = element
+		}
+	}
+}
+
+func convert[To, From uint32 | uint64](to []To, from []From) {
+	for i, element := range from {
+		to[i] = To(element)
+	}
+}
+
+func register(g *wave.Group, aux uint64) []uint32 {
+	n, vector := ir.Reg(aux).Index()
+	if vector {
+		return g.Current.Registers.Vector[n][:g.Lanes]
+	}
+	return g.Current.Registers.Scalar[n:][:1]
+}
+
+func writeRegister(g *wave.Group, aux uint64, _, a []uint64) {
+	to := register(g, aux)
+	convert(to, a[:len(to)])
+}
+
+func (e *executor) perform(f *frame, s *step) error {
+	r := &e.request
+	r.Op, r.Access, r.Addresses, r.Data, r.Expected = s.value.Op, s.value.Access(), f.at(s.a), e.data[:], e.expected[:]
+	r.Mask, r.FirstLane = ballot(f.at(s.b)[:e.group.Lanes]), 0
+	if !s.value.Varying && r.Mask != 0 { // One address: the first active lane loads for all.
+		r.Mask, r.FirstLane = 1, bits.TrailingZeros64(r.Mask)
+	}
+	return e.group.Perform(r)
+}
+
+func (e *executor) load(f *frame, s *step) error {
+	if err := e.perform(f, s); err != nil {
+		return err
+	}
+	size, d := s.value.Access().Size, f.at(s.d)
+	for offset := 0; offset < size; offset, d = offset+4, d[s.n:] {
+		wave.Unpack(d[:s.n], e.data[offset:], size, min(size, 4))
+	}
+	return nil
+}
+
+func (e *executor) store(f *frame, s *step) error {
+	size := s.value.Access().Size
+	for i, word := range s.args[2:] {
+		wave.Pack(e.data[4*i:], f.at(word)[:s.n], size, min(size, 4))
+	}
+	return e.perform(f, s)
+}
+
+func (e *executor) atomic(f *frame, s *step) error {
+	size := s.value.Access().Size
+	wave.Pack(e.data[:], f.at(s.c)[:s.n], size, size)
+	wave.Pack(e.expected[:], f.at(s.args[len(s.args)-1])[:s.n], size, size)
+	err := e.perform(f, s)
+	wave.Unpack(f.at(s.d)[:s.n], e.data[:], size, size)
+	return err
+}

@@ -1,0 +1,215 @@
+package wave
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"sync/atomic"
+
+	"github.com/doorbell/doorbell/internal/gpu/ir"
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+)
+
+// Request is a memory operation for some lanes of the current wave. This file defines what every such operation
+// does; generated code takes short cuts only where it can tell that the outcome is the same.
+type Request struct {
+	Op        ir.Op // Load, Store or Atomic
+	Access    *ir.Access
+	FirstLane int // the lane that the rest of the fields count from
+	Mask      uint64
+	Addresses []uint64
+	Data      []byte // Access.Size bytes for each lane; an atomic swaps its operand for the old value
+	Expected  []byte // as Data
+
+	scratch [4][1]uint64 // an atomic's operands, kept here so that they need no allocation
+}
+
+// Perform checks and performs a request. Lanes before one that faults have taken effect.
+func (g *Group) Perform(r *Request) error {
+	size := r.Access.Size
+	for mask := r.Mask; mask != 0; mask &= mask - 1 {
+		i := bits.TrailingZeros64(mask)
+		space, address := r.Access.Space, r.Addresses[i]
+		if space == ir.Flat {
+			space, address = resolveFlat(address)
+		}
+		if r.Op == ir.Atomic && address&uint64(size-1) != 0 {
+			return r.fault("misaligned", space, address, r.FirstLane+i)
+		}
+		host, data := address, r.Data[i*size:][:size]
+		switch space {
+		case ir.Shared:
+			if address+uint64(size) > g.Params[ir.SharedSize] {
+				return r.fault(outOfBounds, space, address, r.FirstLane+i)
+			}
+			host = mem.AddressOf(g.Shared[address:])
+		case ir.Private:
+			if address+uint64(size) > g.Params[ir.PrivateSize] {
+				return r.fault(outOfBounds, space, address, r.FirstLane+i)
+			}
+			g.performPrivate(r, i, address, data)
+			continue
+		default:
+			if !g.recent[0].Holds(address, uint64(size)) && !g.find(address, uint64(size)) {
+				if g.loadOverhang(r, address, data) {
+					continue
+				}
+				return r.fault(outOfBounds, space, address, r.FirstLane+i)
+			}
+			if r.Op != ir.Load && g.recent[0].ReadOnly {
+				return r.fault("forbidden", space, address, r.FirstLane+i)
+			}
+		}
+		r.apply(i, host, data)
+	}
+	return nil
+}
+
+const outOfBounds = "out-of-bounds"
+
+func resolveFlat(address uint64) (ir.Space, uint64) {
+	switch address >> 32 {
+	case ir.SharedAperture:
+		return ir.Shared, uint64(uint32(address))
+	case ir.PrivateAperture:
+		return ir.Private, uint64(uint32(address))
+	}
+	return ir.Global, address
+}
+
+// Recent returns the region of the latest Global access, which is empty if there was none.
+func (g *Group) Recent() mem.Region { return g.recent[0] }
+
+// ForgetMemory drops the regions that the group has cached.
+func (g *Group) ForgetMemory() { clear(g.recent[:]) }
+
+// find makes the region that holds the bytes the most recent one.
+func (g *Group) find(address, size uint64) bool {
+	for i, region := range &g.recent {
+		if region.Holds(address, size) {
+			copy(g.recent[1:], g.recent[:i])
+			g.recent[0] = region
+			return true
+		}
+	}
+	region, ok := g.Memory.Find(address, size)
+	if ok {
+		copy(g.recent[1:], g.recent[:])
+		g.recent[0] = region
+	}
+	return ok
+}
+
+// loadOverhang serves a scalar load that the compiler has rounded up past the end of its allocation.
+func (g *Group) loadOverhang(r *Request, address uint64, data []byte) bool {
+	const widestAlignment = 16
+	alignment := min(uint64(len(data)), widestAlignment)
+	if !r.Access.Scalar || address%alignment != 0 || !g.find(address, 1) {
+		return false
+	}
+	clear(data)
+	copy(data, mem.Bytes(address, g.recent[0].End()-address))
+	return true
+}
+
+// performPrivate follows a lane's bytes through the interleaved words of scratch memory.
+func (g *Group) performPrivate(r *Request, i int, offset uint64, data []byte) {
+	column := g.Current.Scratch + 4*uint64(r.FirstLane+i)
+	if r.Op == ir.Atomic { // Nobody else can see the lane's memory, so a copy serves.
+		var gathered [8]byte
+		g.copyPrivate(ir.Load, column, offset, gathered[:len(data)])
+		old := binary.LittleEndian.Uint64(gathered[:])
+		binary.LittleEndian.PutUint64(gathered[:], r.updated(i, old))
+		g.copyPrivate(ir.Store, column, offset, gathered[:len(data)])
+		putElement(data, old)
+		return
+	}
+	g.copyPrivate(r.Op, column, offset, data)
+}
+
+func (g *Group) copyPrivate(op ir.Op, column, offset uint64, data []byte) {
+	for len(data) > 0 {
+		n := min(4-offset%4, uint64(len(data)))
+		transfer(op, column+offset&^3*uint64(g.Lanes)+offset%4, data[:n])
+		offset, data = offset+n, data[n:]
+	}
+}
+
+// Kernels and the host order their accesses by means that the race detector cannot see.
+//
+//go:norace
+func transfer(op ir.Op, host uint64, data []byte) {
+	// Words and double words move whole, so that no aligned one is torn.
+	switch {
+	case len(data) == 4 && op == ir.Load:
+		*(*[4]byte)(data) = *mem.At[[4]byte](host)
+	case len(data) == 4:
+		*mem.At[[4]byte](host) = [4]byte(data)
+	case len(data)%8 == 0:
+		for ; len(data) > 0; host, data = host+8, data[8:] {
+			if op == ir.Load {
+				*(*[8]byte)(data) = *mem.At[[8]byte](host)
+			} else {
+				*mem.At[[8]byte](host) = [8]byte(data)
+			}
+		}
+	default:
+		for i := range data {
+			if p := mem.At[byte](host + uint64(i)); op == ir.Load {
+				data[i] = *p
+			} else {
+				*p = data[i]
+			}
+		}
+	}
+}
+
+func (r *Request) apply(i int, host uint64, data []byte) {
+	if r.Op != ir.Atomic {
+		transfer(r.Op, host, data)
+		return
+	}
+	for {
+		var old uint64
+		var swapped bool
+		if len(data) == 4 {
+			word := mem.At[atomic.Uint32](host)
+			old = uint64(word.Load())
+			swapped = word.CompareAndSwap(uint32(old), uint32(r.updated(i, old)))
+		} else {
+			word := mem.At[atomic.Uint64](host)
+			old = word.Load()
+			swapped = word.CompareAndSwap(old, r.updated(i, old))
+		}
+		if swapped {
+			putElement(data, old)
+			return
+		}
+	}
+}
+
+func (r *Request) updated(i int, old uint64) uint64 {
+	size, s := r.Access.Size, &r.scratch
+	s[1][0], s[2][0], s[3][0] = old, element(r.Data[i*size:][:size]), element(r.Expected[i*size:][:size])
+	r.Access.Kernel()(s[0][:], s[1][:], s[2][:], s[3][:])
+	return s[0][0]
+}
+
+func element(data []byte) uint64 {
+	if len(data) == 4 {
+		return uint64(binary.LittleEndian.Uint32(data))
+	}
+	return binary.LittleEndian.Uint64(data)
+}
+
+func putElement(data []byte, value uint64) {
+	if len(data) == 4 {
+		binary.LittleEndian.PutUint32(data, uint32(value))
+	} else {
+		binary.LittleEndian.PutUint64(data, value)
+	}
+}
+
+var fenceWord atomic.Uint32
+
+// Fence performs ir.Fence.
+func Fence() { fenceWord.Add(1) }
