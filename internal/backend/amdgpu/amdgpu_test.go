@@ -245,6 +245,8 @@ func TestBusyQueueRecycles(t *testing.T) {
 		}
 		q.throttle()
 	}
+	burst()
+	q.sync() // the kernel has been compiled
 	if allocations := testing.AllocsPerRun(300, burst); allocations > 0 {
 		t.Errorf("a burst of launches allocates %v times", allocations)
 	}
