@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/backend"
@@ -30,30 +31,47 @@ const (
 
 // argType is what a Go type means as an argument.
 type argType struct {
+	of      reflect.Type
+	size    int
 	class   argClass
 	refusal error // why it is not a plain value
 }
 
-var argTypes sync.Map // from reflect.Type to argType
+var argTypes sync.Map // from reflect.Type to *argType
 
-func classify(t reflect.Type) argType {
-	switch {
-	case t == nil:
-		return argType{class: nullArg}
-	case sizedNumber(t.Kind()):
-		return argType{class: numberArg}
-	}
+func classify(t reflect.Type) *argType {
 	known, ok := argTypes.Load(t)
 	if !ok {
 		known, _ = argTypes.LoadOrStore(t, inspect(t))
 	}
-	at, _ := known.(argType)
+	at, _ := known.(*argType)
 	return at
 }
 
-func inspect(t reflect.Type) argType {
-	at := argType{refusal: checkPlain(t, false)}
+// parameter is one of a kernel's. It remembers the type of its last argument, since the next is nearly always the same.
+type parameter struct {
+	backend.Param
+
+	last atomic.Pointer[argType]
+}
+
+func (p *parameter) classify(t reflect.Type) *argType {
+	at := p.last.Load()
+	if at == nil || at.of != t {
+		at = classify(t)
+		p.last.Store(at)
+	}
+	return at
+}
+
+func inspect(t reflect.Type) *argType {
+	if t == nil {
+		return &argType{class: nullArg}
+	}
+	at := &argType{of: t, size: int(t.Size()), refusal: checkPlain(t, false)}
 	switch {
+	case sizedNumber(t.Kind()):
+		at.class = numberArg
 	case at.refusal == nil:
 		at.class = aggregateArg
 	case isBuffer(t):
@@ -125,22 +143,20 @@ func dataOf(v any) unsafe.Pointer {
 }
 
 // pack writes one argument into the batch's argument block.
-func (b *batch) pack(d *Device, p *backend.Param, arg any) (err error) {
-	t := reflect.TypeOf(arg)
+func (b *batch) pack(d *Device, p *parameter, arg any) (err error) {
 	slot := b.bytes[p.Offset : p.Offset+p.Size]
 
 	var addr uint64
-	switch at := classify(t); at.class {
+	switch at := p.classify(reflect.TypeOf(arg)); at.class {
 	case numberArg, aggregateArg:
 		// Compilers pass a struct that is one pointer as that pointer, so only a bare number is surely a mistake.
-		size := int(t.Size())
-		if p.Kind == backend.PointerParam && (at.class == numberArg || size != p.Size) {
+		if p.Kind == backend.PointerParam && (at.class == numberArg || at.size != p.Size) {
 			return invalid("the kernel takes a pointer: pass a buffer, a signal or nil")
 		}
-		if size != p.Size {
-			return invalid("it has %d bytes, and the kernel takes %d", size, p.Size)
+		if at.size != p.Size {
+			return invalid("it has %d bytes, and the kernel takes %d", at.size, p.Size)
 		}
-		copy(slot, unsafe.Slice((*byte)(dataOf(arg)), size))
+		copy(slot, unsafe.Slice((*byte)(dataOf(arg)), at.size))
 		return nil
 	case nullArg:
 	case bufferArg:

@@ -3,6 +3,7 @@ package doorbell
 import (
 	"errors"
 	"fmt"
+	"math"
 	"math/bits"
 	"reflect"
 
@@ -70,7 +71,9 @@ func (d *Device) allocElements(kind backend.MemoryKind, elem reflect.Type, n int
 		return view{}, invalid("negative length")
 	case kind == backend.ManagedMemory && !d.limits.Managed:
 		return view{}, fmt.Errorf("%w: the device has no managed memory", ErrUnsupported)
-	case overflow != 0 || size > d.limits.MemoryBytes:
+	case overflow != 0 || size > math.MaxInt:
+		return view{}, fmt.Errorf("%w: the size overflows", ErrOutOfMemory)
+	case kind != backend.HostMemory && size > d.limits.MemoryBytes:
 		return view{}, fmt.Errorf("%w: the device has %d bytes in all", ErrOutOfMemory, d.limits.MemoryBytes)
 	}
 	a, err := d.allocate(kind, size)

@@ -84,7 +84,7 @@ func (q *Queue) selfWait(ctx context.Context, at position) error {
 
 // inTurn runs f on the caller's goroutine as a step of the queue, which keeps r alive meanwhile. If ctx ends before
 // the queue gets there, f does not run. If f fails, so does the queue.
-func (q *Queue) inTurn(ctx context.Context, r *resource, f func() error) error {
+func (q *Queue) inTurn(ctx context.Context, r *resource, when admission, f func() error) error {
 	// A queue that fails lets go of what it uses, though f may still be running.
 	if !r.acquire() {
 		return r.errClosed()
@@ -93,7 +93,7 @@ func (q *Queue) inTurn(ctx context.Context, r *resource, f func() error) error {
 
 	b := newBatch()
 	defer b.recycle()
-	b.commands = append(b.commands, command{kind: hostCommand})
+	b.commands, b.when = append(b.commands, command{kind: hostCommand}), when
 	at, err := q.submit(ctx, b)
 	if err != nil {
 		return err

@@ -40,9 +40,13 @@ type Device struct {
 	queues     set[*Queue]
 	programs   set[*Program]
 	signals    set[*Signal]
-	pinned     set[*allocation] // keeps the caller's slices from the garbage collector
+	pinned     set[*allocation] // the caller's slices
 	unreported error            // the failure of a closed queue, which the next Sync returns
 }
+
+// openDevices keeps a device that was never closed from the garbage collector, and so the slices that it has pinned:
+// its kernels may still be writing to them.
+var openDevices sync.Map
 
 type set[T comparable] map[T]struct{}
 
@@ -78,6 +82,7 @@ func newDevice(be backend.Device, kind, which string) *Device {
 	}
 	d.info = describe(kind, which, d.limits)
 	d.life, d.endLife = context.WithCancel(context.Background())
+	openDevices.Store(d, nil)
 	return d
 }
 
@@ -168,6 +173,7 @@ func (d *Device) Close() error {
 	if d.isNil() || d.closed.Swap(true) {
 		return nil
 	}
+	defer openDevices.Delete(d)
 	d.endLife()
 	for _, q := range d.allQueues() {
 		if !q.destructors {

@@ -7,6 +7,7 @@ type Kernel struct {
 	program  *Program
 	be       backend.Kernel
 	info     *backend.KernelInfo
+	params   []parameter
 	argBytes int
 }
 
@@ -24,7 +25,9 @@ type KernelInfo struct {
 
 func newKernel(p *Program, be backend.Kernel) *Kernel {
 	k := &Kernel{program: p, be: be, info: be.Info()}
-	for _, param := range k.info.Params {
+	k.params = make([]parameter, len(k.info.Params))
+	for i, param := range k.info.Params {
+		k.params[i].Param = param
 		k.argBytes = max(k.argBytes, param.Offset+param.Size)
 	}
 	return k

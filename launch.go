@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-
-	"github.com/doorbell/doorbell/internal/backend"
 )
 
 // Launch queues a run of a kernel over a grid. Each argument is one of:
@@ -72,7 +70,7 @@ func (b *batch) launch(d *Device, k *Kernel, g Grid, args []any) error {
 		}
 	}
 
-	params := k.info.Params
+	params := k.params
 	if len(args) != len(params) {
 		return invalid("got %d arguments, and the kernel takes %d", len(args), len(params))
 	}
@@ -87,7 +85,7 @@ func (b *batch) launch(d *Device, k *Kernel, g Grid, args []any) error {
 	return nil
 }
 
-func argumentError(i int, p *backend.Param, t reflect.Type, err error) error {
+func argumentError(i int, p *parameter, t reflect.Type, err error) error {
 	what := "nil"
 	if t != nil {
 		what = t.String()

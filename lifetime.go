@@ -49,6 +49,7 @@ type resource struct {
 
 	user   atomic.Pointer[Queue] // the first queue to use it
 	shared atomic.Bool           // another has used it too
+	keptAt position              // under user's lock: where on its timeline it last took a use
 
 	// abandoned is why the work that used it last will never finish.
 	abandoned atomic.Pointer[error]

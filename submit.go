@@ -2,6 +2,8 @@ package doorbell
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"sync"
 
 	"github.com/doorbell/doorbell/internal/backend"
@@ -35,7 +37,18 @@ type batch struct {
 	commands []command
 	uses     []*resource
 	bytes    []byte // backs the commands' arguments
+	when     admission
 }
+
+// admission says when a queue takes a batch.
+type admission bool
+
+const (
+	whenever   admission = false
+	onlyIfIdle admission = true // and otherwise submit returns errBusy
+)
+
+var errBusy = errors.New("queue is busy")
 
 var batches = sync.Pool{New: func() any { return new(batch) }}
 
@@ -48,6 +61,7 @@ func (b *batch) recycle() {
 	clear(b.commands)
 	clear(b.uses)
 	b.commands, b.uses, b.bytes = b.commands[:0], b.uses[:0], b.bytes[:0]
+	b.when = whenever
 	batches.Put(b)
 }
 
@@ -69,10 +83,14 @@ func (q *Queue) submit(ctx context.Context, b *batch) (position, error) {
 	}
 	for {
 		q.mu.Lock()
-		if q.backlogged() {
+		if q.backlogged() || b.when == onlyIfIdle {
 			q.advance()
 		}
-		if err := q.refusal(); err != nil {
+		err := q.refusal()
+		if err == nil && b.when == onlyIfIdle && q.reached() < q.tail {
+			err = errBusy
+		}
+		if err != nil {
 			q.unlock()
 			return 0, err
 		}
@@ -96,6 +114,12 @@ func (q *Queue) enqueue(b *batch) (position, error) {
 	if len(b.commands) == 0 {
 		return q.tail, nil
 	}
+	// The usual case is that one command goes straight to the back end, which may still refuse it.
+	c := &b.commands[0]
+	direct := len(b.commands) == 1 && c.kind != hostCommand && q.held.Len() == 0 && q.hasRoom()
+	if direct {
+		b.uses = slices.DeleteFunc(b.uses, q.keepsToNextMark)
+	}
 	for i, r := range b.uses {
 		if !r.acquireFor(q) {
 			q.releaseAll(b.uses[:i])
@@ -103,8 +127,7 @@ func (q *Queue) enqueue(b *batch) (position, error) {
 		}
 	}
 
-	// The usual case: one command goes straight to the back end, which may still refuse it.
-	if c := &b.commands[0]; len(b.commands) == 1 && c.kind != hostCommand && q.held.Len() == 0 && q.hasRoom() {
+	if direct {
 		c.at = q.tail + 1
 		if err := q.send(c); err != nil {
 			q.releaseAll(b.uses)
@@ -118,7 +141,7 @@ func (q *Queue) enqueue(b *batch) (position, error) {
 		return q.tail, nil
 	}
 
-	if b.commands[0].kind == hostCommand {
+	if c.kind == hostCommand {
 		q.markTail()
 	}
 	if q.ended {
@@ -137,7 +160,16 @@ func (q *Queue) enqueue(b *batch) (position, error) {
 func (q *Queue) keep(resources []*resource) {
 	for _, r := range resources {
 		q.uses.Push(use{r, q.tail})
+		if r.user.Load() == q {
+			r.keptAt = q.tail
+		}
 	}
+}
+
+// keepsToNextMark reports whether r is open, and has a use on this queue that no mark has followed yet. Such a use ends
+// together with that of a command that is sent now, which therefore needs none of its own.
+func (q *Queue) keepsToNextMark(r *resource) bool {
+	return r.user.Load() == q && r.keptAt > q.issued-q.unmarked() && !r.closed()
 }
 
 func (q *Queue) releaseAll(resources []*resource) {

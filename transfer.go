@@ -2,6 +2,7 @@ package doorbell
 
 import (
 	"context"
+	"errors"
 
 	"github.com/doorbell/doorbell/internal/backend"
 )
@@ -60,25 +61,30 @@ func (v *view) check(ctx context.Context, q *Queue, n int) error {
 }
 
 func (q *Queue) write(ctx context.Context, v *view, src []byte) error {
-	// Staging frees the caller from the queue, at the price of one more copy. On an idle queue that pays only where
-	// the data has to go through pinned memory anyway, and is too little to share out.
-	if len(src) == 0 || v.mapped == nil && len(src) <= maxStagingBlock || !q.idle() {
-		b := newBatch()
-		defer b.recycle()
-		lent, ok := b.stage(q.dev, v.addr, src)
-		defer lent.giveBack()
-		if ok {
-			b.use(v.owner)
-			_, err := q.submit(ctx, b)
-			return err
-		}
-	}
-	return q.inTurn(ctx, v.owner, func() error {
+	direct := func() error {
 		if v.mapped != nil {
 			return q.dev.hostCopy(v.mapped, src)
 		}
 		return q.dev.bulkCopy(upload, v.addr, src)
-	})
+	}
+	// Staging frees the caller from the queue, at the price of one more copy. On an idle queue that pays only where
+	// the data has to go through pinned memory anyway, and is too little to share out.
+	if len(src) > 0 && v.mapped != nil || len(src) > maxStagingBlock {
+		if err := q.inTurn(ctx, v.owner, onlyIfIdle, direct); !errors.Is(err, errBusy) {
+			return err
+		}
+	}
+
+	b := newBatch()
+	defer b.recycle()
+	lent, ok := b.stage(q.dev, v.addr, src)
+	defer lent.giveBack()
+	if !ok {
+		return q.inTurn(ctx, v.owner, whenever, direct)
+	}
+	b.use(v.owner)
+	_, err := q.submit(ctx, b)
+	return err
 }
 
 func (q *Queue) read(ctx context.Context, v *view, dst []byte) error {
@@ -86,11 +92,11 @@ func (q *Queue) read(ctx context.Context, v *view, dst []byte) error {
 		return q.sync(ctx)
 	}
 	if v.mapped != nil {
-		return q.inTurn(ctx, v.owner, func() error { return q.dev.hostCopy(dst, v.mapped) })
+		return q.inTurn(ctx, v.owner, whenever, func() error { return q.dev.hostCopy(dst, v.mapped) })
 	}
 	block := q.dev.borrow(len(dst))
 	if block == nil {
-		return q.inTurn(ctx, v.owner, func() error { return q.dev.bulkCopy(download, v.addr, dst) })
+		return q.inTurn(ctx, v.owner, whenever, func() error { return q.dev.bulkCopy(download, v.addr, dst) })
 	}
 	defer block.giveBack()
 
@@ -166,14 +172,6 @@ func (q *Queue) fill(ctx context.Context, v *view, value []byte) error {
 	}
 	_, err := q.submit(ctx, b)
 	return err
-}
-
-// idle reports whether the queue is known to have finished all its work.
-func (q *Queue) idle() bool {
-	q.mu.Lock()
-	defer q.unlock()
-	q.advance()
-	return q.reached() == q.tail
 }
 
 // hostCopy copies to or from the device's memory, which Close must not unmap meanwhile.

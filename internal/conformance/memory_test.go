@@ -242,6 +242,7 @@ func TestBadAllocations(t *testing.T) {
 		tooMany := int(r.dev.Info().MemoryBytes) + 1
 		r.fails(errorOf(doorbell.Alloc[byte](r.dev, tooMany)), doorbell.ErrOutOfMemory)
 		r.fails(errorOf(doorbell.AllocHost[byte](r.dev, 1<<50)), doorbell.ErrOutOfMemory)
+		r.fails(errorOf(doorbell.AllocHost[byte](r.dev, math.MaxInt)), doorbell.ErrOutOfMemory)
 		r.fails(errorOf(doorbell.Alloc[float64](r.dev, math.MaxInt)), doorbell.ErrOutOfMemory)
 		r.fails(errorOf(doorbell.Alloc[uint64](r.dev, 1<<61)), doorbell.ErrOutOfMemory)
 		r.fails(errorOf(doorbell.Alloc[byte](r.dev, -1)), doorbell.ErrInvalidArgument, "negative")

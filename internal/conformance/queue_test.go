@@ -339,3 +339,29 @@ func TestCallMayUseTheDevice(t *testing.T) {
 		r.fails(ownRead, doorbell.ErrInvalidArgument, "its own queue")
 	})
 }
+
+func TestTwoDevicesFromOneThread(t *testing.T) {
+	onEach(t, func(r *rig) {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		twin := openRig(r.T, r.target)
+		sums, want := [...]*doorbell.Buffer[uint64]{upload(r, uint64(0)), upload(twin, uint64(0))}, uint64(0)
+		for i := range uint32(200) {
+			r.run(r.q, "step", sums[0], i)
+			twin.run(twin.q, "step", sums[1], i)
+			want = step(want, i)
+		}
+		holds(twin, sums[1], want)
+		r.ok(twin.dev.Close()) // the thread was last used for this one
+		r.run(r.q, "step", sums[0], uint32(1))
+		holds(r, sums[0], step(want, 1))
+
+		// And from another thread.
+		k := r.kernel("step")
+		r.ok(start(func() error {
+			runtime.LockOSThread() // for good, so that the thread ends with the goroutine
+			return r.q.Launch(r.ctx, k, one, sums[0], uint32(2))
+		})())
+		holds(r, sums[0], step(step(want, 1), 2))
+	})
+}

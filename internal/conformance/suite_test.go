@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+	"golang.org/x/sys/cpu"
 
 	"github.com/doorbell/doorbell"
 )
@@ -113,8 +114,8 @@ func newRig(t *testing.T, tg target) *rig {
 
 func openRig(t *testing.T, tg target) *rig {
 	dev, err := doorbell.Open(tg.device, doorbell.WithEngine(tg.engine))
-	if errors.Is(err, doorbell.ErrUnsupported) && tg.engine == "avx512" {
-		t.Skip(err)
+	if err != nil && tg.engine == "avx512" && !cpu.X86.HasAVX512VL {
+		t.Skipf("this CPU has no AVX-512: %v", err)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)

@@ -20,9 +20,7 @@ const (
 type stream struct {
 	handle []uintptr // as an argument list
 
-	given    atomic.Uint64 // commands
-	finished atomic.Uint64 // given, when the driver last called it idle
-
+	busy  atomic.Bool           // it has been given work since the driver last called it idle
 	board atomic.Pointer[board] // of the lane that marked it last
 }
 

@@ -63,6 +63,10 @@ func (d *device) Alloc(kind backend.MemoryKind, size uint64) (backend.Memory, er
 	if err := d.lost.Load(); err != nil {
 		return backend.Memory{}, *err
 	}
+	// The driver would pin all that there is before it gave up.
+	if limit := hostMemory(); kind == backend.HostMemory && size > limit {
+		return backend.Memory{}, fmt.Errorf("%w: the host has %d bytes in all", backend.ErrOutOfMemory, limit)
+	}
 	addr, c, err := d.pools[kind].alloc(size)
 	if errors.Is(err, backend.ErrOutOfMemory) && d.hasIdleMemory() {
 		if d.reclaim(func() { d.trimPools(0) }) {

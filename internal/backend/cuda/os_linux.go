@@ -2,7 +2,9 @@ package cuda
 
 import (
 	"fmt"
+	"math"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/ebitengine/purego"
@@ -21,6 +23,14 @@ func openLibrary() (find func(symbol string) (uintptr, error), err error) {
 	}
 	return nil, fmt.Errorf("%w (%w)", errAbsent, err)
 }
+
+var hostMemory = sync.OnceValue(func() uint64 {
+	var info unix.Sysinfo_t
+	if unix.Sysinfo(&info) != nil {
+		return math.MaxUint64
+	}
+	return info.Totalram * uint64(info.Unit)
+})
 
 // nap sleeps on the calling thread. Go's own timers are good to a millisecond only, in a program with nothing to run.
 func nap(d time.Duration) {

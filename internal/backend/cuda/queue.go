@@ -63,14 +63,21 @@ func (q *queue) Capacity() int { return capacity }
 func (q *queue) stream() uintptr { return q.lane.stream.handle[0] }
 
 // submit makes a driver call that gives the stream work.
-func (q *queue) submit(e *entry, args ...uintptr) error {
+func (q *queue) submit(e *entry, args ...uintptr) (err error) {
 	d := q.dev
 	n := copy(q.args[:], args)
 	q.unmarked = e != cuStreamWriteValue64
 	d.gate.RLock()
-	defer d.gate.RUnlock()
-	defer q.lane.stream.given.Add(1)
-	return d.do(func() error { return e.call(q.args[:n]...) })
+	// A launch names its context through its function and its stream. The thread seldom has another, and then the
+	// driver either does not mind or refuses, so the first try saves binding it.
+	if e != cuLaunchKernel || e.status(q.args[:n]...) != success {
+		err = d.do(func() error { return e.call(q.args[:n]...) })
+	}
+	if s := q.lane.stream; !s.busy.Load() {
+		s.busy.Store(true)
+	}
+	d.gate.RUnlock()
+	return err
 }
 
 func (q *queue) Launch(l *backend.Launch) error {
@@ -94,11 +101,12 @@ func (q *queue) launch(k *kernel, groups, size [3]uint32, sharedBytes uint32, ar
 		}
 		extras = uintptr(unsafe.Pointer(&q.extras))
 	}
-	defer runtime.KeepAlive(args)
-	return q.submit(cuLaunchKernel, k.function,
+	err := q.submit(cuLaunchKernel, k.function,
 		uintptr(groups[0]), uintptr(groups[1]), uintptr(groups[2]),
 		uintptr(size[0]), uintptr(size[1]), uintptr(size[2]),
 		uintptr(sharedBytes), q.stream(), 0, extras)
+	runtime.KeepAlive(args)
+	return err
 }
 
 func (q *queue) Copy(dst, src, size uint64) error {

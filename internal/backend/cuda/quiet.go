@@ -32,14 +32,14 @@ const (
 func (d *device) busyStreams() (busy []*stream, err error) {
 	err = d.do(func() error {
 		for _, s := range *d.streams.Load() {
-			given := s.given.Load()
-			if given == s.finished.Load() {
+			if !s.busy.Load() {
 				continue
 			}
+			s.busy.Store(false) // before asking, since work may be added meanwhile
 			switch r := cuStreamQuery.status(s.handle...); r {
 			case success:
-				s.finished.Store(given)
 			case notReady:
+				s.busy.Store(true)
 				busy = append(busy, s)
 			default:
 				return asLoss(cuStreamQuery.errorFor(r))

@@ -1,0 +1,156 @@
+package doorbell
+
+import (
+	"context"
+	"os"
+	"sync/atomic"
+	"testing"
+
+	"github.com/doorbell/doorbell/internal/backend"
+)
+
+// mockCard is the software GPU made to look like hardware: the host cannot reach its memory, and its calls can fail.
+type mockCard struct {
+	backend.Device
+
+	hostBytes atomic.Int64 // allocated and not freed
+	buffers   atomic.Int64 // of device memory, likewise
+
+	refusal atomic.Pointer[error] // what the next launch returns
+	loss    atomic.Pointer[error] // what Err returns
+	discard bool                  // launches do nothing
+}
+
+func (c *mockCard) Alloc(kind backend.MemoryKind, size uint64) (backend.Memory, error) {
+	mem, err := c.Device.Alloc(kind, size)
+	if err != nil {
+		return mem, err
+	}
+	c.account(mem, 1)
+	outer := backend.Memory{Kind: kind, Addr: mem.Addr, Size: size, Handle: mem}
+	if kind != backend.DeviceMemory {
+		outer.Host = mem.Host
+	}
+	return outer, nil
+}
+
+func (c *mockCard) Free(outer backend.Memory) {
+	mem, _ := outer.Handle.(backend.Memory)
+	c.Device.Free(mem)
+	c.account(mem, -1)
+}
+
+func (c *mockCard) account(mem backend.Memory, sign int64) {
+	if mem.Kind == backend.DeviceMemory {
+		c.buffers.Add(sign)
+	} else {
+		c.hostBytes.Add(sign * int64(mem.Size))
+	}
+}
+
+func (c *mockCard) Err() error {
+	if err := c.loss.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (c *mockCard) NewQueue() (backend.Queue, error) {
+	q, err := c.Device.NewQueue()
+	return &mockQueue{Queue: q, card: c}, err
+}
+
+// mockQueue also holds the root to its side of the contract.
+type mockQueue struct {
+	backend.Queue
+
+	card            *mockCard
+	given, unmarked int
+	marks           []mark
+	settled         int
+}
+
+func (q *mockQueue) take() {
+	reached, _ := q.Progress()
+	for ; len(q.marks) > 0 && q.marks[0].at <= reached; q.marks = q.marks[1:] {
+		q.settled = q.marks[0].given
+	}
+	if q.given++; q.given-q.settled > q.Capacity() {
+		panic("the queue was given more than its capacity")
+	}
+}
+
+func (q *mockQueue) Launch(l *backend.Launch) error {
+	if q.card.discard {
+		return nil
+	}
+	if err := q.card.refusal.Swap(nil); err != nil {
+		return *err
+	}
+	q.take()
+	if q.unmarked++; q.unmarked > backend.MarkInterval {
+		panic("too many launches without a mark")
+	}
+	return q.Queue.Launch(l)
+}
+
+func (q *mockQueue) Mark(at position, timed bool) error {
+	q.take()
+	q.marks, q.unmarked = append(q.marks, mark{at: at, given: q.given}), 0
+	return q.Queue.Mark(at, timed)
+}
+
+func (q *mockQueue) Wait(other backend.Queue, at position) error {
+	q.take()
+	o, _ := other.(*mockQueue)
+	return q.Queue.Wait(o.Queue, at)
+}
+
+// bench is a device on a mock card, with the conformance suite's kernels and a queue.
+type bench struct {
+	testing.TB
+
+	ctx     context.Context
+	card    *mockCard
+	dev     *Device
+	program *Program
+	q       *Queue
+}
+
+// must returns a result that a test cannot go on without.
+func must[T any](result T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return result
+}
+
+func testKernels() []byte { return must(os.ReadFile("internal/conformance/testdata/kernels.bundle")) }
+
+func newBench(tb testing.TB) *bench {
+	tb.Helper()
+	b := &bench{TB: tb, ctx: tb.Context(), card: &mockCard{Device: must(openSoft("", options{}))}}
+	b.dev = newDevice(b.card, "mock", "0")
+	tb.Cleanup(func() { b.ok(b.dev.Close()) })
+	b.program = must(b.dev.Load(b.ctx, testKernels()))
+	b.q = must(b.dev.NewQueue())
+	return b
+}
+
+func (b *bench) ok(err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+func (b *bench) launch(q *Queue, name string, args ...any) error {
+	return q.Launch(b.ctx, must(b.program.Kernel(name)), Cover(1, 1), args...)
+}
+
+// block holds up a queue with a kernel until open is called.
+func (b *bench) block(q *Queue) (open func()) {
+	s := must(b.dev.NewSignal(0))
+	b.ok(b.launch(q, "gate", s))
+	return func() { s.Store(1) }
+}

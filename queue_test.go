@@ -1,0 +1,155 @@
+package doorbell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+var errDriver = errors.New("the driver says no")
+
+func (b *bench) eventually(what string, holds func() bool) {
+	b.Helper()
+	for start := time.Now(); !holds(); time.Sleep(time.Millisecond) {
+		if time.Since(start) > 20*time.Second {
+			b.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+func TestRefusedLaunchLeavesQueueUsable(t *testing.T) {
+	b := newBench(t)
+	sum := must(Alloc[uint64](b.dev, 1))
+	b.card.refusal.Store(&errDriver)
+	if err := b.launch(b.q, "step", sum, uint32(1)); !errors.Is(err, errDriver) {
+		t.Fatalf("got %v", err)
+	}
+	b.ok(sum.Close())
+	if b.card.buffers.Load() != 0 {
+		t.Error("the refused launch keeps its buffer alive")
+	}
+	b.ok(b.launch(b.q, "bump"))
+	b.ok(b.q.Sync(b.ctx))
+}
+
+func TestRefusalOfHeldLaunchFailsQueueInOrder(t *testing.T) {
+	b := newBench(t)
+	open := b.block(b.q)
+	b.ok(b.q.Call(b.ctx, func(context.Context) error { return nil }))
+	before := must(b.q.Record())
+	b.ok(b.launch(b.q, "bump"))
+	b.card.refusal.Store(&errDriver)
+	open()
+	if err := b.q.Sync(b.ctx); !errors.Is(err, errDriver) || !strings.Contains(err.Error(), "bump") {
+		t.Fatalf("got %v", err)
+	}
+	b.ok(before.Sync(b.ctx))
+}
+
+func TestBackendIsNeverOverfilled(t *testing.T) {
+	b := newBench(t)
+	other := must(b.dev.NewQueue())
+	open := b.block(other)
+	for i := range 1500 {
+		b.ok(b.q.Wait(must(other.Record())))
+		for range i % 3 {
+			b.ok(b.launch(b.q, "bump"))
+			must(b.q.Record())
+		}
+		if i%2 == 0 && i < 1000 {
+			must(b.q.RecordTimed())
+		}
+	}
+	open()
+	for range 1000 {
+		b.ok(b.launch(b.q, "bump"))
+	}
+	b.ok(b.q.Sync(b.ctx))
+}
+
+func TestBufferIsFreedAfterLastUseWithNoFurtherCall(t *testing.T) {
+	b := newBench(t)
+	other, sum := must(b.dev.NewQueue()), must(Alloc[uint64](b.dev, 1))
+	b.ok(b.launch(b.q, "step", sum, uint32(1)))
+	first := must(b.q.Record())
+	open := b.block(b.q)
+	b.ok(b.launch(b.q, "step", sum, uint32(1)))
+	b.ok(b.launch(b.q, "step", sum, uint32(1)))
+	b.ok(other.Wait(first))
+	b.ok(b.launch(other, "step", sum, uint32(1)))
+	b.ok(sum.Close())
+	b.ok(other.Sync(b.ctx))
+	b.dev.poll()
+	if b.card.buffers.Load() != 1 {
+		t.Fatal("the buffer was freed before its last use")
+	}
+	open()
+	b.eventually("the buffer is freed", func() bool { return b.card.buffers.Load() == 0 })
+}
+
+func TestFailedQueueLetsGo(t *testing.T) {
+	b := newBench(t)
+	sum, open := must(Alloc[uint64](b.dev, 1)), b.block(b.q)
+	b.ok(b.launch(b.q, "trap"))
+	b.ok(b.launch(b.q, "step", sum, uint32(1)))
+	b.ok(errors.Join(sum.Close(), b.q.Close()))
+	open()
+	b.eventually("all is released", func() bool { return b.card.buffers.Load() == 0 && len(b.dev.allQueues()) == 0 })
+}
+
+func TestLostDeviceFailsEveryWaiter(t *testing.T) {
+	b, healthy := newBench(t), newBench(t)
+	calling := must(b.dev.NewQueue())
+	b.ok(calling.Call(b.ctx, func(ctx context.Context) error {
+		<-ctx.Done()
+		return nil
+	}))
+	b.block(b.q)
+	b.ok(healthy.q.Wait(must(b.q.Record())))
+	s := must(b.dev.NewSignal(0))
+
+	loss := fmt.Errorf("%w: it fell off the bus", ErrDeviceLost)
+	b.card.loss.Store(&loss)
+	for i, err := range []error{
+		calling.Sync(b.ctx), b.q.Sync(b.ctx), s.Sync(b.ctx, Equal, 1), b.dev.Sync(b.ctx), b.dev.Err(),
+		healthy.q.Sync(b.ctx),
+	} {
+		if !errors.Is(err, loss) {
+			t.Errorf("waiter %d got %v", i, err)
+		}
+	}
+	b.ok(healthy.dev.Err())
+}
+
+// BenchmarkLaunchOverhead leaves the device out, and so times what this package adds to a launch.
+func BenchmarkLaunchOverhead(tb *testing.B) {
+	b := newBench(tb)
+	k, sum := must(b.program.Kernel("step")), must(Alloc[uint64](b.dev, 1))
+	b.card.discard = true
+	tb.ReportAllocs()
+	for i := uint32(0); tb.Loop(); i++ {
+		if err := b.q.Launch(b.ctx, k, Cover(1, 1), sum, i); err != nil {
+			tb.Fatal(err)
+		}
+	}
+}
+
+func BenchmarkLaunchAndSync(tb *testing.B) {
+	d := must(Open(""))
+	defer d.Close()
+	b := &bench{TB: tb, ctx: tb.Context(), dev: d, q: must(d.NewQueue())}
+	k := must(must(d.Load(b.ctx, testKernels())).Kernel("bump"))
+	tb.ReportAllocs()
+	for tb.Loop() {
+		if err := errors.Join(b.q.Launch(b.ctx, k, Cover(1, 1)), b.q.Sync(b.ctx)); err != nil {
+			tb.Fatal(err)
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package doorbell
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"testing"
+	"time"
+)
+
+func noise(n int, seed byte) []byte {
+	data := make([]byte, n)
+	must(rand.NewChaCha8([32]byte{seed}).Read(data))
+	return data
+}
+
+func TestStagedTransfersOfEverySize(t *testing.T) {
+	b := newBench(t)
+	for _, n := range []int{1, 4096, 4097, promptReturn, maxStagingBlock, maxStagingBlock + 1, 5*bulkChunk - 1} {
+		buffer, got := must(Alloc[byte](b.dev, n+2)), make([]byte, n+2)
+		b.ok(buffer.Fill(b.ctx, b.q, 7))
+		for _, busy := range []bool{true, false} {
+			want, open := noise(n, byte(n)+byte(len(got))), func() {}
+			if busy {
+				want[0]++
+				open = b.block(b.q)
+			}
+			b.ok(buffer.Slice(1, n+1).Write(b.ctx, b.q, want))
+			open()
+			b.ok(buffer.Read(b.ctx, b.q, got))
+			if !bytes.Equal(got[1:n+1], want) || got[0] != 7 || got[n+1] != 7 {
+				t.Fatalf("%d bytes came back changed (busy queue: %v)", n, busy)
+			}
+		}
+		b.ok(buffer.Close())
+	}
+}
+
+func TestStagingIsBounded(t *testing.T) {
+	b := newBench(t)
+	buffer, data := must(Alloc[byte](b.dev, maxStagingBlock)), noise(maxStagingBlock, 1)
+	b.ok(buffer.Write(b.ctx, b.q, data[:100])) // leaves a small block, which must make way
+	b.ok(b.q.Sync(b.ctx))
+
+	open := b.block(b.q)
+	others := b.card.hostBytes.Load() - 1<<minStagingShift
+	for range stagingBudget / maxStagingBlock {
+		b.ok(buffer.Write(b.ctx, b.q, data))
+	}
+	brief, cancel := context.WithTimeout(b.ctx, 10*time.Millisecond)
+	defer cancel()
+	if err := buffer.Write(brief, b.q, make([]byte, 100)); !errors.Is(err, context.DeadlineExceeded) {
+		t.Fatalf("a Write beyond the budget returned %v", err)
+	}
+	if staged := b.card.hostBytes.Load() - others; staged != stagingBudget {
+		t.Errorf("%d bytes are pinned for staging", staged)
+	}
+
+	// Other queues do without.
+	other, word, got := must(b.dev.NewQueue()), must(Alloc[uint32](b.dev, 1)), []uint32{0}
+	b.ok(errors.Join(word.Write(b.ctx, other, []uint32{5}), word.Read(b.ctx, other, got)))
+	if got[0] != 5 {
+		t.Errorf("got %d", got[0])
+	}
+
+	open()
+	back := make([]byte, len(data))
+	b.ok(buffer.Read(b.ctx, b.q, back))
+	if !bytes.Equal(back, data) {
+		t.Error("the Write that failed changed the buffer")
+	}
+}
+
+func TestReadIsOneStepOfItsQueue(t *testing.T) {
+	b := newBench(t)
+	buffer := must(Alloc[byte](b.dev, 3*maxStagingBlock))
+	b.ok(buffer.Fill(b.ctx, b.q, 0))
+	ctx, stop := context.WithCancel(b.ctx)
+	defer stop()
+	q, filled := must(b.dev.NewQueue(WithBacklog(2))), make(chan error)
+	b.ok(q.Wait(must(b.q.Record())))
+	go func() {
+		var err error
+		for value := byte(0); err == nil; value++ {
+			err = buffer.Fill(ctx, q, value)
+		}
+		filled <- err
+	}()
+	got := make([]byte, buffer.Len())
+	for range 5 {
+		b.ok(buffer.Read(b.ctx, q, got))
+		if bytes.Count(got, got[:1]) != len(got) {
+			t.Error("a Read saw parts of two Fills")
+		}
+	}
+	stop()
+	if err := <-filled; !errors.Is(err, context.Canceled) {
+		t.Error(err)
+	}
+}
