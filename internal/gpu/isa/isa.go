@@ -139,6 +139,7 @@ const (
 	twoOffsets // a DS instruction with two addresses
 	atomic
 	bufferLoad // the data field is the destination
+	loadsToLDS // it may have the LDS flag
 	hasSDWA
 	hasDPP
 	hasClamp

@@ -43,8 +43,10 @@ func (in *Inst) decodeModifiers(bits uint64) error {
 		in.Imm, in.Memory = int32(field(bits, 0, 16)), flagAt(bits, 17, GDS)
 	case Flat, Global, Scratch:
 		in.decodeFlat(bits)
+		return in.checkLDS()
 	case MUBUF, MTBUF:
 		in.decodeBuffer(bits)
+		return in.checkLDS()
 	case MIMG:
 		in.Size += 4 * uint8(field(bits, 1, 2)) // addresses that are not in consecutive registers
 	default:
@@ -163,6 +165,13 @@ func (in *Inst) decodeVOP3P(bits uint64) {
 	if in.IsMixed() {
 		in.NegHi = 0
 	}
+}
+
+func (in *Inst) checkLDS() error {
+	if in.Memory&LDS != 0 && in.traits&loadsToLDS == 0 {
+		return ErrModifier
+	}
+	return nil
 }
 
 func (in *Inst) decodeFlat(bits uint64) {

@@ -88,7 +88,7 @@ func (l *lifter) locateInBuffer(fixedOffset, size int) []location {
 	if !d.scratch.Is(0) {
 		// Scalar offsets count the bytes of the whole wave.
 		frame := l.shr(l.add(d.words[0], scalarOffset), uint(mathbits.TrailingZeros(uint(l.lanes()))))
-		locations = append(locations, location{ir.Private, l.add(offset, frame), l.and(l.exec(), d.scratch)})
+		locations = append(locations, location{ir.Private, l.add(offset, frame), l.and(l.writtenLanes(), d.scratch)})
 	}
 	if !d.scratch.Is(1) {
 		index = l.add(index, d.laneIndex)
@@ -96,7 +96,8 @@ func (l *lifter) locateInBuffer(fixedOffset, size int) []location {
 		inRange := l.and(l.or(d.anyIndex, l.Op(ir.LtU, index, d.records)),
 			l.or(d.anyByte, l.Op(ir.LeU, l.plus(wide(offset), size), d.byteLimit)))
 		address := l.add(l.add(d.base, wide(scalarOffset)), wide(l.bufferOffset(d, index, offset)))
-		locations = append(locations, location{ir.Global, address, l.and(l.and(l.exec(), l.Not(d.scratch)), inRange)})
+		lanes := l.and(l.and(l.writtenLanes(), l.Not(d.scratch)), inRange)
+		locations = append(locations, location{ir.Global, address, lanes})
 	}
 	return locations
 }

@@ -26,8 +26,9 @@ var withoutEffect = []isa.Op{
 
 func controlMeanings() table {
 	t := table{
-		isa.SEndpgm: func(l *lifter) { l.End(); l.ended = true },
-		isa.STrap:   (*lifter).trapInstruction,
+		isa.SEndpgm:  func(l *lifter) { l.End(); l.ended = true },
+		isa.VIllegal: func(l *lifter) { l.trap("illegal instruction v_illegal") },
+		isa.STrap:    (*lifter).trapInstruction,
 
 		isa.SBranch:             func(l *lifter) { l.Goto(l.towards(l.in.BranchTarget(l.pc))); l.ended = true },
 		isa.SCbranchScc0:        branchOn(isa.SCC, false),

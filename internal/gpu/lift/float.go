@@ -53,6 +53,7 @@ func floatMeanings() table {
 			t.define("v_pk_"+name+"_"+suffix, vector(f, n))
 		}
 		least, most := extreme(ir.FMin), extreme(ir.FMax)
+		n.signals = true
 		t.defineOrdering(suffix, n, least, most, floatMedian(least, most))
 	}
 	return t

@@ -124,9 +124,10 @@ type lifter struct {
 	in    isa.Inst // a meaning may rewrite it
 	ended bool     // the instruction has ended its block
 
-	written   value      // the lanes that the instruction writes, if DPP has made them fewer than EXEC
+	written   value      // the lanes that the instruction writes, if they are fewer than EXEC
 	precision *precision // what floating-point arithmetic rounds to
 
+	describeFormat *ir.LaneFunc // made on first use
 	blockCache
 }
 

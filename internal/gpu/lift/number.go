@@ -8,9 +8,10 @@ import (
 // number is how a vector instruction takes the bits of a source, or makes those of a result. Formulas see integers
 // extended to a whole word, and halves as singles.
 type number struct {
-	width  uint
-	signed bool
-	float  *precision
+	width   uint
+	signed  bool
+	float   *precision
+	signals bool // a signalling NaN must not become quiet on the way to the formula
 }
 
 var (
@@ -29,6 +30,10 @@ func (l *lifter) fromBits(n number, v value) value {
 	switch {
 	case v == nil || n == bits || v.Type == ir.Bool:
 		return v
+	case n.signals && n.float == half:
+		const signallingClass = 1
+		signalling := half.inClasses(l, v, l.I32(signallingClass), nil)
+		return l.choose(signalling, l.Const(ir.I32, single.infinity()+1), l.floatInput(half, v))
 	case n.float != nil:
 		return l.floatInput(n.float, v)
 	case n.width >= widthOf(v):

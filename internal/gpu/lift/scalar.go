@@ -34,15 +34,15 @@ func scalarMeanings() table {
 		isa.SMulI32:     scalar(binary(ir.Mul)),
 		isa.SMulHiU32:   scalar(binary(ir.MulHiU)),
 		isa.SMulHiI32:   scalar(binary(ir.MulHiS)),
-		isa.SAbsI32:     testing(func(l *lifter, a, _, _ value) value { return l.absolute(a) }),
-		isa.SAbsdiffI32: testing(func(l *lifter, a, b, _ value) value { return l.absolute(l.sub(a, b)) }),
+		isa.SAbsI32:     flaggingNonzero(func(l *lifter, a, _, _ value) value { return l.absolute(a) }),
+		isa.SAbsdiffI32: flaggingNonzero(func(l *lifter, a, b, _ value) value { return l.absolute(l.sub(a, b)) }),
 
-		isa.SAshrI32:     testing(binary(ir.Sar)),
-		isa.SAshrI64:     testing(binary(ir.Sar)),
-		isa.SBfeU32:      testing(packedField(false)),
-		isa.SBfeU64:      testing(packedField(false)),
-		isa.SBfeI32:      testing(packedField(true)),
-		isa.SBfeI64:      testing(packedField(true)),
+		isa.SAshrI32:     flaggingNonzero(binary(ir.Sar)),
+		isa.SAshrI64:     flaggingNonzero(binary(ir.Sar)),
+		isa.SBfeU32:      flaggingNonzero(packedField(false)),
+		isa.SBfeU64:      flaggingNonzero(packedField(false)),
+		isa.SBfeI32:      flaggingNonzero(packedField(true)),
+		isa.SBfeI64:      flaggingNonzero(packedField(true)),
 		isa.SBfmB32:      scalar(bitMask(ir.I32)),
 		isa.SBfmB64:      scalar(bitMask(ir.I64)),
 		isa.SFlbitI32:    scalar(findSignChange),
@@ -75,22 +75,22 @@ func scalarsOfBothWidths() map[string]meaning {
 		"mov":       scalar(first),
 		"cselect":   scalar(selectByCondition),
 		"cmov":      func(l *lifter) { l.write(selectByCondition(l, l.source(0), l.read(l.in.Dst), nil)) },
-		"not":       testing(inverted(first)),
-		"lshl":      testing(binary(ir.Shl)),
-		"lshr":      testing(binary(ir.Shr)),
+		"not":       flaggingNonzero(inverted(first)),
+		"lshl":      flaggingNonzero(binary(ir.Shl)),
+		"lshr":      flaggingNonzero(binary(ir.Shr)),
 		"brev":      scalar(unary(ir.ReverseBits)),
-		"bcnt0_i32": testing(ofInverse(countOnes)),
-		"bcnt1_i32": testing(countOnes),
+		"bcnt0_i32": flaggingNonzero(ofInverse(countOnes)),
+		"bcnt1_i32": flaggingNonzero(countOnes),
 		"ff0_i32":   scalar(ofInverse(findBit(ir.TrailingZeros))),
 		"ff1_i32":   scalar(findBit(ir.TrailingZeros)),
 		"flbit_i32": scalar(findBit(ir.LeadingZeros)),
 		"bitset0":   changingBit(invertingSecond(ir.And)),
 		"bitset1":   changingBit(binary(ir.Or)),
-		"wqm":       testing(wholeQuads),
-		"quadmask":  testing(func(l *lifter, a, _, _ value) value { return l.resize(l.Call(quadMask, a), a.Type, false) }),
+		"wqm":       flaggingNonzero(wholeQuads),
+		"quadmask":  flaggingNonzero(occupiedQuads),
 	}
 	for name, f := range scalarLogic {
-		list[name] = testing(f)
+		list[name] = flaggingNonzero(f)
 		list[name+"_saveexec"] = changingExec(f, true)
 		list[name+"_wrexec"] = changingExec(f, false)
 	}
@@ -102,8 +102,8 @@ func scalar(f formula) meaning {
 	return func(l *lifter) { l.write(f(l, l.source(0), l.source(1), nil)) }
 }
 
-// testing sets SCC if the result is not zero.
-func testing(f formula) meaning {
+// flaggingNonzero sets SCC if the result is not zero.
+func flaggingNonzero(f formula) meaning {
 	return flagging(func(l *lifter, a, b, _ value) (value, value) {
 		result := f(l, a, b, nil)
 		return result, l.isSet(result)
@@ -223,6 +223,10 @@ func applying(f *ir.LaneFunc) formula {
 		}
 		return l.Call(f, args...)
 	}
+}
+
+func occupiedQuads(l *lifter, a, _, _ value) value {
+	return l.resize(l.Call(quadMask, a), a.Type, false)
 }
 
 var quadMask = &ir.LaneFunc{Name: "quadmask", Result: ir.I32, Apply: func(a, _, _ uint64) (mask uint64) {

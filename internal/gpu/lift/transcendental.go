@@ -31,6 +31,7 @@ func reciprocalRoot(l *lifter, a, _, _ value) value {
 	}
 	// Taking the root last halves the error of the division. 4/a is never denormal, and it overflows just where a
 	// counts as zero, but for the least normal number.
+	a = l.Op(ir.MinU, a, l.float(a, -math.MaxFloat32)) // or the root of 4/-∞ would be a number
 	root := l.Op(ir.FMul, l.Op(ir.FSqrt, l.Op(ir.FDiv, l.float(a, 4), a)), l.float(a, 0.5))
 	root = l.choose(l.Imm(ir.Eq, a, single.leastNormal()), l.float(a, 0x1p63), root)
 	return l.choose(l.Imm(ir.LtS, a, single.sign()|single.leastNormal()), l.float(a, math.Inf(-1)), root)

@@ -207,7 +207,7 @@ func (op *opcode) findLaneMasks(b *batch) {
 	})
 }
 
-// findModifiers learns which modifiers and extended forms a vector opcode takes, and from them its source types.
+// findModifiers learns which modifiers and extended forms an opcode takes, and from them its source types.
 func (op *opcode) findModifiers(b *batch) {
 	try := func(trait string, bits uint64, sign string) {
 		b.ask(2, bits, func(text string) {
@@ -229,6 +229,10 @@ func (op *opcode) findModifiers(b *batch) {
 		try("hasOmod", op.bits|1<<59, "mul:2")
 		try("hasOpSel", op.bits|1<<11, "op_sel")
 		op.findSourceTypes(b)
+	case "MUBUF":
+		try("loadsToLDS", op.bits|1<<16, " lds")
+	case "Global", "Scratch":
+		try("loadsToLDS", op.bits|1<<13, " lds")
 	case "VOP3P":
 		try("hasClamp", op.bits|1<<15, "clamp")
 		try("hasOpSel", op.bits|1<<11, "op_sel:")
