@@ -25,6 +25,7 @@ type Queue struct {
 	capacity    int
 	destructors bool          // it runs a program's destructors, so it outlasts the device's other queues
 	closing     chan struct{} // closed by Close, to wake blocked submitters
+	firstInLine chan struct{} // holds a token for the blocked submitter whose turn it is
 
 	// These change under mu, and are read without it.
 	done    atomic.Uint64 // everything up to this position has succeeded
@@ -33,8 +34,9 @@ type Queue struct {
 
 	reported atomic.Bool // a caller has been given the failure
 
-	mu     sync.Mutex // never held across a wait; released by unlock
-	closed bool
+	mu      sync.Mutex // never held across a wait; released by unlock
+	closed  bool
+	blocked int // submitters that wait for room
 	timeline
 }
 
@@ -94,6 +96,7 @@ func (d *Device) newQueue(o queueOptions) (*Queue, error) {
 		capacity:    be.Capacity(),
 		destructors: o.destructors,
 		closing:     make(chan struct{}),
+		firstInLine: make(chan struct{}, 1),
 	}
 	if err := d.adopt(q); err != nil {
 		be.Close()

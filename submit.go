@@ -81,30 +81,55 @@ func (q *Queue) submit(ctx context.Context, b *batch) (position, error) {
 	if err := contextErr(ctx); err != nil {
 		return 0, err
 	}
-	for {
-		q.mu.Lock()
-		if q.backlogged() || b.when == onlyIfIdle {
-			q.advance()
-		}
-		err := q.refusal()
-		if err == nil && b.when == onlyIfIdle && q.reached() < q.tail {
-			err = errBusy
-		}
-		if err != nil {
-			q.unlock()
+	q.mu.Lock()
+	defer q.unlock()
+	if q.backlogged() || b.when == onlyIfIdle {
+		q.advance()
+	}
+	if err := q.refusal(); err != nil {
+		return 0, err
+	}
+	if b.when == onlyIfIdle && q.reached() < q.tail {
+		return 0, errBusy
+	}
+	if len(b.commands) > 0 && (q.backlogged() || q.blocked > 0) {
+		if err := q.awaitRoom(ctx); err != nil {
 			return 0, err
 		}
-		if !q.backlogged() || len(b.commands) == 0 {
+	}
+	return q.enqueue(b)
+}
+
+// awaitRoom waits until the backlog has room. Submitters are served in the order that they came, so that one in a
+// tight loop cannot take all of it. It needs mu, and releases it meanwhile.
+func (q *Queue) awaitRoom(ctx context.Context) (err error) {
+	if q.backlogged() {
+		if err := q.selfWait(ctx, q.tail-q.backlog+1); err != nil {
+			return err
+		}
+	}
+	q.blocked++
+	defer func() { q.blocked-- }()
+
+	q.unlock()
+	select {
+	case q.firstInLine <- struct{}{}:
+		defer func() { <-q.firstInLine }()
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	q.mu.Lock()
+
+	for err == nil {
+		if err = q.refusal(); err != nil || !q.backlogged() {
 			break
 		}
 		room := q.tail - q.backlog + 1
 		q.unlock()
-		if err := q.await(ctx, room, q.closing); err != nil {
-			return 0, q.report(err)
-		}
+		err = q.report(q.await(ctx, room, q.closing))
+		q.mu.Lock()
 	}
-	defer q.unlock()
-	return q.enqueue(b)
+	return err
 }
 
 func (q *Queue) backlogged() bool { return q.tail-q.reached() >= q.backlog }

@@ -85,7 +85,11 @@ func TestFailedCallReachesEveryWaiter(t *testing.T) {
 func TestFaultReachesEveryWaiter(t *testing.T) {
 	onEachApart(t, func(r *rig) {
 		b, bystander := alloc[uint32](r, 1), r.queue()
-		fault := func() { r.run(r.q, "store_at", b, wild) }
+		fault := func() { // in the middle of a burst
+			for i := range 200 {
+				r.run(r.q, "store_at", b, wild*uint64(i/100))
+			}
+		}
 		if !r.hardware() {
 			checkFailureSpreads(r, fault, doorbell.ErrFault)
 			if errors.Is(r.q.Err(), doorbell.ErrDeviceLost) {

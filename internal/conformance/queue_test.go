@@ -365,3 +365,28 @@ func TestTwoDevicesFromOneThread(t *testing.T) {
 		holds(r, sums[0], step(step(want, 1), 2))
 	})
 }
+
+func TestBurstsOnQueuesThatWaitForEachOther(t *testing.T) {
+	onEach(t, func(r *rig) {
+		queues := []*doorbell.Queue{r.q}
+		for range 11 {
+			queues = append(queues, r.queue())
+		}
+		sum, spare, want := upload(r, uint64(0)), alloc[uint64](r, 1), uint64(0)
+		last, names := r.record(r.q), []string{"bump", "scale_table"}
+		for round := range 36 {
+			q := queues[round%len(queues)]
+			r.ok(q.Wait(last))
+			for i := range uint32(150 + round) {
+				r.run(q, "step", sum, i)
+				want = step(want, i)
+			}
+			r.run(q, names[round%2])
+			r.ok(spare.CopyFrom(r.ctx, q, sum))
+			sum, spare = spare, sum
+			last = r.recordTimed(q)
+		}
+		r.ok(r.q.Wait(last))
+		holds(r, sum, want)
+	})
+}

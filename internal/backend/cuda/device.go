@@ -131,6 +131,9 @@ func (d *device) blame(err error) error {
 	return fmt.Errorf("%w; unfinished kernels: %s", err, strings.Join(slices.Compact(suspects), ", "))
 }
 
+// sawProgress puts off the next probe: a GPU that reaches marks has not faulted.
+func (d *device) sawProgress() { d.nextProbe.Store(int64(time.Since(d.opened) + probePeriod)) }
+
 // Err asks the driver at most once in a probePeriod. A fault stops all streams, so nothing else would tell.
 func (d *device) Err() error {
 	now, due := int64(time.Since(d.opened)), d.nextProbe.Load()

@@ -47,6 +47,8 @@ type kernel struct {
 	role     image.Role
 	info     backend.KernelInfo
 
+	accepted atomic.Bool // the driver has taken a launch of it
+
 	// Where it was last launched, and how far the lane's marks had come.
 	lane  atomic.Pointer[lane]
 	after atomic.Uint64

@@ -1,10 +1,8 @@
 package cuda
 
 import (
-	"context"
 	"runtime"
 	"sync/atomic"
-	"time"
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/backend"
@@ -16,6 +14,8 @@ import (
 const capacity = 384
 
 const (
+	maxArgs = 11 // cuLaunchKernel's
+
 	waitAtLeast = 0 // CU_STREAM_WAIT_VALUE_GEQ
 
 	// The keys in cuLaunchKernel's list of extras.
@@ -34,14 +34,16 @@ type queue struct {
 	timesGiven, timesRead int
 	unmarked              bool // there are commands after the last mark
 
-	seen  atomic.Uint64 // the last position that Progress returned
-	final atomic.Pointer[ending]
+	feeder   feeder
+	lastMark atomic.Uint64 // the lane's count at the last mark that the driver has
+	seen     atomic.Uint64 // the last position that Progress returned
+	final    atomic.Pointer[ending]
 
 	// What the driver is given pointers to lives here, where it neither moves nor has to be allocated.
-	args      [11]uintptr
-	extras    [5]uintptr
-	argsBytes uintptr
+	next      call
 	builtin   builtinArgs
+	extras    [5]uintptr // for whoever is calling the driver, as is dataBytes
+	dataBytes uintptr
 }
 
 // ending is the last word of a queue that has failed or been closed.
@@ -55,28 +57,70 @@ func (d *device) NewQueue() (backend.Queue, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &queue{dev: d, lane: l, base: l.count}, nil
+	q := &queue{dev: d, lane: l, base: l.count}
+	q.feeder.deliver = q.deliver
+	return q, nil
 }
 
 func (q *queue) Capacity() int { return capacity }
 
 func (q *queue) stream() uintptr { return q.lane.stream.handle[0] }
 
-// submit makes a driver call that gives the stream work.
-func (q *queue) submit(e *entry, args ...uintptr) (err error) {
-	d := q.dev
-	n := copy(q.args[:], args)
+// submit makes a call, or leaves it with the feeder.
+func (q *queue) submit(e *entry, args ...uintptr) error {
+	q.next.entry, q.next.count, q.next.mark = e, copy(q.next.args[:], args), q.lane.count
 	q.unmarked = e != cuStreamWriteValue64
+	if q.feeder.take(&q.next) {
+		return nil
+	}
+	if e == cuLaunchKernel {
+		q.feeder.launched()
+	}
+	return q.callNow()
+}
+
+func (q *queue) callNow() error {
+	q.dev.gate.RLock()
+	err := q.perform(&q.next)
+	q.dev.gate.RUnlock()
+	return err
+}
+
+func (q *queue) deliver(calls []call) {
+	d := q.dev
 	d.gate.RLock()
+	defer d.gate.RUnlock()
+	for i := 0; i < len(calls) && !d.closed && q.final.Load() == nil; i++ {
+		// The root has checked each call, and the driver has taken each kernel before, so only a loss is expected.
+		if err := q.perform(&calls[i]); err != nil {
+			q.end(d.check(asLoss(err)))
+		}
+	}
+}
+
+// perform needs the gate read-locked. The call and its data must be on the heap.
+func (q *queue) perform(c *call) (err error) {
+	args := c.args[:c.count]
+	if c.entry == cuLaunchKernel && len(c.data) > 0 {
+		q.dataBytes = uintptr(len(c.data))
+		q.extras = [...]uintptr{
+			extraBuffer, uintptr(mem.AddressOf(c.data)),
+			extraSize, uintptr(unsafe.Pointer(&q.dataBytes)),
+			extraEnd,
+		}
+		args[len(args)-1] = uintptr(unsafe.Pointer(&q.extras))
+	}
 	// A launch names its context through its function and its stream. The thread seldom has another, and then the
 	// driver either does not mind or refuses, so the first try saves binding it.
-	if e != cuLaunchKernel || e.status(q.args[:n]...) != success {
-		err = d.do(func() error { return e.call(q.args[:n]...) })
+	if c.entry != cuLaunchKernel || c.entry.status(args...) != success {
+		err = q.dev.do(func() error { return c.entry.call(args...) })
 	}
 	if s := q.lane.stream; !s.busy.Load() {
 		s.busy.Store(true)
 	}
-	d.gate.RUnlock()
+	if c.entry == cuStreamWriteValue64 && err == nil {
+		q.lastMark.Store(c.mark)
+	}
 	return err
 }
 
@@ -89,23 +133,24 @@ func (q *queue) Launch(l *backend.Launch) error {
 	return q.launch(k, l.Groups, l.GroupSize, l.SharedBytes, l.Args)
 }
 
-// launch needs args to be on the heap, as whatever came through the Queue interface is.
-func (q *queue) launch(k *kernel, groups, size [3]uint32, sharedBytes uint32, args []byte) error {
-	var extras uintptr
-	if len(args) > 0 {
-		q.argsBytes = uintptr(len(args))
-		q.extras = [...]uintptr{
-			extraBuffer, uintptr(mem.AddressOf(args)),
-			extraSize, uintptr(unsafe.Pointer(&q.argsBytes)),
-			extraEnd,
-		}
-		extras = uintptr(unsafe.Pointer(&q.extras))
-	}
-	err := q.submit(cuLaunchKernel, k.function,
+func (q *queue) launch(k *kernel, groups, size [3]uint32, sharedBytes uint32, data []byte) error {
+	args := [maxArgs]uintptr{
+		k.function,
 		uintptr(groups[0]), uintptr(groups[1]), uintptr(groups[2]),
 		uintptr(size[0]), uintptr(size[1]), uintptr(size[2]),
-		uintptr(sharedBytes), q.stream(), 0, extras)
-	runtime.KeepAlive(args)
+		uintptr(sharedBytes), q.stream(),
+	}
+	q.next.data = data
+	var err error
+	if k.accepted.Load() {
+		err = q.submit(cuLaunchKernel, args[:]...)
+	} else { // the driver may refuse the kernel itself, which the caller must hear
+		q.feeder.drain()
+		q.next.entry, q.next.args, q.next.count, q.unmarked = cuLaunchKernel, args, maxArgs, true
+		err = q.callNow()
+		k.accepted.Store(err == nil)
+	}
+	q.next.data = nil
 	return err
 }
 
@@ -132,6 +177,7 @@ func (q *queue) Fill(dst uint64, pattern []byte, count uint64) error {
 
 func (q *queue) Mark(at backend.Position, timed bool) error {
 	l := q.lane
+	q.feeder.marked()
 	var err error
 	if timed {
 		slot := uint64(unsafe.Offsetof(l.board.times)) + uint64(q.timesGiven%capacity)*uint64(unsafe.Sizeof(int64(0)))
@@ -149,7 +195,15 @@ func (q *queue) Mark(at backend.Position, timed bool) error {
 
 func (q *queue) Wait(other backend.Queue, mark backend.Position) error {
 	o, _ := other.(*queue)
-	return q.submit(cuStreamWaitValue64, q.stream(), uintptr(o.lane.boardAddr), uintptr(o.base+uint64(mark)), waitAtLeast)
+	count := o.base + uint64(mark)
+	// Streams share the GPU's channels, so a wait that the driver got before its mark could end up in front of it.
+	for o.lastMark.Load() < count {
+		if end := o.final.Load(); end != nil {
+			return end.err
+		}
+		runtime.Gosched()
+	}
+	return q.submit(cuStreamWaitValue64, q.stream(), uintptr(o.lane.boardAddr), uintptr(count), waitAtLeast)
 }
 
 func (q *queue) reached() backend.Position {
@@ -163,6 +217,7 @@ func (q *queue) Progress() (backend.Position, error) {
 	}
 	if q.seen.Load() != uint64(at) {
 		q.seen.Store(uint64(at))
+		q.dev.sawProgress()
 		return at, nil
 	}
 	if err := q.dev.Err(); err != nil {
@@ -175,48 +230,6 @@ func (q *queue) Progress() (backend.Position, error) {
 func (q *queue) end(err error) *ending {
 	q.final.CompareAndSwap(nil, &ending{q.reached(), err})
 	return q.final.Load()
-}
-
-// How Await passes the time. Each stage costs less CPU than the one before, and adds at most a small share to the wait.
-const (
-	spinUntil  = 30 * time.Microsecond
-	yieldUntil = 200 * time.Microsecond
-	napUntil   = 20 * time.Millisecond
-	napShare   = 16 // a nap is this share of the wait so far
-	maxNappers = 2  // each holds an OS thread
-	sleepTime  = time.Millisecond
-)
-
-func (q *queue) Await(ctx context.Context, mark backend.Position) {
-	start := time.Now()
-	for q.reached() < mark && q.final.Load() == nil {
-		waited := time.Since(start)
-		if waited < spinUntil {
-			continue
-		}
-		if _, err := q.Progress(); err != nil || ctx.Err() != nil {
-			return
-		}
-		q.dev.pause(waited)
-	}
-}
-
-func (d *device) pause(waited time.Duration) {
-	if waited < yieldUntil {
-		runtime.Gosched()
-		return
-	}
-	if waited < napUntil {
-		mayNap := d.nappers.Add(1) <= maxNappers
-		if mayNap {
-			nap(waited / napShare)
-		}
-		d.nappers.Add(-1)
-		if mayNap {
-			return
-		}
-	}
-	time.Sleep(sleepTime)
 }
 
 func (q *queue) Timestamp(backend.Position) backend.Timestamp {
