@@ -13,7 +13,9 @@ type programKey struct {
 	pc    uint64
 	mode  uint32
 	lanes uint8
-	fresh bool // the wave starts here
+	// vectors is how many vector registers the wave has.
+	vectors uint16
+	fresh   bool // the wave starts here
 
 	// For a fresh wave:
 	rsrc2      uint32
@@ -38,15 +40,16 @@ func entryKey(address uint64, d *image.Descriptor) programKey {
 	if d.Properties&wave32 != 0 {
 		key.lanes = 32
 	}
+	key.vectors = uint16(field(d.Rsrc1, 0, 6)+1) * 256 / uint16(key.lanes)
 	return key
 }
 
-// jumpKey is the key of where a wave has jumped to.
-func jumpKey(w *wave.Wave, lanes int) programKey {
+// jumped returns the key of where a wave of this kernel has jumped to.
+func (key programKey) jumped(w *wave.Wave) programKey {
 	scalars := &w.Registers.Scalar
 	return programKey{
-		pc: w.Target, mode: scalars[lift.ModeRegister], lanes: uint8(lanes),
-		scratchDescriptor: [4]uint32(scalars[:4]) == lift.ScratchDescriptor(lanes),
+		pc: w.Target, mode: scalars[lift.ModeRegister], lanes: key.lanes, vectors: key.vectors,
+		scratchDescriptor: [4]uint32(scalars[:4]) == lift.ScratchDescriptor(int(key.lanes)),
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/doorbell/doorbell/internal/gpu/mem"
 	"github.com/doorbell/doorbell/internal/gpu/wave"
@@ -36,9 +37,9 @@ const (
 	chunksPerCore = 32
 	maxChunk      = 256
 
-	// Groups may wait for groups that have not started. So when none has finished for this many time slices, twice
-	// as many become resident, up to a number of waves that exceeds what any real card holds.
-	stalledSlices    = 64
+	// Groups may wait for groups that have not started. So when all have had their turns and none has finished for
+	// this long, twice as many become resident, up to a number of waves that exceeds what any real card holds.
+	patience         = 4 * time.Millisecond
 	maxResidentWaves = 8192
 	maxResident      = 1024
 )
@@ -60,6 +61,7 @@ type run struct {
 
 	next     atomic.Uint64 // the first group that nobody has claimed
 	stalled  atomic.Int64  // time slices since a group last finished
+	since    atomic.Uint64 // when the first of those ended
 	slow     atomic.Bool
 	resident atomic.Int64 // workers
 	waiting  atomic.Bool  // returned is not empty
@@ -146,12 +148,9 @@ func (r *run) claim() span {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if len(r.returned) > 0 {
-			first := &r.returned[0]
-			claimed := span{first.start, first.start + 1}
-			if first.start++; first.start == first.end {
-				r.returned = r.returned[1:]
-				r.waiting.Store(len(r.returned) > 0)
-			}
+			claimed := r.returned[0]
+			r.returned = r.returned[1:]
+			r.waiting.Store(len(r.returned) > 0)
 			return claimed
 		}
 	}
@@ -201,10 +200,28 @@ func (r *run) endSlice(progress bool) bool {
 	r.grow(r.cores)
 	if progress {
 		r.stalled.Store(0)
-	} else if resident := r.resident.Load(); r.stalled.Add(1) >= stalledSlices+resident {
-		r.stalled.Store(0)
-		r.grow(max(r.cores, min(2*int(resident), maxResident, maxResidentWaves/r.waves)))
+	} else {
+		r.noteStall()
 	}
 	runtime.Gosched()
 	return true
+}
+
+func (r *run) noteStall() {
+	turns, resident := r.stalled.Add(1), r.resident.Load()
+	if turns == 1 {
+		r.since.Store(Timestamp())
+	} else if turns > 2*resident && time.Duration(Timestamp()-r.since.Load()) > patience {
+		r.stalled.Store(0)
+		r.grow(max(r.cores, min(2*int(resident), maxResident, maxResidentWaves/r.waves)))
+	}
+}
+
+// crowding returns how many workers share a core.
+func (r *run) crowding() int64 { return (r.resident.Load() + int64(r.cores) - 1) / int64(r.cores) }
+
+// retire reports whether a worker that has finished a group should leave, because there are more than cores.
+func (r *run) retire() bool {
+	n := r.resident.Load()
+	return n > int64(r.cores) && r.resident.CompareAndSwap(n, n-1)
 }

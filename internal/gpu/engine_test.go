@@ -39,7 +39,7 @@ func runRandom(t *testing.T, engine wave.Engine, seed uint64, optimize bool, mem
 	defer w.release()
 	g := w.group
 	g.Lanes = pick(rng, 32, 32, 64)
-	shape := pick(rng, [3]uint32{64, 1, 1}, [3]uint32{16, 4, 2}, [3]uint32{8, 8, 1}, [3]uint32{75, 1, 1}, [3]uint32{5, 3, 7})
+	shape := pick(rng, [][3]uint32{{64, 1, 1}, {16, 4, 2}, {8, 8, 1}, {75, 1, 1}, {5, 3, 7}}...)
 	w.numberWorkItems(shape)
 	w.run = &run{Dispatch: Dispatch{
 		Kernarg: mem.AddressOf(memory), GroupSegmentSize: randomSharedSize, PrivateSegmentSize: randomPrivateSize,

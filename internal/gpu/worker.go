@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+	"time"
 
 	"github.com/doorbell/doorbell/internal/gpu/ir"
 	"github.com/doorbell/doorbell/internal/gpu/mem"
@@ -35,13 +36,21 @@ type worker struct {
 	stale    bool // programs may hold some of unloaded code
 	programs map[programKey]loadedProgram
 
-	run      *run
-	codes    []*Code   // what the waves have run of, in this dispatch
-	claimed  span      // the current group and those after it
-	shape    [3]uint32 // the group size that the waves' work-items are numbered for
-	lanes    int
-	entered  bool // the waves are set to restart at the kernel's entry
-	progress bool // a group has finished in this time slice
+	shape [3]uint32 // the group size that the waves' work-items are numbered for
+	lanes int
+
+	job
+}
+
+// job is a worker's part in one dispatch.
+type job struct {
+	run       *run
+	codes     []*Code // what the waves have run of
+	claimed   span    // the current group and those after it
+	entered   bool    // the waves are set to restart at the kernel's entry
+	progress  bool    // a group has finished in this time slice
+	busySince uint64  // the end of the last time slice in which one did
+	retired   bool    // the run no longer counts this worker
 }
 
 type loadedProgram struct {
@@ -64,7 +73,7 @@ func (w *worker) release() {
 
 // work runs groups of a dispatch until none is left.
 func (w *worker) work(r *run) {
-	w.run, w.codes, w.claimed, w.entered, w.progress = r, w.codes[:0], span{}, false, false
+	w.job = job{run: r, codes: w.codes[:0]}
 	err := w.hold()
 	if err == nil {
 		err = w.runGroups()
@@ -73,7 +82,9 @@ func (w *worker) work(r *run) {
 	if err != nil {
 		r.fail(w.explain(err))
 	}
-	r.resident.Add(-1)
+	if !w.retired {
+		r.resident.Add(-1)
+	}
 	w.run = nil
 }
 
@@ -122,6 +133,11 @@ func (w *worker) runGroups() error {
 		}
 		if err := w.finishGroups(); err != nil {
 			return err
+		}
+		if w.claimed.start == w.claimed.end && r.retire() {
+			r.stalled.Store(0)
+			w.retired = true
+			return nil
 		}
 	}
 }
@@ -279,7 +295,7 @@ func (w *worker) finishGroups() error {
 		case wave.Finished:
 			return nil
 		case wave.Jumped:
-			p, err := w.program(jumpKey(g.Current, g.Lanes))
+			p, err := w.program(w.run.entry.jumped(g.Current))
 			if err != nil {
 				return err
 			}
@@ -299,14 +315,19 @@ func (w *worker) finishGroups() error {
 
 // pause ends a time slice and starts the next. In between, memory can be freed and other goroutines run.
 func (w *worker) pause() error {
+	now := Timestamp()
+	if w.progress || w.busySince == 0 {
+		w.busySince = now
+	}
 	// A group that takes long must not hold up the ones behind it: it may be waiting for them.
-	if rest := (span{w.claimed.start + 1, w.claimed.end}); !w.progress && rest.start < rest.end {
+	rest := span{w.claimed.start + 1, w.claimed.end}
+	if rest.start < rest.end && time.Duration(now-w.busySince) > 2*patience {
 		w.run.giveBack(rest)
 		w.claimed.end, w.group.LastX = rest.start, 0
 	}
 	w.gpu.memory.Release()
 	goesOn := w.run.endSlice(w.progress)
-	w.progress, w.group.Budget = false, timeSlice
+	w.progress, w.group.Budget = false, max(timeSlice/w.run.crowding(), firstSlice)
 	if err := w.hold(); err != nil || goesOn {
 		return err
 	}

@@ -180,7 +180,8 @@ func (l *lowering) read(c class, form *x86.Form, source vreg, offset, size int) 
 }
 
 func (l *lowering) readScalar(source vreg, offset, size int) vreg {
-	return l.read(general, [...]*x86.Form{1: x86.MOVZXB, 2: x86.MOVZXW, 4: x86.MOV, 8: x86.MOV}[size], source, offset, size)
+	form := [...]*x86.Form{1: x86.MOVZXB, 2: x86.MOVZXW, 4: x86.MOV, 8: x86.MOV}[size]
+	return l.read(general, form, source, offset, size)
 }
 
 // rereadable reports whether two reads of what a load addresses give the same.

@@ -110,8 +110,10 @@ func (g *generator) elements(t ir.Type, element func(i int) uint64) operand {
 }
 
 func (g *generator) finish() []byte {
-	for i := 0; i < len(g.cold); i++ { // It grows as it runs.
-		g.cold[i]()
+	for len(g.cold) > 0 { // It grows as it runs.
+		emit := g.cold[0]
+		g.cold = g.cold[1:]
+		emit()
 	}
 	for _, size := range []int{g.vectorSize, 8} {
 		g.Align(size)

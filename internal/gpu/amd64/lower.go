@@ -376,11 +376,10 @@ func (l *lowering) splat(t ir.Type, scalar vreg) part {
 
 func (l *lowering) firstLane(t ir.Type, p part) vreg {
 	return l.define(general, func(d operand, in []operand) {
-		switch {
-		case t == ir.Bool:
+		if t == ir.Bool {
 			l.isa.bitsFromMask(d.As(4), in[0])
 			l.Emit(x86.AND, d.As(4), x86.Imm(1))
-		default:
+		} else {
 			l.Emit(x86.VMOVDTo, sized(d, t), in[0].As(16))
 		}
 	}, p[0]).def

@@ -12,7 +12,7 @@ func (l *lowering) lowerScalar(v *ir.Value) bool {
 	if v.Varying {
 		return false
 	}
-	def := vreg(0)
+	var def vreg
 	switch {
 	case v.Op == ir.Select:
 		def = l.selectIf(l.condition(v.Args[0]), l.scalar(v.Args[1]), l.scalar(v.Args[2]))

@@ -32,10 +32,7 @@ func (v *Value) definition() string {
 	case v.Aux != 0 || v.Op == Word:
 		text += fmt.Sprintf(".%d", v.Aux)
 	}
-	for _, arg := range v.Args {
-		text += " " + arg.String()
-	}
-	return text
+	return text + " " + strings.Trim(fmt.Sprint(v.Args), "[]")
 }
 
 func (b *Block) String() string { return fmt.Sprintf("b%d", b.Index) }

@@ -1,9 +1,6 @@
 package x86
 
-import (
-	"encoding/binary"
-	"math"
-)
+import "math"
 
 // Form is an instruction and how its operands are encoded.
 type Form struct {
@@ -114,10 +111,12 @@ func (a *Assembler) Emit(f *Form, operands ...Operand) {
 	}
 	a.Bytes(opcode)
 	a.modRM(x.reg, &x.rm, scale, immSize)
-	if immSize == 4 {
-		a.code = binary.LittleEndian.AppendUint32(a.code, uint32(x.imm.value))
-	} else if immSize == 1 {
-		a.Bytes(byte(x.imm.value))
+	a.integer(x.imm.value, immSize)
+}
+
+func (a *Assembler) integer(value int64, size int) {
+	for i := range size {
+		a.code = append(a.code, byte(value>>(8*i)))
 	}
 }
 
@@ -223,11 +222,11 @@ func (a *Assembler) modRM(reg uint8, rm *Operand, scale int64, immSize int) {
 		a.refer(Label(rm.value), immSize)
 		return
 	}
-	base, mod := rm.reg&7, byte(0x80)
+	base, mod, displacement, size := rm.reg&7, byte(0x80), rm.value, 4
 	if rm.value == 0 && base != needsDisplacement {
-		mod = 0
+		mod, size = 0, 0
 	} else if rm.value%scale == 0 && fitsInt8(rm.value/scale) {
-		mod = 0x40
+		mod, displacement, size = 0x40, rm.value/scale, 1
 	}
 	switch {
 	case rm.index != noRegister:
@@ -237,9 +236,5 @@ func (a *Assembler) modRM(reg uint8, rm *Operand, scale int64, immSize int) {
 	default:
 		a.Bytes(mod | reg | base)
 	}
-	if mod == 0x40 {
-		a.Bytes(byte(rm.value / scale))
-	} else if mod == 0x80 {
-		a.code = binary.LittleEndian.AppendUint32(a.code, uint32(rm.value))
-	}
+	a.integer(displacement, size)
 }

@@ -13,8 +13,8 @@ import (
 )
 
 // shapes gives the operands of the forms that do not follow from their layouts: g is a general register of either
-// size, d and q one of 4 and 8 bytes, b a byte register, k an opmask, V a vector, H and Q its half and quarter, X one of
-// 16 bytes, and i an immediate. A lower-case m after a letter allows memory there; M is memory only.
+// size, d and q one of 4 and 8 bytes, b a byte register, k an opmask, V a vector, H and Q its half and quarter, X one
+// of 16 bytes, and i an immediate. A lower-case m after a letter allows memory there; M is memory only.
 var shapes = map[*Form]string{
 	LEA: "g M", MOVZXB: "d bm", MOVZXW: "d M", MOVSXD: "q dm", PUSH: "q", POP: "q", JMP: "qm",
 	KMOVW: "k km", KMOVW.toMemory: "M k", KMOVWFrom: "k d", KMOVWTo: "d k", KNOTW: "k k", KORTESTW: "k k",

@@ -32,9 +32,21 @@ type Operand struct {
 
 // The general registers.
 var (
-	RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI = GPR(0), GPR(1), GPR(2), GPR(3), GPR(4), GPR(5), GPR(6), GPR(7)
-	R13, R14, R15                          = GPR(13), GPR(14), GPR(15)
-	EAX, ECX, EDX, EBX, ESI, EDI           = RAX.As(4), RCX.As(4), RDX.As(4), RBX.As(4), RSI.As(4), RDI.As(4)
+	RAX = GPR(0)
+	RCX = GPR(1)
+	RDX = GPR(2)
+	RBX = GPR(3)
+	RSP = GPR(4)
+	RSI = GPR(6)
+	RDI = GPR(7)
+	R13 = GPR(13)
+	R14 = GPR(14)
+	R15 = GPR(15)
+
+	EAX = RAX.As(4)
+	ECX = RCX.As(4)
+	EDX = RDX.As(4)
+	EBX = RBX.As(4)
 )
 
 // GPR returns a 64-bit general register.

@@ -1,0 +1,62 @@
+// Kernels that finish only if the scheduler is fair to what they wait for.
+
+// Each wave waits for the one after it, with no barrier and no sleep.
+extern "C" __global__ void wait_for_waves(unsigned *order) {
+  __shared__ volatile unsigned turn;
+  unsigned wave = threadIdx.x / 32, waves = blockDim.x / 32;
+  if (threadIdx.x == 0) turn = waves - 1;
+  __syncthreads();
+  while (turn != wave) {}
+  if (threadIdx.x % 32 == 0) {
+    order[atomicAdd(order, 1) + 1] = wave;
+    turn = wave - 1;
+  }
+  __syncthreads();
+  if (threadIdx.x == 0) order[0] += 100 * (turn == ~0u);
+}
+
+// No group goes on until all have started.
+extern "C" __global__ void wait_for_groups(unsigned *arrived) {
+  if (threadIdx.x == 0) {
+    atomicAdd(arrived, 1);
+    while (__atomic_load_n(arrived, __ATOMIC_ACQUIRE) < gridDim.x) {}
+  }
+  __syncthreads();
+  atomicAdd(arrived + 1, 1);
+}
+
+// Each group waits for the one before it, as a scan does.
+extern "C" __global__ void look_back(unsigned *sums) {
+  unsigned before = 0;
+  if (blockIdx.x > 0) {
+    while ((before = __atomic_load_n(sums + blockIdx.x - 1, __ATOMIC_ACQUIRE)) == 0) __nanosleep(100);
+  }
+  __atomic_store_n(sums + blockIdx.x, before + 1, __ATOMIC_RELEASE);
+}
+
+__device__ __attribute__((noinline)) long long peek(long long *word) { return __atomic_load_n(word, __ATOMIC_ACQUIRE); }
+__device__ long long (*volatile peeker)(long long *) = peek;
+
+// It says that it has started, then spins until told to stop: in a plain loop, or through an indirect call.
+extern "C" __global__ void spin(long long *signal, bool calling) {
+  __atomic_store_n(signal, 1, __ATOMIC_RELEASE);
+  if (calling) {
+    while (peeker(signal) != 2) {}
+  } else {
+    while (__atomic_load_n(signal, __ATOMIC_ACQUIRE) != 2) {}
+  }
+}
+
+extern "C" __global__ void overrun_shared(unsigned *out, unsigned index) {
+  __shared__ volatile unsigned words[8];
+  words[index] = 1;
+  *out = words[0];
+}
+
+extern "C" __global__ void overrun_private(unsigned *out, unsigned index) {
+  volatile unsigned words[8] = {};
+  words[index] = 1;
+  *out = words[0];
+}
+
+extern "C" __global__ void call_nowhere(unsigned *out, unsigned) { ((void (*)())out)(); }
