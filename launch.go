@@ -37,8 +37,8 @@ func (q *Queue) Launch(ctx context.Context, k *Kernel, g Grid, args ...any) erro
 	return nil
 }
 
-// Uses, as the last argument of [Queue.Launch], keeps alive what a kernel reaches through [Buffer.Addr] rather than
-// through its arguments. It takes buffers, signals, and slices of either.
+// Uses makes a last argument for [Queue.Launch] that keeps alive what the kernel reaches through [Buffer.Addr], rather
+// than through its arguments. It takes buffers, signals, and slices of either.
 func Uses(buffers ...any) any {
 	return used{buffers}
 }

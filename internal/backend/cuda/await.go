@@ -16,36 +16,40 @@ const (
 	napShare   = 16 // a nap is this share of the wait so far
 	maxNappers = 2  // each holds an OS thread
 	sleepTime  = time.Millisecond
+
+	// burstNap replaces spinning while the feeder works, which a busy thread beside it slows by a tenth.
+	burstNap = 100 * time.Microsecond
 )
 
 func (q *queue) Await(ctx context.Context, mark backend.Position) {
 	start := time.Now()
 	for q.reached() < mark && q.final.Load() == nil {
-		waited := time.Since(start)
-		if waited < spinUntil {
+		waited, bursting := time.Since(start), q.feeder.taking.Load()
+		if waited < spinUntil && !bursting {
 			continue
 		}
-		if _, err := q.Progress(); err != nil || ctx.Err() != nil {
+		if at, err := q.Progress(); at >= mark || err != nil || ctx.Err() != nil {
 			return
 		}
-		q.dev.pause(waited)
+		switch {
+		case bursting:
+			q.dev.napOrSleep(burstNap)
+		case waited < yieldUntil:
+			runtime.Gosched()
+		case waited < napUntil:
+			q.dev.napOrSleep(waited / napShare)
+		default:
+			time.Sleep(sleepTime)
+		}
 	}
 }
 
-func (d *device) pause(waited time.Duration) {
-	if waited < yieldUntil {
-		runtime.Gosched()
+func (d *device) napOrSleep(span time.Duration) {
+	if d.nappers.Add(1) > maxNappers {
+		d.nappers.Add(-1)
+		time.Sleep(sleepTime)
 		return
 	}
-	if waited < napUntil {
-		mayNap := d.nappers.Add(1) <= maxNappers
-		if mayNap {
-			nap(waited / napShare)
-		}
-		d.nappers.Add(-1)
-		if mayNap {
-			return
-		}
-	}
-	time.Sleep(sleepTime)
+	nap(span)
+	d.nappers.Add(-1)
 }

@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"fmt"
+	"strings"
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/backend"
@@ -80,9 +81,9 @@ func (e *entry) errorFor(r result) error {
 	if r == success {
 		return nil
 	}
-	text := ""
+	var parts []string
 	for _, kind := range kinds[r] {
-		text += kind.Error() + ": "
+		parts = append(parts, kind.Error())
 	}
-	return &driverError{fmt.Sprintf("%s%s: %v", text, e.symbol, r), kinds[r]}
+	return &driverError{strings.Join(append(parts, e.symbol, r.String()), ": "), kinds[r]}
 }
