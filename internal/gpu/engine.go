@@ -15,6 +15,7 @@ var engines = []struct {
 	open func() (wave.Engine, error)
 }{
 	{"avx512", amd64.AVX512},
+	{"avx2", amd64.AVX2},
 	{"interp", func() (wave.Engine, error) { return interp.Engine{}, nil }},
 }
 

@@ -213,7 +213,7 @@ func (l *lowering) loadUniform(v *ir.Value, a *address) {
 func (l *lowering) loadParts(v *ir.Value, a *address) {
 	access, f := v.Access(), &l.forms[v.ID]
 	f.words, f.pairs = make([]forms, access.Words()), make([]forms, access.Size/8)
-	for n := range l.parts {
+	for n := range l.eachPart {
 		p := l.newAccess(v, a, n)
 		read := l.readRecords
 		if p.shared {
@@ -314,11 +314,9 @@ func (l *lowering) store(v *ir.Value, p *partAccess, n int) {
 	l.do(func(in []operand) {
 		l.eitherWay(p, func(otherwise x86.Label) {
 			l.locate(p, x86.RDX, in, otherwise)
-			if !l.isa.storeMasked(x86.At(x86.RDX, 0), in[dataUses:], p.size, in[maskUse]) {
-				l.Jump(otherwise)
-			}
+			l.isa.storeMasked(x86.At(x86.RDX, 0), in[dataUses:], p.size, in[maskUse], otherwise)
 		}, func() {
-			l.isa.storeMasked(stagedData, in[dataUses:], p.size, operand{})
+			l.isa.storeMasked(stagedData, in[dataUses:], p.size, operand{}, 0)
 			l.serially(p, in)
 		})
 	}, slices.Concat(p.uses, l.records(v.Args[2:], n))...)

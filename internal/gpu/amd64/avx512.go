@@ -10,19 +10,15 @@ import (
 // avx512Target needs the extensions F, CD, DQ, BW and VL, which every such server processor has.
 var avx512Target = target{
 	vectorSize: 64, vectorCount: 32, maskClass: opmask,
+	extractHalf: x86.VEXTRACTI64X4, insertHalf: x86.VINSERTI64X4,
 	allocatable: [numClasses]uint32{general: allocatableGeneral, vector: 1<<29 - 1, opmask: 0b0111_1110},
 	selector:    func(l *lowering) selector { return avx512{l} },
 }
 
 type avx512 struct{ *lowering }
 
-var avx512Binary = map[ir.Op]x86.Pair{
-	ir.Mul: x86.VPMULL, ir.Sar: x86.VPSRAV, ir.FScale: x86.VSCALEF,
-	ir.MinS: x86.VPMINS, ir.MinU: x86.VPMINU, ir.MaxS: x86.VPMAXS, ir.MaxU: x86.VPMAXU,
-}
-
 func (s avx512) lanewise(op ir.Op, t ir.Type, x, y vreg) vreg {
-	if forms, ok := avx512Binary[op]; ok {
+	if forms, ok := integerForms[op]; ok {
 		return s.binary(forms[width(t)], op.Commutes(), x, y)
 	}
 	switch op {
@@ -35,6 +31,14 @@ func (s avx512) lanewise(op ir.Op, t ir.Type, x, y vreg) vreg {
 		}, x, y).reading(0b10)
 	}
 	return 0
+}
+
+func (s avx512) scale(t ir.Type, x part, exponent vreg) part {
+	by := s.lowering.convert([...]ir.Op{ir.S32ToF32, ir.S32ToF64}[width(t)], ir.I32, part{exponent})
+	for i := range width(t) + 1 {
+		x[i] = s.binary(x86.VSCALEF[width(t)], false, x[i], by[i])
+	}
+	return x
 }
 
 func (s avx512) convert(op ir.Op, t ir.Type, x part) part {
@@ -179,21 +183,6 @@ func (s avx512) shuffle(sources []vreg, words vreg) vreg {
 	return s.choose(ir.I32, upper, fromPair(sources[2:]), fromPair(sources))[0]
 }
 
-func (s avx512) half(v vreg, high bool) vreg {
-	if !high {
-		return v
-	}
-	return s.define(vector, func(d operand, in []operand) {
-		s.Emit(x86.VEXTRACTI64X4, s.lowHalf(d), in[0], x86.Imm(1))
-	}, v).def
-}
-
-func (s avx512) joinHalves(low, high vreg) vreg {
-	return s.define(vector, func(d operand, in []operand) {
-		s.Emit(x86.VINSERTI64X4, d, in[0], s.lowHalf(in[1]), x86.Imm(1))
-	}, low, high).reading(0b10)
-}
-
 func (s avx512) broadcast(t ir.Type, d, scalar operand) {
 	if scalar.IsMemory() {
 		s.Emit(broadcasts[width(t)], d, scalar)
@@ -206,14 +195,14 @@ func (s avx512) maskFromBits(d, bits operand) { s.Emit(x86.KMOVWFrom, d, bits) }
 func (s avx512) bitsFromMask(d, mask operand) { s.Emit(x86.KMOVWTo, d, mask) }
 func (s avx512) testMasks(x, y operand)       { s.Emit(x86.KORTESTW, x, y) }
 
-func (s avx512) storeMasked(to operand, records []operand, size int, mask operand) bool {
+func (s avx512) storeMasked(to operand, records []operand, size int, mask operand, _ x86.Label) {
 	switch {
 	case size == 1:
 		s.Emit(x86.VPMOVDB, to.Masked(mask), records[0])
-		return true
+		return
 	case size == 2:
 		s.Emit(x86.VPMOVDW, to.Masked(mask), records[0])
-		return true
+		return
 	case size > 4 && mask.Exists():
 		s.bitsFromMask(x86.EAX, mask)
 		s.repeatBits(len(records))
@@ -226,7 +215,6 @@ func (s avx512) storeMasked(to operand, records []operand, size int, mask operan
 		}
 		s.Emit(x86.VMOVUPS, to.Plus(i*s.vectorSize).Masked(mask), record)
 	}
-	return true
 }
 
 func (s avx512) jumpUnlessEqual(t ir.Type, v operand, i int, mask operand, to x86.Label) {

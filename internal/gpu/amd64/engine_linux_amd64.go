@@ -21,6 +21,15 @@ func AVX512() (wave.Engine, error) {
 	return engine{&avx512Target}, mayExecute()
 }
 
+// AVX2 returns the engine that generates AVX2 code, or why this machine cannot run it.
+func AVX2() (wave.Engine, error) {
+	// Every processor that has these has F16C and LZCNT too.
+	if x := &cpu.X86; !x.HasAVX2 || !x.HasFMA || !x.HasBMI1 || !x.HasBMI2 {
+		return nil, errors.New("the CPU lacks AVX2")
+	}
+	return engine{&avx2Target}, mayExecute()
+}
+
 var mayExecute = sync.OnceValue(func() error {
 	code, err := install([]byte{0})
 	if err != nil {

@@ -87,9 +87,10 @@ func (l *lowering) stage(offset int, vectors []vreg) {
 // fetchPart reads part n of a value that starts at a place in memory, which base may compute in RAX.
 func (l *lowering) fetchPart(t ir.Type, n int, base func() operand) (p part) {
 	for i := range width(t) + 1 {
-		p[i] = l.define(vector, func(d operand, _ []operand) {
+		in := l.define(vector, func(d operand, _ []operand) {
 			l.move(vector, d, base().Plus((n<<width(t)+i)*l.vectorSize))
-		}).def
+		})
+		p[i], in.pinned = in.def, true
 	}
 	return p
 }
@@ -104,7 +105,7 @@ func (l *lowering) readLane(x, lane *ir.Value) vreg {
 		return l.firstLane(ir.I32, p)
 	}
 	l.stage(0, l.vectors(x))
-	return l.define(general, func(d operand, in []operand) {
+	return l.define(general, func(d operand, in []operand) { // It stays next to the pinned stores, as part 0.
 		l.Emit(x86.MOV, x86.EAX, in[0].As(4))
 		l.Emit(x86.AND, x86.EAX, x86.Imm(l.f.Lanes-1))
 		l.Emit(x86.MOV, d.As(4), groupStaging.Indexed(x86.RAX, 4).As(4))

@@ -1,6 +1,9 @@
 package amd64
 
-import "slices"
+import (
+	"math/bits"
+	"slices"
+)
 
 // dropUnused removes what no effect depends on. Lowering counts on it: it offers a value in every form that a user
 // might want.
@@ -62,7 +65,7 @@ func (b *block) eachPhiOperand(visit func(v vreg)) {
 }
 
 // analyse numbers the instructions, and finds what is live where.
-func (m *machineFunc) analyse() []lifetime {
+func (m *machineFunc) analyse(available [numClasses]uint32) []lifetime {
 	var blockAt []*block
 	for _, b := range m.blocks {
 		b.from = int32(len(blockAt))
@@ -102,26 +105,44 @@ func (m *machineFunc) analyse() []lifetime {
 			}
 		}
 	}
-	liveIn := make([]*block, len(m.vregs))
+	liveIn := make([]int, len(m.vregs))
+	var runs []placeInRun
 	for _, b := range m.blocks {
 		for _, p := range b.phis {
 			for _, pred := range b.preds {
 				lives[p.def].last = max(lives[p.def].last, pred.to)
 			}
 		}
-		m.markDeaths(b, liveIn)
+		m.markDeaths(b, liveIn, 2*b.index+1)
+		if b.demand[vector] > bits.OnesCount32(available[vector]) {
+			if runs == nil {
+				runs = make([]placeInRun, len(m.vregs))
+			}
+			b.groupByPart(runs)
+			m.markDeaths(b, liveIn, 2*b.index+2)
+		}
+	}
+	if runs != nil {
+		for v := range lives {
+			lives[v].uses = lives[v].uses[:0]
+		}
+		m.eachUse(func(v vreg, at int32) {
+			lives[v].uses, lives[v].last = append(lives[v].uses, at), max(lives[v].last, at)
+		})
 	}
 	return lives
 }
 
 // markDeaths marks each last use in a block, and finds how many registers the block would like.
-func (m *machineFunc) markDeaths(b *block, liveIn []*block) {
+// It writes a new stamp into liveIn for what it finds live.
+func (m *machineFunc) markDeaths(b *block, liveIn []int, stamp int) {
+	b.demand = [numClasses]int{}
 	var count [numClasses]int
 	revive := func(v vreg) (wasDead bool) {
-		if v == 0 || liveIn[v] == b {
+		if v == 0 || liveIn[v] == stamp {
 			return false
 		}
-		liveIn[v] = b
+		liveIn[v] = stamp
 		if !m.isConstant(v) {
 			c := m.vregs[v].class
 			count[c]++
@@ -136,9 +157,10 @@ func (m *machineFunc) markDeaths(b *block, liveIn []*block) {
 	}
 	b.eachPhiOperand(func(v vreg) { revive(v) })
 	for _, in := range slices.Backward(b.insts) {
-		if in.def != 0 && liveIn[in.def] == b {
+		if in.def != 0 && liveIn[in.def] == stamp {
 			count[m.vregs[in.def].class]--
 		}
+		in.dying = 0
 		for i, v := range in.uses {
 			if revive(v) {
 				in.dying |= 1 << i

@@ -20,6 +20,7 @@ type lowering struct {
 	parts   int
 
 	block    *block
+	working  int8    // see inst.part
 	forms    []forms // by value
 	literals map[literal]vreg
 	spare    []inst
@@ -74,7 +75,7 @@ func lower(g *generator, f *ir.Func) *machineFunc {
 	}
 	for i, exit := range exits {
 		if exit != nil {
-			exit.effect = true
+			exit.effect, exit.pinned = true, true
 			l.blocks[i].insts = append(l.blocks[i].insts, exit)
 		}
 	}
@@ -233,7 +234,7 @@ func (l *lowering) add(def vreg, emit emitter, uses []vreg) *inst {
 	l.operands = append(l.operands, uses...)
 	in := &l.spare[0]
 	l.spare = l.spare[1:]
-	in.def, in.emit, in.uses = def, emit, slices.Clip(l.operands[start:])
+	in.def, in.emit, in.part, in.uses = def, emit, l.working, slices.Clip(l.operands[start:])
 	l.block.insts = append(l.block.insts, in)
 	return in
 }
@@ -246,7 +247,7 @@ func (l *lowering) define(c class, emit emitter, uses ...vreg) *inst {
 // do appends an instruction that has an effect.
 func (l *lowering) do(emit func(in []operand), uses ...vreg) *inst {
 	in := l.add(0, func(_ operand, in []operand) { emit(in) }, uses)
-	in.effect = true
+	in.effect, in.pinned = true, true
 	return in
 }
 
@@ -315,11 +316,23 @@ func (l *lowering) formsOf(t ir.Type, varying bool, compute func(n int) part) fo
 		return forms{splat: p, scalar: l.firstLane(t, p)}
 	}
 	parts := make([]part, l.parts)
-	for n := range parts {
+	for n := range l.eachPart {
 		parts[n] = compute(n)
 	}
 	return forms{parts: parts}
 }
+
+// eachPart counts the parts, and marks the instructions of each as its own.
+func (l *lowering) eachPart(yield func(n int) bool) {
+	defer l.workOn(l.working)
+	for n := range l.parts {
+		if l.workOn(int8(n + 1)); !yield(n) {
+			return
+		}
+	}
+}
+
+func (l *lowering) workOn(part int8) { l.working = part }
 
 // scalar returns a uniform value in a general register.
 func (l *lowering) scalar(v *ir.Value) vreg {
@@ -344,9 +357,9 @@ func (l *lowering) part(v *ir.Value, n int) part {
 	case v.Block == nil:
 		f.splat = l.repeated(v.Type, v.Aux)
 	case l.block.loop != nil && l.block.loop.index > v.Block.Index && v.Type != ir.Bool:
-		l.whereDefined(v, func() { f.splat, f.splatIn = l.splat(v.Type, f.scalar), nil })
+		l.whereDefined(v, func() { f.splat, f.splatIn = l.sharedSplat(v.Type, f.scalar), nil })
 	default: // Outside loops a vector is cheaper to make again than to keep.
-		f.splat, f.splatIn = l.splat(v.Type, f.scalar), l.block
+		f.splat, f.splatIn = l.sharedSplat(v.Type, f.scalar), l.block
 	}
 	return f.splat
 }
@@ -357,6 +370,13 @@ func (l *lowering) whereDefined(v *ir.Value, lower func()) {
 	l.block = l.blocks[v.Block.Index]
 	lower()
 	l.block = current
+}
+
+// sharedSplat is splat for all parts to use.
+func (l *lowering) sharedSplat(t ir.Type, scalar vreg) part {
+	defer l.workOn(l.working)
+	l.workOn(0)
+	return l.splat(t, scalar)
 }
 
 func (l *lowering) splat(t ir.Type, scalar vreg) part {

@@ -35,6 +35,8 @@ type inst struct {
 	early  bool   // def is written before the uses are read
 	effect bool   // kept even if def is unused
 	yields bool   // other waves run: no register survives
+	pinned bool   // nothing moves across it
+	part   int8   // the part that it works on, counted from 1; 0 for what all share
 
 	dying useSet
 }

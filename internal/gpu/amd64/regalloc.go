@@ -42,7 +42,7 @@ type allocator struct {
 func allocate(g *generator, m *machineFunc) int {
 	m.dropUnused()
 	a := &allocator{
-		generator: g, machineFunc: m, lives: m.analyse(),
+		generator: g, machineFunc: m, lives: m.analyse(g.allocatable),
 		hints:   make([]vreg, len(m.vregs)),
 		where:   make([]placement, len(m.vregs)),
 		atEntry: slices.Repeat([]int8{inNoRegister}, len(m.vregs)),

@@ -12,17 +12,15 @@ func (l *lowering) lowerVector(v *ir.Value) bool {
 	if v.Op == ir.Call || v.Kernel() == nil {
 		return false
 	}
-	first := l.computePart(v, 0)
-	if first[0] == 0 {
-		return false
-	}
-	l.setParts(v, func(n int) part {
-		if n == 0 {
-			return first
+	native := true
+	l.setParts(v, func(n int) (p part) {
+		if native {
+			p = l.computePart(v, n)
+			native = p[0] != 0
 		}
-		return l.computePart(v, n)
+		return p
 	})
-	return true
+	return native
 }
 
 func (l *lowering) computePart(v *ir.Value, n int) part {
@@ -49,7 +47,7 @@ func (l *lowering) computePart(v *ir.Value, n int) part {
 	case ir.Shl, ir.Shr, ir.Sar:
 		return l.shift(v, n)
 	case ir.FScale:
-		return l.each(v.Op, t, arg(0), l.convert([...]ir.Op{ir.S32ToF32, ir.S32ToF64}[width(t)], ir.I32, arg(1)))
+		return l.isa.scale(t, arg(0), arg(1)[0])
 	case ir.Mul:
 		if form := wideningProduct(v); form != nil {
 			x, y := arg(0), arg(1)
@@ -78,6 +76,12 @@ var everywhere = map[ir.Op]x86.Pair{
 	ir.Add: x86.VPADD, ir.Sub: x86.VPSUB, ir.And: x86.VAND, ir.Or: x86.VOR, ir.Xor: x86.VXOR,
 	ir.Shl: x86.VPSLLV, ir.Shr: x86.VPSRLV,
 	ir.FAdd: x86.VADD, ir.FSub: x86.VSUB, ir.FMul: x86.VMUL, ir.FDiv: x86.VDIV,
+}
+
+// integerForms are there for I32 in every set.
+var integerForms = map[ir.Op]x86.Pair{
+	ir.Mul: x86.VPMULL, ir.Sar: x86.VPSRAV,
+	ir.MinS: x86.VPMINS, ir.MinU: x86.VPMINU, ir.MaxS: x86.VPMAXS, ir.MaxU: x86.VPMAXU,
 }
 
 // The immediates of VRNDSCALE.
@@ -241,15 +245,24 @@ func (l *lowering) convert(op ir.Op, t ir.Type, x part) part {
 
 // toSigned mends the conversion instruction, which gives the lowest integer for all that it cannot represent.
 func (l *lowering) toSigned(t ir.Type, x part) part {
-	var result, limit part
-	if t == ir.I64 {
-		result, limit = l.narrow(x86.VCVTTPD2DQ, x), l.repeated(t, math.Float64bits(1<<31))
-	} else {
-		result, limit = part{l.unary(x86.VCVTTPS2DQ, x[0])}, l.repeated(t, uint64(math.Float32bits(1<<31)))
-	}
+	result, limit := l.truncated(t, x), l.repeated(t, floatBits(t, 1<<31))
 	tooHigh := l.isa.compare(ir.FCmp, ir.Greater|ir.Equal, t, x, limit, 0)
 	result = l.isa.choose(ir.I32, tooHigh, l.repeated(ir.I32, math.MaxInt32), result)
 	return l.isa.choose(ir.I32, l.isa.compare(ir.FCmp, ir.Unordered, t, x, x, 0), l.repeated(ir.I32, 0), result)
+}
+
+func (l *lowering) truncated(t ir.Type, x part) part {
+	if t == ir.I64 {
+		return l.narrow(x86.VCVTTPD2DQ, x)
+	}
+	return part{l.unary(x86.VCVTTPS2DQ, x[0])}
+}
+
+func floatBits(t ir.Type, x float64) uint64 {
+	if t == ir.I64 {
+		return math.Float64bits(x)
+	}
+	return uint64(math.Float32bits(float32(x)))
 }
 
 // mask computes part n of a Bool.
@@ -322,7 +335,7 @@ func (l *lowering) widen(form *x86.Form, x vreg) (result part) {
 	for i := range result {
 		result[i] = l.define(vector, func(d operand, in []operand) {
 			l.Emit(form, d, l.lowHalf(in[0]))
-		}, l.isa.half(x, i == 1)).reading(1)
+		}, l.half(x, i == 1)).reading(1)
 	}
 	return result
 }
@@ -332,7 +345,17 @@ func (l *lowering) narrow(form *x86.Form, x part) part {
 	for i := range x {
 		x[i] = l.define(vector, func(d operand, in []operand) { l.Emit(form, l.lowHalf(d), in[0]) }, x[i]).def
 	}
-	return part{l.isa.joinHalves(x[0], x[1])}
+	return part{l.define(vector, func(d operand, in []operand) {
+		l.Emit(l.insertHalf, d, in[0], l.lowHalf(in[1]), x86.Imm(1))
+	}, x[0], x[1]).reading(0b10)}
+}
+
+// half returns the low or high half of a vector, in the low half of a register.
+func (l *lowering) half(v vreg, high bool) vreg {
+	if !high {
+		return v
+	}
+	return l.define(vector, func(d operand, in []operand) { l.Emit(l.extractHalf, l.lowHalf(d), in[0], x86.Imm(1)) }, v).def
 }
 
 // halves returns the low or the high half of each I64.

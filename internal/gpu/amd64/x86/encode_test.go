@@ -23,6 +23,7 @@ var shapes = map[*Form]string{
 	VPMOVZXBD: "V Qm", VPMOVZXWD: "V Hm", VPMOVZXDQ: "V Hm", VPMOVSXDQ: "V Hm", VPMOVDB: "Qm V", VPMOVDW: "Hm V",
 	VEXTRACTI64X4: "Hm V i", VINSERTI64X4: "V V Hm i", VCVTDQ2PD: "V Hm", VCVTUDQ2PD: "V Hm", VCVTPS2PD: "V Hm",
 	VCVTTPD2DQ: "H V", VCVTTPD2UDQ: "H V", VCVTPD2PS: "H V", VCVTPH2PS: "V Hm", VCVTPS2PH: "Hm V i",
+	VEXTRACTI128: "Hm V i", VINSERTI128: "V V Hm i", VMOVMSK[0]: "d V", VMOVMSK[1]: "d V",
 	VPCMP[0]: "k V Vm i", VPCMP[1]: "k V Vm i", VPCMPU[0]: "k V Vm i", VPCMPU[1]: "k V Vm i",
 }
 

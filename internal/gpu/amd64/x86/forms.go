@@ -158,6 +158,13 @@ var (
 	VPMOVDW       = define("vpmovdw", "mr", "E F3 38 =33 m/2")
 	VEXTRACTI64X4 = define("vextracti64x4", "mri", "E W1 66 3A =3B m/2")
 	VINSERTI64X4  = define("vinserti64x4", "rvmi", "E W1 66 3A =3A m/2")
+	VEXTRACTI128  = define("vextracti128", "mri", "V 66 3A =39")
+	VINSERTI128   = define("vinserti128", "rvmi", "V 66 3A =38")
+	VPSHUFB       = define("vpshufb", "rvm", "VE 66 38 =00")
+	VPBLENDD      = define("vpblendd", "rvmi", "V 66 3A =02")
+	VBLENDVPS     = define("vblendvps", "rvm4", "V 66 3A =4A")
+	VTESTPS       = define("vtestps", "rm", "V 66 38 =0E")
+	VMOVMSK       = Pair{define("vmovmskps", "rm", "V 0F =50"), define("vmovmskpd", "rm", "V 66 0F =50")}
 	VPERMD        = define("vpermd", "rvm", "VE 66 38 =36")
 	VPERMI2D      = define("vpermi2d", "rvm", "E 66 38 =76")
 	VPBLENDMD     = define("vpblendmd", "rvm", "E 66 38 =64")
@@ -209,6 +216,8 @@ var (
 	VPSRLV  = integers("vpsrlv", "rvm", "VE 66 38 =45", "VE W1 66 38 =45")
 	VPSRAV  = integers("vpsrav", "rvm", "VE 66 38 =46", "E W1 66 38 =46")
 	VPLZCNT = integers("vplzcnt", "rm", "E 66 38 =44", "E W1 66 38 =44")
+	VPCMPEQ = integers("vpcmpeq", "rvm", "V 66 0F =76", "V 66 38 =29")
+	VPCMPGT = integers("vpcmpgt", "rvm", "V 66 0F =66", "V 66 38 =37")
 	VPCMP   = integers("vpcmp", "rvmi", "E 66 3A =1F", "E W1 66 3A =1F")
 	VPCMPU  = integers("vpcmpu", "rvmi", "E 66 3A =1E", "E W1 66 3A =1E")
 
@@ -216,6 +225,7 @@ var (
 	VPMULDQ  = define("vpmuldq", "rvm", "VE WE 66 38 =28")
 
 	VAND  = floats("vand", "rvm", "=54")
+	VANDN = floats("vandn", "rvm", "=55")
 	VOR   = floats("vor", "rvm", "=56")
 	VXOR  = floats("vxor", "rvm", "=57")
 	VADD  = floats("vadd", "rvm", "=58")
