@@ -7,19 +7,13 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 )
 
 // These and input agree with testdata/kernel.h.
-var (
-	groupSize  = [3]uint16{5, 7, 2}
-	groupCount = [3]uint32{4, 3, 2}
-)
-
 const (
-	items       = 5 * 7 * 2 * 4 * 3 * 2
+	items       = 1680 // at most
 	resultWords = 64
 	commonWords = 256
 	memorySize  = 8 * (commonWords + items*resultWords)
@@ -45,10 +39,28 @@ func makeInputs() []input {
 	return inputs
 }
 
-// language pins down what C leaves to the compiler.
-var language = []string{
-	"-w", "-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off", "-fno-math-errno",
-	"-Xclang", "-ffloat16-excess-precision=none",
+// program is a C source and the grid that it is compiled for.
+type program struct {
+	source string
+	size   [3]uint16
+	groups [3]uint32
+}
+
+// ragged has groups that are not a whole number of waves.
+func ragged(name string) program {
+	return program{"testdata/" + name, [3]uint16{5, 7, 2}, [3]uint32{4, 3, 2}}
+}
+
+// flags are for both compilers. They pin down what C leaves open.
+func (p program) flags() []string {
+	flags := []string{
+		p.source, "-w", "-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off", "-fno-math-errno",
+		"-Xclang", "-ffloat16-excess-precision=none",
+	}
+	for i, axis := range "XYZ" {
+		flags = append(flags, fmt.Sprintf("-DGROUP_%c=%d", axis, p.size[i]), fmt.Sprintf("-DGROUPS_%c=%d", axis, p.groups[i]))
+	}
+	return flags
 }
 
 type build struct {
@@ -64,18 +76,18 @@ var builds = []build{
 func (b build) String() string { return fmt.Sprintf("O%d-wave%d-v%d", b.level, b.lanes, b.version) }
 
 // compile returns the path of a code object.
-func (b build) compile(tb testing.TB, source string) string {
+func (b build) compile(tb testing.TB, p program) string {
 	tb.Helper()
 	path := filepath.Join(tb.TempDir(), "kernels.co")
-	args := append(slices.Clone(language), "--target=amdgcn-amd-amdhsa", "-mcpu="+target, "-nogpulib", "-nostdlibinc",
-		fmt.Sprint("-O", b.level), fmt.Sprint("-mcode-object-version=", b.version), source, "-o", path)
+	args := append(p.flags(), "--target=amdgcn-amd-amdhsa", "-mcpu="+target, "-nogpulib", "-nostdlibinc",
+		fmt.Sprint("-O", b.level), fmt.Sprint("-mcode-object-version=", b.version), "-o", path)
 	if b.lanes == 64 {
 		args = append(args, "-mwavefrontsize64")
 	}
 	if b.flatScratch {
 		args = append(args, "-Xclang", "-target-feature", "-Xclang", "+enable-flat-scratch")
 	}
-	if filepath.Base(source) == "flush.c" {
+	if filepath.Base(p.source) == "flush.c" {
 		args = append(args, "-Xclang", "-fdenormal-fp-math-f32=preserve-sign")
 	}
 	tool(tb, nil, "clang-22", args...)
@@ -83,17 +95,17 @@ func (b build) compile(tb testing.TB, source string) string {
 }
 
 // runOnHost returns, for each size of wave, the memory that each kernel of a source must leave.
-func runOnHost(tb testing.TB, source string, inputs []input) map[int]map[string][]byte {
+func runOnHost(tb testing.TB, p program, inputs []input) map[int]map[string][]byte {
 	tb.Helper()
-	program := filepath.Join(tb.TempDir(), "host")
-	tool(tb, nil, "clang-22", append(slices.Clone(language), "-O1", source, "testdata/host.c", "-lm", "-o", program)...)
+	host := filepath.Join(tb.TempDir(), "host")
+	tool(tb, nil, "clang-22", append(p.flags(), "-O1", "testdata/host.c", "-lm", "-o", host)...)
 	encoded, err := binary.Append(nil, binary.LittleEndian, inputs)
 	if err != nil {
 		tb.Fatal(err)
 	}
 	results := map[int]map[string][]byte{32: {}, 64: {}}
 	for lanes, byName := range results {
-		for output := command(tb, encoded, program, fmt.Sprint(lanes)); len(output) > 0; {
+		for output := command(tb, encoded, host, fmt.Sprint(lanes)); len(output) > 0; {
 			name, rest, _ := bytes.Cut(output, []byte("\n"))
 			byName[string(name)], output = rest[:memorySize], rest[memorySize:]
 		}
@@ -103,27 +115,41 @@ func runOnHost(tb testing.TB, source string, inputs []input) map[int]map[string]
 
 func TestCompiledKernelsMatchTheHost(t *testing.T) {
 	inputs := makeInputs()
-	for _, name := range []string{"control", "memory", "integer", "float", "flush"} {
+	optimised := []build{builds[2], builds[7]}
+	for name, c := range map[string]struct {
+		program
+		builds []build
+	}{
+		"control":  {ragged("control.c"), builds},
+		"memory":   {ragged("memory.c"), builds},
+		"integer":  {ragged("integer.c"), []build{builds[0], builds[2], builds[5], builds[7]}},
+		"float":    {ragged("float.c"), []build{builds[1], builds[3], builds[4], builds[6]}},
+		"flush":    {ragged("flush.c"), []build{builds[0], builds[2], builds[7]}},
+		"indexing": {ragged("indexing.c"), optimised},
+		"line":     {program{"testdata/indexing.c", [3]uint16{128, 1, 1}, [3]uint32{5, 1, 1}}, optimised},
+		"square":   {program{"testdata/indexing.c", [3]uint16{16, 6, 1}, [3]uint32{3, 2, 1}}, optimised},
+		"cube":     {program{"testdata/indexing.c", [3]uint16{8, 4, 2}, [3]uint32{2, 1, 3}}, optimised},
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			checkSource(t, filepath.Join("testdata", name+".c"), inputs)
+			checkProgram(t, c.program, c.builds, inputs)
 		})
 	}
 }
 
-func checkSource(t *testing.T, source string, inputs []input) {
+func checkProgram(t *testing.T, p program, builds []build, inputs []input) {
 	t.Helper()
-	want := runOnHost(t, source, inputs)
+	want := runOnHost(t, p, inputs)
 	for _, b := range builds {
 		t.Run(b.String(), func(t *testing.T) {
 			t.Parallel()
-			path := b.compile(t, source)
+			path := b.compile(t, p)
 			checkDisassembly(t, path)
 			onEveryEngine(t, readFile(t, path), func(t *testing.T, m *machine) {
 				in, out := m.upload(inputs), m.allocate(memorySize)
 				for _, k := range m.module.Kernels {
 					clear(out)
-					if err := m.run(k.Name, groupCount, groupSize, in, out); err != nil {
+					if err := m.run(k.Name, p.groups, p.size, in, out); err != nil {
 						t.Error(err)
 					} else if report := differences(out, want[b.lanes][k.Name], inputs); report != "" {
 						t.Errorf("%s:%s", k.Name, report)

@@ -22,10 +22,9 @@ typedef double f64;
 #define NOINLINE static __attribute__((noinline))
 #define BITS(type, x) __builtin_bit_cast(type, x)
 
-// These and struct input agree with compiled_test.go. A group is not a whole number of waves.
-enum { GROUP_X = 5, GROUP_Y = 7, GROUP_Z = 2, GROUP = GROUP_X * GROUP_Y * GROUP_Z };
-enum { GROUPS_X = 4, GROUPS_Y = 3, GROUPS_Z = 2, GROUPS = GROUPS_X * GROUPS_Y * GROUPS_Z };
-enum { ITEMS = GROUP * GROUPS, RESULTS = 64, COMMON = 256 };
+// compiled_test.go defines the sizes along each axis, and agrees with the rest and with struct input.
+enum { GROUP = GROUP_X * GROUP_Y * GROUP_Z, GROUPS = GROUPS_X * GROUPS_Y * GROUPS_Z };
+enum { ITEMS = 1680, RESULTS = 64, COMMON = 256 };
 
 struct input {
   u64 a, b, c;
