@@ -21,6 +21,7 @@ const (
 type commands struct {
 	Devices devicesCommand `cmd:"" help:"List the devices that can run kernels."`
 	Gen     genCommand     `cmd:"" help:"Compile CUDA-style kernel source into one bundle for AMD and NVIDIA GPUs."`
+	Inspect inspectCommand `cmd:"" help:"Show the GPU code in a file, or check it against the software GPU."`
 }
 
 func main() {

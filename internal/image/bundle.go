@@ -2,6 +2,7 @@ package image
 
 import (
 	"bytes"
+	"cmp"
 	"compress/zlib"
 	"crypto/md5"
 	"encoding/binary"
@@ -23,10 +24,9 @@ const (
 	partHeaderSize = 24 // offset, size and the length of the id
 
 	maxBundleParts  = 1024
+	maxLabelLength  = 1024
 	maxDecompressed = 2<<30 - 1
 )
-
-var errBundleCut = errors.New("it is cut short")
 
 // A bundlePart is one file in a bundle. Its id is "KIND-TRIPLE-TARGET".
 type bundlePart struct {
@@ -73,77 +73,103 @@ func readBundle(data []byte) ([]bundlePart, error) {
 			return nil, err
 		}
 	}
-	rest, ok := bytes.CutPrefix(data, []byte(bundleMagic))
+	index, _, err := readBundleIndex(windowOn(data))
+	parts := make([]bundlePart, len(index))
+	for i, e := range index {
+		parts[i].id = e.id
+		parts[i].data, _ = span(data, e.offset, e.size)
+	}
+	return parts, err
+}
+
+// A bundleEntry is where a part lies, which has been checked.
+type bundleEntry struct {
+	id           string
+	offset, size uint64
+}
+
+// readBundleIndex reads the head of the uncompressed bundle with which w starts, and finds where the bundle ends.
+func readBundleIndex(w window) (index []bundleEntry, end uint64, err error) {
+	head := w.peek(len(bundleMagic) + 8)
+	rest, ok := bytes.CutPrefix(head, []byte(bundleMagic))
 	if !ok {
-		return nil, errors.New("what is compressed in it is not a bundle")
+		return nil, 0, errors.New("what is compressed in it is not a bundle")
 	}
 	if len(rest) < 8 {
-		return nil, errBundleCut
+		return nil, 0, errCut
 	}
 	le := binary.LittleEndian
-	count, rest := le.Uint64(rest), rest[8:]
+	count := le.Uint64(rest)
 	if count > maxBundleParts {
-		return nil, fmt.Errorf("%d entries exceed the limit of %d", count, maxBundleParts)
+		return nil, 0, fmt.Errorf("%d entries exceed the limit of %d", count, maxBundleParts)
 	}
-	parts := make([]bundlePart, count)
-	for i := range parts {
-		if len(rest) < partHeaderSize {
-			return nil, errBundleCut
+	next := uint64(len(head))
+	for range count {
+		header, err := w.read(next, partHeaderSize)
+		if err != nil || le.Uint64(header[16:]) > maxLabelLength {
+			return nil, 0, errCut
 		}
-		id, ok := span(rest, partHeaderSize, le.Uint64(rest[16:]))
-		if !ok {
-			return nil, errBundleCut
+		id, err := w.read(next+partHeaderSize, le.Uint64(header[16:]))
+		if err != nil {
+			return nil, 0, errCut
 		}
-		contents, ok := span(data, le.Uint64(rest), le.Uint64(rest[8:]))
-		if !ok {
-			return nil, fmt.Errorf("entry %.100q lies outside its %d bytes; is it cut short?", id, len(data))
+		e := bundleEntry{string(id), le.Uint64(header), le.Uint64(header[8:])}
+		if _, ok := w.part(e.offset, e.size); !ok {
+			return nil, 0, fmt.Errorf("entry %.100q lies outside its %d bytes; is it cut short?", id, w.size)
 		}
-		parts[i], rest = bundlePart{string(id), contents}, rest[partHeaderSize+len(id):]
+		next += partHeaderSize + uint64(len(id))
+		index, end = append(index, e), max(end, e.offset+e.size)
 	}
-	return parts, nil
+	return index, max(end, next), nil
 }
 
 // compressedHeader is what precedes the compressed bytes of a bundle.
 type compressedHeader struct {
+	length uint64 // of the header
+	total  uint64 // with the compressed bytes; zero in version 1, which does not say
 	method uint16
 	size   uint64 // once decompressed
 	hash   []byte // the first half of the MD5 sum of the decompressed bytes
 }
 
-func readCompressedHeader(data []byte) (h compressedHeader, payload []byte, err error) {
+func readCompressedHeader(data []byte) (h compressedHeader, err error) {
 	const commonSize = 8 // magic, version, method
 	if len(data) < commonSize {
-		return h, nil, errBundleCut
+		return h, errCut
 	}
 	le := binary.LittleEndian
 	version := le.Uint16(data[4:])
-	headerSize, ok := map[uint16]uint64{1: 20, 2: 24, 3: 32}[version]
+	length, ok := map[uint16]uint64{1: 20, 2: 24, 3: 32}[version]
 	if !ok {
-		return h, nil, fmt.Errorf("version %d of the compressed format is not supported", version)
+		return h, fmt.Errorf("version %d of the compressed format is not supported", version)
 	}
-	total := uint64(len(data))
-	if total < headerSize {
-		return h, nil, errBundleCut
+	if uint64(len(data)) < length {
+		return h, errCut
 	}
-	h = compressedHeader{method: le.Uint16(data[6:]), hash: data[headerSize-8 : headerSize]}
+	h = compressedHeader{length: length, method: le.Uint16(data[6:]), hash: data[length-8 : length]}
 	switch version {
 	case 1:
 		h.size = uint64(le.Uint32(data[8:]))
+		return h, nil
 	case 2:
-		total, h.size = uint64(le.Uint32(data[8:])), uint64(le.Uint32(data[12:]))
+		h.total, h.size = uint64(le.Uint32(data[8:])), uint64(le.Uint32(data[12:]))
 	case 3:
-		total, h.size = le.Uint64(data[8:]), le.Uint64(data[16:])
+		h.total, h.size = le.Uint64(data[8:]), le.Uint64(data[16:])
 	}
-	if payload, ok = span(data, headerSize, total-headerSize); !ok {
-		return h, nil, errBundleCut
+	if h.total < length {
+		return h, errCut
 	}
-	return h, payload, nil
+	return h, nil
 }
 
 func decompressBundle(data []byte) ([]byte, error) {
-	h, payload, err := readCompressedHeader(data)
+	h, err := readCompressedHeader(data)
 	if err != nil {
 		return nil, err
+	}
+	payload, ok := span(data, h.length, cmp.Or(h.total, uint64(len(data)))-h.length)
+	if !ok {
+		return nil, errCut
 	}
 	if h.size > maxDecompressed {
 		return nil, fmt.Errorf("its %d decompressed bytes exceed the limit of 2 GiB", h.size)

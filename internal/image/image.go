@@ -1,4 +1,5 @@
 // Package image reads compiled GPU code: AMDGPU code objects, PTX, cubins, and clang offload bundles of them.
+// [Scan] also finds such code inside host programs and libraries.
 //
 // It only parses bytes and needs no device. Results share memory with the input, which must not change while they
 // are in use. Damaged input gives an error, and every error describes the image rather than the device.

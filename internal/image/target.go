@@ -78,6 +78,14 @@ func (t Target) Triple() string {
 	return nvidiaTriple
 }
 
+// Processors returns the processors that run the target's code: its own, or the members of a generic one.
+func (t Target) Processors() []string {
+	if members := genericMembers[t.Processor]; members != nil {
+		return slices.Clone(members)
+	}
+	return []string{t.Processor}
+}
+
 // RunsOn reports whether a device can run the entry. A feature that the device leaves at Any suits all code.
 func (e Entry) RunsOn(device Target) bool { return e.fit(device) > 0 }
 

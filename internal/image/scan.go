@@ -1,0 +1,239 @@
+package image
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strings"
+)
+
+const (
+	offloadBinaryMagic = "\x10\xff\x10\xad"
+
+	// headSize is enough to tell formats apart, but for PTX, which may start with any amount of comment.
+	headSize = 64
+
+	// maxPartSize bounds what is read into memory at once.
+	maxPartSize = maxDecompressed
+)
+
+// A Part is code for one target that [Scan] has found, but not yet read.
+type Part struct {
+	// Origin is the archive member, section and container that hold it, as far as there are any.
+	Origin []string
+
+	// Format and Target come from a code object's header. Otherwise Format may be Unknown, and Target is what the
+	// container claims, or zero.
+	Format Format
+	Target Target
+
+	contents window
+	err      error
+}
+
+// Read reads the part into memory, or says why it is not code that this package knows.
+func (p *Part) Read() (Entry, error) {
+	if p.err != nil {
+		return Entry{}, p.err
+	}
+	data, err := readWhole(p.contents)
+	if err != nil {
+		return Entry{}, err
+	}
+	return Identify(data)
+}
+
+func readWhole(w window) ([]byte, error) {
+	if w.size > maxPartSize {
+		return nil, fmt.Errorf("its %d bytes exceed the limit of 2 GiB", w.size)
+	}
+	return w.read(0, w.size)
+}
+
+// Scan finds the GPU code in a file: an image of any format, an LLVM offload binary, or a host program, object, shared
+// library or archive that has them in its sections. It reads only headers, and compressed bundles one at a time.
+//
+// Whatever is damaged or unknown is a part too, whose Read fails, so that it does not hide the rest.
+func Scan(file io.ReaderAt, size int64) iter.Seq[*Part] {
+	return func(yield func(*Part) bool) {
+		s, w := &scanner{yield: yield}, window{file: file, size: uint64(size)}
+		switch head := w.peek(headSize); {
+		case bytes.HasPrefix(head, []byte(archiveMagic)):
+			s.fail(s.archive(w))
+		case bytes.HasPrefix(head, []byte(thinArchiveMagic)):
+			s.fail(errors.New("a thin archive only names its members: inspect those"))
+		default:
+			s.file(w)
+		}
+	}
+}
+
+type scanner struct {
+	yield   func(*Part) bool
+	stopped bool
+	origin  []string
+}
+
+func (s *scanner) emit(p Part) {
+	p.Origin = slices.Clone(s.origin)
+	s.stopped = s.stopped || !s.yield(&p)
+}
+
+func (s *scanner) fail(err error) {
+	if err != nil {
+		s.emit(Part{err: err})
+	}
+}
+
+// inside runs f with one more step in the origin.
+func (s *scanner) inside(name string, f func()) {
+	if !s.stopped {
+		s.origin = append(s.origin, name)
+		f()
+		s.origin = s.origin[:len(s.origin)-1]
+	}
+}
+
+func isContainer(head []byte) bool {
+	return Detect(head) == Bundle || bytes.HasPrefix(head, []byte(offloadBinaryMagic))
+}
+
+func (s *scanner) file(w window) {
+	switch head := w.peek(headSize); {
+	case isContainer(head):
+		s.containers(w)
+	case bytes.HasPrefix(head, []byte(elf.ELFMAG)) && Detect(head) == Unknown:
+		s.fail(s.hostFile(w))
+	default:
+		s.code(w, "")
+	}
+}
+
+// code emits what should be the code for one target. The label ends in that target, if there is a label.
+func (s *scanner) code(w window, label string) {
+	head := w.peek(headSize)
+	p := Part{Format: Detect(head), contents: w}
+	if target, err := codeObjectTarget(head); p.Format == CodeObject && err == nil {
+		p.Target = target
+	} else if i := max(strings.Index(label, "gfx"), strings.Index(label, "sm_")); i >= 0 {
+		p.Target, _ = ParseTarget(label[i:])
+	}
+	s.emit(p)
+}
+
+// containers reads bundles and offload binaries as a linker leaves them: one after another, with zeros between.
+func (s *scanner) containers(w window) {
+	for number := 1; !s.stopped; number++ {
+		padding, err := w.search(func(b []byte) int { return slices.IndexFunc(b, func(c byte) bool { return c != 0 }) })
+		if w = w.from(padding); err != nil || w.size == 0 {
+			s.fail(err)
+			return
+		}
+		kind, read := "bundle", s.bundle
+		switch head := w.peek(headSize); {
+		case bytes.HasPrefix(head, []byte(offloadBinaryMagic)):
+			kind, read = "offload binary", s.offloadBinary
+		case bytes.HasPrefix(head, []byte(compressedMagic)):
+			kind, read = "compressed bundle", s.compressedBundle
+		case !isContainer(head):
+			s.code(w, "")
+			return
+		}
+		var size uint64
+		s.inside(fmt.Sprintf("%s %d", kind, number), func() {
+			size, err = read(w)
+			s.fail(err)
+		})
+		if err != nil {
+			return
+		}
+		w = w.from(size)
+	}
+}
+
+func (s *scanner) bundle(w window) (size uint64, err error) {
+	index, size, err := readBundleIndex(w)
+	for _, e := range index {
+		if !strings.HasPrefix(e.id, hostKind) {
+			contents, _ := w.part(e.offset, e.size)
+			s.code(contents, e.id)
+		}
+	}
+	return size, err
+}
+
+func (s *scanner) compressedBundle(w window) (size uint64, err error) {
+	head := w.peek(headSize)
+	h, err := readCompressedHeader(head)
+	if err != nil {
+		return 0, err
+	}
+	if size = h.total; size == 0 {
+		// Only the magic, version and method of the next one show where it ends.
+		if size, err = w.from(h.length).search(func(b []byte) int { return bytes.Index(b, head[:8]) }); err != nil {
+			return 0, err
+		}
+		size += h.length
+	}
+	w, ok := w.part(0, size)
+	if !ok {
+		return 0, errCut
+	}
+	data, err := readWhole(w)
+	if err == nil {
+		data, err = decompressBundle(data)
+	}
+	if err == nil {
+		_, err = s.bundle(windowOn(data))
+	}
+	return size, err
+}
+
+// readStruct decodes the little-endian T at an offset.
+func readStruct[T any](w window, offset uint64) (value T, err error) {
+	data, err := w.read(offset, uint64(binary.Size(value)))
+	if err == nil {
+		_, err = binary.Decode(data, binary.LittleEndian, &value)
+	}
+	return value, err
+}
+
+// offloadBinary reads the container of OpenMP, and of HIP and CUDA under clang's new driver. It holds one image.
+func (s *scanner) offloadBinary(w window) (size uint64, err error) {
+	header, err := readStruct[struct {
+		_, Version  uint32
+		Size, Entry uint64
+	}](w, 0)
+	if err != nil {
+		return 0, err
+	}
+	if header.Version != 1 {
+		return 0, fmt.Errorf("version %d is not supported", header.Version)
+	}
+	w, _ = w.part(0, header.Size) // empty if that is too large
+	entry, err := readStruct[struct{ _, Strings, StringCount, Image, ImageSize uint64 }](w, header.Entry)
+	contents, ok := w.part(entry.Image, entry.ImageSize)
+	if err != nil || !ok {
+		return 0, errCut
+	}
+	text := func(offset uint64) string {
+		text, _, _ := bytes.Cut(w.from(offset).peek(maxLabelLength), []byte{0})
+		return string(text)
+	}
+	const maxStrings, pairSize = 16, 16
+	var label string
+	for i := range min(entry.StringCount, maxStrings) {
+		if pair, err := readStruct[[2]uint64](w, entry.Strings+i*pairSize); err == nil && text(pair[0]) == "arch" {
+			label = text(pair[1])
+		}
+	}
+	if contents.size > 0 {
+		s.code(contents, label)
+	}
+	return header.Size, nil
+}

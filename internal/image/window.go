@@ -1,0 +1,66 @@
+package image
+
+import (
+	"bytes"
+	"errors"
+	"io"
+)
+
+var errCut = errors.New("it is cut short")
+
+// A window is a range of a file that may be too large to read whole.
+type window struct {
+	file         io.ReaderAt
+	offset, size uint64
+}
+
+func windowOn(data []byte) window {
+	return window{file: bytes.NewReader(data), size: uint64(len(data))}
+}
+
+// part narrows the window, or returns false if the range lies outside it.
+func (w window) part(offset, size uint64) (window, bool) {
+	if offset > w.size || size > w.size-offset {
+		return window{}, false
+	}
+	return window{w.file, w.offset + offset, size}, true
+}
+
+// from drops the window's first bytes, or all if it has fewer.
+func (w window) from(offset uint64) window {
+	offset = min(offset, w.size)
+	return window{w.file, w.offset + offset, w.size - offset}
+}
+
+func (w window) read(offset, size uint64) ([]byte, error) {
+	part, ok := w.part(offset, size)
+	if !ok {
+		return nil, errCut
+	}
+	data := make([]byte, size)
+	if n, err := w.file.ReadAt(data, int64(part.offset)); n < len(data) {
+		return nil, err
+	}
+	return data, nil
+}
+
+// peek returns up to n of the first bytes, and none if they cannot be read.
+func (w window) peek(n int) []byte {
+	data, _ := w.read(0, min(uint64(n), w.size))
+	return data
+}
+
+// search returns the offset of the first match that find reports, or the window's size. A match is at most 8 bytes.
+func (w window) search(find func([]byte) int) (uint64, error) {
+	const step, overlap = 4096, 8
+	for offset := uint64(0); offset < w.size; offset += step {
+		chunk, err := w.read(offset, min(step+overlap, w.size-offset))
+		if err != nil {
+			return 0, err
+		}
+		if i := find(chunk); i >= 0 {
+			return offset + uint64(i), nil
+		}
+	}
+	return w.size, nil
+}
