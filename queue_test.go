@@ -104,6 +104,20 @@ func TestFailedQueueLetsGo(t *testing.T) {
 	b.eventually("all is released", func() bool { return b.card.buffers.Load() == 0 && len(b.dev.allQueues()) == 0 })
 }
 
+func TestFaultDoesNotFailEarlierEvent(t *testing.T) {
+	b := newBench(t)
+	open := b.block(b.q)
+	before := must(b.q.Record())
+	b.ok(b.launch(b.q, "trap"))
+	open()
+	// The root first hears of it when the back end refuses a mark.
+	b.eventually("the back end has failed", func() bool { return errorOf(b.q.be.Progress()) != nil })
+	if err := b.q.Sync(b.ctx); !errors.Is(err, ErrFault) {
+		t.Fatalf("got %v", err)
+	}
+	b.ok(before.Sync(b.ctx))
+}
+
 func TestLostDeviceFailsEveryWaiter(t *testing.T) {
 	b, healthy := newBench(t), newBench(t)
 	calling := must(b.dev.NewQueue())

@@ -1,6 +1,7 @@
 package doorbell
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -104,7 +105,7 @@ func (q *Queue) markIssued() {
 		return
 	}
 	if err := q.sendMark(q.issued, nil); err != nil {
-		q.fail(err)
+		q.fail(cmp.Or(q.catchUp(), err)) // it may have failed since anyone looked, after reaching earlier marks
 	}
 }
 

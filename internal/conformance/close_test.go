@@ -29,6 +29,7 @@ func TestWorkKeepsWhatItUsesAlive(t *testing.T) {
 
 			open := block(r, late)
 			r.ok(early.Launch(r.ctx, k, one, sum, uint32(2)))
+			r.ok(late.Wait(r.record(early)))
 			r.run(late, "gate", s)
 			r.ok(late.Launch(r.ctx, k, one, sum.Slice(0, 1), uint32(3)))
 			r.ok(result.CopyFrom(r.ctx, late, sum))

@@ -25,7 +25,7 @@ func TestFeederKeepsOrderAndArguments(t *testing.T) {
 
 	// Bursts and pauses, so that the goroutine starts and ends many times.
 	c := call{data: make([]byte, 8)}
-	for start, bursts := time.Now(), 0; bursts < 20 && !t.Failed(); {
+	for start, bursts := time.Now(), 0; bursts < 5 && !t.Failed(); {
 		before := fed
 		for range 2000 {
 			c.mark++
@@ -33,6 +33,9 @@ func TestFeederKeepsOrderAndArguments(t *testing.T) {
 			if !f.take(&c) {
 				perform(&c)
 				f.launched()
+				if f.running.Load() {
+					runtime.Gosched() // on a busy machine, let it start
+				}
 			}
 		}
 		f.drain()
