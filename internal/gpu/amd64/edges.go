@@ -92,7 +92,10 @@ func (a *allocator) planEntry(to *block, index int) {
 	}
 	for i := range to.entry {
 		p := &to.entry[i]
-		p.saved = p.saved || p.reg == inNoRegister
+		if p.reg == inNoRegister {
+			p.saved = true
+			a.home(p.v) // Even if this edge leaves it undefined: a slot that is taken later may be in use in between.
+		}
 		if i < len(to.phis) {
 			a.atEntry[p.v] = p.reg
 		}

@@ -52,7 +52,7 @@ func onWave(apply func(g *wave.Group, aux uint64, d, a []uint64)) operation {
 
 func ballot(mask []uint64) (set uint64) {
 	for lane, active := range mask {
-		set |= active << (lane & 63)
+		set |= active & 1 << (lane & 63)
 	}
 	return set
 }
