@@ -87,7 +87,7 @@ func (c *Code) compile(p *compiled, key programKey, kernel string) (err error) {
 	f := b.Finish()
 	ir.Optimize(f)
 	p.jumps = slices.ContainsFunc(f.Blocks, func(b *ir.Block) bool { return b.Exit == ir.Jump })
-	p.program, err = c.gpu.engine.Compile(f, fmt.Sprintf("%s.%x", kernel, key.pc-c.base))
+	p.program, err = c.gpu.debug.compile(c.gpu.engine, f, fmt.Sprintf("%s.%x", kernel, key.pc-c.base))
 	return err
 }
 

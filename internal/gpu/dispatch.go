@@ -70,6 +70,7 @@ type run struct {
 
 	mu       sync.Mutex
 	returned []span // claimed but given back, sorted
+	exits    map[string]int
 }
 
 // Run runs a dispatch to its end, on the calling goroutine and on more where that helps. Cancelling the context
@@ -92,6 +93,9 @@ func (g *GPU) Run(ctx context.Context, d *Dispatch) error {
 	}
 	w.work(r)
 	r.helpers.Wait()
+	if r.exits != nil {
+		g.debug.reportExits(r.Kernel, r.exits)
+	}
 	if failure := r.failure.Load(); failure != nil {
 		return *failure
 	}
@@ -141,6 +145,19 @@ func (r *run) readDescriptor() error {
 }
 
 func (r *run) fail(err error) { r.failure.CompareAndSwap(nil, &err) }
+
+// addExits moves a worker's counts to the run.
+func (r *run) addExits(exits map[string]int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.exits == nil {
+		r.exits = map[string]int{}
+	}
+	for cause, count := range exits {
+		r.exits[cause] += count
+	}
+	clear(exits)
+}
 
 // claim returns groups to run, the earliest first, or an empty span.
 func (r *run) claim() span {

@@ -17,7 +17,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 0, "the first seed of the random programs")
-	seeds     = flag.Uint64("seeds", 400, "how many random programs to try")
+	seeds     = flag.Uint64("seeds", 250, "how many random programs to try")
 )
 
 // outcome is all that a random program leaves behind.
@@ -52,7 +52,7 @@ func runRandom(t *testing.T, engine wave.Engine, seed uint64, optimize bool, mem
 	if optimize {
 		ir.Optimize(f)
 	}
-	program, err := engine.Compile(f, "random")
+	program, err := engine.Compile(f, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -4,6 +4,7 @@ package gpu
 
 import (
 	"fmt"
+	"os"
 	"runtime"
 	"sync"
 
@@ -52,6 +53,7 @@ type GPU struct {
 	engine     wave.Engine
 	interrupt  func()
 	code       codeMap
+	debug      debugOptions
 
 	mu      sync.Mutex
 	idle    []*worker
@@ -72,11 +74,15 @@ func New(config Config) (*GPU, error) {
 	if err != nil {
 		return nil, err
 	}
+	debug, err := parseDebug(os.Getenv(debugVariable), os.Stderr)
+	if err != nil {
+		return nil, err
+	}
 	if config.Interrupt == nil {
 		config.Interrupt = func() {}
 	}
 	return &GPU{
-		family: family, memory: config.Memory, engine: engine, interrupt: config.Interrupt,
+		family: family, memory: config.Memory, engine: engine, interrupt: config.Interrupt, debug: debug,
 		properties: Properties{
 			Target: config.Target, Engine: name,
 			// Clients count this family's units in pairs, and fail with less than one pair.

@@ -60,6 +60,9 @@ type loadedProgram struct {
 
 func newWorker(g *GPU, number int) *worker {
 	group := &wave.Group{Memory: g.memory, Interrupt: g.interrupt}
+	if g.debug.exits {
+		group.Exits = map[string]int{}
+	}
 	group.Params[ir.ComputeUnit] = uint64(number % g.properties.ComputeUnits)
 	return &worker{gpu: g, group: group, executor: g.engine.NewExecutor(group), programs: map[programKey]loadedProgram{}}
 }
@@ -81,6 +84,9 @@ func (w *worker) work(r *run) {
 	w.gpu.memory.Release()
 	if err != nil {
 		r.fail(w.explain(err))
+	}
+	if len(w.group.Exits) > 0 {
+		r.addExits(w.group.Exits)
 	}
 	if !w.retired {
 		r.resident.Add(-1)

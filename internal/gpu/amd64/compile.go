@@ -6,6 +6,8 @@
 package amd64
 
 import (
+	"io"
+
 	"github.com/doorbell/doorbell/internal/gpu/amd64/x86"
 	"github.com/doorbell/doorbell/internal/gpu/ir"
 	"github.com/doorbell/doorbell/internal/gpu/wave"
@@ -22,6 +24,7 @@ type compilation struct {
 
 // goValue is an operation that Go performs. It keeps nothing of the IR alive.
 type goValue struct {
+	name    string
 	op      ir.Op
 	aux     uint64
 	kernel  ir.Kernel
@@ -30,12 +33,16 @@ type goValue struct {
 	varying bool
 }
 
-func compile(t *target, f *ir.Func) compilation {
+func compile(t *target, f *ir.Func, listing io.Writer) compilation {
 	g := &generator{target: t, routines: map[any]x86.Label{}, constants: map[string]x86.Label{}}
+	g.Listing = listing
 	frameSize := allocate(g, lower(g, f))
 	c := compilation{code: g.finish(), frameSize: frameSize, sites: g.sites, traps: g.traps}
 	for _, v := range g.values {
 		value := goValue{op: v.Op, aux: v.Aux, kernel: v.Kernel(), result: v.Type, varying: v.Varying}
+		if value.name = v.Op.String(); v.Op == ir.Call {
+			value.name = v.Func().Name
+		}
 		for _, arg := range v.Args {
 			value.args = append(value.args, arg.Type)
 		}

@@ -2,6 +2,7 @@ package amd64
 
 import (
 	"encoding/binary"
+	"io"
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/gpu/ir"
@@ -13,14 +14,16 @@ type engine struct{ target *target }
 
 type program struct{ compilation }
 
-func (e engine) Compile(f *ir.Func, _ string) (wave.Program, error) {
-	p := &program{compile(e.target, f)}
+func (e engine) Compile(f *ir.Func, listing io.Writer) (wave.Program, error) {
+	p := &program{compile(e.target, f, listing)}
 	var err error
 	if p.code, err = install(p.code); err != nil {
 		return nil, err
 	}
 	return p, nil
 }
+
+func (p *program) Code() []byte { return p.code }
 
 func (p *program) Release() {
 	_ = mem.Unmap(p.code) // It fails only for what was never mapped.
@@ -90,6 +93,9 @@ func (e *executor) Run() (wave.Stop, error) {
 	for {
 		why, detail := enter(g, g.Current.Frame, g.Current.Cache, g.Current.Resume)
 		state := &e.waves[g.Current.Index]
+		if g.Exits != nil {
+			state.program.count(g.Exits, why, detail)
+		}
 		switch why {
 		case finished:
 			return wave.Finished, nil
@@ -107,6 +113,18 @@ func (e *executor) Run() (wave.Stop, error) {
 			}
 		}
 		g.Budget -= exitCost
+	}
+}
+
+func (p *program) count(exits map[string]int, why reason, detail uint32) {
+	switch why {
+	case jumped:
+		exits["jump"]++
+	case needsValue:
+		exits[p.values[detail].name]++
+	case needsMemory:
+		s := &p.sites[detail/windowSize]
+		exits[s.space.String()+" "+s.op.String()]++
 	}
 }
 

@@ -3,6 +3,7 @@
 package interp
 
 import (
+	"io"
 	"slices"
 
 	"github.com/doorbell/doorbell/internal/gpu/ir"
@@ -34,7 +35,8 @@ type program struct {
 	frameSize int
 }
 
-func (*program) Release() {}
+func (*program) Code() []byte { return nil }
+func (*program) Release()     {}
 
 // stepCost is roughly what a step takes, in the budget's unit.
 const stepCost = 16
@@ -52,7 +54,7 @@ type compiler struct {
 const noSlot slot = -1 << 31
 
 // Compile flattens f into steps.
-func (Engine) Compile(f *ir.Func, _ string) (wave.Program, error) {
+func (Engine) Compile(f *ir.Func, _ io.Writer) (wave.Program, error) {
 	c := compiler{
 		lanes:   f.Lanes,
 		slots:   slices.Repeat([]slot{noSlot}, f.NumValues()),

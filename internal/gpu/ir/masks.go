@@ -2,8 +2,7 @@ package ir
 
 import "slices"
 
-// Machine code keeps lane masks in scalar registers and writes vector registers under EXEC. The passes here undo
-// both: masks become Bool values, and the old contents of inactive lanes are dropped where nothing can see them.
+// Machine code keeps lane masks in scalar registers. The passes here make them Bool values, and reason about them.
 
 // promotion is an integer phi and the Bool phi that stands for it.
 type promotion struct{ integer, mask *Value }
@@ -76,119 +75,57 @@ func (p *inclusion) holds(x, y *Value) bool {
 	return true
 }
 
-// demands records, for each value, a mask that covers the lanes in which somebody reads it.
-type demands struct {
-	of       []*Value // by ID; nil while no use is known
-	position []int32  // by ID, in program order
-	all      *Value
-	changed  bool
-}
-
-// dropHiddenLanes works backwards from the effects. Where an operand matters only in the lanes of a mask and was
-// written under a mask that covers those, it is read from before the merge with the register's old contents.
-func (f *Func) dropHiddenLanes() (changed bool) {
-	all := (&Builder{f: f}).Bool(true)
-	d := demands{of: make([]*Value, f.numValues), position: make([]int32, f.numValues), all: all}
-	position := int32(0)
-	for _, block := range f.Blocks {
-		position++
-		for _, phi := range block.Phis {
-			d.position[phi.ID] = position
-			for i, pred := range block.Preds {
-				if pred.Index >= block.Index {
-					d.of[phi.Args[i].ID] = all
+// simplifyLoopMasks knows how a divergent loop keeps its books. EXEC holds the lanes that are still in the loop, and
+// another mask collects those that have left; afterwards the two are joined. They always divide between them the lanes
+// that came in, so the second is not needed.
+func (o *optimizer) simplifyLoopMasks() {
+	type loop struct{ active, next, entering *Value }
+	loops := map[*Value]loop{} // by the lanes that have left at the end of a round
+	for _, head := range o.f.Blocks {
+		back := slices.IndexFunc(head.Preds, head.dominates)
+		if len(head.Preds) != 2 || back < 0 {
+			continue
+		}
+		for _, active := range head.Phis {
+			next, entering := active.arg(back), active.arg(1-back)
+			stay, left := otherOperand(next, And, active)
+			if left == nil || left.Type != Bool || left.Negated() == nil {
+				continue
+			}
+			left = left.Negated()
+			for _, before := range head.Phis {
+				_, leaving := otherOperand(left, Or, before)
+				if leaving == nil || before.arg(back) != left || !before.arg(1-back).Is(0) || !within(leaving, entering) {
+					continue
 				}
-			}
-		}
-		for _, v := range block.Values {
-			position++
-			d.position[v.ID] = position
-		}
-	}
-	for _, block := range slices.Backward(f.Blocks) {
-		for _, v := range slices.Backward(block.Values) {
-			d.visit(v)
-		}
-		for _, phi := range block.Phis {
-			for i, pred := range block.Preds {
-				if pred.Index < block.Index && d.of[phi.ID] != nil {
-					d.read(phi, i, d.of[phi.ID])
-				}
+				loops[left] = loop{active, next, entering}
+				not := o.f.newValue(Xor, Bool, 0, leaving, o.Bool(true))
+				not.Block, next.Args[stay], o.changed = next.Block, not, true
+				next.Block.Values = slices.Insert(next.Block.Values, slices.Index(next.Block.Values, next), not)
+				break
 			}
 		}
 	}
-	return d.changed
-}
-
-func (d *demands) visit(v *Value) {
-	lanes := d.of[v.ID]
-	switch {
-	case v.Access() != nil:
-		d.read(v, 1, d.all)
-		for i := range v.Args {
-			if i != 1 {
-				d.read(v, i, v.Args[1])
-			}
-		}
-	case v.Op.has(crossLanes) || !v.Varying:
-		for i := range v.Args {
-			d.read(v, i, d.all)
-		}
-	case lanes == nil:
-	case v.Op == Select:
-		d.read(v, 0, lanes)
-		d.readUnder(v, 1, lanes, v.Args[0])
-		d.read(v, 2, lanes)
-	case v.Op == And && v.Type == Bool:
-		// A comparison is made after the mask that it is combined with.
-		first := int(bit(d.position[v.Args[1].ID] < d.position[v.Args[0].ID]))
-		d.read(v, first, lanes)
-		d.readUnder(v, 1-first, lanes, v.Args[first])
-	default:
-		for i := range v.Args {
-			d.read(v, i, lanes)
-		}
-	}
-}
-
-// readUnder is read for an operand that matters only in the lanes of both masks.
-func (d *demands) readUnder(v *Value, i int, lanes, guard *Value) {
-	if guard.Varying && (lanes == d.all || within(guard, lanes)) {
-		lanes = guard
-	}
-	d.read(v, i, lanes)
-}
-
-// read notes that operand i of v matters in the lanes of a mask, after looking through what those lanes do not see.
-func (d *demands) read(v *Value, i int, lanes *Value) {
-	arg := v.Args[i]
-	if !arg.Varying {
+	if len(loops) == 0 {
 		return
 	}
-	for lanes != d.all {
-		seen := visible(arg, lanes)
-		if seen == nil {
-			break
+	for _, block := range o.f.Blocks {
+		for _, v := range block.Values {
+			for i := 0; v.Op == Or && i < 2; i++ {
+				if l, ok := loops[v.arg(i)]; ok && (v.arg(1-i) == l.active || v.arg(1-i) == l.next) {
+					o.replace(v, l.entering)
+				}
+			}
 		}
-		arg, v.Args[i], d.changed = seen, seen, true
-	}
-	switch known := d.of[arg.ID]; {
-	case known == nil || within(known, lanes):
-		d.of[arg.ID] = lanes
-	case !within(lanes, known):
-		d.of[arg.ID] = d.all
 	}
 }
 
-// visible returns an operand of v that equals v in the lanes of the mask, or nil.
-func visible(v, lanes *Value) *Value {
-	switch {
-	case v.Op == Select && v.Args[0].Varying && within(lanes, v.Args[0]):
-		return v.Args[1]
-	case v.Op == And && v.Type == Bool && within(lanes, v.Args[0]):
-		return v.Args[1]
-	case v.Op == And && v.Type == Bool && within(lanes, v.Args[1]):
-		return v.Args[0]
+// otherOperand returns the operand beside x, and its index, if v applies op to x. Otherwise it returns nil.
+func otherOperand(v *Value, op Op, x *Value) (int, *Value) {
+	for i := 0; v.Op == op && i < 2; i++ {
+		if v.arg(i) == x {
+			return 1 - i, v.arg(1 - i)
+		}
 	}
-	return nil
+	return 0, nil
 }

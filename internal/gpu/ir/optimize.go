@@ -3,21 +3,27 @@ package ir
 import "slices"
 
 // maxRounds bounds compile time. Rounds enable each other, but real kernels settle in fewer.
-const maxRounds = 10
+const maxRounds, settlingRounds = 10, 1
 
 // Optimize simplifies f. It never moves, merges or drops a memory access that has an active lane.
 func Optimize(f *Func) {
 	o := optimizer{Builder: Builder{f: f, known: make(map[valueKey]*Value, f.numValues/2)}}
-	for range maxRounds {
+	for round := range maxRounds {
 		o.changed = false
 		o.dropTrivialPhis()
 		o.rebuild()
 		o.foldBranches()
+		o.dropTrivialPhis()
+		o.simplifyLoopMasks()
 		f.sweep()
 		f.findUniform()
-		o.changed = f.dropHiddenLanes() || o.changed
-		// Pairs are fused last, when packs whose high half nobody reads are gone.
-		if !o.changed {
+		// The rest wait until the masks have settled, and the packs whose high half nobody reads are gone.
+		if o.changed && round < settlingRounds {
+			continue
+		}
+		if f.dropHiddenLanes() {
+			o.changed = true
+		} else {
 			o.fusePairs()
 		}
 		if !o.changed {

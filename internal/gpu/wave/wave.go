@@ -3,6 +3,7 @@
 package wave
 
 import (
+	"io"
 	"time"
 
 	"github.com/doorbell/doorbell/internal/gpu/ir"
@@ -55,6 +56,7 @@ type Group struct {
 	Lanes     int
 	Memory    *mem.Table
 	Interrupt func()
+	Exits     map[string]int // if set, counts by cause how often generated code needed Go
 
 	recent [8]mem.Region // most recently used first
 }
@@ -75,12 +77,15 @@ const (
 
 // Engine turns IR into something that runs.
 type Engine interface {
-	Compile(f *ir.Func, name string) (Program, error)
+	// Compile writes the code that it generates to listing, unless that is nil.
+	Compile(f *ir.Func, listing io.Writer) (Program, error)
 	NewExecutor(g *Group) Executor
 }
 
 // Program is a compiled Func. Executors of the engine that made it can share it.
 type Program interface {
+	// Code returns the generated code, if there is any.
+	Code() []byte
 	// Release frees the program. No wave may be inside it.
 	Release()
 }

@@ -2,6 +2,8 @@ package x86
 
 import (
 	"encoding/binary"
+	"fmt"
+	"io"
 	"math"
 )
 
@@ -10,6 +12,8 @@ type Label int32
 
 // Assembler accumulates machine code.
 type Assembler struct {
+	Listing io.Writer // if set, gets a line for each instruction and label
+
 	code   []byte
 	labels []int32 // positions; negative until bound
 	fixups []fixup
@@ -31,7 +35,12 @@ func (a *Assembler) NewLabel() Label {
 }
 
 // Bind puts a label at the current position.
-func (a *Assembler) Bind(l Label) { a.labels[l-1] = int32(len(a.code)) }
+func (a *Assembler) Bind(l Label) {
+	a.labels[l-1] = int32(len(a.code))
+	if a.Listing != nil {
+		fmt.Fprintf(a.Listing, "%v:\n", l)
+	}
+}
 
 // Here returns a new label at the current position.
 func (a *Assembler) Here() Label {
@@ -55,21 +64,34 @@ func (a *Assembler) Align(n int) {
 }
 
 // Jump emits a jump.
-func (a *Assembler) Jump(to Label) { a.branch(to, 0xeb, 0xe9) }
+func (a *Assembler) Jump(to Label) { a.branch("mp", to, 0xeb, 0xe9) }
 
 // JumpIf emits a conditional jump.
-func (a *Assembler) JumpIf(c Cond, to Label) { a.branch(to, 0x70|byte(c), 0x0f, 0x80|byte(c)) }
+func (a *Assembler) JumpIf(c Cond, to Label) {
+	a.branch(conditionNames[c], to, 0x70|byte(c), 0x0f, 0x80|byte(c))
+}
 
 // Call emits a call.
-func (a *Assembler) Call(to Label) { a.branch(to, 0, 0xe8) }
+func (a *Assembler) Call(to Label) { a.branch("", to, 0, 0xe8) }
 
 // Return emits a return.
-func (a *Assembler) Return() { a.Bytes(0xc3) }
+func (a *Assembler) Return() { a.plain("ret", 0xc3) }
 
 // Lock makes the next instruction atomic.
-func (a *Assembler) Lock() { a.Bytes(0xf0) }
+func (a *Assembler) Lock() { a.plain("lock", 0xf0) }
 
-func (a *Assembler) branch(to Label, short byte, long ...byte) {
+func (a *Assembler) plain(mnemonic string, opcode byte) {
+	if a.Listing != nil {
+		a.list(mnemonic)
+	}
+	a.Bytes(opcode)
+}
+
+// branch emits a call if there is no short form, and otherwise the jump whose mnemonic has that suffix.
+func (a *Assembler) branch(suffix string, to Label, short byte, long ...byte) {
+	if a.Listing != nil {
+		a.list(map[bool]string{true: "call", false: "j" + suffix}[short == 0], to)
+	}
 	if at := int(a.labels[to-1]); short != 0 && at >= 0 && at-len(a.code)-2 >= math.MinInt8 {
 		a.Bytes(short, byte(at-len(a.code)-2))
 		return

@@ -77,6 +77,13 @@ func (a *Assembler) Emit(f *Form, operands ...Operand) {
 	if len(operands) != len(f.layout) {
 		panic("BUG: wrong number of operands for " + f.name)
 	}
+	if a.Listing != nil {
+		boxed := make([]any, len(operands))
+		for i, o := range operands {
+			boxed[i] = o
+		}
+		a.list(f.name, boxed...)
+	}
 	x := fields{reg: f.digit}
 	for i := range operands {
 		x.add(f, f.layout[i], &operands[i])

@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"os/exec"
 	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -54,44 +53,6 @@ func shapeOf(f *Form, size int) []string {
 	return shape
 }
 
-func generalName(n uint8, size uint8) string {
-	name := []string{"ax", "cx", "dx", "bx", "sp", "bp", "si", "di"}[n%8]
-	switch {
-	case size == 1:
-		return name[:1] + "l"
-	case n >= 8:
-		return "r" + strconv.Itoa(int(n)) + map[uint8]string{4: "d"}[size]
-	}
-	return map[uint8]string{4: "e", 8: "r"}[size] + name
-}
-
-func (o Operand) text() string {
-	var text string
-	switch o.kind {
-	case general:
-		text = generalName(o.reg, o.size)
-	case vector:
-		text = map[uint8]string{16: "x", 32: "y", 64: "z"}[o.size] + "mm" + strconv.Itoa(int(o.reg))
-	case opmask:
-		text = "k" + strconv.Itoa(int(o.reg))
-	case immediate:
-		text = strconv.FormatInt(o.value, 10)
-	case memory:
-		text = generalName(o.reg, 8)
-		if o.index != noRegister {
-			text += "+" + []string{"", "2*", "4*", "8*"}[o.scale] + generalName(o.index, 8)
-		}
-		if o.value != 0 {
-			text += fmt.Sprintf("%+d", o.value)
-		}
-		text = "[" + text + "]"
-	}
-	if o.mask != 0 {
-		text += fmt.Sprintf("{k%d}", o.mask)
-	}
-	return text
-}
-
 func randomOperand(rng *rand.Rand, f *Form, shape string, generalSize, vectorSize int) Operand {
 	if shape == "M" || len(shape) > 1 && rng.IntN(2) == 0 {
 		offsets := []int{0, 4, 64, -64, 127, 128, 127 * 64, 128 * 64, -128 * 32, 1 << 20}
@@ -138,7 +99,7 @@ func TestEncodingsMatchLLVM(t *testing.T) {
 				if i == 0 && vectorSize == 64 && f.name[0] == 'v' && f.name != "vmovd" {
 					o = o.Masked(K(rng.IntN(8)))
 				}
-				operands, texts = append(operands, o), append(texts, o.text())
+				operands, texts = append(operands, o), append(texts, o.String())
 			}
 			name := f.name
 			if f.w == bySize && generalSize == 8 && name[0] == 'v' {

@@ -121,7 +121,7 @@ var (
 )
 
 func conditional(name, layout, encoding string) (byCondition [16]*Form) {
-	for c, suffix := range strings.Fields("o no b ae e ne be a s ns p np l ge le g") {
+	for c, suffix := range conditionNames {
 		byCondition[c] = define(name+suffix, layout, encoding+strconv.FormatInt(int64(c), 16))
 	}
 	return byCondition

@@ -1,0 +1,186 @@
+package ir
+
+import "slices"
+
+// Machine code writes vector registers under EXEC, so nearly every result is merged with a register's old contents.
+// The pass here finds in which lanes each value is ever read, and drops the merges that those lanes do not see.
+
+// demands records, for each value, a mask that covers the lanes in which somebody reads it.
+type demands struct {
+	of       []*Value // by ID; nil while no use is known
+	position []int32  // by ID, in program order
+	all      *Value
+
+	stale     bool // a demand has grown behind the pass
+	shortcuts []shortcut
+	visiting  int32 // the position that the pass has reached
+}
+
+// shortcut is an operand that can be replaced.
+type shortcut struct {
+	operand **Value
+	with    *Value
+}
+
+// optimisticPasses is how often demands may go round the loops before all that a loop carries is taken to be read.
+const optimisticPasses = 5
+
+// dropHiddenLanes works backwards from the effects. Where an operand matters only in the lanes of a mask and was
+// written under a mask that covers those, it is read from before the merge.
+func (f *Func) dropHiddenLanes() (changed bool) {
+	all := (&Builder{f: f}).Bool(true)
+	d := demands{of: make([]*Value, f.numValues), position: make([]int32, f.numValues), all: all, stale: true}
+	position := int32(0)
+	for _, block := range f.Blocks {
+		for _, values := range [...][]*Value{block.Phis, block.Values} {
+			for _, v := range values {
+				position++
+				d.position[v.ID] = position
+			}
+		}
+	}
+	for pass := 0; d.stale; pass++ {
+		d.stale, d.shortcuts = false, d.shortcuts[:0]
+		for _, block := range slices.Backward(f.Blocks) {
+			for _, v := range slices.Backward(block.Values) {
+				d.visiting = d.position[v.ID]
+				d.visit(v)
+			}
+			for _, phi := range slices.Backward(block.Phis) {
+				d.visiting = d.position[phi.ID]
+				d.visitPhi(phi, pass < optimisticPasses)
+			}
+		}
+	}
+	for _, s := range d.shortcuts {
+		*s.operand = s.with
+	}
+	return len(d.shortcuts) > 0
+}
+
+func (d *demands) visit(v *Value) {
+	lanes := d.of[v.ID]
+	switch {
+	case v.Op == Load || v.Op == Store || v.Op == Atomic:
+		d.read(v, 1, d.all)
+		for i := range v.Args {
+			if i != 1 {
+				d.read(v, i, v.Args[1])
+			}
+		}
+	case lanes == nil && v.Varying && !v.Op.has(effect):
+	case v.Op.has(crossLanes) || !v.Varying:
+		for i := range v.Args {
+			d.read(v, i, d.all)
+		}
+	case v.Op == Select:
+		d.read(v, 0, lanes)
+		d.readUnder(v, 1, lanes, v.Args[0])
+		d.read(v, 2, lanes)
+	case v.Op == And && v.Type == Bool:
+		// A comparison is made after the mask that it is combined with.
+		first := int(bit(d.position[v.Args[1].ID] < d.position[v.Args[0].ID]))
+		d.read(v, first, lanes)
+		d.readUnder(v, 1-first, lanes, v.Args[first])
+	default:
+		for i := range v.Args {
+			d.read(v, i, lanes)
+		}
+	}
+}
+
+func (d *demands) visitPhi(phi *Value, optimistic bool) {
+	lanes := d.of[phi.ID]
+	if lanes == nil {
+		return
+	}
+	for i, pred := range phi.Block.Preds {
+		switch {
+		case pred.Index < phi.Block.Index:
+			d.read(phi, i, lanes)
+		case optimistic:
+			d.read(phi, i, d.oneRoundEarlier(lanes, phi.Block, i))
+		default:
+			d.read(phi, i, d.all)
+		}
+	}
+}
+
+// oneRoundEarlier returns a mask that, where a back edge leaves for a loop's head, covers what a mask will be in the
+// round that the edge starts.
+func (d *demands) oneRoundEarlier(lanes *Value, head *Block, edge int) *Value {
+	if !head.dominates(head.Preds[edge]) {
+		return d.all
+	}
+	if lanes.availableAt(head) {
+		return lanes
+	}
+	for _, phi := range head.Phis {
+		if phi.Type == Bool && phi.Varying && within(lanes, phi) {
+			return phi.Args[edge]
+		}
+	}
+	return d.bound(lanes, func(wider *Value) bool { return wider.availableAt(head) && within(lanes, wider) })
+}
+
+// bound looks among the masks that a mask was narrowed from for one that suits.
+func (d *demands) bound(mask *Value, suits func(*Value) bool) *Value {
+	const most = 12
+	var space [most + 2]*Value
+	work := append(space[:0], mask)
+	for i := 0; i < len(work) && len(work) <= most; i++ {
+		switch x := work[i]; {
+		case i > 0 && x.Varying && suits(x):
+			return x
+		case x.Op == And:
+			work = append(work, x.Args...)
+		case x.Op == Phi || x.Op == Or:
+			work = append(work, x.Args[0])
+		}
+	}
+	return d.all
+}
+
+// readUnder is read for an operand that matters only in the lanes of both masks.
+func (d *demands) readUnder(v *Value, i int, lanes, guard *Value) {
+	if guard.Varying && (lanes == d.all || within(guard, lanes)) {
+		lanes = guard
+	}
+	d.read(v, i, lanes)
+}
+
+// read notes that operand i of v matters in the lanes of a mask, after looking through what those lanes do not see.
+func (d *demands) read(v *Value, i int, lanes *Value) {
+	arg := v.Args[i]
+	if !arg.Varying {
+		return
+	}
+	for seen := arg; seen != nil && lanes != d.all; seen = visible(arg, lanes) {
+		arg = seen
+	}
+	if arg != v.Args[i] {
+		d.shortcuts = append(d.shortcuts, shortcut{&v.Args[i], arg})
+	}
+	known := d.of[arg.ID]
+	switch {
+	case known == nil:
+	case within(lanes, known):
+		return
+	case !within(known, lanes):
+		lanes = d.bound(known, func(wider *Value) bool { return within(lanes, wider) && within(known, wider) })
+	}
+	d.of[arg.ID], d.stale = lanes, d.stale || d.position[arg.ID] >= d.visiting
+}
+
+// visible returns an operand of v that equals v in the lanes of the mask, or nil.
+func visible(v, lanes *Value) *Value {
+	switch {
+	case v.Op == Select && v.Args[0].Varying && within(lanes, v.Args[0]):
+		return v.Args[1]
+	case v.Op == And && v.Type == Bool && within(lanes, v.Args[0]):
+		return v.Args[1]
+	case v.Op == And && v.Type == Bool && within(lanes, v.Args[1]):
+		return v.Args[0]
+	}
+	return nil
+}
