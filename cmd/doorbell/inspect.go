@@ -16,7 +16,7 @@ import (
 type inspectCommand struct {
 	JSON   bool         `help:"Print every property, as a JSON object."`
 	Verify bool         `help:"List the instructions that the software GPU cannot execute, and fail if there are any."`
-	Target image.Target `help:"Look only at the code that a GPU of this target runs, such as gfx1030." placeholder:"TARGET"`
+	Target image.Target `help:"Keep to the code that runs on a target, such as gfx1030." placeholder:"TARGET"`
 	File   string       `help:"GPU code, or a program or library that embeds some." arg:""`
 }
 

@@ -63,8 +63,8 @@ func TestCompressedBundlesFromLLVM(t *testing.T) {
 }
 
 // Current LLVM writes neither version 1 nor, where it has zstd, zlib.
-func TestFirstCompressedFormat(t *testing.T) {
-	plain := readFile(t, "testdata/sample.bundle")
+func firstCompressedFormat(t *testing.T, plain []byte) []byte {
+	t.Helper()
 	sum := md5.Sum(plain)
 	header := binary.LittleEndian.AppendUint32([]byte("CCOB\x01\x00\x00\x00"), uint32(len(plain)))
 	out := bytes.NewBuffer(append(header, sum[:8]...))
@@ -73,9 +73,14 @@ func TestFirstCompressedFormat(t *testing.T) {
 	if err := errors.Join(err, w.Close()); err != nil {
 		t.Fatal(err)
 	}
-	checkCompressed(t, out.Bytes())
+	return out.Bytes()
+}
 
-	binary.LittleEndian.PutUint32(out.Bytes()[8:], 3<<30)
-	_, _, err = Entries(out.Bytes())
+func TestFirstCompressedFormat(t *testing.T) {
+	compressed := firstCompressedFormat(t, readFile(t, "testdata/sample.bundle"))
+	checkCompressed(t, compressed)
+
+	binary.LittleEndian.PutUint32(compressed[8:], 3<<30)
+	_, _, err := Entries(compressed)
 	wantError(t, err, "exceed the limit")
 }

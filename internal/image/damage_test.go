@@ -36,6 +36,7 @@ func use(data []byte) (accepted bool) {
 		if m.Format != CodeObject || m.LoadSize > 1<<20 {
 			continue
 		}
+		_, _ = m.Functions() // the symbol table may be damaged
 		memory := make([]byte, m.LoadSize)
 		_ = m.Load(memory, 1<<40, nil) // a symbol may have become undefined
 		for _, k := range m.Kernels {
@@ -97,5 +98,8 @@ func FuzzImage(f *testing.F) {
 	for _, data := range samples(f) {
 		f.Add(data)
 	}
-	f.Fuzz(func(_ *testing.T, data []byte) { use(data) })
+	f.Fuzz(func(_ *testing.T, data []byte) {
+		use(data)
+		scan(data)
+	})
 }

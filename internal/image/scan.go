@@ -129,9 +129,7 @@ func (s *scanner) code(w window, label string) {
 // containers reads bundles and offload binaries as a linker leaves them: one after another, with zeros between.
 func (s *scanner) containers(w window) {
 	for number := 1; !s.stopped; number++ {
-		padding, err := w.search(func(b []byte) int { return slices.IndexFunc(b, func(c byte) bool { return c != 0 }) })
-		if w = w.from(padding); err != nil || w.size == 0 {
-			s.fail(err)
+		if w = w.afterZeros(); w.size == 0 {
 			return
 		}
 		kind, read := "bundle", s.bundle
@@ -145,6 +143,7 @@ func (s *scanner) containers(w window) {
 			return
 		}
 		var size uint64
+		var err error
 		s.inside(fmt.Sprintf("%s %d", kind, number), func() {
 			size, err = read(w)
 			s.fail(err)
@@ -168,17 +167,16 @@ func (s *scanner) bundle(w window) (size uint64, err error) {
 }
 
 func (s *scanner) compressedBundle(w window) (size uint64, err error) {
-	head := w.peek(headSize)
-	h, err := readCompressedHeader(head)
+	h, err := readCompressedHeader(w.peek(headSize))
 	if err != nil {
 		return 0, err
 	}
 	if size = h.total; size == 0 {
-		// Only the magic, version and method of the next one show where it ends.
-		if size, err = w.from(h.length).search(func(b []byte) int { return bytes.Index(b, head[:8]) }); err != nil {
-			return 0, err
+		// Version 1 ends where the next starts, and HIP starts each on a page.
+		const page = 4096
+		for size < w.size && (size == 0 || !isContainer(w.from(size).peek(headSize))) {
+			size = min(size+page, w.size)
 		}
-		size += h.length
 	}
 	w, ok := w.part(0, size)
 	if !ok {

@@ -50,17 +50,13 @@ func (w window) peek(n int) []byte {
 	return data
 }
 
-// search returns the offset of the first match that find reports, or the window's size. A match is at most 8 bytes.
-func (w window) search(find func([]byte) int) (uint64, error) {
-	const step, overlap = 4096, 8
-	for offset := uint64(0); offset < w.size; offset += step {
-		chunk, err := w.read(offset, min(step+overlap, w.size-offset))
-		if err != nil {
-			return 0, err
-		}
-		if i := find(chunk); i >= 0 {
-			return offset + uint64(i), nil
+// afterZeros drops the zeros with which the window starts.
+func (w window) afterZeros() window {
+	for {
+		chunk := w.peek(4096)
+		rest := bytes.TrimLeft(chunk, "\x00")
+		if w = w.from(uint64(len(chunk) - len(rest))); len(chunk) == 0 || len(rest) > 0 {
+			return w
 		}
 	}
-	return w.size, nil
 }

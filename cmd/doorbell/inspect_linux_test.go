@@ -1,0 +1,44 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/doorbell/doorbell/internal/inspect"
+	"github.com/doorbell/doorbell/internal/testenv"
+)
+
+func TestVerifyROCmLibraries(t *testing.T) {
+	// The least that Debian's builds hold, by llvm-objdump's count.
+	for name, instructions := range map[string]int{"librocrand.so.1": 44_000, "librocsparse.so.0": 6_700_000} {
+		t.Run(name, func(t *testing.T) {
+			path := "/usr/lib/x86_64-linux-gnu/" + name
+			if _, err := os.Stat(path); err != nil {
+				testenv.Missing(t, name+" is not installed")
+			}
+			var stderr strings.Builder
+			cmd := exec.CommandContext(t.Context(), "doorbell", "inspect", "--verify", "--json", "--target=gfx1030", path)
+			cmd.Stderr = &stderr
+			out, err := cmd.Output()
+			if err != nil {
+				t.Fatalf("%v: %s\n%.2000s", err, &stderr, out)
+			}
+			var v inspect.Verification
+			if err := json.Unmarshal(out, &v); err != nil || len(v.Targets) != 1 || v.Targets[0].Instructions < instructions {
+				t.Errorf("error %v; want at least %d instructions in %s", err, instructions, out)
+			}
+			// Processor time, unlike the clock, does not depend on what else the machine is doing.
+			state := cmd.ProcessState
+			spent, resident := state.UserTime()+state.SystemTime(), state.SysUsage().(*syscall.Rusage).Maxrss<<10
+			t.Logf("%v and %d MiB", spent, resident>>20)
+			if spent > time.Minute || resident > 2<<30 {
+				t.Error("want under a minute and 2 GiB")
+			}
+		})
+	}
+}
