@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/doorbell/doorbell/internal/gpu"
 	"github.com/doorbell/doorbell/internal/testenv"
 )
 
@@ -29,8 +30,8 @@ func runSmall(t *testing.T, r runner) {
 }
 
 func TestSoftwareGPU(t *testing.T) {
-	for name, engine := range map[string]string{"default": "", "interp": "interp"} {
-		t.Run(name, func(t *testing.T) {
+	for _, engine := range gpu.Engines() {
+		t.Run(engine, func(t *testing.T) {
 			r, err := openSoft(t.Context(), engine)
 			if err != nil {
 				t.Fatal(err)

@@ -1,6 +1,7 @@
 // The OpenCL C built-ins that kernels.cl uses, for AMD's GPUs, so that clang needs no device library.
 
 typedef unsigned int uint;
+typedef unsigned long ulong;
 typedef __SIZE_TYPE__ size_t;
 typedef float float4 __attribute__((ext_vector_type(4)));
 
@@ -36,3 +37,11 @@ BUILTIN float fma(float x, float y, float z) { return __builtin_fmaf(x, y, z); }
 
 // OpenCL lets a device take denormal floats for zero, as this instruction does.
 BUILTIN float rsqrt(float x) { return __builtin_amdgcn_rsqf(x); }
+
+BUILTIN int clamp(int x, int low, int high) { return x < low ? low : x > high ? high : x; }
+
+// The instructions take powers of 2, and angles in turns.
+BUILTIN float native_exp(float x) { return __builtin_amdgcn_exp2f(x * 1.44269504f); }
+BUILTIN float native_log(float x) { return __builtin_amdgcn_logf(x) * 0.693147181f; }
+BUILTIN float native_sin(float x) { return __builtin_amdgcn_sinf(x * 0.159154943f); }
+BUILTIN float native_cos(float x) { return __builtin_amdgcn_cosf(x * 0.159154943f); }

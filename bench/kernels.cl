@@ -67,3 +67,84 @@ __kernel void hist_lds(__global const uint *in, __global uint *h) {
   barrier(CLK_LOCAL_MEM_FENCE);
   atomic_add(&h[l], t[l]);
 }
+
+// One Jacobi step of the heat equation; the border is copied.
+__kernel void stencil(int n, __global const float *in, __global float *out) {
+  int x = get_global_id(0), y = get_global_id(1), i = y * n + x;
+  float value = in[i];
+  if (x > 0 && y > 0 && x < n - 1 && y < n - 1)
+    value += 0.125f * (in[i - 1] + in[i + 1] + in[i - n] + in[i + n] - 4 * value);
+  out[i] = value;
+}
+
+// A 7x7 convolution that repeats the edge pixels.
+__kernel void convolve(int n, __global const float *weights, __global const float *in, __global float *out) {
+  int x = get_global_id(0), y = get_global_id(1);
+  float sum = 0;
+  for (int dy = -3; dy <= 3; dy++)
+    for (int dx = -3; dx <= 3; dx++)
+      sum += weights[(dy + 3) * 7 + dx + 3] * in[clamp(y + dy, 0, n - 1) * n + clamp(x + dx, 0, n - 1)];
+  out[y * n + x] = sum;
+}
+
+// An inclusive prefix sum within each group of 256.
+__kernel void scan(__global const uint *in, __global uint *out) {
+  __local uint t[256];
+  int l = get_local_id(0);
+  t[l] = in[get_global_id(0)];
+  for (int step = 1; step < 256; step *= 2) {
+    barrier(CLK_LOCAL_MEM_FENCE);
+    uint before = l >= step ? t[l - step] : 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    t[l] += before;
+  }
+  out[get_global_id(0)] = t[l];
+}
+
+// Rounds of multiplying and rotating, in 32 bits and then in 64.
+__kernel void hash(__global const uint *in, __global uint *out) {
+  uint key = in[get_global_id(0)], h = 0;
+  for (uint round = 0; round < 32; round++) {
+    uint k = (key + round) * 0xcc9e2d51u;
+    h ^= (k << 15 | k >> 17) * 0x1b873593u;
+    h = (h << 13 | h >> 19) * 5 + 0xe6546b64u;
+  }
+  ulong wide = (ulong)key << 32 | h;
+  for (int round = 0; round < 4; round++) wide = (wide ^ wide >> 33) * 0xff51afd7ed558ccdul;
+  out[get_global_id(0)] = wide >> 32;
+}
+
+// A sparse matrix in compressed rows, times a vector.
+__kernel void spmv(__global const uint *starts, __global const uint *columns, __global const float *values,
+                   __global const float *x, __global float *y) {
+  size_t row = get_global_id(0);
+  float sum = 0;
+  for (uint i = starts[row]; i < starts[row + 1]; i++) sum += values[i] * x[columns[i]];
+  y[row] = sum;
+}
+
+// Each work-item follows a chain of random links.
+__kernel void gather(__global const uint *links, __global uint *out) {
+  uint at = get_global_id(0);
+  for (int hop = 0; hop < 8; hop++) at = links[at];
+  out[get_global_id(0)] = at;
+}
+
+// Steps of an orbit in double precision.
+__kernel void orbit(__global const float *start, __global float *out) {
+  double x = 1 + start[get_global_id(0)], y = 0, vx = 0, vy = 0.8;
+  for (int step = 0; step < 64; step++) {
+    double squared = x * x + y * y, pull = 0.01 / (squared * squared);
+    vx -= pull * x, vy -= pull * y;
+    x += 0.01 * vx, y += 0.01 * vy;
+  }
+  out[get_global_id(0)] = x + y;
+}
+
+// A sum of damped waves.
+__kernel void waves(__global const float *in, __global float *out) {
+  float t = in[get_global_id(0)], sum = 0;
+  for (int k = 1; k <= 8; k++)
+    sum += native_exp(-t * k) * native_sin(t * k) + native_cos(t + k) * native_log(t + k);
+  out[get_global_id(0)] = sum;
+}

@@ -1,9 +1,8 @@
 package main
 
 import (
-	"fmt"
 	"math"
-	"math/rand/v2"
+	"math/bits"
 	"slices"
 )
 
@@ -23,21 +22,16 @@ var benchmarks = []benchmark{
 	{name: "reduce", size: 16 << 20, smallSize: 4096, setUp: reduce},
 	{name: "mandel", size: 1024, smallSize: 32, setUp: mandel},
 	{name: "hist_lds", size: 16 << 20, smallSize: 1 << 15, setUp: histogram},
+	{name: "stencil", size: 4096, smallSize: 64, setUp: stencil},
+	{name: "convolve", size: 1024, smallSize: 32, setUp: convolve},
+	{name: "scan", size: 4 << 20, smallSize: 1024, setUp: scan},
+	{name: "hash", size: 2 << 20, smallSize: 1024, setUp: hash},
+	{name: "spmv", size: 256 << 10, smallSize: 1024, setUp: spmv},
+	{name: "gather", size: 1 << 20, smallSize: 1024, setUp: gather},
+	{name: "orbit", size: 256 << 10, smallSize: 256, setUp: orbit},
+	{name: "waves", size: 1 << 20, smallSize: 256, setUp: waves},
 	{name: "empty launch, back to back", size: 20000, smallSize: 100, setUp: empty(false), overhead: true},
 	{name: "empty launch and sync", size: 2000, smallSize: 10, setUp: empty(true), overhead: true},
-}
-
-// A buffer is the contents of device memory. Floats are held as their bits.
-type buffer []uint32
-
-// A workload is a launch with its inputs and the answer that it must give.
-type workload struct {
-	kernel       string
-	items, group [2]int                        // work-items in all and in a group, along x and y
-	args         []any                         // int32, float32 or buffer; the last is the output
-	check        func(i int, got uint32) error // judges one word of the output
-	launches     int                           // in a timed run; 0 means 1
-	syncEach     bool                          // sync after every launch, not only the last
 }
 
 func empty(syncEach bool) func(int) *workload {
@@ -147,41 +141,124 @@ func histogram(n int) *workload {
 	}
 }
 
-func randomWords(seed uint64, n int) buffer {
-	random := rand.New(rand.NewPCG(seed, 0))
-	b := make(buffer, n)
-	for i := range b {
-		b[i] = random.Uint32()
+func stencil(n int) *workload {
+	in := randomFloats(1, n*n)
+	return &workload{
+		kernel: "stencil", items: [2]int{n, n}, group: [2]int{32, 8}, args: []any{int32(n), in, unwritten(n * n)},
+		check: func(i int, got uint32) error {
+			want := in.float(i)
+			if x, y := i%n, i/n; x > 0 && y > 0 && x < n-1 && y < n-1 {
+				want += (in.float(i-1) + in.float(i+1) + in.float(i-n) + in.float(i+n) - 4*want) / 8
+			}
+			return near(got, want, 1e-6)
+		},
 	}
-	return b
 }
 
-// randomFloats returns multiples of 2^-24 from 0 up to 1.
-func randomFloats(seed uint64, n int) buffer {
-	b := randomWords(seed, n)
-	for i, word := range b {
-		b[i] = math.Float32bits(float32(word>>8) / (1 << 24))
+func convolve(n int) *workload {
+	weights, in := randomFloats(1, 49), randomFloats(2, n*n)
+	clamp := func(i int) int { return min(max(i, 0), n-1) }
+	want := make([]float64, n*n)
+	for i := range want {
+		for w := range weights {
+			want[i] += weights.float(w) * in.float(clamp(i/n+w/7-3)*n+clamp(i%n+w%7-3))
+		}
 	}
-	return b
+	return &workload{
+		kernel: "convolve", items: [2]int{n, n}, group: [2]int{16, 16}, args: []any{int32(n), weights, in, unwritten(n * n)},
+		check: func(i int, got uint32) error { return near(got, want[i], 1e-5*want[i]) },
+	}
 }
 
-// unwritten returns an output buffer of NaNs, so that a word which a kernel skips is noticed.
-func unwritten(n int) buffer { return slices.Repeat(buffer{math.MaxUint32}, n) }
-
-func (b buffer) float(i int) float64 { return float64(math.Float32frombits(b[i])) }
-
-// check wants the output to equal b.
-func (b buffer) check(i int, got uint32) error {
-	if got != b[i] {
-		return fmt.Errorf("got %d, want %d", got, b[i])
+// mapping is a kernel that makes a word of output for each word of input.
+func mapping(kernel string, in buffer, check func(i int, got uint32) error) *workload {
+	return &workload{
+		kernel: kernel, items: [2]int{len(in), 1}, group: [2]int{256, 1}, args: []any{in, unwritten(len(in))}, check: check,
 	}
-	return nil
 }
 
-func near(bits uint32, want, tolerance float64) error {
-	got := float64(math.Float32frombits(bits))
-	if math.Abs(got-want) <= tolerance {
-		return nil
+func scan(n int) *workload {
+	in := randomWords(1, n)
+	want := slices.Clone(in)
+	for i := range want {
+		if i%256 > 0 {
+			want[i] += want[i-1]
+		}
 	}
-	return fmt.Errorf("got %v, want %v within %v", got, want, tolerance)
+	return mapping("scan", in, want.check)
+}
+
+func hash(n int) *workload {
+	in, want := randomWords(1, n), make(buffer, n)
+	for i, key := range in {
+		h := uint32(0)
+		for round := range uint32(32) {
+			h ^= bits.RotateLeft32((key+round)*0xcc9e2d51, 15) * 0x1b873593
+			h = bits.RotateLeft32(h, 13)*5 + 0xe6546b64
+		}
+		wide := uint64(key)<<32 | uint64(h)
+		for range 4 {
+			wide = (wide ^ wide>>33) * 0xff51afd7ed558ccd
+		}
+		want[i] = uint32(wide >> 32)
+	}
+	return mapping("hash", in, want.check)
+}
+
+// spmv has rows of 8 to 23 entries, within 2048 columns of the diagonal.
+func spmv(n int) *workload {
+	starts := buffer{0}
+	for _, word := range randomWords(1, n) {
+		starts = append(starts, starts[len(starts)-1]+8+word%16)
+	}
+	columns, values, x := randomWords(2, int(starts[n])), randomFloats(3, int(starts[n])), randomFloats(4, n)
+	want := make([]float64, n)
+	for row := range n {
+		for i := int(starts[row]); i < int(starts[row+1]); i++ {
+			columns[i] = (uint32(row) + columns[i]%2048) % uint32(n)
+			want[row] += values.float(i) * x.float(int(columns[i]))
+		}
+	}
+	return &workload{
+		kernel: "spmv", items: [2]int{n, 1}, group: [2]int{256, 1}, args: []any{starts, columns, values, x, unwritten(n)},
+		check: func(i int, got uint32) error { return near(got, want[i], 1e-5*want[i]) },
+	}
+}
+
+func gather(n int) *workload {
+	links, want := randomWords(1, n), make(buffer, n)
+	for i := range links {
+		links[i], want[i] = links[i]%uint32(n), uint32(i)
+	}
+	for range 8 {
+		for i, at := range want {
+			want[i] = links[at]
+		}
+	}
+	return mapping("gather", links, want.check)
+}
+
+func orbit(n int) *workload {
+	start := randomFloats(1, n)
+	return mapping("orbit", start, func(i int, got uint32) error {
+		x, y, vx, vy := float64(float32(1+start.float(i))), 0.0, 0.0, 0.8
+		for range 64 {
+			squared := x*x + y*y
+			pull := 0.01 / (squared * squared)
+			vx, vy = vx-pull*x, vy-pull*y
+			x, y = x+0.01*vx, y+0.01*vy
+		}
+		return near(got, x+y, 2e-7*(x+y))
+	})
+}
+
+func waves(n int) *workload {
+	in := randomFloats(1, n)
+	return mapping("waves", in, func(i int, got uint32) error {
+		want := 0.0
+		for k, t := 1.0, in.float(i); k <= 8; k++ {
+			want += math.Exp(-t*k)*math.Sin(t*k) + math.Cos(t+k)*math.Log(t+k)
+		}
+		return near(got, want, 5e-3) // OpenCL leaves the accuracy of native functions to the device.
+	})
 }

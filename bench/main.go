@@ -6,6 +6,7 @@
 //	go run ./bench
 //	go run ./bench -kernels 'sgemm|nbody' -peers none -cpuprofile cpu.prof
 //	go run ./bench -engines avx512,interp -small
+//	go run ./bench -scaling
 package main
 
 import (
@@ -36,7 +37,7 @@ type config struct {
 	kernels, peers *regexp.Regexp // peers is nil for none
 	engines        []string
 	runs           int
-	small          bool
+	small, scaling bool
 	profile        string
 }
 
@@ -59,6 +60,7 @@ func main() {
 	})
 	flag.IntVar(&c.runs, "runs", 9, "timed runs of each kernel")
 	flag.BoolVar(&c.small, "small", false, "use the small sizes of the tests")
+	flag.BoolVar(&c.scaling, "scaling", false, "instead, time all cores against one, beside plain C threads")
 	flag.StringVar(&c.profile, "cpuprofile", "", "write a CPU profile to a `file`")
 	flag.Parse()
 	if flag.NArg() > 0 || c.runs < 1 {
@@ -72,6 +74,9 @@ func main() {
 }
 
 func run(ctx context.Context, c config, out io.Writer) (err error) {
+	if c.scaling {
+		return measureScaling(ctx, c, out)
+	}
 	var chosen []benchmark
 	for _, b := range benchmarks {
 		if c.kernels.MatchString(b.name) {

@@ -56,10 +56,14 @@ func measure(w *workload, runners []runner, runs int) (medians []time.Duration, 
 		}
 	}
 	for _, s := range samples {
-		slices.Sort(s)
-		medians = append(medians, (s[(runs-1)/2]+s[runs/2])/2)
+		medians = append(medians, median(s))
 	}
 	return medians, nil
+}
+
+func median(samples []time.Duration) time.Duration {
+	slices.Sort(samples)
+	return (samples[(len(samples)-1)/2] + samples[len(samples)/2]) / 2
 }
 
 // verify runs a job once on fresh inputs, and checks its output.

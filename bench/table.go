@@ -81,5 +81,8 @@ func formatSize(n int) string {
 	if n%(1<<20) == 0 {
 		return fmt.Sprintf("%dM", n>>20)
 	}
+	if n >= 1<<16 && n%(1<<10) == 0 {
+		return fmt.Sprintf("%dK", n>>10)
+	}
 	return fmt.Sprint(n)
 }
