@@ -139,7 +139,11 @@ func (v *Verification) Print(w io.Writer) {
 				fmt.Fprintf(w, "  %s\n", r.Instruction)
 			}
 			last = r.Instruction
-			fmt.Fprintf(w, "    %d in %s, first at %#x%s\n", r.Count, printable(r.Function), r.Address, within(r.Origin))
+			line := fmt.Sprintf("%d in %s, first at %#x%s", r.Count, printable(r.Function), r.Address, within(r.Origin))
+			if r.Detail != "" {
+				line += ": " + r.Detail
+			}
+			fmt.Fprintf(w, "    %s\n", line)
 		}
 	}
 }

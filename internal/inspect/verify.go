@@ -34,6 +34,7 @@ type Refusal struct {
 	Origin      string `json:"origin,omitempty"`
 	Address     uint64 `json:"address"` // of the first, as a disassembler shows it
 	Count       int    `json:"count"`
+	Detail      string `json:"detail,omitempty"` // the first in full, or what is wrong with its encoding
 }
 
 // familyOf returns the instruction set in which the software GPU runs a target's code, or nil.
@@ -125,11 +126,25 @@ func (v *Verdict) checkFunction(decoder isa.Decoder, function image.Function, or
 				name = cmp.Or(readable(function.Name), "(no symbol)")
 			}
 			refusals[instruction] = len(v.Refused)
-			v.Refused = append(v.Refused, Refusal{instruction, name, origin, function.Addr + uint64(offset), 0})
+			v.Refused = append(v.Refused, Refusal{
+				Instruction: instruction, Function: name, Origin: origin, Address: function.Addr + uint64(offset),
+				Detail: detail(&in, err),
+			})
 		}
 		v.Refused[refusals[instruction]].Count++
 	}
 	if v.Instructions > before {
 		v.Functions++
 	}
+}
+
+// detail tells apart the forms of an operation that is refused only in some.
+func detail(in *isa.Inst, decodeErr error) string {
+	if decodeErr != nil {
+		return decodeErr.Error()
+	}
+	if text := in.String(); text != in.Op.String() {
+		return text
+	}
+	return ""
 }
