@@ -43,6 +43,20 @@ func TestNormalisesEncodings(t *testing.T) {
 	}
 }
 
+func TestSkipsGraphicsInstructions(t *testing.T) {
+	for name, code := range map[string][]byte{
+		"image_load":          words(0xf0000f0a, 0x00000004, 0x00000006), // with a word of further addresses
+		"exp":                 words(0xf800000f, 0x03020100),
+		"v_interp_p1_f32_e32": words(0xc8000001),
+	} {
+		var in Inst
+		err := Decoder{Family: GFX1030}.Decode(&in, append(code, words(nop, nop)...))
+		if err != nil || in.String() != name || int(in.Size) != len(code) {
+			t.Errorf("%s decodes as %s, %d bytes; error %v", name, &in, in.Size, err)
+		}
+	}
+}
+
 func TestRefusesBadCode(t *testing.T) {
 	for name, c := range map[string]struct {
 		code []byte
@@ -118,8 +132,8 @@ func randomOperand(rng *rand.Rand) uint32 {
 	return rng.Uint32()
 }
 
-// comparable returns as much of LLVM's text as this package sets out to reproduce.
-func comparable(in *Inst, text string) string {
+// reproduced returns as much of LLVM's text as this package sets out to reproduce.
+func reproduced(in *Inst, text string) string {
 	switch mnemonic, _, _ := strings.Cut(text, " "); {
 	case in.traits&opaque != 0 || in.Format >= MIMG:
 		return mnemonic
@@ -173,7 +187,7 @@ func TestRandomEncodingsAgreeWithLLVM(t *testing.T) {
 					continue
 				}
 				compared[in.Op] = true
-				if got := in.String(); (err != nil || got != comparable(&in, text)) && !failed[in.Op] {
+				if got := in.String(); (err != nil || got != reproduced(&in, text)) && !failed[in.Op] {
 					failed[in.Op] = true
 					t.Errorf("% x: error %v\n got %s\nwant %s", probes[i], err, got, text)
 				}

@@ -42,48 +42,47 @@ func integerMeanings() table {
 		isa.VMadU64U32:   wideMultiplyAdd(false),
 		isa.VMadI64I32:   wideMultiplyAdd(true),
 
-		isa.VNotB32:      vector(inverted(first), bits),
-		isa.VAndB32:      vector(and, bits),
-		isa.VOrB32:       vector(or, bits),
-		isa.VXorB32:      vector(xor, bits),
-		isa.VXnorB32:     vector(inverted(xor), bits),
-		isa.VLshlrevB32:  vector(reversed(shl), bits),
-		isa.VLshlrevB64:  vector(reversed(shl), bits),
-		isa.VLshrrevB32:  vector(reversed(binary(ir.Shr)), bits),
-		isa.VLshrrevB64:  vector(reversed(binary(ir.Shr)), bits),
-		isa.VAshrrevI32:  vector(reversed(binary(ir.Sar)), bits),
-		isa.VAshrrevI64:  vector(reversed(binary(ir.Sar)), bits),
-		isa.VAdd3U32:     vector(chained(add, add), bits),
-		isa.VOr3B32:      vector(chained(or, or), bits),
-		isa.VXor3B32:     vector(chained(xor, xor), bits),
-		isa.VAndOrB32:    vector(chained(and, or), bits),
-		isa.VXadU32:      vector(chained(xor, add), bits),
-		isa.VLshlAddU32:  vector(chained(shl, add), bits),
-		isa.VLshlOrB32:   vector(chained(shl, or), bits),
-		isa.VAddLshlU32:  vector(chained(add, shl), bits),
-		isa.VBfeU32:      vector(bitField(false), bits),
-		isa.VBfeI32:      vector(bitField(true), bits),
-		isa.VBfiB32:      vector(mergeBits, bits),
-		isa.VBfmB32:      vector(bitMask(ir.I32), bits),
-		isa.VBfrevB32:    vector(unary(ir.ReverseBits), bits),
-		isa.VBcntU32B32:  vector(func(l *lifter, a, b, _ value) value { return l.add(l.Op(ir.PopCount, a), b) }, bits),
-		isa.VFfbhU32:     vector(findBit(ir.LeadingZeros), bits),
-		isa.VFfblB32:     vector(findBit(ir.TrailingZeros), bits),
-		isa.VFfbhI32:     vector(findSignChange, bits),
-		isa.VAlignbitB32: vector(funnelShift, bits),
-		isa.VAlignbyteB32: vector(func(l *lifter, a, b, c value) value {
-			return funnelShift(l, a, b, l.shl(c, 3))
-		}, bits),
-		isa.VPermB32: vector(permuteBytes, bits),
-		isa.VLerpU8:  vector(averageBytes, bits),
+		isa.VNotB32:       vector(inverted(first), bits),
+		isa.VAndB32:       vector(and, bits),
+		isa.VOrB32:        vector(or, bits),
+		isa.VXorB32:       vector(xor, bits),
+		isa.VXnorB32:      vector(inverted(xor), bits),
+		isa.VLshlrevB32:   vector(reversed(shl), bits),
+		isa.VLshlrevB64:   vector(reversed(shl), bits),
+		isa.VLshrrevB32:   vector(reversed(binary(ir.Shr)), bits),
+		isa.VLshrrevB64:   vector(reversed(binary(ir.Shr)), bits),
+		isa.VAshrrevI32:   vector(reversed(binary(ir.Sar)), bits),
+		isa.VAshrrevI64:   vector(reversed(binary(ir.Sar)), bits),
+		isa.VAdd3U32:      vector(chained(add, add), bits),
+		isa.VOr3B32:       vector(chained(or, or), bits),
+		isa.VXor3B32:      vector(chained(xor, xor), bits),
+		isa.VAndOrB32:     vector(chained(and, or), bits),
+		isa.VXadU32:       vector(chained(xor, add), bits),
+		isa.VLshlAddU32:   vector(chained(shl, add), bits),
+		isa.VLshlOrB32:    vector(chained(shl, or), bits),
+		isa.VAddLshlU32:   vector(chained(add, shl), bits),
+		isa.VBfeU32:       vector(bitField(false), bits),
+		isa.VBfeI32:       vector(bitField(true), bits),
+		isa.VBfiB32:       vector(mergeBits, bits),
+		isa.VBfmB32:       vector(bitMask(ir.I32), bits),
+		isa.VBfrevB32:     vector(unary(ir.ReverseBits), bits),
+		isa.VBcntU32B32:   vector(func(l *lifter, a, b, _ value) value { return l.add(l.Op(ir.PopCount, a), b) }, bits),
+		isa.VFfbhU32:      vector(findBit(ir.LeadingZeros), bits),
+		isa.VFfblB32:      vector(findBit(ir.TrailingZeros), bits),
+		isa.VFfbhI32:      vector(findSignChange, bits),
+		isa.VAlignbitB32:  vector(funnelShift, bits),
+		isa.VAlignbyteB32: vector(funnelShiftBytes, bits),
+		isa.VPermB32:      vector(permuteBytes, bits),
+		isa.VLerpU8:       vector(averageBytes, bits),
 
-		isa.VSadU8:       summing(distance, 8, u32),
-		isa.VSadU16:      summing(distance, 16, u32),
-		isa.VSadU32:      summing(distance, 32, u32),
-		isa.VMsadU8:      summing(maskedDistance, 8, u32),
-		isa.VSadHiU8:     summing(func(l *lifter, a, b, _ value) value { return l.shl(distance(l, a, b, nil), 16) }, 8, u32),
-		isa.VQsadPkU16U8: slidingSums(distance, u16), isa.VMqsadPkU16U8: slidingSums(maskedDistance, u16),
-		isa.VMqsadU32U8: slidingSums(maskedDistance, u32),
+		isa.VSadU8:        summing(distance, 8, u32),
+		isa.VSadU16:       summing(distance, 16, u32),
+		isa.VSadU32:       summing(distance, 32, u32),
+		isa.VMsadU8:       summing(maskedDistance, 8, u32),
+		isa.VSadHiU8:      summing(raisedDistance, 8, u32),
+		isa.VQsadPkU16U8:  slidingSums(distance, u16),
+		isa.VMqsadPkU16U8: slidingSums(maskedDistance, u16),
+		isa.VMqsadU32U8:   slidingSums(maskedDistance, u32),
 
 		isa.VDot2U32U16: summing(mul, 16, u32),
 		isa.VDot2I32I16: summing(mul, 16, i32),
@@ -185,6 +184,10 @@ func funnelShift(l *lifter, high, low, count value) value {
 	return l.or(l.Op(ir.Shr, low, count), l.Op(ir.Shl, l.shl(high, 1), l.Not(count)))
 }
 
+func funnelShiftBytes(l *lifter, high, low, count value) value {
+	return funnelShift(l, high, low, l.shl(count, 3))
+}
+
 // permuteBytes picks each byte: 0 to 7 from the sources, 8 to 11 the sign of one of their halves, 12 zeros, and
 // anything higher ones.
 func permuteBytes(l *lifter, high, low, selectors value) value {
@@ -212,6 +215,8 @@ func averageBytes(l *lifter, a, b, roundUp value) value {
 }
 
 func distance(l *lifter, a, b, _ value) value { return l.sub(l.Op(ir.MaxU, a, b), l.Op(ir.MinU, a, b)) }
+
+func raisedDistance(l *lifter, a, b, _ value) value { return l.shl(distance(l, a, b, nil), 16) }
 
 func maskedDistance(l *lifter, a, b, _ value) value {
 	return l.zeroUnless(l.isSet(b), distance(l, a, b, nil))

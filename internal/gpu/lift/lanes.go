@@ -1,6 +1,7 @@
 package lift
 
 import (
+	"cmp"
 	mathbits "math/bits"
 
 	"github.com/doorbell/doorbell/internal/gpu/ir"
@@ -134,17 +135,20 @@ type indexField struct{ low, width uint }
 
 var unindexed, wholeIndex, lowIndex, highIndex = indexField{}, indexField{0, 32}, indexField{0, 10}, indexField{16, 10}
 
+// registerFile returns the registers that an index from r can reach.
+func (l *lifter) registerFile(r isa.Reg) (start, end isa.Reg) {
+	const nameable = 256
+	if !r.IsVector() {
+		return isa.S0, isa.VCC
+	}
+	return isa.V0, isa.V0 + isa.Reg(min(cmp.Or(l.program.Vectors, nameable), nameable))
+}
+
 // candidates calls visit with each register that an index can pick, and the condition under which it does.
 func (l *lifter) candidates(base isa.Reg, index indexField, visit func(r isa.Reg, picked value)) {
-	from, to := isa.S0, isa.VCC
-	if base.IsVector() {
-		from, to = isa.V0, isa.V0+256
-		if n := l.program.Vectors; n > 0 && n < 256 {
-			to = isa.V0 + isa.Reg(n)
-		}
-	}
+	_, end := l.registerFile(base)
 	offset := l.field(l.Get(register(isa.M0)), index.low, index.width)
-	for r := max(from, base); r < to; r++ {
+	for r := base; r < end; r++ {
 		if picked := l.Imm(ir.Eq, offset, uint64(r-base)); !picked.Is(0) {
 			visit(r, picked)
 		}
@@ -156,7 +160,8 @@ func (l *lifter) readIndexed(o isa.Operand, word int, index indexField) value {
 	if index == unindexed {
 		return l.word(o, word)
 	}
-	v := l.Get(register(o.Reg & isa.V0))
+	start, _ := l.registerFile(o.Reg)
+	v := l.Get(register(start))
 	l.candidates(o.Reg+isa.Reg(word), index, func(r isa.Reg, picked value) {
 		v = l.choose(picked, l.Get(register(r)), v)
 	})

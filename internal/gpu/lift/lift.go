@@ -4,8 +4,11 @@
 // takes and gives, and stand in the table of their file: scalar.go, integer.go, float.go and so on. Reading and
 // writing operands, with all their modifiers, is left to operands.go.
 //
+// Images, graphics, the global data share and the instructions of trap handlers have no meaning: see [CanExecute].
+//
 // Results are exact, with two exceptions. Which NaN comes out of arithmetic is unspecified. And where the hardware
-// approximates (reciprocals, roots, exponentials, sines), results are within its documented bound, but are not its bits.
+// approximates (reciprocals, roots, exponentials, sines), results are within its documented bound, but need not
+// have its bits.
 package lift
 
 import (

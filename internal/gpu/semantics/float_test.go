@@ -114,6 +114,8 @@ func (f format) narrowCases() []directed {
 		f.computes(notIEEE+"v_min3_# d, a, b, c", func(a, b, c float64) float64 { return sorted(a, b, c)[0] }),
 		f.computes(notIEEE+"v_med3_# d, a, b, c",
 			func(a, b, c float64) float64 { return sorted(a, b, c)[len(sorted(a, b, c))/4] }),
+		f.computes(notIEEE+"v_max3_# d, a, b, c",
+			func(a, b, c float64) float64 { return ignoringNaN(math.Max, a, ignoringNaN(math.Max, b, c)) }),
 		f.approximates("exp", math.Exp2),
 		f.approximates("log", func(a float64) float64 { return math.Log(a) / math.Ln2 }),
 		f.approximates("sin", func(a float64) float64 { return sinTurns(a, 0) }),
@@ -159,10 +161,16 @@ func packed(text string, want func(low, high [4]float64) (uint64, uint64)) direc
 
 func TestFloatInstructions(t *testing.T) {
 	h, s := half.value, single.value
+	legacyFMA := func(a, b, c float64) float64 { return legacy(a, b, c, s(single.fma(a, b, c, nearest))) }
 	cases := []directed{
 		single.computes("v_mul_legacy_f32 d, a, b", func(a, b, _ float64) float64 { return legacy(a, b, 0, a*b) }),
-		single.computes("v_fma_legacy_f32 d, a, b, c",
-			func(a, b, c float64) float64 { return legacy(a, b, c, s(single.fma(a, b, c, nearest))) }),
+		single.computes("v_fma_legacy_f32 d, a, b, c", legacyFMA),
+		single.computes("v_mullit_f32 d, a, b, c", func(a, b, c float64) float64 {
+			if b > -math.MaxFloat32 && c > 0 {
+				return legacy(a, b, 0, a*b)
+			}
+			return -math.MaxFloat32
+		}),
 		single.computes("v_rcp_iflag_f32 d, a", func(a, _, _ float64) float64 { return single.flush(1 / single.flush(a)) }),
 		double.computes("v_mul_f64 d, a, 0x40280000", func(a, _, _ float64) float64 { return a * 12 }),
 		half.computes("s_setreg_imm32_b32 hwreg(HW_REG_MODE, 23, 1), 1; v_mul_f16 d, a, b", func(a, b, _ float64) float64 {
@@ -184,6 +192,13 @@ func TestFloatInstructions(t *testing.T) {
 			func(l, h [4]float64) (uint64, uint64) {
 				return half.fma(h[0], -l[1], l[2], nearest), half.fma(l[0], h[1], -l[2], nearest)
 			}),
+		packed(notIEEE+"v_pk_min_f16 d, a, b; v_pk_max_f16 d, d, c", func(l, h [4]float64) (uint64, uint64) {
+			bound := func(v [4]float64) float64 { return ignoringNaN(math.Max, ignoringNaN(math.Min, v[0], v[1]), v[2]) }
+			return half.bits(bound(l)), half.bits(bound(h))
+		}),
+		half.gives("v_fma_mixlo_f16 d, a, b, c", singles,
+			func(x item) uint64 { return half.bits(s(single.fma(s(x.a), s(x.b), s(x.c), nearest))) }),
+		single.computes("v_mov_b32 d, c; v_fmac_legacy_f32 d, a, b", legacyFMA),
 		packed("v_pk_fmac_f16 d, a, b", func(l, h [4]float64) (uint64, uint64) {
 			return half.fma(l[0], l[1], l[3], nearest), half.fma(h[0], h[1], h[3], nearest)
 		}),
@@ -253,7 +268,8 @@ func TestConversions(t *testing.T) {
 		pair(half, "v_cvt_pknorm_i16_f16", signed), pair(half, "v_cvt_pknorm_u16_f16", unsigned),
 		single.gives("v_cvt_off_f32_i4 d, a", integers,
 			func(x item) uint64 { return single.bits(float64(signedField(x.a, 0, 4)) / 16) }),
-		single.gives("v_cvt_f32_ubyte3 d, a", integers, func(x item) uint64 { return single.bits(float64(field(x.a, 24, 8))) }),
+		single.gives("v_cvt_f32_ubyte3 d, a", integers,
+			func(x item) uint64 { return single.bits(float64(field(x.a, 24, 8))) }),
 		{text: "v_cvt_i32_f64 d, A", from: doubles, want: func(x item) uint64 { return toInt(double.value(x.a)) }},
 		{text: "v_cvt_u32_f64 d, A", from: doubles, want: func(x item) uint64 {
 			return saturated(double.value(x.a), 0, math.MaxUint32)
@@ -316,7 +332,8 @@ func TestFloatComparisons(t *testing.T) {
 func quotients(f format) source {
 	return source{f.source.edges[7:], func(rng *rand.Rand) uint64 {
 		bits := rng.Uint64() >> (64 - f.width)
-		return [...]uint64{bits, bits, bits >> rng.IntN(f.width), f.source.random(rng), bits | f.infinity()>>2<<2&^(1<<f.fraction)}[rng.IntN(5)]
+		tiny, huge := bits>>rng.IntN(f.width), bits|(f.infinity()-4<<f.fraction)
+		return [...]uint64{bits, bits, tiny, huge, f.source.random(rng)}[rng.IntN(5)]
 	}}
 }
 

@@ -45,7 +45,8 @@ func floats(width, fraction uint) source {
 	infinity := sign - least
 	one := infinity >> 1 &^ (least - 1)
 	edges := []uint64{one - 1, one + 1, one - least, one + least + least/4, least - 1, infinity | least/2, infinity + 1}
-	for _, magnitude := range []uint64{0, 1, least, one, one + least/2, one + uint64(fraction)*least, infinity - 1, infinity} {
+	whole := one + uint64(fraction)*least // from here on there are only integers
+	for _, magnitude := range []uint64{0, 1, least, one, one + least/2, whole, infinity - 1, infinity} {
 		edges = append(edges, magnitude, magnitude|sign)
 	}
 	return source{edges, func(rng *rand.Rand) uint64 {

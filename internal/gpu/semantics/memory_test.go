@@ -94,6 +94,11 @@ func TestLoadsAndStores(t *testing.T) {
 			func(x item) uint64 { return u32(x.a) | x.a<<32 }),
 		exact("ds_write_b64 v14, A; ds_wrxchg2_rtn_b32 D, v14, b, c offset1:1; ds_read_b64 E, v14", a).
 			and(func(x item) uint64 { return u32(x.b) | x.c<<32 }),
+		exact("ds_write2_b64 v14, A, B offset1:1; ds_wrxchg2_rtn_b64 v[16:19], v14, C, A offset0:1; "+
+			"ds_read_b96 v[8:10], v14; v_xor_b32 e, e, v16; v_lshlrev_b64 D, 0, D", a).
+			and(func(x item) uint64 { return u32(x.c ^ x.b) }),
+		exact(waveBase+"v_cmpx_gt_u32 16, v0; global_store_dword_addtid a, s[32:33]; v_lshlrev_b32 v16, 2, v0; "+
+			"global_load_dword d, v16, s[32:33]", func(x item) uint64 { return pick(x.lane < 16, x.a, x.d) }),
 		exact("s_mov_b32 m0, 16; ds_write_addtid_b32 a offset:4; v_lshlrev_b32 v16, 2, v0; ds_read_b32 d, v16 offset:20; "+
 			"ds_read_addtid_b32 e offset:4", a).and(func(x item) uint64 { return u32(x.a) }),
 		exact("s_mov_b32 m0, 0; v_mov_b32 a, 0; ds_write_b32 a, a offset:4; ds_append e offset:4; ds_append e offset:4; "+
@@ -127,7 +132,16 @@ func TestLoadsAndStores(t *testing.T) {
 		exact(waveBase+"s_mov_b32 s34, 80; s_load_dword s36, s[32:33], s34 offset:-8; v_mov_b32 d, s36",
 			func(x item) uint64 { return first(x).b }),
 
-		// Formats.
+		// Formats. That of the descriptor is one float.
+		exact(keepA+"tbuffer_load_format_d16_xyzw D, v15, s[24:27], 0 format:[BUF_FMT_8_8_8_8_USCALED] offen",
+			func(x item) (halves uint64) {
+				for i := range 4 {
+					halves |= half.bits(float64(field(x.a, 8*i, 8))) << (16 * i)
+				}
+				return halves
+			}),
+		exact("buffer_store_format_x a, v15, s[24:27], 0 offen; global_load_dwordx2 D, v[12:13], off",
+			func(x item) uint64 { return u32(x.a) }),
 		exact(keepA+"tbuffer_load_format_xy D, v15, s[24:27], 0 format:[BUF_FMT_16_16_SINT] offen",
 			func(x item) uint64 { return u32(uint64(int16(x.a))) | uint64(int16(x.a>>16))<<32 }),
 		exact(keepA+"tbuffer_load_format_xyzw v[7:10], v15, s[24:27], 0 format:[BUF_FMT_2_10_10_10_UINT] offen; "+
@@ -220,7 +234,8 @@ func (a atomicCase) directed(width int) (cases []directed) {
 		if a.operands == 1 {
 			data = sized("b")
 		}
-		store, load := sharedAccess(fmt.Sprint("write_b", width), "", sized("a")), sharedAccess(fmt.Sprint("read_b", width), sized("d"), "")
+		store := sharedAccess(fmt.Sprint("write_b", width), "", sized("a"))
+		load := sharedAccess(fmt.Sprint("read_b", width), sized("d"), "")
 		add(store, sharedAccess(name, sized("e"), data), load)
 		if !strings.Contains(name, "xchg") && !strings.Contains(name, "wrap") {
 			add(store, sharedAccess(strings.Replace(name, "_rtn", "", 1), "", data), load)

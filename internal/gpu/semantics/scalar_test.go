@@ -147,7 +147,8 @@ func TestScalarInstructions(t *testing.T) {
 		keepsSCC("s_mov_b64 D, -2.0", func(item) uint64 { return 0xc000 << 48 }),
 		keepsSCC("s_mov_b64 null, A; s_mov_b64 D, null", func(item) uint64 { return 0 }),
 		keepsSCC("s_mov_b32 d, src_scc", item.carry),
-		exact("s_mov_b64 vcc, 0; s_mov_b32 vcc_lo, a; s_mov_b32 d, src_vccz", func(x item) uint64 { return bit(u32(x.a) == 0) }),
+		exact("s_mov_b64 vcc, 0; s_mov_b32 vcc_lo, a; s_mov_b32 d, src_vccz",
+			func(x item) uint64 { return bit(u32(x.a) == 0) }),
 		exact("s_getreg_b32 d, hwreg(HW_REG_STATUS, 0, 1)", item.carry),
 		exact("s_getreg_b32 d, hwreg(HW_REG_SH_MEM_BASES, 16, 16); s_mov_b64 A, src_shared_base; s_lshl_b32 d, d, 16; "+
 			"s_xor_b32 d, d, s3", func(item) uint64 { return 0 }),

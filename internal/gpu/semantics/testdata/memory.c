@@ -63,7 +63,8 @@ static inline __attribute__((always_inline)) void accumulate(u64 *w, struct inpu
 #define ALL(U, S, at)                                                                                            \
   __atomic_fetch_add((U *)&w[at], in.a, RELAXED), __atomic_fetch_sub((U *)&w[at + 1], in.b, RELAXED);            \
   __atomic_fetch_or((U *)&w[at + 2], in.a & in.b & 1ul << in.key % 64, RELAXED);                                 \
-  __atomic_fetch_xor((U *)&w[at + 3], in.c, __ATOMIC_SEQ_CST), __atomic_fetch_max((U *)&w[at + 4], in.a * 77, RELAXED); \
+  __atomic_fetch_xor((U *)&w[at + 3], in.c, __ATOMIC_SEQ_CST);                                                   \
+  __atomic_fetch_max((U *)&w[at + 4], in.a * 77, RELAXED);                                                       \
   __atomic_fetch_min((S *)&w[at + 5], in.a * 77, RELAXED), __atomic_fetch_max((S *)&w[at + 6], in.b * 77, RELAXED);
   ALL(u32, i32, 0)
   ALL(u64, i64, 7)
