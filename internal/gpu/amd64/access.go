@@ -188,7 +188,8 @@ func (l *lowering) readScalar(source vreg, offset, size int) vreg {
 func rereadable(a *ir.Access) bool { return a.Scalar || a.Space == ir.Shared }
 
 func (l *lowering) loadUniform(v *ir.Value, a *address) {
-	access, f := v.Access(), &l.forms[v.ID]
+	access, f := v.Access(), new(loaded)
+	l.forms[v.ID].loaded = f
 	source := l.source(l.newAccess(v, a, 0))
 	for offset := 0; offset+8 <= access.Size; offset += 8 {
 		f.pairs = append(f.pairs, forms{scalar: l.readScalar(source, offset, 8)})
@@ -211,7 +212,8 @@ func (l *lowering) loadUniform(v *ir.Value, a *address) {
 }
 
 func (l *lowering) loadParts(v *ir.Value, a *address) {
-	access, f := v.Access(), &l.forms[v.ID]
+	access, f := v.Access(), new(loaded)
+	l.forms[v.ID].loaded = f
 	f.words, f.pairs = make([]forms, access.Words()), make([]forms, access.Size/8)
 	for n := range l.eachPart {
 		p := l.newAccess(v, a, n)

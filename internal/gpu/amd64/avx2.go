@@ -24,7 +24,8 @@ type avx2 struct {
 }
 
 func (s *avx2) lanewise(op ir.Op, t ir.Type, x, y vreg) vreg {
-	switch forms, native := integerForms[op]; {
+	forms := integerForms[op]
+	switch native := forms[0] != nil; {
 	case native && t == ir.I32:
 		return s.binary(forms[0], op.Commutes(), x, y)
 	case op == ir.Mul:

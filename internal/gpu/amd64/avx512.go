@@ -18,7 +18,7 @@ var avx512Target = target{
 type avx512 struct{ *lowering }
 
 func (s avx512) lanewise(op ir.Op, t ir.Type, x, y vreg) vreg {
-	if forms, ok := integerForms[op]; ok {
+	if forms := integerForms[op]; forms[0] != nil {
 		return s.binary(forms[width(t)], op.Commutes(), x, y)
 	}
 	switch op {

@@ -45,7 +45,9 @@ func (a *allocator) movesInto(to *block) []transfer {
 	if to.entry == nil {
 		a.planEntry(to, index)
 	}
-	var moves []transfer
+	moves := a.moves[:0]
+	defer func() { a.moves = moves }()
+	var kept [numClasses]uint32 // registers whose values stay in a register
 	for i, want := range to.entry {
 		source := want.v
 		if i < len(to.phis) {
@@ -55,6 +57,9 @@ func (a *allocator) movesInto(to *block) []transfer {
 		}
 		have := a.where[source]
 		c, from := a.classOf(source), a.location(have)
+		if i >= len(to.phis) && have.reg != inNoRegister {
+			kept[c] |= 1 << have.reg
+		}
 		if want.reg != inNoRegister && want.reg != have.reg {
 			moves = append(moves, transfer{c, a.location(want), from})
 		}
@@ -62,20 +67,40 @@ func (a *allocator) movesInto(to *block) []transfer {
 			moves = append(moves, transfer{c, a.home(want.v), from})
 		}
 	}
+	a.eachHeldInto(to, func(have placement) {
+		if c := a.classOf(have.v); !have.saved && kept[c]&(1<<have.reg) == 0 {
+			moves = append(moves, transfer{c, a.home(have.v), a.location(have)})
+		}
+	})
 	return moves
+}
+
+// eachHeldInto visits the values that are in registers and live in a successor.
+func (a *allocator) eachHeldInto(to *block, visit func(placement)) {
+	for c := range numClasses {
+		a.eachHeld(c, func(v vreg) {
+			if _, live := slices.BinarySearch(to.liveIn, v); live {
+				visit(a.where[v])
+			}
+		})
+	}
 }
 
 // planEntry decides where values are on entry to a block. The phis come first in the result.
 func (a *allocator) planEntry(to *block, index int) {
-	to.entry = make([]placement, 0, len(to.phis)+len(to.liveIn))
+	to.entry = make([]placement, 0, len(to.phis)+min(len(to.liveIn), 48))
 	for _, p := range to.phis {
 		to.entry = append(to.entry, placement{p.def, a.where[p.args[index]].reg, false})
 	}
-	for _, v := range to.liveIn {
-		to.entry = append(to.entry, a.where[v])
+	if to.loop == to {
+		for _, v := range to.liveIn {
+			to.entry = append(to.entry, a.where[v])
+		}
+	} else if a.eachHeldInto(to, func(p placement) { to.entry = append(to.entry, p) }); len(to.phis) == 0 {
+		return
 	}
 	for c := range numClasses {
-		var wanted []*placement
+		wanted := make([]*placement, 0, 64)
 		for i := range to.entry {
 			if a.classOf(to.entry[i].v) == c {
 				wanted = append(wanted, &to.entry[i])
@@ -83,23 +108,17 @@ func (a *allocator) planEntry(to *block, index int) {
 		}
 		if to.loop == to {
 			wanted = a.chooseForLoop(to, c, wanted)
-		} else {
-			wanted = slices.DeleteFunc(wanted, func(p *placement) bool {
-				return p.reg == inNoRegister && a.vregs[p.v].block != to
-			})
 		}
 		a.seat(to, c, wanted)
 	}
-	for i := range to.entry {
+	for i := range to.phis {
 		p := &to.entry[i]
-		if p.reg == inNoRegister {
-			p.saved = true
+		if a.atEntry[p.v], p.saved = p.reg, p.reg == inNoRegister; p.saved {
 			a.home(p.v) // Even if this edge leaves it undefined: a slot that is taken later may be in use in between.
 		}
-		if i < len(to.phis) {
-			a.atEntry[p.v] = p.reg
-		}
 	}
+	held := slices.DeleteFunc(to.entry[len(to.phis):], func(p placement) bool { return p.reg == inNoRegister })
+	to.entry = to.entry[:len(to.phis)+len(held)]
 }
 
 // chooseForLoop returns the values that should be in registers at the head of a loop, so that as little as possible
@@ -125,9 +144,18 @@ func (a *allocator) chooseForLoop(head *block, c class, values []*placement) []*
 }
 
 func (a *allocator) sortByUrgency(b *block, values []*placement) {
-	slices.SortStableFunc(values, func(p, q *placement) int {
-		return cmp.Compare(a.nextUse(p.v, b, b.from), a.nextUse(q.v, b, b.from))
-	})
+	type keyed struct {
+		next int32
+		*placement
+	}
+	sorted := make([]keyed, len(values))
+	for i, p := range values {
+		sorted[i] = keyed{a.nextUse(p.v, b, b.from), p}
+	}
+	slices.SortFunc(sorted, func(p, q keyed) int { return cmp.Or(cmp.Compare(p.next, q.next), cmp.Compare(p.v, q.v)) })
+	for i := range values {
+		values[i] = sorted[i].placement
+	}
 }
 
 // seat gives as many of the values as fit a register each, the one they have where that is possible.
@@ -157,26 +185,27 @@ func (a *allocator) seat(b *block, c class, values []*placement) {
 
 // moveAll emits moves in an order in which none overwrites what another has yet to read.
 func (g *generator) moveAll(moves []transfer) {
-	readers := make(map[operand]int, len(moves))
+	readers := g.readers
 	for _, m := range moves {
-		readers[m.from]++
+		readers[m.from.Key()]++
 	}
 	for len(moves) > 0 {
 		before := len(moves)
 		moves = slices.DeleteFunc(moves, func(m transfer) bool {
-			if readers[m.to] > 0 {
+			if readers[m.to.Key()] > 0 {
 				return false
 			}
 			g.move(m.class, m.to, m.from)
-			readers[m.from]--
+			readers[m.from.Key()]--
 			return true
 		})
 		if len(moves) == before { // Only cycles are left.
 			m := &moves[0]
 			parked := g.spare(m.class)
 			g.move(m.class, parked, m.from)
-			readers[m.from]--
+			readers[m.from.Key()]--
 			m.from = parked
+			readers[parked.Key()]++
 		}
 	}
 }

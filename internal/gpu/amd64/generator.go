@@ -60,6 +60,8 @@ type generator struct {
 	constants map[string]x86.Label
 	pool      []string // the constants, in the order of their first use
 
+	readers map[uint64]int // for moveAll, which leaves all at zero
+
 	sites  []site
 	values []*ir.Value // the operations that Go performs
 	traps  []wave.Fault
@@ -98,7 +100,7 @@ func (g *generator) constant(data []byte) operand {
 
 // elements returns a vector's worth of constant elements of a type.
 func (g *generator) elements(t ir.Type, element func(i int) uint64) operand {
-	data := make([]byte, 0, g.vectorSize)
+	data := make([]byte, 0, 64)
 	for i := 0; len(data) < g.vectorSize; i++ {
 		if t == ir.I64 {
 			data = binary.LittleEndian.AppendUint64(data, element(i))

@@ -20,9 +20,10 @@ type lowering struct {
 	parts   int
 
 	block    *block
-	working  int8    // see inst.part
-	forms    []forms // by value
-	literals map[literal]vreg
+	working  int8               // see inst.part
+	forms    []forms            // by value
+	literals map[uint64]vreg    // by home and class
+	repeats  [2]map[uint64]vreg // by width and element
 	spare    []inst
 	operands []vreg
 }
@@ -36,22 +37,20 @@ type forms struct {
 	splat   part   // a uniform value in all lanes
 	splatIn *block // the only block that may use splat, if it is not where the value is defined
 
-	words, pairs []forms // for a Load
+	*loaded
 }
 
-type literal struct {
-	class class
-	home  operand
-}
+// loaded is the results of a Load.
+type loaded struct{ words, pairs []forms }
 
 func lower(g *generator, f *ir.Func) *machineFunc {
 	l := &lowering{
 		generator: g, f: f, strides: ir.FindStrides(f, g.partLanes()), parts: f.Lanes / g.partLanes(),
-		forms: make([]forms, f.NumValues()), literals: map[literal]vreg{},
+		forms: make([]forms, f.NumValues()), literals: map[uint64]vreg{}, repeats: [2]map[uint64]vreg{{}, {}},
 	}
-	l.isa, l.vregs = g.selector(l), make([]vregInfo, 1, 2*f.NumValues())
+	l.isa, l.vregs = g.selector(l), make([]vregInfo, 1, (l.parts+1)*f.NumValues())
 	for i := range f.Blocks {
-		l.blocks = append(l.blocks, &block{index: i})
+		l.blocks = append(l.blocks, &block{index: i, insts: make([]*inst, 0, (l.parts+1)*len(f.Blocks[i].Values)+2)})
 	}
 	for i, b := range f.Blocks {
 		for _, succ := range b.Succs {
@@ -147,7 +146,7 @@ func (l *lowering) registersOf(t ir.Type) []class {
 func (l *lowering) definePhi(v *ir.Value) {
 	define := func(c class) vreg {
 		def := l.newVreg(c)
-		l.block.phis = append(l.block.phis, phi{def: def})
+		l.block.phis = append(l.block.phis, phi{def: def, args: make([]vreg, 0, len(v.Args))})
 		return def
 	}
 	if !v.Varying {
@@ -268,11 +267,12 @@ func (in *inst) writingEarly(memory useSet) vreg {
 
 // literal returns a register for a constant in memory. The allocator loads it where it has to.
 func (l *lowering) literal(c class, home operand) vreg {
-	v, ok := l.literals[literal{c, home}]
+	key := home.Key()<<2 | uint64(c)
+	v, ok := l.literals[key]
 	if !ok {
 		l.vregs = append(l.vregs, vregInfo{class: c, home: home})
 		v = vreg(len(l.vregs) - 1)
-		l.literals[literal{c, home}] = v
+		l.literals[key] = v
 	}
 	return v
 }
@@ -282,7 +282,12 @@ func (l *lowering) scalarLiteral(c uint64) vreg {
 }
 
 func (l *lowering) vectorLiteral(t ir.Type, c uint64) vreg {
-	return l.literal(vector, l.elements(t, func(int) uint64 { return c }))
+	v, ok := l.repeats[width(t)][c]
+	if !ok {
+		v = l.literal(vector, l.elements(t, func(int) uint64 { return c }))
+		l.repeats[width(t)][c] = v
+	}
+	return v
 }
 
 // partLiteral returns a constant part, given its lanes.
@@ -302,7 +307,18 @@ func (l *lowering) partLiteral(t ir.Type, lane func(i int) uint64) part {
 }
 
 func (l *lowering) repeated(t ir.Type, c uint64) part {
-	return l.partLiteral(t, func(int) uint64 { return c })
+	if t == ir.Bool {
+		return l.partLiteral(t, func(int) uint64 { return c })
+	}
+	return everyVector(t, l.vectorLiteral(t, c))
+}
+
+// everyVector returns the part whose vectors are all v.
+func everyVector(t ir.Type, v vreg) part {
+	if t == ir.I64 {
+		return part{v, v}
+	}
+	return part{v}
 }
 
 func (l *lowering) setParts(v *ir.Value, compute func(n int) part) {
@@ -388,10 +404,7 @@ func (l *lowering) splat(t ir.Type, scalar vreg) part {
 		}, scalar).reading(1)}
 	}
 	v := l.define(vector, func(d operand, in []operand) { l.isa.broadcast(t, d, in[0]) }, scalar).reading(1)
-	if t == ir.I64 {
-		return part{v, v}
-	}
-	return part{v}
+	return everyVector(t, v)
 }
 
 func (l *lowering) firstLane(t ir.Type, p part) vreg {

@@ -57,10 +57,10 @@ type block struct {
 	preds []*block
 	label x86.Label
 
-	loop    *block // the head of the innermost loop around this block
-	lastIn  *block // for the head of a loop, the last of its blocks
-	liveIn  []vreg
-	entry   []placement // of liveIn and the phis; nil until an edge leads here
+	loop    *block      // the head of the innermost loop around this block
+	lastIn  *block      // for the head of a loop, the last of its blocks
+	liveIn  []vreg      // ascending
+	entry   []placement // of the phis, then of what else is in a register; nil until an edge leads here
 	from    int32       // position of the first instruction
 	to      int32       // position of the outgoing edges
 	demand  [numClasses]int

@@ -10,7 +10,7 @@ import (
 
 const inNoRegister = -1
 
-// placement is where a value is: in a register, in its home, or both.
+// placement is where a value is. One that is in no register is in its home; saved says that it is there too.
 type placement struct {
 	v     vreg
 	reg   int8
@@ -33,6 +33,9 @@ type allocator struct {
 	locked   [numClasses]uint32
 	atEntry  []int8 // by phi: its register
 
+	operands []operand
+	moves    []transfer
+
 	frameSize int
 	freeSlots [numClasses][]operand
 	expiring  [][]vreg // by position: whose slots are free afterwards
@@ -49,7 +52,7 @@ func allocate(g *generator, m *machineFunc) int {
 	}
 	a.expiring = make([][]vreg, m.blocks[len(m.blocks)-1].to+1)
 	for v := range a.where {
-		a.where[v] = placement{vreg(v), inNoRegister, m.isConstant(vreg(v))}
+		a.where[v] = placement{vreg(v), inNoRegister, true}
 	}
 	for _, b := range m.blocks {
 		b.label = a.NewLabel()
@@ -110,7 +113,7 @@ func (a *allocator) assign(v vreg, reg int8) {
 func (a *allocator) release(v vreg) {
 	if reg := a.where[v].reg; reg != inNoRegister {
 		a.free[a.classOf(v)] |= 1 << reg
-		a.where[v].reg = inNoRegister
+		a.where[v] = placement{v, inNoRegister, true}
 	}
 }
 
@@ -153,9 +156,8 @@ func (a *allocator) expire() {
 }
 
 func (a *allocator) evict(v vreg) {
-	if p := &a.where[v]; !p.saved {
-		a.move(a.classOf(v), a.home(v), a.location(*p))
-		p.saved = true
+	if p := a.where[v]; !p.saved {
+		a.move(a.classOf(v), a.home(v), a.location(p))
 	}
 	a.release(v)
 }
@@ -254,7 +256,11 @@ func (a *allocator) fetch(in *inst) []operand {
 	for _, v := range in.uses {
 		a.lock(v)
 	}
-	operands, memory := make([]operand, len(in.uses)), in.memory
+	if len(a.operands) < len(in.uses) {
+		a.operands = make([]operand, 1024)
+	}
+	operands, memory := a.operands[:len(in.uses)], in.memory
+	a.operands = a.operands[len(in.uses):] // Code that is emitted later keeps them.
 	for i, v := range slices.Backward(in.uses) {
 		if v == 0 {
 			continue

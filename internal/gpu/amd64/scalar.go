@@ -26,12 +26,12 @@ func (l *lowering) lowerScalar(v *ir.Value) bool {
 }
 
 var (
-	arithmetic  = map[ir.Op]*x86.Form{ir.Add: x86.ADD, ir.Sub: x86.SUB, ir.And: x86.AND, ir.Or: x86.OR, ir.Xor: x86.XOR}
-	bitCounts   = map[ir.Op]*x86.Form{ir.PopCount: x86.POPCNT, ir.LeadingZeros: x86.LZCNT, ir.TrailingZeros: x86.TZCNT}
-	shiftsByImm = map[ir.Op]*x86.Form{ir.Shl: x86.SHL, ir.Shr: x86.SHR, ir.Sar: x86.SAR}
-	shiftsByReg = map[ir.Op]*x86.Form{ir.Shl: x86.SHLX, ir.Shr: x86.SHRX, ir.Sar: x86.SARX}
-	firstWins   = map[ir.Op]x86.Cond{ir.MinU: x86.Below, ir.MinS: x86.Less, ir.MaxU: x86.Above, ir.MaxS: x86.Greater}
-	comparisons = map[ir.Op]x86.Cond{
+	arithmetic  = [ir.NumOps]*x86.Form{ir.Add: x86.ADD, ir.Sub: x86.SUB, ir.And: x86.AND, ir.Or: x86.OR, ir.Xor: x86.XOR}
+	bitCounts   = [ir.NumOps]*x86.Form{ir.PopCount: x86.POPCNT, ir.LeadingZeros: x86.LZCNT, ir.TrailingZeros: x86.TZCNT}
+	shiftsByImm = [ir.NumOps]*x86.Form{ir.Shl: x86.SHL, ir.Shr: x86.SHR, ir.Sar: x86.SAR}
+	shiftsByReg = [ir.NumOps]*x86.Form{ir.Shl: x86.SHLX, ir.Shr: x86.SHRX, ir.Sar: x86.SARX}
+	firstWins   = [ir.NumOps]x86.Cond{ir.MinU: x86.Below, ir.MinS: x86.Less, ir.MaxU: x86.Above, ir.MaxS: x86.Greater}
+	comparisons = [ir.NumOps]x86.Cond{
 		ir.Eq: x86.Equal, ir.Ne: x86.NotEqual, ir.LtU: x86.Below, ir.LeU: x86.BelowOrEqual,
 		ir.LtS: x86.Less, ir.LeS: x86.LessOrEqual, ir.Carry: x86.Below,
 	}

@@ -72,27 +72,27 @@ func (l *lowering) each(op ir.Op, t ir.Type, x, y part) (result part) {
 }
 
 // The operations that are one instruction in every set.
-var everywhere = map[ir.Op]x86.Pair{
+var everywhere = [ir.NumOps]x86.Pair{
 	ir.Add: x86.VPADD, ir.Sub: x86.VPSUB, ir.And: x86.VAND, ir.Or: x86.VOR, ir.Xor: x86.VXOR,
 	ir.Shl: x86.VPSLLV, ir.Shr: x86.VPSRLV,
 	ir.FAdd: x86.VADD, ir.FSub: x86.VSUB, ir.FMul: x86.VMUL, ir.FDiv: x86.VDIV,
 }
 
 // integerForms are there for I32 in every set.
-var integerForms = map[ir.Op]x86.Pair{
+var integerForms = [ir.NumOps]x86.Pair{
 	ir.Mul: x86.VPMULL, ir.Sar: x86.VPSRAV,
 	ir.MinS: x86.VPMINS, ir.MinU: x86.VPMINU, ir.MaxS: x86.VPMAXS, ir.MaxU: x86.VPMAXU,
 }
 
 // The immediates of VRNDSCALE.
-var roundings = map[ir.Op]int{ir.FRoundEven: 8, ir.FFloor: 9, ir.FCeil: 10, ir.FTrunc: 11}
+var roundings = [ir.NumOps]int{ir.FRoundEven: 8, ir.FFloor: 9, ir.FCeil: 10, ir.FTrunc: 11}
 
 // lanewise computes one vector of an operation, or returns 0. A shift count has type t, and is in range.
 func (l *lowering) lanewise(op ir.Op, t ir.Type, x, y vreg) vreg {
-	if forms, ok := everywhere[op]; ok {
+	if forms := everywhere[op]; forms[0] != nil {
 		return l.binary(forms[width(t)], op.Commutes(), x, y)
 	}
-	if mode, ok := roundings[op]; ok {
+	if mode := roundings[op]; mode != 0 {
 		return l.unary(x86.VRNDSCALE[width(t)], x, x86.Imm(mode))
 	}
 	if result := l.isa.lanewise(op, t, x, y); result != 0 {

@@ -11,35 +11,22 @@ type Builder struct {
 	f     *Func
 	block *Block
 	pc    uint64
-	known map[valueKey]*Value
+	known valueSet
 
 	registers
 	fresh bool // registers that nothing has set are undefined, not left by an earlier Func
-}
-
-type constantKey struct {
-	op    Op
-	t     Type
-	value uint64
-}
-
-type valueKey struct {
-	aux  uint64
-	args [3]int32
-	op   uint32
 }
 
 // NewBuilder starts a Func for waves of that many lanes, in its entry block. In a fresh wave, registers are undefined
 // until set. Otherwise they hold what the previous Func left in them.
 func NewBuilder(lanes int, fresh bool) *Builder {
 	f := &Func{
-		Lanes:     lanes,
-		RowLanes:  1,
-		constants: map[constantKey]*Value{},
-		tables:    map[string]*Value{},
-		funcs:     map[*LaneFunc]uint64{},
+		Lanes:    lanes,
+		RowLanes: 1,
+		tables:   map[string]*Value{},
+		funcs:    map[*LaneFunc]uint64{},
 	}
-	b := &Builder{f: f, known: map[valueKey]*Value{}, fresh: fresh}
+	b := &Builder{f: f, fresh: fresh}
 	b.Enter(b.NewBlock())
 	return b
 }
@@ -60,7 +47,6 @@ func (b *Builder) NewBlock() *Block {
 // Enter directs operations to an empty block. Blocks may be filled in any order, and each must be given an exit.
 func (b *Builder) Enter(block *Block) {
 	b.block = block
-	block.defs = map[Reg]*Value{}
 }
 
 // Goto ends the block with a branch.
@@ -113,13 +99,12 @@ func (b *Builder) Bool(c bool) *Value { return b.Const(Bool, bit(c)) }
 func (b *Builder) Undef(t Type) *Value { return b.constant(Undef, t, 0) }
 
 func (b *Builder) constant(op Op, t Type, c uint64) *Value {
-	key := constantKey{op, t, c}
-	v := b.f.constants[key]
-	if v == nil {
-		v = b.f.newValue(op, t, c)
-		b.f.constants[key] = v
+	slot := b.f.constants.slot(&Value{Op: op, Type: t, Aux: c})
+	if *slot == nil {
+		*slot = b.f.newValue(op, t, c)
+		b.f.floating = append(b.f.floating, *slot)
 	}
-	return v
+	return *slot
 }
 
 // Table returns a constant that may differ from lane to lane.
@@ -139,7 +124,7 @@ func (b *Builder) Table(t Type, element func(lane int) uint64) *Value {
 	if v == nil {
 		v = b.f.newValue(Table, t, 0)
 		v.detail = slices.Clone(lanes)
-		b.f.tables[string(key)] = v
+		b.f.tables[string(key)], b.f.floating = v, append(b.f.floating, v)
 	}
 	return v
 }
@@ -259,7 +244,12 @@ func (b *Builder) Imm(op Op, x *Value, c uint64) *Value {
 }
 
 func (b *Builder) emit(op Op, t Type, aux uint64, args ...*Value) *Value {
-	return b.add(b.f.newValue(op, t, aux, args...))
+	v := b.f.newValue(op, t, aux, args...)
+	result := b.add(v)
+	if result != v { // Most are never placed.
+		b.f.unused = v
+	}
+	return result
 }
 
 // add returns a value equal to the pure operation v: a simpler one, an existing one, or v, appended to the block.
@@ -270,17 +260,11 @@ func (b *Builder) add(v *Value) *Value {
 	if simpler := b.simplify(v); simpler != nil {
 		return simpler
 	}
-	key := valueKey{aux: v.Aux, op: uint32(v.Op)}
-	for i, arg := range v.Args {
-		key.args[i] = arg.ID
-	}
-	if v.Op.Commutes() && key.args[0] > key.args[1] {
-		key.args[0], key.args[1] = key.args[1], key.args[0]
-	}
-	if same := b.known[key]; same != nil && same.forward == nil && same.Block.dominates(b.block) {
+	slot := b.known.slot(v)
+	if same := *slot; same != nil && same.forward == nil && same.Block.dominates(b.block) {
 		return same
 	}
-	b.known[key] = v
+	*slot = v
 	return b.place(v)
 }
 

@@ -7,13 +7,12 @@ import "slices"
 
 // demands records, for each value, a mask that covers the lanes in which somebody reads it.
 type demands struct {
-	of       []*Value // by ID; nil while no use is known
-	position []int32  // by ID, in program order
-	all      *Value
+	of  []*Value // by ID; nil while no use is known
+	all *Value
 
 	stale     bool // a demand has grown behind the pass
 	shortcuts []shortcut
-	visiting  int32 // the position that the pass has reached
+	visiting  int32 // the ID that the pass has reached; IDs are in program order
 }
 
 // shortcut is an operand that can be replaced.
@@ -29,25 +28,16 @@ const optimisticPasses = 5
 // written under a mask that covers those, it is read from before the merge.
 func (f *Func) dropHiddenLanes() (changed bool) {
 	all := (&Builder{f: f}).Bool(true)
-	d := demands{of: make([]*Value, f.numValues), position: make([]int32, f.numValues), all: all, stale: true}
-	position := int32(0)
-	for _, block := range f.Blocks {
-		for _, values := range [...][]*Value{block.Phis, block.Values} {
-			for _, v := range values {
-				position++
-				d.position[v.ID] = position
-			}
-		}
-	}
+	d := demands{of: make([]*Value, f.numValues), all: all, stale: true}
 	for pass := 0; d.stale; pass++ {
 		d.stale, d.shortcuts = false, d.shortcuts[:0]
 		for _, block := range slices.Backward(f.Blocks) {
 			for _, v := range slices.Backward(block.Values) {
-				d.visiting = d.position[v.ID]
+				d.visiting = v.ID
 				d.visit(v)
 			}
 			for _, phi := range slices.Backward(block.Phis) {
-				d.visiting = d.position[phi.ID]
+				d.visiting = phi.ID
 				d.visitPhi(phi, pass < optimisticPasses)
 			}
 		}
@@ -79,7 +69,7 @@ func (d *demands) visit(v *Value) {
 		d.read(v, 2, lanes)
 	case v.Op == And && v.Type == Bool:
 		// A comparison is made after the mask that it is combined with.
-		first := int(bit(d.position[v.Args[1].ID] < d.position[v.Args[0].ID]))
+		first := int(bit(v.Args[1].ID < v.Args[0].ID))
 		d.read(v, first, lanes)
 		d.readUnder(v, 1-first, lanes, v.Args[first])
 	default:
@@ -169,7 +159,7 @@ func (d *demands) read(v *Value, i int, lanes *Value) {
 	case !within(known, lanes):
 		lanes = d.bound(known, func(wider *Value) bool { return within(lanes, wider) && within(known, wider) })
 	}
-	d.of[arg.ID], d.stale = lanes, d.stale || d.position[arg.ID] >= d.visiting
+	d.of[arg.ID], d.stale = lanes, d.stale || arg.ID >= d.visiting
 }
 
 // visible returns an operand of v that equals v in the lanes of the mask, or nil.

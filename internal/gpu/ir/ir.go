@@ -131,8 +131,8 @@ type Block struct {
 	Reason  string // why a Trap traps
 	PC      uint64 // the instruction that ended the block
 
-	defs        map[Reg]*Value // while building: the registers' values at the end of the block
-	enter, done int32          // interval in the dominator tree
+	defs        *registerFile // while building: the registers' values at the end of the block
+	enter, done int32         // interval in the dominator tree
 }
 
 // PredIndex returns which operand of to's phis flows in from b. Two blocks share at most one edge.
@@ -159,7 +159,9 @@ type Func struct {
 
 	numValues int32
 	spare     []Value
-	constants map[constantKey]*Value
+	unused    *Value   // made, and then not needed
+	floating  []*Value // the constants and tables
+	constants valueSet
 	tables    map[string]*Value
 	funcs     map[*LaneFunc]uint64
 }
@@ -176,15 +178,18 @@ func (f *Func) MaskType() Type {
 }
 
 func (f *Func) newValue(op Op, t Type, aux uint64, args ...*Value) *Value {
-	if len(f.spare) == 0 {
-		f.spare = make([]Value, 128)
+	v := f.unused
+	if f.unused = nil; v == nil {
+		if len(f.spare) == 0 {
+			f.spare = make([]Value, 128)
+		}
+		v, f.spare = &f.spare[0], f.spare[1:]
+		v.ID = f.numValues
+		f.numValues++
 	}
-	v := &f.spare[0]
-	f.spare = f.spare[1:]
-	v.Op, v.Type, v.Aux, v.ID = op, t, aux, f.numValues
+	v.Op, v.Type, v.Aux = op, t, aux
 	v.Args = append(v.inline[:0], args...)
 	v.Varying = v.varies()
-	f.numValues++
 	return v
 }
 

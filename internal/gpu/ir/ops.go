@@ -109,7 +109,7 @@ const (
 	Sleep     // a hint that the wave is waiting for somebody else
 	Interrupt // tells the host to look at its signals
 
-	numOps
+	NumOps
 )
 
 // Relation is a set of the ways in which two floats can compare.
@@ -180,7 +180,7 @@ type opInfo struct {
 	wide   Kernel // the meaning when it is I64
 }
 
-var ops = [numOps]opInfo{
+var ops = [NumOps]opInfo{
 	Const:    {name: "const", shape: uniform},
 	Table:    {name: "table", shape: varying},
 	Undef:    {name: "undef", shape: uniform},

@@ -7,7 +7,7 @@ const maxRounds, settlingRounds = 10, 1
 
 // Optimize simplifies f. It never moves, merges or drops a memory access that has an active lane.
 func Optimize(f *Func) {
-	o := optimizer{Builder: Builder{f: f, known: make(map[valueKey]*Value, f.numValues/2)}}
+	o := optimizer{Builder: Builder{f: f}}
 	for round := range maxRounds {
 		o.changed = false
 		o.dropTrivialPhis()
@@ -90,7 +90,7 @@ func (v *Value) availableAt(block *Block) bool {
 
 // rebuild passes every value through the builder again, which simplifies it and merges it with its equals.
 func (o *optimizer) rebuild() {
-	clear(o.known)
+	o.known.reset()
 	var promoted []promotion
 	for _, block := range o.f.Blocks {
 		o.block = block
@@ -152,7 +152,8 @@ func (o *optimizer) foldBranches() {
 	o.changed = o.changed || folded
 }
 
-// sweep brings all operands up to date, counts uses, and drops the values that no effect depends on.
+// sweep brings all operands up to date, counts uses, drops the values that no effect depends on, and numbers the rest
+// in program order.
 func (f *Func) sweep() {
 	live := make([]bool, f.numValues)
 	var work []*Value
@@ -187,6 +188,23 @@ func (f *Func) sweep() {
 		block.Phis = slices.DeleteFunc(block.Phis, dead)
 		block.Values = slices.DeleteFunc(block.Values, dead)
 	}
+	f.renumber()
+}
+
+// renumber keeps the tables that are indexed by ID small.
+func (f *Func) renumber() {
+	f.numValues, f.unused = 0, nil
+	number := func(values []*Value) {
+		for _, v := range values {
+			v.ID = f.numValues
+			f.numValues++
+		}
+	}
+	number(f.floating)
+	for _, block := range f.Blocks {
+		number(block.Phis)
+		number(block.Values)
+	}
 }
 
 // findUniform takes every phi for uniform until something varying reaches it.
@@ -217,7 +235,7 @@ func (f *Func) findUniform() {
 // fusePairs turns two phis that are packed together into one of 64 bits, so that doubles, pointers and wide masks
 // cross blocks whole.
 func (o *optimizer) fusePairs() {
-	clear(o.known)
+	o.known.reset()
 	var packs []*Value
 	for _, block := range o.f.Blocks {
 		for _, v := range block.Values {

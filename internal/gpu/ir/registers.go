@@ -46,12 +46,32 @@ type registers struct {
 	written [NumScalars + NumVectors]bool
 }
 
+// registerFile holds values for some registers, in pages, since a block touches few.
+type registerFile [(NumScalars + NumVectors) / registerPage]*[registerPage]*Value
+
+const registerPage = 16
+
+func (b *Block) def(r Reg) **Value {
+	if b.defs == nil {
+		b.defs = new(registerFile)
+	}
+	page := &b.defs[r/registerPage]
+	if *page == nil {
+		*page = new([registerPage]*Value)
+	}
+	return &(*page)[r%registerPage]
+}
+
+func (b *Block) defines(r Reg) bool {
+	return b.defs != nil && b.defs[r/registerPage] != nil && *b.def(r) != nil
+}
+
 // Set gives a register a value, in all lanes.
 func (b *Builder) Set(r Reg, v *Value) {
 	if v.Type != r.valueType() {
 		panic("BUG: value of the wrong type for its register")
 	}
-	b.block.defs[r] = v
+	*b.block.def(r) = v
 	b.written[r] = true
 }
 
@@ -59,7 +79,7 @@ func (b *Builder) Set(r Reg, v *Value) {
 func (b *Builder) Get(r Reg) *Value { return b.valueIn(b.block, r) }
 
 func (b *Builder) valueIn(block *Block, r Reg) *Value {
-	v := block.defs[r]
+	v := *block.def(r)
 	if v != nil {
 		return v
 	}
@@ -70,7 +90,7 @@ func (b *Builder) valueIn(block *Block, r Reg) *Value {
 		v.Aux, v.Varying = uint64(r), r >= firstVector
 		b.open = append(b.open, v)
 	}
-	block.defs[r] = v
+	*block.def(r) = v
 	return v
 }
 
@@ -121,7 +141,7 @@ func (b *Builder) Finish() *Func {
 
 // valueAtEnd skips blocks with one predecessor, which need no phi.
 func (b *Builder) valueAtEnd(block *Block, r Reg) *Value {
-	for len(block.Preds) == 1 && block.defs[r] == nil {
+	for len(block.Preds) == 1 && !block.defines(r) {
 		block = block.Preds[0]
 	}
 	return b.valueIn(block, r)

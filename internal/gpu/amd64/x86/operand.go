@@ -107,6 +107,9 @@ func (o Operand) Zeroing(k Operand) Operand {
 // IsMemory reports whether o refers to memory.
 func (o Operand) IsMemory() bool { return o.kind == memory }
 
+// Key tells apart registers, and memory references that have no index.
+func (o Operand) Key() uint64 { return uint64(o.value)<<16 | uint64(o.reg)<<8 | uint64(o.kind) }
+
 // Exists reports whether o is other than the zero value.
 func (o Operand) Exists() bool { return o.kind != 0 }
 
