@@ -57,6 +57,14 @@ func TestSkipsGraphicsInstructions(t *testing.T) {
 	}
 }
 
+func TestIgnoresStrayBitsOfOldCompilers(t *testing.T) {
+	const want = "v_permlanex16_b32 v8, v5, 0, 0 op_sel:[0,1]"
+	var in Inst
+	if err := (Decoder{Family: GFX1030}).Decode(&in, words(0xd7781208, 0x42010105)); err != nil || in.String() != want {
+		t.Errorf("got %s and error %v, want %s", &in, err, want)
+	}
+}
+
 func TestRefusesBadCode(t *testing.T) {
 	for name, c := range map[string]struct {
 		code []byte

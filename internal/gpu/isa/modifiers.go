@@ -119,8 +119,11 @@ func (in *Inst) decodeSDWA(bits uint64) error {
 func (in *Inst) decodeVOP3(bits uint64) error {
 	in.Clamp, in.Omod = bit(bits, 15), Omod(field(bits, 59, 2))
 	carries := in.SDst.Present() && in.Dst.Present() // the mask's field displaces abs and op_sel
-	for i := range uint(3) {
-		in.Src[i].Neg, in.Src[i].Abs = bit(bits, 61+i), bit(bits, 8+i) && !carries
+	// Clang 15 sets neg and abs along with the flags of these instructions, where they mean nothing.
+	if !in.permutesRows() {
+		for i := range uint(3) {
+			in.Src[i].Neg, in.Src[i].Abs = bit(bits, 61+i), bit(bits, 8+i) && !carries
+		}
 	}
 	if !carries {
 		in.OpSel = uint8(field(bits, 11, 4))
@@ -133,6 +136,9 @@ func (in *Inst) decodeVOP3(bits uint64) error {
 	}
 	return in.checkFloatModifiers()
 }
+
+// permutesRows reports whether OpSel holds two flags of DPP instead of selecting halves.
+func (in *Inst) permutesRows() bool { return in.Op == VPermlane16B32 || in.Op == VPermlanex16B32 }
 
 func (in *Inst) checkFloatModifiers() error {
 	for i := range 3 {

@@ -216,7 +216,7 @@ func (p *printer) halves() {
 		}
 	}
 	switch {
-	case in.Op == VPermlane16B32 || in.Op == VPermlanex16B32:
+	case in.permutesRows():
 		list("op_sel", in.OpSel, 0, 2)
 	case in.Format != VOP3P:
 		list("op_sel", in.OpSel&(1<<sources-1)|in.OpSel>>3<<sources, 0, sources+1)
