@@ -160,8 +160,7 @@ func (e *executor) access(s *site, w *window) error {
 		return err
 	}
 	if region := e.group.Recent(); s.op == ir.Load || !region.ReadOnly {
-		places := func(bytes int) uint64 { return max(region.Size+1, uint64(bytes)) - uint64(bytes) }
-		*w = window{base: region.Base, spans: places(s.span), lanes: places(s.size)}
+		*w = window{base: region.Base, spans: region.Places(uint64(s.span)), lanes: region.Places(uint64(s.size))}
 	}
 	return nil
 }

@@ -51,8 +51,9 @@ func onWave(apply func(g *wave.Group, aux uint64, d, a []uint64)) operation {
 }
 
 func ballot(mask []uint64) (set uint64) {
-	for lane, active := range mask {
-		set |= active & 1 << (lane & 63)
+	for ; len(mask) >= 4; mask = mask[:len(mask)-4] { // A lane that is undefined may hold any bits.
+		last := mask[len(mask)-4:]
+		set = set<<4 | last[0]&1 | last[1]&1<<1 | last[2]&1<<2 | last[3]&1<<3
 	}
 	return set
 }
@@ -107,7 +108,10 @@ func writeRegister(g *wave.Group, aux uint64, _, a []uint64) {
 func (e *executor) perform(f *frame, s *step) error {
 	r := &e.request
 	r.Op, r.Access, r.Addresses, r.Data, r.Expected = s.value.Op, s.value.Access(), f.at(s.a), e.data[:], e.expected[:]
-	r.Mask, r.FirstLane = ballot(f.at(s.b)[:e.group.Lanes]), 0
+	r.Mask, r.FirstLane = ^uint64(0)>>(64-e.group.Lanes), 0
+	if !s.value.Args[1].Is(1) {
+		r.Mask = ballot(f.at(s.b)[:e.group.Lanes])
+	}
 	if !s.value.Varying && r.Mask != 0 { // One address: the first active lane loads for all.
 		r.Mask, r.FirstLane = 1, bits.TrailingZeros64(r.Mask)
 	}

@@ -51,13 +51,13 @@ func fma64(d, a, b, c []uint64) {
 }
 
 // fma32 works in double precision, where the product is exact. Rounding the sum twice can only go wrong if the first
-// rounding lands half-way between two singles, and such a double ends in at least 28 zeros.
+// rounding lands half-way between two singles, which among the denormals is at no fixed bit.
 func fma32(d, a, b, c []uint64) {
 	a, b, c = a[:len(d)], b[:len(d)], c[:len(d)]
 	for i := range d {
 		product, addend := float64(f32(a[i]))*float64(f32(b[i])), float64(f32(c[i]))
 		sum := product + addend
-		if bits64(sum)&(1<<28-1) == 0 {
+		if tail := bits64(sum) & (1<<29 - 1); tail == 1<<28 || math.Abs(sum) < 0x1p-126 && tail == 0 {
 			sum = roundedToOdd(sum, product, addend)
 		}
 		d[i] = bits32(float32(sum))
@@ -106,29 +106,31 @@ func (p precision) quietBit() uint64 {
 	return 1 << 51
 }
 
+// extreme orders floats by their bits, which takes no branch that the data could make unpredictable.
 func extreme(p precision, greatest bool) Kernel {
-	quiet := p.quietBit()
+	quiet, unused := p.quietBit(), 32*bit(p == single)
+	infinity, flip := (1<<63-1)>>unused&^(2*quiet-1), -bit(greatest)
 	return func(d, a, b, _ []uint64) {
-		each2(d, a, b, func(x, y uint64) uint64 {
-			u, v := p.value(x), p.value(y)
+		a, b = a[:len(d)], b[:len(d)]
+		unused := unused & 63
+		for i := range d {
+			x, y := a[i], b[i]
+			u, v := int64(x<<unused), int64(y<<unused)
+			xIsNaN, yIsNaN := uint64(u<<1)>>1>>unused > infinity, uint64(v<<1)>>1>>unused > infinity
 			switch {
-			case u < v && greatest, u > v && !greatest:
-				return y
-			case u < v, u > v:
-				return x
-			case u == v && greatest: // Zeros differ in the sign bit alone.
-				return x & y
-			case u == v:
-				return x | y
-			case math.IsNaN(u) && x&quiet == 0:
-				return x | quiet
-			case math.IsNaN(v) && y&quiet == 0:
-				return y | quiet
-			case math.IsNaN(v):
-				return x
+			case !xIsNaN && !yIsNaN:
+				xIsLess := -bit(u^int64(uint64(u>>63)>>1) < v^int64(uint64(v>>63)>>1))
+				d[i] = y ^ (x^y)&(xIsLess^flip)
+			case xIsNaN && x&quiet == 0:
+				d[i] = x | quiet
+			case yIsNaN && y&quiet == 0:
+				d[i] = y | quiet
+			case yIsNaN:
+				d[i] = x
+			default:
+				d[i] = y
 			}
-			return y
-		})
+		}
 	}
 }
 
@@ -193,14 +195,20 @@ func intToDouble[T int32 | uint32](d, a, _, _ []uint64) {
 }
 
 func compareFloats(t Type, accepted Relation) Kernel {
-	p := precision(t == I64)
-	// Indexed by less + 2*equal + 4*greater, which is 0 for unordered operands.
-	answers := uint64(accepted&Unordered>>3 | accepted&Less<<1 | accepted&Equal<<1 | accepted&Greater<<2)
+	answers := uint64(accepted&Unordered>>3 | accepted&Less<<1 | accepted&Greater | accepted&Equal<<2)
+	if t == I64 {
+		return func(d, a, b, _ []uint64) {
+			for i := range d {
+				d[i] = answers >> relation(f64(a[i]), f64(b[i])) & 1
+			}
+		}
+	}
 	return func(d, a, b, _ []uint64) {
-		a, b = a[:len(d)], b[:len(d)]
 		for i := range d {
-			u, v := p.value(a[i]), p.value(b[i])
-			d[i] = answers >> (bit(u < v) | bit(u == v)<<1 | bit(u > v)<<2) & 1
+			d[i] = answers >> relation(f32(a[i]), f32(b[i])) & 1
 		}
 	}
 }
+
+// relation is 0 for unordered, 1 for less, 2 for greater and 3 for equal.
+func relation[F float32 | float64](x, y F) uint64 { return (bit(x <= y) | bit(x >= y)<<1) & 3 }

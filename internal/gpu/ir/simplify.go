@@ -27,6 +27,8 @@ func ruleFor(op Op) rule {
 		return (*Builder).simplifyMask
 	case ReadLane, Shuffle:
 		return (*Builder).simplifyLaneRead
+	case FMin, FMax:
+		return (*Builder).simplifyExtreme
 	case Word:
 		return (*Builder).simplifyWord
 	}
@@ -419,6 +421,14 @@ func (b *Builder) simplifyLaneRead(v *Value) *Value {
 	}
 	if x != v.Args[0] {
 		return b.Op(ReadLane, x, lane)
+	}
+	return nil
+}
+
+// simplifyExtreme drops max(x, x), with which compilers quiet a NaN, where x is already the result of arithmetic.
+func (*Builder) simplifyExtreme(v *Value) *Value {
+	if x := v.Args[0]; x == v.Args[1] && x.Op >= FAdd && x.Op <= FScale {
+		return x
 	}
 	return nil
 }

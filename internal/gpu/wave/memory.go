@@ -26,7 +26,7 @@ type Request struct {
 // Perform checks and performs a request. Lanes before one that faults have taken effect.
 func (g *Group) Perform(r *Request) error {
 	size := r.Access.Size
-	for mask := r.Mask; mask != 0; mask &= mask - 1 {
+	for mask := g.performWords(r); mask != 0; mask &= mask - 1 {
 		i := bits.TrailingZeros64(mask)
 		space, address := r.Access.Space, r.Addresses[i]
 		if space == ir.Flat {
@@ -64,6 +64,42 @@ func (g *Group) Perform(r *Request) error {
 	return nil
 }
 
+// performWords is a short cut for the commonest requests, which move whole words within one range. It returns the
+// lanes from the first that is outside.
+//
+//go:norace
+func (g *Group) performWords(r *Request) (rest uint64) {
+	size := r.Access.Size
+	if r.Op == ir.Atomic || size != 4 && size%8 != 0 || r.Mask == 0 {
+		return r.Mask
+	}
+	var host uint64 // of address 0
+	allowed := mem.Region{Size: g.Params[ir.SharedSize]}
+	switch first := r.Addresses[bits.TrailingZeros64(r.Mask)]; {
+	case r.Access.Space == ir.Shared:
+		host = mem.AddressOf(g.Shared[:])
+	case r.Access.Space == ir.Global && g.find(first, uint64(size)) && (r.Op == ir.Load || !g.recent[0].ReadOnly):
+		allowed = g.recent[0]
+	default:
+		return r.Mask
+	}
+	places, data, load := allowed.Places(uint64(size)), r.Data, r.Op == ir.Load
+	for rest = r.Mask; rest != 0; rest &= rest - 1 {
+		i := bits.TrailingZeros64(rest)
+		switch address := r.Addresses[i]; {
+		case address-allowed.Base >= places:
+			return rest
+		case size != 4:
+			transfer(r.Op, host+address, data[i*size:][:size])
+		case load:
+			*(*[4]byte)(data[4*i:]) = *mem.At[[4]byte](host + address)
+		default:
+			*mem.At[[4]byte](host + address) = [4]byte(data[4*i:])
+		}
+	}
+	return 0
+}
+
 const outOfBounds = "out-of-bounds"
 
 func resolveFlat(address uint64) (ir.Space, uint64) {
@@ -84,10 +120,14 @@ func (g *Group) ForgetMemory() { clear(g.recent[:]) }
 
 // find makes the region that holds the bytes the most recent one.
 func (g *Group) find(address, size uint64) bool {
-	for i, region := range &g.recent {
+	for i := range g.recent {
+		region := &g.recent[i]
 		if region.Holds(address, size) {
-			copy(g.recent[1:], g.recent[:i])
-			g.recent[0] = region
+			if i > 0 {
+				found := *region
+				copy(g.recent[1:], g.recent[:i])
+				g.recent[0] = found
+			}
 			return true
 		}
 	}

@@ -4,10 +4,14 @@ import "encoding/binary"
 
 // Unpack reads a field of each lane's record.
 func Unpack(lanes []uint64, records []byte, stride, size int) {
+	if size == 4 { // It is worth a loop of its own.
+		for i := range lanes {
+			lanes[i] = uint64(binary.LittleEndian.Uint32(records[i*stride:]))
+		}
+		return
+	}
 	for i := range lanes {
 		switch field := records[i*stride:]; size {
-		case 4:
-			lanes[i] = uint64(binary.LittleEndian.Uint32(field))
 		case 8:
 			lanes[i] = binary.LittleEndian.Uint64(field)
 		case 2:

@@ -1,0 +1,147 @@
+package gpu
+
+import (
+	"encoding/binary"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/doorbell/doorbell/internal/gpu/interp"
+	"github.com/doorbell/doorbell/internal/gpu/ir"
+	"github.com/doorbell/doorbell/internal/gpu/isa"
+	"github.com/doorbell/doorbell/internal/gpu/lift"
+	"github.com/doorbell/doorbell/internal/gpu/wave"
+)
+
+// Random words become arithmetic instructions on few registers once these bits are set, and those cleared.
+var randomFormats = []struct{ set, clear uint64 }{
+	{0x8000_0000, 0x4070_7070},                     // SOP2, SOPK
+	{0xbe80_0000, 0x4170_8070},                     // SOP1
+	{0xbf00_0000, 0x40e0_7070},                     // SOPC
+	{0, 0x81e1_e070},                               // VOP2
+	{0xf9, 0xf8f8_c0f0_81e1_e106},                  // with SDWA
+	{0xfa, 0xf0_81e1_e105},                         // with DPP
+	{0x7e00_0000, 0x81e1_0070},                     // VOP1
+	{0x7c00_0000, 0x8201_e070},                     // VOPC
+	{0xd400_0000, 0x1c0_e070_2800_00f0},            // VOP3
+	{0xd400_0000, 0xf9c0_e070_2800_fff0},           // with no modifiers
+	{0xcc00_0000, 0x1c0_e070_3300_00f0 | 0xc0<<16}, // VOP3P
+}
+
+var (
+	leavesTheSequence = regexp.MustCompile(`pc_b64|call|branch|subvector|[gs]etreg|waitcnt|illegal`)
+	makesFloats       = regexp.MustCompile(`_f(16|32|64)`)
+)
+
+// A sequence ends in a jump to what this pair holds, which makes it write its registers back.
+const jumpRegister isa.Reg = 100
+
+type instruction struct {
+	isa.Inst
+	code []byte
+}
+
+func randomInstruction(rng *rand.Rand, lanes int) instruction {
+	decoder := isa.Decoder{Family: isa.GFX1030, Wave64: lanes == 64}
+	for format := pick(rng, randomFormats...); ; {
+		code := binary.LittleEndian.AppendUint64(nil, rng.Uint64()&^format.clear|format.set)
+		code = binary.LittleEndian.AppendUint32(code, edgeWord(rng))
+		var in isa.Inst
+		if decoder.Decode(&in, code) != nil || in.Format == isa.SOPP || !lift.CanExecute(&in) {
+			continue
+		}
+		cutsNaNs := makesFloats.MatchString(in.Op.String()) && in.Dst.Sel != isa.Dword
+		setsTarget := in.Dst.Reg&^1 == jumpRegister || in.SDst.Reg&^1 == jumpRegister
+		if !cutsNaNs && !setsTarget && !leavesTheSequence.MatchString(in.Op.String()) {
+			return instruction{in, code[:in.Size]}
+		}
+	}
+}
+
+// runSequence returns the registers that some instructions leave, starting from seeded ones.
+func runSequence(t *testing.T, engine wave.Engine, optimize bool, seed uint64, lanes int, all []instruction) *wave.Registers {
+	t.Helper()
+	const vectors, jumpAway = 24, 0xbe802000 | uint32(jumpRegister)
+	rng := rand.New(rand.NewPCG(seed, 3))
+	w := &wave.Wave{Registers: new(wave.Registers)}
+	for i := range ir.Condition {
+		w.Registers.Scalar[i] = edgeWord(rng)
+	}
+	w.Registers.Scalar[lift.ExecLo] |= pick(rng, 0, rng.Uint32(), ^uint32(0))
+	for i := range vectors * lanes {
+		w.Registers.Vector[i/lanes][i%lanes] = edgeWord(rng)
+	}
+	var code []byte
+	for _, in := range all {
+		code = append(code, in.code...)
+	}
+	b := ir.NewBuilder(lanes, false)
+	source := lift.Program{Family: isa.GFX1030, Code: binary.LittleEndian.AppendUint32(code, jumpAway), Vectors: vectors}
+	lift.Region(b, source, lift.Entry{Mode: pick[uint32](rng, 0x3f0, 0x3f0, 0x3c0, 0x300, rng.Uint32N(0x400))})
+	f := b.Finish()
+	if optimize {
+		ir.Optimize(f)
+	}
+	program, err := engine.Compile(f, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer program.Release()
+	g := &wave.Group{Waves: []*wave.Wave{w}, Lanes: lanes, Budget: 1 << 30}
+	executor := engine.NewExecutor(g)
+	executor.Enter(w, program)
+	g.Start()
+	if stop, err := executor.Run(); stop != wave.Jumped || err != nil {
+		t.Fatalf("seed %d: stopped with %v, %v", seed, stop, err)
+	}
+	return w.Registers
+}
+
+// differOnlyInNaNs reports whether each word that differs is, or belongs to, a NaN of some precision on both sides.
+func differOnlyInNaNs(got, want *wave.Registers) bool {
+	for r := range len(want.Vector) - 1 {
+		for lane, x := range &got.Vector[r] {
+			y := want.Vector[r][lane]
+			both := func(x, y, ones uint32) bool { return x&ones == ones && y&ones == ones }
+			half := func(shift int) bool { return (x^y)>>shift&0xffff == 0 || both(x>>shift, y>>shift, 0x7e00) }
+			double := both(x, y, 0x7ff80000) || both(got.Vector[r+1][lane], want.Vector[r+1][lane], 0x7ff80000)
+			if !both(x, y, 0x7fc00000) && !double && (!half(0) || !half(16)) {
+				return false
+			}
+		}
+	}
+	return got.Scalar == want.Scalar
+}
+
+// TestEnginesAgreeOnRandomInstructions is TestEnginesAgreeOnRandomPrograms for the IR that machine code lifts to.
+func TestEnginesAgreeOnRandomInstructions(t *testing.T) {
+	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		rng := rand.New(rand.NewPCG(seed, 4))
+		lanes, sequence := pick(rng, 32, 64), make([]instruction, 24)
+		for i := range sequence {
+			sequence[i] = randomInstruction(rng, lanes)
+		}
+		for _, name := range Engines() {
+			_, engine, _ := chooseEngine(name)
+			run := func(all []instruction) (got, want *wave.Registers) {
+				return runSequence(t, engine, true, seed, lanes, all), runSequence(t, interp.Engine{}, false, seed, lanes, all)
+			}
+			// Engines may choose different NaNs, and what follows may depend on that. Such an instruction is dropped.
+			for all := slices.Clone(sequence); ; {
+				if got, want := run(all); *got == *want {
+					break
+				}
+				n := 0
+				got, want := run(nil)
+				for ; *got == *want; got, want = run(all[:n]) {
+					n++
+				}
+				if last := &all[n-1].Inst; !makesFloats.MatchString(last.Op.String()) || !differOnlyInNaNs(got, want) {
+					t.Fatalf("seed %d, %s: the registers differ after instruction %d, %v", seed, name, n, last)
+				}
+				all = slices.Delete(all, n-1, n)
+			}
+		}
+	}
+}
