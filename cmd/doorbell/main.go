@@ -20,6 +20,7 @@ const (
 
 type commands struct {
 	Devices devicesCommand `cmd:"" help:"List the devices that can run kernels."`
+	Exec    execCommand    `cmd:"" help:"Run a ROCm program on the software GPU."`
 	Gen     genCommand     `cmd:"" help:"Compile CUDA-style kernel source into one bundle for AMD and NVIDIA GPUs."`
 	Inspect inspectCommand `cmd:"" help:"Show the GPU code in a file, or check it against the software GPU."`
 }
@@ -54,6 +55,9 @@ func run(args []string) (status int) {
 	}
 	if err := command.Run(); err != nil {
 		fmt.Fprintf(os.Stderr, "doorbell: %v\n", err)
+		if own, ok := errors.AsType[statusError](err); ok {
+			return own.status
+		}
 		return statusFailed
 	}
 	return 0

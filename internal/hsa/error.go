@@ -32,6 +32,25 @@ const (
 	StatusException          Status = 0x1016
 )
 
+// The statuses that only the C API has.
+const (
+	StatusInvalidPool         Status = 40
+	StatusInvalidRegion       Status = 0x1005
+	StatusRefcountOverflow    Status = 0x100C
+	StatusInvalidIndex        Status = 0x100E
+	StatusInvalidExecutable   Status = 0x1011
+	StatusFrozenExecutable    Status = 0x1012
+	StatusVariableDefined     Status = 0x1014
+	StatusInvalidISAName      Status = 0x1017
+	StatusInvalidCodeSymbol   Status = 0x1018
+	StatusInvalidLoadedSymbol Status = 0x1019
+	StatusInvalidFile         Status = 0x1020
+	StatusInvalidReader       Status = 0x1021
+	StatusInvalidCache        Status = 0x1022
+	StatusInvalidWavefront    Status = 0x1023
+	StatusInvalidSignalGroup  Status = 0x1024
+)
+
 // Error is a failure and the status that the C API gives it.
 type Error struct {
 	Status Status

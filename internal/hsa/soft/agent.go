@@ -95,5 +95,5 @@ func (a *Agent) Elapsed(completion hsa.Signal) (start, end uint64) {
 	if !ok {
 		return 0, 0
 	}
-	return s.abi.Start.Load(), s.abi.End.Load()
+	return s.Times()
 }

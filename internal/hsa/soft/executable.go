@@ -72,7 +72,7 @@ func (e *Executable) exposeSegments() {
 		case segment.Executable:
 			region.Label, region.ReadOnly = "machine code", true
 		case !segment.Writable:
-			region.Label, region.ReadOnly = "constant data", true
+			region.Label, region.ReadOnly = "constant data", !e.agent.runtime.foreign
 		}
 		e.agent.runtime.memory.expose(e.memory, region)
 		if segment.Executable {

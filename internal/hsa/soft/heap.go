@@ -129,6 +129,16 @@ func (h *heap) release(b block) {
 	}
 }
 
+// spans reports whether addr is in a block, a gap or a free slot.
+func (h *heap) spans(addr uint64) bool {
+	for s := range h.slabs {
+		if addr-mem.AddressOf(s.mapping) < uint64(len(s.mapping)) {
+			return true
+		}
+	}
+	return false
+}
+
 func (h *heap) unmap(s *slab) {
 	delete(h.slabs, s)
 	_ = mem.Unmap(s.mapping) // fails only for a slice that Map did not return

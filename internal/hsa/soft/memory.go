@@ -12,6 +12,9 @@ import (
 // fallbackMemory is the size of an agent's memory where the machine's is unknown.
 const fallbackMemory = 8 << 30
 
+// kernargGranule is the widest scalar load. Compilers merge the loads of arguments into one that may end past the last.
+const kernargGranule = 64
+
 // memory keeps the heap, the agents' budgets and the table that kernels are checked against in step.
 type memory struct {
 	table *mem.Table
@@ -102,6 +105,14 @@ func (m *memory) close() {
 	m.heap.close()
 }
 
+// Available returns how much of the agent's memory is free.
+func (a *Agent) Available() uint64 {
+	m := &a.runtime.memory
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return a.memorySize - a.memoryUsed
+}
+
 // Pool is one way to allocate an agent's memory. All pools are coherent, whatever their flags say.
 type Pool struct {
 	owner *Agent
@@ -121,10 +132,14 @@ func (p *Pool) Allocate(size uint64) (uint64, error) {
 		return 0, hsa.Errorf(hsa.StatusInvalidArgument, "cannot allocate zero bytes")
 	}
 	m := &p.owner.runtime.memory
-	a, err := m.allocate(p.owner, size, p.label)
+	a, err := m.reserve(p.owner, size)
 	if err != nil {
 		return 0, err
 	}
+	if p.flags&hsa.Kernarg != 0 && p.owner.runtime.foreign {
+		size = alignUp(size, kernargGranule)
+	}
+	m.expose(a, mem.Region{Base: a.addr, Size: size, Label: p.label})
 	a.pool, a.access = p, []*Agent{p.owner}
 
 	m.mu.Lock()
@@ -180,6 +195,9 @@ func (r *Runtime) grant(access *[]*Agent, agents []hsa.Agent) error {
 func (r *Runtime) Lock(addr, size uint64, agents ...hsa.Agent) (uint64, error) {
 	if addr == 0 || size == 0 || size > math.MaxUint64-addr {
 		return 0, hsa.Errorf(hsa.StatusInvalidArgument, "cannot lock %d bytes at %#x", size, addr)
+	}
+	if r.foreign && !isMapped(addr, size) {
+		return 0, hsa.Errorf(hsa.StatusError, "cannot lock %d bytes at %#x: they are not mapped", size, addr)
 	}
 	if len(agents) == 0 {
 		agents = r.Agents()
@@ -245,7 +263,7 @@ func (r *Runtime) PointerInfo(addr uint64) (PointerInfo, bool) {
 	m := &r.memory
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if a := m.allocations[region.Base]; a != nil {
+	if a := m.allocations[region.Base]; a != nil && addr-a.addr < a.size {
 		return PointerInfo{a.addr, a.size, a.pool, slices.Clone(a.access)}, true
 	}
 	if l := m.locks[region.Base]; l != nil {

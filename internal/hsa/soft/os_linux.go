@@ -1,6 +1,10 @@
 package soft
 
-import "golang.org/x/sys/unix"
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
 
 // machineMemory returns the size of physical memory.
 func machineMemory() uint64 {
@@ -18,4 +22,11 @@ func adviseHugePages(b []byte, want bool) {
 		advice = unix.MADV_HUGEPAGE
 	}
 	_ = unix.Madvise(b, advice)
+}
+
+// isMapped reports whether the process has memory at all of the range.
+func isMapped(addr, size uint64) bool {
+	start := addr &^ uint64(os.Getpagesize()-1)
+	_, _, errno := unix.Syscall(unix.SYS_MSYNC, uintptr(start), uintptr(addr-start+size), unix.MS_ASYNC)
+	return addr+size >= addr && errno != unix.ENOMEM
 }

@@ -5,3 +5,5 @@ package soft
 func machineMemory() uint64 { return fallbackMemory }
 
 func adviseHugePages([]byte, bool) {}
+
+func isMapped(_, _ uint64) bool { return true }

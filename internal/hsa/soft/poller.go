@@ -9,9 +9,15 @@ import (
 // pollPeriod bounds how late a sleeper hears of a value that a running kernel wrote without raising an interrupt.
 const pollPeriod = 500 * time.Microsecond
 
+// patrolPeriod is the longest that it takes to notice a plain store by a foreign host.
+const patrolPeriod = 8 * time.Millisecond
+
 // poller wakes sleepers whose signals were changed by plain stores. It ticks only while something runs and someone
 // sleeps, and looks once more when the work stops.
 type poller struct {
+	// patrol, if set, is called at every look, and makes the poller tick ever more slowly while nothing runs.
+	patrol func()
+
 	nudged  notice
 	quit    chan struct{}
 	stopped sync.WaitGroup
@@ -60,7 +66,9 @@ func (p *poller) endWrites() {
 	p.nudge()
 }
 
-func (p *poller) needed() bool { return p.writers.Load() > 0 && p.count.Load() > 0 }
+func (p *poller) needed() bool {
+	return (p.writers.Load() > 0 || p.patrol != nil) && p.count.Load() > 0
+}
 
 func (p *poller) ensureTicking() {
 	if p.needed() && !p.ticking.Load() {
@@ -79,10 +87,13 @@ func (p *poller) run() {
 	tick := time.NewTimer(pollPeriod)
 	tick.Stop()
 	var signals []*Signal
+	period := pollPeriod
 	for {
 		select {
 		case <-p.nudged:
+			period = pollPeriod
 		case <-tick.C:
+			period = min(2*period, patrolPeriod)
 		case <-p.quit:
 			return
 		}
@@ -95,12 +106,18 @@ func (p *poller) run() {
 		for _, s := range signals {
 			s.wake()
 		}
+		if p.patrol != nil {
+			p.patrol()
+		}
+		if p.writers.Load() > 0 {
+			period = pollPeriod
+		}
 
 		// Cleared before the test, so that whoever makes ticks needed after it sees that there are none.
 		p.ticking.Store(false)
 		if p.needed() {
 			p.ticking.Store(true)
-			tick.Reset(pollPeriod + time.Duration(len(signals))*time.Microsecond) // keeps its share of a core small
+			tick.Reset(period + time.Duration(len(signals))*time.Microsecond) // keeps its share of a core small
 		}
 		clear(signals)
 		signals = signals[:0]

@@ -110,6 +110,7 @@ func (p *processor) take(ctx context.Context) error {
 		p.rest()
 		select {
 		case <-q.doorbell.rung:
+			q.doorbell.attention.Or(wantsRing)
 			// Producers can ring out of order or with any value, so a ring announces all that has been claimed.
 			p.rung = max(p.rung, q.ring.ABI().WriteIndex.Load())
 		case <-ctx.Done():
@@ -192,6 +193,10 @@ func (p *processor) launch(ctx context.Context, packet *hsa.DispatchPacket) erro
 	agent := p.queue.agent
 	if packet.Dimensions&3 == 0 {
 		return p.invalid(hsa.StatusIncompatible, "the dispatch has no dimensions")
+	}
+	if packet.GroupSegmentSize > uint32(agent.info.GroupMemorySize) {
+		return p.invalid(hsa.StatusInvalidAllocation, "the dispatch asks for %d bytes of shared memory; the limit is %d",
+			packet.GroupSegmentSize, agent.info.GroupMemorySize)
 	}
 	name, ok := agent.kernels.find(packet.KernelObject)
 	if !ok {

@@ -27,6 +27,7 @@ type Queue struct {
 	onError  func(error)
 
 	cancel  context.CancelFunc // ends the context of its processors
+	built   atomic.Bool
 	stopped atomic.Bool
 	active  sync.WaitGroup // processors
 
@@ -91,6 +92,7 @@ func (q *Queue) build(config hsa.QueueConfig) (err error) {
 	q.ring = hsa.NewRing(abi, q.doorbell)
 	q.ring.Reset()
 	q.SetProfiling(config.Profiling)
+	q.built.Store(true)
 	return nil
 }
 
@@ -105,6 +107,15 @@ func (q *Queue) allocate(size uint64, label string) (uint64, error) {
 	defer q.mu.Unlock()
 	q.memory = append(q.memory, a)
 	return a.addr, nil
+}
+
+// checkDoorbells rouses the queues whose doorbells were rung by a plain store.
+func (r *Runtime) checkDoorbells() {
+	r.queues.each(func(q *Queue) {
+		if q.built.Load() && q.doorbell.Load() >= int64(q.ring.ABI().ReadIndex.Load()) {
+			q.doorbell.rung.post()
+		}
+	})
 }
 
 // Ring implements hsa.Queue.

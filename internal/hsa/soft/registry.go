@@ -42,3 +42,12 @@ func (r *registry[K, V]) all() []V {
 	defer r.mu.RUnlock()
 	return slices.Collect(maps.Values(r.objects))
 }
+
+// each visits every object, none of which is removed meanwhile.
+func (r *registry[K, V]) each(visit func(V)) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	for _, object := range r.objects {
+		visit(object)
+	}
+}

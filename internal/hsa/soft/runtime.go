@@ -27,6 +27,10 @@ type Config struct {
 
 	// MemoryBytes is the size of each agent's memory. It defaults to that of the machine.
 	MemoryBytes uint64
+
+	// Foreign allows what programs written for ROCr do: store to a signal from the host or ring a doorbell from a
+	// kernel without a call, write constant data with a copy kernel, and read a little past a block of arguments.
+	Foreign bool
 }
 
 // Runtime is a CPU and some software GPUs that share one address space.
@@ -35,12 +39,14 @@ type Runtime struct {
 	table  mem.Table
 	memory memory
 	poller poller
+	copies copies
 
 	signals     registry[hsa.SignalHandle, *Signal]
 	queues      registry[uint64, *Queue] // by ID
 	movers      registry[*mover, *mover]
 	executables registry[*Executable, *Executable]
 
+	foreign     bool
 	lastQueueID atomic.Uint64
 	closed      atomic.Bool
 }
@@ -54,9 +60,13 @@ func New(config Config) (*Runtime, error) {
 	if config.GPUs < 0 || config.GPUs > MaxGPUs {
 		return nil, hsa.Errorf(hsa.StatusInvalidArgument, "%d GPUs: the limit is %d", config.GPUs, MaxGPUs)
 	}
-	r := new(Runtime)
+	r := &Runtime{foreign: config.Foreign}
 	r.memory = memory{table: &r.table, allocations: map[uint64]*allocation{}, locks: map[uint64]*lock{}}
+	if r.foreign {
+		r.poller.patrol = r.checkDoorbells
+	}
 	r.poller.start()
+	r.copies.start()
 
 	size := cmp.Or(config.MemoryBytes, machineMemory())
 	r.addCPU(size)
@@ -91,6 +101,7 @@ func (r *Runtime) Close() error {
 	for _, m := range r.movers.all() {
 		m.Destroy()
 	}
+	r.copies.stop()
 	for _, e := range r.executables.all() {
 		e.Destroy()
 	}

@@ -18,6 +18,16 @@ const (
 	signalSlab    = 64 << 10
 )
 
+// AttentionOffset is where, from a signal's handle, lies a 32-bit word that kernels cannot reach. C code changes a
+// signal's value itself, and then calls Notify only if that word is not zero.
+const AttentionOffset = signalSize
+
+// The bits of the attention word.
+const (
+	wantsWake = 1 << iota // there are sleepers
+	wantsRing             // it is a doorbell, and its queue has collected the last notice
+)
+
 // signalMemory is shared by all runtimes and never unmapped, so an operation that races with Destroy cannot crash.
 var signalMemory struct {
 	sync.Mutex
@@ -54,6 +64,7 @@ type Signal struct {
 	rung    notice // set if this is a queue's doorbell
 
 	destroyed atomic.Bool
+	attention *atomic.Uint32
 	watched   atomic.Bool // whether there are sleepers; spares the lock when there are none
 
 	mu       sync.Mutex
@@ -80,6 +91,11 @@ func (r *Runtime) newSignal(value int64, rung notice) (*Signal, error) {
 	s := &Signal{runtime: r, abi: mem.At[hsa.SignalABI](addr), rung: rung}
 	*s.abi = hsa.SignalABI{Kind: hsa.UserSignal, EventMailbox: addr + signalMailbox}
 	s.abi.Value.Store(value)
+	s.attention = mem.At[atomic.Uint32](addr + AttentionOffset)
+	s.attention.Store(0)
+	if rung != nil {
+		s.attention.Store(wantsRing)
+	}
 	s.entry = r.table.Add(mem.Region{Base: addr, Size: signalSize, Label: "signal"})
 	r.signals.add(s.Handle(), s)
 	return s, nil
@@ -145,14 +161,27 @@ func (s *Signal) update(operation func(*atomic.Int64, int64) int64, operand int6
 	s.edge.Release()
 	result := operation(&s.abi.Value, operand)
 	s.edge.Acquire()
+	s.announce()
+	return result
+}
+
+// Notify tells of a change that was made to the value in memory.
+func (s *Signal) Notify() {
+	s.attention.And(^uint32(wantsRing))
+	s.announce()
+}
+
+func (s *Signal) announce() {
 	if s.rung != nil {
 		s.rung.post()
 	}
 	if s.watched.Load() {
 		s.wake()
 	}
-	return result
 }
+
+// Times returns the system clock at the start and end of the packet or copy that last completed the signal.
+func (s *Signal) Times() (start, end uint64) { return s.abi.Start.Load(), s.abi.End.Load() }
 
 // complete ends a packet or a transfer that began at start, or zero if it was not timed.
 func (s *Signal) complete(start, end uint64) {
@@ -179,6 +208,7 @@ func (s *Signal) Destroy() {
 	}
 	s.runtime.signals.remove(s.Handle())
 	s.wake()
+	s.attention.Store(wantsWake) // so that a store through a stale handle is seen
 	s.runtime.table.Remove(s.entry)
 	releaseSignal(s.entry.Base)
 }

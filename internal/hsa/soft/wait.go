@@ -69,6 +69,15 @@ func SyncAny(ctx context.Context, timeout time.Duration, watches ...Watch) (inde
 	return o.index, o.observed, o.err
 }
 
+// SleepAny is SyncAny without the spinning, for a goroutine that is locked to its thread and so yields at great cost.
+func SleepAny(ctx context.Context, timeout time.Duration, watches ...Watch) (index int, observed int64, err error) {
+	o, over := checkAny(watches)
+	if !over {
+		o = sleep(ctx, timeout, watches)
+	}
+	return o.index, o.observed, o.err
+}
+
 // sleeper is a goroutine that has stopped spinning.
 type sleeper struct {
 	woken         chan outcome // holds the first outcome
@@ -139,6 +148,7 @@ func (sub *subscription) begin() {
 	sub.place = len(s.sleepers)
 	s.sleepers = append(s.sleepers, sub)
 	if !s.watched.Swap(true) {
+		s.setAttention(true)
 		s.runtime.poller.watch(s)
 	}
 }
@@ -153,7 +163,19 @@ func (sub *subscription) end() {
 	s.sleepers = s.sleepers[:last]
 	if last == 0 {
 		s.watched.Store(false)
+		s.setAttention(false)
 		s.runtime.poller.unwatch(s)
+	}
+}
+
+// setAttention is called with the lock held.
+func (s *Signal) setAttention(sleepers bool) {
+	switch {
+	case s.destroyed.Load(): // the word may be another signal's by now
+	case sleepers:
+		s.attention.Or(wantsWake)
+	default:
+		s.attention.And(^uint32(wantsWake))
 	}
 }
 

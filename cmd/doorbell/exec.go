@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+
+	"github.com/doorbell/doorbell/internal/gpu"
+	"github.com/doorbell/doorbell/internal/hsa/soft"
+	"github.com/doorbell/doorbell/internal/hsalib"
+)
+
+// The statuses for a program that does not start, as shells have them.
+const (
+	statusCannotRun = 126
+	statusNotFound  = 127
+)
+
+type execCommand struct {
+	Target  string   `default:"gfx1030" help:"The GPU that the program sees (default: ${default})." placeholder:"TARGET"`
+	GPUs    int      `default:"1" help:"How many of them it sees (default: ${default})." name:"gpus" placeholder:"N"`
+	Program []string `arg:"" help:"The program and its arguments." passthrough:"partial"`
+}
+
+func (*execCommand) Help() string {
+	return `The program and its children get the software GPU in place of AMD's runtime. Its arguments, standard streams,
+signals and exit status are its own. The status is 127 if it is not found, and 126 if it cannot be run.
+
+The library that does this is taken from beside the command, or built once into the user's cache, which needs Go and a
+C compiler.
+
+    doorbell exec -- ./my_hip_test
+    doorbell exec --gpus 2 -- ctest -j4`
+}
+
+func (e *execCommand) Validate() error {
+	if len(e.Program) > 0 && e.Program[0] == "--" {
+		e.Program = e.Program[1:]
+	}
+	switch {
+	case len(e.Program) == 0:
+		return errors.New(`expected "<program> ..."`)
+	case e.GPUs < 1 || e.GPUs > soft.MaxGPUs:
+		return fmt.Errorf("--gpus is %d; it must be from 1 to %d", e.GPUs, soft.MaxGPUs)
+	}
+	g, err := gpu.New(gpu.Config{Target: e.Target})
+	if err != nil {
+		return err
+	}
+	defer g.Close()
+	e.Target = g.Properties().Target
+	return nil
+}
+
+// Run replaces this process with the program, so that nothing stands between it and its signals.
+func (e *execCommand) Run(ctx context.Context) error {
+	path, err := exec.LookPath(e.Program[0])
+	if err != nil && !errors.Is(err, exec.ErrDot) {
+		return cannotStart(e.Program[0], errors.Unwrap(err))
+	}
+	dir, err := hsalib.Find(ctx, func(dir string) {
+		fmt.Fprintf(os.Stderr, "doorbell: building %s, once, in %s\n", hsalib.Name, dir)
+	})
+	if err != nil {
+		return fmt.Errorf("cannot get %s: %w", hsalib.Name, err)
+	}
+	env, err := hsalib.Environment(os.Environ(), dir, hsalib.System{Target: e.Target, GPUs: e.GPUs})
+	if err != nil {
+		return err
+	}
+	signal.Reset() // an interrupt that was ignored stays so
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return cannotStart(e.Program[0], syscall.Exec(path, e.Program, env))
+}
+
+// statusError is a failure that has an exit status of its own.
+type statusError struct {
+	error
+	status int
+}
+
+func cannotStart(program string, err error) error {
+	if detail, ok := errors.AsType[*fs.PathError](err); ok {
+		err = detail.Err
+	}
+	status := statusCannotRun
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		status = statusNotFound
+	}
+	return statusError{fmt.Errorf("%s: %w", program, err), status}
+}

@@ -1,0 +1,28 @@
+package main
+
+/*
+#include <stdint.h>
+*/
+import "C"
+
+import (
+	"github.com/doorbell/doorbell/internal/hsa"
+	"github.com/doorbell/doorbell/internal/hsa/capi"
+)
+
+// These are the three functions of struct core in front/front.h.
+
+var library = capi.New(host{})
+
+//export doorbellCall
+func doorbellCall(name *C.char, args C.uintptr_t) uint32 {
+	return library.Call(C.GoString(name), uint64(args))
+}
+
+//export doorbellNotify
+func doorbellNotify(signal uint64) { library.Notify(hsa.SignalHandle(signal)) }
+
+//export doorbellWait
+func doorbellWait(signal uint64, condition uint32, value int64, timeout uint64) int64 {
+	return library.Wait(hsa.SignalHandle(signal), hsa.Condition(condition), value, timeout)
+}

@@ -1,0 +1,121 @@
+// Operations on the value of a signal and the indexes of a queue. They enter Go only to wake someone or to sleep.
+// Every one is sequentially consistent, which serves for all the memory orders that their names offer.
+#include "front.h"
+
+#include <time.h>
+
+#define ORDER __ATOMIC_SEQ_CST
+
+// Each macro gives a function its names: one for each memory order, as HSA 1.0 and 1.1 spell them.
+#define NAME(function, name) __typeof__(function) hsa_##name __attribute__((alias(#function)));
+#define ACQUIRING(f) NAME(f, f##_relaxed) NAME(f, f##_acquire) NAME(f, f##_scacquire)
+#define RELEASING(f) NAME(f, f##_relaxed) NAME(f, f##_release) NAME(f, f##_screlease)
+#define UPDATING(f) \
+  ACQUIRING(f) NAME(f, f##_release) NAME(f, f##_screlease) NAME(f, f##_acq_rel) NAME(f, f##_scacq_screl)
+
+// A null handle has nothing to load, and the core reports any other use of it.
+static int64_t *value_of(uint64_t signal) {
+  static int64_t nowhere;
+  return signal ? (int64_t *)(signal + SIGNAL_VALUE_OFFSET) : &nowhere;
+}
+
+static int64_t announce(uint64_t signal, int64_t result) {
+  if (signal && !__atomic_load_n((uint32_t *)(signal + SIGNAL_ATTENTION_OFFSET), ORDER)) return result;
+  const struct core *core = running_core();
+  if (core) {
+    uint64_t mode = reset_float_mode();
+    core->notify(signal);
+    restore_float_mode(mode);
+  }
+  return result;
+}
+
+static int64_t signal_load(uint64_t signal) { return __atomic_load_n(value_of(signal), ORDER); }
+ACQUIRING(signal_load)
+
+#define UPDATE(function, builtin)                                         \
+  static int64_t function(uint64_t signal, int64_t operand) {             \
+    return announce(signal, builtin(value_of(signal), operand, ORDER));   \
+  }
+
+UPDATE(signal_store, __atomic_exchange_n) RELEASING(signal_store)
+UPDATE(signal_exchange, __atomic_exchange_n) UPDATING(signal_exchange)
+UPDATE(signal_add, __atomic_fetch_add) UPDATING(signal_add)
+UPDATE(signal_subtract, __atomic_fetch_sub) UPDATING(signal_subtract)
+UPDATE(signal_and, __atomic_fetch_and) UPDATING(signal_and)
+UPDATE(signal_or, __atomic_fetch_or) UPDATING(signal_or)
+UPDATE(signal_xor, __atomic_fetch_xor) UPDATING(signal_xor)
+
+// A silent store need not wake anyone, but a card's packet processor would see it.
+NAME(signal_store, signal_silent_store_relaxed)
+NAME(signal_store, signal_silent_store_screlease)
+
+static int64_t signal_cas(uint64_t signal, int64_t expected, int64_t value) {
+  __atomic_compare_exchange_n(value_of(signal), &expected, value, 0, ORDER, ORDER);
+  return announce(signal, expected);
+}
+UPDATING(signal_cas)
+
+static int holds(uint32_t condition, int64_t observed, int64_t value) {
+  switch (condition) {
+    case CONDITION_EQ: return observed == value;
+    case CONDITION_NE: return observed != value;
+    case CONDITION_LT: return observed < value;
+    default: return observed >= value;
+  }
+}
+
+static uint64_t nanoseconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+}
+
+// How long a waiter polls before it sleeps: a few times what sleeping and waking cost.
+enum { SPIN_NANOSECONDS = 50000 };
+
+static int64_t signal_wait(uint64_t signal, uint32_t condition, int64_t value, uint64_t timeout, uint32_t hint) {
+  (void)hint; // a waiter that stayed active would take a core from the kernels
+  int64_t observed = signal_load(signal);
+  if (holds(condition, observed, value)) return observed;
+
+  uint64_t start = nanoseconds(), waited = 0;
+  while (waited < timeout && waited < SPIN_NANOSECONDS) {
+    waited = nanoseconds() - start;
+    observed = signal_load(signal);
+    if (holds(condition, observed, value)) return observed;
+  }
+  const struct core *core = running_core();
+  if (waited >= timeout || !core) return observed;
+  uint64_t mode = reset_float_mode();
+  observed = core->wait(signal, condition, value, timeout - waited);
+  restore_float_mode(mode);
+  return observed;
+}
+ACQUIRING(signal_wait)
+
+static uint64_t *read_index(char *queue) { return (uint64_t *)(queue + QUEUE_READ_INDEX_OFFSET); }
+static uint64_t *write_index(char *queue) { return (uint64_t *)(queue + QUEUE_WRITE_INDEX_OFFSET); }
+
+static uint64_t queue_load_read_index(char *queue) { return __atomic_load_n(read_index(queue), ORDER); }
+ACQUIRING(queue_load_read_index)
+
+static uint64_t queue_load_write_index(char *queue) { return __atomic_load_n(write_index(queue), ORDER); }
+ACQUIRING(queue_load_write_index)
+
+static void queue_store_read_index(char *queue, uint64_t index) { __atomic_store_n(read_index(queue), index, ORDER); }
+RELEASING(queue_store_read_index)
+
+static void queue_store_write_index(char *queue, uint64_t index) { __atomic_store_n(write_index(queue), index, ORDER); }
+RELEASING(queue_store_write_index)
+
+static uint64_t queue_add_write_index(char *queue, uint64_t count) {
+  return __atomic_fetch_add(write_index(queue), count, ORDER);
+}
+UPDATING(queue_add_write_index)
+
+static uint64_t queue_cas_write_index(char *queue, uint64_t expected, uint64_t index) {
+  __atomic_compare_exchange_n(write_index(queue), &expected, index, 0, ORDER, ORDER);
+  return expected;
+}
+UPDATING(queue_cas_write_index)

@@ -1,0 +1,107 @@
+// Loading the core, and keeping its Go runtime from disturbing the process.
+#include "front.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static struct core functions;
+static const struct core *running;
+static int forked;
+static char directory[PATH_MAX]; // of this file
+
+const struct core *running_core(void) { return __atomic_load_n(&running, __ATOMIC_ACQUIRE); }
+
+static void forget_core(void) {
+  running = NULL;
+  forked = 1;
+}
+
+// Go interrupts its threads with SIGURG, and takes the signal over. A host that is itself written in Go needs it too.
+static struct sigaction host_urgent, core_urgent;
+
+static void share_urgent(int number, siginfo_t *info, void *context) {
+  core_urgent.sa_sigaction(number, info, context);
+  if (host_urgent.sa_flags & SA_SIGINFO) {
+    host_urgent.sa_sigaction(number, info, context);
+  } else {
+    host_urgent.sa_handler(number);
+  }
+}
+
+static void *open_core(const char *path) {
+  struct sigaction broken_pipe;
+  sigaction(SIGPIPE, NULL, &broken_pipe);
+  sigaction(SIGURG, NULL, &host_urgent);
+
+  // Go's threads inherit this mask, which leaves the signals that are sent to the process to the host's threads.
+  sigset_t all, mask;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &mask);
+  uint64_t mode = reset_float_mode();
+  void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  restore_float_mode(mode);
+
+  sigaction(SIGPIPE, &broken_pipe, NULL);
+  if (library && host_urgent.sa_handler != SIG_DFL && host_urgent.sa_handler != SIG_IGN) {
+    sigaction(SIGURG, NULL, &core_urgent);
+    struct sigaction both = core_urgent;
+    both.sa_sigaction = share_urgent;
+    if (core_urgent.sa_handler != host_urgent.sa_handler) sigaction(SIGURG, &both, NULL);
+  }
+  pthread_sigmask(SIG_SETMASK, &mask, NULL);
+  return library;
+}
+
+static void load_core(void) {
+  char path[PATH_MAX + sizeof CORE_NAME];
+  snprintf(path, sizeof path, "%s/%s", directory, CORE_NAME);
+  void *library = open_core(path);
+  if (!library || !(functions.call = dlsym(library, "doorbellCall")) ||
+      !(functions.notify = dlsym(library, "doorbellNotify")) || !(functions.wait = dlsym(library, "doorbellWait"))) {
+    fprintf(stderr, "doorbell: init: %s\n", dlerror());
+    return;
+  }
+  pthread_atfork(NULL, NULL, forget_core);
+  __atomic_store_n(&running, &functions, __ATOMIC_RELEASE);
+}
+
+const struct core *start_core(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, load_core);
+  if (forked) fputs("doorbell: init: a process that was forked after hsa_init cannot use the GPU\n", stderr);
+  return running_core();
+}
+
+// Starts the program again with the library of rocminfo.c, named by a descriptor since its path may have spaces.
+static void prepare_rocminfo(char **argv) {
+  static const char done[] = "DOORBELL_ROCMINFO";
+  if (getenv(done)) return;
+  const char *others = getenv("LD_PRELOAD");
+  char *path, *preload;
+  if (asprintf(&path, "%s/%s", directory, PROBE_NAME) < 0) return;
+  int file = open(path, O_RDONLY);
+  if (file < 0 || asprintf(&preload, "/proc/self/fd/%d:%s", file, others ? others : "") < 0) return;
+  setenv("LD_PRELOAD", preload, 1);
+  setenv(done, "1", 1);
+  execv("/proc/self/exe", argv);
+}
+
+__attribute__((constructor)) static void settle(int argc, char **argv) {
+  // The path may be relative, and the program may change its directory before hsa_init.
+  Dl_info self;
+  if (dladdr((void *)settle, &self) && realpath(self.dli_fname, directory)) *strrchr(directory, '/') = 0;
+
+  // LLVM opens the library by its name without a version. This finds that link through our own run path, and the
+  // dynamic linker then knows us by both names, wherever else the program would have looked.
+  if (!dlopen(PLAIN_NAME, RTLD_LAZY | RTLD_NOLOAD)) dlerror();
+
+  if (argc > 0 && strcmp(program_invocation_short_name, "rocminfo") == 0) prepare_rocminfo(argv);
+}

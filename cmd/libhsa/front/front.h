@@ -1,0 +1,34 @@
+// What the files of the front share. Every argument of HSA's API is a number, a pointer or a struct of one 64-bit
+// handle, and all of those are passed alike. So AMD's headers are not needed.
+#define _GNU_SOURCE
+#include <stdint.h>
+
+#include "float_mode.h"
+
+// A test holds these against the Go code and AMD's headers.
+enum {
+  STATUS_ERROR = 0x1000,
+  STATUS_NOT_INITIALIZED = 0x100B,
+
+  CONDITION_EQ = 0,
+  CONDITION_NE = 1,
+  CONDITION_LT = 2,
+
+  SIGNAL_VALUE_OFFSET = 8,
+  SIGNAL_ATTENTION_OFFSET = 64,
+  QUEUE_WRITE_INDEX_OFFSET = 56,
+  QUEUE_READ_INDEX_OFFSET = 128,
+};
+
+// The functions of the Go side.
+struct core {
+  uint32_t (*call)(const char *name, const uint64_t *args);
+  void (*notify)(uint64_t signal);
+  int64_t (*wait)(uint64_t signal, uint32_t condition, int64_t value, uint64_t timeout);
+};
+
+// Returns null before the core is loaded, and in a process that was forked after that, where Go's threads are gone.
+const struct core *running_core(void);
+
+// Loads the core if need be. If it cannot be had, this says why and returns null.
+const struct core *start_core(void);

@@ -1,0 +1,65 @@
+package main
+
+/*
+#cgo LDFLAGS: -ldl
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "front/float_mode.h"
+
+// A callback must not change how the thread, which may be one of Go's, does arithmetic.
+static uint64_t call(uint64_t function, uint64_t a, uint64_t b, uint64_t c, uint64_t d) {
+  uint64_t result = ((uint64_t(*)(uint64_t, uint64_t, uint64_t, uint64_t))function)(a, b, c, d);
+  reset_float_mode();
+  return result;
+}
+
+static uintptr_t own_function(const char *library, const char *name) {
+  void *front = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+  return front ? (uintptr_t)dlsym(front, name) : 0;
+}
+
+// The thread that holds the stream may be waiting for the kernel that failed.
+static void flush(void) {
+  if (ftrylockfile(stdout) == 0) {
+    fflush(stdout);
+    funlockfile(stdout);
+  }
+}
+*/
+import "C"
+
+import (
+	"syscall"
+	"unsafe"
+
+	"github.com/doorbell/doorbell/internal/hsalib"
+)
+
+// host implements capi.Host.
+type host struct{}
+
+func (host) Call(function uint64, args [4]uint64) uint64 {
+	return uint64(C.call(C.uint64_t(function),
+		C.uint64_t(args[0]), C.uint64_t(args[1]), C.uint64_t(args[2]), C.uint64_t(args[3])))
+}
+
+func (host) Function(name string) uint64 {
+	return uint64(C.own_function(borrow(hsalib.Name), borrow(name)))
+}
+
+func (host) CString(s string) uint64 { return uint64(uintptr(unsafe.Pointer(C.CString(s)))) }
+
+func (host) Getenv(name string) string { return C.GoString(C.getenv(borrow(name))) }
+
+func (host) Thread() uint64 { return uint64(syscall.Gettid()) }
+
+func (host) Flush() { C.flush() }
+
+func (host) Exit(status int) { C._exit(C.int(status)) }
+
+// borrow returns a C string that lasts for one call.
+func borrow(s string) *C.char { return (*C.char)(unsafe.Pointer(&append([]byte(s), 0)[0])) }

@@ -1,0 +1,31 @@
+// Libhsa is libhsa-runtime64.so.1, the library through which ROCm programs reach the software GPU.
+//
+// It is two shared objects. The one of that name is the C code in the front directory. It costs a process next to
+// nothing, so it can be preloaded into all of them, and it operates on signals and queue indexes by itself. The first
+// hsa_init loads the other, the core: this package, built with -buildmode=c-shared.
+//
+// "doorbell exec" builds both when it needs them. To put them in a directory, run this package as a command:
+//
+//	go run ./cmd/libhsa DIR
+package main
+
+//go:generate go run generate.go
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/doorbell/doorbell/internal/hsalib"
+)
+
+func main() {
+	if len(os.Args) != 2 || os.Args[1] == "" || os.Args[1][0] == '-' {
+		fmt.Fprintln(os.Stderr, "usage: go run ./cmd/libhsa DIR")
+		os.Exit(2)
+	}
+	if err := hsalib.Build(context.Background(), os.Args[1]); err != nil {
+		fmt.Fprintln(os.Stderr, "libhsa:", err)
+		os.Exit(1)
+	}
+}

@@ -1,0 +1,235 @@
+package capi
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"sync/atomic"
+
+	"github.com/doorbell/doorbell/internal/hsa"
+	"github.com/doorbell/doorbell/internal/hsa/soft"
+	"github.com/doorbell/doorbell/internal/image"
+)
+
+// Figures that mean nothing in software, but that clients divide by or size their work with. They are a card's.
+const (
+	cacheLine    = 64
+	busWidth     = 256
+	memoryMHz    = 1000
+	fbarriers    = 32
+	maxQueues    = 128
+	copyEngines  = 2
+	minQueueSize = 64
+)
+
+var cacheSizes = [4]uint32{16 << 10, 4 << 20}
+
+const featureKernelDispatch uint32 = 1
+
+type agent struct {
+	identity
+	soft       *soft.Agent
+	info       hsa.AgentInfo
+	isa        *isa // nil for the CPU
+	pools      []*pool
+	caches     []*cache
+	attributes attributes
+	coherency  atomic.Uint32
+}
+
+func (*agent) invalid(handle) hsa.Status { return hsa.StatusInvalidAgent }
+
+func (a *agent) isGPU() bool { return a.info.Kind == hsa.GPU }
+
+func (s *system) addAgent(from *soft.Agent) {
+	a := register(s, &agent{identity: s.newIdentity(), soft: from, info: from.Info()})
+	s.agents = append(s.agents, a)
+	if target, err := image.ParseTarget(a.info.Target); err == nil {
+		a.isa = s.isaOf(target, a.info)
+	}
+	for level, size := range cacheSizes {
+		if size != 0 {
+			a.caches = append(a.caches, register(s, &cache{s.newIdentity(), uint8(level + 1), size}))
+		}
+	}
+	s.addPools(a)
+	a.attributes = slices.Concat(a.coreAttributes(), a.amdAttributes(s.cpu()), imageAttributes)
+}
+
+func uuid(info hsa.AgentInfo) string {
+	if info.Kind == hsa.CPU {
+		return "CPU-XX"
+	}
+	return fmt.Sprintf("GPU-%016x", uint64(0xd00bbe11<<32)|uint64(info.Node))
+}
+
+func groupDims(info *hsa.AgentInfo) [3]uint16 {
+	return [3]uint16{uint16(info.MaxGroupDim[0]), uint16(info.MaxGroupDim[1]), uint16(info.MaxGroupDim[2])}
+}
+
+// onGPU returns value for a GPU and zero for the CPU.
+func (a *agent) onGPU(value uint32) uint32 {
+	if a.isGPU() {
+		return value
+	}
+	return 0
+}
+
+func (a *agent) coreAttributes() attributes {
+	info := &a.info
+	name, vendor, profile, isa := info.Model, "CPU", profileFull, handle(0)
+	if a.isGPU() {
+		name, vendor, profile, isa = a.isa.target.Processor, "AMD", profileBase, a.isa.handle
+	}
+	return attributes{
+		{0, "HSA_AGENT_INFO_NAME", name64(name)},
+		{1, "HSA_AGENT_INFO_VENDOR_NAME", name64(vendor)},
+		{2, "HSA_AGENT_INFO_FEATURE", a.onGPU(featureKernelDispatch)},
+		{3, "HSA_AGENT_INFO_MACHINE_MODEL", machineLarge},
+		{4, "HSA_AGENT_INFO_PROFILE", profile},
+		{5, "HSA_AGENT_INFO_DEFAULT_FLOAT_ROUNDING_MODE", roundNear},
+		{6, "HSA_AGENT_INFO_WAVEFRONT_SIZE", uint32(info.WaveSize)},
+		{7, "HSA_AGENT_INFO_WORKGROUP_MAX_DIM", groupDims(info)},
+		{8, "HSA_AGENT_INFO_WORKGROUP_MAX_SIZE", uint32(info.MaxGroupSize)},
+		{9, "HSA_AGENT_INFO_GRID_MAX_DIM", info.MaxGridDim},
+		{10, "HSA_AGENT_INFO_GRID_MAX_SIZE", a.onGPU(math.MaxUint32)},
+		{11, "HSA_AGENT_INFO_FBARRIER_MAX_SIZE", a.onGPU(fbarriers)},
+		{12, "HSA_AGENT_INFO_QUEUES_MAX", a.onGPU(maxQueues)},
+		{13, "HSA_AGENT_INFO_QUEUE_MIN_SIZE", a.onGPU(minQueueSize)},
+		{14, "HSA_AGENT_INFO_QUEUE_MAX_SIZE", info.MaxQueueSize},
+		{15, "HSA_AGENT_INFO_QUEUE_TYPE", uint32(hsa.QueueTypeMulti)},
+		{16, "HSA_AGENT_INFO_NODE", uint32(info.Node)},
+		{17, "HSA_AGENT_INFO_DEVICE", info.Kind},
+		{18, "HSA_AGENT_INFO_CACHE_SIZE", cacheSizes},
+		{19, "HSA_AGENT_INFO_ISA", isa},
+		{20, "HSA_AGENT_INFO_EXTENSIONS", extensionMask},
+		{21, "HSA_AGENT_INFO_VERSION_MAJOR", versionMajor},
+		{22, "HSA_AGENT_INFO_VERSION_MINOR", versionMinor},
+		{23, "HSA_AGENT_INFO_BASE_PROFILE_DEFAULT_FLOAT_ROUNDING_MODES", roundNear},
+		{24, "HSA_AGENT_INFO_FAST_F16_OPERATION", a.isGPU()},
+	}
+}
+
+func (a *agent) amdAttributes(cpu *agent) attributes {
+	info, zero := &a.info, uint32(0)
+	return attributes{
+		{0xA000, "HSA_AMD_AGENT_INFO_CHIP_ID", zero},
+		{0xA001, "HSA_AMD_AGENT_INFO_CACHELINE_SIZE", uint32(cacheLine)},
+		{0xA002, "HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT", uint32(info.ComputeUnits)},
+		{0xA003, "HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY", uint32(info.ClockHz / 1e6)},
+		{0xA004, "HSA_AMD_AGENT_INFO_DRIVER_NODE_ID", uint32(info.Node)},
+		{0xA005, "HSA_AMD_AGENT_INFO_MAX_ADDRESS_WATCH_POINTS", zero},
+		{0xA006, "HSA_AMD_AGENT_INFO_BDFID", uint32(info.Node << 8)}, // a PCI bus for each
+		{0xA007, "HSA_AMD_AGENT_INFO_MEMORY_WIDTH", uint32(busWidth)},
+		{0xA008, "HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY", uint32(memoryMHz)},
+		{0xA009, "HSA_AMD_AGENT_INFO_PRODUCT_NAME", name64(info.Model)},
+		{0xA00A, "HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU", uint32(info.WavesPerUnit)},
+		{0xA00B, "HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU", uint32(info.SIMDsPerUnit)},
+		{0xA00C, "HSA_AMD_AGENT_INFO_NUM_SHADER_ENGINES", a.onGPU(1)},
+		{0xA00D, "HSA_AMD_AGENT_INFO_NUM_SHADER_ARRAYS_PER_SE", a.onGPU(1)},
+		{0xA00E, "HSA_AMD_AGENT_INFO_HDP_FLUSH", [2]uint64{}},
+		{0xA00F, "HSA_AMD_AGENT_INFO_DOMAIN", zero},
+		{0xA010, "HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES", false},
+		{0xA011, "HSA_AMD_AGENT_INFO_UUID", terminated(uuid(*info))},
+		{0xA012, "HSA_AMD_AGENT_INFO_ASIC_REVISION", zero},
+		{0xA013, "HSA_AMD_AGENT_INFO_SVM_DIRECT_HOST_ACCESS", !a.isGPU()},
+		{0xA014, "HSA_AMD_AGENT_INFO_COOPERATIVE_COMPUTE_UNIT_COUNT", uint32(info.ComputeUnits)},
+		{0xA015, "HSA_AMD_AGENT_INFO_MEMORY_AVAIL", func() any { return a.soft.Available() }},
+		{0xA016, "HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY", info.TimestampHz},
+		{0xA107, "HSA_AMD_AGENT_INFO_ASIC_FAMILY_ID", zero},
+		{0xA108, "HSA_AMD_AGENT_INFO_UCODE_VERSION", zero},
+		{0xA109, "HSA_AMD_AGENT_INFO_SDMA_UCODE_VERSION", zero},
+		{0xA10A, "HSA_AMD_AGENT_INFO_NUM_SDMA_ENG", a.onGPU(copyEngines)},
+		{0xA10B, "HSA_AMD_AGENT_INFO_NUM_SDMA_XGMI_ENG", zero},
+		{0xA110, "HSA_AMD_AGENT_INFO_IOMMU_SUPPORT", zero},
+		{0xA111, "HSA_AMD_AGENT_INFO_NUM_XCC", a.onGPU(1)},
+		{0xA112, "HSA_AMD_AGENT_INFO_DRIVER_UID", uint32(info.Node)},
+		{0xA113, "HSA_AMD_AGENT_INFO_NEAREST_CPU", cpu.handle},
+		{0xA114, "HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES", [8]byte{}},
+		{0xA115, "HSA_AMD_AGENT_INFO_AQL_EXTENSIONS", [8]byte{}},
+	}
+}
+
+// imageAttributes say that there are no images. ROCr writes 32 bits of each on such a GPU, and clients expect no more.
+var imageAttributes = attributes{
+	{0x3000, "HSA_EXT_AGENT_INFO_IMAGE_1D_MAX_ELEMENTS", uint32(0)},
+	{0x3001, "HSA_EXT_AGENT_INFO_IMAGE_1DA_MAX_ELEMENTS", uint32(0)},
+	{0x3002, "HSA_EXT_AGENT_INFO_IMAGE_1DB_MAX_ELEMENTS", uint32(0)},
+	{0x3003, "HSA_EXT_AGENT_INFO_IMAGE_2D_MAX_ELEMENTS", uint32(0)},
+	{0x3004, "HSA_EXT_AGENT_INFO_IMAGE_2DA_MAX_ELEMENTS", uint32(0)},
+	{0x3005, "HSA_EXT_AGENT_INFO_IMAGE_2DDEPTH_MAX_ELEMENTS", uint32(0)},
+	{0x3006, "HSA_EXT_AGENT_INFO_IMAGE_2DADEPTH_MAX_ELEMENTS", uint32(0)},
+	{0x3007, "HSA_EXT_AGENT_INFO_IMAGE_3D_MAX_ELEMENTS", uint32(0)},
+	{0x3008, "HSA_EXT_AGENT_INFO_IMAGE_ARRAY_MAX_LAYERS", uint32(0)},
+	{0x3009, "HSA_EXT_AGENT_INFO_MAX_IMAGE_RD_HANDLES", uint32(0)},
+	{0x300A, "HSA_EXT_AGENT_INFO_MAX_IMAGE_RORW_HANDLES", uint32(0)},
+	{0x300B, "HSA_EXT_AGENT_INFO_MAX_SAMPLER_HANDLERS", uint32(0)},
+}
+
+func (s *system) iterateAgents(f callback, data userData) hsa.Status {
+	return iterate(s, s.agents, f, data)
+}
+
+func (*system) agentGetInfo(a *agent, attribute uint32, value address) hsa.Status {
+	return a.attributes.answer(attribute, value)
+}
+
+func (*system) agentGetExceptionPolicies(_ *agent, profile uint32, mask *uint16) hsa.Status {
+	return noExceptionPolicies(profile, mask)
+}
+
+func noExceptionPolicies(profile uint32, mask *uint16) hsa.Status {
+	if profile > profileFull {
+		return badArgument
+	}
+	*mask = 0
+	return success
+}
+
+const nonCoherent = 1 // the last hsa_amd_coherency_type_t
+
+func (*system) coherencyGetType(a *agent, kind *uint32) hsa.Status {
+	if !a.isGPU() {
+		return hsa.StatusInvalidAgent
+	}
+	*kind = a.coherency.Load()
+	return success
+}
+
+// coherencySetType only keeps a record: coherent memory is also what a non-coherent setting allows.
+func (*system) coherencySetType(a *agent, kind uint32) hsa.Status {
+	switch {
+	case kind > nonCoherent:
+		return badArgument
+	case !a.isGPU():
+		return hsa.StatusInvalidAgent
+	}
+	a.coherency.Store(kind)
+	return success
+}
+
+type cache struct {
+	identity
+	level uint8
+	size  uint32
+}
+
+func (*cache) invalid(handle) hsa.Status { return hsa.StatusInvalidCache }
+
+func (c *cache) attributes() attributes {
+	name := fmt.Sprintf("L%d", c.level)
+	return attributes{
+		{0, "HSA_CACHE_INFO_NAME_LENGTH", uint32(len(name))},
+		{1, "HSA_CACHE_INFO_NAME", terminated(name)},
+		{2, "HSA_CACHE_INFO_LEVEL", c.level},
+		{3, "HSA_CACHE_INFO_SIZE", c.size},
+	}
+}
+
+func (s *system) agentIterateCaches(a *agent, f callback, data userData) hsa.Status {
+	return iterate(s, a.caches, f, data)
+}
+
+func (*system) cacheGetInfo(c *cache, attribute uint32, value address) hsa.Status {
+	return c.attributes().answer(attribute, value)
+}

@@ -1,0 +1,249 @@
+// Package capi is the meaning of HSA's C functions, over the software runtime. cmd/libhsa gives it a C ABI.
+//
+// Every argument of every function fits a machine word, so a call arrives as a name and an array of words. The
+// function's Go signature says how to read them, which states the checks that the specification asks for once:
+//
+//   - An object, such as *agent, is a handle. One that is not live gets that type's own status.
+//   - Any other pointer, an address, a text or a callback must not be null, unless it is optional.
+//   - A number is taken as it is.
+package capi
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/hsa"
+	"github.com/doorbell/doorbell/internal/hsa/soft"
+)
+
+// Host is the C side of the process.
+type Host interface {
+	// Call calls a C function of up to four arguments.
+	Call(function uint64, args [4]uint64) uint64
+
+	// Function returns the address of one of the library's own functions.
+	Function(name string) uint64
+
+	// CString returns a copy of s that is never freed.
+	CString(s string) uint64
+
+	// Getenv sees what C code has set.
+	Getenv(name string) string
+
+	// Thread identifies the calling thread.
+	Thread() uint64
+
+	// Flush writes out what the program has printed.
+	Flush()
+
+	// Exit ends the process without running its exit handlers, which would wait for the GPU.
+	Exit(status int)
+}
+
+// Library is the state of the API in a process.
+type Library struct {
+	host      Host
+	functions map[string]*function
+	texts     sync.Map // Go string to the address of its C copy
+
+	lastHandle atomic.Uint64
+	current    atomic.Pointer[system] // nil before hsa_init and after the last hsa_shut_down
+
+	mu    sync.Mutex // held while a system starts or stops
+	users int32
+}
+
+// New returns a library that is not initialized yet.
+func New(host Host) *Library {
+	l := &Library{host: host, functions: make(map[string]*function, len(functions))}
+	for name, implementation := range functions {
+		l.functions[name] = newFunction(implementation)
+	}
+	l.lastHandle.Store(firstHandle)
+	return l
+}
+
+// Entry is a function that the library exports through Call.
+type Entry struct {
+	Name string
+	Args int
+}
+
+// Entries lists the functions, by name. Those that always fail have no arguments, whatever C says.
+func Entries() []Entry {
+	var entries []Entry
+	for _, name := range slices.Sorted(maps.Keys(functions)) {
+		entries = append(entries, Entry{name, len(newFunction(functions[name]).params)})
+	}
+	return entries
+}
+
+// Call runs a function on the array of words at args.
+func (l *Library) Call(name string, args uint64) (result uint32) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			result = uint32(l.survive(name, cause))
+		}
+	}()
+	f, s := l.functions[name], l.current.Load()
+	in := make([]reflect.Value, 1, 1+len(f.params))
+	switch {
+	case !f.needsSystem:
+		in[0] = reflect.ValueOf(l)
+	case s == nil:
+		return uint32(hsa.StatusNotInitialized)
+	default:
+		in[0] = reflect.ValueOf(s)
+	}
+	for i, decode := range f.params {
+		value, status := decode(s, mem.At[uint64](args+8*uint64(i)))
+		if status != success {
+			return uint32(status)
+		}
+		in = append(in, value)
+	}
+	return uint32(f.implementation.Call(in)[0].Uint())
+}
+
+// survive turns a panic into a status.
+func (l *Library) survive(name string, cause any) hsa.Status {
+	if fault, ok := cause.(interface{ Addr() uintptr }); ok {
+		report("invalid-argument", "%s was given a pointer to %#x, which it cannot use", name, fault.Addr())
+		return badArgument
+	}
+	report("internal-error", "%s: %v\n%s", name, cause, debug.Stack())
+	return hsa.StatusError
+}
+
+// The two statuses that nearly every function has.
+const (
+	success     = hsa.StatusSuccess
+	badArgument = hsa.StatusInvalidArgument
+)
+
+type function struct {
+	implementation reflect.Value
+	needsSystem    bool
+	params         []decoder
+}
+
+// decoder reads one argument. The upper bits of a word that holds a narrow number are garbage.
+type decoder func(s *system, word *uint64) (reflect.Value, hsa.Status)
+
+func newFunction(implementation any) *function {
+	f := &function{implementation: reflect.ValueOf(implementation)}
+	t := f.implementation.Type()
+	f.needsSystem = t.In(0) == reflect.TypeFor[*system]()
+	for i := 1; i < t.NumIn(); i++ {
+		f.params = append(f.params, newDecoder(t.In(i)))
+	}
+	return f
+}
+
+func newDecoder(t reflect.Type) decoder {
+	if t == reflect.TypeFor[*soft.Signal]() {
+		return func(s *system, word *uint64) (reflect.Value, hsa.Status) {
+			signal, status := s.signal(hsa.SignalHandle(*word))
+			return reflect.ValueOf(signal), status
+		}
+	}
+	if kind, ok := reflect.Zero(t).Interface().(object); ok {
+		return func(s *system, word *uint64) (reflect.Value, hsa.Status) {
+			found := reflect.ValueOf(s.objects.find(handle(*word)))
+			if !found.IsValid() || !found.CanConvert(t) {
+				return found, kind.invalid(handle(*word))
+			}
+			return found.Convert(t), success
+		}
+	}
+	if t.Size() > 8 {
+		panic(fmt.Sprintf("BUG: %v does not fit a word", t))
+	}
+	required := t.Kind() == reflect.Pointer || t.Implements(reflect.TypeFor[interface{ required() }]())
+	return func(_ *system, word *uint64) (reflect.Value, hsa.Status) {
+		if required && *word == 0 {
+			return reflect.Value{}, badArgument
+		}
+		return reflect.NewAt(t, unsafe.Pointer(word)).Elem(), success
+	}
+}
+
+// address is a void* that is not null.
+type address uint64
+
+func (address) required() {}
+
+// text is a C string.
+type text uint64
+
+func (text) required() {}
+
+func (t text) String() string {
+	n := uint64(0)
+	for *mem.At[byte](uint64(t) + n) != 0 {
+		n++
+	}
+	return string(mem.Bytes(uint64(t), n))
+}
+
+// callback is a C function.
+type callback uint64
+
+func (callback) required() {}
+
+// userData is a word that is handed back to a callback. ignored is one that means nothing here, such as options.
+type (
+	userData = uint64
+	ignored  = uint64
+)
+
+// optional is a T* that may be null.
+type optional[T any] uint64
+
+func (o optional[T]) set(value T) {
+	if o != 0 {
+		*mem.At[T](uint64(o)) = value
+	}
+}
+
+// slice returns the n values that it points to, or false if it is null and n is not zero.
+func (o optional[T]) slice(n uint32) ([]T, bool) {
+	if o == 0 {
+		return nil, n == 0
+	}
+	return unsafe.Slice(mem.At[T](uint64(o)), n), true
+}
+
+func (l *Library) invoke(f callback, args ...uint64) uint64 {
+	var words [4]uint64
+	copy(words[:], args)
+	return l.host.Call(uint64(f), words)
+}
+
+// iterate calls f with the leading arguments, each item and data, until one call does not return success.
+func iterate[T object](s *system, items []T, f callback, data userData, leading ...uint64) hsa.Status {
+	for _, item := range items {
+		if status := hsa.Status(s.invoke(f, append(leading, uint64(item.id()), data)...)); status != success {
+			return status
+		}
+	}
+	return success
+}
+
+// cString returns a C string that lasts as long as the process.
+func (l *Library) cString(s string) uint64 {
+	cached, ok := l.texts.Load(s)
+	if !ok {
+		cached, _ = l.texts.LoadOrStore(s, l.host.CString(s))
+	}
+	addr, _ := cached.(uint64)
+	return addr
+}

@@ -1,0 +1,184 @@
+package capi
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/hsa"
+	"github.com/doorbell/doorbell/internal/image"
+)
+
+// The values of hsa_ven_amd_loader_code_object_storage_type_t.
+const (
+	storedInFile   uint32 = 1
+	storedInMemory uint32 = 2
+)
+
+// storage is where the program keeps a code object, for tools that want to read it too.
+type storage struct {
+	kind       uint32
+	file       int32
+	base, size uint64 // base is an address, or an offset in the file
+	uri        string
+}
+
+func inMemory(addr, size uint64) storage {
+	uri := fmt.Sprintf("memory://%d#offset=%#x&size=%d", os.Getpid(), addr, size)
+	return storage{kind: storedInMemory, file: -1, base: addr, size: size, uri: uri}
+}
+
+// reader is the bytes of a code object. Those in memory are the program's, which keeps them while the reader lives.
+type reader struct {
+	identity
+	data    []byte
+	storage storage
+}
+
+func (*reader) invalid(handle) hsa.Status { return hsa.StatusInvalidReader }
+
+func (s *system) readerFromMemory(addr address, size uint64, result *handle) hsa.Status {
+	if size == 0 {
+		return badArgument
+	}
+	*result = register(s, &reader{s.newIdentity(), mem.Bytes(uint64(addr), size), inMemory(uint64(addr), size)}).handle
+	return success
+}
+
+func (s *system) readerFromFile(file int32, result *handle) hsa.Status {
+	size, ok := fileSize(file)
+	if !ok || size == 0 {
+		return hsa.StatusInvalidFile
+	}
+	return s.readerFromFilePart(file, 0, size, result)
+}
+
+func (s *system) readerFromFilePart(file int32, offset, size uint64, result *handle) hsa.Status {
+	total, ok := fileSize(file)
+	switch {
+	case size == 0:
+		return badArgument
+	case !ok:
+		return hsa.StatusInvalidFile
+	case offset > total || size > total-offset:
+		return hsa.StatusInvalidCodeObject
+	}
+	data := make([]byte, size)
+	if !readFile(file, data, int64(offset)) {
+		return hsa.StatusInvalidFile
+	}
+	path, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(file)))
+	uri := fmt.Sprintf("file://%s#offset=%d&size=%d", path, offset, size)
+	*result = register(s, &reader{s.newIdentity(), data, storage{storedInFile, file, offset, size, uri}}).handle
+	return success
+}
+
+func (s *system) readerDestroy(r *reader) hsa.Status { return s.objects.remove(r) }
+
+// codeObject is what the API of HSA 1.0 has in place of a reader: a parsed copy.
+type codeObject struct {
+	identity
+	module  *image.Module
+	symbols []*codeSymbol
+}
+
+func (*codeObject) invalid(handle) hsa.Status { return hsa.StatusInvalidCodeObject }
+
+type codeSymbol struct {
+	identity
+	definition
+}
+
+func (*codeSymbol) invalid(handle) hsa.Status { return hsa.StatusInvalidCodeSymbol }
+
+// parse says why it refuses a code object, which the status cannot.
+func parse(data []byte) (*image.Module, hsa.Status) {
+	module, err := image.Parse(data)
+	if err == nil && module.Format != image.CodeObject {
+		err = fmt.Errorf("%v is not an AMDGPU code object", module.Entry)
+	}
+	if err != nil {
+		report("load", "%v", err)
+		return nil, hsa.StatusInvalidCodeObject
+	}
+	return module, success
+}
+
+func (s *system) codeObjectDeserialize(addr address, size uint64, _ ignored, result *handle) hsa.Status {
+	if size == 0 {
+		return badArgument
+	}
+	module, status := parse(bytes.Clone(mem.Bytes(uint64(addr), size)))
+	if status != success {
+		return status
+	}
+	c := &codeObject{identity: s.newIdentity(), module: module}
+	for _, d := range definitions(module) {
+		c.symbols = append(c.symbols, register(s, &codeSymbol{s.newIdentity(), d}))
+	}
+	*result = register(s, c).handle
+	return success
+}
+
+func (s *system) codeObjectSerialize(
+	c *codeObject, allocate callback, data userData, _ ignored, result address, size *uint64,
+) hsa.Status {
+	length := uint64(len(c.module.Data))
+	if status := hsa.Status(s.invoke(allocate, length, data, uint64(result))); status != success {
+		return status
+	}
+	addr := *mem.At[uint64](uint64(result))
+	if addr == 0 {
+		return hsa.StatusOutOfResources
+	}
+	copy(mem.Bytes(addr, length), c.module.Data)
+	*size = length
+	return success
+}
+
+func (s *system) codeObjectDestroy(c *codeObject) hsa.Status {
+	for _, symbol := range c.symbols {
+		s.objects.remove(symbol)
+	}
+	return s.objects.remove(c)
+}
+
+func (s *system) codeObjectAttributes(c *codeObject) attributes {
+	return attributes{
+		{0, "HSA_CODE_OBJECT_INFO_VERSION", name64(strconv.Itoa(c.module.Version))},
+		{1, "HSA_CODE_OBJECT_INFO_TYPE", uint32(0)},
+		{2, "HSA_CODE_OBJECT_INFO_ISA", s.anyISA(c.module.Target).handle},
+		{3, "HSA_CODE_OBJECT_INFO_MACHINE_MODEL", machineLarge},
+		{4, "HSA_CODE_OBJECT_INFO_PROFILE", profileBase},
+		{5, "HSA_CODE_OBJECT_INFO_DEFAULT_FLOAT_ROUNDING_MODE", roundNear},
+	}
+}
+
+func (s *system) codeObjectGetInfo(c *codeObject, attribute uint32, value address) hsa.Status {
+	return s.codeObjectAttributes(c).answer(attribute, value)
+}
+
+func (*system) codeObjectGetSymbol(c *codeObject, name text, result *handle) hsa.Status {
+	wanted := name.String()
+	at := slices.IndexFunc(c.symbols, func(symbol *codeSymbol) bool { return symbol.name == wanted })
+	if at < 0 {
+		return hsa.StatusInvalidSymbolName
+	}
+	*result = c.symbols[at].handle
+	return success
+}
+
+func (s *system) codeObjectGetSymbolFromName(c *codeObject, _ ignored, name text, result *handle) hsa.Status {
+	return s.codeObjectGetSymbol(c, name, result)
+}
+
+func (s *system) codeObjectIterateSymbols(c *codeObject, f callback, data userData) hsa.Status {
+	return iterate(s, c.symbols, f, data, uint64(c.handle))
+}
+
+func (*system) codeSymbolGetInfo(symbol *codeSymbol, attribute uint32, value address) hsa.Status {
+	return symbol.attributes().answer(attribute, value)
+}

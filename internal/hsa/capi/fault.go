@@ -1,0 +1,122 @@
+package capi
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+
+	"github.com/ianlancetaylor/demangle"
+
+	"github.com/doorbell/doorbell/internal/gpu"
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/hsa"
+)
+
+// The kinds of report that more than one place makes.
+const (
+	outOfBounds  = "out-of-bounds"
+	signalMisuse = "signal-misuse"
+)
+
+// faultStatus is how a shell shows the abort with which ROCr ends such a program.
+const faultStatus = 134
+
+func report(kind, format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "doorbell: %s: %s\n", kind, fmt.Sprintf(format, args...))
+}
+
+func (l *Library) fatal(kind, format string, args ...any) {
+	l.host.Flush()
+	report(kind, format, args...)
+	l.host.Exit(faultStatus)
+}
+
+// cause leaves out the status, which the caller gets anyway.
+func cause(err error) error {
+	if e, ok := errors.AsType[*hsa.Error](err); ok {
+		return e.Err
+	}
+	return err
+}
+
+// explain returns the kind and the text of the report on a queue's failure.
+func explain(err error) (kind, message string) {
+	fault, ok := errors.AsType[*gpu.Fault](err)
+	switch {
+	case !ok && hsa.StatusOf(err) == hsa.StatusInvalidSignal:
+		return signalMisuse, cause(err).Error()
+	case !ok:
+		return "invalid-packet", cause(err).Error()
+	}
+	readable := *fault
+	readable.Kernel = demangle.Filter(fault.Kernel)
+	if fault.Memory {
+		return outOfBounds, readable.Error()
+	}
+	return "trap", readable.Error()
+}
+
+// queueFailed reports, and then tells the program as ROCr would: a memory fault goes to the handlers of system events,
+// and anything else to the queue's callback. If nobody takes it, the program ends, for its waits never would.
+func (s *system) queueFailed(q *queue, err error) {
+	s.host.Flush()
+	kind, message := explain(err)
+	report(kind, "%s", message)
+
+	if fault, ok := errors.AsType[*gpu.Fault](err); ok && fault.Memory {
+		if !s.raise(memoryFaultEvent{Agent: q.agent.handle, Address: fault.Address, Reason: pageNotPresent}) {
+			s.host.Exit(faultStatus)
+		}
+		return
+	}
+	if q.onError.function == 0 {
+		s.host.Exit(faultStatus)
+	}
+	s.invoke(q.onError.function, uint64(hsa.StatusOf(err)), uint64(q.handle), q.onError.data)
+}
+
+func (s *system) copyFailed(err error) {
+	if hsa.StatusOf(err) == hsa.StatusInvalidSignal {
+		s.fatal(signalMisuse, "a signal that a copy depends on was destroyed")
+	}
+	s.fatal(outOfBounds, "%v", cause(err))
+}
+
+// memoryFaultEvent is hsa_amd_event_t for a memory fault, whose type is zero.
+type memoryFaultEvent struct {
+	Type    uint32
+	_       uint32
+	Agent   handle
+	Address uint64
+	Reason  uint32
+	_       uint32
+}
+
+const pageNotPresent = 1
+
+// raise reports whether a handler has dealt with the event.
+func (s *system) raise(event memoryFaultEvent) (handled bool) {
+	s.mu.Lock()
+	handlers := slices.Clone(s.eventHandlers)
+	s.mu.Unlock()
+
+	encoded := encode(event)
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	pinner.Pin(&encoded[0])
+	for _, h := range handlers {
+		if hsa.Status(s.invoke(h.function, mem.AddressOf(encoded), h.data)) == success {
+			handled = true
+		}
+	}
+	return handled
+}
+
+func (s *system) registerSystemEventHandler(f callback, data userData) hsa.Status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.eventHandlers = append(s.eventHandlers, closure{f, data})
+	return success
+}

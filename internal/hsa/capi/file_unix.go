@@ -1,0 +1,24 @@
+//go:build unix
+
+package capi
+
+import "golang.org/x/sys/unix"
+
+// The descriptors are the program's, so they are not wrapped in an os.File, which would close them.
+
+func fileSize(file int32) (uint64, bool) {
+	var stat unix.Stat_t
+	ok := unix.Fstat(int(file), &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG
+	return uint64(stat.Size), ok
+}
+
+func readFile(file int32, data []byte, offset int64) bool {
+	for len(data) > 0 {
+		n, err := unix.Pread(int(file), data, offset)
+		if err != nil || n == 0 {
+			return false
+		}
+		data, offset = data[n:], offset+int64(n)
+	}
+	return true
+}

@@ -1,0 +1,90 @@
+package capi
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/doorbell/doorbell/internal/hsa"
+)
+
+// handle names an object. Handles are never used twice, so a stale one is always told apart. That of a queue is its
+// address, and all others lie above every address.
+type handle uint64
+
+const firstHandle = 0xd00b << 48
+
+// object is what a handle names.
+type object interface {
+	id() handle
+
+	// invalid returns the status for a handle that names no object of this type. Its receiver is nil.
+	invalid(handle) hsa.Status
+}
+
+// identity is the part that all objects have.
+type identity struct{ handle handle }
+
+func (i *identity) id() handle { return i.handle }
+
+func (s *system) newIdentity() identity { return identity{handle(s.lastHandle.Add(1))} }
+
+// objects is the live objects of a system.
+type objects struct {
+	mu   sync.RWMutex
+	live map[handle]object
+}
+
+func register[T object](s *system, o T) T {
+	s.objects.mu.Lock()
+	defer s.objects.mu.Unlock()
+	s.objects.live[o.id()] = o
+	return o
+}
+
+func (t *objects) find(h handle) object {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.live[h]
+}
+
+// remove fails if another thread got there first.
+func (t *objects) remove(o object) hsa.Status {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.live[o.id()] != o {
+		return o.invalid(o.id())
+	}
+	delete(t.live, o.id())
+	return success
+}
+
+// all returns the live objects of a type, oldest first.
+func all[T object](s *system) []T {
+	s.objects.mu.RLock()
+	defer s.objects.mu.RUnlock()
+	var found []T
+	for _, o := range s.objects.live {
+		if match, ok := o.(T); ok {
+			found = append(found, match)
+		}
+	}
+	slices.SortFunc(found, func(a, b T) int { return int(a.id() - b.id()) })
+	return found
+}
+
+// findAll looks up a C array of handles.
+func findAll[T object](s *system, list optional[handle], n uint32) ([]T, hsa.Status) {
+	handles, ok := list.slice(n)
+	if !ok {
+		return nil, badArgument
+	}
+	var found []T
+	for _, h := range handles {
+		o, ok := s.objects.find(h).(T)
+		if !ok {
+			return nil, o.invalid(h)
+		}
+		found = append(found, o)
+	}
+	return found, success
+}

@@ -1,0 +1,183 @@
+package capi
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/doorbell/doorbell/internal/hsa"
+	"github.com/doorbell/doorbell/internal/hsa/soft"
+)
+
+// handlers calls asynchronous signal handlers and functions. As in ROCr they all run on one thread, one at a time.
+// Those that are due together run in the order of their registration.
+type handlers struct {
+	library *Library
+	thread  atomic.Uint64
+
+	mu        sync.Mutex
+	pending   []*handler // only the thread removes from it
+	claims    map[*soft.Signal]*claim
+	interrupt context.CancelFunc // ends the thread's sleep
+	stopped   bool
+	done      chan struct{} // nil until the thread has started
+}
+
+type handler struct {
+	closure
+	watch soft.Watch // without a signal for a plain function
+}
+
+// claim keeps a signal for its handlers. Clients may destroy one as soon as they have registered a handler.
+type claim struct {
+	handlers  int
+	destroyed bool
+}
+
+func (s *system) signalAsyncHandler(
+	signal *soft.Signal, condition hsa.Condition, value int64, f callback, data userData,
+) hsa.Status {
+	if !condition.Valid() {
+		return badArgument
+	}
+	return s.handlers.add(&handler{closure{f, data}, soft.Watch{Signal: signal, Condition: condition, Value: value}})
+}
+
+func (s *system) asyncFunction(f callback, data userData) hsa.Status {
+	return s.handlers.add(&handler{closure: closure{f, data}})
+}
+
+func (h *handlers) add(next *handler) hsa.Status {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.stopped {
+		return hsa.StatusNotInitialized
+	}
+	if h.done == nil {
+		h.done, h.claims, h.interrupt = make(chan struct{}), map[*soft.Signal]*claim{}, func() {}
+		go h.run()
+	}
+	if signal := next.watch.Signal; signal != nil {
+		if h.claims[signal] == nil {
+			h.claims[signal] = new(claim)
+		}
+		h.claims[signal].handlers++
+	}
+	h.pending = append(h.pending, next)
+	h.interrupt()
+	return success
+}
+
+// destroy destroys a signal, now or when its last handler has finished.
+func (h *handlers) destroy(signal *soft.Signal) hsa.Status {
+	h.mu.Lock()
+	c := h.claims[signal]
+	if c == nil {
+		h.mu.Unlock()
+		signal.Destroy()
+		return success
+	}
+	defer h.mu.Unlock()
+	if c.destroyed {
+		return hsa.StatusInvalidSignal
+	}
+	c.destroyed = true
+	return success
+}
+
+func (h *handlers) remove(finished *handler) {
+	signal, destroy := finished.watch.Signal, false
+	h.mu.Lock()
+	at := slices.Index(h.pending, finished)
+	h.pending = slices.Delete(h.pending, at, at+1)
+	if c := h.claims[signal]; c != nil {
+		if c.handlers--; c.handlers == 0 {
+			delete(h.claims, signal)
+			destroy = c.destroyed
+		}
+	}
+	h.mu.Unlock()
+	if destroy {
+		signal.Destroy()
+	}
+}
+
+// stop returns once no handler runs, unless a handler called it.
+func (h *handlers) stop() {
+	h.mu.Lock()
+	h.stopped = true
+	done := h.done
+	if done != nil {
+		h.interrupt()
+	}
+	h.mu.Unlock()
+	if done != nil && h.thread.Load() != h.library.host.Thread() {
+		<-done
+	}
+}
+
+func (h *handlers) run() {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	h.thread.Store(h.library.host.Thread())
+	defer close(h.done)
+	var round []*handler
+	for {
+		ctx, interrupt := context.WithCancel(context.Background())
+		h.mu.Lock()
+		round, h.interrupt = append(round[:0], h.pending...), interrupt
+		stopped := h.stopped
+		h.mu.Unlock()
+		if stopped {
+			return
+		}
+		h.serve(ctx, round)
+		interrupt()
+	}
+}
+
+// serve sleeps until one of the handlers is due or ctx ends, and then calls all that are due.
+func (h *handlers) serve(ctx context.Context, round []*handler) {
+	woken, wokenBy := -1, int64(0) // the value may be gone by the time that its handler's turn comes
+	if !slices.ContainsFunc(round, func(next *handler) bool { return next.watch.Signal == nil }) {
+		watches := make([]soft.Watch, len(round))
+		for i, next := range round {
+			watches[i] = next.watch
+		}
+		var err error
+		if woken, wokenBy, err = soft.SleepAny(ctx, soft.Forever, watches...); err != nil {
+			if hsa.StatusOf(err) == hsa.StatusInvalidSignal {
+				h.remove(round[woken])
+			}
+			return
+		}
+	}
+	for i, next := range round {
+		if h.isStopped() {
+			return
+		}
+		if next.watch.Signal == nil {
+			h.library.invoke(next.function, next.data)
+			h.remove(next)
+			continue
+		}
+		value := wokenBy
+		if i != woken {
+			value = next.watch.Signal.Load()
+		}
+		if !next.watch.Condition.Holds(value, next.watch.Value) {
+			continue
+		}
+		if again := uint8(h.library.invoke(next.function, uint64(value), next.data)) != 0; !again {
+			h.remove(next)
+		}
+	}
+}
+
+func (h *handlers) isStopped() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.stopped
+}

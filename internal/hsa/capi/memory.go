@@ -1,0 +1,295 @@
+package capi
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/hsa"
+	"github.com/doorbell/doorbell/internal/hsa/soft"
+)
+
+// allocationNotes is what clients have attached to memory.
+type allocationNotes struct {
+	mu     sync.Mutex
+	byBase map[uint64]*note
+}
+
+type note struct {
+	data      userData
+	lockFlags hsa.PoolFlags
+	onFree    []freeCallback
+}
+
+type freeCallback struct {
+	closure
+	addr address
+}
+
+// edit passes the note of an allocation to f, and makes it if need be.
+func (n *allocationNotes) edit(base uint64, f func(*note)) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.byBase == nil {
+		n.byBase = map[uint64]*note{}
+	}
+	if n.byBase[base] == nil {
+		n.byBase[base] = new(note)
+	}
+	f(n.byBase[base])
+}
+
+func (n *allocationNotes) get(base uint64) note {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if found := n.byBase[base]; found != nil {
+		return *found
+	}
+	return note{}
+}
+
+func (n *allocationNotes) take(base uint64) note {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	found := n.byBase[base]
+	if found == nil {
+		return note{}
+	}
+	delete(n.byBase, base)
+	return *found
+}
+
+func (*system) poolAllocate(p *pool, size uint64, _ uint32, result *uint64) hsa.Status {
+	if size == 0 {
+		return badArgument
+	}
+	*result = 0
+	if size > p.allocatable(p.Size) {
+		return hsa.StatusInvalidAllocation
+	}
+	var err error
+	*result, err = p.soft.Allocate(size)
+	return hsa.StatusOf(err)
+}
+
+func (s *system) memoryAllocate(r *region, size uint64, result *uint64) hsa.Status {
+	return s.poolAllocate((*pool)(r), size, 0, result)
+}
+
+func (s *system) memoryFree(addr uint64) hsa.Status {
+	if addr == 0 {
+		return success
+	}
+	if info, ok := s.runtime.PointerInfo(addr); !ok || info.Base != addr || info.Pool == nil {
+		return hsa.StatusInvalidAllocation
+	}
+	for _, c := range s.notes.take(addr).onFree {
+		s.invoke(c.function, uint64(c.addr), c.data)
+	}
+	return hsa.StatusOf(s.runtime.Free(addr))
+}
+
+func (s *system) registerDeallocationCallback(addr address, f callback, data userData) hsa.Status {
+	info, ok := s.runtime.PointerInfo(uint64(addr))
+	if !ok || info.Pool == nil {
+		return hsa.StatusInvalidAllocation
+	}
+	s.notes.edit(info.Base, func(n *note) { n.onFree = append(n.onFree, freeCallback{closure{f, data}, addr}) })
+	return success
+}
+
+func (s *system) deregisterDeallocationCallback(addr address, f callback) hsa.Status {
+	status := badArgument
+	if info, ok := s.runtime.PointerInfo(uint64(addr)); ok {
+		s.notes.edit(info.Base, func(n *note) {
+			before := len(n.onFree)
+			n.onFree = slices.DeleteFunc(n.onFree, func(c freeCallback) bool { return c.addr == addr && c.function == f })
+			if len(n.onFree) < before {
+				status = success
+			}
+		})
+	}
+	return status
+}
+
+// memoryRegister is a hint, by the specification. It does not let a GPU of the base profile reach the memory.
+func (*system) memoryRegister(addr, size uint64) hsa.Status {
+	if addr != 0 && size == 0 {
+		return badArgument
+	}
+	return success
+}
+
+func (*system) memoryDeregister(_, _ uint64) hsa.Status { return success }
+
+// The range of hsa_access_permission_t.
+const (
+	readOnly  = 1
+	readWrite = 3
+)
+
+// memoryAssignAgent has nothing to do, since all memory is coherent.
+func (*system) memoryAssignAgent(_ address, _ *agent, access uint32) hsa.Status {
+	if access < readOnly || access > readWrite {
+		return badArgument
+	}
+	return success
+}
+
+func (s *system) findAgents(list optional[handle], n uint32) ([]hsa.Agent, hsa.Status) {
+	agents, status := findAll[*agent](s, list, n)
+	inner := make([]hsa.Agent, len(agents))
+	for i, a := range agents {
+		inner[i] = a.soft
+	}
+	return inner, status
+}
+
+func (s *system) agentsAllowAccess(n uint32, list optional[handle], flags optional[uint32], addr address) hsa.Status {
+	if n == 0 || flags != 0 {
+		return badArgument
+	}
+	agents, status := s.findAgents(list, n)
+	if status != success {
+		return status
+	}
+	info, ok := s.describe(uint64(addr))
+	switch {
+	case !ok:
+		return hsa.StatusInvalidAllocation
+	case info.Pool == nil:
+		return success // every agent reaches locked memory and loaded code
+	}
+	return hsa.StatusOf(s.runtime.AllowAccess(info.Base, agents...))
+}
+
+func (s *system) memoryLock(addr address, size uint64, list optional[handle], n int32, result *uint64) hsa.Status {
+	return s.lock(addr, size, list, n, hsa.CoarseGrained, result)
+}
+
+func (s *system) memoryLockToPool(
+	addr address, size uint64, list optional[handle], n int32, p *pool, flags uint32, result *uint64,
+) hsa.Status {
+	switch {
+	case flags != 0:
+		return badArgument
+	case p.owner.isGPU():
+		return hsa.StatusInvalidPool
+	}
+	return s.lock(addr, size, list, n, p.Flags, result)
+}
+
+func (s *system) lock(
+	addr address, size uint64, list optional[handle], n int32, flags hsa.PoolFlags, result *uint64,
+) hsa.Status {
+	if n < 0 || (list == 0) != (n == 0) {
+		return badArgument
+	}
+	agents, status := s.findAgents(list, uint32(n))
+	if status != success {
+		return status
+	}
+	var err error
+	if *result, err = s.runtime.Lock(uint64(addr), size, agents...); err != nil {
+		return hsa.StatusOf(err)
+	}
+	s.notes.edit(uint64(addr), func(n *note) { n.lockFlags = flags })
+	return success
+}
+
+// memoryUnlock accepts memory that is not locked, as ROCr does.
+func (s *system) memoryUnlock(addr uint64) hsa.Status {
+	if s.runtime.Unlock(addr) == nil {
+		if info, ok := s.runtime.PointerInfo(addr); !ok || info.Base != addr {
+			s.notes.take(addr)
+		}
+	}
+	return success
+}
+
+// The values of hsa_amd_pointer_type_t.
+const (
+	pointerAllocated uint32 = 1
+	pointerLocked    uint32 = 2
+)
+
+// pointerInfo is hsa_amd_pointer_info_t, which has grown with each release. Size is the caller's idea of it.
+type pointerInfo struct {
+	Size, Type          uint32
+	AgentBase, HostBase uint64
+	Bytes               uint64
+	UserData            userData
+	Owner               handle
+	Flags               hsa.PoolFlags
+	_                   uint32
+}
+
+func (s *system) pointerInfo(
+	addr, to address, allocate optional[callback], count optional[uint32], list optional[uint64],
+) hsa.Status {
+	result := pointerInfo{Size: *mem.At[uint32](uint64(to))}
+	if result.Size == 0 {
+		return badArgument
+	}
+	result.Size = min(result.Size, uint32(len(encode(result))))
+	info, known := s.describe(uint64(addr))
+	if known {
+		n := s.notes.get(info.Base)
+		result.AgentBase, result.HostBase, result.Bytes, result.UserData = info.Base, info.Base, info.Size, n.data
+		result.Type, result.Owner, result.Flags = pointerAllocated, info.owner.handle, hsa.CoarseGrained
+		switch {
+		case info.Pool != nil:
+			result.Flags = info.Pool.Info().Flags
+		case info.locked:
+			result.Type, result.Flags = pointerLocked, n.lockFlags
+		}
+	}
+	put(to, encode(result)[:result.Size])
+	if !known || allocate == 0 || count == 0 || list == 0 {
+		return success
+	}
+
+	var handles []handle
+	for _, a := range s.agents {
+		if a == info.owner || slices.Contains(info.Access, a.soft) {
+			handles = append(handles, a.handle)
+		}
+	}
+	array := s.invoke(callback(allocate), 8*uint64(len(handles)))
+	if array == 0 {
+		return hsa.StatusOutOfResources
+	}
+	put(address(array), handles)
+	count.set(uint32(len(handles)))
+	list.set(array)
+	return success
+}
+
+func (s *system) pointerInfoSetUserData(addr address, data userData) hsa.Status {
+	info, ok := s.runtime.PointerInfo(uint64(addr))
+	if !ok {
+		return badArgument
+	}
+	s.notes.edit(info.Base, func(n *note) { n.data = data })
+	return success
+}
+
+// extent is an allocation, a locked range or a loaded code object.
+type extent struct {
+	soft.PointerInfo
+	owner  *agent
+	locked bool
+}
+
+func (s *system) describe(addr uint64) (extent, bool) {
+	if info, ok := s.runtime.PointerInfo(addr); ok {
+		if p := s.pools[info.Pool]; p != nil {
+			return extent{PointerInfo: info, owner: p.owner}, true
+		}
+		return extent{PointerInfo: info, owner: s.cpu(), locked: true}, true
+	}
+	if code := s.codeAt(addr); code != nil {
+		return extent{PointerInfo: soft.PointerInfo{Base: code.base, Size: code.size}, owner: code.agent}, true
+	}
+	return extent{}, false
+}

@@ -1,0 +1,229 @@
+package capi
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/hsa"
+	"github.com/doorbell/doorbell/internal/hsa/soft"
+)
+
+type signalList = optional[hsa.SignalHandle]
+
+func (s *system) signal(h hsa.SignalHandle) (*soft.Signal, hsa.Status) {
+	if h == 0 {
+		return nil, badArgument
+	}
+	signal, err := s.runtime.Signal(h)
+	return signal, hsa.StatusOf(err)
+}
+
+func (s *system) findSignals(list signalList, n uint32) ([]*soft.Signal, hsa.Status) {
+	handles, ok := list.slice(n)
+	if !ok {
+		return nil, badArgument
+	}
+	var signals []*soft.Signal
+	for _, h := range handles {
+		signal, err := s.runtime.Signal(h)
+		if err != nil {
+			return nil, hsa.StatusOf(err)
+		}
+		signals = append(signals, signal)
+	}
+	return signals, success
+}
+
+func (s *system) checkConsumers(list optional[handle], n uint32) hsa.Status {
+	consumers, status := findAll[*agent](s, list, n)
+	for i, a := range consumers {
+		if slices.Contains(consumers[:i], a) {
+			return badArgument
+		}
+	}
+	return status
+}
+
+func (s *system) signalCreate(value int64, n uint32, consumers optional[handle], result *hsa.SignalHandle) hsa.Status {
+	if status := s.checkConsumers(consumers, n); status != success {
+		return status
+	}
+	signal, err := s.runtime.NewSignal(value)
+	if err == nil {
+		*result = signal.Handle()
+	}
+	return hsa.StatusOf(err)
+}
+
+// amdSignalCreate ignores the attributes: every signal has the powers of all. Sharing one fails in the call that would.
+func (s *system) amdSignalCreate(
+	value int64, n uint32, consumers optional[handle], _ ignored, result *hsa.SignalHandle,
+) hsa.Status {
+	return s.signalCreate(value, n, consumers, result)
+}
+
+func (s *system) signalDestroy(signal *soft.Signal) hsa.Status {
+	if mem.At[hsa.SignalABI](uint64(signal.Handle())).Queue != 0 {
+		return hsa.StatusInvalidSignal // a doorbell goes with its queue
+	}
+	return s.handlers.destroy(signal)
+}
+
+func (*system) signalValuePointer(signal *soft.Signal, result *uint64) hsa.Status {
+	*result = uint64(signal.Handle()) + signalValueOffset
+	return success
+}
+
+const signalValueOffset = 8
+
+// liveSignal is for the functions that have no status to return. It returns nil if there is no runtime, which happens
+// to threads that outlive hsa_shut_down, and ends the program for a handle that is not live.
+func (l *Library) liveSignal(h hsa.SignalHandle, use string) *soft.Signal {
+	s := l.current.Load()
+	if s == nil {
+		return nil
+	}
+	signal, err := s.runtime.Signal(h)
+	if err != nil && l.current.Load() == s {
+		l.fatal(signalMisuse, "the program %s %#x, which is not a live signal", use, uint64(h))
+	}
+	return signal
+}
+
+// Notify follows a change that C code has made to the value of a signal, if its attention word asks for it.
+func (l *Library) Notify(h hsa.SignalHandle) {
+	if signal := l.liveSignal(h, "changed"); signal != nil {
+		signal.Notify()
+	}
+}
+
+// Wait is hsa_signal_wait, once the caller has polled in vain. It returns the last value that it saw.
+func (l *Library) Wait(h hsa.SignalHandle, condition hsa.Condition, value int64, timeout uint64) int64 {
+	signal := l.liveSignal(h, "waited for")
+	if signal == nil {
+		return 0
+	}
+	watch := soft.Watch{Signal: signal, Condition: condition, Value: value}
+	_, observed, err := soft.SleepAny(context.Background(), duration(timeout), watch)
+	if err != nil {
+		return signal.Load()
+	}
+	return observed
+}
+
+// duration converts ticks of the system clock, which are nanoseconds.
+func duration(ticks uint64) time.Duration { return time.Duration(min(ticks, uint64(soft.Forever))) }
+
+func watches(signals []*soft.Signal, conditions optional[hsa.Condition], values optional[int64]) []soft.Watch {
+	cs, haveConditions := conditions.slice(uint32(len(signals)))
+	vs, haveValues := values.slice(uint32(len(signals)))
+	if !haveConditions || !haveValues {
+		return nil
+	}
+	var list []soft.Watch
+	for i, signal := range signals {
+		if !cs[i].Valid() {
+			return nil
+		}
+		list = append(list, soft.Watch{Signal: signal, Condition: cs[i], Value: vs[i]})
+	}
+	return list
+}
+
+// noIndex is the result of a wait for several signals that failed or timed out.
+const noIndex = math.MaxUint32
+
+// liveWatches leaves out null and stale handles, as ROCr does. It also returns where in the list each watch was.
+func (s *system) liveWatches(
+	n uint32, list signalList, conditions optional[hsa.Condition], values optional[int64],
+) (live []soft.Watch, places []uint32) {
+	handles, _ := list.slice(n)
+	signals := make([]*soft.Signal, len(handles))
+	for i, h := range handles {
+		signals[i], _ = s.signal(h)
+	}
+	for i, w := range watches(signals, conditions, values) {
+		if w.Signal != nil {
+			live, places = append(live, w), append(places, uint32(i))
+		}
+	}
+	return live, places
+}
+
+func (s *system) signalWaitAny(
+	n uint32, list signalList, conditions optional[hsa.Condition], values optional[int64],
+	timeout uint64, _ uint32, result optional[int64],
+) uint32 {
+	live, places := s.liveWatches(n, list, conditions, values)
+	if len(live) == 0 {
+		return noIndex
+	}
+	index, observed, err := soft.SleepAny(context.Background(), duration(timeout), live...)
+	if err != nil {
+		return noIndex
+	}
+	result.set(observed)
+	return places[index]
+}
+
+func (s *system) signalWaitAll(
+	n uint32, list signalList, conditions optional[hsa.Condition], values optional[int64],
+	timeout uint64, _ uint32, results optional[int64],
+) uint32 {
+	live, places := s.liveWatches(n, list, conditions, values)
+	observed := make([]int64, n)
+	for start := time.Now(); len(live) > 0; {
+		i, value, err := soft.SleepAny(context.Background(), duration(timeout)-time.Since(start), live...)
+		if err != nil {
+			return noIndex
+		}
+		observed[places[i]] = value
+		live, places = slices.Delete(live, i, i+1), slices.Delete(places, i, i+1)
+	}
+	to, _ := results.slice(n)
+	copy(to, observed)
+	return 0
+}
+
+type signalGroup struct {
+	identity
+	signals []*soft.Signal
+}
+
+func (*signalGroup) invalid(handle) hsa.Status { return hsa.StatusInvalidSignalGroup }
+
+func (s *system) signalGroupCreate(
+	n uint32, list signalList, consumerCount uint32, consumers optional[handle], result *handle,
+) hsa.Status {
+	if n == 0 || consumerCount == 0 {
+		return badArgument
+	}
+	signals, status := s.findSignals(list, n)
+	if status == success {
+		status = s.checkConsumers(consumers, consumerCount)
+	}
+	if status == success {
+		*result = register(s, &signalGroup{s.newIdentity(), signals}).handle
+	}
+	return status
+}
+
+func (s *system) signalGroupDestroy(g *signalGroup) hsa.Status { return s.objects.remove(g) }
+
+func (*system) signalGroupWaitAny(
+	g *signalGroup, conditions optional[hsa.Condition], values optional[int64], _ uint32,
+	signal *hsa.SignalHandle, value *int64,
+) hsa.Status {
+	list := watches(g.signals, conditions, values)
+	if list == nil {
+		return badArgument
+	}
+	index, observed, err := soft.SleepAny(context.Background(), soft.Forever, list...)
+	if err == nil {
+		*signal, *value = g.signals[index].Handle(), observed
+	}
+	return hsa.StatusOf(err)
+}
