@@ -28,10 +28,11 @@ const (
 	maxDecompressed = 2<<30 - 1
 )
 
-// A bundlePart is one file in a bundle. Its id is "KIND-TRIPLE-TARGET".
+// A bundlePart is one file in a bundle, where its id is "KIND-TRIPLE-TARGET", or in a fat binary.
 type bundlePart struct {
 	id   string
 	data []byte
+	err  error // why it has no data
 }
 
 // WriteBundle returns the uncompressed bundle of some entries.
@@ -43,7 +44,7 @@ func WriteBundle(entries []Entry) []byte {
 		if e.Format == CodeObject {
 			kind = "hipv4"
 		}
-		parts = append(parts, bundlePart{fmt.Sprintf("%s-%s--%v", kind, e.Target.Triple(), e.Target), e.Data})
+		parts = append(parts, bundlePart{id: fmt.Sprintf("%s-%s--%v", kind, e.Target.Triple(), e.Target), data: e.Data})
 	}
 	le := binary.LittleEndian
 	out := le.AppendUint64([]byte(bundleMagic), uint64(len(parts)))
@@ -174,15 +175,9 @@ func decompressBundle(data []byte) ([]byte, error) {
 	if h.size > maxDecompressed {
 		return nil, fmt.Errorf("its %d decompressed bytes exceed the limit of 2 GiB", h.size)
 	}
-	r, err := decompressor(h.method, bytes.NewReader(payload))
+	out, err := decompress(h.method, payload, h.size)
 	if err != nil {
-		return nil, fmt.Errorf("decompressing: %w", err)
-	}
-	defer r.Close()
-	// The buffer grows with the bytes that arrive, since the stated size may be damaged.
-	out, err := io.ReadAll(io.LimitReader(r, int64(h.size)))
-	if err != nil {
-		return nil, fmt.Errorf("decompressing: %w", err)
+		return nil, err
 	}
 	if sum := md5.Sum(out); uint64(len(out)) != h.size || !bytes.HasPrefix(sum[:], h.hash) {
 		return nil, errors.New("its decompressed bytes do not match their size and checksum")
@@ -190,8 +185,24 @@ func decompressBundle(data []byte) ([]byte, error) {
 	return out, nil
 }
 
+const zlibMethod, zstdMethod = 0, 1
+
+// decompress returns at most size bytes.
+func decompress(method uint16, payload []byte, size uint64) ([]byte, error) {
+	r, err := decompressor(method, bytes.NewReader(payload))
+	if err != nil {
+		return nil, fmt.Errorf("decompressing: %w", err)
+	}
+	defer r.Close()
+	// The buffer grows with the bytes that arrive, since the stated size may be damaged.
+	out, err := io.ReadAll(io.LimitReader(r, int64(size)))
+	if err != nil {
+		return nil, fmt.Errorf("decompressing: %w", err)
+	}
+	return out, nil
+}
+
 func decompressor(method uint16, r io.Reader) (io.ReadCloser, error) {
-	const zlibMethod, zstdMethod = 0, 1
 	switch method {
 	case zlibMethod:
 		return zlib.NewReader(r)

@@ -11,7 +11,7 @@ func samples(tb testing.TB) [][]byte {
 	tb.Helper()
 	return [][]byte{
 		sample(tb, CodeObject).Data, sample(tb, PTX).Data, sample(tb, Cubin).Data, []byte(handWrittenPTX),
-		readFile(tb, "testdata/sample.bundle"),
+		readFile(tb, "testdata/sample.bundle"), readFile(tb, lz4Fatbin), readFile(tb, zstdFatbin),
 	}
 }
 

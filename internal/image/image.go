@@ -1,5 +1,5 @@
-// Package image reads compiled GPU code: AMDGPU code objects, PTX, cubins, and clang offload bundles of them.
-// [Scan] also finds such code inside host programs and libraries.
+// Package image reads compiled GPU code: AMDGPU code objects, PTX, cubins, and clang offload bundles and
+// NVIDIA fat binaries of them. [Scan] also finds such code inside host programs and libraries.
 //
 // It only parses bytes and needs no device. Results share memory with the input, which must not change while they
 // are in use. Damaged input gives an error, and every error describes the image rather than the device.
@@ -7,6 +7,7 @@ package image
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
@@ -24,10 +25,11 @@ const (
 	PTX               // NVIDIA's virtual instruction set, as text
 	Cubin             // NVIDIA ELF
 	Bundle            // clang offload bundle, compressed or not
+	Fatbin            // NVIDIA fat binary
 )
 
 func (f Format) String() string {
-	return [...]string{"unknown format", "code object", "PTX", "cubin", "offload bundle"}[f]
+	return [...]string{"unknown format", "code object", "PTX", "cubin", "offload bundle", "fat binary"}[f]
 }
 
 // ErrWrongTarget is wrapped by the error of [Select] for an image with no code for the device.
@@ -38,6 +40,8 @@ func Detect(data []byte) Format {
 	switch {
 	case bytes.HasPrefix(data, []byte(bundleMagic)), bytes.HasPrefix(data, []byte(compressedMagic)):
 		return Bundle
+	case bytes.HasPrefix(data, []byte(fatbinMagic)):
+		return Fatbin
 	case bytes.HasPrefix(data, []byte(elf.ELFMAG)):
 		return map[elf.Machine]Format{elf.EM_AMDGPU: CodeObject, elf.EM_CUDA: Cubin}[elfMachine(data)]
 	case newPTXScanner(data).next() == ".version":
@@ -56,7 +60,7 @@ func elfMachine(data []byte) elf.Machine {
 
 // unknownFormat explains data that Detect does not know, naming what people pass by mistake.
 func unknownFormat(data []byte) error {
-	const want = "want a bundle from `doorbell gen`, an AMDGPU code object, PTX or a cubin"
+	const want = "want a bundle from `doorbell gen`, an AMDGPU code object, PTX, a cubin or a fat binary"
 	what := "unknown format"
 	switch {
 	case len(data) == 0:
@@ -67,8 +71,6 @@ func unknownFormat(data []byte) error {
 		what = "LLVM bitcode is not supported"
 	case bytes.HasPrefix(data, []byte("\x03\x02\x23\x07")):
 		what = "SPIR-V is not supported"
-	case bytes.HasPrefix(data, []byte("\x50\xed\x55\xba")):
-		what = "NVIDIA fat binaries are not supported"
 	case bytes.HasPrefix(data, []byte("\xff\xfe")), bytes.HasPrefix(data, []byte("\xfe\xff")):
 		what = "UTF-16 text is not supported"
 	case bytes.HasPrefix(data, []byte("version https://git-lfs")):
@@ -99,8 +101,8 @@ func Identify(data []byte) (Entry, error) {
 		e.Target, _, err = newPTXScanner(data).header()
 	case Cubin:
 		e.Target, err = cubinTarget(data)
-	case Bundle:
-		return Entry{}, errors.New("an offload bundle where the code for one target is expected")
+	case Bundle, Fatbin:
+		return Entry{}, fmt.Errorf("%v where the code for one target is expected", e.Format)
 	case Unknown:
 		return Entry{}, unknownFormat(data)
 	}
@@ -113,22 +115,25 @@ func Identify(data []byte) (Entry, error) {
 // Entries lists the code in an image of any format. Parts of a bundle that cannot be identified do not spoil the
 // others: skipped says what is wrong with each.
 func Entries(data []byte) (entries []Entry, skipped []error, err error) {
-	if Detect(data) != Bundle {
+	format := Detect(data)
+	read := map[Format]func([]byte) ([]bundlePart, error){Bundle: readBundle, Fatbin: readFatbin}[format]
+	if read == nil {
 		e, err := Identify(data)
 		if err != nil {
 			return nil, nil, err
 		}
 		return []Entry{e}, nil, nil
 	}
-	parts, err := readBundle(data)
+	parts, err := read(data)
 	if err != nil {
-		return nil, nil, fmt.Errorf("%v: %w", Bundle, err)
+		return nil, nil, fmt.Errorf("%v: %w", format, err)
 	}
 	for _, p := range parts {
 		if strings.HasPrefix(p.id, hostKind) {
 			continue
 		}
-		if e, err := Identify(p.data); err != nil {
+		e, err := Identify(p.data)
+		if err = cmp.Or(p.err, err); err != nil {
 			skipped = append(skipped, fmt.Errorf("%.100q, which is unreadable (%w)", p.id, err))
 		} else {
 			entries = append(entries, e)

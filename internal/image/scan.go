@@ -100,7 +100,7 @@ func (s *scanner) inside(name string, f func()) {
 }
 
 func isContainer(head []byte) bool {
-	return Detect(head) == Bundle || bytes.HasPrefix(head, []byte(offloadBinaryMagic))
+	return Detect(head) == Bundle || Detect(head) == Fatbin || bytes.HasPrefix(head, []byte(offloadBinaryMagic))
 }
 
 func (s *scanner) file(w window) {
@@ -126,7 +126,7 @@ func (s *scanner) code(w window, label string) {
 	s.emit(p)
 }
 
-// containers reads bundles and offload binaries as a linker leaves them: one after another, with zeros between.
+// containers reads bundles, fat binaries and offload binaries as a linker leaves them: in a row, with zeros between.
 func (s *scanner) containers(w window) {
 	for number := 1; !s.stopped; number++ {
 		if w = w.afterZeros(); w.size == 0 {
@@ -138,6 +138,8 @@ func (s *scanner) containers(w window) {
 			kind, read = "offload binary", s.offloadBinary
 		case bytes.HasPrefix(head, []byte(compressedMagic)):
 			kind, read = "compressed bundle", s.compressedBundle
+		case Detect(head) == Fatbin:
+			kind, read = Fatbin.String(), s.fatbin
 		case !isContainer(head):
 			s.code(w, "")
 			return

@@ -12,9 +12,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ianlancetaylor/demangle"
-
 	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/symbol"
 )
 
 // File is a file to inspect.
@@ -154,11 +153,6 @@ func (f File) each(wanted func(image.Target) bool, nothing string, visit func(*i
 	return errors.New("it has " + nothing)
 }
 
-// readable demangles a symbol. Substitutions can make a name grow exponentially, so it is cut off at 64 KiB.
-func readable(symbol string) string {
-	return cmp.Or(demangle.Filter(symbol, demangle.LLVMStyle, demangle.MaxLength(16)), symbol)
-}
-
 func describe(m *image.Module, origin string) Image {
 	d := Image{
 		Target: m.Target.String(), Format: m.Format.String(), Version: m.Version, Origin: origin, Bytes: len(m.Data),
@@ -168,7 +162,7 @@ func describe(m *image.Module, origin string) Image {
 		d.Kernels = append(d.Kernels, describeKernel(&m.Kernels[i]))
 	}
 	for _, g := range m.Globals {
-		d.Globals = append(d.Globals, Global{readable(g.Name), g.Name, g.Size, g.Constant})
+		d.Globals = append(d.Globals, Global{symbol.Readable(g.Name), g.Name, g.Size, g.Constant})
 	}
 	// A linker leaves symbols in the order of their hashes.
 	slices.SortFunc(d.Kernels, func(a, b Kernel) int { return cmp.Compare(a.Name, b.Name) })
@@ -178,7 +172,7 @@ func describe(m *image.Module, origin string) Image {
 
 func describeKernel(k *image.Kernel) Kernel {
 	d := Kernel{
-		Name: readable(k.Name), Symbol: k.Name, Role: roles[k.Role], ArgsBytes: k.ArgsSize,
+		Name: symbol.Readable(k.Name), Symbol: k.Name, Role: roles[k.Role], ArgsBytes: k.ArgsSize,
 		WaveSize: k.WaveSize, VectorRegisters: k.VGPRs, ScalarRegisters: k.SGPRs,
 		SharedBytes: k.SharedBytes, PrivateBytes: k.PrivateBytes, DynamicStack: k.DynamicStack, CodeBytes: k.CodeSize,
 		MaxGroupSize: k.MaxGroupSize, RequiredGroupSize: k.RequiredGroupSize,

@@ -10,6 +10,7 @@ import (
 	"github.com/doorbell/doorbell/internal/gpu/isa"
 	"github.com/doorbell/doorbell/internal/gpu/lift"
 	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/symbol"
 )
 
 // Verification is the verdict on a file's code, for each target that the software GPU has.
@@ -123,7 +124,7 @@ func (v *Verdict) checkFunction(decoder isa.Decoder, function image.Function, or
 		}
 		if _, seen := refusals[instruction]; !seen {
 			if name == "" {
-				name = cmp.Or(readable(function.Name), "(no symbol)")
+				name = cmp.Or(symbol.Readable(function.Name), "(no symbol)")
 			}
 			refusals[instruction] = len(v.Refused)
 			v.Refused = append(v.Refused, Refusal{
