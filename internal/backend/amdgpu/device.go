@@ -43,16 +43,25 @@ func Open(runtime hsa.Runtime, index int) (backend.Device, error) {
 	return d, nil
 }
 
-func (d *device) find(index int) (err error) {
-	var cpus, gpus []hsa.Agent
-	for _, agent := range d.runtime.Agents() {
-		switch agent.Info().Kind {
-		case hsa.CPU:
-			cpus = append(cpus, agent)
-		case hsa.GPU:
-			gpus = append(gpus, agent)
+// Devices describes the runtime's GPUs, up to the first that cannot be used.
+func Devices(runtime hsa.Runtime) ([]backend.Info, error) {
+	var infos []backend.Info
+	for index := range agents(runtime, hsa.GPU) {
+		d := &device{runtime: runtime}
+		if err := d.find(index); err != nil {
+			return infos, err
 		}
+		infos = append(infos, d.Info())
 	}
+	return infos, nil
+}
+
+func agents(runtime hsa.Runtime, kind hsa.AgentKind) []hsa.Agent {
+	return slices.DeleteFunc(slices.Clone(runtime.Agents()), func(a hsa.Agent) bool { return a.Info().Kind != kind })
+}
+
+func (d *device) find(index int) (err error) {
+	cpus, gpus := agents(d.runtime, hsa.CPU), agents(d.runtime, hsa.GPU)
 	if index < 0 || index >= len(gpus) {
 		return fmt.Errorf("%w: AMD GPU %d of %d", backend.ErrNoDevice, index, len(gpus))
 	}

@@ -25,6 +25,9 @@ func Classify(err error) error {
 	if err == nil {
 		return nil
 	}
+	if isFatal(err) {
+		return fmt.Errorf("%w: %w: %w", backend.ErrDeviceLost, backend.ErrFault, err)
+	}
 	kind, ok := kinds[hsa.StatusOf(err)]
 	if !ok {
 		kind = backend.ErrUnsupported
@@ -32,11 +35,16 @@ func Classify(err error) error {
 	return fmt.Errorf("%w: %w", kind, err)
 }
 
+func isFatal(err error) bool {
+	e, ok := errors.AsType[*hsa.Error](err)
+	return ok && e.Fatal
+}
+
 // onError receives the failures of the queue's packets and transfers.
 func (q *queue) onError(cause error) {
 	err := fmt.Errorf("%w: %w", backend.ErrFault, cause)
-	if e, ok := errors.AsType[*hsa.Error](cause); ok && e.Fatal {
-		err = fmt.Errorf("%w: %w", backend.ErrDeviceLost, err)
+	if isFatal(cause) {
+		err = Classify(cause)
 		q.device.lose(err)
 	}
 	q.fail(err)

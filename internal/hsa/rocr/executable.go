@@ -1,0 +1,98 @@
+package rocr
+
+import (
+	"strings"
+	"sync"
+	"unsafe"
+
+	"github.com/doorbell/doorbell/internal/hsa"
+)
+
+// The attributes of a symbol.
+const (
+	symbolType            = 0
+	symbolVariableSize    = 9
+	symbolVariableAddress = 21
+	symbolKernelObject    = 22
+)
+
+// kernelNames maps the kernel objects that have been looked up to their names, for reports of faults.
+var kernelNames sync.Map
+
+// executable implements hsa.Executable.
+type executable struct {
+	agent          *agent
+	handle, reader uintptr
+	source         []byte // ROCr's loader keeps pointing into it, for debuggers
+	kernels        tally[uint64]
+}
+
+func (a *agent) Load(codeObject []byte) (hsa.Executable, error) {
+	if err := a.ready(); err != nil {
+		return nil, err
+	}
+	e := &executable{agent: a, source: codeObject}
+	a.runtime.executables.add(e)
+	if err := e.load(); err != nil {
+		e.Destroy()
+		return nil, err
+	}
+	return e, nil
+}
+
+func (e *executable) load() (err error) {
+	e.reader, err = out[uintptr](readerCreate, uintptr(unsafe.Pointer(unsafe.SliceData(e.source))), uintptr(len(e.source)))
+	if err != nil {
+		return err
+	}
+	const defaultRounding = 0
+	if e.handle, err = out[uintptr](executableCreate, uintptr(e.agent.profile), defaultRounding, 0); err != nil {
+		return err
+	}
+	if err := executableLoad.call(e.handle, e.agent.handle, e.reader, 0, 0); err != nil {
+		return err
+	}
+	return executableFreeze.call(e.handle, 0)
+}
+
+func (e *executable) Symbol(name string) (hsa.Symbol, error) {
+	if strings.ContainsRune(name, 0) {
+		return hsa.Symbol{}, hsa.Errorf(hsa.StatusInvalidSymbolName, "no symbol %q", name)
+	}
+	text := append([]byte(name), 0)
+	handle, err := out[uintptr](symbolByName, e.handle,
+		uintptr(unsafe.Pointer(&text[0])), uintptr(unsafe.Pointer(&e.agent.handle)))
+	if err != nil {
+		return hsa.Symbol{}, err
+	}
+	q := &query{get: symbolGetInfo, handle: handle}
+	s := hsa.Symbol{Name: name, Kind: ask[hsa.SymbolKind](q, symbolType)}
+	if s.Kind == hsa.KernelSymbol {
+		const descriptorSize = 64
+		s.Addr, s.Size = ask[uint64](q, symbolKernelObject), descriptorSize
+		if q.err == nil {
+			kernelNames.Store(s.Addr, strings.TrimSuffix(name, ".kd"))
+			e.kernels.add(s.Addr)
+		}
+	} else {
+		s.Addr, s.Size = ask[uint64](q, symbolVariableAddress), uint64(ask[uint32](q, symbolVariableSize))
+	}
+	return s, q.err
+}
+
+// Destroy ignores the library's errors, which are for bad handles only.
+func (e *executable) Destroy() {
+	if !e.agent.runtime.executables.take(e) {
+		return
+	}
+	for _, object := range e.kernels.items() {
+		kernelNames.Delete(object)
+	}
+	if e.handle != 0 {
+		_ = executableDestroy.call(e.handle)
+	}
+	if e.reader != 0 {
+		_ = readerDestroy.call(e.reader)
+	}
+	e.source = nil
+}

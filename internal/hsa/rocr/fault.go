@@ -1,0 +1,103 @@
+package rocr
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"structs"
+
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/hsa"
+)
+
+// alive ends, with the cause, when a kernel faults. That is the end of every GPU for this process: the kernel driver
+// evicts its queues, and ROCr would not report a second fault.
+var alive, kill = context.WithCancelCause(context.Background())
+
+// waveFaults are the queue errors that leave waves halted on the card. The others, such as a bad packet or too little
+// memory for scratch, stop one queue before anything has run.
+var waveFaults = map[hsa.Status]bool{
+	hsa.StatusException:          true,
+	hsa.StatusIllegalInstruction: true,
+	hsa.StatusMemoryAperture:     true,
+	hsa.StatusMemoryFault:        true,
+}
+
+func lose(err *hsa.Error) {
+	err.Fatal = true
+	kill(err)
+}
+
+// lost returns the fatal error, if there has been one.
+func lost() error { return context.Cause(alive) }
+
+// afterLoss calls f on a goroutine when there is a fatal error, unless it is cancelled first.
+func afterLoss(f func(error)) (cancel func() bool) {
+	return context.AfterFunc(alive, func() { f(lost()) })
+}
+
+// The types of a systemEvent.
+const (
+	eventMemoryFault       = 0
+	eventHardwareException = 1
+)
+
+// systemEvent is hsa_amd_event_t, with the fields of a memory fault.
+type systemEvent struct {
+	_       structs.HostLayout
+	Type    uint32
+	Agent   uint64
+	Address uint64
+	Reasons uint32
+}
+
+// faultReasons names the bits of systemEvent.Reasons.
+var faultReasons = [32]string{
+	0: "page not present", 1: "read-only page", 2: "page not executable", 3: "page for the host only",
+	4: "DRAM ECC failure", 5: "the address is imprecise", 6: "SRAM ECC failure", 31: "the GPU hung",
+}
+
+// ROCr aborts the process unless a handler returns success.
+var onSystemEvent = callback(func(addr, _ uintptr) uintptr {
+	switch event := *mem.At[systemEvent](uint64(addr)); event.Type {
+	case eventMemoryFault:
+		go func() { lose(&hsa.Error{Status: hsa.StatusMemoryFault, Err: suspect(event.String(), allQueues()...)}) }()
+	case eventHardwareException:
+		lose(&hsa.Error{Status: hsa.StatusError, Err: errors.New("the GPU was reset, after a hang or an ECC failure")})
+	default:
+		return uintptr(hsa.StatusError)
+	}
+	return uintptr(hsa.StatusSuccess)
+})
+
+func (e systemEvent) String() string {
+	text := fmt.Sprintf("memory fault at %#x", e.Address)
+	for bit, reason := range faultReasons {
+		if e.Reasons>>bit&1 != 0 && reason != "" {
+			text += ", " + reason
+		}
+	}
+	return text
+}
+
+func allQueues() []*queue {
+	queues.mu.Lock()
+	defer queues.mu.Unlock()
+	return slices.Collect(maps.Values(queues.items))
+}
+
+// suspect adds to a report the kernels that may be to blame, since a card does not say which it was.
+func suspect(report string, among ...*queue) error {
+	var names []string
+	for _, q := range among {
+		names = append(names, q.running()...)
+	}
+	if len(names) == 0 {
+		return errors.New(report)
+	}
+	slices.Sort(names)
+	return fmt.Errorf("%s (in or near kernel %s)", report, strings.Join(slices.Compact(names), " or "))
+}

@@ -1,0 +1,205 @@
+package rocr
+
+import (
+	"context"
+	"slices"
+	"structs"
+	"sync"
+	"unsafe"
+
+	"github.com/doorbell/doorbell/internal/fifo"
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/hsa"
+)
+
+const (
+	// copyStep is the most that an engine is given at once, and so the most that Destroy waits for.
+	copyStep = 256 << 20
+
+	// seedSize is how much of a fill the host writes. The card makes the rest by doubling that.
+	seedSize = 64 << 10
+)
+
+// mover implements hsa.Mover with one goroutine. ROCr would take a transfer's dependencies, but its engine would then
+// poll them with every later copy of the process stuck behind, and such a copy could never be taken back.
+type mover struct {
+	agent   *agent
+	cancel  context.CancelFunc
+	stopped sync.WaitGroup
+	queued  chan struct{}
+
+	mu      sync.Mutex
+	pending fifo.Queue[hsa.Transfer]
+
+	// These are the goroutine's.
+	copied hsa.Signal
+	seed   uint64 // host memory, allocated by the first fill
+}
+
+func (a *agent) NewMover(onError func(error)) (hsa.Mover, error) {
+	if err := a.ready(); err != nil {
+		return nil, err
+	}
+	copied, err := a.runtime.NewSignal(0)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(alive)
+	m := &mover{agent: a, cancel: cancel, queued: make(chan struct{}, 1), copied: copied}
+	a.runtime.movers.add(m)
+	m.stopped.Add(1)
+	go func() {
+		err := m.run(ctx)
+		if ctx.Err() != nil {
+			err = lost()
+		}
+		m.stopped.Done()
+		if err != nil && onError != nil {
+			onError(err)
+		}
+	}()
+	return m, nil
+}
+
+func (m *mover) Start(t hsa.Transfer) error {
+	if t.Completion == nil || len(t.Pattern) > seedSize {
+		return hsa.Errorf(hsa.StatusInvalidArgument,
+			"a transfer needs a completion signal, and a pattern of at most %d bytes", seedSize)
+	}
+	t.Pattern, t.After = slices.Clone(t.Pattern), slices.Clone(t.After)
+	m.mu.Lock()
+	m.pending.Push(t)
+	m.mu.Unlock()
+	select {
+	case m.queued <- struct{}{}:
+	default:
+	}
+	return nil
+}
+
+func (m *mover) Destroy() {
+	r := m.agent.runtime
+	if !r.movers.take(m) {
+		return
+	}
+	m.cancel()
+	m.stopped.Wait()
+	m.copied.Destroy()
+	if m.seed != 0 {
+		_ = r.Free(m.seed) // it is ours, so only a lost card refuses
+	}
+}
+
+func (m *mover) next() (t hsa.Transfer, ok bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.pending.Len() == 0 {
+		return t, false
+	}
+	return m.pending.Pop(), true
+}
+
+// run returns only with an error.
+func (m *mover) run(ctx context.Context) error {
+	for {
+		if t, ok := m.next(); ok {
+			if err := m.carryOut(ctx, &t); err != nil {
+				return err
+			}
+			continue
+		}
+		select {
+		case <-m.queued:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (m *mover) carryOut(ctx context.Context, t *hsa.Transfer) (err error) {
+	for _, s := range t.After {
+		if _, err := s.Sync(ctx, hsa.Equal, 0); err != nil {
+			return err
+		}
+	}
+	if len(t.Pattern) > 0 {
+		err = m.fill(ctx, t.Dst, t.Pattern, t.Size)
+	} else {
+		err = m.copy(ctx, t.Dst, t.Src, t.Size)
+	}
+	if err == nil {
+		t.Completion.Add(-1)
+	}
+	return err
+}
+
+// fill is made of copies, since hsa_amd_memory_fill blocks its thread and takes aligned words only.
+func (m *mover) fill(ctx context.Context, dst uint64, pattern []byte, size uint64) (err error) {
+	if r := m.agent.runtime; m.seed == 0 {
+		if m.seed, err = r.allocate(r.coherent, seedSize); err != nil {
+			return err
+		}
+		if err := r.AllowAccess(m.seed, m.agent); err != nil {
+			return err
+		}
+	}
+	done := min(size, uint64(seedSize-seedSize%len(pattern)))
+	for seed := mem.Bytes(m.seed, done); len(seed) > 0; {
+		seed = seed[copy(seed, pattern):]
+	}
+	err = m.copy(ctx, dst, m.seed, done)
+	for ; done < size && err == nil; done *= 2 {
+		err = m.copy(ctx, dst+done, dst, min(done, size-done))
+	}
+	return err
+}
+
+// copy never passes on an empty range, whose signal ROCr would not complete.
+func (m *mover) copy(ctx context.Context, dst, src, size uint64) error {
+	// The agents choose the engine. Between two CPUs that would be a new thread, using the GPU's addresses.
+	to, from := m.side(dst), m.side(src)
+	if to != m.agent.handle && from != m.agent.handle {
+		to, from = m.agent.handle, m.agent.handle
+	}
+	for done := uint64(0); done < size; done += copyStep {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		m.copied.Store(1)
+		err := asyncCopy.call(uintptr(dst+done), to, uintptr(src+done), from, uintptr(min(size-done, copyStep)),
+			0, 0, uintptr(m.copied.Handle()))
+		if err != nil {
+			return err
+		}
+		// An engine cannot be stopped, so only the loss of the card ends this wait.
+		left, err := m.copied.Sync(alive, hsa.Less, 1)
+		if err != nil {
+			return err
+		}
+		if left < 0 {
+			return hsa.Errorf(hsa.StatusError, "the copy of %d bytes from %#x to %#x failed", size, src, dst)
+		}
+	}
+	return nil
+}
+
+// pointerInfo is the beginning of hsa_amd_pointer_info_t.
+type pointerInfo struct {
+	_     structs.HostLayout
+	Size  uint32 // of this struct
+	_     [9]uint32
+	Owner uintptr
+}
+
+// side returns the CPU that owns an address, or else the mover's GPU.
+func (m *mover) side(addr uint64) uintptr {
+	info := pointerInfo{Size: uint32(unsafe.Sizeof(pointerInfo{}))}
+	if pointerGetInfo.call(uintptr(addr), uintptr(unsafe.Pointer(&info)), 0, 0, 0) == nil {
+		for _, n := range m.agent.runtime.nodes {
+			if n.handle == info.Owner && n.info.Kind == hsa.CPU {
+				return n.handle
+			}
+		}
+	}
+	return m.agent.handle
+}

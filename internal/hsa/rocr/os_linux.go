@@ -1,0 +1,87 @@
+package rocr
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/ebitengine/purego"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	libraryName = "libhsa-runtime64.so.1"
+	noLoad      = 4 // RTLD_NOLOAD
+)
+
+// kernelDrivers are the files through which ROCr reaches a card, on Linux and under WSL.
+var kernelDrivers = []string{"/dev/kfd", "/dev/dxg"}
+
+// kernelDriver returns the one that this machine has, or "".
+func kernelDriver() string {
+	for _, path := range kernelDrivers {
+		if _, err := os.Stat(path); err == nil {
+			return path
+		}
+	}
+	return ""
+}
+
+// libraryPaths lists where ROCr may be, in order of preference.
+func libraryPaths() []string {
+	versioned, _ := filepath.Glob("/opt/rocm-*")
+	slices.Reverse(versioned)
+	paths := []string{libraryName}
+	for _, root := range append([]string{cmp.Or(os.Getenv("ROCM_PATH"), "/opt/rocm")}, versioned...) {
+		path := filepath.Join(root, "lib", libraryName)
+		if _, err := os.Stat(path); err == nil {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// openLibrary finds the library's functions. Without a kernel driver it loads nothing, and takes only a library that
+// is in the process already, as that of `doorbell exec` is.
+func openLibrary() error {
+	const mode = purego.RTLD_NOW | purego.RTLD_LOCAL
+	bind := func(library uintptr) error {
+		if err := resolve(func(symbol string) (uintptr, error) { return purego.Dlsym(library, symbol) }); err != nil {
+			return fmt.Errorf("%s is older than ROCm 5.2: %w", libraryName, err)
+		}
+		return nil
+	}
+	if library, err := purego.Dlopen(libraryName, mode|noLoad); err == nil {
+		return bind(library)
+	}
+	if kernelDriver() == "" {
+		return fmt.Errorf("%w: there is no %s", ErrAbsent, kernelDrivers[0])
+	}
+	var failures []error
+	for _, path := range libraryPaths() {
+		library, err := purego.Dlopen(path, mode)
+		if err == nil {
+			return bind(library)
+		}
+		failures = append(failures, err)
+	}
+	if len(failures) > 1 {
+		return fmt.Errorf("ROCr is installed but does not load: %w", errors.Join(failures[1:]...))
+	}
+	// Every machine with AMD graphics has the kernel driver, so only ROCr shows that its owner means to compute.
+	return fmt.Errorf("%w: ROCr is not installed: %w", ErrAbsent, failures[0])
+}
+
+// explainInit says why hsa_init failed, since ROCr gives one status for every cause.
+func explainInit(err error) error {
+	switch driver := kernelDriver(); {
+	case driver != kernelDrivers[0]: // WSL has its file whoever made the card
+		return fmt.Errorf("%w: there is no %s (%w)", ErrAbsent, kernelDrivers[0], err)
+	case unix.Access(driver, unix.R_OK|unix.W_OK) != nil:
+		return fmt.Errorf("this user may not open %s, and must join the group that owns it: %w", driver, err)
+	}
+	return fmt.Errorf("ROCr does not start: %w", err)
+}

@@ -1,0 +1,159 @@
+package rocr
+
+import (
+	"context"
+	"sync"
+
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/hsa"
+)
+
+// signal implements hsa.Signal. Its value is read in place. Changes go through the library, which wakes its sleepers
+// or, for a doorbell, writes to the card.
+type signal struct {
+	runtime *Runtime // nil for a doorbell, which is its queue's and is only stored to
+	handle  uintptr
+	edge    hsa.Edge
+
+	mu        sync.Mutex
+	alarms    map[goal]*alarm
+	destroyed bool
+}
+
+type goal struct {
+	condition hsa.Condition
+	value     int64
+}
+
+// An alarm is a handler that the library holds. A handler cannot be withdrawn, so all who wait for one goal share one,
+// and waits that are cancelled do not pile them up.
+type alarm struct {
+	signal *signal
+	goal   goal
+	id     uintptr
+	rung   chan struct{}
+}
+
+var (
+	alarms registry[*alarm]
+
+	onAlarm = callback(func(_, id uintptr) (again uintptr) {
+		if a := alarms.get(id); a != nil {
+			a.signal.mu.Lock()
+			defer a.signal.mu.Unlock()
+			a.ring()
+		}
+		return 0
+	})
+
+	errDestroyed = hsa.Errorf(hsa.StatusInvalidSignal, "the signal was destroyed")
+)
+
+// NewSignal implements hsa.Runtime.
+func (r *Runtime) NewSignal(value int64) (hsa.Signal, error) {
+	// A signal with no list of consumers raises interrupts, and only that kind takes handlers.
+	handle, err := out[uintptr](signalCreate, uintptr(value), 0, 0)
+	if err != nil {
+		return nil, err
+	}
+	s := &signal{runtime: r, handle: handle, alarms: map[goal]*alarm{}}
+	r.signals.add(s)
+	return s, nil
+}
+
+func (s *signal) Handle() hsa.SignalHandle { return hsa.SignalHandle(s.handle) }
+
+func (s *signal) Load() int64 {
+	value := mem.At[hsa.SignalABI](uint64(s.handle)).Value.Load()
+	s.edge.Acquire()
+	return value
+}
+
+func (s *signal) change(e *entry, a, b int64) int64 {
+	s.edge.Release()
+	old := e.value(s.handle, a, b)
+	s.edge.Acquire()
+	return old
+}
+
+func (s *signal) Store(value int64)      { s.change(signalStore, value, 0) }
+func (s *signal) Add(delta int64)        { s.change(signalAdd, delta, 0) }
+func (s *signal) And(mask int64)         { s.change(signalAnd, mask, 0) }
+func (s *signal) Or(mask int64)          { s.change(signalOr, mask, 0) }
+func (s *signal) Xor(mask int64)         { s.change(signalXor, mask, 0) }
+func (s *signal) Swap(value int64) int64 { return s.change(signalExchange, value, 0) }
+
+func (s *signal) CompareAndSwap(expected, value int64) int64 {
+	return s.change(signalCAS, expected, value)
+}
+
+func (s *signal) Sync(ctx context.Context, c hsa.Condition, value int64) (int64, error) {
+	var seen int64
+	var err error
+	over := func() bool {
+		// The lock keeps the value mapped.
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.destroyed {
+			err = errDestroyed
+			return true
+		}
+		seen = s.Load()
+		return c.Holds(seen, value)
+	}
+	for !hsa.Spin(hsa.SpinTime, over) {
+		if err := ctx.Err(); err != nil {
+			return seen, err
+		}
+		rung, err := s.arm(goal{c, value})
+		if err != nil {
+			return seen, err
+		}
+		select {
+		case <-rung:
+		case <-ctx.Done():
+		}
+	}
+	return seen, err
+}
+
+// arm returns a channel that is closed once the goal has been met, or the signal destroyed.
+func (s *signal) arm(g goal) (<-chan struct{}, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.destroyed {
+		return nil, errDestroyed
+	}
+	if a := s.alarms[g]; a != nil {
+		return a.rung, nil
+	}
+	a := &alarm{signal: s, goal: g, rung: make(chan struct{})}
+	a.id, s.alarms[g] = alarms.add(a), a
+	err := asyncHandler.call(s.handle, uintptr(g.condition), uintptr(g.value), onAlarm(), a.id)
+	if err != nil {
+		a.ring()
+	}
+	return a.rung, err
+}
+
+// ring needs the signal's lock. Only the first call does anything.
+func (a *alarm) ring() {
+	if a.signal.alarms[a.goal] == a {
+		delete(a.signal.alarms, a.goal)
+		alarms.remove(a.id)
+		close(a.rung)
+	}
+}
+
+func (s *signal) Destroy() {
+	if s.runtime == nil || !s.runtime.signals.take(s) {
+		return
+	}
+	s.mu.Lock()
+	s.destroyed = true
+	for _, a := range s.alarms {
+		a.ring()
+	}
+	s.mu.Unlock()
+	_ = signalDestroy.call(s.handle) // it fails only for a bad handle
+}
