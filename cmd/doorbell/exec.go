@@ -34,6 +34,8 @@ signals and exit status are its own. The status is 127 if it is not found, and 1
 The library that does this is taken from beside the command, or built once into the user's cache, which needs Go and a
 C compiler.
 
+Examples:
+
     doorbell exec -- ./my_hip_test
     doorbell exec --gpus 2 -- ctest -j4`
 }

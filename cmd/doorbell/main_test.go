@@ -24,6 +24,7 @@ func runScripts(t *testing.T, files ...string) {
 		Setup: func(env *testscript.Env) error {
 			// Under the race detector, every process would otherwise linger for a second.
 			env.Setenv("GORACE", os.Getenv("GORACE")+" atexit_sleep_ms=0")
+			env.Setenv("GOCACHE", os.Getenv("GOCACHE"))
 			return nil
 		},
 	})

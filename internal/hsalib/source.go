@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -86,7 +87,11 @@ func sourceKey(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	source := os.DirFS(dir)
+	err = hashSource(sum, os.DirFS(dir))
+	return fmt.Sprintf("%.12x", sum.Sum(nil)), err
+}
+
+func hashSource(sum hash.Hash, source fs.FS) (err error) {
 	for _, part := range []string{"go.mod", "cmd/libhsa", "internal"} {
 		err = errors.Join(err, fs.WalkDir(source, part, func(path string, entry fs.DirEntry, err error) error {
 			switch {
@@ -103,7 +108,7 @@ func sourceKey(ctx context.Context) (string, error) {
 			return err
 		}))
 	}
-	return fmt.Sprintf("%.12x", sum.Sum(nil)), err
+	return err
 }
 
 // builtFromModuleCache returns the module cache that held the command's dependencies, or "" if that is gone.

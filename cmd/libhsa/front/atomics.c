@@ -13,7 +13,7 @@
 #define UPDATING(f) \
   ACQUIRING(f) NAME(f, f##_release) NAME(f, f##_screlease) NAME(f, f##_acq_rel) NAME(f, f##_scacq_screl)
 
-// A null handle has nothing to load, and the core reports any other use of it.
+// A null handle has nothing to load, and the core reports a store to it.
 static int64_t *value_of(uint64_t signal) {
   static int64_t nowhere;
   return signal ? (int64_t *)(signal + SIGNAL_VALUE_OFFSET) : &nowhere;

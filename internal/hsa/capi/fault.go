@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/ianlancetaylor/demangle"
 
@@ -42,7 +43,7 @@ func cause(err error) error {
 }
 
 // explain returns the kind and the text of the report on a queue's failure.
-func explain(err error) (kind, message string) {
+func (s *system) explain(err error) (kind, message string) {
 	fault, ok := errors.AsType[*gpu.Fault](err)
 	switch {
 	case !ok && hsa.StatusOf(err) == hsa.StatusInvalidSignal:
@@ -52,17 +53,47 @@ func explain(err error) (kind, message string) {
 	}
 	readable := *fault
 	readable.Kernel = demangle.Filter(fault.Kernel)
-	if fault.Memory {
-		return outOfBounds, readable.Error()
+	if !fault.Memory {
+		return "trap", readable.Error()
 	}
-	return "trap", readable.Error()
+	_, reused := s.describe(fault.Address)
+	if freed, ok := s.freed.find(fault.Address); ok && !reused {
+		readable.Bounds = fmt.Sprintf("at offset %d of a freed allocation, the %v", fault.Address-freed.Base, freed)
+		return "use-after-free", readable.Error()
+	}
+	return outOfBounds, readable.Error()
+}
+
+// freedList is the allocations that were freed last.
+type freedList struct {
+	mu      sync.Mutex
+	regions [256]mem.Region
+	count   int
+}
+
+func (l *freedList) add(r mem.Region) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.regions[l.count%len(l.regions)] = r
+	l.count++
+}
+
+func (l *freedList) find(addr uint64) (mem.Region, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for age := range min(l.count, len(l.regions)) {
+		if r := l.regions[(l.count-1-age)%len(l.regions)]; r.Holds(addr, 1) {
+			return r, true
+		}
+	}
+	return mem.Region{}, false
 }
 
 // queueFailed reports, and then tells the program as ROCr would: a memory fault goes to the handlers of system events,
 // and anything else to the queue's callback. If nobody takes it, the program ends, for its waits never would.
 func (s *system) queueFailed(q *queue, err error) {
 	s.host.Flush()
-	kind, message := explain(err)
+	kind, message := s.explain(err)
 	report(kind, "%s", message)
 
 	if fault, ok := errors.AsType[*gpu.Fault](err); ok && fault.Memory {

@@ -79,31 +79,33 @@ func (*system) signalValuePointer(signal *soft.Signal, result *uint64) hsa.Statu
 
 const signalValueOffset = 8
 
-// liveSignal is for the functions that have no status to return. It returns nil if there is no runtime, which happens
-// to threads that outlive hsa_shut_down, and ends the program for a handle that is not live.
-func (l *Library) liveSignal(h hsa.SignalHandle, use string) *soft.Signal {
+// Notify follows a change that C code has made to the value of a signal, if its attention word asks for it. The signal
+// may be gone by now with nobody at fault: a waiter that was polling may have seen the change and destroyed it.
+func (l *Library) Notify(h hsa.SignalHandle) {
 	s := l.current.Load()
 	if s == nil {
-		return nil
+		return
 	}
-	signal, err := s.runtime.Signal(h)
-	if err != nil && l.current.Load() == s {
-		l.fatal(signalMisuse, "the program %s %#x, which is not a live signal", use, uint64(h))
-	}
-	return signal
-}
-
-// Notify follows a change that C code has made to the value of a signal, if its attention word asks for it.
-func (l *Library) Notify(h hsa.SignalHandle) {
-	if signal := l.liveSignal(h, "changed"); signal != nil {
+	switch signal, status := s.signal(h); status {
+	case success:
 		signal.Notify()
+	case badArgument:
+		l.fatal(signalMisuse, "the program stored to the null signal")
 	}
 }
 
-// Wait is hsa_signal_wait, once the caller has polled in vain. It returns the last value that it saw.
+// Wait is hsa_signal_wait, once the caller has polled in vain. It returns the last value that it saw. Having no status
+// to return, it ends the program rather than wait for ever for a signal that is not live.
 func (l *Library) Wait(h hsa.SignalHandle, condition hsa.Condition, value int64, timeout uint64) int64 {
-	signal := l.liveSignal(h, "waited for")
-	if signal == nil {
+	s := l.current.Load()
+	if s == nil {
+		return 0 // the thread has outlived hsa_shut_down
+	}
+	signal, status := s.signal(h)
+	if status != success {
+		if l.current.Load() == s {
+			l.fatal(signalMisuse, "the program waited for %#x, which is not a live signal", uint64(h))
+		}
 		return 0
 	}
 	watch := soft.Watch{Signal: signal, Condition: condition, Value: value}

@@ -39,6 +39,7 @@ type system struct {
 	agents   []*agent // the CPU first
 	pools    map[*soft.Pool]*pool
 	notes    allocationNotes
+	freed    freedList
 	handlers handlers
 	loaded   codeList
 

@@ -207,6 +207,9 @@ func (p *processor) launch(ctx context.Context, packet *hsa.DispatchPacket) erro
 	d := &p.dispatch
 	d.Kernel, d.Descriptor, d.Kernarg, d.ID = name, packet.KernelObject, packet.Kernarg, p.next-1
 	d.GridSize, d.GroupSize = packet.GridSize, packet.GroupSize
+	for axis := packet.Dimensions & 3; axis < 3; axis++ { // some producers leave the axes that they do not use at zero
+		d.GridSize[axis], d.GroupSize[axis] = max(d.GridSize[axis], 1), max(d.GroupSize[axis], 1)
+	}
 	d.GroupSegmentSize, d.PrivateSegmentSize = packet.GroupSegmentSize, packet.PrivateSegmentSize
 	if !p.writing {
 		p.writing = true
@@ -222,7 +225,7 @@ func (p *processor) launch(ctx context.Context, packet *hsa.DispatchPacket) erro
 		}
 		return &hsa.Error{Status: hsa.StatusException, Err: err}
 	}
-	return p.invalid(hsa.StatusIncompatible, "%w", err)
+	return p.invalid(hsa.StatusInvalidArgument, "%w", err)
 }
 
 func (p *processor) barrier(ctx context.Context, packet *hsa.BarrierPacket) error {

@@ -139,7 +139,7 @@ func TestBadPacketStopsOnlyItsQueue(t *testing.T) {
 		{barrier(and, stale), hsa.StatusInvalidSignal, nil},
 		{altered(func(p *hsa.DispatchPacket) { p.KernelObject = 64 }), hsa.StatusInvalidCodeObject, []string{"0x40"}},
 		{altered(func(p *hsa.DispatchPacket) { p.Dimensions = 0 }), hsa.StatusIncompatible, nil},
-		{altered(func(p *hsa.DispatchPacket) { p.GroupSize[0] = 2000 }), hsa.StatusIncompatible, []string{"empty"}},
+		{altered(func(p *hsa.DispatchPacket) { p.GroupSize[0] = 2000 }), hsa.StatusInvalidArgument, []string{"empty"}},
 		{
 			r.dispatch(0, "store", buffer+24, 1), hsa.StatusMemoryFault,
 			[]string{"store", fmt.Sprintf("%#x", buffer+24), "device buffer of 24 bytes"},

@@ -208,7 +208,6 @@ func (s *Signal) Destroy() {
 	}
 	s.runtime.signals.remove(s.Handle())
 	s.wake()
-	s.attention.Store(wantsWake) // so that a store through a stale handle is seen
 	s.runtime.table.Remove(s.entry)
 	releaseSignal(s.entry.Base)
 }

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"debug/elf"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/doorbell/doorbell/internal/hsalib"
+	"github.com/doorbell/doorbell/internal/testenv"
+)
+
+// scenarios are those of testdata/api.c, each with its exit status and all that it prints.
+var scenarios = []struct {
+	name   string
+	status int
+	output string
+}{
+	{"lifetime", 0, ``},
+	{"agents", 0, `doorbell: invalid-argument: hsa_agent_get_info was given a pointer to 0x100.., .*\n`},
+	{"memory", 0, `doorbell: out-of-bounds: copy of 104 bytes from .* buffer of 100 bytes .*\n.* 4 bytes to 0x10000 .*\n`},
+	{"copies", 0, ``},
+	{"signals", 0, ``},
+	{"queues", 0, `doorbell: invalid-packet: packet 0 of queue \d+: the dispatch has no dimensions\n`},
+	{"loader", 0, `doorbell: load: .*\ndoorbell: load: a CPU agent runs no code objects\n`},
+	{"forks", 0, `doorbell: init: a process that was forked after hsa_init cannot use the GPU\n`},
+	{"manners", 0, ``},
+	{"handled_fault", 0, `doorbell: out-of-bounds: kernel store: .* 0x1230, .*\n`},
+	{"overrun", 134, `before the faultdoorbell: out-of-bounds: kernel store: .* 0 bytes past .* buffer of 80 bytes .*\n`},
+	{"use_after_free", 134, `doorbell: use-after-free: kernel store: .* offset 8 of .* buffer of 100000 bytes .*\n`},
+	{"bad_packet", 134, `doorbell: invalid-packet: .*\n`},
+	{"stale_wait", 134, `doorbell: signal-misuse: .* not a live signal\n`},
+}
+
+func TestLibrary(t *testing.T) {
+	cc := testenv.Tool(t, "cc")
+	amd, _ := filepath.Glob("/usr/lib/*/" + hsalib.Name)
+	if _, err := os.Stat("/usr/include/hsa/hsa.h"); err != nil || len(amd) == 0 {
+		testenv.Missing(t, "libhsa-runtime-dev is not installed")
+	}
+	dir := t.TempDir()
+	if err := hsalib.Build(t.Context(), dir); err != nil {
+		t.Fatal(err)
+	}
+	t.Run("exports", func(t *testing.T) {
+		ours := exports(t, filepath.Join(dir, hsalib.Name))
+		for name, version := range exports(t, amd[0]) {
+			if ours[name] != version {
+				t.Errorf("%s is at version %q, and AMD's at %q", name, ours[name], version)
+			}
+		}
+	})
+
+	// It is linked against AMD's library, as users' programs are.
+	program := filepath.Join(dir, "api")
+	build := exec.CommandContext(t.Context(), cc, "testdata/api.c", "-o", program, "-lhsa-runtime64", "-lm", "-pthread")
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	env, err := hsalib.Environment(os.Environ(), dir, hsalib.System{Target: "gfx1030", GPUs: 2})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, s := range scenarios {
+		t.Run(s.name, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			cmd := exec.CommandContext(ctx, program, s.name, "../../internal/hsa/soft/testdata/kernels.co")
+			cmd.Env = env
+			out, err := cmd.CombinedOutput()
+			if cmd.ProcessState.ExitCode() != s.status || !regexp.MustCompile(`^`+s.output+`$`).Match(out) {
+				t.Errorf("got %v and\n%s\nwant status %d and\n%s", err, out, s.status, s.output)
+			}
+		})
+	}
+}
+
+// exports returns the version of each HSA function of a library.
+func exports(t *testing.T, path string) map[string]string {
+	t.Helper()
+	file, err := elf.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	symbols, err := file.DynamicSymbols()
+	versions := map[string]string{}
+	for _, s := range symbols {
+		if s.Section != elf.SHN_UNDEF && strings.HasPrefix(s.Name, "hsa_") {
+			versions[s.Name] = s.Version
+		}
+	}
+	if versions["hsa_init"] != "ROCR_1" {
+		t.Fatalf("%s has no hsa_init@ROCR_1: %v", path, err)
+	}
+	return versions
+}

@@ -1,0 +1,465 @@
+// Uses the library as a client does, through AMD's headers. Usage: api SCENARIO CODE_OBJECT
+#include <fcntl.h>
+#include <fenv.h>
+#include <hsa/hsa_ext_amd.h>
+#include <hsa/hsa_ven_amd_loader.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define CHECK(condition) ((condition) ? (void)0 : (printf("line %d: %s\n", __LINE__, #condition), exit(1)))
+#define OK(call) CHECK((call) == HSA_STATUS_SUCCESS)
+#define FAILS(status, call) CHECK((int)(call) == (int)HSA_STATUS_ERROR_##status)
+
+static const char *code_path;
+static hsa_agent_t cpu, gpu, second_gpu;
+static hsa_amd_memory_pool_t host_pool, device_pool;
+static hsa_executable_t executable;
+
+static hsa_status_t sort_agent(hsa_agent_t agent, void *unused) {
+  hsa_device_type_t type;
+  OK(hsa_agent_get_info(agent, HSA_AGENT_INFO_DEVICE, &type));
+  *(type == HSA_DEVICE_TYPE_CPU ? &cpu : gpu.handle ? &second_gpu : &gpu) = agent;
+  return HSA_STATUS_SUCCESS;
+}
+
+// Keeps the first item of any iteration.
+static hsa_status_t keep_first(uint64_t item, void *to) {
+  *(uint64_t *)to = item;
+  return HSA_STATUS_INFO_BREAK;
+}
+#define FIRST(iterate, of, to) CHECK(iterate(of, (void *)keep_first, to) == HSA_STATUS_INFO_BREAK)
+
+static void start(void) {
+  OK(hsa_init());
+  gpu.handle = 0;
+  OK(hsa_iterate_agents(sort_agent, NULL));
+  FIRST(hsa_amd_agent_iterate_memory_pools, cpu, &host_pool);
+  FIRST(hsa_amd_agent_iterate_memory_pools, gpu, &device_pool);
+
+  hsa_code_object_reader_t reader;
+  OK(hsa_code_object_reader_create_from_file(open(code_path, O_RDONLY), &reader));
+  OK(hsa_executable_create_alt(HSA_PROFILE_BASE, HSA_DEFAULT_FLOAT_ROUNDING_MODE_NEAR, NULL, &executable));
+  OK(hsa_executable_load_agent_code_object(executable, gpu, reader, NULL, NULL));
+  OK(hsa_executable_freeze(executable, NULL));
+  FAILS(FROZEN_EXECUTABLE, hsa_executable_load_agent_code_object(executable, gpu, reader, NULL, NULL));
+  OK(hsa_code_object_reader_destroy(reader));
+  FAILS(INVALID_CODE_OBJECT_READER, hsa_code_object_reader_destroy(reader));
+}
+
+static int64_t *allocate(hsa_amd_memory_pool_t pool, size_t size) {
+  void *p;
+  OK(hsa_amd_memory_pool_allocate(pool, size, 0, &p));
+  return p;
+}
+
+static hsa_signal_t new_signal(int64_t value) {
+  hsa_signal_t signal;
+  OK(hsa_signal_create(value, 0, NULL, &signal));
+  return signal;
+}
+
+static void await(hsa_signal_t signal) {
+  CHECK(hsa_signal_wait_scacquire(signal, HSA_SIGNAL_CONDITION_EQ, 0, UINT64_MAX, HSA_WAIT_STATE_BLOCKED) == 0);
+}
+
+static int stays_pending(hsa_signal_t signal) {
+  return hsa_signal_wait_relaxed(signal, HSA_SIGNAL_CONDITION_EQ, 0, 5000000, HSA_WAIT_STATE_ACTIVE) == 1;
+}
+
+static hsa_queue_t *new_queue(void (*on_error)(hsa_status_t, hsa_queue_t *, void *), void *data) {
+  hsa_queue_t *queue;
+  OK(hsa_queue_create(gpu, 64, HSA_QUEUE_TYPE_SINGLE, on_error, data, UINT32_MAX, UINT32_MAX, &queue));
+  return queue;
+}
+
+static uint64_t address_of(const char *name) {
+  hsa_executable_symbol_t symbol;
+  uint64_t address;
+  OK(hsa_executable_get_symbol_by_name(executable, name, &gpu, &symbol));
+  OK(hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT, &address));
+  return address;
+}
+
+// Runs a kernel that stores a value.
+static hsa_signal_t store(hsa_queue_t *queue, void *to, int64_t value, uint32_t dimensions) {
+  int64_t *args = allocate(host_pool, 16);
+  args[0] = (int64_t)to, args[1] = value;
+  hsa_kernel_dispatch_packet_t packet = {
+      .workgroup_size_x = 1, .grid_size_x = 1,
+      .kernel_object = address_of("store.kd"), .kernarg_address = args, .completion_signal = new_signal(1)};
+  uint64_t index = hsa_queue_add_write_index_relaxed(queue, 1);
+  uint32_t *slot = (uint32_t *)queue->base_address + 16 * (index % queue->size);
+  memcpy(slot + 1, (uint32_t *)&packet + 1, 60);
+  __atomic_store_n(slot, HSA_PACKET_TYPE_KERNEL_DISPATCH | dimensions << 16, __ATOMIC_RELEASE);
+  hsa_signal_store_screlease(queue->doorbell_signal, index);
+  return packet.completion_signal;
+}
+
+static void run_a_kernel(void) {
+  int64_t *out = allocate(host_pool, 8);
+  await(store(new_queue(NULL, NULL), out, 42, 1));
+  CHECK(*out == 42);
+}
+
+static void lifetime(void) {
+  const char *text;
+  hsa_signal_t signal;
+  FAILS(NOT_INITIALIZED, hsa_shut_down());
+  FAILS(NOT_INITIALIZED, hsa_signal_create(0, 0, NULL, &signal));
+  OK(hsa_status_string(HSA_STATUS_ERROR_INVALID_AGENT, &text));
+  CHECK(strstr(text, "HSA_STATUS_ERROR_INVALID_AGENT"));
+  FAILS(INVALID_ARGUMENT, hsa_status_string(0x7777, &text));
+  for (int round = 0; round < 3; round++) {
+    hsa_executable_t stale = executable;
+    start();
+    FAILS(INVALID_EXECUTABLE, hsa_executable_destroy(stale));
+    OK(hsa_init());
+    OK(hsa_shut_down());
+    run_a_kernel();
+    OK(hsa_shut_down());
+    FAILS(NOT_INITIALIZED, hsa_iterate_agents(sort_agent, NULL));
+  }
+}
+
+static void agents(void) {
+  start();
+  char name[128];
+  memset(name, 'x', sizeof name);
+  OK(hsa_agent_get_info(gpu, HSA_AGENT_INFO_NAME, name));
+  CHECK(strcmp(name, "gfx1030") == 0 && name[64] == 'x');
+  FAILS(INVALID_ARGUMENT, hsa_agent_get_info(gpu, 0x7777, name));
+  FAILS(INVALID_ARGUMENT, hsa_agent_get_info(gpu, HSA_AGENT_INFO_NAME, NULL));
+  FAILS(INVALID_ARGUMENT, hsa_agent_get_info(gpu, HSA_AGENT_INFO_NAME, (void *)0x10000));
+  FAILS(INVALID_AGENT, hsa_agent_get_info((hsa_agent_t){0}, HSA_AGENT_INFO_NAME, name));
+  FAILS(INVALID_AGENT, hsa_agent_get_info((hsa_agent_t){host_pool.handle}, HSA_AGENT_INFO_NAME, name));
+  FAILS(INVALID_ARGUMENT, hsa_iterate_agents(NULL, NULL));
+
+  hsa_isa_t isa, named;
+  hsa_wavefront_t wavefront;
+  hsa_cache_t cache;
+  uint32_t size;
+  bool yes;
+  FIRST(hsa_agent_iterate_isas, second_gpu, &isa);
+  OK(hsa_isa_get_info_alt(isa, HSA_ISA_INFO_NAME, name));
+  OK(hsa_isa_from_name(name, &named));
+  CHECK(named.handle == isa.handle);
+  OK(hsa_isa_from_name("amdgcn-amd-amdhsa--gfx906", &named));
+  OK(hsa_isa_compatible(named, isa, &yes));
+  CHECK(!yes);
+  FAILS(INVALID_ISA_NAME, hsa_isa_from_name("x86", &named));
+  FAILS(INVALID_INDEX, hsa_isa_get_info(isa, HSA_ISA_INFO_NAME, 1, name));
+  FIRST(hsa_isa_iterate_wavefronts, isa, &wavefront);
+  OK(hsa_wavefront_get_info(wavefront, HSA_WAVEFRONT_INFO_SIZE, &size));
+  CHECK(size == 32);
+  FIRST(hsa_agent_iterate_caches, gpu, &cache);
+  OK(hsa_cache_get_info(cache, HSA_CACHE_INFO_SIZE, &size));
+  FAILS(INVALID_CACHE, hsa_cache_get_info((hsa_cache_t){0}, HSA_CACHE_INFO_SIZE, &size));
+
+  hsa_amd_ipc_memory_t shared;
+  OK(hsa_system_extension_supported(HSA_EXTENSION_IMAGES, 1, 0, &yes));
+  CHECK(!yes);
+  CHECK(hsa_amd_ipc_memory_create(allocate(device_pool, 4096), 4096, &shared) == HSA_STATUS_ERROR);
+}
+
+static void count_call(void *pointer, void *count) { ++*(int *)count; }
+
+static void memory(void) {
+  start();
+  void *p;
+  hsa_region_t region;
+  FIRST(hsa_agent_iterate_regions, gpu, &region);
+  FAILS(INVALID_ARGUMENT, hsa_memory_allocate(region, 0, &p));
+  FAILS(INVALID_ALLOCATION, hsa_memory_allocate(region, SIZE_MAX, &p));
+  FAILS(INVALID_REGION, hsa_memory_allocate((hsa_region_t){0}, 8, &p));
+  FAILS(INVALID_MEMORY_POOL, hsa_amd_memory_pool_allocate((hsa_amd_memory_pool_t){0}, 8, 0, &p));
+  OK(hsa_memory_allocate(region, 100, &p));
+
+  uint32_t words[26], count;
+  OK(hsa_amd_memory_fill(p, 0x01020304, 25));
+  FAILS(INVALID_ALLOCATION, hsa_amd_memory_fill(p, 0, 26));
+  OK(hsa_memory_copy(words, p, 100));
+  CHECK(words[0] == 0x01020304 && words[24] == 0x01020304);
+  FAILS(INVALID_ARGUMENT, hsa_memory_copy(words, p, 104));
+  FAILS(INVALID_ARGUMENT, hsa_memory_copy((void *)0x10000, p, 4));
+
+  hsa_amd_pointer_info_t info = {.size = 32, .agentOwner = {7}};
+  OK(hsa_amd_pointer_info((char *)p + 99, &info, NULL, NULL, NULL));
+  CHECK(info.type == HSA_EXT_POINTER_TYPE_HSA && info.agentBaseAddress == p && info.sizeInBytes == 100);
+  CHECK(info.agentOwner.handle == 7);
+  hsa_agent_t *access;
+  info.size = sizeof info;
+  OK(hsa_amd_agents_allow_access(1, &second_gpu, NULL, p));
+  OK(hsa_amd_pointer_info(p, &info, malloc, &count, &access));
+  CHECK(info.agentOwner.handle == gpu.handle && count == 2 && access[1].handle == second_gpu.handle);
+
+  int frees = 0;
+  OK(hsa_amd_register_deallocation_callback(p, count_call, &frees));
+  OK(hsa_memory_free(p));
+  FAILS(INVALID_ALLOCATION, hsa_memory_free(p));
+  CHECK(frees == 1);
+
+  int64_t local = 0;
+  OK(hsa_amd_memory_lock(&local, 8, NULL, 0, &p));
+  await(store(new_queue(NULL, NULL), p, 5, 1));
+  CHECK(local == 5);
+  OK(hsa_amd_memory_unlock(&local));
+  OK(hsa_amd_pointer_info(&local, &info, NULL, NULL, NULL));
+  CHECK(info.type == HSA_EXT_POINTER_TYPE_UNKNOWN);
+}
+
+static void copies(void) {
+  start();
+  enum { SIZE = 9 << 20 };
+  int64_t *a = allocate(host_pool, SIZE), *b = allocate(device_pool, SIZE), *c = allocate(host_pool, SIZE);
+  for (int i = 0; i < SIZE / 8; i++) a[i] = i;
+
+  // The first copy waits for the second, and must not hold it up.
+  hsa_signal_t up = new_signal(1), down = new_signal(1);
+  OK(hsa_amd_memory_async_copy(c, cpu, b, gpu, SIZE, 1, &up, down));
+  CHECK(stays_pending(down));
+  OK(hsa_amd_memory_async_copy(b, gpu, a, cpu, SIZE, 0, NULL, up));
+  await(down);
+  CHECK(memcmp(a, c, SIZE) == 0);
+  hsa_amd_profiling_async_copy_time_t first, second;
+  OK(hsa_amd_profiling_get_async_copy_time(up, &first));
+  OK(hsa_amd_profiling_get_async_copy_time(down, &second));
+  CHECK(first.start < first.end && first.end <= second.start);
+  FAILS(INVALID_ARGUMENT, hsa_amd_memory_async_copy(b, gpu, a, cpu, 8, 0, NULL, (hsa_signal_t){0}));
+
+  hsa_pitched_ptr_t to = {c, 16, 32}, from = {b, 80, 800};
+  hsa_signal_store_relaxed(down, 1);
+  OK(hsa_amd_memory_async_copy_rect(&to, &(hsa_dim3_t){0}, &from, &(hsa_dim3_t){8, 2, 3}, &(hsa_dim3_t){16, 2, 2},
+                                    gpu, hsaDeviceToHost, 0, NULL, down));
+  await(down);
+  CHECK(memcmp(c, (int64_t[]){321, 322, 331, 332, 421, 422, 431, 432, 8}, 72) == 0);
+}
+
+static bool count_down(hsa_signal_value_t value, void *left) {
+  hsa_signal_subtract_screlease(*(hsa_signal_t *)left, 1);
+  return hsa_signal_load_relaxed(*(hsa_signal_t *)left) > 0;
+}
+
+// Two threads take turns, so each is sometimes asleep when its turn comes.
+static void *take_turns(void *signal) {
+  static int next_parity;
+  for (int turn = __atomic_fetch_add(&next_parity, 1, __ATOMIC_RELAXED); turn < 2000; turn += 2) {
+    CHECK(hsa_signal_wait_scacquire(*(hsa_signal_t *)signal, HSA_SIGNAL_CONDITION_EQ, turn, UINT64_MAX, 0) == turn);
+    if (turn % 7 == 0) usleep(turn % 100);
+    hsa_signal_add_screlease(*(hsa_signal_t *)signal, 1);
+  }
+  return NULL;
+}
+
+static void *store_plainly(void *value) {
+  usleep(10000);
+  __atomic_store_n((int64_t *)value, 0, __ATOMIC_RELEASE);
+  return NULL;
+}
+
+static void signals(void) {
+  start();
+  hsa_signal_t s = new_signal(12), other = new_signal(1), which;
+  hsa_signal_and_relaxed(s, 6), hsa_signal_or_acq_rel(s, 1), hsa_signal_xor_scacquire(s, 3);
+  CHECK(hsa_signal_cas_relaxed(s, 0, 9) == 6 && hsa_signal_cas_relaxed(s, 6, 9) == 6);
+  CHECK(hsa_signal_exchange_release(s, 0) == 9);
+  FAILS(INVALID_ARGUMENT, hsa_signal_create(0, 2, (hsa_agent_t[]){gpu, gpu}, &which));
+  FAILS(INVALID_ARGUMENT, hsa_signal_destroy((hsa_signal_t){0}));
+  FAILS(INVALID_SIGNAL, hsa_signal_destroy((hsa_signal_t){64}));
+
+  pthread_t thread;
+  pthread_create(&thread, NULL, take_turns, &s);
+  take_turns(&s);
+  pthread_join(thread, NULL);
+
+  volatile hsa_signal_value_t *pointer;
+  hsa_signal_group_t group;
+  hsa_signal_value_t value;
+  OK(hsa_amd_signal_value_pointer(other, &pointer));
+  OK(hsa_signal_group_create(2, (hsa_signal_t[]){s, other}, 1, &cpu, &group));
+  pthread_create(&thread, NULL, store_plainly, (void *)pointer);
+  OK(hsa_signal_group_wait_any_scacquire(group, (hsa_signal_condition_t[2]){0}, (int64_t[2]){0}, 0, &which, &value));
+  CHECK(which.handle == other.handle && value == 0);
+  OK(hsa_signal_group_destroy(group));
+  FAILS(INVALID_SIGNAL_GROUP, hsa_signal_group_destroy(group));
+
+  // A handler runs until it says stop, and outlives the destruction of its signal.
+  hsa_signal_t left = new_signal(3);
+  OK(hsa_amd_signal_async_handler(s, HSA_SIGNAL_CONDITION_LT, 0, count_down, &left));
+  hsa_signal_store_screlease(s, -1);
+  OK(hsa_signal_destroy(s));
+  await(left);
+  FAILS(INVALID_SIGNAL, hsa_signal_destroy(s));
+}
+
+static void note_error(hsa_status_t status, hsa_queue_t *queue, void *signal) {
+  OK(hsa_queue_destroy(queue));
+  hsa_signal_subtract_screlease(*(hsa_signal_t *)signal, status);
+}
+
+static void queues(void) {
+  start();
+  hsa_queue_t *queue;
+  FAILS(INVALID_ARGUMENT, hsa_queue_create(gpu, 100, HSA_QUEUE_TYPE_MULTI, NULL, NULL, 0, 0, &queue));
+  FAILS(INVALID_QUEUE_CREATION, hsa_queue_create(cpu, 64, HSA_QUEUE_TYPE_MULTI, NULL, NULL, 0, 0, &queue));
+  FAILS(INVALID_ARGUMENT, hsa_queue_destroy(NULL));
+
+  queue = new_queue(NULL, NULL);
+  OK(hsa_amd_profiling_set_profiler_enabled(queue, 1));
+  int64_t *out = allocate(host_pool, 8);
+  for (int i = 0; i < 200; i++) { // The ring wraps, and its processor falls asleep now and then.
+    hsa_amd_profiling_dispatch_time_t time;
+    hsa_signal_t done = store(queue, out, i, 1);
+    await(done);
+    OK(hsa_amd_profiling_get_dispatch_time(gpu, done, &time));
+    CHECK(*out == i && 0 < time.start && time.start <= time.end);
+    usleep(i);
+  }
+  CHECK(hsa_queue_load_read_index_scacquire(queue) == 200);
+  OK(hsa_queue_destroy(queue));
+  FAILS(INVALID_QUEUE, hsa_queue_destroy(queue));
+
+  hsa_signal_t failed = new_signal(HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS);
+  store(new_queue(note_error, &failed), out, 0, 0);
+  await(failed);
+
+  OK(hsa_soft_queue_create((hsa_region_t){host_pool.handle}, 4, HSA_QUEUE_TYPE_MULTI, 2, failed, &queue));
+  CHECK(queue->size == 4 && queue->doorbell_signal.handle == failed.handle);
+  CHECK(((hsa_barrier_and_packet_t *)queue->base_address)[3].header == HSA_PACKET_TYPE_INVALID);
+  CHECK(hsa_queue_cas_write_index_relaxed(queue, 0, 2) == 0 && hsa_queue_load_write_index_relaxed(queue) == 2);
+  OK(hsa_queue_destroy(queue));
+}
+
+static void loader(void) {
+  start();
+  hsa_ven_amd_loader_1_00_pfn_t table;
+  hsa_executable_t owner;
+  OK(hsa_system_get_major_extension_table(HSA_EXTENSION_AMD_LOADER, 1, sizeof table, &table));
+  OK(table.hsa_ven_amd_loader_query_executable((void *)address_of("counter"), &owner));
+  CHECK(owner.handle == executable.handle);
+  hsa_executable_symbol_t symbol;
+  FAILS(INVALID_SYMBOL_NAME, hsa_executable_get_symbol_by_name(executable, "store.kd", &second_gpu, &symbol));
+  OK(hsa_executable_get_symbol(executable, NULL, "store.kd", gpu, 0, &symbol));
+  OK(hsa_executable_destroy(executable));
+  uint32_t size;
+  FAILS(INVALID_EXECUTABLE_SYMBOL, hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_TYPE, &size));
+
+  static char bytes[1 << 16];
+  size_t length = read(open(code_path, O_RDONLY), bytes, sizeof bytes);
+  hsa_code_object_t code;
+  hsa_code_symbol_t kernel;
+  FAILS(INVALID_CODE_OBJECT, hsa_code_object_deserialize(bytes, 100, NULL, &code));
+  OK(hsa_code_object_deserialize(bytes, length, NULL, &code));
+  memset(bytes, 0, length);
+  OK(hsa_code_object_get_symbol(code, "store.kd", &kernel));
+  OK(hsa_code_symbol_get_info(kernel, HSA_CODE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_SIZE, &size));
+  CHECK(size == 16);
+  OK(hsa_executable_create(HSA_PROFILE_FULL, HSA_EXECUTABLE_STATE_UNFROZEN, "", &executable));
+  OK(hsa_executable_global_variable_define(executable, "outside", bytes));
+  FAILS(VARIABLE_ALREADY_DEFINED, hsa_executable_global_variable_define(executable, "outside", bytes));
+  FAILS(INVALID_AGENT, hsa_executable_load_code_object(executable, cpu, code, ""));
+  OK(hsa_executable_load_code_object(executable, gpu, code, ""));
+  OK(hsa_code_object_destroy(code));
+  OK(hsa_executable_freeze(executable, ""));
+  CHECK(*(int64_t *)address_of("counter") == 40);
+  run_a_kernel();
+}
+
+static void in_child(void (*body)(void)) {
+  int status;
+  if (fork() == 0) body(), exit(0);
+  CHECK(wait(&status) > 0 && status == 0);
+}
+static void start_and_run(void) { start(), run_a_kernel(); }
+static void be_refused(void) { CHECK(hsa_init() == HSA_STATUS_ERROR); }
+
+static void forks(void) {
+  in_child(start_and_run);
+  start();
+  in_child(be_refused);
+  run_a_kernel();
+}
+
+static void check_arithmetic(void *done) {
+  volatile float tiny = 1e-38f;
+  volatile union { float f; uint32_t bits; } denormal = {tiny / 4};
+  CHECK(denormal.bits != 0 && 1 + tiny == 1);
+  hsa_signal_store_screlease(*(hsa_signal_t *)done, 0);
+}
+
+static volatile sig_atomic_t urgent;
+static void note_urgent(int number) { urgent = 1; }
+
+// The runtime's threads take neither the program's floating-point mode nor its signals.
+static void manners(void) {
+#ifdef __x86_64__
+  __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | 0x8040); // as -ffast-math does
+#endif
+  fesetround(FE_UPWARD);
+  signal(SIGURG, note_urgent);
+  start_and_run();
+  hsa_signal_t done = new_signal(1);
+  OK(hsa_amd_async_function(check_arithmetic, &done));
+  await(done);
+  volatile float one = 1;
+  CHECK(one + 1e-20f > 1);
+
+  urgent = 0;
+  raise(SIGURG);
+  CHECK(urgent);
+  sigset_t set;
+  int number;
+  sigemptyset(&set), sigaddset(&set, SIGTERM), sigprocmask(SIG_BLOCK, &set, NULL);
+  kill(getpid(), SIGTERM);
+  CHECK(sigwait(&set, &number) == 0);
+}
+
+static hsa_status_t note_fault(const hsa_amd_event_t *event, void *signal) {
+  CHECK(event->event_type == HSA_AMD_GPU_MEMORY_FAULT_EVENT && event->memory_fault.agent.handle == gpu.handle);
+  hsa_signal_subtract_screlease(*(hsa_signal_t *)signal, event->memory_fault.virtual_address);
+  return HSA_STATUS_SUCCESS;
+}
+
+static void handled_fault(void) {
+  start();
+  hsa_signal_t seen = new_signal(0x1230);
+  OK(hsa_amd_register_system_event_handler(note_fault, &seen));
+  store(new_queue(NULL, NULL), (void *)0x1230, 1, 1);
+  await(seen);
+  run_a_kernel();
+}
+
+static void overrun(void) {
+  start();
+  printf("before the fault");
+  await(store(new_queue(NULL, NULL), allocate(device_pool, 80) + 10, 1, 1));
+}
+
+static void use_after_free(void) {
+  start();
+  int64_t *p = allocate(device_pool, 100000);
+  OK(hsa_memory_free(p));
+  await(store(new_queue(NULL, NULL), p + 1, 1, 1));
+}
+
+static void bad_packet(void) { start(), await(store(new_queue(NULL, NULL), NULL, 1, 0)); }
+
+static void stale_wait(void) {
+  start();
+  hsa_signal_t s = new_signal(1);
+  OK(hsa_signal_destroy(s));
+  await(s);
+}
+
+int main(int argc, char **argv) {
+  code_path = argv[2];
+#define SCENARIO(name) if (strcmp(argv[1], #name) == 0) return name(), 0;
+  SCENARIO(lifetime) SCENARIO(agents) SCENARIO(memory) SCENARIO(copies) SCENARIO(signals) SCENARIO(queues)
+  SCENARIO(loader) SCENARIO(forks) SCENARIO(manners) SCENARIO(handled_fault) SCENARIO(overrun)
+  SCENARIO(use_after_free) SCENARIO(bad_packet) SCENARIO(stale_wait)
+  return 2;
+}
