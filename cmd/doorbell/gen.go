@@ -4,36 +4,40 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/alecthomas/kong"
 
+	"github.com/doorbell/doorbell/internal/bindgen"
 	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/kernelc"
 )
 
-const bundleExtension = ".bundle"
-
 var genDefaults = kong.Vars{"targets": kernelc.DefaultTargets}
 
 type genCommand struct {
-	Out      string         `placeholder:"DIR" help:"Where to write the bundle (default: beside the source)."`
-	Target   []image.Target `default:"${targets}" placeholder:"TARGET" help:"GPUs to compile for (default: ${default})."`
-	Define   []string       `short:"D" sep:"none" placeholder:"NAME[=VALUE]" help:"Define a macro."`
-	Include  []string       `short:"I" sep:"none" placeholder:"DIR" help:"Search a directory for headers."`
-	Optimize string         `short:"O" enum:"0,1,2,3,s" default:"2" help:"Optimisation level: ${enum}."`
-	File     string         `arg:"" help:"Kernel source."`
+	Package    string         `placeholder:"NAME" xor:"go" help:"Package of the Go file (default: the one in its directory)."`
+	Out        string         `placeholder:"DIR" help:"Where to write the files (default: beside the source)."`
+	BundleOnly bool           `xor:"go" help:"Write no Go file."`
+	Target     []image.Target `default:"${targets}" placeholder:"TARGET" help:"GPUs to compile for (${default})."`
+	Define     []string       `short:"D" sep:"none" placeholder:"NAME[=VALUE]" help:"Define a macro."`
+	Include    []string       `short:"I" sep:"none" placeholder:"DIR" help:"Search a directory for headers."`
+	Optimize   string         `short:"O" enum:"0,1,2,3,s" default:"2" help:"Optimisation level: ${enum}."`
+	File       string         `arg:"" help:"Kernel source."`
 }
 
 func (*genCommand) Help() string {
-	return `Writes NAME.bundle for NAME.cu. Needs clang and lld 22, and no vendor's toolkit.
+	return `For NAME.cu, writes NAME.bundle, and NAME_cu.go, which embeds it and has a typed method for each kernel.
+Takes CUDA or HIP source, and ignores its host code. Needs clang and lld 22, and no vendor's toolkit.
 
 Examples:
 
 	doorbell gen kernels.cu
-	doorbell gen --target gfx1030,sm_90 -DTILE=32 --out build kernels.cu`
+	doorbell gen --package blas --out internal/blas -I include -DTILE=32 gemm.cu
+	doorbell gen --bundle-only --target gfx1030,sm_90 program.cu`
 }
 
 // Validate is called by kong, which reports its error as wrong usage.
@@ -41,27 +45,53 @@ func (g *genCommand) Validate() error {
 	if g.File != "" && len(g.Target) == 0 {
 		return errors.New("--target is empty")
 	}
-	if filepath.Ext(g.File) == bundleExtension {
+	if g.Package != "" && !bindgen.ValidPackage(g.Package) {
+		return fmt.Errorf("--package: %q cannot be the name of a Go package", g.Package)
+	}
+	if filepath.Ext(g.File) == bindgen.BundleExtension {
 		return errors.New("the file is a bundle already: name its source")
 	}
 	return nil
 }
 
 func (g *genCommand) Run(ctx context.Context) error {
-	bundle, err := kernelc.Compile(ctx, g.File, kernelc.Options{
+	dir := cmp.Or(g.Out, filepath.Dir(g.File))
+	opts := kernelc.Options{
 		Targets:     g.Target,
 		Optimize:    g.Optimize,
 		Defines:     g.Define,
 		IncludeDirs: g.Include,
 		Diagnostics: os.Stderr,
-	})
+	}
+	if g.BundleOnly {
+		bundle, err := kernelc.Compile(ctx, g.File, opts)
+		if err != nil {
+			return err
+		}
+		return writeInto(dir, strings.TrimSuffix(filepath.Base(g.File), filepath.Ext(g.File))+bindgen.BundleExtension, bundle)
+	}
+
+	out, err := bindgen.NewOutput(g.File, dir, g.Package)
 	if err != nil {
 		return err
 	}
-	dir := cmp.Or(g.Out, filepath.Dir(g.File))
+	bundle, types, err := kernelc.CompileTyped(ctx, g.File, opts)
+	if err != nil {
+		return err
+	}
+	bindings, err := out.Generate(types)
+	if err != nil {
+		return err
+	}
+	if err := writeInto(dir, out.BundleFile, bundle); err != nil {
+		return err
+	}
+	return writeInto(dir, out.GoFile, bindings)
+}
+
+func writeInto(dir, name string, data []byte) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	name := strings.TrimSuffix(filepath.Base(g.File), filepath.Ext(g.File))
-	return os.WriteFile(filepath.Join(dir, name+bundleExtension), bundle, 0o666)
+	return os.WriteFile(filepath.Join(dir, name), data, 0o666)
 }

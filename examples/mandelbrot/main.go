@@ -4,12 +4,10 @@ package main
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"errors"
 	"flag"
 	"fmt"
 	"image"
-	"image/color"
 	"image/png"
 	"math"
 	"os"
@@ -24,9 +22,6 @@ import (
 
 //go:generate go run ../../cmd/doorbell gen mandelbrot.cu
 
-//go:embed mandelbrot.bundle
-var bundle []byte
-
 const (
 	queues   = 4
 	bandRows = 48 // rows that one launch draws
@@ -34,18 +29,12 @@ const (
 	maxWidth = 16384
 )
 
-// view is the twin of View in mandelbrot.cu.
-type view struct {
-	left, top, step float32
-	width, limit    int32
-}
-
 // seahorseValley frames a spiral between the set's two largest parts.
-func seahorseValley(width, height int) view {
+func seahorseValley(width, height int) MandelbrotView {
 	const x, y, span = -0.7453, 0.1127, 0.0065
 	aspect := float32(height) / float32(width)
-	return view{
-		left: x - span/2, top: y + span/2*aspect, step: span / float32(width*samples), width: int32(width), limit: 600,
+	return MandelbrotView{
+		Left: x - span/2, Top: y + span/2*aspect, Step: span / float32(width*samples), Width: int32(width), Limit: 600,
 	}
 }
 
@@ -76,7 +65,7 @@ func run(deviceName, output string, width int) error {
 	info := device.Info()
 	fmt.Printf("Device: %s (%s)\n", info.Model, strings.TrimSuffix(info.Name+", "+info.Engine, ", "))
 
-	kernel, err := load(ctx, device)
+	program, err := load(ctx, device)
 	if err != nil {
 		return err
 	}
@@ -87,7 +76,7 @@ func run(deviceName, output string, width int) error {
 	height := max(width*9/16, 1)
 	picture := image.NewRGBA(image.Rect(0, 0, width, height))
 	start := time.Now()
-	iterations, err := render(ctx, device, kernel, seahorseValley(width, height), picture)
+	iterations, err := render(ctx, device, program, seahorseValley(width, height), picture)
 	if err != nil {
 		return err
 	}
@@ -107,12 +96,8 @@ func run(deviceName, output string, width int) error {
 }
 
 // load puts the program on the device and fills its palette.
-func load(ctx context.Context, device *doorbell.Device) (*doorbell.Kernel, error) {
-	program, err := device.Load(ctx, bundle)
-	if err != nil {
-		return nil, err
-	}
-	palette, err := doorbell.Global[color.RGBA](program, "palette")
+func load(ctx context.Context, device *doorbell.Device) (*MandelbrotProgram, error) {
+	program, err := LoadMandelbrot(ctx, device)
 	if err != nil {
 		return nil, err
 	}
@@ -121,30 +106,30 @@ func load(ctx context.Context, device *doorbell.Device) (*doorbell.Kernel, error
 		return nil, err
 	}
 	defer queue.Close()
+	palette := program.Globals.Palette
 	if err := palette.Write(ctx, queue, gradient(palette.Len())); err != nil {
 		return nil, err
 	}
 	// The other queues are not ordered after this one, so the palette must arrive first.
-	if err := queue.Sync(ctx); err != nil {
-		return nil, err
-	}
-	return program.Kernel("render")
+	return program, queue.Sync(ctx)
 }
 
 // gradient returns a cycle of colours, from night blue through white to amber.
-func gradient(n int) []color.RGBA {
-	colours := make([]color.RGBA, n)
+func gradient(n int) []MandelbrotUchar4 {
+	colours := make([]MandelbrotUchar4, n)
 	for i := range colours {
 		wave := func(phase float64) uint8 {
 			return uint8(127.5 + 127.5*math.Cos(2*math.Pi*(float64(i)/float64(n)+phase)))
 		}
-		colours[i] = color.RGBA{R: wave(0.3), G: wave(0.4), B: wave(0.5), A: 255}
+		colours[i] = MandelbrotUchar4{X: wave(0.3), Y: wave(0.4), Z: wave(0.5), W: 255}
 	}
 	return colours
 }
 
 // render shares the picture's bands among the queues, and returns the number of iterations that it took.
-func render(ctx context.Context, d *doorbell.Device, k *doorbell.Kernel, v view, picture *image.RGBA) (uint64, error) {
+func render(
+	ctx context.Context, d *doorbell.Device, p *MandelbrotProgram, v MandelbrotView, picture *image.RGBA,
+) (uint64, error) {
 	bands := make(chan *image.RGBA, picture.Rect.Dy()/bandRows+1)
 	for row := 0; row < picture.Rect.Dy(); row += bandRows {
 		bands <- picture.SubImage(image.Rect(0, row, picture.Rect.Dx(), row+bandRows)).(*image.RGBA)
@@ -156,22 +141,23 @@ func render(ctx context.Context, d *doorbell.Device, k *doorbell.Kernel, v view,
 		errs       [queues]error
 	)
 	for i := range queues {
-		workers.Go(func() { errs[i] = renderBands(ctx, d, k, v, bands, &iterations) })
+		workers.Go(func() { errs[i] = renderBands(ctx, d, p, v, bands, &iterations) })
 	}
 	workers.Wait()
 	return iterations.Load(), cmp.Or(errs[:]...)
 }
 
-// renderBands draws bands on a queue of its own. While it downloads one, the other queues keep the device busy.
+// renderBands draws bands on a queue of its own. While it copies one out, the other queues keep the device busy.
 func renderBands(
-	ctx context.Context, d *doorbell.Device, k *doorbell.Kernel, v view, bands <-chan *image.RGBA, total *atomic.Uint64,
+	ctx context.Context, d *doorbell.Device, p *MandelbrotProgram, v MandelbrotView,
+	bands <-chan *image.RGBA, total *atomic.Uint64,
 ) error {
 	queue, err := d.NewQueue()
 	if err != nil {
 		return err
 	}
 	defer queue.Close()
-	pixels, err := doorbell.Alloc[byte](d, 4*int(v.width)*bandRows)
+	pixels, err := doorbell.AllocHost[MandelbrotUchar4](d, int(v.Width)*bandRows)
 	if err != nil {
 		return err
 	}
@@ -188,17 +174,20 @@ func renderBands(
 	// Square tiles keep the lanes of a warp close together, where they tend to finish together.
 	const tile = 8
 	grid := doorbell.Grid{
-		Groups:    doorbell.Dim{X: (int(v.width) + tile - 1) / tile, Y: bandRows / tile},
+		Groups:    doorbell.Dim{X: (int(v.Width) + tile - 1) / tile, Y: bandRows / tile},
 		GroupSize: doorbell.Dim{X: tile, Y: tile},
 	}
 	for band := range bands {
 		firstRow, rows := band.Rect.Min.Y, band.Rect.Dy()
-		if err := queue.Launch(ctx, k, grid, v, int32(firstRow), int32(rows), pixels, counter); err != nil {
+		if err := p.Render(ctx, queue, grid, v, int32(firstRow), int32(rows), pixels, counter); err != nil {
 			return err
 		}
-		size := rows * band.Stride
-		if err := pixels.Slice(0, size).Read(ctx, queue, band.Pix[:size]); err != nil {
+		if err := queue.Sync(ctx); err != nil {
 			return err
+		}
+		for i, c := range pixels.Host()[:rows*int(v.Width)] {
+			pix := band.Pix[4*i:]
+			pix[0], pix[1], pix[2], pix[3] = c.X, c.Y, c.Z, c.W
 		}
 	}
 	var iterations [1]uint64

@@ -15,20 +15,20 @@ import (
 func fma(a, b, c float32) float32 { return float32(float64(a)*float64(b) + float64(c)) }
 
 // sampleOnCPU is the kernel's sample function, in Go.
-func sampleOnCPU(cr, ci float32, limit int32, palette []color.RGBA) (c color.RGBA, iterations int32) {
+func sampleOnCPU(cr, ci float32, limit int32, palette []MandelbrotUchar4) (c MandelbrotUchar4, iterations int32) {
 	var zr, zi, norm float32
 	for ; iterations < limit && norm <= 256; iterations++ {
 		zr, zi = fma(zr, zr, fma(-zi, zi, cr)), fma(2*zr, zi, ci)
 		norm = fma(zr, zr, zi*zi)
 	}
 	if norm <= 256 {
-		return color.RGBA{A: 255}, iterations
+		return MandelbrotUchar4{W: 255}, iterations
 	}
 	smooth := float64(iterations) + 4 - math.Log2(math.Log2(float64(norm)))
 	return palette[int(math.Log2(smooth)*float64(len(palette))/2)%len(palette)], iterations
 }
 
-func renderOnCPU(v view, bounds image.Rectangle) (picture *image.RGBA, total uint64) {
+func renderOnCPU(v MandelbrotView, bounds image.Rectangle) (picture *image.RGBA, total uint64) {
 	picture = image.NewRGBA(bounds)
 	palette := gradient(1024)
 	for y := range bounds.Dy() {
@@ -36,10 +36,10 @@ func renderOnCPU(v view, bounds image.Rectangle) (picture *image.RGBA, total uin
 			const n = samples * samples
 			var r, g, b int
 			for s := range n {
-				cr := fma(float32(x*samples+s%samples), v.step, v.left)
-				ci := fma(float32(y*samples+s/samples), -v.step, v.top)
-				c, iterations := sampleOnCPU(cr, ci, v.limit, palette)
-				r, g, b, total = r+int(c.R), g+int(c.G), b+int(c.B), total+uint64(iterations)
+				cr := fma(float32(x*samples+s%samples), v.Step, v.Left)
+				ci := fma(float32(y*samples+s/samples), -v.Step, v.Top)
+				c, iterations := sampleOnCPU(cr, ci, v.Limit, palette)
+				r, g, b, total = r+int(c.X), g+int(c.Y), b+int(c.Z), total+uint64(iterations)
 			}
 			picture.SetRGBA(x, y, color.RGBA{uint8(r / n), uint8(g / n), uint8(b / n), 255})
 		}
@@ -67,14 +67,14 @@ func TestRenderAgreesWithCPU(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer device.Close()
-	kernel, err := load(t.Context(), device)
+	program, err := load(t.Context(), device)
 	if err != nil {
 		t.Fatal(err)
 	}
 	// More bands than queues, and neither side a multiple of the tile.
 	got := image.NewRGBA(image.Rect(0, 0, 21, queues*bandRows+11))
-	v := view{left: -0.8, top: 0.9, step: 0.003, width: 21, limit: 100}
-	iterations, err := render(t.Context(), device, kernel, v, got)
+	v := MandelbrotView{Left: -0.8, Top: 0.9, Step: 0.003, Width: 21, Limit: 100}
+	iterations, err := render(t.Context(), device, program, v, got)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,7 +1,6 @@
 // Only the fmaf calls below fuse a multiply and an add, so that every device counts the same iterations.
 #pragma clang fp contract(off)
 
-// View is the twin of view in main.go.
 struct View {
   float left, top, step; // the first sample, and the distance between samples
   int width, limit;      // in pixels, and in iterations a sample

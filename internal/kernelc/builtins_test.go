@@ -16,7 +16,7 @@ import (
 	"github.com/doorbell/doorbell"
 )
 
-//go:generate go run ../../cmd/doorbell gen testdata/builtins.cu
+//go:generate go run ../../cmd/doorbell gen --bundle-only testdata/builtins.cu
 
 var (
 	//go:embed testdata/builtins.cu

@@ -17,19 +17,24 @@ import (
 
 const (
 	clangVersion = 22
-	installHint  = "install clang and lld 22 (on Debian and Ubuntu: apt install clang-22 lld-22)"
+	installHint  = "install clang and lld 22 or later (on Debian and Ubuntu: apt install clang-22 lld-22; " +
+		"if your release lacks them, see https://apt.llvm.org)"
 )
 
 var (
 	missingLinker   = regexp.MustCompile(`unable to execute command: (Executable|posix_spawn|No such)`)
+	notASCII        = regexp.MustCompile(`Symbol name with unsupported characters`)
 	hasConstructors = regexp.MustCompile(`does not support global (con|de)structors`)
-	warningCount    = regexp.MustCompile(`(?m)^\d+ warnings? generated.*\n`)
+	noise           = regexp.MustCompile(`(?m)^\d+ (warning|error).* generated.*\n`)
 )
 
-// findClang prefers the version that the project is tested with, and takes a plain clang that is no older.
+// findClang prefers the version that the project is tested with, then a later one, then a plain clang that is no older.
 func findClang(ctx context.Context) (string, error) {
-	if path, err := exec.LookPath("clang-" + strconv.Itoa(clangVersion)); err == nil {
-		return path, nil
+	const laterVersions = 20
+	for later := range laterVersions {
+		if path, err := exec.LookPath("clang-" + strconv.Itoa(clangVersion+later)); err == nil {
+			return path, nil
+		}
 	}
 	path, err := exec.LookPath("clang")
 	if err != nil {
@@ -49,8 +54,7 @@ func findClang(ctx context.Context) (string, error) {
 
 // commonFlags are the same for every target.
 var commonFlags = []string{
-	// Clang's HIP is CUDA's language, and unlike its CUDA mode it allows global constructors. It serves both vendors.
-	"-x", "hip", "-std=c++20", "--offload-device-only", "-fno-exceptions", "-fno-rtti",
+	"-std=c++20", "--offload-device-only", "-fno-exceptions", "-fno-rtti", "-fno-crash-diagnostics",
 	// Nothing comes from a vendor's toolkit or from the host, not even the size of long.
 	"-nogpuinc", "-nogpulib", "-nostdlibinc", "-nostdinc++", "--no-default-config", "--target=x86_64-unknown-linux-gnu",
 	// Nothing in the output depends on the path or the run.
@@ -65,31 +69,41 @@ const (
 	objectInitializer = "_GLOBAL__sub_I_"
 )
 
-// arguments returns clang's command line for one target.
-func (c *compilation) arguments(target image.Target, output string) ([]string, error) {
-	vendor, err := vendorFlags(target)
-	if err != nil {
-		return nil, err
-	}
-	source := filepath.Clean(c.source)
+// typeFlags make clang stop at LLVM assembly that describes every type in full. It lists a function's parameters only
+// when it optimises.
+var typeFlags = []string{
+	"-S", "-emit-llvm", "-O1", "-Xclang", "-disable-llvm-passes", "-Xclang", "-debug-info-kind=standalone",
+}
+
+// targetArguments returns the part of clang's command line that says what to make.
+func (j *job) targetArguments() ([]string, error) {
+	vendor, err := vendorFlags(j.target)
+	return slices.Concat(commonFlags, vendor, []string{
+		"--offload-arch=" + j.target.String(), "-O" + cmp.Or(j.opts.Optimize, "2"),
+	}), err
+}
+
+// sourceArguments returns the part that says what to make it of.
+func (j *job) sourceArguments() []string {
+	source := filepath.Clean(j.source)
 	if strings.HasPrefix(source, "-") || strings.HasPrefix(source, "@") {
 		source = "." + string(filepath.Separator) + source
 	}
 	directory, _ := filepath.Split(source)
-	args := slices.Concat(commonFlags, vendor, []string{
-		"--offload-arch=" + target.String(),
-		"-O" + cmp.Or(c.opts.Optimize, "2"),
+	args := []string{
 		"-ffile-prefix-map=" + cmp.Or(directory, "./") + "=",
-		"-isystem", includeDir(c.work),
-		"-include", filepath.Join(includeDir(c.work), prelude),
-	})
-	for _, define := range c.opts.Defines {
+		"-ffile-prefix-map=" + includeDir(j.work) + "=",
+		"-isystem", includeDir(j.work),
+		"-include", filepath.Join(includeDir(j.work), prelude),
+	}
+	for _, define := range j.opts.Defines {
 		args = append(args, "-D", define)
 	}
-	for _, dir := range c.opts.IncludeDirs {
+	for _, dir := range j.opts.IncludeDirs {
 		args = append(args, "-I", dir)
 	}
-	return append(args, "-o", output, source), nil
+	// Clang's HIP is CUDA's language, and unlike its CUDA mode it allows global constructors. It serves both vendors.
+	return append(args, "-x", "hip", source)
 }
 
 // ptxVersions has the oldest PTX for each architecture, so that the oldest drivers take it. The headers need 7.0.

@@ -11,7 +11,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/doorbell/doorbell/internal/image"
 )
@@ -31,85 +33,134 @@ type Options struct {
 // Compile turns one source file into an offload bundle. The same source, options and compiler give the same bytes,
 // wherever the source lies. The error for a source that does not compile holds clang's messages.
 func Compile(ctx context.Context, source string, opts Options) ([]byte, error) {
+	bundle, _, err := build(ctx, source, opts, false)
+	return bundle, err
+}
+
+// CompileTyped is like Compile, and also returns the program's interface, which must be the same for all targets.
+func CompileTyped(ctx context.Context, source string, opts Options) ([]byte, *Interface, error) {
+	return build(ctx, source, opts, true)
+}
+
+func build(ctx context.Context, source string, opts Options, typed bool) ([]byte, *Interface, error) {
 	if len(opts.Targets) == 0 {
-		return nil, errors.New("no target to compile for")
+		return nil, nil, errors.New("no target to compile for")
 	}
-	if _, err := os.Stat(source); err != nil {
-		return nil, err
+	if info, err := os.Stat(source); err != nil {
+		return nil, nil, err
+	} else if info.IsDir() {
+		return nil, nil, fmt.Errorf("%s is a directory: name a source file", source)
 	}
 	clang, err := findClang(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	work, err := os.MkdirTemp("", "doorbell-gen-")
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer os.RemoveAll(work)
 	if err := writeHeaders(work); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 
 	// The order of the targets, or naming one twice, makes no difference to the bundle.
 	targets := slices.Compact(slices.SortedFunc(slices.Values(opts.Targets), func(a, b image.Target) int {
 		return strings.Compare(a.String(), b.String())
 	}))
-	c := compilation{clang: clang, work: work, source: source, opts: opts}
-	entries := make([]image.Entry, len(targets))
+	jobs := make([]*job, len(targets))
+	errs := make([]error, len(targets))
+	var running sync.WaitGroup
 	for i, target := range targets {
-		if entries[i], err = c.compile(ctx, target); err != nil {
-			return nil, fmt.Errorf("compiling %s for %v: %w", source, target, err)
-		}
+		jobs[i] = &job{clang: clang, work: work, source: source, opts: opts, target: target, id: strconv.Itoa(i)}
+		running.Go(func() { errs[i] = jobs[i].run(ctx, typed) })
 	}
-	return image.WriteBundle(entries), nil
+	running.Wait()
+	if err := ctx.Err(); err != nil {
+		return nil, nil, err
+	}
+
+	var entries []image.Entry
+	var warned []string
+	for i, j := range jobs {
+		if errs[i] != nil {
+			return nil, nil, fmt.Errorf("compiling %s for %v: %w", source, j.target, errs[i])
+		}
+		if opts.Diagnostics != nil && !slices.Contains(warned, j.warnings) {
+			warned = append(warned, j.warnings)
+			fmt.Fprint(opts.Diagnostics, j.warnings)
+		}
+		if typed && i > 0 {
+			if err := jobs[0].types.agree(j.types); err != nil {
+				return nil, nil, fmt.Errorf("%s: one Go file cannot serve %v and %v: %w", source, targets[0], j.target, err)
+			}
+		}
+		entries = append(entries, j.module.Entry)
+	}
+	return image.WriteBundle(entries), jobs[0].types, nil
 }
 
-// A compilation is what the runs of clang for one source share.
-type compilation struct {
+// A job compiles a source for one target.
+type job struct {
 	clang, work, source string
 	opts                Options
-	warnings            []string // already shown
+	target              image.Target
+	id                  string // sets its files apart from those of other jobs
+
+	input []string // the arguments that give clang the source
+
+	module   *image.Module
+	types    *Interface
+	warnings string
 }
 
-func (c *compilation) compile(ctx context.Context, target image.Target) (image.Entry, error) {
-	output := filepath.Join(c.work, "output")
-	args, err := c.arguments(target, output)
+func (j *job) run(ctx context.Context, typed bool) error {
+	j.input = j.sourceArguments()
+	code, log, err := j.invoke(ctx)
+	if err != nil && hasConstructors.MatchString(log) {
+		j.input = append(j.input, allowConstructors)
+		code, log, err = j.invoke(ctx)
+	}
 	if err != nil {
-		return image.Entry{}, err
+		return err
 	}
-	log, err := exec.CommandContext(ctx, c.clang, args...).CombinedOutput()
-	if err != nil && hasConstructors.Match(log) {
-		log, err = exec.CommandContext(ctx, c.clang, append(args, allowConstructors)...).CombinedOutput()
-	}
-	switch {
-	case ctx.Err() != nil:
-		return image.Entry{}, ctx.Err()
-	case err != nil && missingLinker.Match(log):
-		return image.Entry{}, fmt.Errorf("clang cannot find lld: %s", installHint)
-	case err != nil:
-		return image.Entry{}, fmt.Errorf("%s: %w\n%s", filepath.Base(c.clang), err, bytes.TrimSpace(log))
-	}
-	c.warn(log)
-	code, err := os.ReadFile(output)
-	if err != nil {
-		return image.Entry{}, err
-	}
+	j.warnings = log
 	if bytes.Contains(code, []byte(objectInitializer)) {
-		return image.Entry{}, errors.New("a global object needs its constructor run, which is not supported: " +
+		return errors.New("a global object needs its constructor run, which is not supported: " +
 			"make the constructor constexpr, or set the object up in an __attribute__((constructor)) function")
 	}
-	module, err := image.Parse(code)
-	if err != nil {
-		return image.Entry{}, fmt.Errorf("reading clang's output: %w", err)
+	if j.module, err = image.Parse(code); err != nil {
+		return fmt.Errorf("reading clang's output: %w", err)
 	}
-	return module.Entry, nil
+	if !typed {
+		return nil
+	}
+	assembly, _, err := j.invoke(ctx, typeFlags...)
+	if err == nil {
+		j.types, err = describe(j.module, string(assembly))
+	}
+	return err
 }
 
-// warn shows warnings unless an earlier target had the same.
-func (c *compilation) warn(log []byte) {
-	text := warningCount.ReplaceAllString(string(log), "")
-	if c.opts.Diagnostics != nil && !slices.Contains(c.warnings, text) {
-		c.warnings = append(c.warnings, text)
-		fmt.Fprint(c.opts.Diagnostics, text)
+// invoke runs clang, and returns the file that it wrote and its messages. Those are in the error too.
+func (j *job) invoke(ctx context.Context, flags ...string) (output []byte, log string, err error) {
+	args, err := j.targetArguments()
+	if err != nil {
+		return nil, "", err
 	}
+	path := filepath.Join(j.work, "output"+j.id)
+	messages, err := exec.CommandContext(ctx, j.clang,
+		slices.Concat(args, flags, []string{"-o", path}, j.input)...).CombinedOutput()
+	log = noise.ReplaceAllString(string(messages), "")
+	log = strings.ReplaceAll(log, includeDir(j.work), "<built-in>")
+	switch {
+	case err != nil && missingLinker.MatchString(log):
+		return nil, log, fmt.Errorf("clang cannot find lld: %s", installHint)
+	case err != nil && notASCII.MatchString(log):
+		return nil, log, errors.New("PTX allows only ASCII in the names of functions, variables and the types in them")
+	case err != nil:
+		return nil, log, fmt.Errorf("%s: %w\n%s", filepath.Base(j.clang), err, strings.TrimSpace(log))
+	}
+	output, err = os.ReadFile(path)
+	return output, log, err
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/doorbell/doorbell/internal/backend"
 )
 
-//go:generate go run github.com/doorbell/doorbell/cmd/doorbell gen --target sm_70 builtin.cu
+//go:generate go run github.com/doorbell/doorbell/cmd/doorbell gen --bundle-only --target sm_70 builtin.cu
 
 //go:embed builtin.bundle
 var builtinImage []byte
