@@ -74,13 +74,13 @@ var onSystemEvent = callback(func(addr, _ uintptr) uintptr {
 })
 
 func (e systemEvent) String() string {
-	text := fmt.Sprintf("memory fault at %#x", e.Address)
+	parts := []string{fmt.Sprintf("memory fault at %#x", e.Address)}
 	for bit, reason := range faultReasons {
 		if e.Reasons>>bit&1 != 0 && reason != "" {
-			text += ", " + reason
+			parts = append(parts, reason)
 		}
 	}
-	return text
+	return strings.Join(parts, ", ")
 }
 
 func allQueues() []*queue {

@@ -167,7 +167,7 @@ func (r *Runtime) Close() error {
 		}
 	}
 	if lost() != nil {
-		return nil // what a lost card fails to release, nobody can
+		errs = nil // what a lost card fails to release, nobody can
 	}
 	return errors.Join(errs...)
 }
