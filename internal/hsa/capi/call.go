@@ -155,7 +155,7 @@ func newDecoder(t reflect.Type) decoder {
 			return reflect.ValueOf(signal), status
 		}
 	}
-	if kind, ok := reflect.Zero(t).Interface().(object); ok {
+	if kind, ok := reflect.TypeAssert[object](reflect.Zero(t)); ok {
 		return func(s *system, word *uint64) (reflect.Value, hsa.Status) {
 			found := reflect.ValueOf(s.objects.find(handle(*word)))
 			if !found.IsValid() || !found.CanConvert(t) {

@@ -43,8 +43,9 @@ func (s *system) addPools(a *agent) {
 		a.pools = append(a.pools, p)
 	}
 	if a.isGPU() {
-		lds := hsa.PoolInfo{Size: uint64(a.info.GroupMemorySize)}
-		a.pools = append(a.pools, register(s, &pool{identity: s.newIdentity(), owner: a, segment: segmentGroup, PoolInfo: lds}))
+		lds := register(s, &pool{identity: s.newIdentity(), owner: a, segment: segmentGroup})
+		lds.Size = uint64(a.info.GroupMemorySize)
+		a.pools = append(a.pools, lds)
 	}
 }
 
