@@ -2,6 +2,7 @@
 // Every one is sequentially consistent, which serves for all the memory orders that their names offer.
 #include "front.h"
 
+#include <sched.h>
 #include <time.h>
 
 #define ORDER __ATOMIC_SEQ_CST
@@ -50,8 +51,10 @@ UPDATE(signal_xor, __atomic_fetch_xor) UPDATING(signal_xor)
 NAME(signal_store, signal_silent_store_relaxed)
 NAME(signal_store, signal_silent_store_screlease)
 
+// A compare-and-swap that fails is about to be tried again, often until a thread that has no core gets its turn. So
+// it yields.
 static int64_t signal_cas(uint64_t signal, int64_t expected, int64_t value) {
-  __atomic_compare_exchange_n(value_of(signal), &expected, value, 0, ORDER, ORDER);
+  if (!__atomic_compare_exchange_n(value_of(signal), &expected, value, 0, ORDER, ORDER)) sched_yield();
   return announce(signal, expected);
 }
 UPDATING(signal_cas)
@@ -115,7 +118,7 @@ static uint64_t queue_add_write_index(char *queue, uint64_t count) {
 UPDATING(queue_add_write_index)
 
 static uint64_t queue_cas_write_index(char *queue, uint64_t expected, uint64_t index) {
-  __atomic_compare_exchange_n(write_index(queue), &expected, index, 0, ORDER, ORDER);
+  if (!__atomic_compare_exchange_n(write_index(queue), &expected, index, 0, ORDER, ORDER)) sched_yield();
   return expected;
 }
 UPDATING(queue_cas_write_index)
