@@ -82,7 +82,10 @@ func (c *Code) compile(p *compiled, key programKey, kernel string) (err error) {
 	}()
 	b := ir.NewBuilder(int(key.lanes), key.fresh)
 	key.setRegisters(b)
-	source := lift.Program{Family: c.gpu.family, Base: c.base, Code: mem.Bytes(c.base, c.size), Vectors: int(key.vectors)}
+	source := lift.Program{
+		Family: c.gpu.family, Base: c.base, Code: mem.Bytes(c.base, c.size), Vectors: int(key.vectors),
+		DataShare: func() uint64 { return c.gpu.dataShare.address(c.gpu.memory) },
+	}
 	lift.Region(b, source, lift.Entry{PC: key.pc, Mode: key.mode})
 	f := b.Finish()
 	ir.Optimize(f)

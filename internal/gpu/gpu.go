@@ -53,6 +53,7 @@ type GPU struct {
 	engine     wave.Engine
 	interrupt  func()
 	code       codeMap
+	dataShare  dataShare
 	debug      debugOptions
 
 	mu      sync.Mutex
@@ -102,6 +103,7 @@ func (g *GPU) Close() {
 	for _, c := range g.code.all() {
 		c.Unload()
 	}
+	g.dataShare.release(g.memory)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, w := range g.idle {

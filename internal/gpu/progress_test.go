@@ -13,7 +13,7 @@ import (
 	"github.com/doorbell/doorbell/internal/gpu"
 )
 
-//go:generate go run github.com/doorbell/doorbell/cmd/doorbell gen --target gfx1030 testdata/progress.cu
+//go:generate go run github.com/doorbell/doorbell/cmd/doorbell gen --bundle-only --target gfx1030 testdata/progress.cu
 //go:embed testdata/progress.bundle
 var progressImage []byte
 
@@ -90,6 +90,17 @@ func TestGroupsThatWaitForTheirPredecessors(t *testing.T) {
 		const groups = 5000
 		if got := must(r.run("look_back", groups, 1, groups))(r.T); got[groups-1] != groups {
 			r.Errorf("the last sum is %d, want %d", got[groups-1], groups)
+		}
+	})
+}
+
+func TestGlobalWaveSync(t *testing.T) {
+	onEachEngine(t, func(r rig) {
+		const groups = 12
+		must(r.run("prepare_wave_sync", 1, 1, 1, uint32(groups)))(r.T)
+		got := must(r.run("wave_sync", groups, 1, 4))(r.T)
+		if want := []uint32{groups, groups, groups, 0}; !slices.Equal(got, want) {
+			r.Errorf("got %v, want %v", got, want)
 		}
 	})
 }

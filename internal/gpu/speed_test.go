@@ -21,18 +21,18 @@ type mixedKernel struct {
 	instructions int
 }
 
-func loadMixed(b *testing.B, rounds int) *mixedKernel {
-	b.Helper()
-	testenv.Tool(b, "clang-22")
+func loadMixed(tb testing.TB, rounds int) *mixedKernel {
+	tb.Helper()
+	testenv.Tool(tb, "clang-22")
 	check := func(err error) {
 		if err != nil {
-			b.Fatal(err)
+			tb.Fatal(err)
 		}
 	}
 	target, err := image.ParseTarget(defaultTarget)
 	check(err)
 	options := kernelc.Options{Targets: []image.Target{target}, Defines: []string{fmt.Sprint("ROUNDS=", rounds)}}
-	bundle, err := kernelc.Compile(b.Context(), "testdata/speed.cu", options)
+	bundle, err := kernelc.Compile(tb.Context(), "testdata/speed.cu", options)
 	check(err)
 	module, err := image.Select(bundle, target)
 	check(err)
@@ -40,7 +40,7 @@ func loadMixed(b *testing.B, rounds int) *mixedKernel {
 	const dataSize = 32 << 10
 	memory, err := mem.Map(module.LoadSize + 2*dataSize)
 	check(err)
-	b.Cleanup(func() { check(mem.Unmap(memory)) })
+	tb.Cleanup(func() { check(mem.Unmap(memory)) })
 	kernarg, data, code := memory[:dataSize], memory[dataSize:2*dataSize], memory[2*dataSize:]
 	check(module.Load(code, mem.AddressOf(code), nil))
 	binary.LittleEndian.PutUint64(kernarg, mem.AddressOf(data))
@@ -61,13 +61,13 @@ func loadMixed(b *testing.B, rounds int) *mixedKernel {
 	return m
 }
 
-func (m *mixedKernel) open(b *testing.B, engine string) *GPU {
-	b.Helper()
+func (m *mixedKernel) open(tb testing.TB, engine string) *GPU {
+	tb.Helper()
 	g, err := New(Config{Memory: &m.table, Engine: engine})
 	if err != nil {
-		b.Fatal(err)
+		tb.Fatal(err)
 	}
-	b.Cleanup(g.Close)
+	tb.Cleanup(g.Close)
 	return g
 }
 

@@ -3,7 +3,6 @@ package amd64
 import (
 	"encoding/binary"
 	"io"
-	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/gpu/ir"
 	"github.com/doorbell/doorbell/internal/gpu/mem"
@@ -66,7 +65,7 @@ func (e *executor) Enter(w *wave.Wave, next wave.Program) {
 			state.frame = make([]byte, size)
 		}
 		w.Frame = (mem.AddressOf(state.frame) + uint64(saveAreaBytes+line+skew)) &^ (line - 1)
-		w.Cache = uint64(uintptr(unsafe.Pointer(unsafe.SliceData(state.windows)))) // The heap does not move.
+		w.Cache = mem.AddressOf(state.windows) // The heap does not move.
 	}
 	w.Resume = mem.AddressOf(state.program.code)
 	w.Restart = w.Resume

@@ -98,8 +98,15 @@ func updatingPair(u update, stride int) meaning {
 // counting steps the counter that M0 points at once for each active lane. They all get its old value.
 func counting(step int32) meaning {
 	return func(l *lifter) {
-		address := l.plus(l.sharedBase(), int(l.in.Imm))
-		l.write(l.firstActive(l.Atomic(ir.Shared, ir.AtomicAdd, address, l.exec(), l.I32(uint32(step)))))
+		at := location{ir.Shared, l.plus(l.sharedBase(), int(l.in.Imm)), l.exec()}
+		if l.in.Memory&isa.GDS != 0 {
+			at = l.locateInDataShare(l.I32(uint32(l.in.Imm)), 4)
+		}
+		// One lane adds for all, so that waves of other groups get runs of their own.
+		active := l.resize(l.Op(ir.PopCount, l.Op(ir.Ballot, at.lanes)), ir.I32, false)
+		first := l.and(l.isZero(l.LaneID()), l.isSet(active))
+		old := l.Atomic(at.space, ir.AtomicAdd, at.address, first, l.mul(active, l.I32(uint32(step))))
+		l.write(l.zeroUnless(at.lanes, l.Op(ir.ReadLane, old, l.I32(0))))
 	}
 }
 

@@ -27,6 +27,9 @@ type Program struct {
 
 	// Vectors is how many vector registers a wave has, or 0 for all that can be named. It bounds indexed moves.
 	Vectors int
+
+	// DataShare returns the address of the global data share. It is called only for code that uses it.
+	DataShare func() uint64
 }
 
 // Entry is where a region starts.
@@ -58,7 +61,7 @@ func Region(b *ir.Builder, p Program, entry Entry) {
 
 // CanExecute reports whether a decoded instruction has a meaning. One that has none traps when a wave reaches it.
 func CanExecute(in *isa.Inst) bool {
-	if meanings()[in.Op] == nil || in.Memory&isa.GDS != 0 {
+	if meanings()[in.Op] == nil {
 		return false
 	}
 	for i := range in.Src {
@@ -105,7 +108,7 @@ var meanings = sync.OnceValue(func() *[isa.OpCount]meaning {
 	all := table{}
 	for _, part := range []func() table{
 		controlMeanings, scalarMeanings, integerMeanings, floatMeanings, conversionMeanings, comparisonMeanings,
-		laneMeanings, memoryMeanings, atomicMeanings, formatMeanings,
+		laneMeanings, memoryMeanings, atomicMeanings, formatMeanings, waveSyncMeanings,
 	} {
 		maps.Copy(all, part())
 	}

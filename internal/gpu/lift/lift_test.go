@@ -23,16 +23,16 @@ const (
 func liftWords(lanes int, mode uint32, words ...uint32) *ir.Func {
 	code, _ := encoding.Append(nil, encoding.LittleEndian, words)
 	b := ir.NewBuilder(lanes, false)
-	Region(b, Program{Family: isa.GFX1030, Base: base, Code: code, Vectors: 16}, Entry{PC: base, Mode: mode})
+	p := Program{Family: isa.GFX1030, Base: base, Code: code, Vectors: 16, DataShare: func() uint64 { return 2 * base }}
+	Region(b, p, Entry{PC: base, Mode: mode})
 	return b.Finish()
 }
 
 func TestEveryComputeInstructionHasAMeaning(t *testing.T) {
 	refused := regexp.MustCompile(strings.Join([]string{
 		`^image_`,
-		`^(exp$|v_interp_|s_endpgm_ordered_ps_done|s_setkill)`, // graphics
-		`^ds_(gws_|ordered_count)`,                             // the global data share
-		`^s_(rfe_|sethalt|sendmsghalt|endpgm_saved|code_end)`,  // for trap handlers and debuggers
+		`^(exp$|v_interp_|s_endpgm_ordered_ps_done|s_setkill|ds_ordered_count)`, // graphics
+		`^s_(rfe_|sethalt|sendmsghalt|endpgm_saved|code_end)`,                   // for trap handlers and debuggers
 	}, "|"))
 	for _, op := range isa.GFX1030.Ops() {
 		if has := meanings()[op] != nil; has == refused.MatchString(op.String()) {
@@ -48,7 +48,6 @@ func TestBadCodeTraps(t *testing.T) {
 		words  []uint32
 	}{
 		{"unsupported instruction image_load", []uint32{nop, 0xf0000108, 0}},
-		{"unsupported instruction ds_add_u32 v0, v0 gds", []uint32{nop, 0xd8020000, 0}},
 		{"unsupported instruction s_sendmsg sendmsg(MSG_GS_ALLOC_REQ)", []uint32{nop, 0xbf900009}},
 		{"illegal instruction (bytes ff ff ff ff)", []uint32{nop, 0xffffffff}},
 		{"illegal instruction v_add_f64: invalid operand", []uint32{nop, 0xd56400ff, 0x00023110}},

@@ -26,6 +26,9 @@ func (l *lifter) locate(offset, size int) []location {
 		if !address.Present() {
 			at.address = l.add(at.address, l.sharedBase())
 		}
+		if in.Memory&isa.GDS != 0 {
+			return []location{l.locateInDataShare(l.plus(l.addressOrLane(address), offset), size)}
+		}
 	case isa.Scratch:
 		at.space, at.address = ir.Private, l.add(l.readOrZero(address), l.readOrZero(base))
 	case isa.Flat:

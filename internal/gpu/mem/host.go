@@ -20,6 +20,6 @@ func Bytes(addr, size uint64) []byte {
 }
 
 // AddressOf returns the address of the first byte of b.
-func AddressOf(b []byte) uint64 {
+func AddressOf[T any](b []T) uint64 {
 	return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(b))))
 }

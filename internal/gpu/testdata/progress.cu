@@ -60,3 +60,22 @@ extern "C" __global__ void overrun_private(unsigned *out, unsigned index) {
 }
 
 extern "C" __global__ void call_nowhere(unsigned *out, unsigned) { ((void (*)())out)(); }
+
+// The groups meet at the hardware's barrier, twice, and then pass a token round through a semaphore.
+extern "C" __global__ void prepare_wave_sync(unsigned *, unsigned groups) {
+  __builtin_amdgcn_ds_gws_init(groups - 1, 3);
+  __builtin_amdgcn_ds_gws_init(1, 4);
+}
+
+extern "C" __global__ void wave_sync(volatile unsigned *words) {
+  for (unsigned round = 1; round <= 2; round++) {
+    atomicAdd((unsigned *)words + round, 1);
+    __builtin_amdgcn_ds_gws_barrier(gridDim.x - 1, 3);
+    if (words[round] != gridDim.x) words[3] = 1;
+  }
+  __builtin_amdgcn_ds_gws_sema_p(4);
+  unsigned count = words[0];
+  for (int i = 0; i < 100; i++) __builtin_amdgcn_s_sleep(1);
+  words[0] = count + 1;
+  __builtin_amdgcn_ds_gws_sema_v(4);
+}
