@@ -17,7 +17,12 @@ type devicesCommand struct {
 }
 
 func (*devicesCommand) Help() string {
-	return `Hardware comes first. A name in the first column can be given to Open, or set in DOORBELL_DEVICE.`
+	return `Hardware comes first. A name in the first column can be given to Open, or set in DOORBELL_DEVICE.
+
+Examples:
+
+	doorbell devices
+	doorbell devices --json`
 }
 
 // Run prints the devices that work even if a driver is broken, and then fails with that driver's error.

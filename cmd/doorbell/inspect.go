@@ -21,8 +21,10 @@ type inspectCommand struct {
 }
 
 func (*inspectCommand) Help() string {
-	return `The file may be a code object, PTX, a cubin or a bundle, or a program, object file or library built with HIP or
-OpenMP offloading.
+	return `The file may be a code object, PTX, a cubin, a bundle or a fat binary, or a program, object file or library
+built with CUDA, HIP or OpenMP offloading.
+
+Examples:
 
 	doorbell inspect saxpy.bundle
 	doorbell inspect --verify ./my_hip_test`

@@ -1,4 +1,4 @@
-// Doorbell lists GPUs and compiles kernels for them. Run "doorbell help" for its commands.
+// Doorbell lists GPUs, compiles and inspects kernels, and runs programs. Run "doorbell help" for its commands.
 package main
 
 import (
@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -23,7 +25,22 @@ type commands struct {
 	Exec    execCommand    `cmd:"" help:"Run a ROCm program on the software GPU."`
 	Gen     genCommand     `cmd:"" help:"Compile CUDA-style kernel source into one bundle for AMD and NVIDIA GPUs."`
 	Inspect inspectCommand `cmd:"" help:"Show the GPU code in a file, or check it against the software GPU."`
+	Run     runCommand     `cmd:"" help:"Run a whole program that was built for the GPU."`
+	Version versionCommand `cmd:"" help:"Print the version, as --version does."`
 }
+
+const description = `Doorbell runs GPU kernels on NVIDIA and AMD cards, and on its own software GPU.
+
+Examples:
+
+	doorbell devices
+	doorbell gen kernels.cu
+	doorbell exec -- ./my_hip_test`
+
+// exitStatus ends the command with a status, and no message.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
 func main() {
 	os.Exit(run(os.Args[1:]))
@@ -34,7 +51,8 @@ func run(args []string) (status int) {
 	defer stop()
 	parser := kong.Must(&commands{},
 		kong.Name("doorbell"),
-		kong.Description("Doorbell runs GPU kernels on NVIDIA and AMD cards, and on its own software GPU."),
+		kong.Description(description),
+		kong.Groups{"llvm": "The same grid, in the flags of LLVM's loader:"},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		genDefaults,
@@ -46,21 +64,33 @@ func run(args []string) (status int) {
 		parser.Exit = func(int) { os.Exit(statusUsage) }
 		args = []string{"--help"}
 	case args[0] == "help":
-		args = append(args[1:], "--help")
+		args = append(slices.DeleteFunc(args, func(arg string) bool { return arg == "help" }), "--help")
+	case args[0] == "--version", args[0] == "-version":
+		args[0] = "version"
 	}
 	command, err := parser.Parse(args)
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "doorbell: %v\nRun '%s' for usage.\n", err, helpCommand(err))
 		return statusUsage
 	}
-	if err := command.Run(); err != nil {
-		fmt.Fprintf(os.Stderr, "doorbell: %v\n", err)
-		if own, ok := errors.AsType[statusError](err); ok {
-			return own.status
-		}
-		return statusFailed
+	return report(command.Run())
+}
+
+// report prints a command's error, if it has one, and returns its exit status.
+func report(err error) int {
+	if status, silent := errors.AsType[exitStatus](err); silent || err == nil {
+		return int(status)
 	}
-	return 0
+	// The package names itself in its errors, and once is enough.
+	message := strings.TrimPrefix(strings.ReplaceAll(err.Error(), ": doorbell: ", ": "), "doorbell: ")
+	if errors.Is(err, context.Canceled) {
+		message = "interrupted"
+	}
+	fmt.Fprintln(os.Stderr, "doorbell:", message)
+	if own, ok := errors.AsType[statusError](err); ok {
+		return own.status
+	}
+	return statusFailed
 }
 
 // helpCommand returns the command that explains what was misused.

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/loader"
+)
+
+type runCommand struct {
+	Device    string `placeholder:"NAME" help:"Where to run (default: $DOORBELL_DEVICE, else the first that it fits)."`
+	Groups    extent `placeholder:"X,Y,Z" help:"Groups in the grid (default: 1)."`
+	GroupSize extent `placeholder:"X,Y,Z" help:"Work-items in a group (default: 1)."`
+
+	Blocks   count `group:"llvm" placeholder:"N" aliases:"blocks-x" help:"X of --groups; also --blocks-x."`
+	BlocksY  count `group:"llvm" placeholder:"N" help:"Y of --groups."`
+	BlocksZ  count `group:"llvm" placeholder:"N" help:"Z of --groups."`
+	Threads  count `group:"llvm" placeholder:"N" aliases:"threads-x" help:"X of --group-size; also --threads-x."`
+	ThreadsY count `group:"llvm" placeholder:"N" help:"Y of --group-size."`
+	ThreadsZ count `group:"llvm" placeholder:"N" help:"Z of --group-size."`
+
+	Image []string `arg:"" passthrough:"partial" help:"The image, or - for standard input, and its arguments."`
+}
+
+func (*runCommand) Help() string {
+	return `Runs _begin(argc, argv, envp) on one work-item, _start(argc, argv, envp, int *ret) on the grid, and then _end,
+as LLVM libc's GPU loader does. The exit status is ret, or 1 after a fault. All that follows the image is the program's.
+
+Examples:
+
+	doorbell run ./tests --verbose
+	doorbell run --device soft --groups 4,2 --group-size 64 program.bundle`
+}
+
+// count is a positive number, or zero if its flag is absent.
+type count int
+
+func (c *count) UnmarshalText(text []byte) error {
+	n, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 31)
+	if err != nil || n == 0 {
+		return fmt.Errorf("%q is not a positive number", text)
+	}
+	*c = count(n)
+	return nil
+}
+
+type extent struct{ axes [3]count }
+
+func (e *extent) UnmarshalText(text []byte) error {
+	fields := strings.Split(string(text), ",")
+	if len(fields) > len(e.axes) {
+		return fmt.Errorf("%q has more than three dimensions", text)
+	}
+	*e = extent{}
+	for i, field := range fields {
+		if err := e.axes[i].UnmarshalText([]byte(field)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// merge takes the same extent from LLVM's flags, and reports whether at most one kind of flag gave it.
+func (e *extent) merge(x, y, z count) bool {
+	llvm, none := extent{[3]count{x, y, z}}, extent{}
+	ok := *e == none || llvm == none
+	*e = cmp.Or(*e, llvm)
+	return ok
+}
+
+func (e *extent) dim() doorbell.Dim {
+	return doorbell.Dim{X: max(int(e.axes[0]), 1), Y: int(e.axes[1]), Z: int(e.axes[2])}
+}
+
+func (r *runCommand) Validate() error {
+	if len(r.Image) > 0 && r.Image[0] == "--" {
+		r.Image = r.Image[1:]
+	}
+	switch {
+	case len(r.Image) == 0:
+		return errors.New(`expected "<image> ..."`)
+	case !r.Groups.merge(r.Blocks, r.BlocksY, r.BlocksZ):
+		return errors.New("give --groups or --blocks, not both")
+	case !r.GroupSize.merge(r.Threads, r.ThreadsY, r.ThreadsZ):
+		return errors.New("give --group-size or --threads, not both")
+	}
+	return nil
+}
+
+func (r *runCommand) Run(ctx context.Context) error {
+	image, err := readImage(r.Image[0])
+	if err != nil {
+		return err
+	}
+	device, err := openFor(r.Device, image)
+	if err != nil {
+		return err
+	}
+	defer device.Close()
+	process := loader.Process{
+		Image: image,
+		Args:  r.Image,
+		Env:   os.Environ(),
+		Grid:  doorbell.Grid{Groups: r.Groups.dim(), GroupSize: r.GroupSize.dim()},
+	}
+	status, err := process.Run(ctx, device)
+	if err != nil {
+		return fmt.Errorf("%s: %w", r.Image[0], err)
+	}
+	return exitStatus(status)
+}
+
+func readImage(path string) ([]byte, error) {
+	if path == "-" {
+		return io.ReadAll(os.Stdin)
+	}
+	return os.ReadFile(path)
+}
+
+// openFor opens the device that the user has named, or else the first that has code in the image. If none has, it is
+// the best one, whose Load will say so.
+func openFor(name string, image []byte) (*doorbell.Device, error) {
+	best, err := doorbell.Open(name)
+	if err != nil || cmp.Or(name, os.Getenv("DOORBELL_DEVICE")) != "" || best.Fits(image) == nil {
+		return best, err
+	}
+	infos, _ := doorbell.Devices() // those that work are listed
+	for _, info := range infos {
+		if device, err := doorbell.Open(info.Name); err == nil {
+			if device.Fits(image) == nil {
+				return device, best.Close()
+			}
+			device.Close()
+		}
+	}
+	return best, nil
+}
