@@ -102,7 +102,7 @@ func (a *agent) coreAttributes() attributes {
 		{17, "HSA_AGENT_INFO_DEVICE", info.Kind},
 		{18, "HSA_AGENT_INFO_CACHE_SIZE", cacheSizes},
 		{19, "HSA_AGENT_INFO_ISA", isa},
-		{20, "HSA_AGENT_INFO_EXTENSIONS", extensionMask},
+		{20, "HSA_AGENT_INFO_EXTENSIONS", agentExtensionMask()},
 		{21, "HSA_AGENT_INFO_VERSION_MAJOR", versionMajor},
 		{22, "HSA_AGENT_INFO_VERSION_MINOR", versionMinor},
 		{23, "HSA_AGENT_INFO_BASE_PROFILE_DEFAULT_FLOAT_ROUNDING_MODES", roundNear},
@@ -129,7 +129,7 @@ func (a *agent) amdAttributes(cpu *agent) attributes {
 		{0xA00D, "HSA_AMD_AGENT_INFO_NUM_SHADER_ARRAYS_PER_SE", a.onGPU(1)},
 		{0xA00E, "HSA_AMD_AGENT_INFO_HDP_FLUSH", [2]uint64{}},
 		{0xA00F, "HSA_AMD_AGENT_INFO_DOMAIN", zero},
-		{0xA010, "HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES", false},
+		{0xA010, "HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES", a.isGPU()},
 		{0xA011, "HSA_AMD_AGENT_INFO_UUID", terminated(uuid(*info))},
 		{0xA012, "HSA_AMD_AGENT_INFO_ASIC_REVISION", zero},
 		{0xA013, "HSA_AMD_AGENT_INFO_SVM_DIRECT_HOST_ACCESS", !a.isGPU()},
@@ -148,6 +148,15 @@ func (a *agent) amdAttributes(cpu *agent) attributes {
 		{0xA114, "HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES", [8]byte{}},
 		{0xA115, "HSA_AMD_AGENT_INFO_AQL_EXTENSIONS", [8]byte{}},
 	}
+}
+
+// agentExtensionMask also has the bit for images, which invites a client to read imageAttributes and find none.
+// Without it HIP leaves its pitch alignment at zero, and hipMallocPitch and hipMalloc3D fail.
+func agentExtensionMask() [128]byte {
+	const extensionImages = 1
+	mask := extensionMask
+	mask[0] |= 1 << extensionImages
+	return mask
 }
 
 // imageAttributes say that there are no images. ROCr writes 32 bits of each on such a GPU, and clients expect no more.

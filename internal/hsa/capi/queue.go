@@ -41,11 +41,9 @@ func (q *queue) abi() *hsa.QueueABI { return mem.At[hsa.QueueABI](uint64(q.handl
 func (s *system) queueCreate(
 	a *agent, size, kind uint32, onError optional[callback], data userData, _, _ uint32, result *handle,
 ) hsa.Status {
-	switch {
-	case bits.OnesCount32(size) != 1 || kind > queueCooperative:
+	// Any queue is cooperative: groups that wait for each other all become resident.
+	if bits.OnesCount32(size) != 1 || kind > queueCooperative {
 		return badArgument
-	case kind == queueCooperative:
-		return hsa.StatusQueueCreation
 	}
 	q := &queue{agent: a, onError: closure{callback(onError), data}}
 	made, err := a.soft.NewQueue(hsa.QueueConfig{
