@@ -89,5 +89,11 @@ __DOORBELL_INLINE float rsqrt(float x) {
 
 __DOORBELL_INLINE float fast_log2(float x) { return __builtin_log2f(x); }
 __DOORBELL_INLINE float fast_exp2(float x) { return __builtin_exp2f(x); }
+__DOORBELL_INLINE float fast_divide(float x, float y) { return x * __builtin_amdgcn_rcpf(y); }
+
+// The instructions take turns, and before gfx10 only a few hundred of them.
+__DOORBELL_INLINE float turns(float x) { return x * 0.159154943f - __builtin_rintf(x * 0.159154943f); }
+__DOORBELL_INLINE float fast_sin(float x) { return __builtin_amdgcn_sinf(turns(x)); }
+__DOORBELL_INLINE float fast_cos(float x) { return __builtin_amdgcn_cosf(turns(x)); }
 
 } // namespace __doorbell

@@ -1,75 +1,57 @@
-// The math that needs no library, and casts between floats and their bits.
+// The math library. docs/math.md gives its accuracy.
+//
+// Each algorithm is written once for float and double, from operations that IEEE 754 defines exactly, so that every
+// target gives the same bits.
 #pragma once
 
 #define INFINITY __builtin_inff()
 #define NAN __builtin_nanf("")
+#define HUGE_VALF __builtin_inff()
+#define HUGE_VAL __builtin_inf()
 
-// As in <cmath>, floorf takes a float, and floor works in float if all its arguments are floats and else in double.
-#define __DOORBELL_UNARY(name)                                                                                         \
-  __DOORBELL_INLINE float name##f(float x) { return __builtin_##name##f(x); }                                          \
-  __DOORBELL_INLINE float name(float x) { return name##f(x); }                                                         \
-  template <class X> __DOORBELL_INLINE double name(X x) { return __builtin_##name(x); }
+#define FP_NAN 0
+#define FP_INFINITE 1
+#define FP_ZERO 2
+#define FP_SUBNORMAL 3
+#define FP_NORMAL 4
+#define FP_ILOGB0 (-__INT_MAX__ - 1)
+#define FP_ILOGBNAN FP_ILOGB0
 
-#define __DOORBELL_BINARY(name)                                                                                        \
-  __DOORBELL_INLINE float name##f(float x, float y) { return __builtin_##name##f(x, y); }                              \
-  __DOORBELL_INLINE float name(float x, float y) { return name##f(x, y); }                                             \
-  template <class X, class Y> __DOORBELL_INLINE double name(X x, Y y) { return __builtin_##name(x, y); }
+#define M_E 2.7182818284590452354
+#define M_LOG2E 1.4426950408889634074
+#define M_LOG10E 0.43429448190325182765
+#define M_LN2 0.69314718055994530942
+#define M_LN10 2.30258509299404568402
+#define M_PI 3.14159265358979323846
+#define M_PI_2 1.57079632679489661923
+#define M_PI_4 0.78539816339744830962
+#define M_1_PI 0.31830988618379067154
+#define M_2_PI 0.63661977236758134308
+#define M_2_SQRTPI 1.12837916709551257390
+#define M_SQRT2 1.41421356237309504880
+#define M_SQRT1_2 0.70710678118654752440
 
-__DOORBELL_UNARY(sqrt)
-__DOORBELL_UNARY(fabs)
-__DOORBELL_UNARY(floor)
-__DOORBELL_UNARY(ceil)
-__DOORBELL_UNARY(trunc)
-__DOORBELL_UNARY(rint)
-__DOORBELL_UNARY(nearbyint)
-__DOORBELL_UNARY(round)
-__DOORBELL_BINARY(fmin)
-__DOORBELL_BINARY(fmax)
-__DOORBELL_BINARY(copysign)
+#define __DOORBELL_GENERIC template <class T> static __device__ inline
 
-#undef __DOORBELL_UNARY
-#undef __DOORBELL_BINARY
+// The host may call these too, so that a file's host code compiles.
+#define __DOORBELL_MATH static __host__ __device__ __forceinline__
 
-__DOORBELL_INLINE float fmaf(float x, float y, float z) { return __builtin_fmaf(x, y, z); }
-__DOORBELL_INLINE float fma(float x, float y, float z) { return fmaf(x, y, z); }
-template <class X, class Y, class Z> __DOORBELL_INLINE double fma(X x, Y y, Z z) { return __builtin_fma(x, y, z); }
+// The algorithms count on each rounding.
+#pragma STDC FP_CONTRACT OFF
 
-__DOORBELL_INLINE float rsqrtf(float x) { return __doorbell::rsqrt(x); }
-__DOORBELL_INLINE float rsqrt(float x) { return rsqrtf(x); }
-template <class X> __DOORBELL_INLINE double rsqrt(X x) { return 1 / __builtin_sqrt(x); }
+#include "math/bits.h"
+#include "math/fit.h"
+#include "math/pair.h"
 
-__DOORBELL_INLINE float abs(float x) { return fabs(x); }
-__DOORBELL_INLINE double abs(double x) { return fabs(x); }
+#include "math/exp.h"
+#include "math/root.h"
+#include "math/trig.h"
 
-// min and max convert their arguments as + does, and skip a NaN as fmin does. They take only built-in numbers, which
-// leaves the names free for overloads on a program's own types.
-#define __DOORBELL_EXTREME(name, before)                                                                               \
-  template <class X, class Y, class T = decltype(X() + Y()), class = char[__is_arithmetic(T)]>                         \
-  __DOORBELL_INLINE T name(X x, Y y) {                                                                                 \
-    if constexpr (__is_floating_point(T)) return f##name((T)x, (T)y);                                                  \
-    else return (T)x before (T)y ? (T)x : (T)y;                                                                        \
-  }
+#include "math/special.h"
 
-__DOORBELL_EXTREME(min, <)
-__DOORBELL_EXTREME(max, >)
+#include "math/api.h"
+#include "math/intrinsics.h"
 
-#undef __DOORBELL_EXTREME
+#include "math/formats.h"
 
-template <class T> __DOORBELL_INLINE bool isnan(T x) { return __builtin_isnan(x); }
-template <class T> __DOORBELL_INLINE bool isinf(T x) { return __builtin_isinf(x); }
-template <class T> __DOORBELL_INLINE bool isfinite(T x) { return __builtin_isfinite(x); }
-template <class T> __DOORBELL_INLINE bool signbit(T x) { return __builtin_signbit(x); }
-
-// The hardware's approximations.
-__DOORBELL_INLINE float __log2f(float x) { return __doorbell::fast_log2(x); }
-__DOORBELL_INLINE float __logf(float x) { return __log2f(x) * 0.693147181f; }
-__DOORBELL_INLINE float __expf(float x) { return __doorbell::fast_exp2(x * 1.44269504f); }
-
-__DOORBELL_INLINE float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
-
-__DOORBELL_INLINE int __float_as_int(float x) { return __builtin_bit_cast(int, x); }
-__DOORBELL_INLINE unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
-__DOORBELL_INLINE float __int_as_float(int x) { return __builtin_bit_cast(float, x); }
-__DOORBELL_INLINE float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
-__DOORBELL_INLINE long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }
-__DOORBELL_INLINE double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }
+#pragma STDC FP_CONTRACT DEFAULT

@@ -39,5 +39,8 @@ __DOORBELL_INLINE int sync_and_count(bool vote) { return __nvvm_bar0_popc(vote);
 __DOORBELL_INLINE float rsqrt(float x) { return __nvvm_rsqrt_approx_f(x); }
 __DOORBELL_INLINE float fast_log2(float x) { return __nvvm_lg2_approx_f(x); }
 __DOORBELL_INLINE float fast_exp2(float x) { return __nvvm_ex2_approx_f(x); }
+__DOORBELL_INLINE float fast_divide(float x, float y) { return __nvvm_div_approx_f(x, y); }
+__DOORBELL_INLINE float fast_sin(float x) { return __nvvm_sin_approx_f(x); }
+__DOORBELL_INLINE float fast_cos(float x) { return __nvvm_cos_approx_f(x); }
 
 } // namespace __doorbell
