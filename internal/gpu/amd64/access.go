@@ -60,7 +60,8 @@ func (l *lowering) lowerAccess(v *ir.Value) {
 
 func (l *lowering) newAccess(v *ir.Value, a *address, n int) *partAccess {
 	access := v.Access()
-	p := &partAccess{address: a, number: len(l.sites), step: access.Size}
+	p := &l.accessArena.take(1)[0]
+	p.address, p.number, p.step = a, len(l.sites), access.Size
 	p.access, p.firstLane, p.span = access, n*l.partLanes(), access.Size*l.partLanes()
 	p.routineKey = routineKey{
 		op: v.Op, space: access.Space, size: access.Size, atomic: access.Atomic, indexing: a.indexing,

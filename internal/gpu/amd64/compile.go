@@ -34,7 +34,9 @@ type goValue struct {
 }
 
 func compile(t *target, f *ir.Func, listing io.Writer) compilation {
-	g := &generator{target: t, routines: map[any]x86.Label{}, constants: map[string]x86.Label{}}
+	w := takeWorkspace()
+	defer w.recycle()
+	g := &generator{workspace: w, target: t, routines: map[any]x86.Label{}, constants: map[string]x86.Label{}}
 	g.Listing, g.readers = listing, map[uint64]int{}
 	frameSize := allocate(g, lower(g, f))
 	c := compilation{code: g.finish(), frameSize: frameSize, sites: g.sites, traps: g.traps}

@@ -2,6 +2,7 @@ package amd64
 
 import (
 	"encoding/binary"
+	"slices"
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/gpu/amd64/x86"
@@ -52,7 +53,7 @@ func groupParam(p ir.Parameter) operand { return groupParams.Plus(8 * int(p)) }
 
 // generator is the code of one program as it grows: the main line, then what rarely runs, then constants.
 type generator struct {
-	x86.Assembler
+	*workspace
 	*target
 
 	cold      []func()
@@ -126,7 +127,7 @@ func (g *generator) finish() []byte {
 			}
 		}
 	}
-	return g.Finish()
+	return slices.Clone(g.Finish())
 }
 
 func (g *generator) register(c class, n int) operand {

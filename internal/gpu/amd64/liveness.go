@@ -7,8 +7,8 @@ import (
 
 // dropUnused removes what no effect depends on. Lowering counts on it: it offers a value in every form that a user
 // might want.
-func (m *machineFunc) dropUnused() {
-	operands := make([][]vreg, len(m.vregs))
+func (m *machineFunc) dropUnused(w *workspace) {
+	operands := w.listArena.take(len(m.vregs))
 	used := make([]bool, len(m.vregs))
 	var work []vreg
 	for _, b := range m.blocks {
@@ -65,20 +65,23 @@ func (b *block) eachPhiOperand(visit func(v vreg)) {
 }
 
 // analyse numbers the instructions, and finds what is live where.
-func (m *machineFunc) analyse(available [numClasses]uint32) []lifetime {
-	var blockAt []*block
+func (m *machineFunc) analyse(g *generator) []lifetime {
+	end := int32(0)
 	for _, b := range m.blocks {
-		b.from = int32(len(blockAt))
-		for range len(b.insts) + 1 {
-			blockAt = append(blockAt, b)
+		b.from, b.to = end, end+int32(len(b.insts))
+		end = b.to + 1
+	}
+	blockAt := g.positionArena.take(int(end))
+	for _, b := range m.blocks {
+		for at := b.from; at <= b.to; at++ {
+			blockAt[at] = int32(b.index)
 		}
-		b.to = int32(len(blockAt)) - 1
 	}
 
-	lives := make([]lifetime, len(m.vregs))
+	lives := g.lifetimeArena.take(len(m.vregs))
 	total := 0
 	m.eachUse(func(v vreg, _ int32) { lives[v].last++; total++ })
-	positions := make([]int32, total)
+	positions := g.positionArena.take(total)
 	for v := range lives {
 		lives[v].uses, positions = positions[:0:lives[v].last], positions[lives[v].last:]
 	}
@@ -91,7 +94,7 @@ func (m *machineFunc) analyse(available [numClasses]uint32) []lifetime {
 		}
 		life := &lives[v]
 		for _, at := range life.uses {
-			for work = append(work, blockAt[at]); len(work) > 0; {
+			for work = append(work, m.blocks[blockAt[at]]); len(work) > 0; {
 				b := work[len(work)-1]
 				work = work[:len(work)-1]
 				if b == m.vregs[v].block || len(b.liveIn) > 0 && b.liveIn[len(b.liveIn)-1] == v {
@@ -105,7 +108,7 @@ func (m *machineFunc) analyse(available [numClasses]uint32) []lifetime {
 			}
 		}
 	}
-	liveIn := make([]int, len(m.vregs))
+	liveIn := g.positionArena.take(len(m.vregs))
 	var runs []placeInRun
 	for _, b := range m.blocks {
 		for _, p := range b.phis {
@@ -113,13 +116,13 @@ func (m *machineFunc) analyse(available [numClasses]uint32) []lifetime {
 				lives[p.def].last = max(lives[p.def].last, pred.to)
 			}
 		}
-		m.markDeaths(b, liveIn, 2*b.index+1)
-		if b.demand[vector] > bits.OnesCount32(available[vector]) {
+		m.markDeaths(b, liveIn, 2*b.from+1)
+		if b.demand[vector] > bits.OnesCount32(g.allocatable[vector]) {
 			if runs == nil {
 				runs = make([]placeInRun, len(m.vregs))
 			}
 			b.groupByPart(runs)
-			m.markDeaths(b, liveIn, 2*b.index+2)
+			m.markDeaths(b, liveIn, 2*b.from+2)
 		}
 	}
 	if runs != nil {
@@ -135,7 +138,7 @@ func (m *machineFunc) analyse(available [numClasses]uint32) []lifetime {
 
 // markDeaths marks each last use in a block, and finds how many registers the block would like.
 // It writes a new stamp into liveIn for what it finds live.
-func (m *machineFunc) markDeaths(b *block, liveIn []int, stamp int) {
+func (m *machineFunc) markDeaths(b *block, liveIn []int32, stamp int32) {
 	b.demand = [numClasses]int{}
 	var count [numClasses]int
 	revive := func(v vreg) (wasDead bool) {

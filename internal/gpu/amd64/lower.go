@@ -2,7 +2,6 @@ package amd64
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"github.com/doorbell/doorbell/internal/gpu/amd64/x86"
 	"github.com/doorbell/doorbell/internal/gpu/ir"
@@ -24,8 +23,6 @@ type lowering struct {
 	forms    []forms            // by value
 	literals map[uint64]vreg    // by home and class
 	repeats  [2]map[uint64]vreg // by width and element
-	spare    []inst
-	operands []vreg
 }
 
 // forms are the ways in which a value is at hand.
@@ -46,9 +43,9 @@ type loaded struct{ words, pairs []forms }
 func lower(g *generator, f *ir.Func) *machineFunc {
 	l := &lowering{
 		generator: g, f: f, strides: ir.FindStrides(f, g.partLanes()), parts: f.Lanes / g.partLanes(),
-		forms: make([]forms, f.NumValues()), literals: map[uint64]vreg{}, repeats: [2]map[uint64]vreg{{}, {}},
+		forms: g.formsArena.take(f.NumValues()), literals: map[uint64]vreg{}, repeats: [2]map[uint64]vreg{{}, {}},
 	}
-	l.isa, l.vregs = g.selector(l), make([]vregInfo, 1, (l.parts+1)*f.NumValues())
+	l.isa, l.vregs = g.selector(l), append(g.vregSpace[:0], vregInfo{})
 	for i := range f.Blocks {
 		l.blocks = append(l.blocks, &block{index: i, insts: make([]*inst, 0, (l.parts+1)*len(f.Blocks[i].Values)+2)})
 	}
@@ -78,6 +75,7 @@ func lower(g *generator, f *ir.Func) *machineFunc {
 			l.blocks[i].insts = append(l.blocks[i].insts, exit)
 		}
 	}
+	g.vregSpace = l.vregs
 	return &l.machineFunc
 }
 
@@ -146,7 +144,7 @@ func (l *lowering) registersOf(t ir.Type) []class {
 func (l *lowering) definePhi(v *ir.Value) {
 	define := func(c class) vreg {
 		def := l.newVreg(c)
-		l.block.phis = append(l.block.phis, phi{def: def, args: make([]vreg, 0, len(v.Args))})
+		l.block.phis = append(l.block.phis, phi{def: def, args: l.vregArena.take(len(v.Args))[:0]})
 		return def
 	}
 	if !v.Varying {
@@ -222,18 +220,9 @@ func (l *lowering) newVreg(c class) vreg {
 }
 
 func (l *lowering) add(def vreg, emit emitter, uses []vreg) *inst {
-	const batch = 256
-	if len(l.spare) == 0 {
-		l.spare = make([]inst, batch)
-	}
-	if cap(l.operands)-len(l.operands) < len(uses) {
-		l.operands = make([]vreg, 0, 2*batch)
-	}
-	start := len(l.operands)
-	l.operands = append(l.operands, uses...)
-	in := &l.spare[0]
-	l.spare = l.spare[1:]
-	in.def, in.emit, in.part, in.uses = def, emit, l.working, slices.Clip(l.operands[start:])
+	in := &l.instArena.take(1)[0]
+	in.def, in.emit, in.part, in.uses = def, emit, l.working, l.vregArena.take(len(uses))
+	copy(in.uses, uses)
 	l.block.insts = append(l.block.insts, in)
 	return in
 }

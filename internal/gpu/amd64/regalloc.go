@@ -33,8 +33,7 @@ type allocator struct {
 	locked   [numClasses]uint32
 	atEntry  []int8 // by phi: its register
 
-	operands []operand
-	moves    []transfer
+	moves []transfer
 
 	frameSize int
 	freeSlots [numClasses][]operand
@@ -43,14 +42,14 @@ type allocator struct {
 
 // allocate emits m and returns the size of its spill area.
 func allocate(g *generator, m *machineFunc) int {
-	m.dropUnused()
+	m.dropUnused(g.workspace)
 	a := &allocator{
-		generator: g, machineFunc: m, lives: m.analyse(g.allocatable),
-		hints:   make([]vreg, len(m.vregs)),
+		generator: g, machineFunc: m, lives: m.analyse(g),
+		hints:   g.vregArena.take(len(m.vregs)),
 		where:   make([]placement, len(m.vregs)),
 		atEntry: slices.Repeat([]int8{inNoRegister}, len(m.vregs)),
 	}
-	a.expiring = make([][]vreg, m.blocks[len(m.blocks)-1].to+1)
+	a.expiring = g.listArena.take(int(m.blocks[len(m.blocks)-1].to) + 1)
 	for v := range a.where {
 		a.where[v] = placement{vreg(v), inNoRegister, true}
 	}
@@ -256,11 +255,7 @@ func (a *allocator) fetch(in *inst) []operand {
 	for _, v := range in.uses {
 		a.lock(v)
 	}
-	if len(a.operands) < len(in.uses) {
-		a.operands = make([]operand, 1024)
-	}
-	operands, memory := a.operands[:len(in.uses)], in.memory
-	a.operands = a.operands[len(in.uses):] // Code that is emitted later keeps them.
+	operands, memory := a.operandArena.take(len(in.uses)), in.memory
 	for i, v := range slices.Backward(in.uses) {
 		if v == 0 {
 			continue

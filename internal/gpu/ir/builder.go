@@ -12,6 +12,7 @@ type Builder struct {
 	block *Block
 	pc    uint64
 	known valueSet
+	packs map[[2]*Value]*Value
 
 	registers
 	fresh bool // registers that nothing has set are undefined, not left by an earlier Func
@@ -266,6 +267,12 @@ func (b *Builder) add(v *Value) *Value {
 	}
 	*slot = v
 	return b.place(v)
+}
+
+// forget drops what the builder knows of existing values, some of which may have been removed.
+func (b *Builder) forget() {
+	b.known.reset()
+	clear(b.packs)
 }
 
 func (b *Builder) place(v *Value) *Value {

@@ -90,7 +90,7 @@ func (v *Value) availableAt(block *Block) bool {
 
 // rebuild passes every value through the builder again, which simplifies it and merges it with its equals.
 func (o *optimizer) rebuild() {
-	o.known.reset()
+	o.forget()
 	var promoted []promotion
 	for _, block := range o.f.Blocks {
 		o.block = block
@@ -235,7 +235,7 @@ func (f *Func) findUniform() {
 // fusePairs turns two phis that are packed together into one of 64 bits, so that doubles, pointers and wide masks
 // cross blocks whole.
 func (o *optimizer) fusePairs() {
-	o.known.reset()
+	o.forget()
 	var packs []*Value
 	for _, block := range o.f.Blocks {
 		for _, v := range block.Values {

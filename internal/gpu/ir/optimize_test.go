@@ -83,3 +83,20 @@ func TestAnIndexThatMayWrapHasNoStrideOnceExtended(t *testing.T) {
 		t.Errorf("the address has stride %d", stride)
 	}
 }
+
+// Following each select back on its own would take 2^60 steps.
+func TestPacksOfASortingNetworkAreJoinedOnce(t *testing.T) {
+	b := NewBuilder(32, false)
+	for step := range 60 {
+		swap := b.Op(Lanes, b.Get(Scalar(step)))
+		for half := range 2 {
+			x, y := b.Get(Vector(half)), b.Get(Vector(2+half))
+			b.Set(Vector(half), b.Op(Select, swap, y, x))
+			b.Set(Vector(2+half), b.Op(Select, swap, x, y))
+		}
+	}
+	b.Load(Global, 4, b.Op(Pack, b.Get(Vector(0)), b.Get(Vector(1))), b.Bool(true))
+	if f := optimized(b); len(find(f, Pack)) != 2 {
+		t.Error(f)
+	}
+}

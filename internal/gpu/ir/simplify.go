@@ -270,8 +270,24 @@ func (b *Builder) simplifySelect(v *Value) *Value {
 	return nil
 }
 
+// simplifyPack remembers its answers. It follows selects back, and in a sorting network those branch and join again
+// at every step.
 func (b *Builder) simplifyPack(v *Value) *Value {
-	lo, hi := v.Args[0], v.Args[1]
+	halves := [2]*Value(v.Args)
+	if whole := b.packs[halves]; whole != nil && (whole.Block == nil || whole.Block.dominates(b.block)) {
+		return whole.resolved()
+	}
+	whole := b.joinHalves(halves[0], halves[1])
+	if whole != nil {
+		if b.packs == nil {
+			b.packs = map[[2]*Value]*Value{}
+		}
+		b.packs[halves] = whole
+	}
+	return whole
+}
+
+func (b *Builder) joinHalves(lo, hi *Value) *Value {
 	switch {
 	case lo.Op == Lo && hi.Op == Hi && lo.arg(0) == hi.arg(0):
 		return lo.arg(0)

@@ -25,8 +25,10 @@ type fixup struct {
 	label      Label
 }
 
-// Len returns how many bytes have been emitted.
-func (a *Assembler) Len() int { return len(a.code) }
+// Reset empties the assembler, and takes back what Finish returned.
+func (a *Assembler) Reset() {
+	*a = Assembler{code: a.code[:0], labels: a.labels[:0], fixups: a.fixups[:0]}
+}
 
 // NewLabel returns a label that is yet to be bound.
 func (a *Assembler) NewLabel() Label {
