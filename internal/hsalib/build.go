@@ -49,8 +49,10 @@ func Build(ctx context.Context, dir string) error {
 	if err != nil {
 		return fmt.Errorf("%w\nThe C compiler must work, with the C library's headers (Debian: gcc libc6-dev)", err)
 	}
+	// Go must not preempt by signals: the host may take away a thread's signal stack, as Catch2 does after each test.
+	const linkerFlags = "-ldflags=-w -X runtime.godebugDefault=asyncpreemptoff=1"
 	_, err = goCommand(ctx, source, "build", "-buildmode=c-shared", "-mod=readonly", "-trimpath", "-buildvcs=false",
-		"-ldflags=-w", "-o", filepath.Join(dir, coreName), "./cmd/libhsa")
+		linkerFlags, "-o", filepath.Join(dir, coreName), "./cmd/libhsa")
 	if err != nil {
 		return err
 	}

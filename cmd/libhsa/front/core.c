@@ -24,7 +24,7 @@ static void forget_core(void) {
   forked = 1;
 }
 
-// Go interrupts its threads with SIGURG, and takes the signal over. A host that is itself written in Go needs it too.
+// Go takes SIGURG over, although the core sends none. A host that is itself written in Go needs it.
 static struct sigaction host_urgent, core_urgent;
 
 static void share_urgent(int number, siginfo_t *info, void *context) {
