@@ -56,12 +56,16 @@ func (s *system) explain(err error) (kind, message string) {
 	if !fault.Memory {
 		return "trap", readable.Error()
 	}
-	_, reused := s.describe(fault.Address)
-	if freed, ok := s.freed.find(fault.Address); ok && !reused {
+	if freed, ok := s.freed.find(fault.Address); ok && !s.inUse(fault.Address) && !s.inUse(freed.Base) {
 		readable.Bounds = fmt.Sprintf("at offset %d of a freed allocation, the %v", fault.Address-freed.Base, freed)
 		return "use-after-free", readable.Error()
 	}
 	return outOfBounds, readable.Error()
+}
+
+func (s *system) inUse(addr uint64) bool {
+	_, ok := s.describe(addr)
+	return ok
 }
 
 // freedList is the allocations that were freed last.
