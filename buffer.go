@@ -55,7 +55,7 @@ func alloc[T any](d *Device, kind backend.MemoryKind, n int) (*Buffer[T], error)
 	if err != nil {
 		return nil, failed(fmt.Sprintf("allocate [%d]%v", n, elem), err)
 	}
-	return &Buffer[T]{v}, nil
+	return handOut[T](v), nil
 }
 
 func (d *Device) allocElements(kind backend.MemoryKind, elem reflect.Type, n int) (view, error) {
@@ -124,7 +124,7 @@ func Pin[T any](d *Device, s []T) (*Buffer[T], error) {
 	if err != nil {
 		return nil, failed("pin", err)
 	}
-	return &Buffer[T]{a.view(len(s))}, nil
+	return handOut[T](a.view(len(s))), nil
 }
 
 func (d *Device) pin(host []byte) (*allocation, error) {

@@ -5,14 +5,18 @@ import (
 	"context"
 	"runtime"
 	"sync"
-	"sync/atomic"
 
 	"github.com/doorbell/doorbell/internal/backend"
 )
 
 const (
-	bulkChunk      = 2 << 20
-	maxBulkWorkers = 8
+	// Chunks shrink towards either end of a transfer, where the bus and the cores would wait for each other. Each is
+	// about a bulkTaper-th of its distance from there.
+	minBulkChunk = 256 << 10
+	bulkChunk    = 2 << 20
+	bulkTaper    = 6
+
+	maxBulkWorkers = 12 // a core copies about a twelfth of what the bus carries
 )
 
 type direction bool
@@ -41,23 +45,30 @@ func (d *Device) bulkCopy(dir direction, addr uint64, host []byte) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
-	chunks := (len(host) + bulkChunk - 1) / bulkChunk
-	count := min(chunks, maxBulkWorkers, runtime.GOMAXPROCS(0))
+	count := min(maxBulkWorkers, runtime.GOMAXPROCS(0), (len(host)+minBulkChunk-1)/minBulkChunk)
 	for len(c.workers) < count {
-		w, err := d.newBulkWorker()
-		if err != nil {
+		switch w, err := d.newBulkWorker(); {
+		case err == nil:
+			c.workers = append(c.workers, w)
+		case len(c.workers) == 0:
 			return err
+		default:
+			count = len(c.workers)
 		}
-		c.workers = append(c.workers, w)
 	}
 
 	var (
-		claimed atomic.Int64
-		wg      sync.WaitGroup
+		claiming sync.Mutex
+		claimed  int
+		wg       sync.WaitGroup
 	)
 	next := func() (uint64, []byte) {
-		start := min(int(claimed.Add(1)-1)*bulkChunk, len(host))
-		return addr + uint64(start), host[start:min(start+bulkChunk, len(host))]
+		claiming.Lock()
+		defer claiming.Unlock()
+		start, left := claimed, len(host)-claimed
+		size := min(start, left) / bulkTaper / minBulkChunk * minBulkChunk
+		claimed += min(max(size, minBulkChunk), bulkChunk, left)
+		return addr + uint64(start), host[start:claimed]
 	}
 	errs := make([]error, count)
 	for i, w := range c.workers[:count] {
@@ -89,7 +100,7 @@ func (w *bulkWorker) run(dir direction, next func() (addr uint64, host []byte)) 
 	for i := 0; ; i ^= 1 {
 		f := &flights[i]
 		pinnedAddr, pinned := w.pinned.mem.Addr+uint64(i*bulkChunk), w.pinned.mem.Host[i*bulkChunk:]
-		err := w.queue.await(context.Background(), f.end, nil)
+		err := w.queue.await(context.Background(), f.end)
 		if err == nil && dir == download {
 			err = w.queue.dev.hostCopy(f.host, pinned)
 		}

@@ -29,10 +29,11 @@ func (q *Queue) Call(ctx context.Context, f func(context.Context) error) error {
 	return failed("call", err)
 }
 
-// hostCall is a function that was given to Call.
+// hostCall is a function that was given to Call or Native.
 type hostCall struct {
 	f      func(context.Context) error
 	values context.Context
+	turn   chan struct{} // Native's; closed when the back end has all earlier work
 
 	at     position
 	cancel context.CancelCauseFunc
@@ -54,6 +55,7 @@ func (q *Queue) startCall(c *hostCall, at position) {
 }
 
 func (q *Queue) runCall(ctx context.Context, c *hostCall) {
+	q.dev.flushOutput()
 	q.dev.beginHostWait()
 	err := errors.New("called runtime.Goexit")
 	defer func() {
@@ -69,7 +71,7 @@ func (q *Queue) runCall(ctx context.Context, c *hostCall) {
 		}
 		c.cancel(nil)
 		q.dev.endHostWait()
-		q.endTurn(c.at, err)
+		q.endTurn(c.at, noCommand, err)
 	}()
 	err = c.f(ctx)
 }
@@ -98,27 +100,30 @@ func (q *Queue) inTurn(ctx context.Context, r *resource, when admission, f func(
 	if err != nil {
 		return err
 	}
-	if err := q.await(ctx, at-1, nil); err != nil {
-		q.endTurn(at, nil)
+	if err := q.await(ctx, at-1); err != nil {
+		q.endTurn(at, noCommand, nil)
 		return q.report(err)
 	}
 	err = f()
-	q.endTurn(at, err)
+	q.endTurn(at, noCommand, err)
 	return q.report(err)
 }
 
-// endTurn lets the queue go past a hostCommand, or makes it fail there.
-func (q *Queue) endTurn(at position, err error) {
+// endTurn lets the queue go past a hostCommand or a nativeCommand, by changing its kind, or makes it fail there.
+func (q *Queue) endTurn(at position, kind commandKind, err error) {
 	q.mu.Lock()
 	defer q.unlock()
 	if q.ended {
 		return
 	}
 	c := q.held.At(int(at - q.issued - 1))
-	if c.call != nil {
+	if q.call == c.call {
 		q.call = nil
 	}
-	c.kind = noCommand
+	if q.lentTo == c.call {
+		q.lentTo = nil
+	}
+	c.kind = kind
 	if err != nil {
 		q.doom(at, err)
 	}

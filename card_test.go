@@ -18,6 +18,7 @@ type mockCard struct {
 
 	refusal atomic.Pointer[error] // what the next launch returns
 	loss    atomic.Pointer[error] // what Err returns
+	flushes atomic.Int64          // that started more than one command
 	discard bool                  // launches do nothing
 }
 
@@ -68,6 +69,7 @@ type mockQueue struct {
 	given, unmarked int
 	marks           []mark
 	settled         int
+	gatheredAt      int // what given was
 }
 
 func (q *mockQueue) take() {
@@ -106,6 +108,18 @@ func (q *mockQueue) Wait(other backend.Queue, at position) error {
 	return q.Queue.Wait(o.Queue, at)
 }
 
+func (q *mockQueue) Gather() {
+	q.gatheredAt = q.given
+	q.Queue.(backend.Gatherer).Gather()
+}
+
+func (q *mockQueue) Flush() {
+	if q.given > q.gatheredAt+1 {
+		q.card.flushes.Add(1)
+	}
+	q.Queue.(backend.Gatherer).Flush()
+}
+
 // bench is a device on a mock card, with the conformance suite's kernels and a queue.
 type bench struct {
 	testing.TB
@@ -130,7 +144,7 @@ func testKernels() []byte { return must(os.ReadFile("internal/conformance/testda
 func newBench(tb testing.TB) *bench {
 	tb.Helper()
 	b := &bench{TB: tb, ctx: tb.Context(), card: &mockCard{Device: must(openSoft("", options{}))}}
-	b.dev = newDevice(b.card, "mock", "0")
+	b.dev = newDevice(b.card, "mock", "0", options{})
 	tb.Cleanup(func() { b.ok(b.dev.Close()) })
 	b.program = must(b.dev.Load(b.ctx, testKernels()))
 	b.q = must(b.dev.NewQueue())

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/internal/backend"
+	"github.com/doorbell/doorbell/internal/ledger"
 )
 
 // destructorGrace is how long Device.Close lets the global destructors of its programs run.
@@ -20,6 +21,9 @@ type Device struct {
 	be     backend.Device
 	limits backend.Info
 	info   DeviceInfo
+
+	unbatched bool
+	ledger    *ledger.Ledger // nil outside tests
 
 	closed  atomic.Bool
 	lost    atomic.Pointer[error]
@@ -32,6 +36,7 @@ type Device struct {
 
 	aftermath activity // what queues do once unlocked, such as freeing what their work kept alive
 	monitor   monitor
+	output    output
 	staging   staging
 	bulk      bulkCopier
 
@@ -69,16 +74,17 @@ func strike[T comparable](d *Device, s set[T], member T) {
 	delete(s, member)
 }
 
-func newDevice(be backend.Device, kind, which string) *Device {
+func newDevice(be backend.Device, kind, which string, o options) *Device {
 	d := &Device{
-		be:       be,
-		limits:   be.Info(),
-		vacated:  make(chan struct{}),
-		monitor:  monitor{signals: map[*Signal]int{}},
-		queues:   set[*Queue]{},
-		programs: set[*Program]{},
-		signals:  set[*Signal]{},
-		pinned:   set[*allocation]{},
+		be:        be,
+		unbatched: o.unbatched,
+		limits:    be.Info(),
+		vacated:   make(chan struct{}),
+		monitor:   monitor{signals: map[*Signal]int{}},
+		queues:    set[*Queue]{},
+		programs:  set[*Program]{},
+		signals:   set[*Signal]{},
+		pinned:    set[*allocation]{},
 	}
 	d.info = describe(kind, which, d.limits)
 	d.life, d.endLife = context.WithCancel(context.Background())
@@ -150,7 +156,7 @@ func drain(ctx context.Context, queues []*Queue) (failures []error, err error) {
 		q.unlock()
 	}
 	for i, q := range queues {
-		if err := q.await(ctx, ends[i], nil); err != nil {
+		if err := q.await(ctx, ends[i]); err != nil {
 			if ended, _ := q.outcome(ends[i]); !ended {
 				return nil, err
 			}
@@ -194,6 +200,7 @@ func (d *Device) Close() error {
 	for _, q := range d.allQueues() {
 		q.abort(errDeviceClosed)
 	}
+	d.stopOutput()
 	if _, last := d.visitors.shut(); !last {
 		<-d.vacated
 	}

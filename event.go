@@ -2,6 +2,7 @@ package doorbell
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/doorbell/doorbell/internal/backend"
@@ -14,6 +15,8 @@ type Event struct {
 	at    position
 	timed bool
 	time  backend.Timestamp // set before the event is done
+
+	complete atomic.Bool // Query has said so before
 }
 
 func (e *Event) isNil() bool { return e == nil || e.queue == nil }
@@ -22,7 +25,12 @@ func (e *Event) outcome() (ended bool, err error) { return e.queue.outcome(e.at)
 
 // Query reports, without waiting, whether the event has ended. One that has failed is done, with an error.
 func (e *Event) Query() (done bool, err error) {
-	done, err = e.query()
+	if e != nil && e.complete.Load() {
+		return true, nil
+	}
+	if done, err = e.query(); done && err == nil {
+		e.complete.Store(true)
+	}
 	return done, failed("query event", err)
 }
 
@@ -33,6 +41,9 @@ func (e *Event) query() (done bool, err error) {
 	if done, err = e.outcome(); !done {
 		e.queue.poll()
 		done, err = e.outcome()
+	}
+	if done {
+		e.queue.dev.flushOutput()
 	}
 	return done, e.queue.report(err)
 }
@@ -46,7 +57,7 @@ func (e *Event) Sync(ctx context.Context) error {
 	case ctx == nil:
 		return failed("sync event", errNilContext)
 	}
-	return failed("sync event", e.queue.report(e.queue.await(ctx, e.at, nil)))
+	return failed("sync event", e.queue.report(e.queue.await(ctx, e.at)))
 }
 
 // Done returns a channel that is closed once the event has completed or failed. [Event.Query] tells which.

@@ -1,6 +1,9 @@
 package doorbell
 
-import "github.com/doorbell/doorbell/internal/backend"
+import (
+	"github.com/doorbell/doorbell/internal/backend"
+	"github.com/doorbell/doorbell/internal/symbol"
+)
 
 // Kernel is an entry point of a [Program]. It lives as long as the program does, and needs no closing.
 type Kernel struct {
@@ -13,8 +16,8 @@ type Kernel struct {
 
 // KernelInfo describes a kernel as it was compiled for one device.
 type KernelInfo struct {
-	Name     string
-	ArgSizes []int // the size in bytes of each argument
+	Name     string // the symbol
+	ArgSizes []int  // the size in bytes of each argument
 
 	MaxGroupSize      int // work-items in a group
 	RequiredGroupSize Dim // zero unless the kernel takes only this size
@@ -71,5 +74,5 @@ func (k *Kernel) BestGroupSize(sharedBytes int) (size int, err error) {
 		size, err = k.be.BestGroupSize(sharedBytes)
 		return err
 	})
-	return size, failed("best group size of "+k.info.Name, err)
+	return size, failed("best group size of "+symbol.Readable(k.info.Name), err)
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+
+	"github.com/doorbell/doorbell/internal/symbol"
 )
 
 // Launch queues a run of a kernel over a grid. Each argument is one of:
@@ -32,7 +34,7 @@ func (q *Queue) Launch(ctx context.Context, k *Kernel, g Grid, args ...any) erro
 		_, err = q.submit(ctx, b)
 	}
 	if err != nil {
-		return failed("launch "+k.info.Name, err)
+		return failed("launch "+symbol.Readable(k.info.Name), err)
 	}
 	return nil
 }

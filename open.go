@@ -41,13 +41,20 @@ type DeviceInfo struct {
 type Option func(*options)
 
 type options struct {
-	engine string
+	engine    string
+	unbatched bool
 }
 
-// WithEngine chooses what runs the software GPU's kernels: "avx512" or "interp". It overrides $DOORBELL_ENGINE, and
-// the default is the fastest that the CPU supports. Hardware ignores it.
+// WithEngine chooses what runs the software GPU's kernels: "avx512", "avx2" or "interp". It overrides
+// $DOORBELL_ENGINE, and the default is the fastest that the CPU supports. Hardware ignores it.
 func WithEngine(name string) Option {
 	return func(o *options) { o.engine = name }
+}
+
+// WithBatching says whether launches that back up on a queue may go to the device together, which is the default.
+// It changes only speed. Without it, an NVIDIA GPU's driver is called once for each launch, as a profiler may prefer.
+func WithBatching(on bool) Option {
+	return func(o *options) { o.unbatched = !on }
 }
 
 func newOptions(opts []Option) options {
@@ -120,7 +127,7 @@ func open(name string, o options) (*Device, error) {
 		if err != nil {
 			return nil, err
 		}
-		return newDevice(be, kind, be.Info().Target), nil
+		return newDevice(be, kind, be.Info().Target, o), nil
 	}
 	for _, drv := range drivers {
 		if drv.name != kind {
@@ -130,11 +137,11 @@ func open(name string, o options) (*Device, error) {
 		if qualified && err != nil {
 			return nil, fmt.Errorf("%w: %q is not a device number", ErrNoDevice, which)
 		}
-		be, err := drv.open(int(index))
+		be, err := drv.open(int(index), o)
 		if err != nil {
 			return nil, err
 		}
-		return newDevice(be, kind, strconv.FormatUint(index, 10)), nil
+		return newDevice(be, kind, strconv.FormatUint(index, 10), o), nil
 	}
 	return nil, fmt.Errorf("%w: the names are gpu, cuda[:N], amdgpu[:N] and soft[:TARGET]", ErrNoDevice)
 }

@@ -20,7 +20,7 @@ func withDriver(t *testing.T, gpus int, broken error) {
 	drivers = []driver{{
 		name: "cuda",
 		list: func() ([]backend.Info, error) { return make([]backend.Info, gpus), broken },
-		open: func(index int) (backend.Device, error) {
+		open: func(index int, _ options) (backend.Device, error) {
 			if index >= gpus {
 				return nil, errors.Join(ErrNoDevice, broken)
 			}

@@ -7,10 +7,10 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/doorbell/doorbell/internal/backend"
+	"github.com/doorbell/doorbell/internal/symbol"
 )
 
 // Program is an image that has been loaded on a device. Each has its own globals.
@@ -20,6 +20,9 @@ type Program struct {
 	be          backend.Program
 	kernels     map[string]*Kernel
 	constructed atomic.Bool
+	closeOutput func() // nil unless the program can print
+
+	kernelNames, globalNames *symbol.Table
 }
 
 // Fits returns nil if an image holds code that the device can run, and otherwise the [ErrInvalidImage] that
@@ -28,8 +31,8 @@ func (d *Device) Fits(image []byte) error {
 	return failed("check image", d.visit(func() error { return d.be.Fits(image) }))
 }
 
-// Load loads an AMD code object, PTX or a cubin, or picks the device's code out of a bundle of them. It runs the
-// program's global constructors, and does not keep image.
+// Load loads an AMD code object, PTX or a cubin, or picks the device's code out of a bundle or a fat binary of them.
+// It runs the program's global constructors, and does not keep image.
 //
 // NVIDIA's driver loads code only while no kernel runs, so there Load waits for a pause in the device's work.
 func (d *Device) Load(ctx context.Context, image []byte) (*Program, error) {
@@ -57,6 +60,7 @@ func (d *Device) load(ctx context.Context, image []byte) (*Program, error) {
 		for _, k := range p.be.Kernels() {
 			p.kernels[k.Info().Name] = newKernel(p, k)
 		}
+		p.kernelNames, p.globalNames = symbol.NewTable(p.Kernels()), symbol.NewTable(p.be.Globals())
 		constructors = p.be.Constructors()
 		return nil
 	})
@@ -64,7 +68,10 @@ func (d *Device) load(ctx context.Context, image []byte) (*Program, error) {
 		return nil, err
 	}
 	enrol(d, d.programs, p)
-	if err := p.construct(ctx, constructors); err != nil {
+	if err = p.openOutput(ctx); err == nil {
+		err = p.construct(ctx, constructors)
+	}
+	if err != nil {
 		p.close()
 		return nil, err
 	}
@@ -98,6 +105,9 @@ func (p *Program) release() {
 		if d.enter() {
 			defer d.leave()
 			p.be.Unload()
+			if p.closeOutput != nil {
+				p.closeOutput()
+			}
 		}
 	}}
 	defer code.close()
@@ -151,7 +161,7 @@ func (p *Program) visit(f func() error) error {
 	return p.dev.visit(f)
 }
 
-// Kernels returns the names of the program's kernels, sorted.
+// Kernels returns the symbols of the program's kernels, sorted.
 func (p *Program) Kernels() []string {
 	if p == nil {
 		return nil
@@ -159,31 +169,37 @@ func (p *Program) Kernels() []string {
 	return slices.Sorted(maps.Keys(p.kernels))
 }
 
-// Kernel finds a kernel by its symbol, which for C++ is mangled unless the kernel is extern "C".
+// Kernel finds a kernel by its symbol or by its name in C++. That may leave out whatever is not needed to tell it from
+// the others, so "scale", "scale<float>" and "blas::scale<float>(float *, int)" can all mean one kernel.
+//
+// An unknown name is [ErrNotFound], and the message lists the near ones. A name that fits several kernels is
+// [ErrInvalidArgument], and the message lists those.
 func (p *Program) Kernel(name string) (*Kernel, error) {
+	var found string
 	err := p.usable()
 	if err == nil {
-		if k := p.kernels[name]; k != nil {
-			return k, nil
-		}
-		err = fmt.Errorf("%w: the program has %s", ErrNotFound, listNames(p.Kernels()))
+		found, err = resolve(p.kernelNames, name)
 	}
-	return nil, failed(fmt.Sprintf("kernel %q", name), err)
+	if err != nil {
+		return nil, failed(fmt.Sprintf("kernel %q", name), err)
+	}
+	return p.kernels[found], nil
 }
 
-func listNames(names []string) string {
-	const most = 32
-	switch {
-	case len(names) == 0:
-		return "none"
-	case len(names) > most:
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+// resolve returns the one symbol that a name means.
+func resolve(names *symbol.Table, name string) (string, error) {
+	switch found := names.Find(name); len(found) {
+	case 0:
+		return "", fmt.Errorf("%w: %s", ErrNotFound, names.Hint(name))
+	case 1:
+		return found[0], nil
+	default:
+		return "", invalid("the name is ambiguous: it fits %s", symbol.List(found))
 	}
-	return strings.Join(names, ", ")
 }
 
-// Global returns a variable of a program, by its symbol, as a buffer of as many elements as it holds. The buffer lives
-// as long as the program does, and needs no closing.
+// Global returns a variable of a program as a buffer of as many elements as it holds. It takes names as
+// [Program.Kernel] does. The buffer lives as long as the program does, and needs no closing.
 func Global[T any](p *Program, name string) (*Buffer[T], error) {
 	v, err := p.global(name, reflect.TypeFor[T]())
 	if err != nil {
@@ -198,7 +214,9 @@ func (p *Program) global(name string, elem reflect.Type) (view, error) {
 	}
 	var mem backend.Memory
 	err := p.visit(func() (err error) {
-		mem, err = p.be.Global(name)
+		if name, err = resolve(p.globalNames, name); err == nil {
+			mem, err = p.be.Global(name)
+		}
 		return err
 	})
 	if err != nil {

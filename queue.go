@@ -20,12 +20,15 @@ const defaultBacklog = 4096
 type Queue struct {
 	dev         *Device
 	be          backend.Queue
+	gatherer    backend.Gatherer // be again, if it is one and batching is on
 	backlog     position
 	markEvery   position
 	capacity    int
 	destructors bool          // it runs a program's destructors, so it outlasts the device's other queues
 	closing     chan struct{} // closed by Close, to wake blocked submitters
 	firstInLine chan struct{} // holds a token for the blocked submitter whose turn it is
+	moved       chan struct{} // tells that submitter to look for room again
+	watcher     func()        // watch, bound once so that starting it allocates nothing
 
 	// These change under mu, and are read without it.
 	done    atomic.Uint64 // everything up to this position has succeeded
@@ -63,7 +66,11 @@ func (d *Device) NewQueue(opts ...QueueOption) (*Queue, error) {
 		}
 	}
 	q, err := d.openQueue(o)
-	return q, failed("new queue", err)
+	if err != nil {
+		return nil, failed("new queue", err)
+	}
+	d.ledger.Opened("queue", q.wasClosed)
+	return q, nil
 }
 
 // ownQueue makes a queue for the device's own work.
@@ -97,6 +104,11 @@ func (d *Device) newQueue(o queueOptions) (*Queue, error) {
 		destructors: o.destructors,
 		closing:     make(chan struct{}),
 		firstInLine: make(chan struct{}, 1),
+		moved:       make(chan struct{}, 1),
+	}
+	q.watcher = q.watch
+	if !d.unbatched {
+		q.gatherer, _ = be.(backend.Gatherer)
 	}
 	if err := d.adopt(q); err != nil {
 		be.Close()
@@ -193,7 +205,7 @@ func (q *Queue) sync(ctx context.Context) error {
 	}
 	end := q.record()
 	q.unlock()
-	return q.report(q.await(ctx, end, nil))
+	return q.report(q.await(ctx, end))
 }
 
 // Err returns why the queue has failed, or nil. It does not wait: after [Queue.Sync] the answer is final.

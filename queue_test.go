@@ -53,6 +53,23 @@ func TestRefusalOfHeldLaunchFailsQueueInOrder(t *testing.T) {
 	b.ok(before.Sync(b.ctx))
 }
 
+func TestHeldCommandsAreStartedTogether(t *testing.T) {
+	for unbatched, want := range map[bool]int64{false: 1, true: 0} {
+		b := newBench(t)
+		b.dev.unbatched = unbatched
+		q, open := must(b.dev.NewQueue()), make(chan struct{})
+		b.ok(q.Call(b.ctx, func(context.Context) error { <-open; return nil }))
+		for range 200 {
+			b.ok(b.launch(q, "bump"))
+		}
+		close(open)
+		b.ok(q.Sync(b.ctx))
+		if got := b.card.flushes.Load(); got != want {
+			t.Errorf("%d bursts, want %d (unbatched: %v)", got, want, unbatched)
+		}
+	}
+}
+
 func TestBackendIsNeverOverfilled(t *testing.T) {
 	b := newBench(t)
 	other := must(b.dev.NewQueue())

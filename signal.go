@@ -73,6 +73,7 @@ func (d *Device) NewSignal(value int64) (*Signal, error) {
 	if err != nil {
 		return nil, failed("new signal", err)
 	}
+	d.ledger.Opened("signal", s.owner.closed)
 	return s, nil
 }
 

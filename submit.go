@@ -12,13 +12,15 @@ import (
 type commandKind uint8
 
 const (
-	noCommand     commandKind = iota // nothing is left to do at this position
-	launchCommand                    // launch
-	copyCommand                      // size bytes from src to dst
-	fillCommand                      // size copies of the pattern in launch.Args, from dst on
-	stampCommand                     // read the clock for event
-	waitCommand                      // go on after event
-	hostCommand                      // the host's turn: it lasts until endTurn, and starts call if there is one
+	noCommand      commandKind = iota // nothing is left to do at this position
+	launchCommand                     // launch
+	copyCommand                       // size bytes from src to dst
+	fillCommand                       // size copies of the pattern in launch.Args, from dst on
+	stampCommand                      // read the clock for event
+	waitCommand                       // go on after event
+	hostCommand                       // the host's turn: it lasts until endTurn, and starts call if there is one
+	nativeCommand                     // the like, but it begins once the back end has the earlier work
+	foreignCommand                    // what the back end was given during a nativeCommand
 )
 
 // command is one step on a queue's timeline.
@@ -124,9 +126,16 @@ func (q *Queue) awaitRoom(ctx context.Context) (err error) {
 		if err = q.refusal(); err != nil || !q.backlogged() {
 			break
 		}
-		room := q.tail - q.backlog + 1
+		if err = q.selfWait(ctx, q.tail-q.backlog+1); err != nil {
+			break
+		}
 		q.unlock()
-		err = q.report(q.await(ctx, room, q.closing))
+		select {
+		case <-q.moved:
+		case <-q.closing:
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
 		q.mu.Lock()
 	}
 	return err
@@ -141,7 +150,8 @@ func (q *Queue) enqueue(b *batch) (position, error) {
 	}
 	// The usual case is that one command goes straight to the back end, which may still refuse it.
 	c := &b.commands[0]
-	direct := len(b.commands) == 1 && c.kind != hostCommand && q.held.Len() == 0 && q.hasRoom()
+	direct := len(b.commands) == 1 && c.kind != hostCommand && c.kind != nativeCommand &&
+		q.held.Len() == 0 && q.hasRoom()
 	if direct {
 		b.uses = slices.DeleteFunc(b.uses, q.keepsToNextMark)
 	}

@@ -28,14 +28,16 @@ type timeline struct {
 	uses         fifo.Queue[use]
 	spareArgs    fifo.Queue[[]byte] // left by held commands, for the next
 
-	given, settled int // counts of back-end commands, marks included
+	// Counts of back-end commands, by weight and with marks: so far, up to the last mark, and up to the last reached.
+	given, covered, settled int
 
 	// The queue will fail with doomErr instead of running the command at doomAt, once all before it has finished.
 	doomAt  position
 	doomErr error
 
-	call  *hostCall // the function that is running
-	ended bool      // the back end's queue is closed: this one has failed, or was closed and has finished
+	call   *hostCall // the function that is running
+	lentTo *hostCall // the caller of Native whose turn it is
+	ended  bool      // the back end's queue is closed: this one has failed, or was closed and has finished
 
 	waiters
 }
@@ -110,21 +112,23 @@ func (q *Queue) markIssued() {
 }
 
 // hasRoom reports whether the back end can take a command, and the mark that may have to follow it.
-func (q *Queue) hasRoom() bool { return q.given-q.settled+2 <= q.capacity }
+func (q *Queue) hasRoom() bool { return q.given-q.settled+backend.MaxWeight+1 <= q.capacity }
 
 // send gives a command to the back end.
 func (q *Queue) send(c *command) error {
 	switch c.kind {
 	case launchCommand:
-		return q.count(q.be.Launch(&c.launch))
+		return q.count(c.launch.Weight(), q.be.Launch(&c.launch))
 	case copyCommand:
-		return q.count(q.be.Copy(c.dst, c.src, c.size))
+		return q.count(1, q.be.Copy(c.dst, c.src, c.size))
 	case fillCommand:
-		return q.count(q.be.Fill(c.dst, c.launch.Args, c.size))
+		return q.count(1, q.be.Fill(c.dst, c.launch.Args, c.size))
 	case waitCommand:
-		return q.count(q.be.Wait(c.event.queue.be, c.event.at))
+		return q.count(1, q.be.Wait(c.event.queue.be, c.event.at))
 	case stampCommand:
 		return q.sendMark(c.at, c.event)
+	case foreignCommand:
+		return q.count(backend.MaxWeight, nil) // there is no telling
 	default:
 		if q.reached() == q.issued {
 			q.retire(c.at) // the back end need not hear of it
@@ -134,21 +138,22 @@ func (q *Queue) send(c *command) error {
 }
 
 func (q *Queue) sendMark(at position, timed *Event) error {
-	if err := q.count(q.be.Mark(at, timed != nil)); err != nil {
+	if err := q.count(1, q.be.Mark(at, timed != nil)); err != nil {
 		return err
 	}
 	q.marks.Push(mark{at, q.given, timed})
 	q.marked.Store(uint64(at))
+	q.covered = q.given
 	return nil
 }
 
 // count takes note of the back end's answer to a command.
-func (q *Queue) count(err error) error {
+func (q *Queue) count(weight int, err error) error {
 	if err != nil {
 		q.noticeLoss(err)
 		return err
 	}
-	q.given++
+	q.given += weight
 	return nil
 }
 
@@ -162,7 +167,7 @@ func (q *Queue) noticeLoss(err error) {
 // sent follows a successful send, and reports whether a regular mark was due.
 func (q *Queue) sent(c *command) (due bool) {
 	q.issued = c.at
-	due = q.unmarked() >= q.markEvery
+	due = q.unmarked() >= q.markEvery || q.given-q.covered >= backend.MarkInterval
 	if due || c.mark {
 		q.markIssued()
 	}
@@ -218,8 +223,19 @@ func (q *Queue) retire(at position) {
 	q.wake(at)
 }
 
-// feed sends held commands until one must go on waiting.
+// feed sends held commands until one must go on waiting, and has them started together.
 func (q *Queue) feed() {
+	if q.gatherer == nil || q.held.Len() < 2 {
+		q.sendHeld()
+		return
+	}
+	q.gatherer.Gather()
+	if q.sendHeld(); !q.ended {
+		q.gatherer.Flush()
+	}
+}
+
+func (q *Queue) sendHeld() {
 	for q.held.Len() > 0 && q.hasRoom() {
 		c := q.held.At(0)
 		if q.doomErr != nil && c.at >= q.doomAt || !q.ready(c) {
@@ -247,6 +263,12 @@ func (q *Queue) ready(c *command) bool {
 	case hostCommand:
 		if c.call != nil && q.call == nil && q.reached() == c.at-1 {
 			q.startCall(c.call, c.at)
+		}
+		return false
+	case nativeCommand:
+		if q.lentTo == nil {
+			q.lentTo = c.call
+			close(c.call.turn)
 		}
 		return false
 	case waitCommand:
@@ -280,6 +302,7 @@ func (q *Queue) fail(err error) {
 	if q.ended {
 		return
 	}
+	q.dev.ledger.Failed(err)
 	q.failure.Store(&err)
 	if q.call != nil {
 		q.later(q.call.canceller(err))

@@ -110,7 +110,7 @@ func (q *Queue) read(ctx context.Context, v *view, dst []byte) error {
 	if err != nil {
 		return err
 	}
-	if err := q.await(ctx, end, nil); err != nil {
+	if err := q.await(ctx, end); err != nil {
 		return q.report(err)
 	}
 	return q.dev.hostCopy(dst, block.mem.Host)

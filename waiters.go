@@ -43,7 +43,7 @@ func (q *Queue) later(f func()) {
 func (q *Queue) unlock() {
 	if !q.watching && q.needsWatcher() {
 		q.watching = true
-		go q.watch()
+		go q.watcher()
 	}
 	pending := q.pending
 	q.pending = nil
@@ -58,7 +58,7 @@ func (q *Queue) unlock() {
 }
 
 func (q *Queue) needsWatcher() bool {
-	return q.marks.Len() > 0 && (len(q.points) > 0 || q.held.Len() > 0)
+	return q.marks.Len() > 0 && (len(q.points) > 0 || q.blocked > 0 || q.held.Len() > 0 && q.lentTo == nil)
 }
 
 func (q *Queue) watch() {
@@ -94,8 +94,11 @@ func (q *Queue) waitpoint(at position) *waitpoint {
 	return q.points[i]
 }
 
-// wake ends the waitpoints up to a position. It needs mu.
+// wake ends the waitpoints up to a position, and tells the first blocked submitter. It needs mu.
 func (q *Queue) wake(through position) {
+	if q.blocked > 0 && len(q.moved) == 0 {
+		q.moved <- struct{}{}
+	}
 	for len(q.points) > 0 && q.points[0].at <= through {
 		p := q.points[0]
 		q.points[0], q.points = nil, q.points[1:]
@@ -120,9 +123,10 @@ func (q *Queue) channel(at position) <-chan struct{} {
 	return p.ended
 }
 
-// await waits until a position has ended, and returns its outcome. A submitter passes the queue's closing channel as
-// stop, and may wait for any position. For other callers the position must have come from record, or be marked.
-func (q *Queue) await(ctx context.Context, at position, stop <-chan struct{}) error {
+// await waits until a position has ended, and returns its outcome. The position must have come from record, or be
+// marked.
+func (q *Queue) await(ctx context.Context, at position) error {
+	defer q.dev.flushOutput()
 	for {
 		if ended, err := q.outcome(at); ended {
 			return err
@@ -138,7 +142,7 @@ func (q *Queue) await(ctx context.Context, at position, stop <-chan struct{}) er
 			return err
 		}
 
-		if stop == nil && !q.leading && position(q.marked.Load()) >= at {
+		if !q.leading && position(q.marked.Load()) >= at {
 			q.leading = true
 			q.unlock()
 			q.awaitMark(ctx, at)
@@ -154,8 +158,6 @@ func (q *Queue) await(ctx context.Context, at position, stop <-chan struct{}) er
 		select {
 		case <-woken:
 		case <-ctx.Done():
-		case <-stop:
-			return errQueueClosed
 		}
 	}
 }

@@ -104,6 +104,9 @@ type Program interface {
 	// Kernels returns the kernels that users may launch: all but those of Constructors and Destructors.
 	Kernels() []Kernel
 
+	// Globals returns the symbols of the variables.
+	Globals() []string
+
 	// Global returns a variable by its symbol, or ErrNotFound. The result is never passed to Free.
 	Global(name string) (Memory, error)
 

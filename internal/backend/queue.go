@@ -6,6 +6,13 @@ import "context"
 // recycle slots, signals and argument blocks behind the marks that are reached, and need not track anything else.
 const MarkInterval = 64
 
+// Weight returns how many commands a launch counts as, against a queue's capacity: drivers run out of room for
+// arguments too.
+func (l *Launch) Weight() int { return min(max(1, (len(l.Args)+4095)/4096), MaxWeight) }
+
+// MaxWeight is the most that Weight returns.
+const MaxWeight = 8
+
 // MaxPattern is the length of the longest pattern that Fill is given.
 const MaxPattern = 256
 
@@ -62,4 +69,28 @@ type Queue interface {
 	// queue when it is drained, has failed or is blocked for good, and when the device is closing. It may free the
 	// memory of discarded commands straight afterwards.
 	Close()
+}
+
+// Gatherer is a Queue that can start several commands for less than it takes to start each.
+type Gatherer interface {
+	// Gather lets the queue keep commands from starting until Flush, which the root calls as soon as it has submitted
+	// those that it has, unless it has closed the queue.
+	Gather()
+	Flush()
+}
+
+// Lender is a Queue that lets the vendor's libraries give it work.
+type Lender interface {
+	// Lend is a command: the work that the borrower gives the queue. The root calls the loan once, holding no lock, and
+	// submits nothing until that has returned. It may close the queue and the device meanwhile.
+	Lend() Loan
+}
+
+// Loan runs use with the handles ready for the calling goroutine, and returns its error.
+type Loan func(use func(Handles) error) error
+
+// Handles are what the vendor's own API calls a queue and its device.
+type Handles struct {
+	Device          int
+	Context, Stream uintptr
 }

@@ -1,8 +1,10 @@
 // Package conformance holds the one test suite that every device must pass. It uses the public API only, and runs each
-// test on the interpreter, on the JIT, on both again with one thread, and on each kind of GPU that the machine has:
+// test on each engine of the software GPU, on two of them again with one thread, and on each kind of GPU that the
+// machine has:
 //
 //	go test ./internal/conformance -run '/cuda'
 package conformance
 
-//go:generate go run github.com/doorbell/doorbell/cmd/doorbell gen testdata/kernels.cu
-//go:generate go run github.com/doorbell/doorbell/cmd/doorbell gen testdata/lifecycle.cu
+//go:generate go run github.com/doorbell/doorbell/cmd/doorbell gen --bundle-only testdata/kernels.cu
+//go:generate go run github.com/doorbell/doorbell/cmd/doorbell gen --bundle-only testdata/lifecycle.cu
+//go:generate go run github.com/doorbell/doorbell/cmd/doorbell gen --bundle-only testdata/burst.cu

@@ -267,3 +267,18 @@ func TestClosedMemoryIsReused(t *testing.T) {
 		r.usable()
 	})
 }
+
+func TestClosedMemoryIsReusedWhileKernelRuns(t *testing.T) {
+	onEach(t, func(r *rig) {
+		resident := r.queue()
+		r.block(resident)
+		total := int(r.dev.Info().MemoryBytes)
+		for _, n := range []int{total / 100 * 55, total / 100 * 60} {
+			b := alloc[byte](r, n)
+			r.run(r.q, "store", b, uint32(1))
+			r.ok(r.q.Sync(r.ctx))
+			r.ok(b.Close())
+		}
+		r.pending(r.record(resident))
+	})
+}

@@ -234,7 +234,7 @@ type chain struct {
 
 func (c *chain) operate(ctx context.Context, q *doorbell.Queue, k *doorbell.Kernel, rng *rand.Rand) error {
 	x := rng.Uint32()
-	switch rng.IntN(8) {
+	switch rng.IntN(9) {
 	case 0:
 		c.sum, c.spare = c.spare, c.sum
 		return errors.Join(c.sum.CopyFrom(ctx, q, c.spare), c.spare.Fill(ctx, q, uint64(x)))
@@ -250,6 +250,13 @@ func (c *chain) operate(ctx context.Context, q *doorbell.Queue, k *doorbell.Kern
 		value := []uint64{0}
 		err := c.sum.Read(ctx, q, value)
 		return errors.Join(err, c.sum.Write(ctx, q, []uint64{step(value[0], x)}))
+	case 3:
+		var err error
+		for i := range x % 80 {
+			c.want = step(c.want, i)
+			err = errors.Join(err, q.Launch(ctx, k, one, c.sum, i))
+		}
+		return err
 	default:
 		c.want = step(c.want, x)
 		return q.Launch(ctx, k, one, c.sum, x)
@@ -260,14 +267,14 @@ func TestRandomWorkMatchesSequentialModel(t *testing.T) {
 	onEach(t, func(r *rig) {
 		queues := []*doorbell.Queue{r.q, r.queue(), r.queue(doorbell.WithBacklog(3)), r.queue(doorbell.WithBacklog(40))}
 		k := r.kernel("step")
-		chains := make([]chain, 8)
+		chains := make([]chain, 16)
 		results := make([]func() error, len(chains))
 		for i := range chains {
 			c, rng := &chains[i], rand.New(rand.NewPCG(uint64(i), 0))
 			*c = chain{sum: upload(r, uint64(0)), spare: alloc[uint64](r, 1), host: pinned(r, uint64(0))}
 			results[i] = start(func() error {
 				q := queues[0]
-				for range 150 {
+				for range 100 {
 					if next := queues[rng.IntN(len(queues))]; rng.IntN(3) == 0 {
 						e, err := q.Record()
 						if err = errors.Join(err, next.Wait(e)); err != nil {

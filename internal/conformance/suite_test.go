@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
-	"golang.org/x/sys/cpu"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/gpu"
 )
 
 var (
@@ -40,17 +40,22 @@ var one = doorbell.Cover(1, 1)
 
 type target struct {
 	name, device, engine string
-	oneThread            bool
+	oneThread, unbatched bool
 }
 
-var targets = []target{
-	{name: "interp", device: "soft", engine: "interp"},
-	{name: "interp-1", device: "soft", engine: "interp", oneThread: true},
-	{name: "avx512", device: "soft", engine: "avx512"},
-	{name: "avx512-1", device: "soft", engine: "avx512", oneThread: true},
-	{name: "cuda", device: "cuda"},
-	{name: "amdgpu", device: "amdgpu"},
-}
+var targets = func() (all []target) {
+	engines := gpu.Engines()
+	for i, engine := range engines {
+		all = append(all, target{name: engine, device: "soft", engine: engine})
+		if i == 0 || i == len(engines)-1 { // the fastest JIT and the interpreter
+			all = append(all, target{name: engine + "-1", device: "soft", engine: engine, oneThread: true})
+		}
+	}
+	return append(all,
+		target{name: "cuda", device: "cuda"},
+		target{name: "cuda-unbatched", device: "cuda", unbatched: true},
+		target{name: "amdgpu", device: "amdgpu"})
+}()
 
 var devices = sync.OnceValues(doorbell.Devices)
 
@@ -113,10 +118,7 @@ func newRig(t *testing.T, tg target) *rig {
 }
 
 func openRig(t *testing.T, tg target) *rig {
-	dev, err := doorbell.Open(tg.device, doorbell.WithEngine(tg.engine))
-	if err != nil && tg.engine == "avx512" && !cpu.X86.HasAVX512VL {
-		t.Skipf("this CPU has no AVX-512: %v", err)
-	}
+	dev, err := doorbell.Open(tg.device, doorbell.WithEngine(tg.engine), doorbell.WithBatching(!tg.unbatched))
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	r := &rig{T: t, target: tg, ctx: ctx, dev: dev}

@@ -79,10 +79,23 @@ func (r *Ring) slot(index uint64) *[PacketSize / 4]uint32 {
 //
 // A claim on a slot cannot be taken back, so ctx must end only when the queue is of no further use.
 func (r *Ring) Publish(ctx context.Context, p *Packet) error {
+	index, err := r.Append(ctx, p)
+	if err == nil {
+		r.Announce(index)
+	}
+	return err
+}
+
+// Announce rings the doorbell for all packets up to an index.
+func (r *Ring) Announce(index uint64) { r.doorbell.Store(int64(index)) }
+
+// Append is Publish without the doorbell, and returns the packet's index. The consumer may take the packet at once, but
+// need not until it is announced, so a ring must not be filled with such packets.
+func (r *Ring) Append(ctx context.Context, p *Packet) (uint64, error) {
 	index := r.abi.WriteIndex.Add(1) - 1
 	if index >= r.room.Load() {
 		if err := r.awaitRoom(ctx, index); err != nil {
-			return err
+			return 0, err
 		}
 	}
 
@@ -92,8 +105,7 @@ func (r *Ring) Publish(ctx context.Context, p *Packet) error {
 	copy(slot[1:], words[1:])
 	r.edge.Release()
 	atomic.StoreUint32(&slot[0], words[0])
-	r.doorbell.Store(int64(index))
-	return nil
+	return index, nil
 }
 
 // awaitRoom polls, since nothing announces that the read index has moved.

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -229,6 +230,30 @@ func TestFullQueueDoesNotBlock(t *testing.T) {
 	q.stuck()
 	open()
 	q.reach(q.last)
+}
+
+func TestBurstRingsTheDoorbellOnce(t *testing.T) {
+	r := newRig(t, imageV6)
+	q, a := r.queue(), r.alloc(8)
+	doorbell := mem.At[atomic.Int64](uint64(q.ring.ABI().Doorbell) + 8)
+	rungFor := func(packets int64) {
+		t.Helper()
+		if got := doorbell.Load() + 1; got != packets {
+			t.Fatalf("the doorbell has rung for %d packets, want %d", got, packets)
+		}
+	}
+	r.ok(q.Launch(r.launch("fold", a, 9)))
+	q.Gather()
+	for range 50 {
+		r.ok(q.Launch(r.launch("fold", a, 9)))
+	}
+	end := q.mark(false)
+	rungFor(1)
+	q.Flush()
+	rungFor(52)
+	q.reach(end)
+	q.sync()
+	rungFor(53)
 }
 
 func TestBusyQueueRecycles(t *testing.T) {

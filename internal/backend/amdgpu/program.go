@@ -14,6 +14,7 @@ type program struct {
 	executable hsa.Executable
 
 	kernels                   []backend.Kernel
+	globals                   []string
 	constructors, destructors []backend.Launch
 }
 
@@ -40,6 +41,9 @@ func (d *device) Load(_ context.Context, data []byte) (backend.Program, error) {
 		return nil, Classify(err)
 	}
 	p := &program{device: d, executable: executable}
+	for _, g := range module.Globals {
+		p.globals = append(p.globals, g.Name)
+	}
 	for i := range module.Kernels {
 		if err := p.add(&module.Kernels[i]); err != nil {
 			p.Unload()
@@ -71,6 +75,7 @@ func (p *program) add(source *image.Kernel) error {
 }
 
 func (p *program) Kernels() []backend.Kernel      { return p.kernels }
+func (p *program) Globals() []string              { return p.globals }
 func (p *program) Constructors() []backend.Launch { return p.constructors }
 func (p *program) Destructors() []backend.Launch  { return p.destructors }
 func (p *program) Unload()                        { p.executable.Destroy() }

@@ -35,6 +35,9 @@ type queue struct {
 	lastMark backend.Position
 	marked   bool // the ring ends in lastMark, or is empty
 
+	gathering   bool
+	unannounced uint64 // one more than the index of the last packet, if the doorbell has not rung for it
+
 	mover    hsa.Mover     // made on first use
 	moving   *signal       // the last transfer, until a packet depends on it
 	moveWait [1]hsa.Signal // storage for Transfer.After
@@ -66,11 +69,25 @@ func (q *queue) Capacity() int { return int(min(q.ring.ABI().Size, ringSize)) / 
 
 func (q *queue) publish(p *hsa.Packet) error {
 	q.marked = false
-	if q.ring.Publish(q.alive, p) != nil {
+	index, err := q.ring.Append(q.alive, p)
+	if err != nil {
 		_, err := q.Progress()
 		return err
 	}
+	if q.unannounced = index + 1; !q.gathering {
+		q.Flush()
+	}
 	return nil
+}
+
+func (q *queue) Gather() { q.gathering = true }
+
+// Flush rings the doorbell once for all that was gathered.
+func (q *queue) Flush() {
+	if q.unannounced != 0 {
+		q.ring.Announce(q.unannounced - 1)
+	}
+	q.gathering, q.unannounced = false, 0
 }
 
 // barrier publishes a packet that completes after all earlier commands and the dependency. Either signal may be nil.

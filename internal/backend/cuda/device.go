@@ -26,6 +26,8 @@ type device struct {
 	target   image.Target
 	context  cudaContext
 	builtins builtins
+	batching bool
+	chains   chainStore
 
 	// gate is read-locked to give the GPU work, and locked to keep it quiet.
 	gate   sync.RWMutex
@@ -34,9 +36,13 @@ type device struct {
 	lost      atomic.Pointer[error]
 	nextProbe atomic.Int64 // nanoseconds from opened
 	opened    time.Time
-	nappers   atomic.Int32
+	abandoned atomic.Bool // a queue was closed with work that the driver still has
+
+	nappers, spinners headcount
+	maxSpinners       int32
 
 	pools    [backend.PinnedMemory]pool
+	mapper   *mapper   // nil if device memory comes from cuMemAlloc
 	hostSide mem.Table // the ranges that are not plain device memory
 
 	streams atomic.Pointer[[]*stream] // all of them; replaced, never changed
@@ -50,8 +56,9 @@ type device struct {
 	janitor    *time.Timer
 }
 
-// Open opens the GPU with an index below the length of Devices.
-func Open(index int) (backend.Device, error) {
+// Open opens the GPU with an index below the length of Devices. Without batching, each command goes straight to the
+// driver.
+func Open(index int, batching bool) (backend.Device, error) {
 	n, err := deviceCount()
 	if err != nil {
 		return nil, err
@@ -59,13 +66,23 @@ func Open(index int) (backend.Device, error) {
 	if index >= n {
 		return nil, fmt.Errorf("%w: the number of NVIDIA GPUs is %d", backend.ErrNoDevice, n)
 	}
-	d := &device{opened: time.Now(), programs: map[*program]struct{}{}, pins: map[*pin]struct{}{}}
+	d := &device{
+		batching:    batching,
+		opened:      time.Now(),
+		maxSpinners: int32(max(1, runtime.GOMAXPROCS(0)-1)),
+		programs:    map[*program]struct{}{},
+		pins:        map[*pin]struct{}{},
+	}
 	if d.card, err = describe(index); err != nil {
 		return nil, err
 	}
 	if d.capability < oldestCapability {
 		return nil, fmt.Errorf("%w: %s is %s, and sm_%d0 or later is needed",
 			backend.ErrUnsupported, d.info.Model, d.info.Target, oldestCapability)
+	}
+	if !d.canReport {
+		return nil, fmt.Errorf("%w: %s lacks unified addressing or 64-bit stream memory operations",
+			backend.ErrUnsupported, d.info.Model)
 	}
 	if d.target, err = image.ParseTarget(d.info.Target); err != nil {
 		return nil, fmt.Errorf("%w: %w", backend.ErrUnsupported, err)
@@ -85,6 +102,11 @@ func Open(index int) (backend.Device, error) {
 	if err != nil {
 		return nil, errors.Join(err, cuCtxDestroy.call(d.context...))
 	}
+	if batching {
+		d.addChains(firstChainSets)
+	}
+	d.mapper = newMapper(&d.card)
+	cuCtxPopCurrent.status(popped...) // creating it pushed it
 	return d, nil
 }
 
@@ -92,12 +114,11 @@ func (d *device) Info() backend.Info { return d.info }
 
 // do runs f, which calls the driver, with the context current.
 func (d *device) do(f func() error) error {
-	err := d.context.bind()
-	defer d.context.unbind()
-	if err == nil {
-		err = f()
+	if err := d.context.bind(); err != nil {
+		return d.check(err)
 	}
-	return d.check(err)
+	defer d.context.unbind()
+	return d.check(f())
 }
 
 // check passes an error on, and remembers it if it has poisoned the context.
@@ -119,7 +140,7 @@ func (d *device) blame(err error) error {
 	var suspects []string
 	for p := range d.programs {
 		for _, k := range p.all {
-			if k.unfinished() {
+			if k.last.unfinished() {
 				suspects = append(suspects, k.info.Name)
 			}
 		}
@@ -169,6 +190,13 @@ func (d *device) destroyWhenQuiet() error {
 		time.AfterFunc(chorePeriod, func() { _ = d.destroyWhenQuiet() }) // nobody is left to tell
 		return nil
 	}
+	_ = d.do(func() error { // what fails here is lost with the context
+		d.destroyChains()
+		if d.mapper != nil {
+			d.mapper.freeAll()
+		}
+		return nil
+	})
 	err := cuCtxDestroy.call(d.context...)
 	runtime.KeepAlive(d) // and with it the caller's pinned memory
 	if d.lost.Load() != nil {

@@ -4,10 +4,11 @@
 // freeing and a few other calls wait for all running kernels and hold up every other call meanwhile, so they are made
 // only when the context is quiet (quiet.go). And asking about a stream costs more than a microsecond, so each stream
 // reports its progress by writing to pinned memory (queue.go).
+//
+// Launches that back up go to a goroutine (feeder.go), which makes them many at a time through graphs (chain.go).
 package cuda
 
 import (
-	"errors"
 	"fmt"
 	"runtime"
 	"sync"
@@ -18,7 +19,8 @@ import (
 	"github.com/doorbell/doorbell/internal/backend"
 )
 
-// oldestDriver is CUDA 12.0, or release 525: the first with stream memory operations always on.
+// oldestDriver is CUDA 12.0, or release 525: the first with stream memory operations always on, and with
+// the second version of a graph's kernel nodes.
 const oldestDriver = 12000
 
 // entry is a function of the driver. Its symbol carries the version of the ABI that this package speaks.
@@ -48,7 +50,8 @@ var (
 
 	cuCtxCreate      = declare("cuCtxCreate_v2")
 	cuCtxDestroy     = declare("cuCtxDestroy_v2")
-	cuCtxSetCurrent  = declare("cuCtxSetCurrent")
+	cuCtxPushCurrent = declare("cuCtxPushCurrent_v2")
+	cuCtxPopCurrent  = declare("cuCtxPopCurrent_v2")
 	cuCtxSynchronize = declare("cuCtxSynchronize")
 	cuCtxGetLimit    = declare("cuCtxGetLimit")
 	cuCtxSetLimit    = declare("cuCtxSetLimit")
@@ -70,6 +73,23 @@ var (
 	cuMemHostUnregister       = declare("cuMemHostUnregister")
 	cuMemHostGetDevicePointer = declare("cuMemHostGetDevicePointer_v2")
 	cuMemcpy                  = declare("cuMemcpy")
+
+	cuMemGetAllocationGranularity = declare("cuMemGetAllocationGranularity")
+	cuMemCreate                   = declare("cuMemCreate")
+	cuMemRelease                  = declare("cuMemRelease")
+	cuMemAddressReserve           = declare("cuMemAddressReserve")
+	cuMemAddressFree              = declare("cuMemAddressFree")
+	cuMemMap                      = declare("cuMemMap")
+	cuMemUnmap                    = declare("cuMemUnmap")
+	cuMemSetAccess                = declare("cuMemSetAccess")
+
+	cuGraphCreate                  = declare("cuGraphCreate")
+	cuGraphDestroy                 = declare("cuGraphDestroy")
+	cuGraphAddKernelNode           = declare("cuGraphAddKernelNode_v2")
+	cuGraphInstantiate             = declare("cuGraphInstantiateWithFlags")
+	cuGraphExecDestroy             = declare("cuGraphExecDestroy")
+	cuGraphExecKernelNodeSetParams = declare("cuGraphExecKernelNodeSetParams_v2")
+	cuGraphLaunch                  = declare("cuGraphLaunch")
 
 	cuStreamCreate       = declare("cuStreamCreate")
 	cuStreamQuery        = declare("cuStreamQuery")
@@ -107,8 +127,13 @@ var start = sync.OnceValues(func() (int32, error) {
 	if err != nil {
 		return 0, err
 	}
+	return startWith(find)
+})
+
+func startWith(find func(symbol string) (uintptr, error)) (int32, error) {
 	var missing []error
 	for _, e := range entries {
+		var err error
 		if e.addr, err = find(e.symbol); err != nil {
 			missing = append(missing, err)
 		}
@@ -116,37 +141,52 @@ var start = sync.OnceValues(func() (int32, error) {
 	if cuInit.addr == 0 || cuDriverGetVersion.addr == 0 || cuGetErrorName.addr == 0 || cuGetErrorString.addr == 0 {
 		return 0, fmt.Errorf("%w: not NVIDIA's driver: %w", backend.ErrNoDevice, missing[0])
 	}
-	switch r := cuInit.status(0); r {
-	case success:
-	case noDevice, stubLibrary:
-		return 0, fmt.Errorf("%w (cuInit: %v)", errAbsent, r)
-	default:
-		return 0, fmt.Errorf("%w: NVIDIA's driver does not start: cuInit: %v", backend.ErrNoDevice, r)
+	started := cuInit.status(0)
+	if started == noDevice || started == stubLibrary {
+		return 0, fmt.Errorf("%w (cuInit: %v)", errAbsent, started)
 	}
-
 	var version int32
-	if err := cuDriverGetVersion.call(uintptr(unsafe.Pointer(&version))); err != nil {
+	switch err := cuDriverGetVersion.call(uintptr(unsafe.Pointer(&version))); {
+	case started != success:
+		return 0, fmt.Errorf("%w: NVIDIA's driver does not start: cuInit: %v", backend.ErrNoDevice, started)
+	case err != nil:
 		return 0, err
-	}
-	if version < oldestDriver || len(missing) > 0 {
-		return 0, errors.Join(fmt.Errorf("%w: NVIDIA's driver is for %s; %s or later is needed",
-			backend.ErrUnsupported, versionName(version), versionName(oldestDriver)), errors.Join(missing...))
+	case version < oldestDriver:
+		return 0, fmt.Errorf("%w: NVIDIA's driver is for %s; update it to one for %s (release 525) or later",
+			backend.ErrUnsupported, versionName(version), versionName(oldestDriver))
+	case len(missing) > 0:
+		return 0, fmt.Errorf("%w: NVIDIA's driver for %s lacks a function: %w",
+			backend.ErrUnsupported, versionName(version), missing[0])
 	}
 	return version, nil
-})
+}
 
 func versionName(v int32) string { return fmt.Sprintf("CUDA %d.%d", v/1000, v%1000/10) }
 
 // cudaContext is a CUcontext, as the argument list that makes it current.
 type cudaContext []uintptr
 
-// bind makes the context current for this goroutine. Even if it fails, unbind must follow.
+// bind makes the context current for this goroutine until unbind, which gives the thread back the one that it had:
+// other libraries in the process use the same threads.
 func (c cudaContext) bind() error {
 	runtime.LockOSThread()
-	return cuCtxSetCurrent.call(c...)
+	err := cuCtxPushCurrent.call(c...)
+	if err != nil {
+		runtime.UnlockOSThread()
+	}
+	return err
 }
 
-func (cudaContext) unbind() { runtime.UnlockOSThread() }
+func (cudaContext) unbind() {
+	cuCtxPopCurrent.status(popped...) // it cannot fail after a push
+	runtime.UnlockOSThread()
+}
+
+// popped is an argument list with a place for a result that nobody reads.
+var (
+	poppedContext uintptr
+	popped        = []uintptr{uintptr(unsafe.Pointer(&poppedContext))}
+)
 
 func cString(s string) *byte { return &append([]byte(s), 0)[0] }
 

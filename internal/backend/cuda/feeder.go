@@ -5,62 +5,133 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sys/cpu"
 )
 
 const (
-	// A burst is this many launches within burstTime, with no mark among them.
-	burstLength = 16
-	burstTime   = 250 * time.Microsecond
+	// A burst is this many launches, each within burstGap of the one before on average, with no mark among them.
+	burstLength = 8
 
 	// lingerTime is how long the feeder looks for more calls before it ends.
 	lingerTime = 20 * time.Microsecond
+
+	// A second goroutine joins in once this many calls wait, if that leaves a core for the submitter and one to spare.
+	helpBacklog = 128
+	helpCores   = 4
+
+	ringSize  = 512 // more than a queue's capacity
+	usualArgs = 64  // bytes that each slot has room for from the start
 )
+
+var burstGap = 10 * time.Microsecond // tests have a slower driver
 
 // call is a call to the driver that gives a stream work.
 type call struct {
-	entry *entry
-	args  [maxArgs]uintptr
-	count int    // of args
-	data  []byte // a launch's kernel arguments
-	mark  uint64 // what a mark writes
+	entry  *entry
+	args   [maxArgs]uintptr
+	count  int     // of args
+	kernel *kernel // a launch's
+	data   []byte  // and its arguments
+	mark   uint64  // what a mark writes
 }
 
-// feeder takes a burst of calls off the submitter's hands. The driver spends microseconds on a launch, and leaves the
-// caches cold for the checks of the next. With a goroutine that does nothing but call it, the two overlap.
+// feeder takes a burst of calls off the submitter's hands. A launch costs the submitter a twentieth of what it costs
+// the driver, so launches back up in front of the feeder's goroutine, which can then make many with one call. It takes
+// what is there and never waits for more. If it falls behind, a helper prepares one batch while it delivers another.
 //
-// The submitter goes on making its own calls until that goroutine is running, so the GPU never waits for it to start.
+// Unless the GPU has plenty to do, the submitter goes on making its own calls until that goroutine is running.
 type feeder struct {
-	// deliver makes calls in order. It cannot refuse one, since the submitter has moved on.
-	deliver func([]call)
+	lead, helper worker
 
 	// These belong to the submitter.
 	streak      int
 	streakBegan time.Time
+	ring        *[ringSize]call // made for the first burst
 
-	running atomic.Bool // there is a goroutine
-	taking  atomic.Bool // and calls may be left with it; cleared under mu
-	waiting atomic.Bool // pending is not empty
+	// state is twice the number of calls that were ever left in the ring, plus takingBit. They share a word so that a
+	// call is either left before the lead decides to end, or not at all.
+	state atomic.Uint64
+	_     cpu.CacheLinePad
 
-	mu             sync.Mutex
-	pending, spare parcel
+	claiming   sync.Mutex
+	burstBegan uint64        // under claiming: the count at which the lead started
+	claimed    atomic.Uint64 // how many of those calls a worker has taken on
+	made       atomic.Uint64 // and how many have been made
 }
 
-type parcel struct {
-	calls []call
-	data  []byte
+const (
+	takingBit = 1
+	oneCall   = 2
+)
+
+// worker is one of a feeder's goroutines.
+type worker struct {
+	courier
+	start   func() // bound once, so that starting it allocates nothing
+	running atomic.Bool
 }
 
-// launched notes a launch that the submitter made itself, and starts the goroutine if it is part of a burst.
-func (f *feeder) launched() {
-	switch f.streak++; f.streak {
-	case 1:
+// courier takes calls to the driver, a batch at a time.
+type courier interface {
+	// equip reports whether it is able to make many calls as one.
+	equip() bool
+	// choose returns how many of the first calls make a batch, given how many the burst has had before them.
+	choose(calls backlog, before int) int
+	// prepare does what it can for that batch while earlier ones are still being delivered.
+	prepare(batch backlog)
+	// deliver makes its calls. It cannot refuse one, since the submitter has moved on.
+	deliver(batch backlog)
+	// rest says that the burst is over.
+	rest()
+}
+
+func (f *feeder) init(lead, helper courier) {
+	f.lead.courier, f.lead.start = lead, f.runLead
+	f.helper.courier, f.helper.start = helper, f.runHelper
+}
+
+// backlog is the calls that wait in a ring, oldest first.
+type backlog struct {
+	ring  *[ringSize]call
+	first uint64
+	len   int
+}
+
+func (b backlog) at(i int) *call { return &b.ring[(b.first+uint64(i))%ringSize] }
+
+func (f *feeder) taking() bool { return f.state.Load()&takingBit != 0 }
+
+// launching notes a launch that the feeder did not take, and starts the goroutine if it is part of a burst. If the GPU
+// is far behind, a burst is believed sooner, and later calls wait for the goroutine to start.
+func (f *feeder) launching(farBehind bool) {
+	if f.streak++; f.streak == 1 {
 		f.streakBegan = time.Now()
-	case burstLength:
-		f.streak = 0
-		if time.Since(f.streakBegan) < burstTime && runtime.GOMAXPROCS(0) > 1 && !f.running.Swap(true) {
-			go f.run()
-		}
+		return
 	}
+	if f.streak < burstLength && !farBehind {
+		return
+	}
+	brisk := time.Since(f.streakBegan) < time.Duration(f.streak)*burstGap
+	f.streak = 0
+	if !brisk || runtime.GOMAXPROCS(0) == 1 || f.lead.running.Swap(true) {
+		return
+	}
+	if f.ring == nil {
+		f.ring = newRing()
+	}
+	if farBehind {
+		f.state.Or(takingBit)
+	}
+	go f.lead.start()
+}
+
+func newRing() *[ringSize]call {
+	ring, data := new([ringSize]call), make([]byte, ringSize*usualArgs)
+	for i := range ring {
+		ring[i].data = data[i*usualArgs:][:0:usualArgs]
+	}
+	return ring
 }
 
 // marked ends a streak: someone may be about to wait.
@@ -68,51 +139,93 @@ func (f *feeder) marked() { f.streak = 0 }
 
 // take queues a copy of c. If it returns false, all earlier calls have been made, and the submitter must make this one.
 func (f *feeder) take(c *call) bool {
-	if !f.taking.Load() {
+	state := f.state.Load()
+	if state&takingBit == 0 {
 		return false
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if !f.taking.Load() {
-		return false
+	index := state / oneCall
+	if index-f.made.Load() == ringSize {
+		f.drain()
 	}
-	p := &f.pending
-	p.calls, p.data = append(p.calls, *c), append(p.data, c.data...)
-	p.calls[len(p.calls)-1].data = p.data[len(p.data)-len(c.data):]
-	if len(p.calls) == 1 {
-		f.waiting.Store(true)
-	}
-	return true
+	slot := &f.ring[index%ringSize]
+	data := append(slot.data[:0], c.data...)
+	*slot = *c
+	slot.data = data
+	return f.state.CompareAndSwap(state, state+oneCall)
 }
 
 // drain returns once all calls have been made. Only the submitter may call it.
 func (f *feeder) drain() {
-	for f.taking.Load() {
+	for f.made.Load() != f.state.Load()/oneCall {
 		runtime.Gosched()
 	}
 }
 
-func (f *feeder) run() {
-	defer f.running.Store(false)
-	f.taking.Store(true)
-	for {
-		for start := time.Now(); !f.waiting.Load(); {
-			if time.Since(start) > lingerTime {
-				break
+func (f *feeder) runLead() {
+	defer f.lead.running.Store(false)
+	defer f.lead.rest()
+	f.claiming.Lock()
+	f.burstBegan = f.claimed.Load()
+	f.claiming.Unlock()
+	f.state.Or(takingBit)
+
+	for mayAsk := runtime.GOMAXPROCS(0) >= helpCores; ; {
+		if mayAsk && f.unclaimed() >= helpBacklog && !f.helper.running.Load() {
+			if mayAsk = f.helper.equip(); mayAsk {
+				f.helper.running.Store(true)
+				go f.helper.start()
 			}
 		}
-
-		f.mu.Lock()
-		taken := f.pending
-		if len(taken.calls) == 0 {
-			f.taking.Store(false)
-			f.mu.Unlock()
+		if f.awaitCalls() {
+			f.work(f.lead.courier)
+		} else if empty := f.made.Load() * oneCall; f.state.CompareAndSwap(empty|takingBit, empty) {
 			return
 		}
-		f.pending = parcel{f.spare.calls[:0], f.spare.data[:0]}
-		f.spare = taken
-		f.waiting.Store(false)
-		f.mu.Unlock()
-		f.deliver(taken.calls)
 	}
+}
+
+func (f *feeder) runHelper() {
+	defer f.helper.running.Store(false)
+	defer f.helper.rest()
+	for f.awaitCalls() {
+		f.work(f.helper.courier)
+	}
+}
+
+func (f *feeder) unclaimed() int {
+	claimed := f.claimed.Load() // first, so that it is not the greater
+	return int(f.state.Load()/oneCall - claimed)
+}
+
+// awaitCalls reports whether there are calls to claim, or soon will be.
+func (f *feeder) awaitCalls() bool {
+	for start := time.Now(); f.unclaimed() == 0; {
+		if time.Since(start) > lingerTime {
+			return false
+		}
+	}
+	return true
+}
+
+// work sees one batch to the driver, unless the other worker has taken all that there was.
+func (f *feeder) work(c courier) {
+	f.claiming.Lock()
+	batch := backlog{f.ring, f.claimed.Load(), f.unclaimed()}
+	if batch.len > 0 {
+		batch.len = c.choose(batch, int(batch.first-f.burstBegan))
+	}
+	end := f.claimed.Add(uint64(batch.len))
+	f.claiming.Unlock()
+	if batch.len == 0 {
+		return
+	}
+
+	c.prepare(batch)
+	for early := func() bool { return f.made.Load() != batch.first }; early(); {
+		if spin(early); early() {
+			runtime.Gosched()
+		}
+	}
+	c.deliver(batch)
+	f.made.Store(end)
 }

@@ -17,11 +17,14 @@ const (
 	attrWarpSize           = 10
 	attrClockKHz           = 13
 	attrMultiprocessors    = 16
+	attrUnifiedAddressing  = 41
 	attrCapabilityMajor    = 75
 	attrCapabilityMinor    = 76
 	attrHostNativeAtomics  = 86
 	attrConcurrentManaged  = 89
 	attrMaxSharedOptIn     = 97
+	attrVirtualMemory      = 102
+	attrStreamMemoryOps64  = 122
 )
 
 // oldestCapability is Volta's, which the built-in kernels are compiled for.
@@ -55,7 +58,9 @@ func deviceCount() (int, error) {
 // card is what can be known of a GPU without opening it.
 type card struct {
 	handle     uintptr
-	capability int // the major version
+	capability int  // the major version
+	canMap     bool // it has virtual memory management
+	canReport  bool // its streams can write to and wait on host memory, at the host's addresses
 	info       backend.Info
 }
 
@@ -82,6 +87,8 @@ func describe(index int) (card, error) {
 	axes := func(x int) [3]uint32 { return [3]uint32{uint32(attr(x)), uint32(attr(x + 1)), uint32(attr(x + 2))} }
 
 	c.capability = attr(attrCapabilityMajor)
+	c.canMap = attr(attrVirtualMemory) != 0
+	c.canReport = attr(attrStreamMemoryOps64) != 0 && attr(attrUnifiedAddressing) != 0
 	c.info = backend.Info{
 		Model:  goString(&name[0]),
 		Vendor: "NVIDIA",

@@ -20,8 +20,16 @@ const (
 type stream struct {
 	handle []uintptr // as an argument list
 
-	busy  atomic.Bool           // it has been given work since the driver last called it idle
-	board atomic.Pointer[board] // of the lane that marked it last
+	busy      atomic.Bool           // it has been given work since the driver last called it idle
+	borrowers atomic.Int32          // foreign code may be giving it work
+	board     atomic.Pointer[board] // of the lane that marked it last
+}
+
+// markBusy must follow each call that gives the stream work.
+func (s *stream) markBusy() {
+	if !s.busy.Load() {
+		s.busy.Store(true)
+	}
 }
 
 // progress returns a number that changes as the stream's work gets done.
@@ -45,6 +53,24 @@ type lane struct {
 type board struct {
 	reached atomic.Uint64
 	times   [capacity]atomic.Int64 // a ring with the readings of timed marks
+}
+
+// spell is the stretch of a lane, from one mark to the next, in which something was last launched.
+type spell struct {
+	lane  atomic.Pointer[lane]
+	after atomic.Uint64 // the count of the mark before
+}
+
+func (s *spell) begin(l *lane, after uint64) {
+	if s.lane.Load() != l || s.after.Load() != after {
+		s.lane.Store(l)
+		s.after.Store(after)
+	}
+}
+
+func (s *spell) unfinished() bool {
+	l := s.lane.Load()
+	return l != nil && l.board.reached.Load() <= s.after.Load()
 }
 
 // addStreams needs the context current and quiet.

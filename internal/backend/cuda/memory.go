@@ -42,6 +42,13 @@ func (d *device) makePools() {
 }
 
 func (d *device) obtain(kind backend.MemoryKind, size uint64) (addr uint64, release func(), err error) {
+	if kind == backend.DeviceMemory && d.mapper != nil {
+		err = d.do(func() (err error) {
+			addr, err = d.mapper.alloc(size)
+			return err
+		})
+		return addr, func() { d.mapper.free(addr) }, err
+	}
 	a := allocators[kind]
 	err = d.do(func() error { return a.alloc.call(uintptr(unsafe.Pointer(&addr)), uintptr(size), a.flags) })
 	if err != nil {
@@ -68,10 +75,9 @@ func (d *device) Alloc(kind backend.MemoryKind, size uint64) (backend.Memory, er
 		return backend.Memory{}, fmt.Errorf("%w: the host has %d bytes in all", backend.ErrOutOfMemory, limit)
 	}
 	addr, c, err := d.pools[kind].alloc(size)
-	if errors.Is(err, backend.ErrOutOfMemory) && d.hasIdleMemory() {
-		if d.reclaim(func() { d.trimPools(0) }) {
-			addr, c, err = d.pools[kind].alloc(size)
-		} else {
+	if errors.Is(err, backend.ErrOutOfMemory) {
+		stuck := d.giveBack(kind)
+		if addr, c, err = d.pools[kind].alloc(size); errors.Is(err, backend.ErrOutOfMemory) && stuck {
 			err = fmt.Errorf("%w; closed buffers cannot go back to the driver while a kernel runs", err)
 		}
 	}
@@ -85,13 +91,27 @@ func (d *device) Alloc(kind backend.MemoryKind, size uint64) (backend.Memory, er
 	return m, nil
 }
 
-func (d *device) hasIdleMemory() bool {
-	for i := range d.pools {
-		if d.pools[i].idle() > 0 {
-			return true
-		}
+// giveBack returns all idle memory that it can to the driver, and reports whether some of one kind is left. It waits
+// for a pause only if there is no other way to return that kind.
+func (d *device) giveBack(kind backend.MemoryKind) (stuck bool) {
+	d.trimMapped(0)
+	if d.pools[kind].idle() > 0 {
+		return !d.reclaim(func() { d.trimPools(0) })
 	}
+	_, _ = d.ifQuiet(settleTime, func() error { d.trimPools(0); return nil }) // the next attempt will tell
 	return false
+}
+
+// trimMapped trims the pool of device memory, if that needs no pause. It does once abandoned work may be using some.
+func (d *device) trimMapped(keep uint64) {
+	d.gate.RLock()
+	defer d.gate.RUnlock()
+	if d.mapper != nil && !d.closed && !d.abandoned.Load() {
+		_ = d.do(func() error { // a lost device needs no tidying
+			d.pools[backend.DeviceMemory].trim(keep)
+			return nil
+		})
+	}
 }
 
 func (d *device) trimPools(keep uint64) {

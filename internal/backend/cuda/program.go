@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"unsafe"
@@ -47,11 +49,8 @@ type kernel struct {
 	role     image.Role
 	info     backend.KernelInfo
 
-	accepted atomic.Bool // the driver has taken a launch of it
-
-	// Where it was last launched, and how far the lane's marks had come.
-	lane  atomic.Pointer[lane]
-	after atomic.Uint64
+	route atomic.Uint32 // how its launches reach the driver
+	last  spell         // of its last launch
 }
 
 func (d *device) pick(data []byte) (*image.Module, error) {
@@ -253,6 +252,8 @@ func (p *program) Kernels() []backend.Kernel {
 	return kernels
 }
 
+func (p *program) Globals() []string { return slices.Collect(maps.Keys(p.globals)) }
+
 func (p *program) Global(name string) (backend.Memory, error) {
 	g, ok := p.globals[name]
 	if !ok {
@@ -285,6 +286,7 @@ func (p *program) Unload() {
 
 // unload needs the context current and quiet. Its calls fail only in a context that is lost.
 func (p *program) unload() {
+	p.dev.renewChains()
 	cuModuleUnload.status(p.module)
 	for _, addr := range p.arrays {
 		cuMemFree.status(uintptr(addr))
@@ -300,10 +302,4 @@ func (k *kernel) BestGroupSize(sharedBytes int) (int, error) {
 			k.function, 0, uintptr(sharedBytes), 0)
 	})
 	return int(size), err
-}
-
-// unfinished reports whether no mark after the kernel's last launch has been reached.
-func (k *kernel) unfinished() bool {
-	l := k.lane.Load()
-	return l != nil && l.board.reached.Load() <= k.after.Load()
 }

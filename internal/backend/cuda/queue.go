@@ -6,7 +6,6 @@ import (
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/backend"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
 )
 
 // capacity keeps a submitter out of the driver's own wait for room. A stream holds about 1,020 commands, or 710
@@ -17,11 +16,6 @@ const (
 	maxArgs = 11 // cuLaunchKernel's
 
 	waitAtLeast = 0 // CU_STREAM_WAIT_VALUE_GEQ
-
-	// The keys in cuLaunchKernel's list of extras.
-	extraEnd    = 0
-	extraBuffer = 1
-	extraSize   = 2
 )
 
 // queue is a stream that writes each mark to pinned memory when it gets there. The host reads its progress from there,
@@ -34,16 +28,17 @@ type queue struct {
 	timesGiven, timesRead int
 	unmarked              bool // there are commands after the last mark
 
-	feeder   feeder
-	lastMark atomic.Uint64 // the lane's count at the last mark that the driver has
-	seen     atomic.Uint64 // the last position that Progress returned
-	final    atomic.Pointer[ending]
+	newestMark atomic.Uint64 // the position of the last mark that the queue was given
+	lastMark   atomic.Uint64 // the lane's count at the last mark that the driver has
+	seen       atomic.Uint64 // the last position that Progress returned
+	final      atomic.Pointer[ending]
 
 	// What the driver is given pointers to lives here, where it neither moves nor has to be allocated.
-	next      call
-	builtin   builtinArgs
-	extras    [5]uintptr // for whoever is calling the driver, as is dataBytes
-	dataBytes uintptr
+	next    call
+	builtin builtinArgs
+	extras  extras // for whoever is calling the driver
+
+	feeder feeder
 }
 
 // ending is the last word of a queue that has failed or been closed.
@@ -58,7 +53,8 @@ func (d *device) NewQueue() (backend.Queue, error) {
 		return nil, err
 	}
 	q := &queue{dev: d, lane: l, base: l.count}
-	q.feeder.deliver = q.deliver
+	q.feeder.init(&chainer{q: q}, &chainer{q: q})
+	q.lastMark.Store(q.base)
 	return q, nil
 }
 
@@ -66,99 +62,34 @@ func (q *queue) Capacity() int { return capacity }
 
 func (q *queue) stream() uintptr { return q.lane.stream.handle[0] }
 
-// submit makes a call, or leaves it with the feeder.
-func (q *queue) submit(e *entry, args ...uintptr) error {
-	q.next.entry, q.next.count, q.next.mark = e, copy(q.next.args[:], args), q.lane.count
-	q.unmarked = e != cuStreamWriteValue64
-	if q.feeder.take(&q.next) {
-		return nil
-	}
-	if e == cuLaunchKernel {
-		q.feeder.launched()
-	}
-	return q.callNow()
-}
-
-func (q *queue) callNow() error {
-	q.dev.gate.RLock()
-	err := q.perform(&q.next)
-	q.dev.gate.RUnlock()
-	return err
-}
-
-func (q *queue) deliver(calls []call) {
-	d := q.dev
-	d.gate.RLock()
-	defer d.gate.RUnlock()
-	for i := 0; i < len(calls) && !d.closed && q.final.Load() == nil; i++ {
-		// The root has checked each call, and the driver has taken each kernel before, so only a loss is expected.
-		if err := q.perform(&calls[i]); err != nil {
-			q.end(d.check(asLoss(err)))
-		}
-	}
-}
-
-// perform needs the gate read-locked. The call and its data must be on the heap.
-func (q *queue) perform(c *call) (err error) {
-	args := c.args[:c.count]
-	if c.entry == cuLaunchKernel && len(c.data) > 0 {
-		q.dataBytes = uintptr(len(c.data))
-		q.extras = [...]uintptr{
-			extraBuffer, uintptr(mem.AddressOf(c.data)),
-			extraSize, uintptr(unsafe.Pointer(&q.dataBytes)),
-			extraEnd,
-		}
-		args[len(args)-1] = uintptr(unsafe.Pointer(&q.extras))
-	}
-	// A launch names its context through its function and its stream. The thread seldom has another, and then the
-	// driver either does not mind or refuses, so the first try saves binding it.
-	if c.entry != cuLaunchKernel || c.entry.status(args...) != success {
-		err = q.dev.do(func() error { return c.entry.call(args...) })
-	}
-	if s := q.lane.stream; !s.busy.Load() {
-		s.busy.Store(true)
-	}
-	if c.entry == cuStreamWriteValue64 && err == nil {
-		q.lastMark.Store(c.mark)
-	}
-	return err
+// command submits a call that is not a launch.
+func (q *queue) command(e *entry, args ...uintptr) error {
+	q.next = call{entry: e, count: len(args), mark: q.lane.count}
+	copy(q.next.args[:], args)
+	return q.submit()
 }
 
 func (q *queue) Launch(l *backend.Launch) error {
 	k, _ := l.Kernel.(*kernel)
-	if k.lane.Load() != q.lane || k.after.Load() != q.lane.count {
-		k.lane.Store(q.lane)
-		k.after.Store(q.lane.count)
-	}
+	k.last.begin(q.lane, q.lane.count)
 	return q.launch(k, l.Groups, l.GroupSize, l.SharedBytes, l.Args)
 }
 
 func (q *queue) launch(k *kernel, groups, size [3]uint32, sharedBytes uint32, data []byte) error {
-	args := [maxArgs]uintptr{
+	q.next = call{entry: cuLaunchKernel, count: maxArgs, kernel: k, data: data, args: [...]uintptr{
 		k.function,
 		uintptr(groups[0]), uintptr(groups[1]), uintptr(groups[2]),
 		uintptr(size[0]), uintptr(size[1]), uintptr(size[2]),
-		uintptr(sharedBytes), q.stream(),
-	}
-	q.next.data = data
-	var err error
-	if k.accepted.Load() {
-		err = q.submit(cuLaunchKernel, args[:]...)
-	} else { // the driver may refuse the kernel itself, which the caller must hear
-		q.feeder.drain()
-		q.next.entry, q.next.args, q.next.count, q.unmarked = cuLaunchKernel, args, maxArgs, true
-		err = q.callNow()
-		k.accepted.Store(err == nil)
-	}
-	q.next.data = nil
-	return err
+		uintptr(sharedBytes), q.stream(), 0, 0,
+	}}
+	return q.submit()
 }
 
 func (q *queue) Copy(dst, src, size uint64) error {
 	if q.dev.onHostSide(dst) && q.dev.onHostSide(src) {
 		return q.copyByKernel(dst, src, size) // the driver would wait for the stream, and copy with the CPU
 	}
-	return q.submit(cuMemcpyAsync, uintptr(dst), uintptr(src), uintptr(size), q.stream())
+	return q.command(cuMemcpyAsync, uintptr(dst), uintptr(src), uintptr(size), q.stream())
 }
 
 var memsets = map[int]*entry{1: cuMemsetD8Async, 2: cuMemsetD16Async, 4: cuMemsetD32Async}
@@ -172,7 +103,7 @@ func (q *queue) Fill(dst uint64, pattern []byte, count uint64) error {
 	for i, b := range pattern {
 		value |= uintptr(b) << (8 * i)
 	}
-	return q.submit(memset, uintptr(dst), value, uintptr(count), q.stream())
+	return q.command(memset, uintptr(dst), value, uintptr(count), q.stream())
 }
 
 func (q *queue) Mark(at backend.Position, timed bool) error {
@@ -187,8 +118,9 @@ func (q *queue) Mark(at backend.Position, timed bool) error {
 	if err == nil {
 		l.count = q.base + uint64(at)
 		l.stream.board.Store(l.board)
+		q.newestMark.Store(uint64(at))
 		// By default the write comes after a system-wide fence.
-		err = q.submit(cuStreamWriteValue64, q.stream(), uintptr(l.boardAddr), uintptr(l.count), 0)
+		err = q.command(cuStreamWriteValue64, q.stream(), uintptr(l.boardAddr), uintptr(l.count), 0)
 	}
 	return q.dev.check(asLoss(err))
 }
@@ -203,12 +135,15 @@ func (q *queue) Wait(other backend.Queue, mark backend.Position) error {
 		}
 		runtime.Gosched()
 	}
-	return q.submit(cuStreamWaitValue64, q.stream(), uintptr(o.lane.boardAddr), uintptr(count), waitAtLeast)
+	return q.command(cuStreamWaitValue64, q.stream(), uintptr(o.lane.boardAddr), uintptr(count), waitAtLeast)
 }
 
 func (q *queue) reached() backend.Position {
 	return backend.Position(max(q.lane.board.reached.Load(), q.base) - q.base)
 }
+
+// unfinished returns how many positions lie between the last mark reached and the last one given.
+func (q *queue) unfinished() int64 { return int64(q.newestMark.Load()) - int64(q.reached()) }
 
 func (q *queue) Progress() (backend.Position, error) {
 	at := q.reached() // first: once the queue is closed, the lane may be another's
@@ -244,5 +179,7 @@ func (q *queue) Close() {
 	q.end(backend.ErrClosed)
 	if !q.unmarked && q.lane.board.reached.Load() == q.lane.count {
 		q.dev.returnLane(q.lane)
+	} else {
+		q.dev.abandoned.Store(true)
 	}
 }

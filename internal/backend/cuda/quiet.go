@@ -16,6 +16,7 @@ import (
 //   - loading a module, and resolving a function that is loaded lazily
 //   - the first launch that needs more local memory than any before
 //   - one cuStreamCreate in about thirty
+//   - making a graph, now and then
 //
 // So these calls, and cuModuleUnload, are made only with the gate locked and every stream idle.
 
@@ -32,7 +33,11 @@ const (
 func (d *device) busyStreams() (busy []*stream, err error) {
 	err = d.do(func() error {
 		for _, s := range *d.streams.Load() {
-			if !s.busy.Load() {
+			lent := s.borrowers.Load() > 0 // first, since a borrower marks it busy before leaving
+			if lent {
+				busy = append(busy, s) // and not to be asked about: that would break a capture
+			}
+			if lent || !s.busy.Load() {
 				continue
 			}
 			s.busy.Store(false) // before asking, since work may be added meanwhile
@@ -128,6 +133,7 @@ func (d *device) sweep() {
 	d.mu.Lock()
 	d.janitor = nil
 	d.mu.Unlock()
+	d.trimMapped(idleMemory)
 	busy, _ := d.ifQuiet(0, func() error { // a closed or lost device needs no tidying
 		d.trimPools(idleMemory)
 		return nil

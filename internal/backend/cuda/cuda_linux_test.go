@@ -1,0 +1,323 @@
+package cuda_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/doorbell/doorbell"
+)
+
+// testImage names the kernels that the fake runs. All but gate add to a sum, and no graph takes nested.
+const testImage = `.version 7.0
+.target sm_70
+.address_size 64
+.visible .entry gate(.param .u64 signal) { ret; }
+.visible .entry step(.param .u64 sum, .param .u32 x) { ret; }
+.visible .entry nested(.param .u64 sum, .param .u32 x) { ret; }
+.visible .entry wide(.param .u64 sum, .param .align 4 .b8 x[2000]) { ret; }
+`
+
+// rig is the whole runtime on a fake driver.
+type rig struct {
+	*testing.T
+
+	ctx     context.Context
+	fake    *fake
+	dev     *doorbell.Device
+	program *doorbell.Program
+}
+
+func must[T any](result T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return result
+}
+
+func newRig(t *testing.T, opts ...doorbell.Option) *rig {
+	before := runtime.GOMAXPROCS(4) // enough for a feeder and its helper
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	r := &rig{T: t, ctx: ctx, fake: newFake(t)}
+	r.dev = must(doorbell.Open("cuda", opts...))
+	r.program = must(r.dev.Load(ctx, []byte(testImage)))
+	t.Cleanup(func() {
+		defer runtime.GOMAXPROCS(before)
+		defer cancel()
+		r.ok(r.dev.Close())
+		r.checkReleased()
+	})
+	return r
+}
+
+func (r *rig) checkReleased() {
+	f := r.fake
+	r.until("the context is destroyed", func() bool { time.Sleep(time.Millisecond); return f.count("cuCtxDestroy") > 0 })
+	f.locked(func() {
+		left := int(f.mapped)
+		for _, g := range f.graphs {
+			left += g.live
+		}
+		for _, depth := range f.depth {
+			left += depth
+		}
+		if left != 0 {
+			r.Error("memory, a graph or a current context was left behind")
+		}
+	})
+}
+
+func (r *rig) ok(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *rig) fails(err, kind error) {
+	r.Helper()
+	if !errors.Is(err, kind) {
+		r.Fatalf("got error %v, want %v", err, kind)
+	}
+}
+
+// until repeats an attempt. Whether launches back up is for the scheduler to decide.
+func (r *rig) until(what string, attempt func() bool) {
+	r.Helper()
+	for !attempt() {
+		if r.ctx.Err() != nil || r.Failed() {
+			r.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// tally is a queue, and a sum that depends on all its launches and their order.
+type tally struct {
+	*rig
+
+	q    *doorbell.Queue
+	sum  *doorbell.Buffer[uint64]
+	want uint64
+	rng  *rand.Rand
+}
+
+func (r *rig) tally() *tally {
+	t := &tally{rig: r, q: must(r.dev.NewQueue()), sum: must(doorbell.Alloc[uint64](r.dev, 1))}
+	t.rng = rand.New(rand.NewPCG(1, 2))
+	r.ok(t.sum.Write(r.ctx, t.q, []uint64{0}))
+	return t
+}
+
+func (t *tally) add(name string, launches int) {
+	k := must(t.program.Kernel(name))
+	for range launches {
+		x, groups, size := t.rng.Uint32(), 1+t.rng.IntN(9), 1+t.rng.IntN(99)
+		arg := any(x)
+		if name == "wide" {
+			arg = [500]uint32{x}
+		}
+		t.ok(t.q.Launch(t.ctx, k, doorbell.Cover(groups*size, size), t.sum, arg))
+		t.want = t.want*31 + uint64(x) + uint64(groups*size)
+	}
+}
+
+func (t *tally) block() (open func()) {
+	s := must(t.dev.NewSignal(0))
+	t.ok(t.q.Launch(t.ctx, must(t.program.Kernel("gate")), doorbell.Cover(1, 1), s))
+	open = func() { s.Store(1) }
+	t.Cleanup(open)
+	return open
+}
+
+// addUntil makes bursts until the fake has counted one more of something.
+func (t *tally) addUntil(counted string) {
+	t.Helper()
+	before := t.fake.count(counted)
+	t.until("there is a "+counted, func() bool {
+		t.add("step", 700)
+		t.check()
+		return t.fake.count(counted) > before
+	})
+}
+
+func (t *tally) check() {
+	t.Helper()
+	got := []uint64{0}
+	if t.ok(t.sum.Read(t.ctx, t.q, got)); got[0] != t.want {
+		t.Fatalf("the sum is %#x, want %#x", got[0], t.want)
+	}
+}
+
+func TestOldDriverIsRefused(t *testing.T) {
+	newFake(t).version = 11080
+	_, err := doorbell.Open("cuda")
+	if !errors.Is(err, doorbell.ErrUnsupported) || !strings.Contains(err.Error(), "CUDA 11.8") ||
+		!strings.Contains(err.Error(), "CUDA 12.0 (release 525)") {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestLaunchOnIdleQueueGoesStraightToDriver(t *testing.T) {
+	s := newRig(t).tally()
+	for i := range 50 {
+		if s.add("step", 1); s.fake.count("cuLaunchKernel") != i+1 {
+			t.Fatalf("launch %d was left for later", i+1)
+		}
+		s.ok(s.q.Sync(s.ctx))
+	}
+	s.check()
+}
+
+func TestBurstsGoThroughChainsInOrder(t *testing.T) {
+	s := newRig(t).tally()
+	s.addUntil("chain of 64")
+	for range 200 {
+		s.add([]string{"step", "step", "step", "wide"}[s.rng.IntN(4)], s.rng.IntN(40))
+		if s.rng.IntN(4) == 0 {
+			must(s.q.Record())
+		}
+	}
+	s.check()
+}
+
+func TestWithoutBatchingEachLaunchIsACall(t *testing.T) {
+	s := newRig(t, doorbell.WithBatching(false)).tally()
+	s.add("step", 1000)
+	s.check()
+	if launches, graphs := s.fake.count("cuLaunchKernel"), s.fake.count("cuGraphCreate"); launches != 1000 || graphs != 0 {
+		t.Errorf("%d launches and %d graphs", launches, graphs)
+	}
+}
+
+func TestKernelThatNoGraphTakesGoesThePlainWay(t *testing.T) {
+	s := newRig(t).tally()
+	s.until("a node refuses it", func() bool {
+		for range 10 {
+			s.add("step", 30)
+			s.add("nested", 1)
+		}
+		s.check()
+		return s.fake.count("refused node") > 0
+	})
+	refusals := s.fake.count("refused node")
+	s.add("nested", 700)
+	s.addUntil("cuGraphLaunch")
+	if s.fake.count("refused node") != refusals {
+		t.Error("it was tried again")
+	}
+}
+
+func TestGraphsThatTheDriverRefusesAreDoneWithout(t *testing.T) {
+	s := newRig(t).tally()
+	s.fake.locked(func() { s.fake.refused["cuGraphLaunch"] = outOfMemory })
+	s.addUntil("cuGraphLaunch")
+
+	s.fake.locked(func() { s.fake.refused["cuGraphInstantiateWithFlags"] = outOfMemory })
+	s.reload()
+	s.add("step", 1500)
+	s.check()
+}
+
+// reload closes the program, and loads it again once the driver has unloaded it.
+func (r *rig) reload() {
+	before := r.fake.count("cuModuleUnload")
+	r.ok(errors.Join(r.program.Close(), r.dev.Sync(r.ctx)))
+	r.until("the module is unloaded", func() bool {
+		r.program = must(r.dev.Load(r.ctx, []byte(testImage)))
+		return r.fake.count("cuModuleUnload") > before
+	})
+}
+
+func TestChainsLetGoOfClosedPrograms(t *testing.T) {
+	s := newRig(t).tally()
+	for range 3 {
+		s.addUntil("cuGraphLaunch")
+		s.reload()
+	}
+}
+
+func TestEventEndsThoughLaterKernelOfBurstSpins(t *testing.T) {
+	s := newRig(t).tally()
+	s.block()()
+	s.until("a chain is launched", func() bool {
+		s.add("step", 200)
+		earlier := must(s.q.Record())
+		open := s.block()
+		s.add("step", 200)
+		s.ok(earlier.Sync(s.ctx))
+		open()
+		s.check()
+		return s.fake.count("cuGraphLaunch") > 10
+	})
+}
+
+func TestChainsAreNeitherSharedNorMadeWhileKernelsRun(t *testing.T) {
+	r := newRig(t)
+	made := r.fake.count("cuGraphCreate")
+	var tallies []*tally
+	for range 24 {
+		tallies = append(tallies, r.tally())
+	}
+	r.until("queues run short of chains, and get more", func() bool {
+		var opens []func()
+		for _, s := range tallies {
+			opens = append(opens, s.block())
+			s.add("step", 300)
+		}
+		for i, s := range tallies {
+			opens[i]()
+			s.check()
+		}
+		must(r.dev.Load(r.ctx, []byte(testImage))) // waits for a pause
+		return r.fake.count("cuGraphCreate") > made
+	})
+}
+
+func TestFaultInBurstReachesEveryWaiter(t *testing.T) {
+	s := newRig(t).tally()
+	s.addUntil("cuGraphLaunch")
+	other, before := must(s.dev.NewQueue()), must(s.q.Record())
+	open := s.block()
+	s.add("step", 200)
+	s.ok(s.q.Launch(s.ctx, must(s.program.Kernel("step")), doorbell.Cover(1, 1), nil, uint32(0)))
+	s.add("step", 1000)
+	after := must(s.q.Record())
+	s.ok(other.Wait(after))
+	open()
+	for _, wait := range []func(context.Context) error{after.Sync, other.Sync, s.q.Sync, s.dev.Sync} {
+		s.fails(wait(s.ctx), doorbell.ErrFault)
+	}
+	s.ok(before.Sync(s.ctx))
+}
+
+func TestDeviceMemoryGoesBackWhileKernelRuns(t *testing.T) {
+	s := newRig(t).tally()
+	s.block()
+	for _, size := range []int{40 << 20, 50 << 20, 60 << 20} {
+		b := must(doorbell.Alloc[byte](s.dev, size))
+		_, err := doorbell.Alloc[byte](s.dev, size)
+		s.fails(err, doorbell.ErrOutOfMemory)
+		s.ok(b.Close())
+	}
+	created := s.fake.count("cuMemCreate")
+	if must(doorbell.Alloc[byte](s.dev, 60<<20)); s.fake.count("cuMemCreate") != created {
+		t.Error("pooled memory was not reused")
+	}
+}
+
+func TestSlicesAreStagedBothWays(t *testing.T) {
+	s := newRig(t).tally()
+	for _, size := range []int{1, 70_000, 4<<20 + 1, 31<<20 + 3} {
+		b, want, got := must(doorbell.Alloc[byte](s.dev, size)), make([]byte, size), make([]byte, size)
+		must(rand.NewChaCha8([32]byte{byte(size)}).Read(want))
+		s.ok(errors.Join(s.q.Sync(s.ctx), b.Write(s.ctx, s.q, want), b.Read(s.ctx, s.q, got), b.Close()))
+		if !bytes.Equal(got, want) {
+			t.Errorf("%d bytes came back changed", size)
+		}
+	}
+}

@@ -1,0 +1,26 @@
+package cuda
+
+import "github.com/doorbell/doorbell/internal/backend"
+
+// Lend does not hold the gate for the borrower, who may use the device. Instead the stream counts as busy meanwhile,
+// so the context is neither quiet nor destroyed.
+func (q *queue) Lend() backend.Loan {
+	d, s := q.dev, q.lane.stream
+	q.feeder.drain()
+	q.unmarked = true
+	d.gate.RLock()
+	s.borrowers.Add(1)
+	d.gate.RUnlock()
+
+	return func(use func(backend.Handles) error) (err error) {
+		defer s.borrowers.Add(-1)
+		defer s.markBusy()
+		if err := d.do(func() error {
+			err = use(backend.Handles{Device: int(d.handle), Context: d.context[0], Stream: q.stream()})
+			return nil // the borrower's error says nothing of the device
+		}); err != nil {
+			return err
+		}
+		return err
+	}
+}

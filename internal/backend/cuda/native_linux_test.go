@@ -1,0 +1,123 @@
+package cuda_test
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+)
+
+// library stands in for a vendor's: it puts a step on the stream that it is given.
+func (t *tally) library(step func() (done bool)) func(context.Context, doorbell.Handles) error {
+	return func(_ context.Context, h doorbell.Handles) error {
+		t.fake.locked(func() {
+			if h.Context != fakeContext || t.fake.depth[unix.Gettid()] == 0 {
+				t.Error("the context is not current")
+			}
+			t.fake.enqueue(uint64(h.Stream), step)
+		})
+		return nil
+	}
+}
+
+func (t *tally) invert() func(context.Context, doorbell.Handles) error {
+	word := mem.At[atomic.Uint64](t.sum.Addr())
+	return t.library(func() bool { word.Store(^word.Load()); return true })
+}
+
+func TestNativeWorkRunsInQueueOrder(t *testing.T) {
+	s := newRig(t).tally()
+	open := s.block() // Native does not wait for it
+	for round := range 30 {
+		if round == 3 {
+			open()
+		}
+		if round%10 == 9 {
+			s.ok(s.q.Call(s.ctx, func(context.Context) error { return nil }))
+		}
+		s.add("step", 20*round)
+		s.ok(s.q.Native(s.ctx, s.invert()))
+		s.want = ^s.want
+	}
+	s.check()
+}
+
+func TestEventsAndLifetimesCoverNativeWork(t *testing.T) {
+	s := newRig(t).tally()
+	s.check()
+	var finished atomic.Bool
+	defer finished.Store(true)
+	b := must(doorbell.Alloc[byte](s.dev, 40<<20))
+	s.ok(errors.Join(s.q.Native(s.ctx, s.library(finished.Load), b), b.Close()))
+
+	brief, cancel := context.WithTimeout(s.ctx, 10*time.Millisecond)
+	defer cancel()
+	s.fails(s.q.Sync(brief), context.DeadlineExceeded)
+	_, err := doorbell.Alloc[byte](s.dev, 40<<20)
+	s.fails(err, doorbell.ErrOutOfMemory)
+	finished.Store(true)
+	s.ok(s.q.Sync(s.ctx))
+	must(doorbell.Alloc[byte](s.dev, 40<<20))
+	s.fails(s.q.Native(s.ctx, s.invert(), b), doorbell.ErrClosed)
+}
+
+func TestNativeLeavesQueueUsableWhateverHappens(t *testing.T) {
+	s := newRig(t).tally()
+	s.fails(s.q.Native(s.ctx, nil), doorbell.ErrInvalidArgument)
+	s.fails(s.q.Native(s.ctx, s.invert(), 7), doorbell.ErrInvalidArgument)
+	s.fails(s.q.Native(s.ctx, func(context.Context, doorbell.Handles) error { return doorbell.ErrDeviceLost }),
+		doorbell.ErrDeviceLost)
+	s.fails(s.q.Native(s.ctx, func(ctx context.Context, _ doorbell.Handles) error {
+		s.add("step", 3)
+		return s.q.Sync(ctx)
+	}), doorbell.ErrInvalidArgument)
+	func() {
+		defer func() { s.fails(recover().(error), errors.ErrUnsupported) }()
+		s.ok(s.q.Native(s.ctx, func(context.Context, doorbell.Handles) error { panic(errors.ErrUnsupported) }))
+	}()
+
+	inner, open := make(chan error), make(chan struct{})
+	s.ok(s.q.Call(s.ctx, func(ctx context.Context) error {
+		inner <- s.q.Native(ctx, s.invert())
+		<-open
+		return nil
+	}))
+	s.fails(<-inner, doorbell.ErrInvalidArgument)
+	brief, cancel := context.WithTimeout(s.ctx, 10*time.Millisecond)
+	defer cancel()
+	s.fails(s.q.Native(brief, s.invert()), context.DeadlineExceeded)
+	close(open)
+
+	s.add("step", 100)
+	s.check()
+}
+
+func TestNativeDoesNotRunAfterFailure(t *testing.T) {
+	s := newRig(t).tally()
+	s.ok(s.q.Call(s.ctx, func(context.Context) error {
+		time.Sleep(time.Millisecond) // either order must work
+		return errors.ErrUnsupported
+	}))
+	s.fails(s.q.Native(s.ctx, func(context.Context, doorbell.Handles) error {
+		t.Error("it ran")
+		return nil
+	}), errors.ErrUnsupported)
+}
+
+func TestContextOutlivesCloseDuringNative(t *testing.T) {
+	s := newRig(t).tally()
+	s.check()
+	s.ok(s.q.Native(s.ctx, func(ctx context.Context, _ doorbell.Handles) error {
+		s.ok(s.dev.Close())
+		if ctx.Err() == nil || s.fake.count("cuCtxDestroy") > 0 {
+			t.Error("the function was not told, or lost its context")
+		}
+		return nil
+	}))
+}
