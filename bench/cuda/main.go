@@ -1,67 +1,70 @@
-// Command cuda measures Doorbell's launches beside those of CUDA C++, on the same NVIDIA GPU and in one run. It needs
-// nvcc on PATH, to build the C++ side.
+//go:build linux
+
+// Command cuda measures Doorbell's launches, copies and waits beside those of CUDA C++, on the same NVIDIA GPU and in
+// one run. It needs nvcc on PATH, to build the C++ side.
 //
 //	go run ./bench/cuda
 //
-// The two sides take turns, so that both meet the same machine, and every result is checked.
+// The sides take turns, so that all meet the same machine, and every result is checked.
 package main
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"flag"
 	"fmt"
 	"log"
+	"math/rand/v2"
+	"regexp"
 	"runtime"
 	"slices"
 	"time"
 )
 
-//go:generate go run github.com/doorbell/doorbell/cmd/doorbell gen --target sm_70 step.cu
+//go:generate go run github.com/doorbell/doorbell/cmd/doorbell gen --bundle-only --target sm_70 kernels.cu
 
 var (
-	//go:embed step.bundle
-	stepImage []byte
-	//go:embed peer.cu step.cu
+	//go:embed kernels.bundle
+	kernelsImage []byte
+	//go:embed peer.cu kernels.cu
 	peerSources embed.FS
 )
 
-// work is count launches of the step kernel on one work-item, then a Sync.
-type work struct {
-	name, title string
-	count       uint32
-	syncEach    bool
+var (
+	rounds   = flag.Int("rounds", 9, "how many times each side does each kind of work")
+	only     = flag.String("works", "", "a regular `expression` for the rows to measure, such as burst|round-trip|costs")
+	batching = flag.Bool("batching", true, "let Doorbell batch launches")
+)
+
+// outcome is what came of one side doing one kind of work.
+type outcome struct {
+	took, used time.Duration // by the clock, and of the whole process's CPU time
+	result     uint64
 }
 
-var works = []work{
-	{name: "back-to-back", title: "Launches back to back", count: 50_000},
-	{name: "round-trip", title: "Launch, then Sync", count: 10_000, syncEach: true},
+type side struct {
+	name string
+	do   func(w *work, seed uint64) (outcome, error)
 }
-
-func (w work) want() (sum uint64) {
-	for i := range w.count {
-		sum = sum*31 + uint64(i)
-	}
-	return sum
-}
-
-// side does some work, and returns how long it took and its result.
-type side func(work) (time.Duration, uint64, error)
 
 func main() {
 	log.SetFlags(0)
-	rounds := flag.Int("rounds", 15, "how many times each side does each kind of work")
 	flag.Parse()
 	if *rounds < 1 {
 		log.Fatal("-rounds must be positive")
 	}
-	if err := run(context.Background(), *rounds); err != nil {
+	if err := run(context.Background()); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, rounds int) error {
-	ours, err := openDoorbell(ctx)
+func run(ctx context.Context) error {
+	wanted, err := regexp.Compile(*only)
+	if err != nil {
+		return err
+	}
+	ours, err := openDoorbell(ctx, *batching)
 	if err != nil {
 		return err
 	}
@@ -73,47 +76,68 @@ func run(ctx context.Context, rounds int) error {
 	defer theirs.close()
 
 	info := ours.device.Info()
-	fmt.Printf("%s, %s, %d cores. Time for one launch: median (least to most) of %d rounds.\n\n",
-		info.Model, info.Driver, runtime.NumCPU(), rounds)
-	fmt.Println("| Work | Doorbell | CUDA C++ | Doorbell's rate |\n| --- | ---: | ---: | ---: |")
+	fmt.Printf("%s, driver for %s, %d cores.\n", info.Model, info.Driver, runtime.NumCPU())
+	if wanted.MatchString("costs") { // first, before other work has left threads behind
+		if err := cmp.Or(ours.reportWaiters(), ours.reportAllocations()); err != nil {
+			return err
+		}
+	}
+	fmt.Printf("\nMedians of %d rounds, with the CPU cores used in brackets.\n\n", *rounds)
+	fmt.Println("| Work | Doorbell | CUDA C++ | Rate | Aim | CUDA graphs |\n|---|---:|---:|---:|---:|---:|")
 	for _, w := range works {
-		times, err := measure(w, rounds, ours.do, theirs.do)
+		if !wanted.MatchString(w.name) {
+			continue
+		}
+		sides := []side{{"Doorbell", ours.do}, {"CUDA C++", theirs.plainly}}
+		if w.graph {
+			sides = append(sides, side{"CUDA graphs", theirs.byGraph})
+		}
+		medians, err := measure(w, sides)
 		if err != nil {
 			return fmt.Errorf("%s: %w", w.name, err)
 		}
-		fmt.Printf("| %s, %d | %s | %s | %.2fx |\n",
-			w.title, w.count, times[0], times[1], times[1].median()/times[0].median())
+		graphs := ""
+		if w.graph {
+			graphs = w.show(medians[2])
+		}
+		fmt.Printf("| %s | %s | %s | %.2fx | %.2fx | %s |\n", w.title, w.show(medians[0]), w.show(medians[1]),
+			float64(medians[1].took)/float64(medians[0].took), w.bar, graphs)
 	}
 	return nil
 }
 
-// sample is microseconds for one launch, sorted.
-type sample []float64
-
-func (s sample) median() float64 { return s[len(s)/2] }
-
-func (s sample) String() string {
-	return fmt.Sprintf("%.2f µs (%.2f to %.2f)", s.median(), s[0], s[len(s)-1])
-}
-
-func measure(w work, rounds int, sides ...side) ([]sample, error) {
-	samples := make([]sample, len(sides))
-	for round := range rounds + 1 {
-		for i, do := range sides {
-			took, sum, err := do(w)
+// measure returns each side's median round.
+func measure(w *work, sides []side) (medians []outcome, err error) {
+	outcomes := make([][]outcome, len(sides))
+	for range *rounds + 1 {
+		seed := rand.Uint64() // so that nothing left from an earlier round passes
+		want := w.want(w, seed)
+		for i, s := range sides {
+			o, err := s.do(w, seed)
 			if err != nil {
-				return nil, err
+				return nil, fmt.Errorf("%s: %w", s.name, err)
 			}
-			if sum != w.want() {
-				return nil, fmt.Errorf("side %d computed %#x, not %#x", i+1, sum, w.want())
+			if o.result != want {
+				return nil, fmt.Errorf("%s computed %#x, not %#x", s.name, o.result, want)
 			}
-			if round > 0 { // the first warms up
-				samples[i] = append(samples[i], float64(took)/float64(time.Microsecond)/float64(w.count))
-			}
+			outcomes[i] = append(outcomes[i], o)
 		}
 	}
-	for _, s := range samples {
-		slices.Sort(s)
+	for _, all := range outcomes {
+		all = all[1:] // the first warms up
+		slices.SortFunc(all, func(a, b outcome) int { return cmp.Compare(a.took, b.took) })
+		medians = append(medians, all[len(all)/2])
 	}
-	return samples, nil
+	return medians, nil
+}
+
+func (w *work) show(o outcome) string {
+	each, cores := float64(o.took)/float64(w.count), float64(o.used)/float64(o.took)
+	switch {
+	case w.bandwidth:
+		return fmt.Sprintf("%.1f GB/s (%.1f)", float64(8*w.words)/each, cores)
+	case each < 100:
+		return fmt.Sprintf("%.1f ns (%.1f)", each, cores)
+	}
+	return fmt.Sprintf("%.2f µs (%.1f)", each/1000, cores)
 }
