@@ -1,0 +1,127 @@
+//go:build linux && amd64
+
+package rocmtest
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/doorbell/doorbell/internal/testenv"
+)
+
+const (
+	debianLibs = "/usr/lib/x86_64-linux-gnu"
+	llvm22     = "/usr/lib/llvm-22"
+)
+
+var cxxFlags = []string{"-std=c++17", "-O2"}
+
+// cachePath is a place in the folder that .ci/install fills.
+func cachePath(tb testing.TB, name string) string {
+	tb.Helper()
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		testenv.Missing(tb, err.Error())
+	}
+	return filepath.Join(dir, "doorbell-test", name)
+}
+
+// need returns the path of a file that .ci/install provides, or ends the test.
+func need(tb testing.TB, path string) string {
+	tb.Helper()
+	if _, err := os.Stat(path); err != nil {
+		testenv.Missing(tb, path+" is not installed")
+	}
+	return path
+}
+
+// A hipRuntime gives the flags that link a program against one release of libamdhip64.
+type hipRuntime func(testing.TB) []string
+
+func hip5(tb testing.TB) []string {
+	tb.Helper()
+	return []string{need(tb, debianLibs+"/libamdhip64.so")}
+}
+
+func hip6(tb testing.TB) []string {
+	tb.Helper()
+	library := need(tb, cachePath(tb, "hip-6.3/lib/libamdhip64.so"))
+	// It needs the libstdc++ beside it, which is newer than the one that the linker sees.
+	return []string{library, "-Wl,-rpath," + filepath.Dir(library), "-Wl,--allow-shlib-undefined"}
+}
+
+// A hipProgram is testdata/NAME.hip, with what it takes to build.
+type hipProgram struct {
+	name    string
+	flags   []string // for the compiler
+	header  string   // beyond HIP's own, under /usr/include
+	library string   // beyond HIP's own
+}
+
+func (p hipProgram) build(tb testing.TB, runtime hipRuntime) string {
+	tb.Helper()
+	libraries := runtime(tb)
+	if p.library != "" {
+		libraries = append(libraries, need(tb, filepath.Join(debianLibs, p.library)))
+	}
+	need(tb, filepath.Join("/usr/include", p.header))
+	object := compile(tb, testenv.Tool(tb, "hipcc"), "testdata/"+p.name+".hip",
+		slices.Concat(cxxFlags, p.flags, []string{"-c", "--offload-arch=" + *target})...)
+	return compile(tb, testenv.Tool(tb, "g++"), object, libraries...)
+}
+
+// compiling holds a *sync.Mutex for each output, so that parallel tests share one compilation.
+var compiling sync.Map
+
+// compile runs a compiler on one input, unless the cache has the result, and returns the path of that result.
+func compile(tb testing.TB, compiler, input string, flags ...string) string {
+	tb.Helper()
+	output := cachePath(tb, fmt.Sprintf("build/%s-%x", filepath.Base(input), cacheKey(tb, compiler, input, flags)))
+	if slices.Contains(flags, "-c") {
+		output += ".o"
+	}
+	mu, _ := compiling.LoadOrStore(output, new(sync.Mutex))
+	mu.(*sync.Mutex).Lock()
+	defer mu.(*sync.Mutex).Unlock()
+	if _, err := os.Stat(output); err == nil {
+		return output
+	}
+
+	must(tb, os.MkdirAll(filepath.Dir(output), 0o777))
+	partial := fmt.Sprintf("%s.%d", output, os.Getpid())
+	cmd := exec.CommandContext(tb.Context(), compiler, slices.Concat([]string{input, "-o", partial}, flags)...)
+	if log, err := cmd.CombinedOutput(); err != nil {
+		tb.Fatalf("%s: %v\n%s", cmd, err, log)
+	}
+	must(tb, os.Rename(partial, output))
+	return output
+}
+
+func cacheKey(tb testing.TB, compiler, input string, flags []string) []byte {
+	tb.Helper()
+	installed, err := os.Stat(compiler)
+	must(tb, err)
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%q %d %q", compiler, installed.ModTime().Unix(), flags)
+	headers, err := filepath.Glob("testdata/*.h")
+	must(tb, err)
+	for _, name := range append(headers, input) {
+		content, err := os.ReadFile(name)
+		must(tb, err)
+		fmt.Fprintf(hash, "%x", sha256.Sum256(content))
+	}
+	return hash.Sum(nil)[:8]
+}
+
+func must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}

@@ -1,0 +1,102 @@
+//go:build linux && amd64
+
+package rocmtest
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+)
+
+var hipRuntimes = map[string]hipRuntime{"5.2": hip5, "6.3": hip6}
+
+// The hardware has waves of 64 too, but HIP's header refuses them where it sees the processor's macro.
+var wave64 = []string{"-mwavefrontsize64", "-U__gfx1030__", "-DWAVE_SIZE=64"}
+
+func onEachRuntime(t *testing.T, test func(*testing.T, hipRuntime)) {
+	t.Helper()
+	t.Parallel()
+	for version, runtime := range hipRuntimes {
+		t.Run(version, func(t *testing.T) { test(t, runtime) })
+	}
+}
+
+func TestHIP(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		program hipProgram
+		gpus    int
+	}{
+		"trivial": {program: hipProgram{name: "trivial"}},
+		"streams": {program: hipProgram{name: "streams"}},
+		"memory":  {program: hipProgram{name: "memory"}},
+		"peers":   {program: hipProgram{name: "peers"}, gpus: 2},
+		"kernels": {program: hipProgram{name: "kernels"}},
+		"wave64":  {program: hipProgram{name: "kernels", flags: wave64}},
+		"debug":   {program: hipProgram{name: "math", flags: []string{"-O0"}}},
+		"math":    {program: hipProgram{name: "math"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEachRuntime(t, func(t *testing.T, runtime hipRuntime) {
+				job{program: test.program.build(t, runtime), gpus: test.gpus}.pass(t)
+			})
+		})
+	}
+}
+
+// Debian builds these libraries against its own HIP.
+func TestLibraries(t *testing.T) {
+	t.Parallel()
+	for _, program := range []hipProgram{
+		{name: "rocprim", header: "rocprim/rocprim.hpp"},
+		{name: "rocrand", header: "rocrand/rocrand.h", library: "librocrand.so"},
+		{name: "rocsparse", header: "rocsparse/rocsparse.h", library: "librocsparse.so"},
+	} {
+		t.Run(program.name, func(t *testing.T) {
+			t.Parallel()
+			job{program: program.build(t, hip5)}.pass(t)
+		})
+	}
+}
+
+func TestFaultEndsProgramWithReport(t *testing.T) {
+	onEachRuntime(t, func(t *testing.T, runtime hipRuntime) {
+		program := hipProgram{name: "faults"}.build(t, runtime)
+		for _, name := range []string{"outOfBounds", "useAfterFree", "nullPointer", "pageableMemory", "failedAssertion"} {
+			t.Run(name, func(t *testing.T) {
+				o := job{program: program, args: []string{name}}.run(t)
+				if o.state.Success() || endedBy(o, syscall.SIGSEGV) || endedBy(o, syscall.SIGBUS) {
+					t.Errorf("want a failing status, and no crash")
+				}
+				if !strings.Contains(o.stderr, reportPrefix) || !strings.Contains(o.stdout, "expect ") {
+					t.Errorf("want a report, and what to expect of it")
+				}
+				for line := range strings.Lines(o.stdout) {
+					want, ok := strings.CutPrefix(strings.TrimSpace(line), "expect ")
+					if ok && !strings.Contains(o.stderr, want) {
+						t.Errorf("the report does not mention %q", want)
+					}
+				}
+				t.Log(o)
+			})
+		}
+	})
+}
+
+// endedBy also knows the shell's way to pass on a child's death.
+func endedBy(o outcome, signal syscall.Signal) bool {
+	return o.state.Sys().(syscall.WaitStatus).Signal() == signal || o.state.ExitCode() == 128+int(signal)
+}
+
+// BenchmarkTrivialProgram times a whole process, from doorbell exec to its exit.
+func BenchmarkTrivialProgram(b *testing.B) {
+	for version, runtime := range hipRuntimes {
+		b.Run(version, func(b *testing.B) {
+			trivial := job{program: hipProgram{name: "trivial"}.build(b, runtime)}
+			trivial.pass(b)
+			for b.Loop() {
+				trivial.pass(b)
+			}
+		})
+	}
+}
