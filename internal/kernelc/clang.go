@@ -55,6 +55,10 @@ func findClang(ctx context.Context) (string, error) {
 // commonFlags are the same for every target.
 var commonFlags = []string{
 	"-std=c++20", "--offload-device-only", "-fno-exceptions", "-fno-rtti", "-fno-crash-diagnostics",
+	// nvcc takes these.
+	"-Wno-c++11-narrowing", "-Wno-register", "-Wno-deprecated-volatile", "-Wno-pass-failed",
+	// Kernels shuffle variables that only one lane has set. Clang would take that to mean that every lane sets them.
+	"-Xclang", "-no-enable-noundef-analysis",
 	// Nothing comes from a vendor's toolkit or from the host, not even the size of long.
 	"-nogpuinc", "-nogpulib", "-nostdlibinc", "-nostdinc++", "--no-default-config", "--target=x86_64-unknown-linux-gnu",
 	// Nothing in the output depends on the path or the run.
@@ -78,7 +82,7 @@ var typeFlags = []string{
 // targetArguments returns the part of clang's command line that says what to make.
 func (j *job) targetArguments() ([]string, error) {
 	vendor, err := vendorFlags(j.target)
-	return slices.Concat(commonFlags, vendor, []string{
+	return slices.Concat(commonFlags, vendor, j.flags, []string{
 		"--offload-arch=" + j.target.String(), "-O" + cmp.Or(j.opts.Optimize, "2"),
 	}), err
 }
@@ -95,9 +99,7 @@ func (j *job) sourceArguments() []string {
 		"-ffile-prefix-map=" + includeDir(j.work) + "=",
 		"-isystem", includeDir(j.work),
 		"-include", filepath.Join(includeDir(j.work), prelude),
-	}
-	for _, define := range j.opts.Defines {
-		args = append(args, "-D", define)
+		"-include", filepath.Join(includeDir(j.work), definesHeader),
 	}
 	for _, dir := range j.opts.IncludeDirs {
 		args = append(args, "-I", dir)

@@ -4,6 +4,7 @@ import (
 	"embed"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 //go:embed include
@@ -12,25 +13,57 @@ var headers embed.FS
 // prelude is included ahead of every source, as nvcc does with cuda_runtime.h.
 const prelude = "doorbell.h"
 
-// preludeAliases are headers that kernels include out of habit, for what the prelude gives them.
-var preludeAliases = []string{
-	"cuda.h", "cuda_runtime.h", "device_launch_parameters.h", "hip/hip_runtime.h", "math.h",
+// aliases lists, for a built-in header, the names under which programs ask for it.
+var aliases = map[string]string{
+	prelude: `cuda.h cuda_runtime.h cuda_runtime_api.h cuda_profiler_api.h device_launch_parameters.h device_functions.h
+		device_atomic_functions.h math_functions.h vector_types.h vector_functions.h builtin_types.h driver_types.h
+		hip/hip_runtime_api.h hip/device_functions.h hip/math_functions.h hip/hip_vector_types.h
+		math.h stdio.h stdlib.h string.h time.h inttypes.h memory.h sys/types.h new
+		cfloat cinttypes climits cmath cstddef cstdint cstdio cstdlib cstring ctime
+		cuda/std/cfloat cuda/std/climits cuda/std/cmath cuda/std/cstddef cuda/std/cstdint` +
+		// Of these only host code has need, and what it misses in them is left out with it.
+		` ctype.h errno.h fcntl.h getopt.h malloc.h omp.h pthread.h strings.h sys/stat.h sys/time.h unistd.h
+		cctype cerrno cstdarg`,
+	"doorbell/std.h": `algorithm array bit concepts limits type_traits utility
+		cuda/std/array cuda/std/bit cuda/std/limits cuda/std/type_traits cuda/std/utility`,
+	"doorbell/host.h": `atomic chrono deque exception filesystem format fstream functional initializer_list iomanip
+		iostream iterator list map memory mutex numeric optional ostream queue random set span sstream stdexcept string
+		string_view thread tuple unordered_map unordered_set vector`,
+	"cooperative_groups.h": "cooperative_groups/reduce.h cooperative_groups/scan.h hip/hip_cooperative_groups.h",
 }
 
 func includeDir(work string) string { return filepath.Join(work, "include") }
 
+// definesHeader holds the user's macros. They come after the prelude, where names such as N and T would do harm.
+const definesHeader = "command line"
+
 // writeHeaders fills includeDir(work).
-func writeHeaders(work string) error {
+func writeHeaders(work string, defines []string) error {
 	if err := os.CopyFS(work, headers); err != nil {
 		return err
 	}
-	for _, name := range preludeAliases {
-		path := filepath.Join(includeDir(work), name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-			return err
+	var text strings.Builder
+	for _, define := range defines {
+		name, value, ok := strings.Cut(define, "=")
+		if !ok {
+			value = "1"
 		}
-		if err := os.WriteFile(path, []byte("#include <"+prelude+">\n"), 0o600); err != nil {
-			return err
+		value, _, _ = strings.Cut(value, "\n")
+		text.WriteString("#define " + name + " " + value + "\n\n")
+	}
+	text.WriteString("#include <assert.h>\n")
+	if err := os.WriteFile(filepath.Join(includeDir(work), definesHeader), []byte(text.String()), 0o600); err != nil {
+		return err
+	}
+	for header, names := range aliases {
+		for name := range strings.FieldsSeq(names) {
+			path := filepath.Join(includeDir(work), name)
+			if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+				return err
+			}
+			if err := os.WriteFile(path, []byte("#include <"+header+">\n"), 0o600); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,7 +61,7 @@ func build(ctx context.Context, source string, opts Options, typed bool) ([]byte
 		return nil, nil, err
 	}
 	defer os.RemoveAll(work)
-	if err := writeHeaders(work); err != nil {
+	if err := writeHeaders(work, opts.Defines); err != nil {
 		return nil, nil, err
 	}
 
@@ -97,7 +98,27 @@ func build(ctx context.Context, source string, opts Options, typed bool) ([]byte
 		}
 		entries = append(entries, j.module.Entry)
 	}
+	if opts.Diagnostics != nil {
+		warnOfMissingKernels(opts.Diagnostics, source, jobs[0].module)
+	}
 	return image.WriteBundle(entries), jobs[0].types, nil
+}
+
+var (
+	comment        = regexp.MustCompile(`//.*|(?s:/\*.*?\*/)`)
+	kernelTemplate = regexp.MustCompile(`\btemplate\s*<[^;{}]*\b__global__\b[^;{}]*?\b([A-Za-z]\w*)\s*\([^;{}]*\{`)
+)
+
+// warnOfMissingKernels points out the kernel templates of the source's own file that nothing instantiates.
+func warnOfMissingKernels(w io.Writer, source string, module *image.Module) {
+	text, _ := os.ReadFile(source)
+	for _, m := range kernelTemplate.FindAllSubmatch(comment.ReplaceAll(text, nil), -1) {
+		mangled := fmt.Sprintf("%d%sI", len(m[1]), m[1])
+		if !slices.ContainsFunc(module.Kernels, func(k image.Kernel) bool { return strings.Contains(k.Name, mangled) }) {
+			fmt.Fprintf(w, "%s: warning: the template %s makes no kernel until it is instantiated, as in "+
+				"\"template __global__ void %[2]s<...>(...);\"\n", source, m[1])
+		}
+	}
 }
 
 // A job compiles a source for one target.
@@ -107,6 +128,7 @@ type job struct {
 	target              image.Target
 	id                  string // sets its files apart from those of other jobs
 
+	flags []string // what the source turned out to need
 	input []string // the arguments that give clang the source
 
 	module   *image.Module
@@ -118,8 +140,11 @@ func (j *job) run(ctx context.Context, typed bool) error {
 	j.input = j.sourceArguments()
 	code, log, err := j.invoke(ctx)
 	if err != nil && hasConstructors.MatchString(log) {
-		j.input = append(j.input, allowConstructors)
+		j.flags = append(j.flags, allowConstructors)
 		code, log, err = j.invoke(ctx)
+	}
+	if err != nil && len(errorReports(log)) > 0 {
+		code, log, err = j.retryWithoutHostCode(ctx, err)
 	}
 	if err != nil {
 		return err
@@ -161,6 +186,8 @@ func (j *job) invoke(ctx context.Context, flags ...string) (output []byte, log s
 	case err != nil:
 		return nil, log, fmt.Errorf("%s: %w\n%s", filepath.Base(j.clang), err, strings.TrimSpace(log))
 	}
-	output, err = os.ReadFile(path)
+	if !slices.Contains(flags, "-fsyntax-only") {
+		output, err = os.ReadFile(path)
+	}
 	return output, log, err
 }

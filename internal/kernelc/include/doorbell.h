@@ -3,6 +3,8 @@
 // amdgpu.h and nvptx.h each define the same few primitives in namespace __doorbell. All else is written once on those.
 #pragma once
 
+#include <float.h>
+#include <limits.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -31,3 +33,9 @@
 #include "doorbell/integer.h"
 #include "doorbell/math.h"
 #include "doorbell/warp.h"
+
+#include "doorbell/dialects.h"
+#include "doorbell/launch.h"
+#include "doorbell/print.h"
+
+#include "doorbell/libc.h"

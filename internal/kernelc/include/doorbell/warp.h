@@ -44,3 +44,42 @@ template <class T> __DOORBELL_INLINE T __shfl_xor_sync(unsigned mask, T value, i
   unsigned self = __lane_id(), source = self ^ (bits & (warpSize - 1));
   return __doorbell::shuffle(mask, value, source <= (self | (width - 1)) ? source : self);
 }
+
+namespace __doorbell {
+
+// fold_lanes combines the values of the lanes in mask, lowest lane first.
+template <class R, class T, class F> __DOORBELL_INLINE R fold_lanes(unsigned mask, T value, R result, F combine) {
+  for (unsigned rest = mask; rest != 0; rest &= rest - 1) {
+    unsigned source = __builtin_ctz(rest);
+    result = combine(result, shuffle(mask, value, source), source);
+  }
+  return result;
+}
+
+} // namespace __doorbell
+
+template <class T> __DOORBELL_INLINE unsigned __match_any_sync(unsigned mask, T value) {
+  static_assert(sizeof(T) <= 8, "lanes can match at most 8 bytes");
+  unsigned long bits = 0;
+  __builtin_memcpy(&bits, &value, sizeof(T));
+  return __doorbell::fold_lanes(mask, bits, 0u, [=](unsigned peers, unsigned long theirs, unsigned source) {
+    return peers | unsigned(theirs == bits) << source;
+  });
+}
+
+template <class T> __DOORBELL_INLINE unsigned __match_all_sync(unsigned mask, T value, int *all) {
+  *all = __match_any_sync(mask, value) == mask;
+  return *all ? mask : 0;
+}
+
+#define __DOORBELL_REDUCE(name, start, combined)                                                                       \
+  template <class X, class T = decltype(+X())> __DOORBELL_INLINE T __reduce_##name##_sync(unsigned mask, X value) {    \
+    return __doorbell::fold_lanes(mask, T(value), T(start), [](T a, T b, unsigned) -> T { return combined; });         \
+  }
+__DOORBELL_REDUCE(add, 0, a + b)
+__DOORBELL_REDUCE(min, value, b < a ? b : a)
+__DOORBELL_REDUCE(max, value, b > a ? b : a)
+__DOORBELL_REDUCE(and, value, a & b)
+__DOORBELL_REDUCE(or, 0, a | b)
+__DOORBELL_REDUCE(xor, 0, a ^ b)
+#undef __DOORBELL_REDUCE
