@@ -1,0 +1,75 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/doorbell/doorbell/internal/testenv"
+)
+
+const modulePath = "github.com/doorbell/doorbell"
+
+// runInModule runs a script in a module that requires this one, with the go command and no network.
+func runInModule(t *testing.T, script string) {
+	t.Helper()
+	testenv.Tool(t, "clang-22")
+	testenv.Tool(t, "ld.lld-22")
+	caches, err := exec.CommandContext(t.Context(), testenv.Tool(t, "go"), "env", "GOCACHE", "GOMODCACHE").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	root, err := filepath.Abs("../..")
+	if err != nil {
+		t.Fatal(err)
+	}
+	testscript.Run(t, testscript.Params{
+		Files: []string{script},
+		Cmds:  map[string]func(*testscript.TestScript, bool, []string){"status": wantStatus},
+		Setup: func(env *testscript.Env) error {
+			build, modules, _ := strings.Cut(strings.TrimSpace(string(caches)), "\n")
+			env.Vars = append(env.Vars, "GOCACHE="+build, "GOMODCACHE="+modules, "GOFLAGS=-mod=mod -buildvcs=false",
+				"GOPROXY=off", "GOSUMDB=off", "GOTOOLCHAIN=local", "DOORBELL_DEVICE=soft", "GORACE=atexit_sleep_ms=0")
+			requirements := strings.Replace(readFile(t, root, "go.mod"), modulePath, "example.com/user", 1)
+			requirements += fmt.Sprintf("require %s v0.0.0\nreplace %[1]s => %q\n", modulePath, root)
+			if err := os.WriteFile(filepath.Join(env.WorkDir, "go.mod"), []byte(requirements), 0o600); err != nil {
+				return err
+			}
+			return os.WriteFile(filepath.Join(env.WorkDir, "go.sum"), []byte(readFile(t, root, "go.sum")), 0o600)
+		},
+	})
+}
+
+func readFile(t *testing.T, path ...string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(path...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func TestBindings(t *testing.T) { runInModule(t, "testdata/bindings.txtar") }
+
+func TestTutorial(t *testing.T) {
+	page := readFile(t, "../../docs/tutorial.md")
+	script := readFile(t, "testdata/tutorial.txtar")
+	for _, m := range regexp.MustCompile("(?s)```\\w+\n// (\\S+)\n(.*?)```").FindAllStringSubmatch(page, -1) {
+		script += "-- " + m[1] + " --\n" + m[2]
+		if m[1] == "stats.cu" {
+			script += "-- wrong.txt --\n" + strings.Replace(m[2], "i < n", "i <= n", 1)
+		}
+	}
+	script += "-- output.txt --\n" + regexp.MustCompile(`\$ go run \.\n([^`+"`]*)").FindStringSubmatch(page)[1]
+	path := filepath.Join(t.TempDir(), "tutorial.txtar")
+	if err := os.WriteFile(path, []byte(script), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	runInModule(t, path)
+}

@@ -1,0 +1,5 @@
+// Package gentest runs what doorbell gen writes, on every device that the machine has.
+package gentest
+
+//go:generate go run ../../cmd/doorbell gen types.cu
+//go:generate go run ../../cmd/doorbell gen print.cu
