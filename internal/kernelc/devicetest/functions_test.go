@@ -135,6 +135,11 @@ var functions = []function{
 	binary("pow", 30, plainPow, pow),
 	binary("pow", 2000, plainPow, pow), // a large power of a base near 1 magnifies any error in the logarithm
 
+	unary("pow", 10, func(x float64) float64 { return plainPow(x, -5) },
+		func(x number) number { return pow(x, exact(-5)) }).as("pow(x, -5)"),
+	unary("pow", 1, func(x float64) float64 { return plainPow(x, 1<<24+1) },
+		func(x number) number { return pow(x, exact(1<<24+1)) }).as("pow(x, 0x1000001)"),
+
 	sine, sine.as("(sincos(x, &a, &b), a)"), cosine, cosine.as("(sincos(x, &a, &b), b)"),
 	sinePi, sinePi.as("(sincospi(x, &a, &b), a)"), cosinePi, cosinePi.as("(sincospi(x, &a, &b), b)"),
 	unary("tan", 1e5, math.Tan, func(x number) number { return quo(sin(x), cos(x)) }),
@@ -196,6 +201,11 @@ var functions = []function{
 	}),
 	exactly2("ldexp(x, __double2int_rz(y * 16))", func(x, y float64) float64 {
 		return math.Ldexp(x, int(saturated(y*16, -1e6, 1e6)))
+	}),
+	exactly1("scalbln(x, -1L << 40)", func(x float64) float64 { return math.Ldexp(x, -1e6) }),
+	exactly("isnormal(x) + 2 * (x == x && signbit(x))", func(a arguments) float64 {
+		normal := isFinite(a.x) && math.Abs(a.x) >= ulp(0, a.single)/ulp(1, a.single)
+		return count(normal) + 2*count(!math.IsNaN(a.x) && math.Signbit(a.x))
 	}),
 	exactly2("fdim(x, y)", func(x, y float64) float64 {
 		if x <= y {

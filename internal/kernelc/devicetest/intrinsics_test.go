@@ -143,6 +143,9 @@ func TestRoundingIntrinsics(t *testing.T) {
 		{"__fmul_rn(x, y) + z", func(x, y, z float64) float64 {
 			return binary32.fma(nearest, binary32.convert(nearest, x*y), 1, z)
 		}},
+		{"__frsqrt_rn(x)", func(x, _, _ float64) float64 {
+			return binary32.round(nearest, 1/math.Sqrt(x), func() number { return quo(one, sqrt(exact(x))) })
+		}},
 		{"__hiloint2double(__double2hiint(in[i].x), __double2loint(in[i].x))", func(x, _, _ float64) float64 { return x }},
 	}...))
 }

@@ -105,7 +105,7 @@ func (f function) reference(a arguments) reference {
 	plain := f.plain(a)
 	regular := isRegular(a.x) && (!f.usesY() || isRegular(a.y))
 	// Go's zeros and infinities are trusted only at a function's roots and poles, and not for underflow or overflow.
-	root := !isRegular(plain) && !f.usesY() && a.x*2 == math.Trunc(a.x*2) && (math.Abs(a.x) <= 2 ||
+	root := !isRegular(plain) && !f.usesY() && a.x*2 == math.Trunc(a.x*2) && (math.Abs(a.x) <= 2 && f.name != "pow" ||
 		strings.HasSuffix(f.name, "pi") || f.name == "lgamma" && a.x < 0)
 	switch {
 	case f.precise == nil || math.IsNaN(plain) || root || !regular && !isRegular(plain):

@@ -111,7 +111,8 @@ func checkHalfGEMV(r rig) {
 	// Small integers keep every sum exact, in any order.
 	a, x, y := uniform[int32](rows*cols, -4, 4), uniform[int32](cols, -4, 4), zeros[float16.Float16](r, rows)
 	halves := func(values []int32) *doorbell.Buffer[float16.Float16] {
-		return upload(r, tabulate(len(values), func(i int) float16.Float16 { return float16.Fromfloat32(float32(values[i])) }))
+		convert := func(i int) float16.Float16 { return float16.Fromfloat32(float32(values[i])) }
+		return upload(r, tabulate(len(values), convert))
 	}
 	r.run("hgemv", blocks(rows, 64, 0), halves(a), halves(x), y, int32(cols))
 	got := download(r, y)

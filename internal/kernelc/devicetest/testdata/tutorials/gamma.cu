@@ -9,6 +9,7 @@ __global__ void toGrey(const uchar4 *const rgba, unsigned char *const grey, int 
     if (p.x >= numCols || p.y >= numRows) return;
 
     uchar4 c = rgba[p.y * numCols + p.x];
-    float luminance = .2126f * powf(c.x / 255.f, 2.2f) + .7152f * powf(c.y / 255.f, 2.2f) + .0722f * pow(c.z / 255., 2.2);
+    float luminance = .2126f * powf(c.x / 255.f, 2.2f) + .7152f * powf(c.y / 255.f, 2.2f) +
+                      .0722f * pow(c.z / 255., 2.2);
     grey[p.y * numCols + p.x] = toByte(pow(luminance, 1 / 2.2f));
 }

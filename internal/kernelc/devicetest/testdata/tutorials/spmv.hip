@@ -1,7 +1,8 @@
 #include <hip/hip_runtime.h>
 
 // One wavefront a row of a CSR matrix.
-__global__ void spmv_csr(int rows, const int* row_ptr, const int* col_ind, const double* val, const double* x, double* y)
+__global__ void spmv_csr(int rows, const int* row_ptr, const int* col_ind, const double* val, const double* x,
+                         double* y)
 {
     const int id   = hipBlockIdx_x * hipBlockDim_x + hipThreadIdx_x;
     const int row  = id / warpSize;

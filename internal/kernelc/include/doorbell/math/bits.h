@@ -56,7 +56,7 @@ __DOORBELL_GENERIC T clamp(T x, same<T> limit) { return fabs(x) > limit ? copysi
 // is_regular says that x is finite and not zero.
 __DOORBELL_GENERIC bool is_regular(T x) { return x != 0 && __builtin_isfinite(x); }
 
-// saturate truncates x to an integer type as NVIDIA's conversions do, with 0 for a NaN.
+// saturate truncates x to the nearest value that an integer type has, and gives 0 for a NaN.
 template <class I, class T> __DOORBELL_INLINE I saturate(T x) {
   constexpr I least = __is_signed(I) ? I(1ull << (8 * sizeof(I) - 1)) : 0, most = ~least;
   return x >= T(most) ? most : x > T(least) ? I(x) : x != x ? 0 : least;
