@@ -7,6 +7,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/backend"
 	"github.com/doorbell/doorbell/internal/fifo"
+	"github.com/doorbell/doorbell/internal/symbol"
 )
 
 type position = backend.Position
@@ -243,7 +244,7 @@ func (q *Queue) sendHeld() {
 		}
 		if err := q.send(c); err != nil {
 			if c.kind == launchCommand {
-				err = fmt.Errorf("launch %s: %w", c.launch.Kernel.Info().Name, err)
+				err = fmt.Errorf("launch %s: %w", symbol.Readable(c.launch.Kernel.Info().Name), err)
 			}
 			q.markIssued()
 			q.doom(c.at, err)

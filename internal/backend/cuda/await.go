@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"context"
+	"math/bits"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -16,12 +17,13 @@ const (
 	spinUntil = 2 * time.Millisecond
 	napUntil  = 32 * time.Millisecond
 
-	pauseShare = 64 // a nap or a sleep is this share of the wait so far
+	napShare   = 64 // a nap is this share of the wait so far
+	sleepShare = 32 // and a sleep at most this
 	maxNappers = 2  // each holds an OS thread
 	minSleep   = time.Millisecond
-	maxSleep   = 8 * time.Millisecond
+	maxSleep   = 16 * time.Millisecond
 
-	// burstNap replaces spinning while the feeder has hundreds of calls to make, so that a burst takes no further core.
+	// burstNap replaces spinning while the queue has hundreds of commands to go, so that a burst takes no further core.
 	burstNap     = 50 * time.Microsecond
 	burstBacklog = 256
 )
@@ -31,7 +33,7 @@ func (q *queue) Await(ctx context.Context, mark backend.Position) {
 	pending := func() bool { return q.reached() < mark && q.final.Load() == nil }
 	for start := time.Now(); pending(); {
 		switch waited := time.Since(start); {
-		case q.feeder.taking() && q.unfinished() >= burstBacklog:
+		case waited < spinUntil && q.unfinished() >= burstBacklog:
 			d.napOrSleep(burstNap)
 		case waited < spinSlice:
 			spin(pending)
@@ -40,9 +42,9 @@ func (q *queue) Await(ctx context.Context, mark backend.Position) {
 			spin(pending)
 			d.spinners.leave()
 		case waited < napUntil:
-			d.napOrSleep(waited / pauseShare)
+			d.napOrSleep(waited / napShare)
 		default:
-			time.Sleep(min(max(waited/pauseShare, minSleep), maxSleep))
+			d.sleep(ctx, min(max(waited/sleepShare, minSleep), maxSleep))
 		}
 		if !pending() || ctx.Err() != nil {
 			return
@@ -66,6 +68,15 @@ func (d *device) napOrSleep(span time.Duration) {
 	}
 	nap(span)
 	d.nappers.leave()
+}
+
+// sleep ends on a beat that all the device's sleepers share, so that the process wakes once for them all.
+func (d *device) sleep(ctx context.Context, most time.Duration) {
+	beat := minSleep << (bits.Len64(uint64(most/minSleep)) - 1)
+	select {
+	case <-time.After(beat - time.Since(d.opened)%beat):
+	case <-ctx.Done():
+	}
 }
 
 // headcount limits how many goroutines do something at once.

@@ -14,6 +14,7 @@ import (
 	"github.com/doorbell/doorbell/internal/backend"
 	"github.com/doorbell/doorbell/internal/gpu/mem"
 	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/symbol"
 )
 
 // probePeriod is the least time between two questions to the driver about faults.
@@ -141,7 +142,7 @@ func (d *device) blame(err error) error {
 	for p := range d.programs {
 		for _, k := range p.all {
 			if k.last.unfinished() {
-				suspects = append(suspects, k.info.Name)
+				suspects = append(suspects, symbol.Readable(k.info.Name))
 			}
 		}
 	}

@@ -100,19 +100,17 @@ type backlog struct {
 
 func (b backlog) at(i int) *call { return &b.ring[(b.first+uint64(i))%ringSize] }
 
-func (f *feeder) taking() bool { return f.state.Load()&takingBit != 0 }
-
 // launching notes a launch that the feeder did not take, and starts the goroutine if it is part of a burst. If the GPU
 // is far behind, a burst is believed sooner, and later calls wait for the goroutine to start.
 func (f *feeder) launching(farBehind bool) {
-	if f.streak++; f.streak == 1 {
+	const timedFrom = 2 // a lone launch has no time to read the clock
+	if f.streak++; f.streak == timedFrom {
 		f.streakBegan = time.Now()
+	}
+	if f.streak <= timedFrom || f.streak < burstLength && !farBehind {
 		return
 	}
-	if f.streak < burstLength && !farBehind {
-		return
-	}
-	brisk := time.Since(f.streakBegan) < time.Duration(f.streak)*burstGap
+	brisk := time.Since(f.streakBegan) < time.Duration(f.streak-timedFrom+1)*burstGap
 	f.streak = 0
 	if !brisk || runtime.GOMAXPROCS(0) == 1 || f.lead.running.Swap(true) {
 		return
@@ -148,9 +146,9 @@ func (f *feeder) take(c *call) bool {
 		f.drain()
 	}
 	slot := &f.ring[index%ringSize]
-	data := append(slot.data[:0], c.data...)
+	room := slot.data[:0]
 	*slot = *c
-	slot.data = data
+	slot.data = append(room, c.data...) //nolint:gocritic // room is the slot's own
 	return f.state.CompareAndSwap(state, state+oneCall)
 }
 
