@@ -34,7 +34,8 @@ func runRandom(t *testing.T, engine wave.Engine, seed uint64, optimize bool, mem
 		binary.LittleEndian.PutUint32(memory[i:], edgeWord(rng))
 	}
 	var table mem.Table
-	table.Add(mem.Region{Base: mem.AddressOf(memory), Size: uint64(len(memory))})
+	shift := pick[uint64](rng, 0, 1<<47)
+	table.Add(mem.Region{Base: mem.AddressOf(memory) + shift, Size: uint64(len(memory)), Shift: shift})
 	w := newWorker(&GPU{memory: &table, engine: engine, properties: Properties{ComputeUnits: 1}}, 0)
 	defer w.release()
 	g := w.group
@@ -42,7 +43,8 @@ func runRandom(t *testing.T, engine wave.Engine, seed uint64, optimize bool, mem
 	shape := pick(rng, [][3]uint32{{64, 1, 1}, {16, 4, 2}, {8, 8, 1}, {75, 1, 1}, {5, 3, 7}}...)
 	w.numberWorkItems(shape)
 	w.run = &run{Dispatch: Dispatch{
-		Kernarg: mem.AddressOf(memory), GroupSegmentSize: randomSharedSize, PrivateSegmentSize: randomPrivateSize,
+		Kernarg:          mem.AddressOf(memory) + shift,
+		GroupSegmentSize: randomSharedSize, PrivateSegmentSize: randomPrivateSize,
 	}, entry: programKey{lanes: uint8(g.Lanes)}, waves: len(g.Waves)}
 	if err := w.setParameters(); err != nil {
 		t.Fatal(err)

@@ -8,6 +8,7 @@ import (
 	"github.com/doorbell/doorbell/internal/gpu/ir"
 	"github.com/doorbell/doorbell/internal/gpu/mem"
 	"github.com/doorbell/doorbell/internal/gpu/wave"
+	"github.com/doorbell/doorbell/internal/symbol"
 )
 
 // ErrUnsupported is a target or an engine that is not to be had.
@@ -31,7 +32,7 @@ type Fault struct {
 
 func (f *Fault) Error() string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "kernel %s: %s", f.Kernel, f.Reason)
+	fmt.Fprintf(&out, "kernel %s: %s", symbol.Readable(f.Kernel), f.Reason)
 	if f.Bounds != "" {
 		fmt.Fprintf(&out, ", %s", f.Bounds)
 	}

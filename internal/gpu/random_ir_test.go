@@ -237,16 +237,20 @@ func (p *randomProgram) offset(size, limit int, aligned bool) *ir.Value {
 	if aligned || p.rng.IntN(3) > 0 {
 		keep &^= uint64(min(size, 8) - 1)
 	}
+	loose := 0 // what a record has beyond the field
+	if !aligned {
+		loose = p.rng.IntN(2*size + 1)
+	}
 	start := p.Imm(ir.And, p.leaf(ir.I32, true), keep)
 	switch n := p.rng.IntN(200); {
 	case n == 0:
 		return p.leaf(ir.I32, false)
-	case n < 40 || 64*size > limit/2 && n < 150:
+	case n < 40 || 3*64*size > limit*3/4 && n < 150:
 		return start
 	case n < 150:
 		lane := pick(p.rng, p.LaneID(), p.Imm(ir.And, p.WorkItem(0), 63), p.Imm(ir.Shr, p.LaneID(), 4),
 			p.Op(ir.MinU, p.LaneID(), p.Imm(ir.Or, p.leaf(ir.I32, true), 40)), p.Op(ir.Sub, p.I32(63), p.LaneID()))
-		return p.Op(ir.Add, start, p.Imm(ir.Mul, lane, uint64(size)))
+		return p.Op(ir.Add, start, p.Imm(ir.Mul, lane, uint64(size+pick(p.rng, 0, 0, 0, size, 2*size, loose))))
 	}
 	return p.Imm(ir.And, p.leaf(ir.I32, false), keep)
 }
@@ -271,7 +275,7 @@ func (p *randomProgram) address(space ir.Space, size int, aligned bool) *ir.Valu
 	if p.rng.IntN(30) == 0 {
 		bias = map[ir.Op]uint64{ir.ZExt: 1 << 32, ir.SExt: 1 << 31}[extend] - 60
 	}
-	index := p.Imm(ir.Add, p.offset(1, 512, false), bias)
+	index := p.Imm(ir.Add, p.offset(1, 1024, false), bias)
 	base := p.Imm(ir.Sub, p.Param(ir.KernargAddress), bias*uint64(size))
 	return p.Op(ir.Add, base, p.Imm(ir.Mul, p.Op(extend, index), uint64(size)))
 }

@@ -24,11 +24,12 @@ type site struct {
 	span      int // bytes that the in-line way covers
 }
 
-// window is what a worker remembers for a site: where an allocation starts, and at how many offsets from there a
-// span, or one lane's bytes, would lie inside it. The zero value admits nothing.
-type window struct{ base, spans, lanes uint64 }
+// window is what a worker remembers for a site: where an allocation starts, for kernels and for the host, and at how
+// many offsets from there a span, or one lane's bytes, would lie inside it. The zero value admits nothing.
+type window struct{ base, host, spans, lanes uint64 }
 
-const windowSize = 24
+// The layout of a window.
+const windowHost, windowSpans, windowLanes, windowSize = 8, 16, 24, 32
 
 // partAccess is a site while it is lowered. Its instruction uses the address's registers, the mask, then any data.
 type partAccess struct {
@@ -64,7 +65,7 @@ func (l *lowering) newAccess(v *ir.Value, a *address, n int) *partAccess {
 	p.address, p.number, p.step = a, len(l.sites), access.Size
 	p.access, p.firstLane, p.span = access, n*l.partLanes(), access.Size*l.partLanes()
 	p.routineKey = routineKey{
-		op: v.Op, space: access.Space, size: access.Size, atomic: access.Atomic, indexing: a.indexing,
+		op: v.Op, space: access.Space, size: access.Size, pitch: access.Size, atomic: access.Atomic, indexing: a.indexing,
 		returns: v.Op == ir.Atomic && v.Uses() > 0,
 	}
 	stride, regular := l.strides.Of(v.Args[0])
@@ -72,6 +73,9 @@ func (l *lowering) newAccess(v *ir.Value, a *address, n int) *partAccess {
 		p.column = p.firstLane
 	} else if v.Op == ir.Load && regular && stride == 0 {
 		p.shared, p.step, p.span = true, 0, access.Size
+	} else if pitch := a.stride(); v.Op == ir.Load && pitch > access.Size && pitch <= widestPitch {
+		p.pitch, p.step = pitch, pitch
+		p.span = l.vectorsSpanned(p) * l.vectorSize
 	}
 	if access.Space == ir.Private { // The lanes' words at one offset lie together.
 		p.step, p.span = 0, access.Size
@@ -88,6 +92,13 @@ func (l *lowering) newAccess(v *ir.Value, a *address, n int) *partAccess {
 	}
 	p.uses = append(registers[:], mask)
 	return p
+}
+
+// widestPitch is the size of the largest records whose fields are loaded by reading all and picking them out.
+const widestPitch = 32
+
+func (l *lowering) vectorsSpanned(p *partAccess) int {
+	return ((l.partLanes()-1)*p.pitch + p.size + l.vectorSize - 1) / l.vectorSize
 }
 
 func (p *partAccess) canBeInLine() bool {
@@ -116,10 +127,10 @@ func (l *lowering) locate(p *partAccess, d operand, in []operand, otherwise x86.
 		l.Emit(x86.LEA, d, x86.At(x86.RCX, 4*p.firstLane))
 	default:
 		cached := x86.At(cacheRegister, p.number*windowSize)
-		l.Emit(x86.MOV, x86.RCX, x86.RAX)
-		l.Emit(x86.SUB, x86.RCX, cached)
-		l.Emit(x86.CMP, x86.RCX, cached.Plus(8))
+		l.Emit(x86.SUB, x86.RAX, cached)
+		l.Emit(x86.CMP, x86.RAX, cached.Plus(windowSpans))
 		l.JumpIf(x86.AboveOrEqual, otherwise)
+		l.Emit(x86.ADD, x86.RAX, cached.Plus(windowHost))
 		l.move(general, d, x86.RAX)
 	}
 }
@@ -156,145 +167,6 @@ func (l *lowering) eitherWay(p *partAccess, inLine func(otherwise x86.Label), se
 		l.Jump(done)
 	}))
 	l.Bind(done)
-}
-
-// source returns the address of what a part loads, as records one after another: in place, or in the staging area.
-// It must be read before the next memory operation.
-func (l *lowering) source(p *partAccess) vreg {
-	in := l.define(general, func(d operand, in []operand) {
-		l.eitherWay(p, func(otherwise x86.Label) { l.locate(p, d, in, otherwise) }, func() {
-			l.serially(p, in)
-			l.Emit(x86.LEA, d, stagedData)
-		})
-	}, p.uses...)
-	in.effect = true
-	return in.def
-}
-
-func (l *lowering) read(c class, form *x86.Form, source vreg, offset, size int) vreg {
-	return l.define(c, func(d operand, in []operand) {
-		if c == general {
-			d = d.As(max(size, 4))
-		}
-		l.Emit(form, d, x86.At(in[0], offset).As(size))
-	}, source).def
-}
-
-func (l *lowering) readScalar(source vreg, offset, size int) vreg {
-	form := [...]*x86.Form{1: x86.MOVZXB, 2: x86.MOVZXW, 4: x86.MOV, 8: x86.MOV}[size]
-	return l.read(general, form, source, offset, size)
-}
-
-// rereadable reports whether two reads of what a load addresses give the same.
-func rereadable(a *ir.Access) bool { return a.Scalar || a.Space == ir.Shared }
-
-func (l *lowering) loadUniform(v *ir.Value, a *address) {
-	access, f := v.Access(), new(loaded)
-	l.forms[v.ID].loaded = f
-	source := l.source(l.newAccess(v, a, 0))
-	for offset := 0; offset+8 <= access.Size; offset += 8 {
-		f.pairs = append(f.pairs, forms{scalar: l.readScalar(source, offset, 8)})
-	}
-	for i := range access.Words() {
-		var word forms
-		switch {
-		case rereadable(access) || i/2 >= len(f.pairs):
-			word.scalar = l.readScalar(source, 4*i, min(access.Size, 4))
-		case i%2 == 1:
-			word.scalar = l.highHalf(f.pairs[i/2].scalar)
-		default:
-			word.scalar = l.scalarBinary(ir.And, ir.I32, f.pairs[i/2].scalar, f.pairs[i/2].scalar)
-		}
-		if rereadable(access) && access.Size >= 4 {
-			word.splat, word.splatIn = part{l.read(vector, x86.VPBROADCASTD, source, 4*i, 4)}, l.block
-		}
-		f.words = append(f.words, word)
-	}
-}
-
-func (l *lowering) loadParts(v *ir.Value, a *address) {
-	access, f := v.Access(), new(loaded)
-	l.forms[v.ID].loaded = f
-	f.words, f.pairs = make([]forms, access.Words()), make([]forms, access.Size/8)
-	for n := range l.eachPart {
-		p := l.newAccess(v, a, n)
-		read := l.readRecords
-		if p.shared {
-			read = l.readRepeated
-		}
-		words, pairs := read(l.source(p), access)
-		for i, word := range words {
-			f.words[i].parts = append(f.words[i].parts, word)
-		}
-		for i, pair := range pairs {
-			f.pairs[i].parts = append(f.pairs[i].parts, pair)
-		}
-	}
-}
-
-// readRepeated reads one record into all lanes, as words and as pairs of them.
-func (l *lowering) readRepeated(source vreg, a *ir.Access) (words, pairs []part) {
-	if a.Size < 4 {
-		return []part{l.splat(ir.I32, l.readScalar(source, 0, a.Size))}, nil
-	}
-	for offset := 0; offset+8 <= a.Size; offset += 8 {
-		pair := l.read(vector, x86.VPBROADCASTQ, source, offset, 8)
-		pairs = append(pairs, part{pair, pair})
-	}
-	for i := range a.Words() {
-		if rereadable(a) || i/2 >= len(pairs) {
-			words = append(words, part{l.read(vector, x86.VPBROADCASTD, source, 4*i, 4)})
-		} else {
-			words = append(words, part{l.isa.permute(pairs[i/2][:1], func(int) int { return i % 2 })})
-		}
-	}
-	return words, pairs
-}
-
-// readRecords reads a record for each lane, as words and as pairs of them.
-func (l *lowering) readRecords(source vreg, a *ir.Access) (words, pairs []part) {
-	if a.Size < 4 {
-		form := [...]*x86.Form{1: x86.VPMOVZXBD, 2: x86.VPMOVZXWD}[a.Size]
-		return []part{{l.read(vector, form, source, 0, a.Size)}}, nil
-	}
-	count := a.Words()
-	records := make([]vreg, count)
-	for i := range records {
-		records[i] = l.read(vector, x86.VMOVUPS, source, i*l.vectorSize, l.vectorSize)
-	}
-	switch count {
-	case 1:
-		return []part{{records[0]}}, nil
-	case 2:
-		pairs = []part{part(records)}
-	case 3:
-		for w := range count {
-			words = append(words, part{l.isa.permute(records, func(i int) int { return 3*i + w })})
-		}
-		return words, []part{part(l.interleave(words[0][0], words[1][0]))}
-	default:
-		for w := range 2 {
-			word := func(i int) int { return i/2*4 + 2*w + i%2 }
-			pairs = append(pairs, part{l.isa.permute(records[:2], word), l.isa.permute(records[2:], word)})
-		}
-	}
-	for _, pair := range pairs {
-		words = append(words, l.halves(pair, 0), l.halves(pair, 1))
-	}
-	return words, pairs
-}
-
-// reuseLoadedPair serves the Pack of two words that were loaded together.
-func (l *lowering) reuseLoadedPair(v *ir.Value) bool {
-	if v.Op != ir.Pack {
-		return false
-	}
-	lo, hi := v.Args[0], v.Args[1]
-	if lo.Op != ir.Word || hi.Op != ir.Word || lo.Args[0] != hi.Args[0] || lo.Aux%2 != 0 || hi.Aux != lo.Aux+1 {
-		return false
-	}
-	l.forms[v.ID] = l.forms[lo.Args[0].ID].pairs[lo.Aux/2]
-	return true
 }
 
 // records returns part n of the words to store, laid out as in memory.

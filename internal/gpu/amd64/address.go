@@ -117,13 +117,21 @@ func (l *lowering) addressRegisters(a *address, t ir.Type, n int) (uses [3]vreg)
 	return uses
 }
 
-// canStep reports whether the addresses may be that many bytes apart, as far as can be told before they are known.
-func (a *address) canStep(bytes int) bool {
+// stride returns how many bytes the addresses lie apart, unless an index wraps. It is 0 if that is not known.
+func (a *address) stride() int {
 	switch a.kind {
 	case byLane:
-		return int(a.scale) == bytes
+		return int(a.scale)
 	case counted:
-		return int(a.step)*int(a.scale) == bytes
+		return int(a.step) * int(a.scale)
+	}
+	return 0
+}
+
+// canStep reports whether the addresses may be that many bytes apart, as far as can be told before they are known.
+func (a *address) canStep(bytes int) bool {
+	if a.kind <= counted {
+		return a.stride() == bytes
 	}
 	return bytes%int(a.scale) == 0
 }

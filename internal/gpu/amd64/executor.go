@@ -152,14 +152,14 @@ func (e *executor) compute(v *goValue) {
 // access serves the lanes that a serial routine has left, and gives the site the allocation that they were in.
 func (e *executor) access(s *site, w *window) error {
 	staging, r := e.group.Staging[:], &e.request
-	r.Op, r.Access, r.FirstLane = s.op, s.access, s.firstLane
+	r.Op, r.Access, r.FirstLane, r.Pitch = s.op, s.access, s.firstLane, s.pitch
 	r.Mask = uint64(binary.LittleEndian.Uint32(staging[maskOffset:]))
 	r.Addresses, r.Data, r.Expected = e.addresses(s), staging[dataOffset:], staging[expectedOffset:]
 	if err := e.group.Perform(r); err != nil {
 		return err
 	}
 	if region := e.group.Recent(); s.op == ir.Load || !region.ReadOnly {
-		*w = window{base: region.Base, spans: region.Places(uint64(s.span)), lanes: region.Places(uint64(s.size))}
+		*w = window{region.Base, region.Base - region.Shift, region.Places(uint64(s.span)), region.Places(uint64(s.size))}
 	}
 	return nil
 }

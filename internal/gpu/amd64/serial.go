@@ -7,11 +7,11 @@ import (
 
 // The staging area during a memory operation, for up to 16 lanes.
 const (
-	dataOffset     = 0   // a record for each lane
-	expectedOffset = 256 // for a compare-and-swap
-	indexOffset    = 384
-	baseOffset     = 512
-	maskOffset     = 520 // the lanes that are left to Go
+	dataOffset     = 0                // a record for each lane
+	expectedOffset = 16 * widestPitch // for a compare-and-swap
+	indexOffset    = expectedOffset + 16*8
+	baseOffset     = indexOffset + 16*8
+	maskOffset     = baseOffset + 8 // the lanes that are left to Go
 )
 
 var (
@@ -30,6 +30,7 @@ type routineKey struct {
 	atomic  ir.AtomicOp
 	returns bool // somebody reads the atomic's result
 	size    int
+	pitch   int // from one record to the next
 	column  int // the part's first lane, where that matters: in private memory
 }
 
@@ -127,8 +128,10 @@ func (g *generator) serveLane(k routineKey, waveLanes int, served, doubt x86.Lab
 		cached := x86.At(cacheRegister, 0).Indexed(x86.RCX, 1)
 		g.Emit(x86.MOV, x86.RAX, hostAddress)
 		g.Emit(x86.SUB, x86.RAX, cached)
-		g.Emit(x86.CMP, x86.RAX, cached.Plus(16))
+		g.Emit(x86.CMP, x86.RAX, cached.Plus(windowLanes))
 		g.JumpIf(x86.AboveOrEqual, outside)
+		g.Emit(x86.MOV, hostAddress, cached.Plus(windowHost))
+		g.Emit(x86.ADD, hostAddress, x86.RAX)
 		g.transfer(k, x86.At(hostAddress, 0), 1)
 	}
 }
@@ -177,7 +180,7 @@ func (g *generator) servePrivate(k routineKey, waveLanes int, doubt x86.Label) {
 
 // record returns the lane's record in an array in the staging area. It may overwrite RDX.
 func (g *generator) record(array operand, size int) operand {
-	if size <= 8 {
+	if size <= 8 && size&(size-1) == 0 {
 		return array.Indexed(laneNumber, size).As(size)
 	}
 	g.Emit(x86.IMUL, x86.EDX, laneNumber.As(4), x86.Imm(size))
@@ -190,7 +193,7 @@ func (g *generator) transfer(k routineKey, memory operand, spread int) {
 		g.update(k, memory.As(k.size))
 		return
 	}
-	record := g.record(stagedData, k.size)
+	record := g.record(stagedData, k.pitch)
 	for offset := 0; offset < k.size; {
 		size := min(k.size-offset, 8)
 		if spread > 1 {

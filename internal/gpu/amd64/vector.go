@@ -87,7 +87,8 @@ var integerForms = [ir.NumOps]x86.Pair{
 // The immediates of VRNDSCALE.
 var roundings = [ir.NumOps]int{ir.FRoundEven: 8, ir.FFloor: 9, ir.FCeil: 10, ir.FTrunc: 11}
 
-// lanewise computes one vector of an operation, or returns 0. A shift count has type t, and is in range.
+// lanewise computes one vector of an operation, or returns 0. A shift count has type t; Shl and Shr give 0
+// for one that is too large.
 func (l *lowering) lanewise(op ir.Op, t ir.Type, x, y vreg) vreg {
 	if forms := everywhere[op]; forms[0] != nil {
 		return l.binary(forms[width(t)], op.Commutes(), x, y)

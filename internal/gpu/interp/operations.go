@@ -108,7 +108,7 @@ func writeRegister(g *wave.Group, aux uint64, _, a []uint64) {
 func (e *executor) perform(f *frame, s *step) error {
 	r := &e.request
 	r.Op, r.Access, r.Addresses, r.Data, r.Expected = s.value.Op, s.value.Access(), f.at(s.a), e.data[:], e.expected[:]
-	r.Mask, r.FirstLane = ^uint64(0)>>(64-e.group.Lanes), 0
+	r.Mask, r.FirstLane, r.Pitch = ^uint64(0)>>(64-e.group.Lanes), 0, r.Access.Size
 	if !s.value.Args[1].Is(1) {
 		r.Mask = ballot(f.at(s.b)[:e.group.Lanes])
 	}

@@ -136,6 +136,13 @@ func (o *optimizer) foldBranches() {
 			block.Control = x
 			slices.Reverse(block.Succs)
 		}
+		for i, succ := range block.Succs { // Along an edge, the condition is known.
+			for _, phi := range succ.Phis {
+				if at := block.PredIndex(succ); phi.arg(at) == block.Control && block.Control.Op != Const {
+					phi.Args[at], o.changed = o.Bool(i == 0), true
+				}
+			}
+		}
 		if c := block.Control; c.Op == Const || c.Op == Undef {
 			block.removeEdge(int(c.Aux))
 			block.Exit, block.Control, folded = Goto, nil, true

@@ -173,6 +173,9 @@ func (l *lifter) arrangeHalves(v value, i int) value {
 
 // set writes one register: a scalar outright, and a vector in the written lanes.
 func (l *lifter) set(r isa.Reg, v value) {
+	if c, ok := v.Constant(); ok && int(r) < len(l.constants) {
+		l.constants[r] = uint32(c)
+	}
 	if r.IsVector() {
 		v = l.choose(l.writtenLanes(), v, l.Get(register(r)))
 	}

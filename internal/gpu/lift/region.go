@@ -37,6 +37,10 @@ type flow struct {
 	pending []site
 	started map[site]bool
 	lifted  int
+
+	// constants has the last constant that each scalar register was given, in any block. Compilers compute a
+	// function's address once, before the loops that call it, so this is a good guess at where a call goes.
+	constants [ir.Condition]uint32
 }
 
 func (l *lifter) region() {
@@ -182,19 +186,24 @@ func (l *lifter) continueAt(s site) {
 	l.ended = true
 }
 
-// callTo follows a call whose target is known, which saves leaving the region twice.
+// callTo follows a call whose target is known or can be guessed, which saves leaving the region twice.
 func (l *lifter) callTo(address value) {
 	function, known := address.Constant()
-	depth := 0
+	if r := l.in.Src[0].Reg; !known && int(r)+1 < len(l.constants) {
+		function = uint64(l.constants[r+1])<<32 | uint64(l.constants[r])
+	}
+	depth, recursive := 0, false
 	for c := l.caller; c != nil; c = c.outer {
 		depth++
-		known = known && c.function != function
+		recursive = recursive || c.function == function
 	}
-	if !known || depth >= maxCallDepth || l.lifted > inliningBudget || !l.holds(function) {
-		l.jump(address)
-		return
+	if !recursive && depth < maxCallDepth && l.lifted <= inliningBudget && l.holds(function) {
+		start, elsewhere := site{function, l.mode, &call{function, l.next(), l.caller}}, l.NewBlock()
+		l.scan(start)
+		l.If(l.Imm(ir.Eq, address, function), l.blockAt(start), elsewhere)
+		l.enter(elsewhere)
 	}
-	l.continueAt(site{function, l.mode, &call{function, l.next(), l.caller}})
+	l.jump(address)
 }
 
 func (l *lifter) holds(address uint64) bool {

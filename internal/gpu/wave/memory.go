@@ -17,6 +17,7 @@ type Request struct {
 	FirstLane int // the lane that the rest of the fields count from
 	Mask      uint64
 	Addresses []uint64
+	Pitch     int    // from one lane's bytes in Data to the next's; for an atomic it is Access.Size
 	Data      []byte // Access.Size bytes for each lane; an atomic swaps its operand for the old value
 	Expected  []byte // as Data
 
@@ -35,7 +36,7 @@ func (g *Group) Perform(r *Request) error {
 		if r.Op == ir.Atomic && address&uint64(size-1) != 0 {
 			return r.fault("misaligned", space, address, r.FirstLane+i)
 		}
-		host, data := address, r.Data[i*size:][:size]
+		host, data := address, r.Data[i*r.Pitch:][:size]
 		switch space {
 		case ir.Shared:
 			if address+uint64(size) > g.Params[ir.SharedSize] {
@@ -58,6 +59,7 @@ func (g *Group) Perform(r *Request) error {
 			if r.Op != ir.Load && g.recent[0].ReadOnly {
 				return r.fault("forbidden", space, address, r.FirstLane+i)
 			}
+			host -= g.recent[0].Shift
 		}
 		r.apply(i, host, data)
 	}
@@ -79,22 +81,22 @@ func (g *Group) performWords(r *Request) (rest uint64) {
 	case r.Access.Space == ir.Shared:
 		host = mem.AddressOf(g.Shared[:])
 	case r.Access.Space == ir.Global && g.find(first, uint64(size)) && (r.Op == ir.Load || !g.recent[0].ReadOnly):
-		allowed = g.recent[0]
+		allowed, host = g.recent[0], -g.recent[0].Shift
 	default:
 		return r.Mask
 	}
-	places, data, load := allowed.Places(uint64(size)), r.Data, r.Op == ir.Load
+	places, data, pitch, load := allowed.Places(uint64(size)), r.Data, r.Pitch, r.Op == ir.Load
 	for rest = r.Mask; rest != 0; rest &= rest - 1 {
 		i := bits.TrailingZeros64(rest)
 		switch address := r.Addresses[i]; {
 		case address-allowed.Base >= places:
 			return rest
 		case size != 4:
-			transfer(r.Op, host+address, data[i*size:][:size])
+			transfer(r.Op, host+address, data[i*pitch:][:size])
 		case load:
-			*(*[4]byte)(data[4*i:]) = *mem.At[[4]byte](host + address)
+			*(*[4]byte)(data[i*pitch:]) = *mem.At[[4]byte](host + address)
 		default:
-			*mem.At[[4]byte](host + address) = [4]byte(data[4*i:])
+			*mem.At[[4]byte](host + address) = [4]byte(data[i*pitch:])
 		}
 	}
 	return 0
@@ -147,7 +149,7 @@ func (g *Group) loadOverhang(r *Request, address uint64, data []byte) bool {
 		return false
 	}
 	clear(data)
-	copy(data, mem.Bytes(address, g.recent[0].End()-address))
+	copy(data, mem.Bytes(address-g.recent[0].Shift, g.recent[0].End()-address))
 	return true
 }
 
