@@ -8,8 +8,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ianlancetaylor/demangle"
-
 	"github.com/doorbell/doorbell/internal/gpu"
 	"github.com/doorbell/doorbell/internal/gpu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
@@ -51,16 +49,15 @@ func (s *system) explain(err error) (kind, message string) {
 	case !ok:
 		return "invalid-packet", cause(err).Error()
 	}
-	readable := *fault
-	readable.Kernel = demangle.Filter(fault.Kernel)
 	if !fault.Memory {
-		return "trap", readable.Error()
+		return "trap", fault.Error()
 	}
 	if freed, ok := s.freed.find(fault.Address); ok && !s.inUse(fault.Address) && !s.inUse(freed.Base) {
-		readable.Bounds = fmt.Sprintf("at offset %d of a freed allocation, the %v", fault.Address-freed.Base, freed)
-		return "use-after-free", readable.Error()
+		stale := *fault
+		stale.Bounds = fmt.Sprintf("at offset %d of a freed allocation, the %v", fault.Address-freed.Base, freed)
+		return "use-after-free", stale.Error()
 	}
-	return outOfBounds, readable.Error()
+	return outOfBounds, fault.Error()
 }
 
 func (s *system) inUse(addr uint64) bool {

@@ -237,7 +237,7 @@ func (s *system) pointerInfo(
 	info, known := s.describe(uint64(addr))
 	if known {
 		n := s.notes.get(info.Base)
-		result.AgentBase, result.HostBase, result.Bytes, result.UserData = info.Base, info.Base, info.Size, n.data
+		result.AgentBase, result.HostBase, result.Bytes, result.UserData = info.Base+info.Shift, info.Base, info.Size, n.data
 		result.Type, result.Owner, result.Flags = pointerAllocated, info.owner.handle, hsa.CoarseGrained
 		switch {
 		case info.Pool != nil:

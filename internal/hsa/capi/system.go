@@ -1,9 +1,11 @@
 package capi
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -90,6 +92,13 @@ func (l *Library) shutDown() hsa.Status {
 	return hsa.StatusOf(s.runtime.Close())
 }
 
+// usesHIP5 reports whether the process has loaded HIP 5. Under the ROCr of its day, locked memory got a second address,
+// and hipHostUnregister aborts if it has none. Later clients are used to one address, and may rely on that.
+func usesHIP5() bool {
+	maps, err := os.ReadFile("/proc/self/maps")
+	return err == nil && bytes.Contains(maps, []byte("/libamdhip64.so.5"))
+}
+
 func (l *Library) newSystem() (*system, error) {
 	setting := cmp.Or(l.host.Getenv(GPUsVariable), "1")
 	gpus, err := strconv.Atoi(setting)
@@ -98,6 +107,7 @@ func (l *Library) newSystem() (*system, error) {
 	}
 	r, err := soft.New(soft.Config{
 		Target: l.host.Getenv(TargetVariable), Engine: l.host.Getenv(engineVariable), GPUs: gpus, Foreign: true,
+		AliasLocks: usesHIP5(),
 	})
 	if err != nil {
 		return nil, err

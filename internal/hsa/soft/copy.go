@@ -55,6 +55,7 @@ func (r *Runtime) StartCopy(c Copy, after []*Signal, completion *Signal, onError
 	if len(after) == 0 && c.Rows == 1 && c.Slices == 1 && c.Width <= inlineCopy {
 		return r.finishCopy(&c, completion)
 	}
+	r.resolveAliases(&c)
 	if err := r.checkCopy(&c); err != nil {
 		return err
 	}
@@ -93,6 +94,7 @@ func (r *Runtime) Copy(c Copy) error {
 	if c.Width == 0 || c.Rows == 0 || c.Slices == 0 {
 		return nil
 	}
+	r.resolveAliases(&c)
 	defer r.nudgeAfter(c.Width)
 	h := holder{table: &r.table, check: func() error { return r.checkCopy(&c) }}
 	defer h.release()
@@ -117,6 +119,7 @@ func (r *Runtime) Copy(c Copy) error {
 
 // Fill sets size bytes of allocated or locked memory to copies of a word.
 func (r *Runtime) Fill(addr, size uint64, word uint32) error {
+	addr = r.hostAddress(addr)
 	defer r.nudgeAfter(size)
 	h := holder{table: &r.table, check: func() error {
 		if _, ok := r.table.Find(addr, size); !ok {
@@ -167,6 +170,10 @@ func (h *holder) release() {
 		h.held = false
 		h.table.Release()
 	}
+}
+
+func (r *Runtime) resolveAliases(c *Copy) {
+	c.Dst.Addr, c.Src.Addr = r.hostAddress(c.Dst.Addr), r.hostAddress(c.Src.Addr)
 }
 
 func (b Box) row(y, z uint64) uint64 { return b.Addr + y*b.RowPitch + z*b.SlicePitch }

@@ -1,7 +1,6 @@
 package soft
 
 import (
-	"math"
 	"slices"
 	"sync"
 
@@ -35,13 +34,6 @@ type allocation struct {
 
 	pool   *Pool // nil for the runtime's own
 	access []*Agent
-}
-
-// lock is all the locks that start at one address. It spans the longest until the last is undone.
-type lock struct {
-	entries []*mem.Entry // ever longer
-	count   int
-	access  []*Agent
 }
 
 // reserve returns a block of which kernels may touch nothing yet.
@@ -191,72 +183,17 @@ func (r *Runtime) grant(access *[]*Agent, agents []hsa.Agent) error {
 	return nil
 }
 
-// Lock implements hsa.Runtime. No agents means all of them.
-func (r *Runtime) Lock(addr, size uint64, agents ...hsa.Agent) (uint64, error) {
-	if addr == 0 || size == 0 || size > math.MaxUint64-addr {
-		return 0, hsa.Errorf(hsa.StatusInvalidArgument, "cannot lock %d bytes at %#x", size, addr)
-	}
-	if r.foreign && !isMapped(addr, size) {
-		return 0, hsa.Errorf(hsa.StatusError, "cannot lock %d bytes at %#x: they are not mapped", size, addr)
-	}
-	if len(agents) == 0 {
-		agents = r.Agents()
-	}
-	m := &r.memory
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.closed {
-		return 0, errClosed
-	}
-	l := m.locks[addr]
-	if l == nil {
-		l = new(lock)
-	}
-	if err := r.grant(&l.access, agents); err != nil {
-		return 0, err
-	}
-	if l.count == 0 || size > l.size() {
-		l.entries = append(l.entries, m.table.Add(mem.Region{Base: addr, Size: size, Label: "pinned host memory"}))
-	}
-	l.count++
-	m.locks[addr] = l
-	return addr, nil
-}
-
-func (l *lock) size() uint64 { return l.entries[len(l.entries)-1].Size }
-
-// Unlock implements hsa.Runtime.
-func (r *Runtime) Unlock(addr uint64) error {
-	m := &r.memory
-	m.mu.Lock()
-	l := m.locks[addr]
-	if l == nil {
-		m.mu.Unlock()
-		return hsa.Errorf(hsa.StatusInvalidArgument, "%#x is not the start of locked memory", addr)
-	}
-	l.count--
-	last := l.count == 0
-	if last {
-		delete(m.locks, addr)
-	}
-	m.mu.Unlock()
-
-	if last {
-		m.table.Remove(l.entries...)
-	}
-	return nil
-}
-
 // PointerInfo describes the allocation or the locked range around an address.
 type PointerInfo struct {
 	Base, Size uint64
 	Pool       *Pool // nil for locked memory
 	Access     []*Agent
+	Shift      uint64 // see Config.AliasLocks
 }
 
 // PointerInfo returns false unless addr is inside what Pool.Allocate returned or what Lock was given.
 func (r *Runtime) PointerInfo(addr uint64) (PointerInfo, bool) {
-	region, ok := r.table.Find(addr, 1)
+	region, ok := r.table.Find(r.hostAddress(addr), 1)
 	if !ok {
 		return PointerInfo{}, false
 	}
@@ -264,10 +201,10 @@ func (r *Runtime) PointerInfo(addr uint64) (PointerInfo, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if a := m.allocations[region.Base]; a != nil && addr-a.addr < a.size {
-		return PointerInfo{a.addr, a.size, a.pool, slices.Clone(a.access)}, true
+		return PointerInfo{a.addr, a.size, a.pool, slices.Clone(a.access), 0}, true
 	}
 	if l := m.locks[region.Base]; l != nil {
-		return PointerInfo{region.Base, l.size(), nil, slices.Clone(l.access)}, true
+		return PointerInfo{region.Base, l.size(), nil, slices.Clone(l.access), r.lockShift}, true
 	}
 	return PointerInfo{}, false
 }

@@ -140,3 +140,26 @@ func TestTransferOutsideMemory(t *testing.T) {
 	gate.Store(0)
 	r.refused(<-failed, hsa.StatusMemoryFault, "10 bytes to")
 }
+
+func TestAliasOfLockedMemory(t *testing.T) {
+	r := newRig(t, Config{AliasLocks: true})
+	host, err := mem.Map(64)
+	r.ok(err)
+	t.Cleanup(func() { r.ok(mem.Unmap(host)) })
+	addr := mem.AddressOf(host)
+	alias, err := r.Lock(addr, 64)
+	r.ok(err)
+	info, ok := r.PointerInfo(alias + 5)
+	if alias == addr || !ok || info.Base != addr || info.Base+info.Shift != alias {
+		t.Fatalf("%#x has the alias %#x, which is described as %+v", addr, alias, info)
+	}
+	r.ok(r.Fill(alias, 8, 0x04030201))
+	r.ok(r.Copy(LinearCopy(alias+32, alias+2, 4)))
+	if got := host[32:36]; !bytes.Equal(got, []byte{3, 4, 1, 2}) {
+		t.Errorf("copied %v", got)
+	}
+	r.ok(r.Unlock(addr))
+	if region, ok := r.table.Find(alias, 1); ok {
+		t.Errorf("the %v is left", region)
+	}
+}

@@ -31,6 +31,9 @@ type Config struct {
 	// Foreign allows what programs written for ROCr do: store to a signal from the host or ring a doorbell from a
 	// kernel without a call, write constant data with a copy kernel, and read a little past a block of arguments.
 	Foreign bool
+
+	// AliasLocks makes Lock return an address of its own, which the host cannot use. Agents can use both.
+	AliasLocks bool
 }
 
 // Runtime is a CPU and some software GPUs that share one address space.
@@ -47,6 +50,7 @@ type Runtime struct {
 	executables registry[*Executable, *Executable]
 
 	foreign     bool
+	lockShift   uint64
 	lastQueueID atomic.Uint64
 	closed      atomic.Bool
 }
@@ -61,6 +65,9 @@ func New(config Config) (*Runtime, error) {
 		return nil, hsa.Errorf(hsa.StatusInvalidArgument, "%d GPUs: the limit is %d", config.GPUs, MaxGPUs)
 	}
 	r := &Runtime{foreign: config.Foreign}
+	if config.AliasLocks {
+		r.lockShift = aliasShift
+	}
 	r.memory = memory{table: &r.table, allocations: map[uint64]*allocation{}, locks: map[uint64]*lock{}}
 	if r.foreign {
 		r.poller.patrol = r.checkDoorbells

@@ -77,7 +77,7 @@ func (m *mover) Start(request hsa.Transfer) error {
 
 // accept checks a request and copies it into t.
 func (m *mover) accept(t *transfer, request *hsa.Transfer) (err error) {
-	t.dst, t.src, t.size = request.Dst, request.Src, request.Size
+	t.dst, t.src, t.size = m.runtime.hostAddress(request.Dst), m.runtime.hostAddress(request.Src), request.Size
 	t.pattern = append(t.pattern[:0], request.Pattern...)
 	t.after = slices.Grow(t.after[:0], len(request.After))[:len(request.After)]
 	for i, s := range request.After {

@@ -134,7 +134,11 @@ void registeredMemory() {
   static std::vector<unsigned> values(5000);
   HIP(hipHostRegister(values.data(), values.size() * sizeof values[0], hipHostRegisterMapped));
   checkMapped(values.data(), values.size());
-  if (isHIP5()) return; // It aborts here if the GPU knows the memory by the host's address.
+  void *onDevice;
+  HIP(hipHostGetDevicePointer(&onDevice, values.data(), 0));
+  std::vector<unsigned> copy(values.size());
+  HIP(hipMemcpy(copy.data(), onDevice, copy.size() * sizeof copy[0], hipMemcpyDefault));
+  CHECK(copy == values);
   HIP(hipHostUnregister(values.data()));
 }
 

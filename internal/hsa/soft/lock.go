@@ -1,0 +1,87 @@
+package soft
+
+import (
+	"math"
+
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/hsa"
+)
+
+// lock is all the locks that start at one address. It spans the longest until the last is undone.
+type lock struct {
+	entries []*mem.Entry // ever longer
+	count   int
+	access  []*Agent
+}
+
+// Lock implements hsa.Runtime. No agents means all of them.
+func (r *Runtime) Lock(addr, size uint64, agents ...hsa.Agent) (uint64, error) {
+	if addr == 0 || size == 0 || size > math.MaxUint64-addr {
+		return 0, hsa.Errorf(hsa.StatusInvalidArgument, "cannot lock %d bytes at %#x", size, addr)
+	}
+	if r.foreign && !isMapped(addr, size) {
+		return 0, hsa.Errorf(hsa.StatusError, "cannot lock %d bytes at %#x: they are not mapped", size, addr)
+	}
+	if len(agents) == 0 {
+		agents = r.Agents()
+	}
+	m := &r.memory
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed {
+		return 0, errClosed
+	}
+	l := m.locks[addr]
+	if l == nil {
+		l = new(lock)
+	}
+	if err := r.grant(&l.access, agents); err != nil {
+		return 0, err
+	}
+	if l.count == 0 || size > l.size() {
+		region := mem.Region{Base: addr, Size: size, Label: "pinned host memory"}
+		if l.entries = append(l.entries, m.table.Add(region)); r.lockShift != 0 {
+			region.Base, region.Shift = addr+r.lockShift, r.lockShift
+			l.entries = append(l.entries, m.table.Add(region))
+		}
+	}
+	l.count++
+	m.locks[addr] = l
+	return addr + r.lockShift, nil
+}
+
+func (l *lock) size() uint64 { return l.entries[len(l.entries)-1].Size }
+
+// Unlock implements hsa.Runtime.
+func (r *Runtime) Unlock(addr uint64) error {
+	addr, m := r.hostAddress(addr), &r.memory
+	m.mu.Lock()
+	l := m.locks[addr]
+	if l == nil {
+		m.mu.Unlock()
+		return hsa.Errorf(hsa.StatusInvalidArgument, "%#x is not the start of locked memory", addr)
+	}
+	l.count--
+	last := l.count == 0
+	if last {
+		delete(m.locks, addr)
+	}
+	m.mu.Unlock()
+
+	if last {
+		m.table.Remove(l.entries...)
+	}
+	return nil
+}
+
+// aliasShift puts an alias above all that the host maps, and within the 48 bits of a buffer descriptor.
+const aliasShift = 1 << 47
+
+// hostAddress returns the host's address for one that may be an alias.
+func (r *Runtime) hostAddress(addr uint64) uint64 {
+	if r.lockShift == 0 {
+		return addr
+	}
+	region, _ := r.table.Find(addr, 1)
+	return addr - region.Shift
+}
