@@ -20,6 +20,7 @@ import (
 	"os/signal"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/doorbell/doorbell"
@@ -57,7 +58,7 @@ func randomPoints(count, dimensions int) [][]float32 {
 
 // serve runs until it is interrupted, and then lets the requests that it has finish.
 func serve(address string, points [][]float32, timeout time.Duration) error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	device, err := doorbell.Open("")
 	if err != nil {

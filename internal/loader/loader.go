@@ -71,7 +71,13 @@ func (p *Process) Run(ctx context.Context, device *doorbell.Device) (status int,
 		return 0, err
 	}
 	var result [1]int32
-	if err := ret.Read(ctx, q, result[:]); err != nil {
+	finish := func() error {
+		if err := q.Sync(ctx); err != nil {
+			return err
+		}
+		return ret.Read(ctx, q, result[:])
+	}
+	if err := finish(); err != nil {
 		return 0, err
 	}
 	if end, err := program.Kernel("_end"); err == nil {
@@ -83,7 +89,7 @@ func (p *Process) Run(ctx context.Context, device *doorbell.Device) (status int,
 			return 0, err
 		}
 	}
-	if err := ret.Read(ctx, q, result[:]); err != nil {
+	if err := finish(); err != nil {
 		return 0, err
 	}
 	// A fault in a destructor counts too.
