@@ -19,7 +19,7 @@ import (
 var genDefaults = kong.Vars{"targets": kernelc.DefaultTargets}
 
 type genCommand struct {
-	Package    string         `placeholder:"NAME" xor:"go" help:"Package of the Go file (default: the one in its directory)."`
+	Package    string         `placeholder:"NAME" xor:"go" help:"Go package (default: that of the directory)."`
 	Out        string         `placeholder:"DIR" help:"Where to write the files (default: beside the source)."`
 	BundleOnly bool           `xor:"go" help:"Write no Go file."`
 	Target     []image.Target `default:"${targets}" placeholder:"TARGET" help:"GPUs to compile for (${default})."`

@@ -66,7 +66,7 @@ func TestTutorial(t *testing.T) {
 			script += "-- wrong.txt --\n" + strings.Replace(m[2], "i < n", "i <= n", 1)
 		}
 	}
-	script += "-- output.txt --\n" + regexp.MustCompile(`\$ go run \.\n([^`+"`]*)").FindStringSubmatch(page)[1]
+	script += "-- output.txt --\n" + regexp.MustCompile(`\$ go run \.\n([^` + "`]*)").FindStringSubmatch(page)[1]
 	path := filepath.Join(t.TempDir(), "tutorial.txtar")
 	if err := os.WriteFile(path, []byte(script), 0o600); err != nil {
 		t.Fatal(err)

@@ -103,9 +103,9 @@ func (f *file) addMethod(k kernelc.Kernel, name string, indirect bool) {
 }
 
 func declaration(t *kernelc.Type, name string) string {
-	lengths := ""
+	var lengths strings.Builder
 	for ; t.Kind == kernelc.Array; t = t.Elem {
-		lengths += fmt.Sprintf("[%d]", t.Len())
+		fmt.Fprintf(&lengths, "[%d]", t.Len())
 	}
-	return plain(strings.TrimSpace(strings.Replace(t.String()+" "+name, "* ", "*", 1))) + lengths
+	return plain(strings.TrimSpace(strings.Replace(t.String()+" "+name, "* ", "*", 1))) + lengths.String()
 }

@@ -35,8 +35,10 @@ var (
 	symbols       = strings.NewReplacer("*", " ptr ", "unsigned int", "uint", "unsigned ", "u")
 )
 
-// plain removes from a C++ name what depends on where the source lies.
-func plain(name string) string { return place.ReplaceAllString(name, "($1)") }
+// plain removes from a C++ name what depends on where the source lies, and what nobody wrote.
+func plain(name string) string {
+	return place.ReplaceAllString(strings.ReplaceAll(name, "(anonymous namespace)::", ""), "($1)")
+}
 
 // camel joins the words of a C++ name: box_blur<unsigned char, 16, 16> becomes BoxBlurUchar16x16.
 func camel(name string) string {

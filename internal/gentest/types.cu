@@ -1,7 +1,7 @@
 // A kernel for each way in which C++ and Go differ.
 #include <algorithm>
 #include <cooperative_groups.h>
-#include <cuda_runtime.h>
+#include <hip/hip_runtime.h>
 #include <limits>
 
 namespace cg = cooperative_groups;
@@ -44,7 +44,8 @@ __global__ void copy_particle(Particle in, Particle *out) {
   out->tag = in.tag + 1;
   out->weight = in.weight * weights[1][0];
   out->alive = !in.alive;
-  out->position = make_float4(in.position.w, in.position.z, in.position.y, in.position.x);
+  out->position = make_float4(10, 20, 30, 40) - in.position;
+  out->position += 1 - -in.position * 2;
   out->grid[1][2] = in.grid[0][1];
   out->mode = in.mode;
   stats::launches++;
@@ -52,7 +53,8 @@ __global__ void copy_particle(Particle in, Particle *out) {
 
 __global__ void unpack(Packed p, int *out) { out[0] = p.first, out[1] = p.second, out[2] = p.high, out[3] = p.half; }
 
-__global__ void scalars(bool b, char c, Mode mode, unsigned short type, long func, double range, uint3 int32, void *ctx) {
+__global__ void scalars(bool b, char c, Mode mode, unsigned short type, long func, double range, uint3 int32,
+                        void *ctx) {
   *(double *)ctx = (b + c + type + func + range + int32.z) * (int)mode;
 }
 

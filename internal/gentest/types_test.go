@@ -75,7 +75,7 @@ func TestStructsAndGlobals(t *testing.T) {
 		out := pinned(r, TypesParticle{})
 		r.finish(p.CopyParticle(ctx, r.queue, one, in, out))
 		holds(r, out, TypesParticle{
-			Tag: 'b', Weight: 4.5, Alive: true, Position: TypesFloat4{X: 4, Y: 3, Z: 2, W: 1},
+			Tag: 'b', Weight: 4.5, Alive: true, Position: TypesFloat4{X: 12, Y: 23, Z: 34, W: 45},
 			Grid: [2][3]int16{1: {2: 6}}, Mode: -1,
 		})
 		holds(r, p.Globals.StatsLaunches, 1)

@@ -55,6 +55,8 @@ func findClang(ctx context.Context) (string, error) {
 // commonFlags are the same for every target.
 var commonFlags = []string{
 	"-std=c++20", "--offload-device-only", "-fno-exceptions", "-fno-rtti", "-fno-crash-diagnostics",
+	// The built-in names have many overloads, which would bury an error in notes.
+	"-fshow-overloads=best", "-fmacro-backtrace-limit=2",
 	// nvcc takes these.
 	"-Wno-c++11-narrowing", "-Wno-register", "-Wno-deprecated-volatile", "-Wno-pass-failed",
 	// Kernels shuffle variables that only one lane has set. Clang would take that to mean that every lane sets them.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/hex"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -158,9 +159,8 @@ func (d *debugInfo) array(n node) *Type {
 	if n.has("Vector") { // one of three elements has room for four
 		return &Type{Kind: Array, Size: n.number("size") / 8, Elem: t}
 	}
-	ranges := d.list(n["elements"])
-	for i := len(ranges) - 1; i >= 0; i-- {
-		t = &Type{Kind: Array, Size: t.Size * max(d.node(ranges[i]).number("count"), 0), Elem: t}
+	for _, dimension := range slices.Backward(d.list(n["elements"])) {
+		t = &Type{Kind: Array, Size: t.Size * max(d.node(dimension).number("count"), 0), Elem: t}
 	}
 	return t
 }

@@ -214,6 +214,8 @@ func cutDeclaration(d piece, offset int, inBody cutter) (cut, bool) {
 		return cut{}, false
 	case d.isFunction() && d.body.holds(offset):
 		return inBody(d.body, offset)
+	case d.head.is(0, "catch"): // of a function's try block
+		return cut{d.head, plainControls["catch"]}, true
 	case d.isFunction():
 		return cut{d.all, fmt.Sprintf("static void __doorbell_host_%d() { %s }", offset, launchedTemplates(d.body))}, true
 	case d.isClass:

@@ -109,8 +109,11 @@ var (
 	kernelTemplate = regexp.MustCompile(`\btemplate\s*<[^;{}]*\b__global__\b[^;{}]*?\b([A-Za-z]\w*)\s*\([^;{}]*\{`)
 )
 
-// warnOfMissingKernels points out the kernel templates of the source's own file that nothing instantiates.
+// warnOfMissingKernels points out a source without kernels, and the templates in its own file that make none.
 func warnOfMissingKernels(w io.Writer, source string, module *image.Module) {
+	if len(module.Kernels) == 0 {
+		fmt.Fprintf(w, "%s: warning: there are no kernels\n", source)
+	}
 	text, _ := os.ReadFile(source)
 	for _, m := range kernelTemplate.FindAllSubmatch(comment.ReplaceAll(text, nil), -1) {
 		mangled := fmt.Sprintf("%d%sI", len(m[1]), m[1])

@@ -92,6 +92,14 @@ func TestWindowsTextGivesTheSameBundle(t *testing.T) {
 	}
 }
 
+func TestHeadersAddNothingToAProgramThatDoesNotUseThem(t *testing.T) {
+	const source = "#include <iostream>\n#include <cooperative_groups.h>\n#include <hip/hip_runtime.h>\n" +
+		"__global__ void k(float4 *p) { *p *= std::numeric_limits<float>::max(); }\nint main() { printf(\"host\"); }"
+	if bundle := compile(t, source, options(t, kernelc.DefaultTargets)); bytes.Contains(bundle, []byte("__doorbell")) {
+		t.Error("the bundle has a symbol from the headers")
+	}
+}
+
 func TestCancellation(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()

@@ -47,6 +47,8 @@ template <class T> void run(const std::vector<T> &values) {
 
 void unknown_signature(std::map<int, int> &, float *p) { first<float, 64><<<1, 64>>>(p, Params{}); }
 
+void guarded() try { sleep(1); } catch (std::bad_alloc &) {}
+
 int main(int argc, char **argv) {
   int n = argc > 1 ? std::stoi(argv[1]) : 1'000;
   const char *brackets = R"x(} " ;)x";

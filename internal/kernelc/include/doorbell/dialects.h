@@ -40,6 +40,14 @@ __DOORBELL_UNMASKED(__shfl_down)
 __DOORBELL_UNMASKED(__shfl_xor)
 #undef __DOORBELL_UNMASKED
 
+#define __DOORBELL_EXTREMES(prefix, T)                                                                                 \
+  __DOORBELL_INLINE T prefix##min(T a, T b) { return a < b ? a : b; }                                                  \
+  __DOORBELL_INLINE T prefix##max(T a, T b) { return a > b ? a : b; }
+__DOORBELL_EXTREMES(u, unsigned)
+__DOORBELL_EXTREMES(ll, long long)
+__DOORBELL_EXTREMES(ull, unsigned long long)
+#undef __DOORBELL_EXTREMES
+
 // Hints to a cache, which change no result.
 template <class T> __DOORBELL_INLINE T __ldca(const T *p) { return *p; }
 template <class T> __DOORBELL_INLINE T __ldcs(const T *p) { return *p; }

@@ -31,7 +31,7 @@ __DOORBELL_HOST_API(hip)
 extern "C" int __hipPushCallConfiguration(dim3 grid, dim3 block, size_t shared = 0, hipStream_t stream = nullptr);
 
 // This takes the place of host code that has been cut out.
-void __doorbell_host_code();
+[[noreturn]] void __doorbell_host_code();
 
 #define HIP_KERNEL_NAME(...) __VA_ARGS__
 #define HIP_SYMBOL(name) name

@@ -32,6 +32,8 @@ __DOORBELL_INLINE void *memset(void *to, int byte, size_t size) { return __built
 __host__ __device__ inline void *operator new(size_t, void *place) noexcept { return place; }
 __host__ __device__ inline void *operator new[](size_t, void *place) noexcept { return place; }
 
+__device__ void *malloc(size_t) __attribute__((unavailable("kernels have no heap: pass them a buffer")));
+
 extern "C" {
 extern FILE *stdin, *stdout, *stderr;
 __host__ int fprintf(FILE *, const char *, ...);

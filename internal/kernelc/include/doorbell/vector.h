@@ -1,6 +1,11 @@
 // Vector types such as float4, with CUDA's sizes and alignments, and dim3.
 #pragma once
 
+namespace __doorbell {
+template <class> struct vector_tag;
+template <class T> concept is_vector = requires { sizeof(vector_tag<T>); };
+} // namespace __doorbell
+
 #define __DOORBELL_MAKE static __host__ __device__ __forceinline__ constexpr
 
 #define __DOORBELL_VECTORS(name, T)                                                                                    \
@@ -8,6 +13,10 @@
   struct alignas(2 * sizeof(T)) name##2 { T x, y; };                                                                   \
   struct name##3 { T x, y, z; };                                                                                       \
   struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; };                                        \
+  template <> struct __doorbell::vector_tag<name##1> {};                                                               \
+  template <> struct __doorbell::vector_tag<name##2> {};                                                               \
+  template <> struct __doorbell::vector_tag<name##3> {};                                                               \
+  template <> struct __doorbell::vector_tag<name##4> {};                                                               \
   __DOORBELL_MAKE name##1 make_##name##1(T x) { return {x}; }                                                          \
   __DOORBELL_MAKE name##2 make_##name##2(T x, T y) { return {x, y}; }                                                  \
   __DOORBELL_MAKE name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }                                          \
