@@ -27,10 +27,10 @@ type Code struct {
 }
 
 type compiled struct {
-	once    sync.Once
-	program wave.Program
-	jumps   bool
-	err     error
+	once          sync.Once
+	program       wave.Program
+	usesRegisters bool
+	err           error
 }
 
 // LoadCode declares that the bytes at base are machine code. They must not change, or be unmapped, before Unload.
@@ -89,7 +89,7 @@ func (c *Code) compile(p *compiled, key programKey, kernel string) (err error) {
 	lift.Region(b, source, lift.Entry{PC: key.pc, Mode: key.mode})
 	f := b.Finish()
 	ir.Optimize(f)
-	p.jumps = slices.ContainsFunc(f.Blocks, func(b *ir.Block) bool { return b.Exit == ir.Jump })
+	p.usesRegisters = f.UsesRegisters()
 	p.program, err = c.gpu.debug.compile(c.gpu.engine, f, fmt.Sprintf("%s.%x", kernel, key.pc-c.base))
 	return err
 }

@@ -73,9 +73,14 @@ func (w *worker) explain(err error) error {
 	return f
 }
 
+// nullPage is how far past a null pointer an access is still blamed on it.
+const nullPage = 64 << 10
+
 func describeNearest(table *mem.Table, address uint64) string {
 	region, ok := table.Nearest(address)
 	switch {
+	case address < nullPage:
+		return "through a null pointer"
 	case !ok:
 		return "and nothing is allocated"
 	case address < region.Base:

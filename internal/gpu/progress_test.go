@@ -126,6 +126,25 @@ func TestCollectingAndFreeingBesideAnEndlessKernel(t *testing.T) {
 	})
 }
 
+func TestWordThatABufferEndsIn(t *testing.T) {
+	onEachEngine(t, func(r rig) {
+		buffer := must(doorbell.AllocHost[byte](r.device, 7))(r.T)
+		clear(buffer.Host())
+		r.launch("narrow_atomics", 1, 5, buffer)
+		want := []byte{0, 0, 0, 0, 15, 0, 31}
+		if err := r.queue.Sync(r.Context()); err != nil || !slices.Equal(buffer.Host(), want) {
+			r.Errorf("got %v, %v; want %v", buffer.Host(), err, want)
+		}
+		for _, kernel := range []string{"wide_atomic", "wide_load"} {
+			r.queue = must(r.device.NewQueue())(r.T)
+			r.launch(kernel, 1, 1, buffer)
+			if err := r.queue.Sync(r.Context()); !errors.Is(err, doorbell.ErrFault) {
+				r.Errorf("%s: got %v, want a fault", kernel, err)
+			}
+		}
+	})
+}
+
 func TestFaultsOutsideGlobalMemoryAreNamed(t *testing.T) {
 	for kernel, want := range map[string]string{
 		"overrun_shared":  "store of 4 bytes at shared-memory offset 0xfa0, where the group has 32 bytes",

@@ -248,7 +248,7 @@ func (w *worker) enterKernel() error {
 			}
 		}
 		current.Scratch = mem.AddressOf(w.scratch) + uint64(i)*w.scratchPerWave()
-		if p.jumps && current.Registers == nil {
+		if p.usesRegisters && current.Registers == nil {
 			current.Registers = new(wave.Registers)
 		}
 		w.executor.Enter(current, p.program)

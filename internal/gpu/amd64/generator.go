@@ -49,6 +49,8 @@ var (
 	vectorRegisters = x86.At(x86.RAX, unsafe.Offsetof(wave.Registers{}.Vector))
 )
 
+const arrayOffset = int(unsafe.Offsetof(wave.Registers{}.Array))
+
 func groupParam(p ir.Parameter) operand { return groupParams.Plus(8 * int(p)) }
 
 // generator is the code of one program as it grows: the main line, then what rarely runs, then constants.

@@ -114,6 +114,8 @@ func (l *lowering) lowerValue(v *ir.Value) {
 		l.lowerState(v)
 	case ir.Ballot, ir.Lanes, ir.Any, ir.ReadLane, ir.WriteLane, ir.Shuffle, ir.Send:
 		l.lowerAcrossLanes(v)
+	case ir.LoadElement, ir.StoreElement:
+		l.lowerElement(v)
 	case ir.Barrier:
 		l.do(func([]operand) { l.barrier() }).yields = true
 	case ir.Sleep:

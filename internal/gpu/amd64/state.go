@@ -32,6 +32,34 @@ func (l *lowering) lowerState(v *ir.Value) {
 	}
 }
 
+func (l *lowering) lowerElement(v *ir.Value) {
+	const elementBytes = 4 * ir.MaxLanes
+	base := l.define(general, func(d operand, _ []operand) {
+		l.Emit(x86.MOV, x86.RAX, groupCurrent)
+		l.Emit(x86.MOV, d, waveRegisters)
+	}).def
+	index, offset := v.Args[len(v.Args)-1], arrayOffset
+	if c, ok := index.Constant(); ok {
+		offset += int(c) * elementBytes
+	} else {
+		scaled := l.scalarWithImmediate(ir.Mul, ir.I64, l.scalar(index), x86.Imm(elementBytes), 0)
+		base = l.scalarBinary(ir.Add, ir.I64, scaled, base)
+	}
+	if v.Op == ir.LoadElement {
+		l.setParts(v, func(n int) part {
+			in := l.define(vector, func(d operand, in []operand) {
+				l.move(vector, d, x86.At(in[0], offset+n*l.vectorSize))
+			}, base)
+			in.pinned = true
+			return part{in.def}
+		})
+		return
+	}
+	for n, lanes := range l.vectors(v.Args[0]) {
+		l.do(func(in []operand) { l.move(vector, x86.At(in[0], offset+n*l.vectorSize), in[1]) }, base, lanes)
+	}
+}
+
 // The next three return a place in memory, after emitting what it takes to address it through RAX.
 
 func (g *generator) parameter(p ir.Parameter) operand {

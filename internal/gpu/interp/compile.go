@@ -89,9 +89,9 @@ func needsLanes(v *ir.Value, i int) bool {
 	switch v.Op {
 	case ir.Load:
 		return i == 1 || v.Varying
-	case ir.Lanes, ir.Word:
+	case ir.Lanes, ir.Word, ir.LoadElement:
 		return false
-	case ir.ReadLane, ir.WriteLane:
+	case ir.ReadLane, ir.WriteLane, ir.StoreElement:
 		return i == 0
 	case ir.WriteReg:
 		_, vector := ir.Reg(v.Aux).Index()

@@ -28,11 +28,13 @@ var operations = [...]operation{
 	ir.WorkItem: onWave(func(g *wave.Group, aux uint64, d, _ []uint64) {
 		convert(d, g.Current.WorkItem[aux][:g.Lanes])
 	}),
-	ir.ReadReg:   onWave(func(g *wave.Group, aux uint64, d, _ []uint64) { convert(d, register(g, aux)) }),
-	ir.WriteReg:  onWave(writeRegister),
-	ir.Fence:     onWave(func(*wave.Group, uint64, []uint64, []uint64) { wave.Fence() }),
-	ir.Sleep:     onWave(func(g *wave.Group, _ uint64, _, _ []uint64) { g.Budget -= wave.SleepCost }),
-	ir.Interrupt: onWave(func(g *wave.Group, _ uint64, _, _ []uint64) { g.Interrupt() }),
+	ir.ReadReg:      onWave(func(g *wave.Group, aux uint64, d, _ []uint64) { convert(d, register(g, aux)) }),
+	ir.WriteReg:     onWave(writeRegister),
+	ir.LoadElement:  onWave(func(g *wave.Group, _ uint64, d, index []uint64) { convert(d, element(g, index)) }),
+	ir.StoreElement: storeElement,
+	ir.Fence:        onWave(func(*wave.Group, uint64, []uint64, []uint64) { wave.Fence() }),
+	ir.Sleep:        onWave(func(g *wave.Group, _ uint64, _, _ []uint64) { g.Budget -= wave.SleepCost }),
+	ir.Interrupt:    onWave(func(g *wave.Group, _ uint64, _, _ []uint64) { g.Interrupt() }),
 }
 
 // acrossLanes passes the first operand with exactly the wave's lanes.
@@ -98,6 +100,15 @@ func register(g *wave.Group, aux uint64) []uint32 {
 		return g.Current.Registers.Vector[n][:g.Lanes]
 	}
 	return g.Current.Registers.Scalar[n:][:1]
+}
+
+func element(g *wave.Group, index []uint64) []uint32 {
+	return g.Current.Registers.Array[index[0]][:g.Lanes]
+}
+
+func storeElement(e *executor, f *frame, s *step) error {
+	convert(element(e.group, f.at(s.b)), f.at(s.a)[:e.group.Lanes])
+	return nil
 }
 
 func writeRegister(g *wave.Group, aux uint64, _, a []uint64) {

@@ -129,7 +129,7 @@ func (s *Strides) derive(v *Value) progression {
 			return progression{state: even}
 		}
 		return noProgression
-	case Store, Atomic, Lanes, WriteLane, Shuffle, Send, ReadReg, Ballot, Any, ReadLane:
+	case Store, Atomic, Lanes, WriteLane, Shuffle, Send, ReadReg, LoadElement, Ballot, Any, ReadLane:
 		if v.Varying {
 			return noProgression
 		}

@@ -45,10 +45,13 @@ func (b *Builder) NewBlock() *Block {
 	return block
 }
 
-// Enter directs operations to an empty block. Blocks may be filled in any order, and each must be given an exit.
+// Enter directs operations to a block. Blocks may be filled in any order, and each must be given an exit.
 func (b *Builder) Enter(block *Block) {
 	b.block = block
 }
+
+// Block returns the block that operations go to.
+func (b *Builder) Block() *Block { return b.block }
 
 // Goto ends the block with a branch.
 func (b *Builder) Goto(to *Block) { b.leave(Goto, nil, to) }

@@ -1,5 +1,7 @@
 package ir
 
+import "slices"
+
 // Space is an address space.
 type Space uint8
 
@@ -57,6 +59,10 @@ type Access struct {
 	// an aligned one need only start inside an allocation; the rest reads as zero.
 	Scalar bool
 
+	// BeforeAtomic marks the load that starts a compare-and-swap loop. Compilers update a byte or a half through the
+	// word around it, so this too need only start inside an allocation. So need an atomic that leaves the rest alone.
+	BeforeAtomic bool
+
 	Atomic AtomicOp
 	Update *LaneFunc
 	PC     uint64 // the instruction, for reports
@@ -93,6 +99,22 @@ func compareSwap(d, old, operand, expected []uint64) {
 		d[i] = old[i]
 		if old[i] == expected[i] {
 			d[i] = operand[i]
+		}
+	}
+}
+
+// markLoadsBeforeAtomics sets Access.BeforeAtomic.
+func (f *Func) markLoadsBeforeAtomics() {
+	var swapped []*Value
+	for _, block := range slices.Backward(f.Blocks) {
+		for _, v := range slices.Backward(block.Values) {
+			switch a := v.Access(); {
+			case a == nil || a.Size != 4:
+			case a.Atomic == AtomicCompareSwap:
+				swapped = append(swapped, v.Args[0])
+			case v.Op == Load:
+				a.BeforeAtomic = slices.Contains(swapped, v.Args[0])
+			}
 		}
 	}
 }

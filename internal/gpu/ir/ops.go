@@ -101,13 +101,15 @@ const (
 
 	// The wave and its surroundings.
 
-	ReadReg   // the register Aux, as the previous Func left it
-	WriteReg  // (I32): leaves the register Aux for the next Func
-	Clock     // uniform I64: the [ClockKind] Aux
-	Barrier   // waits until each wave of the group has reached a barrier or ended
-	Fence     // orders earlier stores before later loads, for other groups and the host
-	Sleep     // a hint that the wave is waiting for somebody else
-	Interrupt // tells the host to look at its signals
+	ReadReg      // the register Aux, as the previous Func left it
+	WriteReg     // (I32): leaves the register Aux for the next Func
+	LoadElement  // (uniform index): see [NumElements]
+	StoreElement // (I32, uniform index)
+	Clock        // uniform I64: the [ClockKind] Aux
+	Barrier      // waits until each wave of the group has reached a barrier or ended
+	Fence        // orders earlier stores before later loads, for other groups and the host
+	Sleep        // a hint that the wave is waiting for somebody else
+	Interrupt    // tells the host to look at its signals
 
 	NumOps
 )
@@ -168,6 +170,7 @@ type flags uint8
 const (
 	commutes   flags = 1 << iota
 	effect           // stays where it is, used or not
+	ordered          // stays where it is, if it is used
 	crossLanes       // the first operand is read in other lanes than the result's
 )
 
@@ -264,13 +267,15 @@ var ops = [NumOps]opInfo{
 	Store:  {name: "store", shape: varying, flags: effect},
 	Atomic: {name: "atomic", shape: varying, flags: effect},
 
-	ReadReg:   {name: "readreg"},
-	WriteReg:  {name: "writereg", flags: effect | crossLanes},
-	Clock:     {name: "clock", shape: uniform, flags: effect},
-	Barrier:   {name: "barrier", flags: effect},
-	Fence:     {name: "fence", flags: effect},
-	Sleep:     {name: "sleep", flags: effect},
-	Interrupt: {name: "interrupt", flags: effect},
+	ReadReg:      {name: "readreg"},
+	WriteReg:     {name: "writereg", flags: effect | crossLanes},
+	LoadElement:  {name: "loadelement", shape: varying, flags: ordered},
+	StoreElement: {name: "storeelement", flags: effect | crossLanes},
+	Clock:        {name: "clock", shape: uniform, flags: effect},
+	Barrier:      {name: "barrier", flags: effect},
+	Fence:        {name: "fence", flags: effect},
+	Sleep:        {name: "sleep", flags: effect},
+	Interrupt:    {name: "interrupt", flags: effect},
 }
 
 func (op Op) String() string { return ops[op].name }

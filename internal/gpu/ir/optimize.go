@@ -8,6 +8,7 @@ const maxRounds, settlingRounds = 10, 1
 // Optimize simplifies f. It never moves, merges or drops a memory access that has an active lane.
 func Optimize(f *Func) {
 	o := optimizer{Builder: Builder{f: f}}
+	defer f.markLoadsBeforeAtomics()
 	for round := range maxRounds {
 		o.changed = false
 		o.dropTrivialPhis()
@@ -99,12 +100,13 @@ func (o *optimizer) rebuild() {
 		promoted = o.promoteMasks(promoted)
 		for _, v := range values {
 			v.Varying = v.varies()
-			if v.Op.has(effect) {
+			if v.Op.has(effect | ordered) {
 				o.keepEffect(v)
 			} else if same := o.add(v); same != v {
 				o.replace(v, same)
 			}
 		}
+		block.dropOverwrittenElements()
 	}
 	o.completeMasks(promoted)
 }
@@ -115,6 +117,10 @@ func (o *optimizer) keepEffect(v *Value) {
 	case Load, Store, Atomic:
 		if v.arg(1).Is(0) {
 			o.replace(v, o.Undef(v.Type))
+			return
+		}
+	case StoreElement:
+		if v.arg(0).Op == Undef {
 			return
 		}
 	case WriteReg:

@@ -159,7 +159,5 @@ func (l *lifter) setHardwareRegister(bits value) {
 		l.mode = mode(known)
 		return
 	}
-	l.Set(ModeRegister, updated)
-	l.Jump(l.I64(l.next()))
-	l.ended = true
+	l.jumpInMode(l.I64(l.next()), updated)
 }

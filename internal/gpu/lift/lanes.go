@@ -162,6 +162,10 @@ func (l *lifter) readIndexed(o isa.Operand, word int, index indexField) value {
 	}
 	start, _ := l.registerFile(o.Reg)
 	v := l.Get(register(start))
+	if l.inArray(o.Reg) {
+		element, inRange := l.indexedElement(o.Reg, index)
+		return l.choose(inRange, l.LoadElement(element), v)
+	}
 	l.candidates(o.Reg+isa.Reg(word), index, func(r isa.Reg, picked value) {
 		v = l.choose(picked, l.Get(register(r)), v)
 	})
@@ -170,17 +174,25 @@ func (l *lifter) readIndexed(o isa.Operand, word int, index indexField) value {
 
 // writeIndexed writes nothing if the index is out of range.
 func (l *lifter) writeIndexed(o isa.Operand, word int, index indexField, v value) {
-	put := func(r isa.Reg, picked value) {
-		old, placed := l.Get(register(r)), v
+	placedIn := func(old value) value {
 		if o.Sel != isa.Dword {
-			placed = l.placeInWord(v, old)
+			return l.placeInWord(v, old)
 		}
-		l.set(r, l.choose(picked, placed, old))
+		return v
+	}
+	put := func(r isa.Reg, picked value) {
+		old := l.Get(register(r))
+		l.set(r, l.choose(picked, placedIn(old), old))
 	}
 	switch r := o.Reg + isa.Reg(word); {
 	case o.Reg == isa.Null:
 	case index == unindexed:
 		put(r, l.Bool(true))
+	case l.inArray(r):
+		element, _ := l.indexedElement(r, index)
+		old := l.LoadElement(element)
+		l.StoreElement(element, l.choose(l.writtenLanes(), placedIn(old), old))
+		clear(l.elements)
 	default:
 		l.candidates(r, index, put)
 	}

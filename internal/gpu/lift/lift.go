@@ -142,6 +142,7 @@ type blockCache struct {
 	execBits  [2]value
 	execLanes value
 	buffer    *descriptor
+	elements  map[ir.Reg]value // of registers that are in the array
 }
 
 func (l *lifter) lanes() int { return l.Func().Lanes }

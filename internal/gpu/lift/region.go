@@ -35,8 +35,11 @@ type flow struct {
 	scanned map[uint64]bool // by address: whether a branch leads there
 	blocks  map[site]*ir.Block
 	pending []site
-	started map[site]bool
+	started map[site]isa.Reg // with the block's arrayStart
 	lifted  int
+
+	arrayLoops []arrayLoop
+	arrayStart isa.Reg // the first register that is in the array, in the current block
 
 	// constants has the last constant that each scalar register was given, in any block. Compilers compute a
 	// function's address once, before the loops that call it, so this is a good guess at where a call goes.
@@ -44,7 +47,8 @@ type flow struct {
 }
 
 func (l *lifter) region() {
-	l.flow = flow{scanned: map[uint64]bool{}, blocks: map[site]*ir.Block{}, started: map[site]bool{}}
+	l.flow = flow{scanned: map[uint64]bool{}, blocks: map[site]*ir.Block{}, started: map[site]isa.Reg{}}
+	_, l.arrayStart = l.registerFile(isa.V0)
 	l.scan(l.site)
 	if l.scanned[l.pc] {
 		l.Goto(l.blockAt(l.site))
@@ -54,6 +58,7 @@ func (l *lifter) region() {
 	for len(l.pending) > 0 {
 		l.site, l.pending = l.pending[0], l.pending[1:]
 		l.enter(l.blocks[l.site])
+		l.arrayStart = l.started[l.site]
 		l.block()
 	}
 }
@@ -75,7 +80,8 @@ func (l *lifter) decode(in *isa.Inst, pc uint64) error {
 // code.
 func (l *lifter) scan(from site) {
 	var in isa.Inst
-	starts := map[uint64]bool{}
+	var loops []arrayLoop
+	starts, indexed := map[uint64]bool{}, map[uint64]isa.Reg{}
 	for work := []uint64{from.pc}; len(work) > 0; {
 		pc := work[len(work)-1]
 		work = work[:len(work)-1]
@@ -88,6 +94,9 @@ func (l *lifter) scan(from site) {
 				starts[in.BranchTarget(pc)] = true
 				starts[pc+4] = starts[pc+4] || in.Op != isa.SBranch
 				work = append(work, in.BranchTarget(pc))
+				loops = append(loops, arrayLoop{from: in.BranchTarget(pc), to: pc}) // A forward one holds nothing.
+			} else if base, indexes := indexedBase(&in); indexes {
+				indexed[pc] = base
 			}
 			if in.Op == isa.SBranch || in.Op == isa.SEndpgm || in.Op == isa.SSetpcB64 || in.Op == isa.SCodeEnd {
 				break
@@ -95,6 +104,7 @@ func (l *lifter) scan(from site) {
 			pc += uint64(in.Size)
 		}
 	}
+	l.noteArrayLoops(indexed, loops)
 	for _, pc := range slices.Sorted(maps.Keys(starts)) {
 		if from.pc = pc; starts[pc] {
 			l.scanned[pc] = true
@@ -110,16 +120,24 @@ func isBranch(in *isa.Inst) bool {
 		in.Op == isa.SSubvectorLoopBegin || in.Op == isa.SSubvectorLoopEnd
 }
 
-// blockAt returns the block of a site, and sees to it that the block is filled.
+// blockAt returns a block that leads from the current one to a site, and sees to it that the site's is filled.
 func (l *lifter) blockAt(s site) *ir.Block {
 	if l.blocks[s] == nil {
 		l.blocks[s] = l.NewBlock()
 	}
-	if !l.started[s] {
-		l.started[s] = true
+	if l.started[s] == 0 {
+		l.started[s] = l.firstInArrayAt(s.pc)
 		l.pending = append(l.pending, s)
 	}
-	return l.blocks[s]
+	if l.started[s] == l.arrayStart {
+		return l.blocks[s]
+	}
+	current, edge := l.Block(), l.NewBlock()
+	l.Enter(edge)
+	l.moveArrayStart(l.arrayStart, l.started[s])
+	l.Goto(l.blocks[s])
+	l.Enter(current)
+	return edge
 }
 
 // towards returns the block that continues at an address.
@@ -169,8 +187,12 @@ func (l *lifter) trap(reason string) {
 }
 
 // jump leaves the region.
-func (l *lifter) jump(address value) {
-	l.Set(ModeRegister, l.I32(uint32(l.mode)))
+func (l *lifter) jump(address value) { l.jumpInMode(address, l.I32(uint32(l.mode))) }
+
+func (l *lifter) jumpInMode(address, mode value) {
+	_, none := l.registerFile(isa.V0)
+	l.moveArrayStart(l.arrayStart, none)
+	l.Set(ModeRegister, mode)
 	l.Jump(address)
 	l.ended = true
 }

@@ -125,5 +125,12 @@ func TestLaneInstructions(t *testing.T) {
 			and(func(x item) uint64 { return u32(x.d) }),
 		exact("s_mov_b32 m0, 1000; v_movreld_b32 a, b; v_movrels_b32 d, a", func(x item) uint64 { return uint64(x.lane) }),
 	}
+	// The same in a loop, which ends after one round. There the registers live elsewhere.
+	for _, c := range cases {
+		if strings.Contains(c.text, "rel") {
+			c.text = "s_lshr_b32 s34, s6, 20; 1:; " + c.text + "; s_cmp_eq_u32 s34, 1; s_cbranch_scc1 1b"
+			cases = append(cases, c)
+		}
+	}
 	runDirected(t, append(append(cases, dppCases()...), rowPermutationCases()...))
 }

@@ -79,3 +79,12 @@ extern "C" __global__ void wave_sync(volatile unsigned *words) {
   words[0] = count + 1;
   __builtin_amdgcn_ds_gws_sema_v(4);
 }
+
+// Compilers do these through the whole word, though the buffer may end inside it.
+extern "C" __global__ void narrow_atomics(unsigned char *bytes) {
+  __atomic_fetch_add((unsigned short *)(bytes + 4), 3, __ATOMIC_RELAXED);
+  __atomic_fetch_or(bytes + 6, 1 << threadIdx.x, __ATOMIC_RELAXED);
+}
+
+extern "C" __global__ void wide_atomic(unsigned char *bytes) { atomicAdd((unsigned *)(bytes + 4), 1 << 24); }
+extern "C" __global__ void wide_load(unsigned char *bytes) { bytes[0] = ((unsigned *)bytes)[1 + threadIdx.x] >> 3; }

@@ -51,7 +51,7 @@ func (g *Group) Perform(r *Request) error {
 			continue
 		default:
 			if !g.recent[0].Holds(address, uint64(size)) && !g.find(address, uint64(size)) {
-				if g.loadOverhang(r, address, data) {
+				if g.performOverhang(r, i, address, data) {
 					continue
 				}
 				return r.fault(outOfBounds, space, address, r.FirstLane+i)
@@ -141,15 +141,26 @@ func (g *Group) find(address, size uint64) bool {
 	return ok
 }
 
-// loadOverhang serves a scalar load that the compiler has rounded up past the end of its allocation.
-func (g *Group) loadOverhang(r *Request, address uint64, data []byte) bool {
+// performOverhang serves an access that the compiler has rounded up past the end of its allocation, if it is one.
+func (g *Group) performOverhang(r *Request, i int, address uint64, data []byte) bool {
 	const widestAlignment = 16
-	alignment := min(uint64(len(data)), widestAlignment)
-	if !r.Access.Scalar || address%alignment != 0 || !g.find(address, 1) {
+	if address%min(uint64(len(data)), widestAlignment) != 0 || !g.find(address, 1) {
 		return false
 	}
-	clear(data)
-	copy(data, mem.Bytes(address-g.recent[0].Shift, g.recent[0].End()-address))
+	host, inside := address-g.recent[0].Shift, g.recent[0].End()-address
+	switch {
+	case r.Access.Scalar || r.Access.BeforeAtomic:
+		clear(data)
+		copy(data, mem.Bytes(host, inside))
+		return true
+	case r.Op != ir.Atomic || len(data) != 4 || g.recent[0].ReadOnly:
+		return false
+	}
+	old := uint64(mem.At[atomic.Uint32](host).Load())
+	if (r.updated(i, old)^old)>>(8*inside) != 0 {
+		return false
+	}
+	r.apply(i, host, data)
 	return true
 }
 

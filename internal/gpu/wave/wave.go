@@ -13,16 +13,17 @@ import (
 // MaxShared is the most LDS that a group can have, in bytes.
 const MaxShared = 64 << 10
 
-// Registers is a wave's register file. It is current only between two programs.
+// Registers is a wave's register file. Scalar and Vector are current only between two programs.
 type Registers struct {
 	Scalar [ir.NumScalars]uint32
 	Vector [ir.NumVectors][ir.MaxLanes]uint32
+	Array  [ir.NumElements][ir.MaxLanes]uint32
 }
 
 // Wave is one wave of a group. Generated code reads and writes its fields.
 type Wave struct {
 	Next      *Wave      // who runs when this wave reaches a barrier or ends
-	Registers *Registers // set before the wave enters a program that jumps or was jumped to
+	Registers *Registers // set before the wave enters a program that uses them
 
 	// Where the wave goes on, where it starts again in the next group, and where it keeps its values and cached
 	// ranges. Their meaning is the executor's.

@@ -77,3 +77,18 @@ TEST(matrix_product) {
   }
   PUT(sum);
 }
+
+// Arrays this small stay in registers, which the loops index: alike in all lanes, or lane by lane.
+TEST(arrays_in_registers) {
+  u32 words[16], sum = 0;
+  for (u32 k = 0; k < 16; k++) words[k] = in.a >> k;
+#pragma nounroll
+  for (u32 k = 0; k < 20 + group; k++) {
+    words[k * 5 % 16] += words[(k + group) % 16] ^ in.b;
+    if (in.key >> k & 1) sum = sum * 3 + words[(k + 7) % 16], words[k % 16] ^= sum;
+  }
+#pragma nounroll
+  for (u32 k = 0; k < in.key % 5; k++) words[(in.key >> k) % 16] += words[sum++ % 16];
+  for (u32 k = 0; k < 16; k++) sum = sum * 7 + words[k];
+  PUT(sum);
+}
