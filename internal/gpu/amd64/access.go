@@ -28,6 +28,8 @@ type site struct {
 // many offsets from there a span, or one lane's bytes, would lie inside it. The zero value admits nothing.
 type window struct{ base, host, spans, lanes uint64 }
 
+const cacheLine = 64
+
 // The layout of a window.
 const windowHost, windowSpans, windowLanes, windowSize = 8, 16, 24, 32
 
@@ -131,6 +133,10 @@ func (l *lowering) locate(p *partAccess, d operand, in []operand, otherwise x86.
 		l.Emit(x86.CMP, x86.RAX, cached.Plus(windowSpans))
 		l.JumpIf(x86.AboveOrEqual, otherwise)
 		l.Emit(x86.ADD, x86.RAX, cached.Plus(windowHost))
+		if p.op == ir.Load && p.step == p.size && p.firstLane*p.size%cacheLine == 0 {
+			// The next wave will want what follows, but only after this one has run all its loops.
+			l.Emit(x86.PREFETCHT0, x86.At(x86.RAX, p.size*l.f.Lanes))
+		}
 		l.move(general, d, x86.RAX)
 	}
 }

@@ -58,13 +58,12 @@ func (e *executor) Enter(w *wave.Wave, next wave.Program) {
 			e.windows[p] = make([]window, len(p.sites))
 		}
 		state.program, state.windows = p, e.windows[p]
-		const line = 64
 		// Frames start at different lines of a page, so that the waves of a group do not evict each other.
-		skew := int(w.Index) * 7 * line % 4096
-		if size := saveAreaBytes + p.frameSize + line + skew; len(state.frame) < size {
+		skew := int(w.Index) * 7 * cacheLine % 4096
+		if size := saveAreaBytes + p.frameSize + cacheLine + skew; len(state.frame) < size {
 			state.frame = make([]byte, size)
 		}
-		w.Frame = (mem.AddressOf(state.frame) + uint64(saveAreaBytes+line+skew)) &^ (line - 1)
+		w.Frame = (mem.AddressOf(state.frame) + uint64(saveAreaBytes+cacheLine+skew)) &^ (cacheLine - 1)
 		w.Cache = mem.AddressOf(state.windows) // The heap does not move.
 	}
 	w.Resume = mem.AddressOf(state.program.code)

@@ -132,15 +132,14 @@ func (a *allocator) home(v vreg) operand {
 	}
 	free := &a.freeSlots[info.class]
 	if len(*free) == 0 {
-		const line = 64
 		size := 8
 		if info.class == vector {
 			size = a.vectorSize
 		}
-		for offset := line - size; offset >= 0; offset -= size {
+		for offset := cacheLine - size; offset >= 0; offset -= size {
 			*free = append(*free, x86.At(frameRegister, a.frameSize+offset))
 		}
-		a.frameSize += line
+		a.frameSize += cacheLine
 	}
 	info.home, *free = (*free)[len(*free)-1], (*free)[:len(*free)-1]
 	last := max(a.lives[v].last, a.position)

@@ -50,6 +50,9 @@ func (g *generator) serialRoutine(k routineKey, waveLanes int) x86.Label {
 				g.Emit(x86.POP, borrowed[len(borrowed)-1-i])
 			}
 		}
+		if g.gather != nil && k.op == ir.Load && k.size == 4 && k.pitch == 4 && k.space <= ir.Shared && k.kind >= narrow {
+			g.gather(g, k)
+		}
 		for _, register := range borrowed {
 			g.Emit(x86.PUSH, register)
 		}

@@ -12,7 +12,10 @@ type target struct {
 	allocatable             [numClasses]uint32
 	maskClass               class
 	extractHalf, insertHalf *x86.Form
-	selector                func(*lowering) selector
+	// gather, if set, emits a way to serve a serial routine's loads of words at once. It keeps EAX and ECX, and returns
+	// to the routine's caller unless it has doubts.
+	gather   func(g *generator, k routineKey)
+	selector func(*lowering) selector
 }
 
 // partLanes returns how many lanes of a wave one vector of I32 holds.

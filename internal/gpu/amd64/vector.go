@@ -329,7 +329,7 @@ func (l *lowering) binary(form *x86.Form, commutes bool, x, y vreg) vreg {
 	return in.reading(0b10)
 }
 
-func (l *lowering) lowHalf(v operand) operand { return v.As(l.vectorSize / 2) }
+func (t *target) lowHalf(v operand) operand { return v.As(t.vectorSize / 2) }
 
 // widen applies an instruction that makes elements of 64 bits from elements of 32.
 func (l *lowering) widen(form *x86.Form, x vreg) (result part) {

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/doorbell/doorbell/internal/gpu/ir"
+	"github.com/doorbell/doorbell/internal/gpu/mem"
 	"github.com/doorbell/doorbell/internal/gpu/wave"
 )
 
@@ -116,10 +117,15 @@ func writeRegister(g *wave.Group, aux uint64, _, a []uint64) {
 	convert(to, a[:len(to)])
 }
 
-func (e *executor) perform(f *frame, s *step) error {
+// inPlace returns lanes as records, for an access of at most a word. Hosts are little-endian, as the GPU is.
+func inPlace(lanes []uint64) (records []byte, pitch int) {
+	return mem.Bytes(mem.AddressOf(lanes), 8*uint64(len(lanes))), 8
+}
+
+func (e *executor) perform(f *frame, s *step, records []byte, pitch int) error {
 	r := &e.request
-	r.Op, r.Access, r.Addresses, r.Data, r.Expected = s.value.Op, s.value.Access(), f.at(s.a), e.data[:], e.expected[:]
-	r.Mask, r.FirstLane, r.Pitch = ^uint64(0)>>(64-e.group.Lanes), 0, r.Access.Size
+	r.Op, r.Access, r.Addresses, r.Data, r.Expected = s.value.Op, s.value.Access(), f.at(s.a), records, e.expected[:]
+	r.Mask, r.FirstLane, r.Pitch = ^uint64(0)>>(64-e.group.Lanes), 0, pitch
 	if !s.value.Args[1].Is(1) {
 		r.Mask = ballot(f.at(s.b)[:e.group.Lanes])
 	}
@@ -130,29 +136,38 @@ func (e *executor) perform(f *frame, s *step) error {
 }
 
 func (e *executor) load(f *frame, s *step) error {
-	if err := e.perform(f, s); err != nil {
+	size, d := s.value.Access().Size, f.at(s.d)
+	if size <= 4 {
+		clear(d[:s.n])
+		records, pitch := inPlace(d[:s.n])
+		return e.perform(f, s, records, pitch)
+	}
+	if err := e.perform(f, s, e.data[:], size); err != nil {
 		return err
 	}
-	size, d := s.value.Access().Size, f.at(s.d)
 	for offset := 0; offset < size; offset, d = offset+4, d[s.n:] {
-		wave.Unpack(d[:s.n], e.data[offset:], size, min(size, 4))
+		wave.Unpack(d[:s.n], e.data[offset:], size, 4)
 	}
 	return nil
 }
 
 func (e *executor) store(f *frame, s *step) error {
 	size := s.value.Access().Size
-	for i, word := range s.args[2:] {
-		wave.Pack(e.data[4*i:], f.at(word)[:s.n], size, min(size, 4))
+	if size <= 4 {
+		records, pitch := inPlace(f.at(s.c)[:s.n])
+		return e.perform(f, s, records, pitch)
 	}
-	return e.perform(f, s)
+	for i, word := range s.args[2:] {
+		wave.Pack(e.data[4*i:], f.at(word)[:s.n], size, 4)
+	}
+	return e.perform(f, s, e.data[:], size)
 }
 
 func (e *executor) atomic(f *frame, s *step) error {
 	size := s.value.Access().Size
 	wave.Pack(e.data[:], f.at(s.c)[:s.n], size, size)
 	wave.Pack(e.expected[:], f.at(s.args[len(s.args)-1])[:s.n], size, size)
-	err := e.perform(f, s)
+	err := e.perform(f, s, e.data[:], size)
 	wave.Unpack(f.at(s.d)[:s.n], e.data[:], size, size)
 	return err
 }

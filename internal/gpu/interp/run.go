@@ -89,7 +89,14 @@ func (e *executor) runWave(w *wave.Wave) (wave.Stop, error) {
 		s := &steps[next]
 		next++
 		if s.kernel != nil {
-			s.kernel(f.values[s.d:][:s.n], f.at(s.a), f.at(s.b), f.at(s.c))
+			a := f.at(s.a)
+			b, c := a, a
+			if len(s.args) > 1 {
+				if b = f.at(s.b); len(s.args) > 2 {
+					c = f.at(s.c)
+				}
+			}
+			s.kernel(f.values[s.d:][:s.n], a, b, c)
 			continue
 		}
 		switch s.action {

@@ -125,6 +125,10 @@ func (b *Block) dominates(other *Block) bool {
 	return b == other || b.enter < other.enter && other.enter < b.done
 }
 
+func (b *Block) headsLoop() bool {
+	return slices.ContainsFunc(b.Preds, func(pred *Block) bool { return pred.Index >= b.Index })
+}
+
 // removeEdge removes the edge to Succs[i], with the phi operands that belong to it.
 func (b *Block) removeEdge(i int) {
 	succ := b.Succs[i]

@@ -1,6 +1,9 @@
 package ir
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Machine code writes vector registers under EXEC, so nearly every result is merged with a register's old contents.
 // The pass here finds in which lanes each value is ever read, and drops the merges that those lanes do not see.
@@ -68,8 +71,9 @@ func (d *demands) visit(v *Value) {
 		d.readUnder(v, 1, lanes, v.Args[0])
 		d.read(v, 2, lanes)
 	case v.Op == And && v.Type == Bool:
-		// A comparison is made after the mask that it is combined with.
-		first := int(bit(v.Args[1].ID < v.Args[0].ID))
+		// Either can guard the other. EXEC is the one that is used more, or else the one that was there first.
+		x, y := v.Args[0], v.Args[1]
+		first := int(bit(cmp.Or(cmp.Compare(y.uses, x.uses), cmp.Compare(x.ID, y.ID)) > 0))
 		d.read(v, first, lanes)
 		d.readUnder(v, 1-first, lanes, v.Args[first])
 	default:
@@ -171,6 +175,15 @@ func visible(v, lanes *Value) *Value {
 		return v.Args[1]
 	case v.Op == And && v.Type == Bool && within(lanes, v.Args[1]):
 		return v.Args[0]
+	case v.Op == Or && v.Type == Bool: // This is how a mask is written under another.
+		for i, x := range v.Args {
+			if x.Op == And && (excludes(x.Args[0], lanes) || excludes(x.Args[1], lanes)) {
+				return v.Args[1-i]
+			}
+		}
 	}
 	return nil
 }
+
+// excludes reports whether x is the complement of a mask that covers the lanes.
+func excludes(x, lanes *Value) bool { return x.Negated() != nil && within(lanes, x.Negated()) }

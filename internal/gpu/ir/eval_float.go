@@ -54,14 +54,24 @@ func fma64(d, a, b, c []uint64) {
 // rounding lands half-way between two singles, which among the denormals is at no fixed bit.
 func fma32(d, a, b, c []uint64) {
 	a, b, c = a[:len(d)], b[:len(d)], c[:len(d)]
+	doubtful := uint64(0)
 	for i := range d {
-		product, addend := float64(f32(a[i]))*float64(f32(b[i])), float64(f32(c[i]))
-		sum := product + addend
-		if tail := bits64(sum) & (1<<29 - 1); tail == 1<<28 || math.Abs(sum) < 0x1p-126 && tail == 0 {
-			sum = roundedToOdd(sum, product, addend)
-		}
+		sum := float64(f32(a[i]))*float64(f32(b[i])) + float64(f32(c[i]))
+		doubtful |= mayBeHalfWay(sum)
 		d[i] = bits32(float32(sum))
 	}
+	for i := 0; doubtful != 0 && i < len(d); i++ {
+		product, addend := float64(f32(a[i]))*float64(f32(b[i])), float64(f32(c[i]))
+		if sum := product + addend; mayBeHalfWay(sum) != 0 {
+			d[i] = bits32(float32(roundedToOdd(sum, product, addend)))
+		}
+	}
+}
+
+func mayBeHalfWay(x float64) uint64 {
+	const leastNormal = (1023 - 126) << 53
+	tail, magnitude := bits64(x)&(1<<29-1), bits64(x)<<1
+	return bit(tail == 1<<28) | bit(magnitude-1 < leastNormal && tail == 0)
 }
 
 // roundedToOdd moves sum, an even rounding of x+y, one step towards the exact value if it differs from it.
@@ -107,6 +117,8 @@ func (p precision) quietBit() uint64 {
 }
 
 // extreme orders floats by their bits, which takes no branch that the data could make unpredictable.
+//
+//go:noinline
 func extreme(p precision, greatest bool) Kernel {
 	quiet, unused := p.quietBit(), 32*bit(p == single)
 	infinity, flip := (1<<63-1)>>unused&^(2*quiet-1), -bit(greatest)
@@ -194,21 +206,26 @@ func intToDouble[T int32 | uint32](d, a, _, _ []uint64) {
 	each1(d, a, func(x uint64) uint64 { return bits64(float64(T(x))) })
 }
 
+// The compiler does not inline into the copy of a closure that inlining makes.
+//
+//go:noinline
 func compareFloats(t Type, accepted Relation) Kernel {
 	answers := uint64(accepted&Unordered>>3 | accepted&Less<<1 | accepted&Greater | accepted&Equal<<2)
 	if t == I64 {
 		return func(d, a, b, _ []uint64) {
 			for i := range d {
-				d[i] = answers >> relation(f64(a[i]), f64(b[i])) & 1
+				x, y := f64(a[i]), f64(b[i])
+				d[i] = answers >> relation(x <= y, x >= y) & 1
 			}
 		}
 	}
 	return func(d, a, b, _ []uint64) {
 		for i := range d {
-			d[i] = answers >> relation(f32(a[i]), f32(b[i])) & 1
+			x, y := f32(a[i]), f32(b[i])
+			d[i] = answers >> relation(x <= y, x >= y) & 1
 		}
 	}
 }
 
 // relation is 0 for unordered, 1 for less, 2 for greater and 3 for equal.
-func relation[F float32 | float64](x, y F) uint64 { return (bit(x <= y) | bit(x >= y)<<1) & 3 }
+func relation(atMost, atLeast bool) uint64 { return (bit(atMost) | bit(atLeast)<<1) & 3 }

@@ -286,7 +286,7 @@ func (op Op) Commutes() bool { return op.has(commutes) }
 func (op Op) has(f flags) bool { return ops[op].flags&f != 0 }
 
 // Kernel computes the lanes of d from the same lanes of the operands, which are at least as long. Every element is
-// zero-extended, and a Bool is 0 or 1.
+// zero-extended, and a Bool is 0 or 1. No operand overlaps d.
 type Kernel func(d, a, b, c []uint64)
 
 // Kernel returns the meaning of a pure operation that works lane by lane, and nil for any other.

@@ -264,10 +264,35 @@ func (b *Builder) simplifySelect(v *Value) *Value {
 		return b.Op(Select, c.Negated(), y, x)
 	case x.Op == Select && x.arg(0) == c:
 		return b.Op(Select, c, x.arg(1), y)
-	case y.Op == Select && within(y.arg(0), c):
-		return b.Op(Select, c, x, y.arg(2))
+	}
+	fuel := outsideFuel
+	if before := outside(c, y, &fuel); before != y {
+		return b.Op(Select, c, x, before)
 	}
 	return nil
+}
+
+const outsideFuel = 256
+
+// outside returns an earlier value that equals v in the lanes that are not in a mask. It looks back through writes
+// under that mask, also where they were made on some paths only.
+func outside(mask, v *Value, fuel *int) *Value {
+	for ; *fuel > 0; *fuel-- {
+		switch {
+		case v.Op == Select && within(v.arg(0), mask):
+			v = v.arg(2)
+		case v.Op == Phi && len(v.Args) == 2 && mask.Varying && mask.availableAt(v.Block) && !v.Block.headsLoop():
+			*fuel--
+			common := outside(mask, v.arg(0), fuel)
+			if common != outside(mask, v.arg(1), fuel) {
+				return v
+			}
+			v = common
+		default:
+			return v
+		}
+	}
+	return v
 }
 
 // simplifyPack remembers its answers. It follows selects back, and in a sorting network those branch and join again

@@ -247,21 +247,6 @@ func (r *Request) updated(i int, old uint64) uint64 {
 	return s[0][0]
 }
 
-func element(data []byte) uint64 {
-	if len(data) == 4 {
-		return uint64(binary.LittleEndian.Uint32(data))
-	}
-	return binary.LittleEndian.Uint64(data)
-}
-
-func putElement(data []byte, value uint64) {
-	if len(data) == 4 {
-		binary.LittleEndian.PutUint32(data, uint32(value))
-	} else {
-		binary.LittleEndian.PutUint64(data, value)
-	}
-}
-
 var fenceWord atomic.Uint32
 
 // Fence performs ir.Fence.

@@ -13,9 +13,11 @@ import (
 
 // shapes gives the operands of the forms that do not follow from their layouts: g is a general register of either
 // size, d and q one of 4 and 8 bytes, b a byte register, k an opmask, V a vector, H and Q its half and quarter, X one
-// of 16 bytes, and i an immediate. A lower-case m after a letter allows memory there; M is memory only.
+// of 16 bytes, and i an immediate. A lower-case m after a letter allows memory there; M is memory only, and G memory
+// under a vector of indices.
 var shapes = map[*Form]string{
-	LEA: "g M", MOVZXB: "d bm", MOVZXW: "d M", MOVSXD: "q dm", PUSH: "q", POP: "q", JMP: "qm",
+	LEA: "g M", MOVZXB: "d bm", MOVZXW: "d M", MOVSXD: "q dm", PUSH: "q", POP: "q", JMP: "qm", PREFETCHT0: "M",
+	VPGATHERDD: "V G", VPGATHERQD: "H G",
 	KMOVW: "k km", KMOVW.toMemory: "M k", KMOVWFrom: "k d", KMOVWTo: "d k", KNOTW: "k k", KORTESTW: "k k",
 	KANDW: "k k k", KANDNW: "k k k", KORW: "k k k", KXORW: "k k k", KUNPCKBW: "k k k", KSHIFTRW: "k k i",
 	VMOVD: "X g", VMOVDTo: "g X", VPBROADCASTD: "V Xm", VPBROADCASTQ: "V Xm", VPBROADCASTR: "V g",
@@ -63,6 +65,8 @@ func randomOperand(rng *rand.Rand, f *Form, shape string, generalSize, vectorSiz
 		return o
 	}
 	switch shape[0] {
+	case 'G':
+		return At(GPR(rng.IntN(16)), 4*rng.IntN(300)).Indexed(Vector(rng.IntN(32), vectorSize), 1<<rng.IntN(4))
 	case 'g', 'd', 'q':
 		return GPR(rng.IntN(16)).As(map[byte]int{'g': generalSize, 'd': 4, 'q': 8}[shape[0]])
 	case 'b':
@@ -97,7 +101,7 @@ func TestEncodingsMatchLLVM(t *testing.T) {
 			for i, shape := range shapeOf(f, vectorSize) {
 				o := randomOperand(rng, f, shape, generalSize, vectorSize)
 				if i == 0 && vectorSize == 64 && f.name[0] == 'v' && f.name != "vmovd" {
-					o = o.Masked(K(rng.IntN(8)))
+					o = o.Masked(K(max(rng.IntN(8), strings.Count(f.name, "gather"))))
 				}
 				operands, texts = append(operands, o), append(texts, o.String())
 			}
