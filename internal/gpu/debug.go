@@ -37,7 +37,8 @@ func parseDebug(setting string, out io.Writer) (debugOptions, error) {
 		case "exits":
 			o.exits = true
 		default:
-			return o, fmt.Errorf("%w: %s has %q; it takes dump[=KERNEL], perfmap and exits", ErrUnsupported, debugVariable, option)
+			return o, fmt.Errorf("%w: %s has %q; it takes dump[=KERNEL], perfmap and exits",
+				ErrUnsupported, debugVariable, option)
 		}
 	}
 	return o, nil

@@ -60,7 +60,9 @@ func randomInstruction(rng *rand.Rand, lanes int) instruction {
 }
 
 // runSequence returns the registers that some instructions leave, starting from seeded ones.
-func runSequence(t *testing.T, engine wave.Engine, optimize bool, seed uint64, lanes int, all []instruction) *wave.Registers {
+func runSequence(
+	t *testing.T, engine wave.Engine, optimize bool, seed uint64, lanes int, all []instruction,
+) *wave.Registers {
 	t.Helper()
 	const vectors, jumpAway = 24, 0xbe802000 | uint32(jumpRegister)
 	rng := rand.New(rand.NewPCG(seed, 3))

@@ -133,7 +133,8 @@ func (s *avx2) convert(op ir.Op, t ir.Type, x part) part {
 	high, tooHigh := atLeast(1<<31), atLeast(1<<32)
 	excess := s.choose(t, high, s.repeated(t, floatBits(t, 1<<31)), s.repeated(t, 0))
 	for i := range width(t) + 1 {
-		x[i] = s.binary(x86.VSUB[width(t)], false, s.binary(x86.VMAX[width(t)], false, x[i], s.vectorLiteral(t, 0)), excess[i])
+		positive := s.binary(x86.VMAX[width(t)], false, x[i], s.vectorLiteral(t, 0))
+		x[i] = s.binary(x86.VSUB[width(t)], false, positive, excess[i])
 	}
 	return part{s.or(s.or(s.truncated(t, x)[0], s.shiftBy(ir.Shl, ir.I32, high, 31)), tooHigh)}
 }

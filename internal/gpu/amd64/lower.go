@@ -45,7 +45,8 @@ func lower(g *generator, f *ir.Func) *machineFunc {
 		generator: g, f: f, strides: ir.FindStrides(f, g.partLanes()), parts: f.Lanes / g.partLanes(),
 		forms: g.formsArena.take(f.NumValues()), literals: map[uint64]vreg{}, repeats: [2]map[uint64]vreg{{}, {}},
 	}
-	l.isa, l.vregs = g.selector(l), append(g.vregSpace[:0], vregInfo{})
+	l.isa, l.vregs = g.selector(l), g.vregSpace[:0]
+	l.vregs = append(l.vregs, vregInfo{}) // 0 is none
 	for i := range f.Blocks {
 		l.blocks = append(l.blocks, &block{index: i, insts: make([]*inst, 0, (l.parts+1)*len(f.Blocks[i].Values)+2)})
 	}

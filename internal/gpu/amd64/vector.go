@@ -356,7 +356,9 @@ func (l *lowering) half(v vreg, high bool) vreg {
 	if !high {
 		return v
 	}
-	return l.define(vector, func(d operand, in []operand) { l.Emit(l.extractHalf, l.lowHalf(d), in[0], x86.Imm(1)) }, v).def
+	return l.define(vector, func(d operand, in []operand) {
+		l.Emit(l.extractHalf, l.lowHalf(d), in[0], x86.Imm(1))
+	}, v).def
 }
 
 // halves returns the low or the high half of each I64.

@@ -42,9 +42,11 @@ func resourceUpdate(name string, f func(counter int32, data uint32) (next uint32
 }
 
 var (
-	setResource     = resourceUpdate("gws_init", func(_ int32, n uint32) (uint32, bool) { return n, false })
-	raiseResource   = resourceUpdate("gws_v", func(c int32, n uint32) (uint32, bool) { return uint32(c) + n, false })
-	lowerResource   = resourceUpdate("gws_p", func(c int32, _ uint32) (uint32, bool) { return uint32(max(c, 1) - 1), false })
+	setResource   = resourceUpdate("gws_init", func(_ int32, n uint32) (uint32, bool) { return n, false })
+	raiseResource = resourceUpdate("gws_v", func(c int32, n uint32) (uint32, bool) { return uint32(c) + n, false })
+	lowerResource = resourceUpdate("gws_p", func(c int32, _ uint32) (uint32, bool) {
+		return uint32(max(c, 1) - 1), false
+	})
 	releaseResource = resourceUpdate("gws_release", func(c int32, _ uint32) (uint32, bool) { return uint32(c), true })
 	arriveAtBarrier = resourceUpdate("gws_barrier", func(c int32, others uint32) (uint32, bool) {
 		if c <= 0 {
@@ -62,7 +64,7 @@ func waveSyncMeanings() table {
 		isa.DsGwsSemaBr:         just(raiseResource),
 		isa.DsGwsSemaReleaseAll: just(releaseResource),
 		isa.DsGwsSemaP: func(l *lifter) {
-			_, round := l.readResource()
+			round := l.resourceRound()
 			l.waitWhile(func() value {
 				counter, now := l.updateResource(lowerResource)
 				return l.and(l.Imm(ir.LeS, counter, 0), l.Op(ir.Eq, now, round))
@@ -70,10 +72,7 @@ func waveSyncMeanings() table {
 		},
 		isa.DsGwsBarrier: func(l *lifter) {
 			_, round := l.updateResource(arriveAtBarrier)
-			l.waitWhile(func() value {
-				_, now := l.readResource()
-				return l.Op(ir.Eq, now, round)
-			})
+			l.waitWhile(func() value { return l.Op(ir.Eq, l.resourceRound(), round) })
 		},
 	}
 }
@@ -83,10 +82,7 @@ func (l *lifter) resource() value {
 	return l.inDataShare(l.plus(l.shl(number, 3), dataShareBytes))
 }
 
-func (l *lifter) readResource() (counter, round value) {
-	words := l.Load(ir.Global, 8, l.resource(), l.Bool(true))
-	return words[0], words[1]
-}
+func (l *lifter) resourceRound() value { return l.Load(ir.Global, 8, l.resource(), l.Bool(true))[1] }
 
 // updateResource acts once for the wave, with the data of its first active lane, or 1. It returns the old state.
 func (l *lifter) updateResource(f *ir.LaneFunc) (counter, round value) {
