@@ -40,6 +40,10 @@ func (j *job) retryWithoutHostCode(ctx context.Context, failure error) (code []b
 		return nil, "", err
 	}
 	source, original := string(preprocessed), j.input
+	// What follows a stray brace in a kernel looks like host code, and so does a kernel whose __global__ is misspelt.
+	if ts := tokenize(source); !ts.bracesPair() || !ts.hasKernel() {
+		return nil, "", failure
+	}
 	path := filepath.Join(j.work, "source"+j.id)
 	j.input = []string{"-x", "hip", path}
 	for range maxRounds {
@@ -205,12 +209,28 @@ func (ts tokens) forDevice() bool {
 	return false
 }
 
+// hasKernel reports whether the user's own text says __global__.
+func (ts tokens) hasKernel() bool {
+	for i, t := range ts {
+		if t.text == "global" && !t.builtIn && ts.is(i-3, "__attribute__") {
+			return true
+		}
+	}
+	return false
+}
+
+// meantForDevice reports whether a function's body asks for its place in the grid, other than perhaps in a lambda.
+func (ts tokens) meantForDevice() bool {
+	lambda := ts.find("]", "(") >= 0 || ts.find("]", "{") >= 0 || ts.find("]", "__attribute__") >= 0
+	return !lambda && (ts.find("threadIdx", ".") >= 0 || ts.find("blockIdx", ".") >= 0)
+}
+
 func (p piece) isFunction() bool { return !p.isClass && p.head.has("(") && p.body != nil }
 
 // cutDeclaration says what to cut for an error in a declaration, unless that may be device code.
 func cutDeclaration(d piece, offset int, inBody cutter) (cut, bool) {
 	switch {
-	case d.head.forDevice(), d.isFunction() && d.head.has("constexpr", "consteval"):
+	case d.head.forDevice(), d.isFunction() && (d.head.has("constexpr", "consteval") || d.body.meantForDevice()):
 		return cut{}, false
 	case d.isFunction() && d.body.holds(offset):
 		return inBody(d.body, offset)

@@ -38,7 +38,10 @@ func TestErrorsInDeviceCodeAreNeverIgnored(t *testing.T) {
 		"kernel":    {"#define KERNEL __global__\nKERNEL void k(int *p) { *p = oops; }", "k.cu:3:30: error"},
 		"constexpr": {"constexpr int f() { oops(); return 1; }\n__global__ void k(int *p) { *p = f(); }", "k.cu:2:21: error"},
 		"member":    {"struct S { oops a; int b; };\n__global__ void k(S *p) { p->b = 1; }", "k.cu:2:12: error"},
-		"assertion": {"static_assert(sizeof(int) == 3);", "k.cu:2:15: error"},
+		"assertion": {"static_assert(sizeof(int) == 3);\n__global__ void k() {}", "k.cu:2:15: error"},
+		"brace":     {"__global__ void k(int *p) {\nif (*p) *p = 1; }\np[1] = 2;\n}", "k.cu:4:1: error"},
+		"no kernel": {"__globl__ void k(int *p) { *p = 1; }", "k.cu:2:1: error"},
+		"misspelt":  {"__global__ void k() {}\n_global__ void l(int *p) { p[threadIdx.x] = 1; }", "k.cu:3:1: error"},
 		"forced": {
 			"#pragma clang force_cuda_host_device begin\nint f() { oops(); return 1; }\n" +
 				"#pragma clang force_cuda_host_device end\n__global__ void k(int *p) { *p = f(); }", "k.cu:3:11: error",
