@@ -23,12 +23,17 @@ var aliases = map[string]string{
 		cuda/std/cfloat cuda/std/climits cuda/std/cmath cuda/std/cstddef cuda/std/cstdint` +
 		// Of these only host code has need, and what it misses in them is left out with it.
 		` ctype.h errno.h fcntl.h getopt.h malloc.h omp.h pthread.h strings.h sys/stat.h sys/time.h unistd.h
-		cctype cerrno cstdarg`,
+		complex.h fenv.h locale.h setjmp.h signal.h uchar.h wchar.h wctype.h
+		cctype cerrno cfenv clocale csetjmp csignal cstdarg cuchar cwchar cwctype`,
 	"doorbell/std.h": `algorithm array bit concepts limits type_traits utility
 		cuda/std/array cuda/std/bit cuda/std/limits cuda/std/type_traits cuda/std/utility`,
-	"doorbell/host.h": `atomic chrono deque exception filesystem format fstream functional initializer_list iomanip
-		iostream iterator list map memory mutex numeric optional ostream queue random set span sstream stdexcept string
-		string_view thread tuple unordered_map unordered_set vector`,
+	"doorbell/host.h": `any atomic barrier bitset charconv chrono codecvt compare complex condition_variable
+		coroutine deque exception execution filesystem format forward_list fstream functional future
+		initializer_list iomanip ios iosfwd iostream istream iterator latch list locale map memory
+		memory_resource mutex numbers numeric optional ostream queue random ranges ratio regex scoped_allocator
+		semaphore set shared_mutex source_location span sstream stack stdexcept stop_token streambuf string
+		string_view syncstream system_error thread tuple typeindex typeinfo unordered_map unordered_set valarray
+		variant vector version`,
 	"cooperative_groups.h": "cooperative_groups/reduce.h cooperative_groups/scan.h hip/hip_cooperative_groups.h",
 }
 

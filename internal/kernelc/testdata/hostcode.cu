@@ -1,9 +1,12 @@
 // Host code that needs libraries which gen does not have.
 #include <chrono>
+#include <complex>
+#include <csignal>
 #include <cuda_runtime.h>
 #include <iostream>
 #include <map>
 #include <random>
+#include <stack>
 #include <vector>
 
 #define CHECK(call)                                                                                                    \
