@@ -68,12 +68,40 @@ func run(args []string) (status int) {
 	case args[0] == "--version", args[0] == "-version":
 		args[0] = "version"
 	}
-	command, err := parser.Parse(args)
+	command, err := parser.Parse(doubleDashes(parser.Model.Node, args))
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "doorbell: %v\nRun '%s' for usage.\n", err, helpCommand(err))
 		return statusUsage
 	}
 	return report(command.Run())
+}
+
+// doubleDashes respells long flags that have one dash, as Go's tools and LLVM's loader take them. It leaves alone the
+// values of flags, and the arguments of a program.
+func doubleDashes(node *kong.Node, args []string) []string {
+	args = slices.Clone(args)
+	for i := 0; i < len(args) && args[i] != "--"; i++ {
+		arg := args[i]
+		if arg == "-" || !strings.HasPrefix(arg, "-") {
+			if at := slices.IndexFunc(node.Children, func(n *kong.Node) bool { return n.Name == arg }); at >= 0 {
+				node = node.Children[at]
+			} else if len(node.Positional) == 0 || node.Positional[0].Passthrough {
+				break
+			}
+			continue
+		}
+		name, _, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+		for _, flag := range slices.Concat(node.AllFlags(false)...) {
+			long := name == flag.Name || slices.Contains(flag.Aliases, name)
+			if long && arg[1] != '-' {
+				args[i] = "-" + arg
+			}
+			if (long || name == string(flag.Short)) && !hasValue && !flag.IsBool() {
+				i++
+			}
+		}
+	}
+	return args
 }
 
 // report prints a command's error, if it has one, and returns its exit status.
