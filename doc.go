@@ -1,5 +1,5 @@
-// Package doorbell runs compiled GPU kernels from Go, with no cgo and no vendor toolkit: on NVIDIA cards, and on a
-// software AMD GPU that needs nothing but a CPU.
+// Package doorbell runs compiled GPU kernels from Go, with no cgo and no vendor toolkit: on NVIDIA cards, on AMD cards,
+// and on a software AMD GPU that needs nothing but a CPU. Nothing has run on a real AMD card yet.
 //
 // [Open] a [Device], [Device.Load] an image, [Alloc] buffers, and give work to a [Queue]:
 //
