@@ -95,11 +95,11 @@ func (s avx512) compare(op ir.Op, relation ir.Relation, t ir.Type, x, y part, un
 }
 
 // forVector returns the opmask that governs vector i of a part.
-func (s avx512) forVector(mask operand, i int) operand {
+func (g *generator) forVector(mask operand, i int) operand {
 	if i == 0 || !mask.Exists() {
 		return mask
 	}
-	s.Emit(x86.KSHIFTRW, x86.K(7), mask, x86.Imm(8))
+	g.Emit(x86.KSHIFTRW, x86.K(7), mask, x86.Imm(8))
 	return x86.K(7)
 }
 

@@ -44,6 +44,10 @@ func (l *lowering) computePart(v *ir.Value, n int) part {
 		return l.convert(v.Op, t, arg(0))
 	case ir.FMA:
 		return l.fusedMultiplyAdd(v, n)
+	case ir.FMul, ir.FDiv:
+		if guard := l.guard(v, n); guard != 0 {
+			return l.guarded(everywhere[v.Op], t, arg(0), arg(1), guard)
+		}
 	case ir.Shl, ir.Shr, ir.Sar:
 		return l.shift(v, n)
 	case ir.FScale:
@@ -188,6 +192,25 @@ func (l *lowering) shiftBy(op ir.Op, t ir.Type, x vreg, count int) vreg {
 	return l.define(vector, func(d operand, in []operand) { l.Emit(forms[width(t)], d, in[0], x86.Imm(count)) }, x).def
 }
 
+// guard returns an opmask for the lanes of a product or quotient that matter, or 0. The others hold leftovers, often
+// small integers. As floats those are denormals, on which Intel's processors take a hundred times as long.
+func (l *lowering) guard(v *ir.Value, n int) vreg {
+	mask := l.f.Demanded(v)
+	if _, regular := l.strides.Of(v); mask == nil || regular || l.maskClass != opmask { // A stride holds in all lanes.
+		return 0
+	}
+	return l.part(mask, n)[0]
+}
+
+func (l *lowering) guarded(forms x86.Pair, t ir.Type, x, y part, guard vreg) (result part) {
+	for i := range width(t) + 1 {
+		result[i] = l.define(vector, func(d operand, in []operand) {
+			l.Emit(forms[width(t)], d.Zeroing(l.forVector(in[2], i)), in[0], in[1])
+		}, x[i], y[i], guard).reading(0b10)
+	}
+	return result
+}
+
 // withoutSign returns x and 1 if v is -x, and otherwise v and 0.
 func withoutSign(v *ir.Value) (*ir.Value, int) {
 	if v.Op == ir.Xor && v.Args[1].Is(1<<(v.Type.Bits()-1)) {
@@ -202,23 +225,25 @@ func (l *lowering) fusedMultiplyAdd(v *ir.Value, n int) (result part) {
 	c, negatedC := withoutSign(v.Args[2])
 	forms, w := &x86.VFMA[2*(negatedA^negatedB)+negatedC], width(v.Type)
 	const order132, order213, order231 = 0, 1, 2
-	emit := func(d operand, in []operand) {
+	emit := func(i int, d operand, in []operand) {
+		to := d.Zeroing(l.forVector(in[3], i))
 		addend, x, y := in[0], in[1], in[2]
 		if y == d || x.IsMemory() {
 			x, y = y, x
 		}
 		switch {
 		case addend == d:
-			l.Emit(forms[order231][w], d, x, y)
+			l.Emit(forms[order231][w], to, x, y)
 		case y.IsMemory():
-			l.Emit(forms[order132][w], d, addend, y)
+			l.Emit(forms[order132][w], to, addend, y)
 		default:
-			l.Emit(forms[order213][w], d, y, addend)
+			l.Emit(forms[order213][w], to, y, addend)
 		}
 	}
-	x, y, addend := l.part(a, n), l.part(b, n), l.part(c, n)
+	x, y, addend, guard := l.part(a, n), l.part(b, n), l.part(c, n), l.guard(v, n)
 	for i := range w + 1 {
-		result[i] = l.define(vector, emit, addend[i], x[i], y[i]).overwriting(0b111, 0b111)
+		result[i] = l.define(vector, func(d operand, in []operand) { emit(i, d, in) },
+			addend[i], x[i], y[i], guard).overwriting(0b111, 0b111)
 	}
 	return result
 }

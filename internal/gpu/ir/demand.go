@@ -48,7 +48,22 @@ func (f *Func) dropHiddenLanes() (changed bool) {
 	for _, s := range d.shortcuts {
 		*s.operand = s.with
 	}
+	if len(d.shortcuts) == 0 {
+		f.demanded = d.of
+	}
 	return len(d.shortcuts) > 0
+}
+
+// Demanded returns a varying mask, computed before v, outside which nobody reads v. It is nil if none is known.
+func (f *Func) Demanded(v *Value) *Value {
+	if int(v.ID) >= len(f.demanded) {
+		return nil
+	}
+	mask := f.demanded[v.ID]
+	if mask == nil || mask.Block == nil || !mask.Varying || mask.ID >= v.ID || !mask.Block.dominates(v.Block) {
+		return nil
+	}
+	return mask
 }
 
 func (d *demands) visit(v *Value) {

@@ -158,6 +158,7 @@ type Func struct {
 	Blocks []*Block
 
 	numValues int32
+	demanded  []*Value // by ID; see Demanded
 	spare     []Value
 	unused    *Value   // made, and then not needed
 	floating  []*Value // the constants and tables

@@ -259,7 +259,7 @@ var ops = [NumOps]opInfo{
 	Any:       {name: "any", result: Bool, shape: uniform, flags: crossLanes},
 	ReadLane:  {name: "readlane", shape: uniform, flags: crossLanes},
 	WriteLane: {name: "writelane", shape: varying},
-	Shuffle:   {name: "shuffle", flags: crossLanes},
+	Shuffle:   {name: "shuffle", shape: varying, flags: crossLanes},
 	Send:      {name: "send", shape: varying, flags: crossLanes},
 
 	Load:   {name: "load", shape: likeAddress, flags: effect},

@@ -206,7 +206,7 @@ func (f *Func) sweep() {
 
 // renumber keeps the tables that are indexed by ID small.
 func (f *Func) renumber() {
-	f.numValues, f.unused = 0, nil
+	f.numValues, f.unused, f.demanded = 0, nil, nil
 	number := func(values []*Value) {
 		for _, v := range values {
 			v.ID = f.numValues

@@ -103,6 +103,9 @@ func TestEncodingsMatchLLVM(t *testing.T) {
 				if i == 0 && vectorSize == 64 && f.name[0] == 'v' && f.name != "vmovd" {
 					o = o.Masked(K(max(rng.IntN(8), strings.Count(f.name, "gather"))))
 				}
+				if o.mask != 0 && strings.HasPrefix(f.name, "vf") && rng.IntN(2) == 0 {
+					o = o.Zeroing(K(int(o.mask)))
+				}
 				operands, texts = append(operands, o), append(texts, o.String())
 			}
 			name := f.name

@@ -52,6 +52,9 @@ func (o Operand) String() string {
 	if o.mask != 0 {
 		text += fmt.Sprintf("{k%d}", o.mask)
 	}
+	if o.zero {
+		text += "{z}"
+	}
 	return text
 }
 
