@@ -279,6 +279,8 @@ static void signals(void) {
   volatile hsa_signal_value_t *pointer;
   hsa_signal_group_t group;
   hsa_signal_value_t value;
+  FAILS(INVALID_SIGNAL, hsa_amd_signal_value_pointer((hsa_signal_t){0}, &pointer));
+  FAILS(INVALID_SIGNAL, hsa_amd_signal_async_handler((hsa_signal_t){0}, HSA_SIGNAL_CONDITION_EQ, 0, count_down, NULL));
   OK(hsa_amd_signal_value_pointer(other, &pointer));
   OK(hsa_signal_group_create(2, (hsa_signal_t[]){s, other}, 1, &cpu, &group));
   pthread_create(&thread, NULL, store_plainly, (void *)pointer);

@@ -149,7 +149,16 @@ func newFunction(implementation any) *function {
 }
 
 func newDecoder(t reflect.Type) decoder {
-	if t == reflect.TypeFor[*soft.Signal]() {
+	switch t {
+	case reflect.TypeFor[requiredSignal]():
+		return func(s *system, word *uint64) (reflect.Value, hsa.Status) {
+			if *word == 0 {
+				return reflect.Value{}, badArgument
+			}
+			signal, status := s.signal(hsa.SignalHandle(*word))
+			return reflect.ValueOf(requiredSignal{signal}), status
+		}
+	case reflect.TypeFor[*soft.Signal]():
 		return func(s *system, word *uint64) (reflect.Value, hsa.Status) {
 			signal, status := s.signal(hsa.SignalHandle(*word))
 			return reflect.ValueOf(signal), status

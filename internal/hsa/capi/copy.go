@@ -28,16 +28,16 @@ func (s *system) memoryFill(addr address, word uint32, count uint64) hsa.Status 
 	return hsa.StatusOf(s.runtime.Fill(uint64(addr), 4*count, word))
 }
 
-func (s *system) startCopy(c soft.Copy, n uint32, list signalList, completion *soft.Signal) hsa.Status {
+func (s *system) startCopy(c soft.Copy, n uint32, list signalList, completion requiredSignal) hsa.Status {
 	after, status := s.findSignals(list, n)
 	if status != success {
 		return status
 	}
-	return refuseCopy(s.runtime.StartCopy(c, after, completion, s.copyFailed))
+	return refuseCopy(s.runtime.StartCopy(c, after, completion.Signal, s.copyFailed))
 }
 
 func (s *system) asyncCopy(
-	dst address, _ *agent, src address, _ *agent, size uint64, n uint32, after signalList, completion *soft.Signal,
+	dst address, _ *agent, src address, _ *agent, size uint64, n uint32, after signalList, completion requiredSignal,
 ) hsa.Status {
 	return s.startCopy(soft.LinearCopy(uint64(dst), uint64(src), size), n, after, completion)
 }
@@ -46,8 +46,8 @@ func (s *system) asyncCopy(
 const allEngines = 1<<copyEngines - 1
 
 func (s *system) asyncCopyOnEngine(
-	dst address, to *agent, src address, from *agent, size uint64, n uint32, after signalList, completion *soft.Signal,
-	engine uint32, _ bool,
+	dst address, to *agent, src address, from *agent, size uint64, n uint32, after signalList,
+	completion requiredSignal, engine uint32, _ bool,
 ) hsa.Status {
 	if bits.OnesCount32(engine) != 1 || engine&allEngines == 0 {
 		return badArgument
@@ -79,7 +79,7 @@ const (
 
 func (s *system) asyncCopyRect(
 	dst *pitchedPointer, dstOffset *[3]uint32, src *pitchedPointer, srcOffset, size *[3]uint32,
-	a *agent, direction, n uint32, after signalList, completion *soft.Signal,
+	a *agent, direction, n uint32, after signalList, completion requiredSignal,
 ) hsa.Status {
 	to, dstFits := dst.box(dstOffset, size)
 	from, srcFits := src.box(srcOffset, size)

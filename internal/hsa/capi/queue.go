@@ -60,7 +60,7 @@ func (s *system) queueCreate(
 }
 
 func (s *system) softQueueCreate(
-	r *region, size, kind, features uint32, doorbell *soft.Signal, result *handle,
+	r *region, size, kind, features uint32, doorbell requiredSignal, result *handle,
 ) hsa.Status {
 	if bits.OnesCount32(size) != 1 || kind > queueSingle || features == 0 {
 		return badArgument
@@ -74,7 +74,7 @@ func (s *system) softQueueCreate(
 	abi := q.abi()
 	abi.Type, abi.Features, abi.Size = kind, features, size
 	abi.Base, abi.Doorbell, abi.ID = addr+descriptorSize, doorbell.Handle(), uint64(s.newIdentity().handle)
-	hsa.NewRing(abi, doorbell).Reset()
+	hsa.NewRing(abi, doorbell.Signal).Reset()
 	*result = register(s, q).handle
 	return success
 }

@@ -13,10 +13,10 @@ import (
 
 type signalList = optional[hsa.SignalHandle]
 
+// requiredSignal is a signal whose null handle the specification calls an invalid argument, not an invalid signal.
+type requiredSignal struct{ *soft.Signal }
+
 func (s *system) signal(h hsa.SignalHandle) (*soft.Signal, hsa.Status) {
-	if h == 0 {
-		return nil, badArgument
-	}
 	signal, err := s.runtime.Signal(h)
 	return signal, hsa.StatusOf(err)
 }
@@ -65,11 +65,11 @@ func (s *system) amdSignalCreate(
 	return s.signalCreate(value, n, consumers, result)
 }
 
-func (s *system) signalDestroy(signal *soft.Signal) hsa.Status {
+func (s *system) signalDestroy(signal requiredSignal) hsa.Status {
 	if mem.At[hsa.SignalABI](uint64(signal.Handle())).Queue != 0 {
 		return hsa.StatusInvalidSignal // a doorbell goes with its queue
 	}
-	return s.handlers.destroy(signal)
+	return s.handlers.destroy(signal.Signal)
 }
 
 func (*system) signalValuePointer(signal *soft.Signal, result *uint64) hsa.Status {
@@ -86,10 +86,10 @@ func (l *Library) Notify(h hsa.SignalHandle) {
 	if s == nil {
 		return
 	}
-	switch signal, status := s.signal(h); status {
-	case success:
+	switch signal, status := s.signal(h); {
+	case status == success:
 		signal.Notify()
-	case badArgument:
+	case h == 0:
 		l.fatal(signalMisuse, "the program stored to the null signal")
 	}
 }
