@@ -33,6 +33,8 @@ var scenarios = []struct {
 	{"handled_fault", 0, `doorbell: out-of-bounds: kernel store: .* 0x1230, .*\n`},
 	{"overrun", 134, `before the faultdoorbell: out-of-bounds: kernel store: .* 0 bytes past .* buffer of 80 bytes .*\n`},
 	{"use_after_free", 134, `doorbell: use-after-free: kernel store: .* offset 8 of .* buffer of 100000 bytes .*\n`},
+	{"overrun_after_reuse", 134, `doorbell: out-of-bounds: kernel store: .* 0 bytes past .* of 80000 bytes .*\n`},
+	{"crash_in_callback", -1, ``}, // ended by the signal
 	{"bad_packet", 134, `doorbell: invalid-packet: .*\n`},
 	{"stale_wait", 134, `doorbell: signal-misuse: .* not a live signal\n`},
 }

@@ -36,7 +36,23 @@ static void share_urgent(int number, siginfo_t *info, void *context) {
   }
 }
 
+static void take_default_action(int number) {
+  signal(number, SIG_DFL);
+  raise(number);
+}
+
+// Go passes a crash in a callback on to the handler that was there before its own. If there was none, it takes the
+// crash for its own, prints its goroutines, and stalls.
+static void keep_crashes_plain(void) {
+  static const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE};
+  for (size_t i = 0; i < sizeof crashes / sizeof *crashes; i++) {
+    struct sigaction old;
+    if (sigaction(crashes[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL) signal(crashes[i], take_default_action);
+  }
+}
+
 static void *open_core(const char *path) {
+  keep_crashes_plain();
   struct sigaction broken_pipe;
   sigaction(SIGPIPE, NULL, &broken_pipe);
   sigaction(SIGURG, NULL, &host_urgent);

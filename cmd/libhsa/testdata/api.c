@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -448,6 +449,24 @@ static void use_after_free(void) {
   await(store(new_queue(NULL, NULL), p + 1, 1, 1));
 }
 
+// The address was once inside a larger buffer, whose place a small one has taken.
+static void overrun_after_reuse(void) {
+  start();
+  hsa_queue_t *queue = new_queue(NULL, NULL);
+  int64_t *large = allocate(device_pool, 100000), *small;
+  OK(hsa_memory_free(large));
+  for (int tries = 0; (small = allocate(device_pool, 80000)) != large; tries++) CHECK(tries < 1000);
+  await(store(queue, small + 10000, 1, 1));
+}
+
+static hsa_status_t write_through(hsa_agent_t agent, void *pointer) { return *(volatile int *)pointer = 0; }
+
+static void crash_in_callback(void) {
+  start();
+  setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+  hsa_iterate_agents(write_through, NULL);
+}
+
 static void bad_packet(void) { start(), await(store(new_queue(NULL, NULL), NULL, 1, 0)); }
 
 static void stale_wait(void) {
@@ -462,6 +481,7 @@ int main(int argc, char **argv) {
 #define SCENARIO(name) if (strcmp(argv[1], #name) == 0) return name(), 0;
   SCENARIO(lifetime) SCENARIO(agents) SCENARIO(memory) SCENARIO(copies) SCENARIO(signals) SCENARIO(queues)
   SCENARIO(loader) SCENARIO(forks) SCENARIO(manners) SCENARIO(handled_fault) SCENARIO(overrun)
-  SCENARIO(use_after_free) SCENARIO(bad_packet) SCENARIO(stale_wait)
+  SCENARIO(use_after_free) SCENARIO(overrun_after_reuse) SCENARIO(crash_in_callback) SCENARIO(bad_packet)
+  SCENARIO(stale_wait)
   return 2;
 }
