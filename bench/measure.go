@@ -42,6 +42,10 @@ func measure(w *workload, runners []runner, runs int) (medians []time.Duration, 
 	samples := make([][]time.Duration, len(jobs))
 	verifyJob := func(i int) error { return verify(w, jobs[i]) }
 	timeJob := func(i int) error {
+		// Runtimes spin for a while after their work, which would be charged to whichever comes next.
+		if _, err := timeLaunches(w, jobs[i]); err != nil {
+			return err
+		}
 		elapsed, err := timeLaunches(w, jobs[i])
 		samples[i] = append(samples[i], elapsed)
 		return err

@@ -20,6 +20,14 @@ var (
 	seeds     = flag.Uint64("seeds", 250, "how many random programs to try")
 )
 
+// seedCount is lower with -short, which is for runs under the race detector.
+func seedCount() uint64 {
+	if testing.Short() {
+		return min(*seeds, 20)
+	}
+	return *seeds
+}
+
 // outcome is all that a random program leaves behind.
 type outcome struct {
 	memory []byte
@@ -87,7 +95,7 @@ func TestEnginesAgreeOnRandomPrograms(t *testing.T) {
 	}
 	t.Cleanup(func() { _ = mem.Unmap(memory) })
 	faults := uint64(0)
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+	for seed := *firstSeed; seed < *firstSeed+seedCount(); seed++ {
 		want, _ := runRandom(t, interp.Engine{}, seed, false, memory)
 		faults += want.fault
 		for _, name := range Engines() {
@@ -104,7 +112,7 @@ func TestEnginesAgreeOnRandomPrograms(t *testing.T) {
 			}
 		}
 	}
-	if *seeds >= 100 && (faults == 0 || faults > *seeds/2) {
-		t.Errorf("%d of %d programs fault; the test needs some, and most to finish", faults, *seeds)
+	if seedCount() >= 100 && (faults == 0 || faults > seedCount()/2) {
+		t.Errorf("%d of %d programs fault; the test needs some, and most to finish", faults, seedCount())
 	}
 }

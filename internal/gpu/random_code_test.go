@@ -118,7 +118,7 @@ func differOnlyInNaNs(got, want *wave.Registers) bool {
 
 // TestEnginesAgreeOnRandomInstructions is TestEnginesAgreeOnRandomPrograms for the IR that machine code lifts to.
 func TestEnginesAgreeOnRandomInstructions(t *testing.T) {
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+	for seed := *firstSeed; seed < *firstSeed+seedCount(); seed++ {
 		rng := rand.New(rand.NewPCG(seed, 4))
 		lanes, sequence := pick(rng, 32, 64), make([]instruction, 24)
 		for i := range sequence {

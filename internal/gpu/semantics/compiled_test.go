@@ -114,6 +114,9 @@ func runOnHost(tb testing.TB, p program, inputs []input) map[int]map[string][]by
 }
 
 func TestCompiledKernelsMatchTheHost(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is too slow for -short")
+	}
 	inputs := makeInputs()
 	optimised := []build{builds[2], builds[7]}
 	for name, c := range map[string]struct {
