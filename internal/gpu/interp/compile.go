@@ -100,6 +100,14 @@ func needsLanes(v *ir.Value, i int) bool {
 	return v.Varying || v.Op == ir.Ballot || v.Op == ir.Any
 }
 
+// stored returns the value in whose slot v is found. Neither a word of a load nor a zero extension needs a step.
+func stored(v *ir.Value) *ir.Value {
+	for (v.Op == ir.Word || v.Op == ir.ZExt) && v.Args[0].Block != nil {
+		v = v.Args[0]
+	}
+	return v
+}
+
 // survey gives lasting slots to the phis and to the lanes of uniform values, and counts the uses of the rest.
 func (c *compiler) survey(f *ir.Func) {
 	for _, block := range f.Blocks {
@@ -111,7 +119,7 @@ func (c *compiler) survey(f *ir.Func) {
 				if arg.Block != nil && !arg.Varying && needsLanes(v, i) && c.spread[arg.ID] == noSlot {
 					c.spread[arg.ID] = c.fresh(c.lanes)
 				}
-				if arg.Block != block || v.Op == ir.Phi {
+				if arg = stored(arg); arg.Block != block || v.Op == ir.Phi {
 					c.pending[arg.ID] = -1
 				} else if c.pending[arg.ID] >= 0 {
 					c.pending[arg.ID]++
@@ -119,7 +127,7 @@ func (c *compiler) survey(f *ir.Func) {
 			}
 		}
 		if block.Control != nil {
-			c.pending[block.Control.ID] = -1
+			c.pending[stored(block.Control).ID] = -1
 		}
 	}
 }
@@ -186,16 +194,17 @@ func (c *compiler) value(v *ir.Value) {
 	for i, field := range []*slot{&s.a, &s.b, &s.c}[:min(3, len(s.args))] {
 		*field = s.args[i]
 	}
-	if v.Type != ir.Void || v.Op == ir.Load {
-		s.d = c.define(v)
+	if stored(v) != v {
+		c.slots[v.ID] = s.a + slot(v.Aux)*slot(s.n)
+	} else {
+		if v.Type != ir.Void || v.Op == ir.Load {
+			s.d = c.define(v)
+		}
+		c.steps = append(c.steps, s)
 	}
-	if v.Op == ir.Word {
-		s.kernel, s.a = move, s.a+slot(v.Aux)*slot(s.n)
-	}
-	c.steps = append(c.steps, s)
 	c.spreadIfNeeded(v)
 	for _, arg := range v.Args {
-		if c.pending[arg.ID] > 0 {
+		if arg = stored(arg); c.pending[arg.ID] > 0 {
 			if c.pending[arg.ID]--; c.pending[arg.ID] == 0 {
 				c.free[c.size(arg)] = append(c.free[c.size(arg)], c.slots[arg.ID])
 			}
@@ -247,7 +256,7 @@ func (c *compiler) edge(from, to *ir.Block, starts []int) {
 	for i, phi := range to.Phis {
 		arg := phi.Args[index]
 		sources[i] = c.operand(arg, phi.Varying)
-		if arg != phi && arg.Op == ir.Phi && arg.Block == to { // It may be overwritten first.
+		if arg != phi && stored(arg).Op == ir.Phi && stored(arg).Block == to { // It may be overwritten first.
 			copied := c.fresh(c.width(phi))
 			c.steps = append(c.steps, step{kernel: move, d: copied, a: sources[i], n: int32(c.width(phi))})
 			sources[i] = copied

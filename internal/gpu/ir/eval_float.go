@@ -54,24 +54,19 @@ func fma64(d, a, b, c []uint64) {
 // rounding lands half-way between two singles, which among the denormals is at no fixed bit.
 func fma32(d, a, b, c []uint64) {
 	a, b, c = a[:len(d)], b[:len(d)], c[:len(d)]
-	doubtful := uint64(0)
 	for i := range d {
-		sum := float64(f32(a[i]))*float64(f32(b[i])) + float64(f32(c[i]))
-		doubtful |= mayBeHalfWay(sum)
-		d[i] = bits32(float32(sum))
-	}
-	for i := 0; doubtful != 0 && i < len(d); i++ {
 		product, addend := float64(f32(a[i]))*float64(f32(b[i])), float64(f32(c[i]))
-		if sum := product + addend; mayBeHalfWay(sum) != 0 {
-			d[i] = bits32(float32(roundedToOdd(sum, product, addend)))
+		sum := product + addend
+		if mayBeHalfWay(sum) && (sum-product != addend || sum-addend != product) {
+			sum = roundedToOdd(sum, product, addend)
 		}
+		d[i] = bits32(float32(sum))
 	}
 }
 
-func mayBeHalfWay(x float64) uint64 {
+func mayBeHalfWay(x float64) bool {
 	const leastNormal = (1023 - 126) << 53
-	tail, magnitude := bits64(x)&(1<<29-1), bits64(x)<<1
-	return bit(tail == 1<<28) | bit(magnitude-1 < leastNormal && tail == 0)
+	return uint32(bits64(x))<<3 == 1<<31 || bits64(x)<<1-1 < leastNormal && uint32(bits64(x))<<3 == 0
 }
 
 // roundedToOdd moves sum, an even rounding of x+y, one step towards the exact value if it differs from it.

@@ -86,7 +86,17 @@ func (g *Group) performWords(r *Request) (rest uint64) {
 		return r.Mask
 	}
 	places, data, pitch, load := allowed.Places(uint64(size)), r.Data, r.Pitch, r.Op == ir.Load
-	for rest = r.Mask; rest != 0; rest &= rest - 1 {
+	rest = r.Mask
+	if load && size == 4 && rest&(rest+1) == 0 { // The commonest of all: no lane is skipped.
+		for i, address := range r.Addresses[:bits.Len64(rest)] {
+			if address-allowed.Base >= places {
+				return rest >> i << i
+			}
+			*(*[4]byte)(data[i*pitch:]) = *mem.At[[4]byte](host + address)
+		}
+		return 0
+	}
+	for ; rest != 0; rest &= rest - 1 {
 		i := bits.TrailingZeros64(rest)
 		switch address := r.Addresses[i]; {
 		case address-allowed.Base >= places:
