@@ -74,13 +74,13 @@ func (h *handlers) add(next *handler) hsa.Status {
 func (h *handlers) destroy(signal *soft.Signal) hsa.Status {
 	h.mu.Lock()
 	c := h.claims[signal]
-	if c == nil {
+	if c == nil && !signal.Destroyed() {
 		h.mu.Unlock()
 		signal.Destroy()
 		return success
 	}
 	defer h.mu.Unlock()
-	if c.destroyed {
+	if c == nil || c.destroyed {
 		return hsa.StatusInvalidSignal
 	}
 	c.destroyed = true
@@ -93,14 +93,17 @@ func (h *handlers) remove(finished *handler) {
 	at := slices.Index(h.pending, finished)
 	h.pending = slices.Delete(h.pending, at, at+1)
 	if c := h.claims[signal]; c != nil {
-		if c.handlers--; c.handlers == 0 {
+		c.handlers--
+		if destroy = c.handlers == 0 && c.destroyed; c.handlers == 0 && !destroy {
 			delete(h.claims, signal)
-			destroy = c.destroyed
 		}
 	}
 	h.mu.Unlock()
-	if destroy {
+	if destroy { // The claim stands meanwhile, so that destroying the signal again is refused.
 		signal.Destroy()
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		delete(h.claims, signal)
 	}
 }
 

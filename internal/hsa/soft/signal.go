@@ -212,6 +212,9 @@ func (s *Signal) Destroy() {
 	releaseSignal(s.entry.Base)
 }
 
+// Destroyed reports whether Destroy has been called.
+func (s *Signal) Destroyed() bool { return s.destroyed.Load() }
+
 // notice tells one goroutine to look again. Notices that it has not collected count as one.
 type notice chan struct{}
 
