@@ -115,9 +115,6 @@ func TestEncodingsMatchLLVM(t *testing.T) {
 			if vectorSize == 32 {
 				name = strings.Replace(name, "rndscale", "round", 1)
 			}
-			if name == "xchg" && !operands[0].IsMemory() {
-				texts[0], texts[1] = texts[1], texts[0]
-			}
 			var a Assembler
 			a.Emit(f, operands...)
 			for _, b := range a.Finish() {

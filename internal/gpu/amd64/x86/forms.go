@@ -102,7 +102,6 @@ var (
 	POPCNT     = define("popcnt", "rm", "WS F3 0F =B8")
 	TZCNT      = define("tzcnt", "rm", "WS F3 0F =BC")
 	LZCNT      = define("lzcnt", "rm", "WS F3 0F =BD")
-	XCHG       = define("xchg", "mr", "WS =87")
 	XADD       = define("xadd", "mr", "WS 0F =C1")
 	CMPXCHG    = define("cmpxchg", "mr", "WS 0F =B1")
 	PUSH       = define("push", "o", "=50")
