@@ -14,7 +14,6 @@ import (
 
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
-	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/testenv"
 )
 
@@ -53,26 +52,23 @@ func readHeaders(t *testing.T) string {
 	return regexp.MustCompile(`(?s)/\*.*?\*/|//[^\n]*`).ReplaceAllString(string(all), "")
 }
 
-func everyAttribute(s *system) attributes {
-	gpu := s.agents[1]
-	memory := gpu.pools[0]
-	var descriptor hsa.QueueABI
-	return slices.Concat(
-		s.attributes(), gpu.attributes, gpu.caches[0].attributes(), gpu.isa.attributes, gpu.isa.wavefront.attributes,
-		memory.attributes(), memory.attributesFor(s.cpu()), (*region)(memory).attributes(),
-		s.codeObjectAttributes(&codeObject{module: new(image.Module)}), new(executable).attributes(),
-		new(symbol).attributes(), (&definition{kernel: new(image.Kernel)}).attributes(),
-		(&loadedCode{executable: new(executable), agent: gpu}).attributes(),
-		(&queue{identity: identity{handle(escape(&descriptor).Address())}, agent: gpu}).attributes(),
-	)
+// everyAttribute returns the number of each by its name.
+func everyAttribute(s *system) map[string]any {
+	gpu, numbers := s.agents[1], map[string]any{}
+	for _, table := range []interface{ addTo(map[string]any) }{
+		systemAttributes, gpu.attributes, cacheAttributes, gpu.isa.attributes, wavefrontAttributes, poolAttributes,
+		routeAttributes, regionAttributes, codeObjectAttributes, executableAttributes, symbolAttributes,
+		definitionAttributes, loadedCodeAttributes, queueAttributes,
+	} {
+		table.addTo(numbers)
+	}
+	return numbers
 }
 
-var escaped any
-
-// escape moves a value to the heap, where its address stays the same.
-func escape[T any](p *T) *T {
-	escaped = p
-	return p
+func (table attributes[T]) addTo(numbers map[string]any) {
+	for _, a := range table {
+		numbers[a.name] = a.number
+	}
 }
 
 var constants = map[string]any{
@@ -163,10 +159,7 @@ func TestAgainstAMDHeaders(t *testing.T) {
 	}
 
 	// Some of these are newer than the headers, and cannot be checked.
-	named := map[string]any{}
-	for _, a := range everyAttribute(startSystem(t)) {
-		named[a.name] = a.number
-	}
+	named := everyAttribute(startSystem(t))
 	for status, s := range statuses {
 		named["HSA_STATUS_"+s.name] = status
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/doorbell/doorbell/internal/gpu"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 	"github.com/doorbell/doorbell/internal/image"
@@ -48,8 +49,10 @@ type agent struct {
 	isa        *isa // nil for the CPU
 	pools      []*pool
 	caches     []*cache
-	attributes attributes
-	coherency  atomic.Uint32
+	attributes attributes[*agent]
+
+	coherency    atomic.Uint32
+	scratchLimit atomic.Uint64
 }
 
 func (*agent) invalid(handle) hsa.Status { return hsa.StatusInvalidAgent }
@@ -70,7 +73,8 @@ func (s *system) addAgent(from *soft.Agent) {
 		}
 	}
 	s.addPools(a)
-	a.attributes = slices.Concat(a.coreAttributes(), a.amdAttributes(s.cpu()), imageAttributes)
+	a.scratchLimit.Store(a.maxScratch())
+	a.attributes = slices.Concat(a.coreAttributes(), s.amdAttributes(a), imageAttributes)
 }
 
 func uuid(info hsa.AgentInfo) string {
@@ -92,13 +96,13 @@ func (a *agent) onGPU(value uint32) uint32 {
 	return 0
 }
 
-func (a *agent) coreAttributes() attributes {
+func (a *agent) coreAttributes() attributes[*agent] {
 	info := &a.info
 	name, vendor, profile, isa := info.Model, "CPU", profileFull, handle(0)
 	if a.isGPU() {
 		name, vendor, profile, isa = a.isa.target.Processor, "AMD", profileBase, a.isa.handle
 	}
-	return attributes{
+	return attributes[*agent]{
 		{0, "HSA_AGENT_INFO_NAME", name64(name)},
 		{1, "HSA_AGENT_INFO_VENDOR_NAME", name64(vendor)},
 		{2, "HSA_AGENT_INFO_FEATURE", a.onGPU(featureKernelDispatch)},
@@ -127,9 +131,9 @@ func (a *agent) coreAttributes() attributes {
 	}
 }
 
-func (a *agent) amdAttributes(cpu *agent) attributes {
-	info, zero := &a.info, uint32(0)
-	return attributes{
+func (s *system) amdAttributes(a *agent) attributes[*agent] {
+	info, zero, systemHz := &a.info, uint32(0), s.runtime.Info().TimestampHz
+	return attributes[*agent]{
 		{0xA000, "HSA_AMD_AGENT_INFO_CHIP_ID", a.chipID},
 		{0xA001, "HSA_AMD_AGENT_INFO_CACHELINE_SIZE", uint32(cacheLine)},
 		{0xA002, "HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT", uint32(info.ComputeUnits)},
@@ -151,7 +155,7 @@ func (a *agent) amdAttributes(cpu *agent) attributes {
 		{0xA012, "HSA_AMD_AGENT_INFO_ASIC_REVISION", zero},
 		{0xA013, "HSA_AMD_AGENT_INFO_SVM_DIRECT_HOST_ACCESS", !a.isGPU()},
 		{0xA014, "HSA_AMD_AGENT_INFO_COOPERATIVE_COMPUTE_UNIT_COUNT", uint32(info.ComputeUnits)},
-		{0xA015, "HSA_AMD_AGENT_INFO_MEMORY_AVAIL", func() any { return a.soft.Available() }},
+		{0xA015, "HSA_AMD_AGENT_INFO_MEMORY_AVAIL", func(a *agent) any { return a.soft.Available() }},
 		{0xA016, "HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY", info.TimestampHz},
 		{0xA107, "HSA_AMD_AGENT_INFO_ASIC_FAMILY_ID", zero},
 		{0xA108, "HSA_AMD_AGENT_INFO_UCODE_VERSION", zero},
@@ -161,10 +165,45 @@ func (a *agent) amdAttributes(cpu *agent) attributes {
 		{0xA110, "HSA_AMD_AGENT_INFO_IOMMU_SUPPORT", zero},
 		{0xA111, "HSA_AMD_AGENT_INFO_NUM_XCC", a.onGPU(1)},
 		{0xA112, "HSA_AMD_AGENT_INFO_DRIVER_UID", uint32(info.Node)},
-		{0xA113, "HSA_AMD_AGENT_INFO_NEAREST_CPU", cpu.handle},
+		{0xA113, "HSA_AMD_AGENT_INFO_NEAREST_CPU", s.cpu().handle},
 		{0xA114, "HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES", [8]byte{}},
 		{0xA115, "HSA_AMD_AGENT_INFO_AQL_EXTENSIONS", [8]byte{}},
+		{0xA116, "HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_MAX", a.maxScratch()},
+		{0xA117, "HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_CURRENT", func(a *agent) any { return a.scratchLimit.Load() }},
+		{0xA118, "HSA_AMD_AGENT_INFO_CLOCK_COUNTERS", func(a *agent) any { return a.clockCounters(systemHz) }},
 	}
+}
+
+// maxScratch is the most that a GPU's scratch can take, which is all of its memory.
+func (a *agent) maxScratch() uint64 {
+	if !a.isGPU() {
+		return 0
+	}
+	return a.pools[0].Size
+}
+
+// setScratchLimit says how much scratch a queue may keep between dispatches, not how much a kernel may use. It only
+// keeps a record: scratch that is kept gives way to any allocation, so it never costs the program memory.
+func (*system) setScratchLimit(a *agent, limit uint64) hsa.Status {
+	switch {
+	case !a.isGPU():
+		return hsa.StatusInvalidAgent
+	case limit > a.maxScratch():
+		return badArgument
+	}
+	a.scratchLimit.Store(limit)
+	return success
+}
+
+// clockCounters is hsa_amd_clock_counters_t: the clocks at one instant.
+type clockCounters struct{ GPU, CPU, System, SystemHz uint64 }
+
+func (a *agent) clockCounters(systemHz uint64) clockCounters {
+	if !a.isGPU() {
+		return clockCounters{}
+	}
+	now := gpu.Timestamp()
+	return clockCounters{GPU: now / (systemHz / a.info.TimestampHz), CPU: now, System: now, SystemHz: systemHz}
 }
 
 // agentExtensionMask also has the bit for images, which invites a client to read imageAttributes and find none.
@@ -177,7 +216,7 @@ func agentExtensionMask() [128]byte {
 }
 
 // imageAttributes say that there are no images. ROCr writes 32 bits of each on such a GPU, and clients expect no more.
-var imageAttributes = attributes{
+var imageAttributes = attributes[*agent]{
 	{0x3000, "HSA_EXT_AGENT_INFO_IMAGE_1D_MAX_ELEMENTS", uint32(0)},
 	{0x3001, "HSA_EXT_AGENT_INFO_IMAGE_1DA_MAX_ELEMENTS", uint32(0)},
 	{0x3002, "HSA_EXT_AGENT_INFO_IMAGE_1DB_MAX_ELEMENTS", uint32(0)},
@@ -196,8 +235,8 @@ func (s *system) iterateAgents(f callback, data userData) hsa.Status {
 	return iterate(s, s.agents, f, data)
 }
 
-func (*system) agentGetInfo(a *agent, attribute uint32, value address) hsa.Status {
-	return a.attributes.answer(attribute, value)
+func (a *agent) answer(attribute uint32, value address) hsa.Status {
+	return a.attributes.answer(a, attribute, value)
 }
 
 func (*system) agentGetExceptionPolicies(_ *agent, profile uint32, mask *uint16) hsa.Status {
@@ -242,20 +281,15 @@ type cache struct {
 
 func (*cache) invalid(handle) hsa.Status { return hsa.StatusInvalidCache }
 
-func (c *cache) attributes() attributes {
-	name := fmt.Sprintf("L%d", c.level)
-	return attributes{
-		{0, "HSA_CACHE_INFO_NAME_LENGTH", uint32(len(name))},
-		{1, "HSA_CACHE_INFO_NAME", terminated(name)},
-		{2, "HSA_CACHE_INFO_LEVEL", c.level},
-		{3, "HSA_CACHE_INFO_SIZE", c.size},
-	}
+func (c *cache) name() string { return fmt.Sprintf("L%d", c.level) }
+
+var cacheAttributes = attributes[*cache]{
+	{0, "HSA_CACHE_INFO_NAME_LENGTH", func(c *cache) any { return uint32(len(c.name())) }},
+	{1, "HSA_CACHE_INFO_NAME", func(c *cache) any { return terminated(c.name()) }},
+	{2, "HSA_CACHE_INFO_LEVEL", func(c *cache) any { return c.level }},
+	{3, "HSA_CACHE_INFO_SIZE", func(c *cache) any { return c.size }},
 }
 
 func (s *system) agentIterateCaches(a *agent, f callback, data userData) hsa.Status {
 	return iterate(s, a.caches, f, data)
-}
-
-func (*system) cacheGetInfo(c *cache, attribute uint32, value address) hsa.Status {
-	return c.attributes().answer(attribute, value)
 }

@@ -97,7 +97,7 @@ type Entry struct {
 func Entries() []Entry {
 	var entries []Entry
 	for _, name := range slices.Sorted(maps.Keys(functions)) {
-		entries = append(entries, Entry{name, len(newFunction(functions[name]).params)})
+		entries = append(entries, Entry{name, newFunction(functions[name]).args})
 	}
 	return entries
 }
@@ -124,16 +124,18 @@ func (l *Library) call(name string, f *function, args uint64) (result uint32, re
 		}
 	}()
 	s := l.current.Load()
-	in := make([]reflect.Value, 1, 1+len(f.params))
-	switch {
-	case !f.needsSystem:
-		in[0] = reflect.ValueOf(l)
-	case s == nil:
-		return 0, hsa.StatusNotInitialized
-	default:
+	receiver := any(l)
+	if !f.beforeInit {
+		if s == nil {
+			return 0, hsa.StatusNotInitialized
+		}
 		s.look()
-		in[0] = reflect.ValueOf(s)
+		receiver = s
 	}
+	if f.direct != nil {
+		return uint32(f.direct(s, args)), success
+	}
+	in := append(make([]reflect.Value, 0, 1+f.args), reflect.ValueOf(receiver))
 	for i, decode := range f.params {
 		value, status := decode(s, mem.At[uint64](args+8*uint64(i)))
 		if status != success {
@@ -161,9 +163,13 @@ const (
 )
 
 type function struct {
+	args         int
+	beforeInit   bool // it needs no hsa_init
+	returnsIndex bool // rather than a status
+
+	// A function either reads its own arguments, or has them decoded by its signature.
+	direct         func(s *system, args uint64) hsa.Status
 	implementation reflect.Value
-	needsSystem    bool
-	returnsIndex   bool // rather than a status
 	params         []decoder
 }
 
@@ -171,9 +177,12 @@ type function struct {
 type decoder func(s *system, word *uint64) (reflect.Value, hsa.Status)
 
 func newFunction(implementation any) *function {
+	if f, ok := implementation.(*function); ok {
+		return f
+	}
 	f := &function{implementation: reflect.ValueOf(implementation)}
 	t := f.implementation.Type()
-	f.needsSystem = t.In(0) == reflect.TypeFor[*system]()
+	f.args, f.beforeInit = t.NumIn()-1, t.In(0) == reflect.TypeFor[*Library]()
 	f.returnsIndex = t.Out(0) != reflect.TypeFor[hsa.Status]()
 	for i := 1; i < t.NumIn(); i++ {
 		f.params = append(f.params, newDecoder(t.In(i)))
@@ -305,8 +314,10 @@ func (l *Library) invoke(f callback, args ...uint64) uint64 {
 
 // iterate calls f with the leading arguments, each item and data, until one call does not return success.
 func iterate[T object](s *system, items []T, f callback, data userData, leading ...uint64) hsa.Status {
+	args := append(leading, 0, data)
 	for _, item := range items {
-		if status := hsa.Status(s.invoke(f, append(leading, uint64(item.id()), data)...)); status != success {
+		args[len(leading)] = uint64(item.id())
+		if status := hsa.Status(s.invoke(f, args...)); status != success {
 			return status
 		}
 	}

@@ -91,6 +91,7 @@ func (s *system) readerDestroy(r *reader) hsa.Status { return s.objects.remove(r
 type codeObject struct {
 	identity
 	module  *image.Module
+	isa     *isa
 	symbols []*codeSymbol
 }
 
@@ -137,7 +138,7 @@ func (s *system) codeObjectDeserialize(addr address, size uint64, _ ignored, res
 	if status != success {
 		return status
 	}
-	c := &codeObject{identity: s.newIdentity(), module: module}
+	c := &codeObject{identity: s.newIdentity(), module: module, isa: s.anyISA(module.Target)}
 	for _, d := range definitions(module) {
 		c.symbols = append(c.symbols, register(s, &codeSymbol{s.newIdentity(), d}))
 	}
@@ -168,19 +169,13 @@ func (s *system) codeObjectDestroy(c *codeObject) hsa.Status {
 	return s.objects.remove(c)
 }
 
-func (s *system) codeObjectAttributes(c *codeObject) attributes {
-	return attributes{
-		{0, "HSA_CODE_OBJECT_INFO_VERSION", name64(strconv.Itoa(c.module.Version))},
-		{1, "HSA_CODE_OBJECT_INFO_TYPE", uint32(0)},
-		{2, "HSA_CODE_OBJECT_INFO_ISA", s.anyISA(c.module.Target).handle},
-		{3, "HSA_CODE_OBJECT_INFO_MACHINE_MODEL", machineLarge},
-		{4, "HSA_CODE_OBJECT_INFO_PROFILE", profileBase},
-		{5, "HSA_CODE_OBJECT_INFO_DEFAULT_FLOAT_ROUNDING_MODE", roundNear},
-	}
-}
-
-func (s *system) codeObjectGetInfo(c *codeObject, attribute uint32, value address) hsa.Status {
-	return s.codeObjectAttributes(c).answer(attribute, value)
+var codeObjectAttributes = attributes[*codeObject]{
+	{0, "HSA_CODE_OBJECT_INFO_VERSION", func(c *codeObject) any { return name64(strconv.Itoa(c.module.Version)) }},
+	{1, "HSA_CODE_OBJECT_INFO_TYPE", uint32(0)},
+	{2, "HSA_CODE_OBJECT_INFO_ISA", func(c *codeObject) any { return c.isa.handle }},
+	{3, "HSA_CODE_OBJECT_INFO_MACHINE_MODEL", machineLarge},
+	{4, "HSA_CODE_OBJECT_INFO_PROFILE", profileBase},
+	{5, "HSA_CODE_OBJECT_INFO_DEFAULT_FLOAT_ROUNDING_MODE", roundNear},
 }
 
 func (*system) codeObjectGetSymbol(c *codeObject, name text, result *handle) hsa.Status {
@@ -199,8 +194,4 @@ func (s *system) codeObjectGetSymbolFromName(c *codeObject, _ ignored, name text
 
 func (s *system) codeObjectIterateSymbols(c *codeObject, f callback, data userData) hsa.Status {
 	return iterate(s, c.symbols, f, data, uint64(c.handle))
-}
-
-func (*system) codeSymbolGetInfo(symbol *codeSymbol, attribute uint32, value address) hsa.Status {
-	return symbol.attributes().answer(attribute, value)
 }

@@ -175,18 +175,16 @@ func (s *system) executableValidateAlt(e *executable, _ ignored, result *uint32)
 	return s.executableValidate(e, result)
 }
 
-func (e *executable) attributes() attributes {
+func (e *executable) currentState() uint32 {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return attributes{
-		{1, "HSA_EXECUTABLE_INFO_PROFILE", e.profile},
-		{2, "HSA_EXECUTABLE_INFO_STATE", e.state},
-		{3, "HSA_EXECUTABLE_INFO_DEFAULT_FLOAT_ROUNDING_MODE", e.rounding},
-	}
+	return e.state
 }
 
-func (*system) executableGetInfo(e *executable, attribute uint32, value address) hsa.Status {
-	return e.attributes().answer(attribute, value)
+var executableAttributes = attributes[*executable]{
+	{1, "HSA_EXECUTABLE_INFO_PROFILE", func(e *executable) any { return e.profile }},
+	{2, "HSA_EXECUTABLE_INFO_STATE", func(e *executable) any { return e.currentState() }},
+	{3, "HSA_EXECUTABLE_INFO_DEFAULT_FLOAT_ROUNDING_MODE", func(e *executable) any { return e.rounding }},
 }
 
 func (*system) getSymbol(e *executable, _ ignored, name text, agent handle, _ int32, result *handle) hsa.Status {

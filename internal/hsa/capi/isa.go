@@ -15,17 +15,21 @@ type isa struct {
 	identity
 	target     image.Target
 	wavefront  *wavefront
-	attributes attributes
+	attributes attributes[*isa]
 }
 
 func (*isa) invalid(handle) hsa.Status { return hsa.StatusInvalidISA }
 
 type wavefront struct {
 	identity
-	attributes attributes
+	size uint32
 }
 
 func (*wavefront) invalid(handle) hsa.Status { return hsa.StatusInvalidWavefront }
+
+var wavefrontAttributes = attributes[*wavefront]{
+	{0, "HSA_WAVEFRONT_INFO_SIZE", func(w *wavefront) any { return w.size }},
+}
 
 // isaOf returns the instruction set of a target. If it is new, it gets the limits in info.
 func (s *system) isaOf(target image.Target, info hsa.AgentInfo) *isa {
@@ -37,8 +41,8 @@ func (s *system) isaOf(target image.Target, info hsa.AgentInfo) *isa {
 	// The length counts the NUL, as in ROCr: clients size their buffers by it.
 	name := terminated(isaPrefix + target.String())
 	nearOnly := [3]bool{roundNear: true}
-	waves := &wavefront{s.newIdentity(), attributes{{0, "HSA_WAVEFRONT_INFO_SIZE", uint32(info.WaveSize)}}}
-	s.isas[target] = register(s, &isa{s.newIdentity(), target, register(s, waves), attributes{
+	waves := &wavefront{s.newIdentity(), uint32(info.WaveSize)}
+	s.isas[target] = register(s, &isa{s.newIdentity(), target, register(s, waves), attributes[*isa]{
 		{0, "HSA_ISA_INFO_NAME_LENGTH", uint32(len(name))},
 		{1, "HSA_ISA_INFO_NAME", name},
 		{2, "HSA_ISA_INFO_CALL_CONVENTION_COUNT", uint32(1)},
@@ -88,15 +92,15 @@ func (s *system) agentIterateISAs(a *agent, f callback, data userData) hsa.Statu
 	return iterate(s, isas, f, data)
 }
 
-func (*system) isaGetInfoAlt(i *isa, attribute uint32, value address) hsa.Status {
-	return i.attributes.answer(attribute, value)
+func (i *isa) answer(attribute uint32, value address) hsa.Status {
+	return i.attributes.answer(i, attribute, value)
 }
 
 func (*system) isaGetInfo(i *isa, attribute, callConvention uint32, value address) hsa.Status {
 	if callConvention != 0 {
 		return hsa.StatusInvalidIndex
 	}
-	return i.attributes.answer(attribute, value)
+	return i.answer(attribute, value)
 }
 
 func (*system) isaGetExceptionPolicies(_ *isa, profile uint32, mask *uint16) hsa.Status {
@@ -120,10 +124,6 @@ func (*system) isaGetRoundMethod(_ *isa, kind, flush uint32, method *uint32) hsa
 
 func (s *system) isaIterateWavefronts(i *isa, f callback, data userData) hsa.Status {
 	return iterate(s, []*wavefront{i.wavefront}, f, data)
-}
-
-func (*system) wavefrontGetInfo(w *wavefront, attribute uint32, value address) hsa.Status {
-	return w.attributes.answer(attribute, value)
 }
 
 func (*system) isaCompatible(code, agent *isa, result *bool) hsa.Status {

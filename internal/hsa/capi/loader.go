@@ -127,24 +127,19 @@ func (s *system) iterateExecutables(f callback, data userData) hsa.Status {
 	return iterate(s, all[*executable](s), f, data)
 }
 
-func (c *loadedCode) attributes() attributes {
-	const prefix = "HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_"
-	return attributes{
-		{1, prefix + "EXECUTABLE", c.executable.handle},
-		{2, prefix + "KIND", loadedForAgent},
-		{3, prefix + "AGENT", c.agent.handle},
-		{4, prefix + "CODE_OBJECT_STORAGE_TYPE", c.storage.kind},
-		{5, prefix + "CODE_OBJECT_STORAGE_MEMORY_BASE", c.storage.base},
-		{6, prefix + "CODE_OBJECT_STORAGE_MEMORY_SIZE", c.storage.size},
-		{7, prefix + "CODE_OBJECT_STORAGE_FILE", c.storage.file},
-		{8, prefix + "LOAD_DELTA", c.base},
-		{9, prefix + "LOAD_BASE", c.base},
-		{10, prefix + "LOAD_SIZE", c.size},
-		{11, prefix + "URI_LENGTH", uint32(len(c.storage.uri))},
-		{12, prefix + "URI", []byte(c.storage.uri)},
-	}
-}
+const loadedInfo = "HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_"
 
-func (*system) loadedCodeObjectGetInfo(c *loadedCode, attribute uint32, value address) hsa.Status {
-	return c.attributes().answer(attribute, value)
+var loadedCodeAttributes = attributes[*loadedCode]{
+	{1, loadedInfo + "EXECUTABLE", func(c *loadedCode) any { return c.executable.handle }},
+	{2, loadedInfo + "KIND", loadedForAgent},
+	{3, loadedInfo + "AGENT", func(c *loadedCode) any { return c.agent.handle }},
+	{4, loadedInfo + "CODE_OBJECT_STORAGE_TYPE", func(c *loadedCode) any { return c.storage.kind }},
+	{5, loadedInfo + "CODE_OBJECT_STORAGE_MEMORY_BASE", func(c *loadedCode) any { return c.storage.base }},
+	{6, loadedInfo + "CODE_OBJECT_STORAGE_MEMORY_SIZE", func(c *loadedCode) any { return c.storage.size }},
+	{7, loadedInfo + "CODE_OBJECT_STORAGE_FILE", func(c *loadedCode) any { return c.storage.file }},
+	{8, loadedInfo + "LOAD_DELTA", func(c *loadedCode) any { return c.base }},
+	{9, loadedInfo + "LOAD_BASE", func(c *loadedCode) any { return c.base }},
+	{10, loadedInfo + "LOAD_SIZE", func(c *loadedCode) any { return c.size }},
+	{11, loadedInfo + "URI_LENGTH", func(c *loadedCode) any { return uint32(len(c.storage.uri)) }},
+	{12, loadedInfo + "URI", func(c *loadedCode) any { return []byte(c.storage.uri) }},
 }

@@ -57,39 +57,34 @@ func (p *pool) allocatable(size uint64) uint64 {
 	return size
 }
 
-func (p *pool) attributes() attributes {
-	granule := p.allocatable(hsa.PoolAlignment)
-	return attributes{
-		{0, "HSA_AMD_MEMORY_POOL_INFO_SEGMENT", p.segment},
-		{1, "HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS", p.Flags},
-		{2, "HSA_AMD_MEMORY_POOL_INFO_SIZE", p.Size},
-		{5, "HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED", p.soft != nil},
-		{6, "HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_GRANULE", granule},
-		{7, "HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALIGNMENT", granule},
-		{15, "HSA_AMD_MEMORY_POOL_INFO_ACCESSIBLE_BY_ALL", !p.owner.isGPU()},
-		{16, "HSA_AMD_MEMORY_POOL_INFO_ALLOC_MAX_SIZE", p.allocatable(p.Size)},
-		{17, "HSA_AMD_MEMORY_POOL_INFO_LOCATION", p.owner.info.Kind},
-		{18, "HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_REC_GRANULE", granule},
-	}
+func (p *pool) granule() uint64 { return p.allocatable(hsa.PoolAlignment) }
+
+var poolAttributes = attributes[*pool]{
+	{0, "HSA_AMD_MEMORY_POOL_INFO_SEGMENT", func(p *pool) any { return p.segment }},
+	{1, "HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS", func(p *pool) any { return p.Flags }},
+	{2, "HSA_AMD_MEMORY_POOL_INFO_SIZE", func(p *pool) any { return p.Size }},
+	{5, "HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED", func(p *pool) any { return p.soft != nil }},
+	{6, "HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_GRANULE", func(p *pool) any { return p.granule() }},
+	{7, "HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALIGNMENT", func(p *pool) any { return p.granule() }},
+	{15, "HSA_AMD_MEMORY_POOL_INFO_ACCESSIBLE_BY_ALL", func(p *pool) any { return !p.owner.isGPU() }},
+	{16, "HSA_AMD_MEMORY_POOL_INFO_ALLOC_MAX_SIZE", func(p *pool) any { return p.allocatable(p.Size) }},
+	{17, "HSA_AMD_MEMORY_POOL_INFO_LOCATION", func(p *pool) any { return p.owner.info.Kind }},
+	{18, "HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_REC_GRANULE", func(p *pool) any { return p.granule() }},
 }
 
-func (r *region) attributes() attributes {
-	p := (*pool)(r)
-	granule := p.allocatable(hsa.PoolAlignment)
-	return attributes{
-		{0, "HSA_REGION_INFO_SEGMENT", p.segment},
-		{1, "HSA_REGION_INFO_GLOBAL_FLAGS", p.Flags},
-		{2, "HSA_REGION_INFO_SIZE", p.Size},
-		{4, "HSA_REGION_INFO_ALLOC_MAX_SIZE", p.allocatable(p.Size)},
-		{5, "HSA_REGION_INFO_RUNTIME_ALLOC_ALLOWED", p.soft != nil},
-		{6, "HSA_REGION_INFO_RUNTIME_ALLOC_GRANULE", granule},
-		{7, "HSA_REGION_INFO_RUNTIME_ALLOC_ALIGNMENT", granule},
-		{8, "HSA_REGION_INFO_ALLOC_MAX_PRIVATE_WORKGROUP_SIZE", uint32(0)},
-		{0xA000, "HSA_AMD_REGION_INFO_HOST_ACCESSIBLE", p.soft != nil},
-		{0xA001, "HSA_AMD_REGION_INFO_BASE", uint64(0)},
-		{0xA002, "HSA_AMD_REGION_INFO_BUS_WIDTH", uint32(busWidth)},
-		{0xA003, "HSA_AMD_REGION_INFO_MAX_CLOCK_FREQUENCY", uint32(memoryMHz)},
-	}
+var regionAttributes = attributes[*pool]{
+	{0, "HSA_REGION_INFO_SEGMENT", func(p *pool) any { return p.segment }},
+	{1, "HSA_REGION_INFO_GLOBAL_FLAGS", func(p *pool) any { return p.Flags }},
+	{2, "HSA_REGION_INFO_SIZE", func(p *pool) any { return p.Size }},
+	{4, "HSA_REGION_INFO_ALLOC_MAX_SIZE", func(p *pool) any { return p.allocatable(p.Size) }},
+	{5, "HSA_REGION_INFO_RUNTIME_ALLOC_ALLOWED", func(p *pool) any { return p.soft != nil }},
+	{6, "HSA_REGION_INFO_RUNTIME_ALLOC_GRANULE", func(p *pool) any { return p.granule() }},
+	{7, "HSA_REGION_INFO_RUNTIME_ALLOC_ALIGNMENT", func(p *pool) any { return p.granule() }},
+	{8, "HSA_REGION_INFO_ALLOC_MAX_PRIVATE_WORKGROUP_SIZE", uint32(0)},
+	{0xA000, "HSA_AMD_REGION_INFO_HOST_ACCESSIBLE", func(p *pool) any { return p.soft != nil }},
+	{0xA001, "HSA_AMD_REGION_INFO_BASE", uint64(0)},
+	{0xA002, "HSA_AMD_REGION_INFO_BUS_WIDTH", uint32(busWidth)},
+	{0xA003, "HSA_AMD_REGION_INFO_MAX_CLOCK_FREQUENCY", uint32(memoryMHz)},
 }
 
 // linkInfo is hsa_amd_memory_pool_link_info_t.
@@ -103,23 +98,28 @@ type linkInfo struct {
 	Distance                   uint32
 }
 
-// attributesFor describes how an agent reaches the pool.
-func (p *pool) attributesFor(a *agent) attributes {
-	access, hops, link := accessByDefault, uint32(0), linkInfo{}
+// route is how an agent reaches a pool.
+type route struct {
+	access uint32
+	links  []linkInfo
+}
+
+func (p *pool) routeFrom(a *agent) route {
 	switch {
 	case a == p.owner:
+		return route{access: accessByDefault}
 	case p.soft == nil:
-		access = accessNever
-	default:
-		// HIP refuses kernels that use printf or malloc unless the link has atomics.
-		access, hops = accessOnRequest, 1
-		link = linkInfo{Atomics32: true, Atomics64: true, Coherent: true, Type: linkPCIe, Distance: 20}
+		return route{access: accessNever}
 	}
-	return attributes{
-		{0, "HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS", access},
-		{1, "HSA_AMD_AGENT_MEMORY_POOL_INFO_NUM_LINK_HOPS", hops},
-		{2, "HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO", slices.Repeat([]linkInfo{link}, int(hops))},
-	}
+	// HIP refuses kernels that use printf or malloc unless the link has atomics.
+	link := linkInfo{Atomics32: true, Atomics64: true, Coherent: true, Type: linkPCIe, Distance: 20}
+	return route{accessOnRequest, []linkInfo{link}}
+}
+
+var routeAttributes = attributes[route]{
+	{0, "HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS", func(r route) any { return r.access }},
+	{1, "HSA_AMD_AGENT_MEMORY_POOL_INFO_NUM_LINK_HOPS", func(r route) any { return uint32(len(r.links)) }},
+	{2, "HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO", func(r route) any { return r.links }},
 }
 
 func (s *system) agentIteratePools(a *agent, f callback, data userData) hsa.Status {
@@ -137,16 +137,12 @@ func (s *system) agentIterateRegions(a *agent, f callback, data userData) hsa.St
 	return iterate(s, regions, f, data)
 }
 
-func (*system) poolGetInfo(p *pool, attribute uint32, value address) hsa.Status {
-	return p.attributes().answer(attribute, value)
-}
-
 func (*system) regionGetInfo(r *region, attribute uint32, value address) hsa.Status {
-	return r.attributes().answer(attribute, value)
+	return regionAttributes.answer((*pool)(r), attribute, value)
 }
 
 func (*system) agentPoolGetInfo(a *agent, p *pool, attribute uint32, value address) hsa.Status {
-	return p.attributesFor(a).answer(attribute, value)
+	return routeAttributes.answer(p.routeFrom(a), attribute, value)
 }
 
 func (*system) poolCanMigrate(_, _ *pool, result *bool) hsa.Status {

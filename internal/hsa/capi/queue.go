@@ -100,15 +100,9 @@ func (*system) queueInactivate(q *queue) hsa.Status {
 	return success
 }
 
-func (q *queue) attributes() attributes {
-	return attributes{
-		{0, "HSA_AMD_QUEUE_INFO_AGENT", q.agent.handle},
-		{1, "HSA_AMD_QUEUE_INFO_DOORBELL_ID", q.abi().Doorbell},
-	}
-}
-
-func (*system) queueGetInfo(q *queue, attribute uint32, value address) hsa.Status {
-	return q.attributes().answer(attribute, value)
+var queueAttributes = attributes[*queue]{
+	{0, "HSA_AMD_QUEUE_INFO_AGENT", func(q *queue) any { return q.agent.handle }},
+	{1, "HSA_AMD_QUEUE_INFO_DOORBELL_ID", func(q *queue) any { return q.abi().Doorbell }},
 }
 
 // queueSetPriority takes the hint and does nothing with it. No result may depend on priority.

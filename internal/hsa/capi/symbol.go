@@ -46,35 +46,72 @@ func definitions(module *image.Module) []definition {
 	return list
 }
 
-// attributes are those that code symbols and executable symbols share, numbers and all.
-func (d *definition) attributes() attributes {
-	kind, specific := hsa.VariableSymbol, attributes{
-		{6, "HSA_CODE_SYMBOL_INFO_VARIABLE_ALLOCATION", d.allocation},
-		{7, "HSA_CODE_SYMBOL_INFO_VARIABLE_SEGMENT", d.segment},
-		{8, "HSA_CODE_SYMBOL_INFO_VARIABLE_ALIGNMENT", uint32(1) << bits.TrailingZeros64(d.offset|256)},
-		{9, "HSA_CODE_SYMBOL_INFO_VARIABLE_SIZE", uint32(d.size)},
-		{10, "HSA_CODE_SYMBOL_INFO_VARIABLE_IS_CONST", d.segment == variableReadOnly},
+const symbolInfo = "HSA_CODE_SYMBOL_INFO_"
+
+// definitionAttributes are those that code symbols and executable symbols share, numbers and all.
+var definitionAttributes = attributes[*definition]{
+	{0, symbolInfo + "TYPE", func(d *definition) any { return d.kind() }},
+	{1, symbolInfo + "NAME_LENGTH", func(d *definition) any { return uint32(len(d.name)) }},
+	{2, symbolInfo + "NAME", func(d *definition) any { return []byte(d.name) }}, // the caller has no room for a NUL
+	{3, symbolInfo + "MODULE_NAME_LENGTH", uint32(0)},
+	{4, symbolInfo + "MODULE_NAME", []byte{}},
+	{5, symbolInfo + "LINKAGE", linkageProgram},
+	{17, symbolInfo + "IS_DEFINITION", true},
+
+	{6, symbolInfo + "VARIABLE_ALLOCATION", ofVariable(func(d *definition) any { return d.allocation })},
+	{7, symbolInfo + "VARIABLE_SEGMENT", ofVariable(func(d *definition) any { return d.segment })},
+	{8, symbolInfo + "VARIABLE_ALIGNMENT", ofVariable(func(d *definition) any {
+		return uint32(1) << bits.TrailingZeros64(d.offset|256)
+	})},
+	{9, symbolInfo + "VARIABLE_SIZE", ofVariable(func(d *definition) any { return uint32(d.size) })},
+	{10, symbolInfo + "VARIABLE_IS_CONST", ofVariable(func(d *definition) any { return d.segment == variableReadOnly })},
+
+	{11, symbolInfo + "KERNEL_KERNARG_SEGMENT_SIZE", ofKernel(func(k *image.Kernel) any {
+		return cmp.Or(k.Descriptor.KernargSize, uint32(k.ArgsSize))
+	})},
+	{12, symbolInfo + "KERNEL_KERNARG_SEGMENT_ALIGNMENT", ofKernel(func(k *image.Kernel) any {
+		return uint32(max(k.ArgsAlign, minKernargAlign))
+	})},
+	{13, symbolInfo + "KERNEL_GROUP_SEGMENT_SIZE", ofKernel(func(k *image.Kernel) any {
+		return k.Descriptor.GroupSegmentSize
+	})},
+	{14, symbolInfo + "KERNEL_PRIVATE_SEGMENT_SIZE", ofKernel(func(k *image.Kernel) any {
+		return k.Descriptor.PrivateSegmentSize
+	})},
+	{15, symbolInfo + "KERNEL_DYNAMIC_CALLSTACK", ofKernel(func(k *image.Kernel) any { return k.DynamicStack })},
+	{18, symbolInfo + "KERNEL_CALL_CONVENTION", ofKernel(func(*image.Kernel) any { return uint32(0) })},
+	{19, symbolInfo + "KERNEL_WAVEFRONT_SIZE", ofKernel(func(k *image.Kernel) any { return uint32(k.WaveSize) })},
+}
+
+func (d *definition) kind() hsa.SymbolKind {
+	if d.kernel != nil {
+		return hsa.KernelSymbol
 	}
-	if k := d.kernel; k != nil {
-		kind, specific = hsa.KernelSymbol, attributes{
-			{11, "HSA_CODE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_SIZE", cmp.Or(k.Descriptor.KernargSize, uint32(k.ArgsSize))},
-			{12, "HSA_CODE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_ALIGNMENT", uint32(max(k.ArgsAlign, minKernargAlign))},
-			{13, "HSA_CODE_SYMBOL_INFO_KERNEL_GROUP_SEGMENT_SIZE", k.Descriptor.GroupSegmentSize},
-			{14, "HSA_CODE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE", k.Descriptor.PrivateSegmentSize},
-			{15, "HSA_CODE_SYMBOL_INFO_KERNEL_DYNAMIC_CALLSTACK", k.DynamicStack},
-			{18, "HSA_CODE_SYMBOL_INFO_KERNEL_CALL_CONVENTION", uint32(0)},
-			{19, "HSA_CODE_SYMBOL_INFO_KERNEL_WAVEFRONT_SIZE", uint32(k.WaveSize)},
+	return hsa.VariableSymbol
+}
+
+// ofVariable makes an attribute that kernels lack.
+func ofVariable(get func(*definition) any) func(*definition) any {
+	return func(d *definition) any {
+		if d.kernel != nil {
+			return nil
 		}
+		return get(d)
 	}
-	return append(specific, attributes{
-		{0, "HSA_CODE_SYMBOL_INFO_TYPE", kind},
-		{1, "HSA_CODE_SYMBOL_INFO_NAME_LENGTH", uint32(len(d.name))},
-		{2, "HSA_CODE_SYMBOL_INFO_NAME", []byte(d.name)}, // without a NUL, for which the caller has no room
-		{3, "HSA_CODE_SYMBOL_INFO_MODULE_NAME_LENGTH", uint32(0)},
-		{4, "HSA_CODE_SYMBOL_INFO_MODULE_NAME", []byte{}},
-		{5, "HSA_CODE_SYMBOL_INFO_LINKAGE", linkageProgram},
-		{17, "HSA_CODE_SYMBOL_INFO_IS_DEFINITION", true},
-	}...)
+}
+
+// ofKernel makes an attribute that variables lack.
+func ofKernel(get func(*image.Kernel) any) func(*definition) any {
+	return func(d *definition) any {
+		if d.kernel == nil {
+			return nil
+		}
+		return get(d.kernel)
+	}
+}
+
+func (d *definition) answer(attribute uint32, value address) hsa.Status {
+	return definitionAttributes.answer(d, attribute, value)
 }
 
 // symbol is a definition in an executable.
@@ -87,14 +124,16 @@ type symbol struct {
 
 func (*symbol) invalid(handle) hsa.Status { return hsa.StatusInvalidLoadedSymbol }
 
-func (s *symbol) attributes() attributes {
-	return append(s.definition.attributes(), attributes{
-		{20, "HSA_EXECUTABLE_SYMBOL_INFO_AGENT", s.agent},
-		{21, "HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS", s.addr},
-		{22, "HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT", s.addr},
-	}...)
+// symbolAttributes are those that only a loaded symbol has. They are numbered after all the others.
+var symbolAttributes = attributes[*symbol]{
+	{20, "HSA_EXECUTABLE_SYMBOL_INFO_AGENT", func(s *symbol) any { return s.agent }},
+	{21, "HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS", func(s *symbol) any { return s.addr }},
+	{22, "HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT", func(s *symbol) any { return s.addr }},
 }
 
-func (*system) symbolGetInfo(s *symbol, attribute uint32, value address) hsa.Status {
-	return s.attributes().answer(attribute, value)
+func (s *symbol) answer(attribute uint32, value address) hsa.Status {
+	if attribute < symbolAttributes[0].number {
+		return s.definition.answer(attribute, value)
+	}
+	return symbolAttributes.answer(s, attribute, value)
 }

@@ -157,30 +157,28 @@ func visibleAgents(agents []hsa.Agent, list string) []hsa.Agent {
 
 func (s *system) cpu() *agent { return s.agents[0] }
 
-func (s *system) attributes() attributes {
-	return attributes{
-		{0, "HSA_SYSTEM_INFO_VERSION_MAJOR", versionMajor},
-		{1, "HSA_SYSTEM_INFO_VERSION_MINOR", versionMinor},
-		{2, "HSA_SYSTEM_INFO_TIMESTAMP", gpu.Timestamp()},
-		{3, "HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY", s.runtime.Info().TimestampHz},
-		{4, "HSA_SYSTEM_INFO_SIGNAL_MAX_WAIT", uint64(math.MaxUint64)},
-		{5, "HSA_SYSTEM_INFO_ENDIANNESS", littleEndian},
-		{6, "HSA_SYSTEM_INFO_MACHINE_MODEL", machineLarge},
-		{7, "HSA_SYSTEM_INFO_EXTENSIONS", extensionMask},
-		{0x200, "HSA_AMD_SYSTEM_INFO_BUILD_VERSION", func() any { return s.cString("Doorbell") }},
-		{0x201, "HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED", false},
-		{0x202, "HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT", false},
-		{0x203, "HSA_AMD_SYSTEM_INFO_MWAITX_ENABLED", false},
-		{0x204, "HSA_AMD_SYSTEM_INFO_DMABUF_SUPPORTED", false},
-		{0x205, "HSA_AMD_SYSTEM_INFO_VIRTUAL_MEM_API_SUPPORTED", false},
-		{0x206, "HSA_AMD_SYSTEM_INFO_XNACK_ENABLED", s.runtime.XNACK()},
-		{0x207, "HSA_AMD_SYSTEM_INFO_EXT_VERSION_MAJOR", uint16(1)},
-		{0x208, "HSA_AMD_SYSTEM_INFO_EXT_VERSION_MINOR", uint16(6)},
-	}
+var systemAttributes = attributes[*system]{
+	{0, "HSA_SYSTEM_INFO_VERSION_MAJOR", versionMajor},
+	{1, "HSA_SYSTEM_INFO_VERSION_MINOR", versionMinor},
+	{2, "HSA_SYSTEM_INFO_TIMESTAMP", func(*system) any { return gpu.Timestamp() }},
+	{3, "HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY", func(s *system) any { return s.runtime.Info().TimestampHz }},
+	{4, "HSA_SYSTEM_INFO_SIGNAL_MAX_WAIT", uint64(math.MaxUint64)},
+	{5, "HSA_SYSTEM_INFO_ENDIANNESS", littleEndian},
+	{6, "HSA_SYSTEM_INFO_MACHINE_MODEL", machineLarge},
+	{7, "HSA_SYSTEM_INFO_EXTENSIONS", extensionMask},
+	{0x200, "HSA_AMD_SYSTEM_INFO_BUILD_VERSION", func(s *system) any { return s.cString("Doorbell") }},
+	{0x201, "HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED", false},
+	{0x202, "HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT", false},
+	{0x203, "HSA_AMD_SYSTEM_INFO_MWAITX_ENABLED", false},
+	{0x204, "HSA_AMD_SYSTEM_INFO_DMABUF_SUPPORTED", false},
+	{0x205, "HSA_AMD_SYSTEM_INFO_VIRTUAL_MEM_API_SUPPORTED", false},
+	{0x206, "HSA_AMD_SYSTEM_INFO_XNACK_ENABLED", func(s *system) any { return s.runtime.XNACK() }},
+	{0x207, "HSA_AMD_SYSTEM_INFO_EXT_VERSION_MAJOR", uint16(1)},
+	{0x208, "HSA_AMD_SYSTEM_INFO_EXT_VERSION_MINOR", uint16(6)},
 }
 
-func (s *system) getInfo(attribute uint32, value address) hsa.Status {
-	return s.attributes().answer(attribute, value)
+func (s *system) systemGetInfo(attribute uint32, value address) hsa.Status {
+	return systemAttributes.answer(s, attribute, value)
 }
 
 // The extensions that are supported, both at version 1.
