@@ -2,6 +2,7 @@ package checktest
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -273,6 +274,16 @@ var queueFaults = map[string]func(r *racer, fixed bool){
 		}
 		r.launch(r.first, "produceAndRaise", oneGroup, r.out, r.flags)
 	},
+	"flag that is raised again": func(r *racer, fixed bool) {
+		r.launch(r.first, "produceAndRaise", oneGroup, r.out, r.flags)
+		r.check(r.first.Sync(r.t.Context()))
+		if fixed { // Polling a flag is no race with its store, whatever that changes.
+			r.launch(r.second, "awaitAndConsume", oneGroup, r.data, r.fresh, r.flags)
+		} else {
+			r.consume()
+		}
+		r.launch(r.first, "produceAndRaise", oneGroup, r.out, r.flags)
+	},
 	"signal to the host": func(r *racer, fixed bool) {
 		if !fixed {
 			r.launch(r.first, "produceAndRaise", oneGroup, r.out, r.flags)
@@ -287,10 +298,50 @@ var queueFaults = map[string]func(r *racer, fixed bool){
 	},
 }
 
-func TestRacesBetweenQueues(t *testing.T) {
+func TestRacesBetweenQueues(t *testing.T) { checkQueueFaults(t, queueFaults) }
+
+// After a warm-up run, a store leaves memory as it was. It races all the same.
+func TestRacesThatChangeNoValue(t *testing.T) {
+	type access func(r *racer, q *doorbell.Queue)
+	sevens := slices.Repeat([]int32{7}, raceItems)
+	writers := map[string]access{
+		"store":     func(r *racer, q *doorbell.Queue) { r.produce(q, 0, 1, 7) },
+		"scattered": func(r *racer, q *doorbell.Queue) { r.produce(q, 0, 2, 7) },
+		"fill":      func(r *racer, q *doorbell.Queue) { r.check(r.out.Fill(r.t.Context(), q, 7)) },
+		"upload":    func(r *racer, q *doorbell.Queue) { r.check(r.out.Write(r.t.Context(), q, sevens)) },
+	}
+	others := map[string]access{
+		"load": func(r *racer, q *doorbell.Queue) { r.launch(q, "consume", raceGrid, r.out, r.data) },
+		"copy": func(r *racer, q *doorbell.Queue) { r.check(r.data.CopyFrom(r.t.Context(), q, r.out)) },
+	}
+	faults := map[string]func(*racer, bool){}
+	add := func(name string, earlier, later access) {
+		faults[name] = func(r *racer, fixed bool) {
+			writers["fill"](r, r.first)
+			r.check(r.first.Sync(r.t.Context()))
+			earlier(r, r.first)
+			e := r.record(r.first)
+			if r.finish(); fixed {
+				r.check(r.second.Wait(e))
+			}
+			later(r, r.second)
+		}
+	}
+	maps.Copy(others, writers)
+	for name, other := range others {
+		add("store then "+name, writers["store"], other)
+		add(name+" then store", other, writers["store"])
+	}
+	add("fill then load", writers["fill"], others["load"])
+	add("load then upload", others["load"], writers["upload"])
+	checkQueueFaults(t, faults)
+}
+
+func checkQueueFaults(t *testing.T, faults map[string]func(r *racer, fixed bool)) {
+	t.Helper()
 	for _, engine := range gpu.Engines() {
 		for _, kinds := range []string{"queue-race", "1"} { // Alone, it works from logs.
-			for name, run := range queueFaults {
+			for name, run := range faults {
 				for fixed, kind := range map[bool]string{false: "queue-race", true: ""} {
 					t.Run(fmt.Sprint(engine, ",", kinds, ",", name, ",fixed=", fixed), func(t *testing.T) {
 						r := newRacer(t, "soft", engine, kinds, raceBundle(t))

@@ -142,16 +142,13 @@ func (w *watcher) checkWrites(r *wave.Request, s stretch, model record, before [
 			n = len(after)
 		}
 		n, unchanged := compareWords(before, after[:n], byteMasks[word&byteFlags])
-		next := at&^3 + 4*uint64(n)
 		if unchanged {
 			word |= silent
 		}
 		w.checkAlike(w.cells[at/4:][:n], word, w.host+at)
-		if !unchanged || w.use == updates {
-			w.track(r, int(word.lane(w.host+at, r.Access.Size))-r.FirstLane, at, min(next, s.end))
-		}
-		at, before, after = next, before[n:], after[n:]
+		at, before, after = at&^3+4*uint64(n), before[n:], after[n:]
 	}
+	w.track(r, s.lane, s.start, s.end) // Between queues a silent store counts too: the next run's input will differ.
 	return before
 }
 
