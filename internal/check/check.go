@@ -7,6 +7,7 @@ import (
 	"github.com/doorbell/doorbell/internal/check/protocol"
 	"github.com/doorbell/doorbell/internal/check/race"
 	"github.com/doorbell/doorbell/internal/check/report"
+	"github.com/doorbell/doorbell/internal/gpu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 	"github.com/doorbell/doorbell/internal/trace"
@@ -29,12 +30,26 @@ func (r *Runtime) Close() error {
 	return r.Runtime.Close()
 }
 
+// mirrorDeviceMemory lets the check for unwritten memory learn of the host's own stores.
+func mirrorDeviceMemory(config *soft.Config, log *report.Log) {
+	err := mem.CheckMirroring()
+	if config.MirrorDeviceMemory = err == nil; err != nil {
+		log.Note(report.Report{
+			Kind:    report.Uninitialized,
+			Message: "only shared memory is checked, since the host's stores to device memory cannot be found: " + err.Error(),
+		})
+	}
+}
+
 // New starts a runtime with the checks that the settings ask for.
 func New(config soft.Config, settings Settings, log *report.Log) (*Runtime, error) {
 	watchMemory(&config, log)
 	var races *race.Detector
 	if settings.Kinds.Has(race.Kinds...) {
 		races = race.New(&config, settings.Kinds, log)
+	}
+	if settings.Kinds.Has(report.Uninitialized) && config.Foreign {
+		mirrorDeviceMemory(&config, log)
 	}
 	if settings.Kinds.Has(report.MissingWait) {
 		missingwait.Add(&config, log)

@@ -18,6 +18,7 @@ func TestRacesInHIP(t *testing.T) {
 			return job{program: program, args: []string{name, which}, env: []string{"DOORBELL_CHECK=1"}}
 		}
 		twin("lookAlikes", "correct").pass(t)
+		twin("hostWrites", "correct").pass(t)
 		for name, want := range map[string]string{
 			"reverse":       `shared-race: .*\n.* reverseFaulty at \S*races.cu:3[68] .*\n.*races.cu:3[68] `,
 			"readHistogram": `shared-race: `,
@@ -28,6 +29,13 @@ func TestRacesInHIP(t *testing.T) {
 			"shortTile":     `uninitialized: .* offset 1020 of shared memory`,
 			"shortUpload":   `uninitialized: .* offset 8188 of the device buffer`,
 
+			"shortStores":       `uninitialized: .* offset [4-8]\d\d\d of the device buffer of 83886080 bytes`,
+			"gapsLeftByKernel":  `uninitialized: .* of the device buffer`,
+			"storeWhileRunning": `uninitialized: .* offset 4 of the device buffer`,
+
+			"afterWarmUp":           produceThenConsume,
+			"clearedAgain":          `queue-race: `,
+			"smallUpload":           `queue-race: `,
 			"missingStreamWait":     produceThenConsume,
 			"sleepInPlaceOfWait":    produceThenConsume,
 			"eventRecordedTooEarly": `queue-race: `,

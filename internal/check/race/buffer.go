@@ -1,7 +1,6 @@
 package race
 
 import (
-	"bytes"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -11,20 +10,13 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 
-// The host's own stores to device memory cannot be seen. So memory that it may reach is filled with poison, and counts
-// as written once that is gone. Filling commits the memory, so more than maxPoisoned just counts as written.
-const (
-	poison      = 0xa5
-	maxPoisoned = 64 << 20
-)
-
-var poisonedBlock = bytes.Repeat([]byte{poison}, 64)
-
 // buffer is an allocation of device memory, and which of its bytes have been written.
+//
+// The host's own stores cannot be seen, and no value in memory proves that there was none. So a buffer that the host
+// may reach is mirrored (soft.Config.MirrorDeviceMemory), and each page that the host has touched counts as written.
 type buffer struct {
 	mem.Region
 	fineGrained bool
-	shared      atomic.Bool
 	complete    atomic.Bool // all of it has been written, or counts so
 	written     []uint64    // a bit for each byte; only read and written atomically
 }
@@ -48,24 +40,13 @@ func (all *buffers) find(base uint64) *buffer {
 	return b
 }
 
-func (b *buffer) share() {
-	if b.shared.Swap(true) || b.complete.Load() {
-		return
-	}
-	if b.Size > maxPoisoned {
-		b.complete.Store(true)
-		return
-	}
-	for i := range b.written {
-		block, written := mem.Bytes(b.Base+64*uint64(i), min(64, b.Size-64*uint64(i))), atomic.LoadUint64(&b.written[i])
-		if written == 0 {
-			copy(block, poisonedBlock)
-			continue
-		}
-		for k := range block {
-			if written>>k&1 == 0 {
-				block[k] = poison
-			}
+func (b *buffer) mirrored() bool { return b.Shift != 0 }
+
+// noteHostAccesses marks those pages of a range as written that the host has touched.
+func (b *buffer) noteHostAccesses(address, size uint64) {
+	if b.mirrored() && !b.allWritten(address, size) {
+		for page := range mem.TouchedPages(address, size) {
+			b.markWritten(page, min(pageSize, b.End()-page))
 		}
 	}
 }
@@ -93,18 +74,19 @@ func (b *buffer) unwritten(address, size uint64) uint64 {
 		written |= atomic.LoadUint64(&b.written[offset/64+1]) << (64 - offset%64)
 	}
 	missing := ^written & (1<<size - 1)
-	if missing != 0 && b.shared.Load() && !isPoison(address, size, missing) {
+	if missing != 0 && (b.complete.Load() || b.mirrored() && !isZero(address-b.Shift, size, missing)) {
 		return 0
 	}
 	return missing
 }
 
-// isPoison reports whether some of the bytes still are. One that the host has written may happen to look so.
+// isZero reports whether some of the bytes are as they were allocated. If not, something has written them, even if the
+// page tables have forgotten it, as they do when a page is swapped out.
 //
 //go:norace
-func isPoison(address, size, which uint64) bool {
+func isZero(address, size, which uint64) bool {
 	for i, c := range mem.Bytes(address, size) {
-		if which>>i&1 != 0 && c != poison {
+		if which>>i&1 != 0 && c != 0 {
 			return false
 		}
 	}
@@ -146,7 +128,9 @@ func (d *Detector) checkCopy(w *soft.Work) {
 	for dst, src := range c.Runs {
 		to := d.bufferWith(dst, c.Width)
 		if w.Kind == soft.CopyWork {
-			from = d.bufferWith(src, c.Width)
+			if from = d.bufferWith(src, c.Width); from != nil {
+				from.noteHostAccesses(src, c.Width)
+			}
 		}
 		region, _ := d.runtime.Region(dst)
 		fetchesNothing = fetchesNothing && from != nil && d.buffers.find(region.Base) == nil

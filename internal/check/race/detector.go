@@ -26,7 +26,6 @@ type Detector struct {
 
 	sink    report.Sink
 	foreign bool
-	hip5    bool
 	runtime *soft.Runtime
 	enabled struct{ queues, shared, global, uninitialized bool }
 	buffers buffers
@@ -64,7 +63,7 @@ type operation struct {
 // New adds a detector to the configuration of a runtime, which must then be given to [Detector.Attach].
 func New(config *soft.Config, kinds report.Kinds, sink report.Sink) *Detector {
 	d := &Detector{
-		sink: sink, foreign: config.Foreign, hip5: config.AliasLocks, streams: map[any]*stream{},
+		sink: sink, foreign: config.Foreign, streams: map[any]*stream{},
 		signals: map[*soft.Signal]clock{}, completed: map[*soft.Signal]bool{}, accepted: map[*soft.Work]*operation{},
 	}
 	e := &d.enabled
@@ -155,24 +154,22 @@ func (d *Detector) Allocated(r mem.Region, p *soft.Pool) {
 		return
 	}
 	fineGrained := p.Info().Flags&hsa.FineGrained != 0
-	d.buffers.add(r, fineGrained, d.enabled.uninitialized)
-	// A card with a large BAR lets the host in unasked, and HIP 5 makes its small uploads that way.
-	if fineGrained || d.hip5 || d.foreign && r.Size <= maxPoisoned {
-		d.Shared(r)
-	}
+	// A card with a large BAR lets a foreign host in unasked.
+	hostReaches := fineGrained || d.foreign
+	d.buffers.add(r, fineGrained, d.enabled.uninitialized && (!hostReaches || r.Shift != 0))
 }
 
 // Shared implements soft.Observer.
 func (d *Detector) Shared(r mem.Region) {
-	if b := d.buffers.find(r.Base); b != nil {
-		b.share()
+	if b := d.buffers.find(r.Base); b != nil && !b.mirrored() {
+		b.complete.Store(true)
 	}
 }
 
 // Freed implements soft.Observer.
 func (d *Detector) Freed(r mem.Region) {
 	d.buffers.remove(r.Base)
-	if r.Shift == 0 && r.Label != soft.PinnedLabel { // What was locked is still the same memory.
+	if r.Label != soft.PinnedLabel { // What was locked is still the same memory.
 		d.Forget(r.Base, r.Size)
 	}
 }

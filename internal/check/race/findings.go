@@ -17,11 +17,15 @@ func (w *watcher) isNew(f finding) bool {
 	if w.reported[f] {
 		return false
 	}
+	w.remember(f)
+	return true
+}
+
+func (w *watcher) remember(f finding) {
 	if w.reported == nil {
 		w.reported = map[finding]bool{}
 	}
 	w.reported[f] = true
-	return true
 }
 
 // describe names the byte at a host address in the space of the current access.

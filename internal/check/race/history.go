@@ -27,7 +27,8 @@ const (
 // page is locked around an access and its check, so that the cells always describe what is in memory.
 type page struct {
 	sync.Mutex
-	cells [pageSize / 4]cell
+	cells      [pageSize / 4]cell
+	hostSought bool // the dispatch has asked whether the host has touched it
 }
 
 // segment is a stretch of one wave's run in which it learns nothing of others, and releases nothing.
@@ -69,6 +70,7 @@ func (h *history) page(address uint64) *page {
 	if !ok {
 		fresh, _ := sparePages.Get().(*page)
 		clear(fresh.cells[:])
+		fresh.hostSought = false
 		if found, ok = h.pages.LoadOrStore(address>>pageShift, fresh); ok {
 			sparePages.Put(fresh)
 		} else {

@@ -10,6 +10,7 @@ import (
 type lanes struct {
 	cells        []cell
 	origin, host uint64 // of the first cell: as the request gives addresses, and for the host
+	storage      uint64 // where its word is read and written, which for mirrored memory is not host
 
 	stretches []stretch
 	unwritten uint64   // a bit for each lane that touches a byte which nothing has written
@@ -62,7 +63,7 @@ func (w *watcher) performChecked(r *wave.Request) error {
 		}
 	}
 	if s := &w.stretches[0]; r.Op != ir.Atomic && r.Pitch == r.Access.Size && r.Pitch%4 == 0 && r.Mask == s.lanes() {
-		r.TransferNeighbours(s.lane, s.count, w.host+s.start)
+		r.TransferNeighbours(s.lane, s.count, w.storage+s.start)
 	} else if err := w.group.PerformUnwatched(r); err != nil {
 		return err
 	}
@@ -88,7 +89,7 @@ func (s *stretch) lanes() uint64 { return (1<<s.count - 1) << s.lane }
 
 // words returns all that a stretch touches.
 func (l *lanes) words(s stretch) []uint32 {
-	return mem.Words(l.host+s.start&^3, (s.end+3)/4-s.start/4)
+	return mem.Words(l.storage+s.start&^3, (s.end+3)/4-s.start/4)
 }
 
 // Kernels and the host order their accesses by means that the race detector cannot see.

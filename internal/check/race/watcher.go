@@ -142,13 +142,19 @@ func (w *watcher) performSome(r *wave.Request, lanes uint64) error {
 		return g.PerformUnwatched(r)
 	case space == ir.Shared:
 		w.stamp, w.cells, w.host = w.sharedStamp(), w.shared[:], mem.AddressOf(g.Shared[:])
+		w.storage = w.host
 		return w.performChecked(r)
 	}
-	w.stamp, w.host = w.currentSegment(), w.origin-shift
+	w.stamp, w.storage = w.currentSegment(), w.origin-shift
+	w.host, _ = hostAddress(w.origin)
 	p := w.pageAt(w.host)
 	w.cells = p.cells[:]
 	p.Lock()
 	defer p.Unlock()
+	if !p.hostSought && w.buffer.tracked() {
+		p.hostSought = true
+		w.buffer.noteHostAccesses(within.start, within.end-within.start)
+	}
 	return w.performChecked(r)
 }
 
@@ -177,7 +183,8 @@ func (w *watcher) performOdd(r *wave.Request, space ir.Space, address uint64) er
 		if w.enterRegion(region.Base); r.Op != ir.Load && w.buffer.tracked() {
 			w.buffer.markWritten(address, size)
 		}
-		w.Touched(r.Op, r.Access, address-region.Shift, size)
+		host, _ := hostAddress(address)
+		w.Touched(r.Op, r.Access, host, size)
 	}
 	return nil
 }

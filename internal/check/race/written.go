@@ -88,9 +88,15 @@ func (w *watcher) checkWritten(r *wave.Request, i int, missing, host uint64) {
 		culprits = absent
 	}
 	number := w.site.number
-	if culprits == 0 || !w.isNew(finding{number}) {
+	if culprits == 0 || w.reported[finding{number}] {
 		return
 	}
+	if size := uint64(a.Size); w.space == ir.Global { // The host may have come to the page after the dispatch did.
+		if w.buffer.noteHostAccesses(host, size); w.buffer.unwritten(host, size) == 0 {
+			return
+		}
+	}
+	w.remember(finding{number})
 	d.sink.Report(report.Report{
 		Kind:    report.Uninitialized,
 		Message: "nothing has written " + w.describe(host+4*uint64(bits.TrailingZeros16(culprits))),

@@ -13,7 +13,7 @@ type Region struct {
 	Base, Size uint64
 	Label      string // what a fault report calls it, such as "device buffer"
 	ReadOnly   bool
-	Shift      uint64 // how far above the host's addresses kernels see the memory; nearly always 0
+	Shift      uint64 // how far below these addresses the runtime reaches the memory; nearly always 0
 }
 
 // End returns the address after the region's last byte.

@@ -85,6 +85,12 @@ func (s *system) observeSlot(event Event, q *soft.Queue, detail uint64) (slot ui
 	return 0
 }
 
+// needsSmallBAR reports whether the process has HIP 5, and checks that follow copies. With a large BAR, that release
+// makes small copies on the CPU, where no observer sees them.
+func (s *system) needsSmallBAR() bool {
+	return s.log().Kinds.Has(findings.QueueRace, findings.Uninitialized) && hip5.Match(loadedLibraries())
+}
+
 // look has the claimed slots inspected, if anything checks them.
 func (s *system) look() {
 	if m := s.checks.Monitor; m != nil {

@@ -26,6 +26,8 @@ type pool struct {
 	soft    *soft.Pool // nil for LDS
 	segment uint32
 	hsa.PoolInfo
+
+	smallBAR bool // the CPU is told that it cannot reach the pool
 }
 
 func (*pool) invalid(handle) hsa.Status { return hsa.StatusInvalidPool }
@@ -39,6 +41,7 @@ func (s *system) addPools(a *agent) {
 	for _, from := range a.soft.Pools() {
 		p := register(s, &pool{identity: s.newIdentity(), owner: a, segment: segmentGlobal, PoolInfo: from.Info()})
 		p.soft, _ = from.(*soft.Pool)
+		p.smallBAR = a.isGPU() && p.Flags&hsa.CoarseGrained != 0 && s.needsSmallBAR()
 		s.pools[p.soft] = p
 		a.pools = append(a.pools, p)
 	}
@@ -108,7 +111,7 @@ func (p *pool) routeFrom(a *agent) route {
 	switch {
 	case a == p.owner:
 		return route{access: accessByDefault}
-	case p.soft == nil:
+	case p.soft == nil, p.smallBAR && !a.isGPU():
 		return route{access: accessNever}
 	}
 	// HIP refuses kernels that use printf or malloc unless the link has atomics.

@@ -128,10 +128,12 @@ func (r *Runtime) copy(c Copy) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer catchFault("copy", &err)
 	defer r.nudgeAfter(c.Width)
+	var dstShift, srcShift uint64
 	h := holder{table: &r.table, check: func() error {
 		if r.copies.ctx.Err() != nil { // With pitches of zero, a copy can be of any length.
 			return errClosed
 		}
+		dstShift, srcShift = r.mirrorShift(c.Dst.Addr), r.mirrorShift(c.Src.Addr)
 		return r.checkCopy(&c)
 	}}
 	defer h.release()
@@ -145,7 +147,7 @@ func (r *Runtime) copy(c Copy) (err error) {
 			if err := h.cover(n); err != nil {
 				return err
 			}
-			copy(mem.Bytes(dst+at, n), mem.Bytes(src+at, n))
+			copy(mem.Bytes(dst-dstShift+at, n), mem.Bytes(src-srcShift+at, n))
 		}
 	}
 	return nil
@@ -174,7 +176,7 @@ func (r *Runtime) fill(addr, size uint64, word uint32) (err error) {
 		if err := h.cover(n); err != nil {
 			return err
 		}
-		fill(mem.Bytes(addr+done, n), pattern)
+		fill(mem.Bytes(addr-r.mirrorShift(addr)+done, n), pattern)
 	}
 	return nil
 }
@@ -221,6 +223,15 @@ func (h *holder) release() {
 		h.held = false
 		h.table.Release()
 	}
+}
+
+// mirrorShift returns how far below a host address the runtime reaches the same memory: see Config.MirrorDeviceMemory.
+func (r *Runtime) mirrorShift(addr uint64) uint64 {
+	if !r.memory.mirrors {
+		return 0
+	}
+	region, _ := r.table.Find(addr, 1)
+	return region.Shift
 }
 
 func (r *Runtime) resolveAliases(c *Copy) {

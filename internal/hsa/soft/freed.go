@@ -58,7 +58,7 @@ func (m *memory) retire(a *allocation) {
 	if cost == 0 {
 		cost = max(uint64(len(a.slab.mapping)), minLargeCost)
 	}
-	if !mem.Discard(mem.Bytes(a.addr, alignUp(a.size, page))) {
+	if !a.discardMirrored(a.size) && !mem.Discard(mem.Bytes(a.addr, alignUp(a.size, page))) {
 		cost += a.size * residentFactor
 	}
 	g.held.Push(heldBlock{a.block, cost})
@@ -75,15 +75,15 @@ func (m *memory) evict() {
 }
 
 // take returns a block of the heap. The quarantine gives way if addresses run out.
-func (m *memory) take(size uint64) (block, error) {
-	b, err := m.heap.allocate(size)
+func (m *memory) take(size uint64, mirrored bool) (block, error) {
+	b, err := m.heap.allocate(size, mirrored)
 	if err == nil || m.graveyard.held.Len() == 0 {
 		return b, err
 	}
 	for m.graveyard.held.Len() > 0 {
 		m.evict()
 	}
-	return m.heap.allocate(size)
+	return m.heap.allocate(size, mirrored)
 }
 
 // overrunReach is how far from live memory an access is taken for an overrun of it, if the host's memory there was once

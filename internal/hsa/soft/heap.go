@@ -23,25 +23,35 @@ const (
 
 // heap hands out zeroed, page-aligned blocks outside the Go heap. It is not safe for concurrent use.
 type heap struct {
-	roomy map[uint64][]*slab // by slot size, the slabs that have a free slot
+	roomy map[class][]*slab // the slabs that have a free slot
 	slabs map[*slab]struct{}
 	spans *mem.Table // their mappings: blocks, gaps and free slots
 	limit int        // on them
 }
 
 func newHeap() heap {
-	return heap{roomy: map[uint64][]*slab{}, slabs: map[*slab]struct{}{}, spans: new(mem.Table), limit: maxMappings}
+	return heap{roomy: map[class][]*slab{}, slabs: map[*slab]struct{}{}, spans: new(mem.Table), limit: maxMappings}
+}
+
+// class is what the blocks of a slab have in common.
+type class struct {
+	slotSize uint64 // zero if the mapping holds one large block
+	mirrored bool   // see Config.MirrorDeviceMemory
 }
 
 // slab is a mapping cut into equal slots, so that small blocks cost no system call.
 type slab struct {
+	class
 	mapping  []byte
+	reserved []byte // the mapping, after its mirror if it has one
 	span     *mem.Entry
-	place    int    // in heap.roomy, while it is there
-	slotSize uint64 // zero if the mapping holds one large block
+	place    int // in heap.roomy, while it is there
 	used     int
 	free     fifo.Queue[slot] // oldest first, so that a stale pointer keeps faulting for as long as can be
 }
+
+// shift returns how far the mapping lies above its mirror, or 0.
+func (s *slab) shift() uint64 { return uint64(len(s.reserved) - len(s.mapping)) }
 
 type slot struct {
 	addr  uint64
@@ -56,8 +66,8 @@ type block struct {
 func alignUp(n, alignment uint64) uint64 { return (n + alignment - 1) &^ (alignment - 1) }
 
 // allocate commits the block alone, since Windows charges for all that is committed.
-func (h *heap) allocate(size uint64) (block, error) {
-	b, dirty, err := h.place(size)
+func (h *heap) allocate(size uint64, mirrored bool) (block, error) {
+	b, dirty, err := h.place(size, mirrored)
 	if err != nil {
 		return block{}, err
 	}
@@ -65,25 +75,30 @@ func (h *heap) allocate(size uint64) (block, error) {
 		h.release(b)
 		return block{}, &hsa.Error{Status: hsa.StatusOutOfResources, Err: err}
 	}
-	if dirty {
+	if dirty && !b.discardMirrored(size) {
 		clear(mem.Bytes(b.addr, size))
 	}
 	return b, nil
 }
 
-func (h *heap) place(size uint64) (b block, dirty bool, err error) {
+// discardMirrored gives back the pages of a block that is mirrored, which leaves them zero and untouched.
+func (b block) discardMirrored(size uint64) bool {
+	return b.slab.mirrored && mem.ResetMirrored(mem.Bytes(b.addr, alignUp(size, page)))
+}
+
+func (h *heap) place(size uint64, mirrored bool) (b block, dirty bool, err error) {
 	if size > maxSlot {
-		b, err = h.placeLarge(size)
+		b, err = h.placeLarge(size, mirrored)
 		return b, false, err
 	}
 
-	slotSize := max(minGap, uint64(1)<<bits.Len64(size-1))
-	if len(h.roomy[slotSize]) == 0 {
-		if err := h.grow(slotSize); err != nil {
+	c := class{max(minGap, uint64(1)<<bits.Len64(size-1)), mirrored}
+	if len(h.roomy[c]) == 0 {
+		if err := h.grow(c); err != nil {
 			return block{}, false, err
 		}
 	}
-	roomy := h.roomy[slotSize]
+	roomy := h.roomy[c]
 	s := roomy[len(roomy)-1]
 	next := s.free.Pop()
 	s.used++
@@ -93,59 +108,63 @@ func (h *heap) place(size uint64) (b block, dirty bool, err error) {
 	return block{next.addr, s}, next.dirty, nil
 }
 
-func (h *heap) placeLarge(size uint64) (block, error) {
+func (h *heap) placeLarge(size uint64, mirrored bool) (block, error) {
 	gap := min(size, maxGap)
-	s, err := h.newSlab(gap + hugePage + size + gap)
+	s, err := h.newSlab(gap+hugePage+size+gap, class{mirrored: mirrored})
 	if err != nil {
 		return block{}, err
 	}
 	addr := alignUp(mem.AddressOf(s.mapping)+gap, hugePage)
-	if len(h.slabs) <= maxHugeMappings {
+	if len(h.slabs) <= maxHugeMappings && !mirrored {
 		adviseHugePages(mem.Bytes(addr, size&^(hugePage-1)), true)
 	}
 	return block{addr, s}, nil
 }
 
-func (h *heap) grow(slotSize uint64) error {
+func (h *heap) grow(c class) error {
 	// The odd page keeps an index that is off by a power of two from hitting the same place in another block.
-	stride := 2*slotSize + page
-	s, err := h.newSlab(slotSize + slotsPerSlab*stride)
+	stride := 2*c.slotSize + page
+	s, err := h.newSlab(c.slotSize+slotsPerSlab*stride, c)
 	if err != nil {
 		return err
 	}
 	adviseHugePages(s.mapping, false) // they would commit the gaps
-	s.slotSize = slotSize
 	for i := range uint64(slotsPerSlab) {
-		s.free.Push(slot{addr: mem.AddressOf(s.mapping) + slotSize + i*stride})
+		s.free.Push(slot{addr: mem.AddressOf(s.mapping) + c.slotSize + i*stride})
 	}
 	h.offer(s)
 	return nil
 }
 
 func (h *heap) offer(s *slab) {
-	s.place = len(h.roomy[s.slotSize])
-	h.roomy[s.slotSize] = append(h.roomy[s.slotSize], s)
+	s.place = len(h.roomy[s.class])
+	h.roomy[s.class] = append(h.roomy[s.class], s)
 }
 
 func (h *heap) withhold(s *slab) {
-	roomy := h.roomy[s.slotSize]
+	roomy := h.roomy[s.class]
 	last := len(roomy) - 1
 	roomy[last].place = s.place
 	roomy[s.place], roomy[last] = roomy[last], nil
-	h.roomy[s.slotSize] = roomy[:last]
+	h.roomy[s.class] = roomy[:last]
 }
 
-func (h *heap) newSlab(size uint64) (*slab, error) {
+func (h *heap) newSlab(size uint64, c class) (*slab, error) {
 	if len(h.slabs) >= h.limit {
 		return nil, hsa.Errorf(hsa.StatusOutOfResources,
 			"too many allocations: there can be %d of over %d bytes, or %d times as many smaller ones",
 			h.limit, maxSlot, slotsPerSlab)
 	}
-	mapping, err := mem.Reserve(size)
+	reserve := mem.Reserve
+	if c.mirrored {
+		reserve, size = mem.ReserveMirrored, alignUp(size, page)
+	}
+	reserved, err := reserve(size)
 	if err != nil {
 		return nil, &hsa.Error{Status: hsa.StatusOutOfResources, Err: err}
 	}
-	s := &slab{mapping: mapping, span: h.spans.Add(mem.Region{Base: mem.AddressOf(mapping), Size: size})}
+	s := &slab{class: c, mapping: reserved[uint64(len(reserved))-size:], reserved: reserved}
+	s.span = h.spans.Add(mem.Region{Base: mem.AddressOf(s.mapping), Size: size})
 	h.slabs[s] = struct{}{}
 	return s, nil
 }
@@ -161,7 +180,7 @@ func (h *heap) release(b block) {
 	switch {
 	case s.free.Len() == 1:
 		h.offer(s)
-	case s.used == 0 && len(h.roomy[s.slotSize]) > 1:
+	case s.used == 0 && len(h.roomy[s.class]) > 1:
 		h.withhold(s)
 		h.unmap(s)
 	}
@@ -170,7 +189,7 @@ func (h *heap) release(b block) {
 func (h *heap) unmap(s *slab) {
 	delete(h.slabs, s)
 	h.spans.Remove(s.span)
-	_ = mem.Unmap(s.mapping) // fails only for a slice that Reserve did not return
+	_ = mem.Unmap(s.reserved) // fails only for a slice that Reserve did not return
 }
 
 func (h *heap) close() {

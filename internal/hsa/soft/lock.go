@@ -79,7 +79,7 @@ const AliasShift = 1 << 47
 
 // hostAddress returns the host's address for one that may be an alias.
 func (r *Runtime) hostAddress(addr uint64) uint64 {
-	if r.lockShift == 0 {
+	if r.lockShift == 0 || addr < AliasShift {
 		return addr
 	}
 	region, _ := r.table.Find(addr, 1)

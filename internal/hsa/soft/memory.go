@@ -18,6 +18,7 @@ const kernargGranule = 64
 type memory struct {
 	table     *mem.Table
 	observers observers
+	mirrors   bool // see Config.MirrorDeviceMemory
 
 	mu          sync.Mutex
 	heap        heap
@@ -40,6 +41,10 @@ type allocation struct {
 
 // reserve returns a block of which kernels may touch nothing yet.
 func (m *memory) reserve(owner *Agent, size uint64) (*allocation, error) {
+	return m.reserveBlock(owner, size, false)
+}
+
+func (m *memory) reserveBlock(owner *Agent, size uint64, mirrored bool) (*allocation, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.closed {
@@ -49,7 +54,7 @@ func (m *memory) reserve(owner *Agent, size uint64) (*allocation, error) {
 		return nil, hsa.Errorf(hsa.StatusOutOfResources,
 			"cannot allocate %d bytes: the agent has %d of %d free", size, owner.room.Free(), owner.room.Size())
 	}
-	b, err := m.take(size)
+	b, err := m.take(size, mirrored)
 	if err != nil {
 		owner.refund(size)
 		return nil, err
@@ -134,14 +139,14 @@ func (p *Pool) Allocate(size uint64) (uint64, error) {
 		return 0, hsa.Errorf(hsa.StatusInvalidArgument, "cannot allocate zero bytes")
 	}
 	m := &p.owner.runtime.memory
-	a, err := m.reserve(p.owner, size)
+	a, err := m.reserveBlock(p.owner, size, m.mirrors && p.owner.gpu != nil)
 	if err != nil {
 		return 0, err
 	}
 	if p.flags&hsa.Kernarg != 0 && p.owner.runtime.foreign {
 		size = alignUp(size, kernargGranule)
 	}
-	m.expose(a, mem.Region{Base: a.addr, Size: size, Label: p.label})
+	m.expose(a, mem.Region{Base: a.addr, Size: size, Label: p.label, Shift: a.slab.shift()})
 	a.pool, a.access = p, []*Agent{p.owner}
 	for _, o := range m.observers {
 		o.Allocated(a.entries[0].Region, p)

@@ -40,6 +40,11 @@ type Config struct {
 	// AliasLocks makes Lock return an address of its own, which the host cannot use. Agents can use both.
 	AliasLocks bool
 
+	// MirrorDeviceMemory makes kernels, copies and fills reach what the GPUs' pools hand out through a second mapping,
+	// which lies Region.Shift lower. So mem.TouchedPages of an allocation are those that the host has touched itself.
+	// It needs mem.CheckMirroring to succeed.
+	MirrorDeviceMemory bool
+
 	// Quarantine delays the reuse of freed addresses for as long as can be.
 	Quarantine bool
 
@@ -91,6 +96,9 @@ func New(config Config) (*Runtime, error) {
 	r.memory = memory{
 		table: &r.table, observers: r.observers, allocations: map[uint64]*allocation{}, locks: map[uint64]*lock{},
 		heap: newHeap(), graveyard: graveyard{quarantine: config.Quarantine},
+	}
+	if config.MirrorDeviceMemory {
+		r.memory.mirrors, r.memory.heap.limit = true, maxMappings/2
 	}
 	if r.foreign {
 		r.poller.patrol = r.checkDoorbells
