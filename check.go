@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/doorbell/doorbell/internal/check"
+	"github.com/doorbell/doorbell/internal/check/report"
 )
 
 // WithCheck makes the software GPU look for races, reads of unwritten memory and other faults that hardware hides, and
@@ -25,7 +26,7 @@ func WithCheck(kinds ...string) Option {
 func WithSuppress(patterns ...string) Option {
 	return func(o *options) {
 		list := append([]string{o.getenv(check.SuppressVariable)}, patterns...)
-		withVariable(check.SuppressVariable, strings.Join(list, ","))(o)
+		withVariable(check.SuppressVariable, report.JoinLists(list...))(o)
 	}
 }
 

@@ -55,7 +55,7 @@ func (f *checkFlags) apply(operands []string, foreign bool) (check.Settings, err
 	}
 	flags := map[string]struct{ name, value string }{
 		check.CheckVariable:    {"--check", string(f.Check)},
-		check.SuppressVariable: {"--suppress", strings.Join(f.Suppress, ",")},
+		check.SuppressVariable: {"--suppress", report.JoinLists(f.Suppress...)},
 		check.ReportVariable:   {"--report", f.Report},
 		check.LongWaitVariable: {"--long-wait", f.LongWait},
 		check.ChaosVariable:    {"--chaos", f.Chaos},
@@ -73,7 +73,7 @@ func (f *checkFlags) apply(operands []string, foreign bool) (check.Settings, err
 		case value == "":
 			continue
 		case variable == check.SuppressVariable:
-			value, err = anchorSuppressions(os.Getenv(variable) + "," + flag.value)
+			value, err = anchorSuppressions(report.JoinLists(os.Getenv(variable), flag.value))
 		case variable == check.ReportVariable, variable == check.TraceVariable:
 			value, err = anchorOutput(value)
 		}
@@ -98,11 +98,9 @@ func anchorSuppressions(list string) (string, error) {
 			}
 			item = "@" + path
 		}
-		if item != "" {
-			items = append(items, item)
-		}
+		items = append(items, item)
 	}
-	return strings.Join(items, ","), nil
+	return report.JoinLists(items...), nil
 }
 
 // anchorOutput also makes sure that the file can be written, which a program might find out only much later.

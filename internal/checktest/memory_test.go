@@ -186,7 +186,13 @@ func TestLeaksAtClose(t *testing.T) {
 	if !regexp.MustCompile(`^doorbell: leak: buffer \[10\]int32 from memory_test.go:\d+ \(2 times\)\n`).MatchString(text) {
 		t.Errorf("got\n%s", text)
 	}
-	for _, opt := range []doorbell.Option{doorbell.WithCheck("-leak"), doorbell.WithSuppress("leak:memory_test.go")} {
+	known := filepath.Join(t.TempDir(), "known, old.txt")
+	if err := os.WriteFile(known, []byte("\ufeffleak\r\n"), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	for _, opt := range []doorbell.Option{
+		doorbell.WithCheck("-leak"), doorbell.WithSuppress("leak:memory_test.go"), doorbell.WithSuppress("scan<*", "@"+known),
+	} {
 		if text := printed(t, leak, doorbell.WithCheck(), opt); text != "" {
 			t.Errorf("got\n%s", text)
 		}

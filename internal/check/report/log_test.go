@@ -1,15 +1,18 @@
 package report
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"unicode/utf16"
 )
 
 func at(kind Kind, kernel, place string) Report {
@@ -96,6 +99,8 @@ func TestSuppressions(t *testing.T) {
 	for list, want := range map[string]bool{
 		"shared-race": true, "scan": true, "lib::scan": true, "lib::*": true, "sc*n": true, "scan.cu": true,
 		"scan.cu:12": true, "shared-race:lib::scan": true, "leak,scan<int, 3>(int*, int)": true, "@" + file: true,
+		"other*int, 3>": false, "other<*, 3>": false, "sc*int, 3>,leak": true, "other*, 3>(int*, int)": false,
+		"other, scan": true, "other, scan<int, 3>": true, "shared-race, 4>": true, JoinLists("other<*", "scan"): true,
 		"": false, "leak": false, "leak:scan": false, "sca": false, "scan.cu:1": false, "other<int, 3>": false,
 	} {
 		if set, err := ParseSuppressions(list); err != nil || set.match(&r) != want {
@@ -105,6 +110,62 @@ func TestSuppressions(t *testing.T) {
 	for _, list := range []string{"shard-race", "shard-race:scan", "@" + file + "x", "\xff"} {
 		if _, err := ParseSuppressions(list); err == nil {
 			t.Errorf("%q is accepted", list)
+		}
+	}
+}
+
+func TestSuppressionFilesAsEditorsSaveThem(t *testing.T) {
+	const text = "scan<int, 3>\n# für später\nleak"
+	inUTF16 := func(order binary.AppendByteOrder, text string) string {
+		var b []byte
+		for _, unit := range utf16.Encode([]rune(text)) {
+			b = order.AppendUint16(b, unit)
+		}
+		return string(b)
+	}
+	parse := func(content string) (Suppressions, error) {
+		path := filepath.Join(t.TempDir(), "list")
+		if err := os.WriteFile(path, []byte(content), 0o666); err != nil {
+			t.Fatal(err)
+		}
+		return ParseSuppressions("@" + path)
+	}
+	first, last := at(SharedRace, "scan<int, 3>", "scan.cu:12"), at(Leak, "", "main.go:1")
+	for _, content := range []string{
+		text, "\ufeff" + text, "# joined\n\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"),
+		strings.ReplaceAll(text, "\n", "\r"), strings.ReplaceAll(text, "ü", "\xfc"),
+		inUTF16(binary.LittleEndian, "\ufeff"+text), inUTF16(binary.BigEndian, "\ufeff"+text),
+	} {
+		if set, err := parse(content); err != nil || len(set) != 2 || !set.match(&first) || !set.match(&last) {
+			t.Errorf("%q gives %v and %v", content, set, err)
+		}
+	}
+	for content, want := range map[string]string{
+		inUTF16(binary.LittleEndian, text): "list:1: .* UTF-8", "leak\r\nf\xfcr.cu": "list:2: .* UTF-8",
+		"\ufeffshard-race": "list:1: .*shard-race",
+	} {
+		if _, err := parse(content); err == nil || !regexp.MustCompile(want).MatchString(err.Error()) {
+			t.Errorf("%q gives %v, want %s", content, err, want)
+		}
+	}
+}
+
+func TestCommasInTheSuppressionFilesPath(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, name := range []string{"a,b", "a,b, c.txt", "open(1", "plain"} {
+		if err := os.WriteFile(name, nil, 0o666); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for list, want := range map[string][]string{
+		"@a,b":                       {"@a,b"},
+		"leak, @a,b, c.txt ,f(x, y)": {"leak", "@a,b, c.txt", "f(x, y)"},
+		"@plain,@a,b,leak":           {"@plain", "@a,b", "leak"},
+		"@open(1,leak":               {"@open(1", "leak"},
+		JoinLists("@no,such", "b"):   {"@no,such", "b"},
+	} {
+		if got := SplitList(list); !slices.Equal(got, want) {
+			t.Errorf("%q: got %q, want %q", list, got, want)
 		}
 	}
 }
