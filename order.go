@@ -13,12 +13,13 @@ func (q *Queue) saw(at position) {
 }
 
 // mustPassOn reports whether the back end has to be given a wait for an event that is complete. If the event ended on
-// the host, the back end would wait for a later mark, which may never be reached. Then the host has seen it.
+// the host, the back end would wait for a later mark, which may never be reached. Then the host has seen it. It
+// has also seen an event that another device waits for, since that device may pass the news back.
 func (q *Queue) mustPassOn(e *Event) bool {
-	if q.dev.watched == nil || e.queue.dev != q.dev {
+	if e.queue.dev.watched == nil {
 		return false
 	}
-	if position(e.queue.passed.Load()) >= e.at {
+	if e.queue.dev == q.dev && position(e.queue.passed.Load()) >= e.at {
 		return true
 	}
 	e.queue.saw(e.at)

@@ -30,6 +30,8 @@ type Detector struct {
 	enabled struct{ queues, shared, global, uninitialized bool }
 	buffers buffers
 
+	maxPages int64 // of one history
+
 	mu        sync.Mutex
 	host      clock
 	strands   []*strand
@@ -48,11 +50,13 @@ var (
 
 // operation is a piece of work, and where it stands in the order.
 type operation struct {
-	work   *soft.Work
-	stream *stream
-	clock  clock // covers itself too, once it has started
-	strand int
-	count  uint64 // its place on the strand; 0 for a barrier, or until it has started
+	work    *soft.Work
+	stream  *stream
+	clock   clock // covers itself too, once it has started
+	atStart clock // the same, without what it may have heard from the host while it ran
+	strand  int
+	count   uint64 // its place on the strand; 0 for a barrier, or until it has started
+	since   uint64 // the place of the earliest operation that it stands in for
 
 	acceptedAt, startedAt, finishedAt uint64
 
@@ -63,7 +67,7 @@ type operation struct {
 // New adds a detector to the configuration of a runtime, which must then be given to [Detector.Attach].
 func New(config *soft.Config, kinds report.Kinds, sink report.Sink) *Detector {
 	d := &Detector{
-		sink: sink, foreign: config.Foreign, streams: map[any]*stream{},
+		sink: sink, foreign: config.Foreign, maxPages: maxPages(), streams: map[any]*stream{},
 		signals: map[*soft.Signal]clock{}, completed: map[*soft.Signal]bool{}, accepted: map[*soft.Work]*operation{},
 	}
 	e := &d.enabled
@@ -132,7 +136,7 @@ func (d *Detector) Finished(w *soft.Work, err error) {
 	case op.count != 0 && err == nil && d.enabled.queues:
 		touched = copyFootprint(w)
 	}
-	d.findHostContact(&touched)
+	d.findHostContact(w, &touched)
 
 	d.mu.Lock()
 	delete(d.accepted, w)

@@ -1,9 +1,12 @@
 package race
 
 import (
+	"cmp"
 	"math"
 	"sync"
 	"sync/atomic"
+
+	"github.com/doorbell/doorbell/internal/gpu/mem"
 )
 
 // history is what a dispatch has done to global memory: a cell for each word, in pages that are made when they are
@@ -49,6 +52,13 @@ const (
 )
 
 type chunk [chunkSegments]segment
+
+// maxPages bounds the cells of a history to a part of the machine's memory. One that has been replaced stays until the
+// next garbage collection, and the buffers need room too.
+var maxPages = func() int64 {
+	const unknownMemory = 8 << 30
+	return int64(cmp.Or(mem.Physical(), unknownMemory)) / 8 / (6 * pageSize)
+}
 
 // A page's cells take six times its size. So many segments for each take three times more.
 const segmentsPerPage = 3 * pageSize / 32

@@ -55,6 +55,7 @@ type strand struct {
 	count    uint64
 	stream   *stream      // that used it last
 	finished []*operation // those that later ones may still race with, oldest first
+	dropped  *operation   // stands for the flags of those that were pushed out; may be nil
 }
 
 // stream is the order of a queue or a mover.
@@ -132,7 +133,7 @@ func (d *Detector) place(op *operation) {
 	op.strand = d.chooseStrand(op)
 	chosen := d.strands[op.strand]
 	chosen.count, chosen.stream = chosen.count+1, s
-	op.count = chosen.count
+	op.count, op.since = chosen.count, chosen.count
 
 	own := make(clock, max(len(op.clock), op.strand+1))
 	copy(own, op.clock)

@@ -5,12 +5,14 @@ import (
 	"slices"
 
 	"github.com/doorbell/doorbell/internal/check/report"
-	"github.com/doorbell/doorbell/internal/gpu/ir"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 
 // A finished operation is kept until the host has seen it end, or until it is pushed out by this many of its strand.
 const keptOnStrand = 512
+
+// maxSuspects bounds those that wait for a kernel to end. Further ones are taken to be ordered.
+const maxSuspects = 512
 
 // conflicts are the pairs of uses that must be ordered.
 var conflicts = [...][2]use{
@@ -23,71 +25,45 @@ type suspect struct {
 	sides [2]*operation
 	uses  [2]use
 	bytes span
+	host  clock // what the host knew when both had finished
 }
 
 func (op *operation) precedes(other *operation) bool { return op.count <= other.clock.at(op.strand) }
 
-// findHostContact notes whether a kernel and the host may have talked while it ran.
-func (d *Detector) findHostContact(f *footprint) {
-	const signalSize = 64
-	hostSees := func(r ranges, limit uint64) bool {
-		for len(r) > 0 {
-			region, ok := d.runtime.Region(r[0].start)
-			b := d.buffers.find(region.Base)
-			if ok && (b == nil || b.fineGrained) && region.Size <= limit {
-				return true
-			}
-			r = r.from(max(region.End(), r[0].end))
-		}
-		return false
-	}
-	limit := uint64(signalSize)
-	if f.marks&ir.Fenced != 0 {
-		limit = ^uint64(0)
-	}
-	f.signalsHost = len(f.samples) > 0 && (hostSees(f.touched[writes], limit) || hostSees(f.touched[updates], limit))
-	f.hearsHost = hostSees(f.touched[polls], ^uint64(0))
-}
-
-// tells reports whether an operation may have let another know, while it ran, that its own work was done: by a flag
-// that the other polled, or by one that the host did.
-func (op *operation) tells(other *operation) bool {
-	if op.signalsHost && (other.hearsHost || other.acceptedAt > op.startedAt) {
-		return true
-	}
-	polled := other.touched[polls]
-	return op.marks != 0 && (polled.meets(op.touched[writes]) || polled.meets(op.touched[updates]))
-}
-
 // compare holds an operation that has just finished against the finished ones, and keeps it. It needs mu.
 func (d *Detector) compare(op *operation) (races []report.Report) {
-	if op.hearsHost {
+	if op.atStart = op.clock; op.hearsHost {
 		op.clock = op.clock.join(d.host)
 	}
+	waiting := len(d.suspects)
 	for _, s := range d.strands {
 		for _, other := range slices.Backward(s.finished) {
 			if other.precedes(op) {
 				break
 			}
 			if found, ok := conflict(other, op); ok {
+				found.host = d.host
 				d.suspects = append(d.suspects, found)
 			}
 		}
 	}
 	d.keep(op)
-	d.suspects = slices.DeleteFunc(d.suspects, func(s suspect) bool {
-		a, b := s.sides[0], s.sides[1]
-		if d.handsOver(a, b) || d.handsOver(b, a) {
-			return true
+	undecided := d.suspects[:0]
+	for i, s := range d.suspects {
+		open := d.mayYetHandOver(s)
+		switch a, b := s.sides[0], s.sides[1]; {
+		case open && len(undecided) == maxSuspects:
+		case (!open || i >= waiting) && (d.handsOver(a, b, s.host) || d.handsOver(b, a, s.host)):
+		case open:
+			undecided = append(undecided, s)
+		default:
+			if r, ok := d.describe(s); ok {
+				races = append(races, r)
+			}
 		}
-		if len(d.suspects) < keptOnStrand && d.mayYetHandOver(s) {
-			return false
-		}
-		if r, ok := d.describe(s); ok {
-			races = append(races, r)
-		}
-		return true
-	})
+	}
+	clear(d.suspects[len(undecided):])
+	d.suspects = undecided
 	return races
 }
 
@@ -96,7 +72,7 @@ func conflict(a, b *operation) (suspect, bool) {
 		for bytes := range a.touched[pair[0]].common(b.touched[pair[1]]) {
 			peeks := pair == [2]use{reads, updates} && a.updates(bytes) || pair == [2]use{updates, reads} && b.updates(bytes)
 			if !peeks {
-				return suspect{[2]*operation{a, b}, pair, bytes}, true
+				return suspect{sides: [2]*operation{a, b}, uses: pair, bytes: bytes}, true
 			}
 		}
 	}
@@ -105,49 +81,18 @@ func conflict(a, b *operation) (suspect, bool) {
 
 func (f *footprint) updates(bytes span) bool { return f.touched[updates].meets(ranges{bytes}) }
 
-// handsOver reports whether a comes before b by way of a flag.
-func (d *Detector) handsOver(a, b *operation) bool {
-	if a.tells(b) {
-		return true
-	}
-	var tellers, hearers []*operation
-	for _, s := range d.strands {
-		for _, op := range s.finished {
-			if a.precedes(op) && (op.marks != 0 || op.signalsHost) {
-				tellers = append(tellers, op)
-			}
-			if op != b && op.precedes(b) && len(op.touched[polls]) > 0 {
-				hearers = append(hearers, op)
-			}
-		}
-	}
-	hearers = append(hearers, b)
-	return slices.ContainsFunc(tellers, func(t *operation) bool {
-		return slices.ContainsFunc(hearers, func(h *operation) bool { return t != h && t.tells(h) })
-	})
-}
-
-// mayYetHandOver reports whether a kernel is running that came after one side, and started before the other finished.
-func (d *Detector) mayYetHandOver(s suspect) bool {
-	a, b := s.sides[0], s.sides[1]
-	for _, op := range d.accepted {
-		if op.count != 0 && op.work.Kind == soft.DispatchWork && op.startedAt <= max(a.finishedAt, b.finishedAt) &&
-			a.precedes(op) != b.precedes(op) {
-			return true
-		}
-	}
-	return false
-}
-
 // keep adds an operation to its strand's, and drops those that can no longer race or that it stands in for.
 func (d *Detector) keep(op *operation) {
 	s := d.strands[op.strand]
 	if last := len(s.finished) - 1; last >= 0 && s.finished[last].sameAs(op) {
 		op.acceptedAt = max(op.acceptedAt, s.finished[last].acceptedAt)
-		op.startedAt, s.finished = s.finished[last].startedAt, s.finished[:last]
+		op.since, op.startedAt, s.finished = s.finished[last].since, s.finished[last].startedAt, s.finished[:last]
 	}
 	s.finished = append(s.finished, op)
 	if len(s.finished) > keptOnStrand {
+		for _, old := range s.finished[:keptOnStrand/4] {
+			s.keepFlagsOf(old)
+		}
 		s.finished = slices.Delete(s.finished, 0, keptOnStrand/4)
 	}
 	s.finished = slices.DeleteFunc(s.finished, func(old *operation) bool {

@@ -26,14 +26,19 @@ func (w *watcher) goesOn(a *ir.Access) bool {
 	g, current := w.group, w.group.Current
 	return a == w.access && !a.Polls && current.Index == uint64(w.index) && current.Phase == w.phase &&
 		current.Marks&uint64(ir.Released) == 0 && w.dispatch.history.Load() == w.history &&
-		g.Params[ir.GroupX] == w.groupID[0] && g.Params[ir.GroupY] == w.groupID[1] && g.Params[ir.GroupZ] == w.groupID[2]
+		g.Params[ir.GroupX] == w.groupID[0] && g.Params[ir.GroupY] == w.groupID[1] && g.Params[ir.GroupZ] == w.groupID[2] &&
+		w.history.pageCount.Load() <= w.dispatch.maxPages
 }
 
 // follow catches up with what has happened since the last access.
 func (w *watcher) follow() {
 	g, current := w.group, w.group.Current
 	id := [3]uint64{g.Params[ir.GroupX], g.Params[ir.GroupY], g.Params[ir.GroupZ]}
-	if h := w.dispatch.history.Load(); h != w.history {
+	h := w.dispatch.history.Load()
+	if h.pageCount.Load() > w.dispatch.maxPages {
+		h = w.dispatch.replace(h)
+	}
+	if h != w.history {
 		w.changeHistory(h)
 	}
 	if w.local++; id != w.groupID || !w.inGroup || w.local > lastLocal {
@@ -108,9 +113,13 @@ func (w *watcher) releaseAll(waves []waveState) {
 func (w *watcher) changeHistory(h *history) {
 	w.history, w.nextSegment, w.memo.record = h, 0, 0
 	clear(w.pages[:])
+	var acquired uint64
+	if h != nil && h.partial { // A flag that was heard in the old history may have been raised in this one.
+		acquired = h.now.Load()
+	}
 	for i := range w.waves {
 		s := &w.waves[i]
-		s.acquired, s.segment, s.open = 0, 0, s.open[:0]
+		s.acquired, s.segment, s.open = acquired, 0, s.open[:0]
 	}
 }
 

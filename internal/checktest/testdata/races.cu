@@ -278,3 +278,10 @@ extern "C" __global__ void awaitAndConsume(const int *from, int *to, int *flag) 
   while (!__hip_atomic_load(flag, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_SYSTEM)) {}
   to[T] = from[T] + 1;
 }
+
+// It passes a flag on, and stays until it is told to end.
+extern "C" __global__ void relay(int *from, int *to, int *end) {
+  while (!__hip_atomic_load(from, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_SYSTEM)) {}
+  __hip_atomic_store(to, 1, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_SYSTEM);
+  while (!__hip_atomic_load(end, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_SYSTEM)) {}
+}

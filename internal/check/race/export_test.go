@@ -1,0 +1,10 @@
+package race
+
+import "testing"
+
+// LimitHistory holds for the detectors that are made until the test ends.
+func LimitHistory(tb testing.TB, pages int64) {
+	usual := maxPages
+	maxPages = func() int64 { return pages }
+	tb.Cleanup(func() { maxPages = usual })
+}

@@ -1,0 +1,60 @@
+package race_test
+
+import (
+	"os"
+	"runtime"
+	"testing"
+
+	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/doorbelltest"
+	"github.com/doorbell/doorbell/internal/check/race"
+)
+
+// run launches a kernel of checktest's races.cu, whose first arguments are so many buffers of zeros, with all checks on.
+func run(t *testing.T, name string, buffers, words int, args ...any) {
+	ok := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	t.Setenv("DOORBELL_DEVICE", "soft")
+	device := doorbelltest.Open(t, doorbell.WithCheck("-leak"))
+	bundle, err := os.ReadFile("../../checktest/testdata/races.bundle")
+	ok(err)
+	program, err := device.Load(t.Context(), bundle)
+	ok(err)
+	kernel, err := program.Kernel(name)
+	ok(err)
+	q, err := device.NewQueue()
+	ok(err)
+	for range buffers {
+		b, err := doorbell.Alloc[int32](device, words)
+		ok(err)
+		ok(b.Fill(t.Context(), q, 0))
+		args = append([]any{b}, args...)
+	}
+	ok(q.Launch(t.Context(), kernel, doorbell.Cover(8*256, 256), args...))
+	ok(q.Sync(t.Context()))
+}
+
+func TestHistoryIsBounded(t *testing.T) {
+	const pages, cellBytes = 8 * 256, 6 * 4096
+	race.LimitHistory(t, 64)
+	run(t, "produce", 1, pages*1024, int32(0), int32(1024), int32(7)) // a word in each page
+	// The last history's pages are in a pool now, which outlasts one collection.
+	runtime.GC()
+	var stats runtime.MemStats
+	if runtime.ReadMemStats(&stats); stats.HeapAlloc > pages*cellBytes/2 {
+		t.Errorf("the heap holds %d bytes", stats.HeapAlloc)
+	}
+}
+
+func TestReplacedHistoryInventsNoRace(t *testing.T) {
+	race.LimitHistory(t, 1)
+	for _, name := range []string{
+		"handOverFixed", "lastGroupSumsFixed", "acrossWavesFixed", "lookBack", "spinLock", "gridBarrier", "flagInShared",
+	} {
+		t.Run(name, func(t *testing.T) { run(t, name, 4, 4096) })
+	}
+}
