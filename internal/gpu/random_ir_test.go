@@ -285,6 +285,7 @@ func (p *randomProgram) access() {
 	size := pick(p.rng, 1, 2, 4, 4, 4, 8, 12, 16)
 	switch p.rng.IntN(5) {
 	case 0, 1:
+		p.Coherent = p.rng.IntN(4) == 0
 		words := p.Load(space, size, p.address(space, size, false), p.exec())
 		if len(words) > 1 && p.rng.IntN(2) == 0 {
 			p.write(p.Imm(ir.Add, p.Op(ir.Pack, words[0], words[1]), 1))

@@ -50,6 +50,10 @@ const maskUse, dataUses = 3, 4
 
 func (l *lowering) lowerAccess(v *ir.Value) {
 	a := l.dissect(v.Args[0])
+	if v.Op == ir.Load && v.Access().SeesOthers() { // All lanes load in program order, even beside other loads.
+		l.keepOrder()
+		defer l.keepOrder()
+	}
 	switch {
 	case v.Op == ir.Load && !v.Varying:
 		l.loadUniform(v, &a)
@@ -134,6 +138,11 @@ func (l *lowering) locate(p *partAccess, d operand, in []operand, otherwise x86.
 		l.Emit(x86.ADD, x86.RCX, waveScratch)
 		l.Emit(x86.LEA, d, x86.At(x86.RCX, 4*p.firstLane))
 	default:
+		if alignment := p.access.Alignment(); p.step%alignment != 0 {
+			// Unless the first lane is aligned, a lane that is could lie across two vectors and tear.
+			l.Emit(x86.TEST, x86.EAX, x86.Imm(alignment-1))
+			l.JumpIf(x86.NotEqual, otherwise)
+		}
 		cached := x86.At(cacheRegister, p.number*windowSize)
 		l.Emit(x86.SUB, x86.RAX, cached)
 		l.Emit(x86.CMP, x86.RAX, cached.Plus(windowSpans))

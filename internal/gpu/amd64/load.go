@@ -9,7 +9,13 @@ import (
 // It must be read before the next memory operation.
 func (l *lowering) source(p *partAccess) vreg {
 	in := l.define(general, func(d operand, in []operand) {
-		l.eitherWay(p, func(otherwise x86.Label) { l.locate(p, d, in, otherwise) }, func() {
+		l.eitherWay(p, func(otherwise x86.Label) {
+			l.locate(p, d, in, otherwise)
+			if p.shared && p.size > 8 && !rereadable(p.access) { // Its words are read apart, so they need a snapshot.
+				l.loadWhole(stagedData, x86.At(d, 0), p.size)
+				l.Emit(x86.LEA, d, stagedData)
+			}
+		}, func() {
 			l.serially(p, in)
 			l.Emit(x86.LEA, d, stagedData)
 		})
@@ -33,7 +39,7 @@ func (l *lowering) readScalar(source vreg, offset, size int) vreg {
 }
 
 // rereadable reports whether two reads of what a load addresses give the same.
-func rereadable(a *ir.Access) bool { return a.Scalar || a.Space == ir.Shared }
+func rereadable(a *ir.Access) bool { return a.Scalar && !a.Coherent || a.Space == ir.Shared }
 
 func (l *lowering) loadUniform(v *ir.Value, a *address) {
 	access, f := v.Access(), new(loaded)

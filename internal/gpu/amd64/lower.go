@@ -254,6 +254,9 @@ func (l *lowering) do(emit func(in []operand), uses ...vreg) *inst {
 	return in
 }
 
+// keepOrder appends an empty instruction that nothing moves across.
+func (l *lowering) keepOrder() { l.do(func([]operand) {}) }
+
 func (in *inst) reading(memory useSet) vreg {
 	in.memory = memory
 	return in.def

@@ -12,6 +12,7 @@ const (
 	indexOffset    = expectedOffset + 16*8
 	baseOffset     = indexOffset + 16*8
 	maskOffset     = baseOffset + 8 // the lanes that are left to Go
+	spareOffset    = maskOffset + 8 // two registers that a routine sets aside
 )
 
 var (
@@ -20,6 +21,7 @@ var (
 	stagedIndices  = groupStaging.Plus(indexOffset)
 	stagedBase     = groupStaging.Plus(baseOffset)
 	stagedMask     = groupStaging.Plus(maskOffset)
+	stagedSpare    = groupStaging.Plus(spareOffset)
 )
 
 // routineKey is what the sites that share a serial routine have in common.
@@ -190,28 +192,6 @@ func (g *generator) record(array operand, size int) operand {
 	}
 	g.Emit(x86.IMUL, x86.EDX, laneNumber.As(4), x86.Imm(size))
 	return array.Indexed(x86.RDX, 1)
-}
-
-// transfer performs the lane's access on memory whose words lie spread words apart.
-func (g *generator) transfer(k routineKey, memory operand, spread int) {
-	if k.op == ir.Atomic {
-		g.update(k, memory.As(k.size))
-		return
-	}
-	record := g.record(stagedData, k.pitch)
-	for offset := 0; offset < k.size; {
-		size := min(k.size-offset, 8)
-		if spread > 1 {
-			size = min(size, 4)
-		}
-		to, from := record.Plus(offset), memory.Plus(offset*spread)
-		if k.op == ir.Store {
-			to, from = from, to
-		}
-		g.Emit(x86.MOV, x86.RAX.As(size), from.As(size))
-		g.Emit(x86.MOV, to.As(size), x86.RAX.As(size))
-		offset += size
-	}
 }
 
 var (

@@ -1,6 +1,9 @@
 package ir
 
-import "slices"
+import (
+	"math/bits"
+	"slices"
+)
 
 // Space is an address space.
 type Space uint8
@@ -49,8 +52,8 @@ const (
 )
 
 // Access describes a memory operation. Lanes outside the mask touch nothing. Lanes take effect in ascending order.
-// Only atomics must be aligned, and an aligned access of up to 8 bytes is never torn. An access outside the memory
-// of its space fails the dispatch.
+// Only atomics must be aligned, and a lane's access that has its [Access.Alignment] is never torn. An access outside
+// the memory of its space fails the dispatch.
 //
 // Other groups and the host see a group's accesses in order, except that a load may pass earlier stores unless a Fence
 // lies between. So acquiring and releasing take no operation.
@@ -80,6 +83,13 @@ type Access struct {
 
 // Words returns how many I32 hold one lane's data.
 func (a *Access) Words() int { return (a.Size + 3) / 4 }
+
+// Alignment returns where a lane's access is indivisible: at multiples of its size, rounded up to a power of two. One
+// of more than 16 bytes moves 16 at a time.
+func (a *Access) Alignment() int { return min(1<<bits.Len(uint(a.Size-1)), 16) }
+
+// SeesOthers reports whether the access is one through which a wave may hear from other groups or the host.
+func (a *Access) SeesOthers() bool { return a.Coherent && (a.Space == Global || a.Space == Flat) }
 
 var atomicMeanings = [...]Op{
 	AtomicAdd: Add, AtomicAnd: And, AtomicOr: Or, AtomicXor: Xor, AtomicFAdd: FAdd,

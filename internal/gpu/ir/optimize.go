@@ -8,7 +8,9 @@ const maxRounds, settlingRounds = 10, 1
 // Optimize simplifies f. It never moves, merges or drops a memory access that has an active lane.
 func Optimize(f *Func) {
 	o := optimizer{Builder: Builder{f: f}}
-	o.settle()
+	if o.settle(); o.coalesceLoads() { // Only now is it known which addresses are uniform anyway.
+		o.settle()
+	}
 	f.markLoadsBeforeAtomics()
 	f.spendOnLoops()
 }

@@ -1,5 +1,7 @@
 package ir
 
+import "slices"
+
 // Watch says how an access is shown to whoever watches the wave.
 type Watch uint8
 
@@ -91,7 +93,7 @@ func (f *Func) neededValues() []bool {
 }
 
 func passesOn(v *Value) bool {
-	return v.Op == Phi || v.Op == Select || v.Op == Pack || v.Op == Lo || v.Op == Hi || v.Op == WriteReg
+	return slices.Contains([]Op{Phi, Select, Pack, Lo, Hi, ReadLane, WriteReg}, v.Op)
 }
 
 // polledAddresses finds those that a loop loads from again and again though it stores nothing. A compiler would have

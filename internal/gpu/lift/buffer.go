@@ -85,35 +85,75 @@ func (l *lifter) inRange(d *descriptor, index, end value) value {
 	return l.and(l.or(anyIndex, hasRecord), l.or(anyByte, endsWithin(l.choose(raw, d.records, d.stride))))
 }
 
-func (l *lifter) locateInBuffer(fixedOffset, size int) []location {
-	in, d := &l.in, l.descriptorIn(l.in.Src[2])
-	index, offset, scalarOffset := l.I32(0), l.I32(uint32(fixedOffset)), l.read(in.Src[3])
+func (l *lifter) usesBuffer() bool { return l.in.Format == isa.MUBUF || l.in.Format == isa.MTBUF }
+
+// placeInRecord returns the record that each lane of a buffer instruction addresses, and the offset in it.
+func (l *lifter) placeInRecord() (index, offset value) {
+	in := &l.in
+	index, offset = l.I32(0), l.I32(uint32(in.Imm))
 	if in.Memory&isa.IdxEn != 0 {
 		index = l.activeWord(in.Src[0], 0)
 	}
 	if in.Memory&isa.OffEn != 0 {
 		offset = l.add(l.activeWord(in.Src[0], int(in.Src[0].Count)-1), offset)
 	}
+	return index, offset
+}
+
+// holdsBytes reports whether the first size bytes that each lane addresses are within the buffer.
+func (l *lifter) holdsBytes(d *descriptor, size int) value {
+	index, offset := l.placeInRecord()
+	return l.inRange(d, l.add(index, d.laneIndex), l.plus(l.resize(offset, ir.I64, false), size))
+}
+
+// locateInBuffer is locate for a buffer instruction.
+func (l *lifter) locateInBuffer(skipped, size int) []location {
+	d, scalarOffset := l.descriptorIn(l.in.Src[2]), l.read(l.in.Src[3])
+	index, offset := l.placeInRecord()
+	offset = l.plus(offset, skipped)
 	var locations []location
-	if !d.scratch.Is(0) {
+	if !d.scratch.Is(0) && !l.contiguous {
 		// Scalar offsets count the bytes of the whole wave.
 		frame := l.shr(l.add(d.words[0], scalarOffset), uint(mathbits.TrailingZeros(uint(l.lanes()))))
 		locations = append(locations, location{ir.Private, l.add(offset, frame), l.and(l.writtenLanes(), d.scratch)})
 	}
 	if !d.scratch.Is(1) {
-		index = l.add(index, d.laneIndex)
 		wide := func(v value) value { return l.resize(v, ir.I64, false) }
-		inRange := l.inRange(d, index, l.plus(wide(offset), size))
-		address := l.add(l.add(d.base, wide(scalarOffset)), wide(l.bufferOffset(d, index, offset)))
-		lanes := l.and(l.and(l.writtenLanes(), l.Not(d.scratch)), inRange)
+		address := l.add(l.add(d.base, wide(scalarOffset)), wide(l.bufferOffset(d, l.add(index, d.laneIndex), offset)))
+		lanes := l.and(l.and(l.writtenLanes(), l.Not(d.scratch)), l.holdsBytes(d, skipped+size))
 		locations = append(locations, location{ir.Global, address, lanes})
 	}
 	return locations
 }
 
+// wholeOrByWords makes a buffer instruction move each lane's words in one access, so that they cannot tear. That takes
+// a branch: the words of a swizzled buffer do not lie together, and of a lane that reaches past the end only some move.
+func wholeOrByWords(size int, access meaning) meaning {
+	if size <= 4 {
+		return access
+	}
+	return func(l *lifter) {
+		if !l.usesBuffer() || l.descriptorIn(l.in.Src[2]).scratch.Is(1) {
+			access(l)
+			return
+		}
+		d := l.descriptorIn(l.in.Src[2])
+		cut := l.and(l.writtenLanes(), l.and(l.holdsBytes(d, 4), l.Not(l.holdsBytes(d, size))))
+		whole, byWords, done := l.NewBlock(), l.NewBlock(), l.NewBlock()
+		l.If(l.or(d.swizzled, l.Op(ir.Any, cut)), byWords, whole)
+		for _, block := range []*ir.Block{whole, byWords} {
+			l.enter(block)
+			l.contiguous = block == whole
+			access(l)
+			l.Goto(done)
+		}
+		l.enter(done)
+	}
+}
+
 func (l *lifter) bufferOffset(d *descriptor, index, offset value) value {
 	linear := l.add(l.mul(index, d.stride), offset)
-	if d.swizzled.Is(0) {
+	if d.swizzled.Is(0) || l.contiguous {
 		return linear
 	}
 	inElement := l.and(offset, l.ones(ir.I32, d.elementShift))

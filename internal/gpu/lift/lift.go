@@ -164,8 +164,9 @@ type lifter struct {
 	in    isa.Inst // a meaning may rewrite it
 	ended bool     // the instruction has ended its block
 
-	written   value      // the lanes that the instruction writes, if they are fewer than EXEC
-	precision *precision // what floating-point arithmetic rounds to
+	written    value      // the lanes that the instruction writes, if they are fewer than EXEC
+	contiguous bool       // each lane's words lie together in its buffer, and are all in range or all out of it
+	precision  *precision // what floating-point arithmetic rounds to
 
 	describeFormat *ir.LaneFunc // made on first use
 	blockCache

@@ -6,12 +6,11 @@ import (
 )
 
 // What was volatile, atomic or a fence in the source shows in machine code only as cache flags and waits. A checker
-// of races needs those, though they change nothing here.
+// of races needs the waits, though they change nothing here.
 
-// markOrdering leaves the marks of the instruction in hand, and says whether its accesses are coherent.
+// markOrdering leaves the marks of the instruction in hand.
 func (l *lifter) markOrdering() {
 	in := &l.in
-	l.Coherent = l.isCoherent()
 	switch in.Op {
 	case isa.SWaitcnt:
 		if outstanding, _ := in.Waits(); l.program.Family.CDNA && outstanding == 0 {

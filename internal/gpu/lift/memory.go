@@ -15,12 +15,13 @@ type location struct {
 // location is out of the range of a buffer.
 func (l *lifter) locate(offset, size int) []location {
 	in := &l.in
+	if l.usesBuffer() {
+		return l.locateInBuffer(offset, size)
+	}
 	offset += int(in.Imm)
 	address, base := in.Src[0], in.Src[2]
 	var at location
 	switch in.Format {
-	case isa.MUBUF, isa.MTBUF:
-		return l.locateInBuffer(offset, size)
 	case isa.SMEM:
 		return []location{l.locateScalar(offset)}
 	case isa.DS:
@@ -80,9 +81,10 @@ func (l *lifter) addressOrLane(o isa.Operand) value {
 
 func (l *lifter) sharedBase() value { return l.field(l.Get(register(isa.M0)), 0, 16) }
 
-// pieceSize is the most that one access moves. The words of a buffer are placed and checked one by one.
+// pieceSize is the most that one access moves. The words of a buffer are placed and checked one by one, unless
+// wholeOrByWords has found that they need not be.
 func (l *lifter) pieceSize(size int) int {
-	if l.in.Format == isa.MUBUF || l.in.Format == isa.MTBUF || l.in.Format == isa.SMEM {
+	if l.usesBuffer() && !l.contiguous || l.in.Format == isa.SMEM && l.in.Src[0].Count != 2 {
 		return min(size, 4)
 	}
 	return size
@@ -99,11 +101,15 @@ func (l *lifter) merged(at location, v, earlier value) value {
 	return l.choose(at.lanes, v, earlier)
 }
 
-func (l *lifter) load(offset, size int) []value {
-	words, piece := make([]value, (size+3)/4), l.pieceSize(size)
+func (l *lifter) fenceIfCoherent() {
 	if l.in.Memory&l.habits.coherentLoad != 0 {
 		l.Do(ir.Fence)
 	}
+}
+
+func (l *lifter) load(offset, size int) []value {
+	words, piece := make([]value, (size+3)/4), l.pieceSize(size)
+	l.fenceIfCoherent()
 	for done := 0; done < size; done += piece {
 		for _, at := range l.locate(offset+done, piece) {
 			for i, w := range l.Load(at.space, piece, at.address, at.lanes) {
@@ -170,13 +176,13 @@ func memoryMeanings() table {
 }
 
 func (x transfer) loading(part isa.Sel) meaning {
-	return func(l *lifter) {
+	return wholeOrByWords(x.size, func(l *lifter) {
 		words := l.load(0, x.size)
 		if x.signed {
 			words[0] = l.extract(words[0], 0, 8*uint(x.size), true)
 		}
 		l.deliver(words, part)
-	}
+	})
 }
 
 // laneInShared returns where each lane's word is, for a transfer between memory and the LDS.
@@ -209,12 +215,12 @@ func (l *lifter) deliver(words []value, part isa.Sel) {
 }
 
 func (x transfer) storing(part isa.Sel) meaning {
-	return func(l *lifter) {
+	return wholeOrByWords(x.size, func(l *lifter) {
 		words := l.data()
 		low, _ := part.Bits()
 		words[0] = l.shr(words[0], low)
 		l.store(0, x.size, words)
-	}
+	})
 }
 
 // pairStrides are the units, in elements, of the offsets of the LDS instructions that have two.
@@ -246,5 +252,6 @@ func (l *lifter) wordAligned(address value) value { return l.Imm(ir.And, address
 
 func (l *lifter) loadScalars() {
 	address := l.plus(l.add(l.source(0), l.resize(l.source(1), ir.I64, false)), int(l.in.Imm))
+	l.fenceIfCoherent()
 	l.writeWords(l.in.Dst, l.LoadScalar(4*int(l.in.Dst.Count), l.wordAligned(address)))
 }

@@ -203,7 +203,7 @@ func (l *lifter) single() {
 		}
 		l.Store(ir.Global, 1, l.I64(l.program.Tally+uint64(l.in.Op)), lanes, l.I32(1))
 	}
-	if l.program.Marks {
+	if l.Coherent = l.isCoherent(); l.program.Marks {
 		l.markOrdering()
 	}
 	meanings()[l.in.Op](l)

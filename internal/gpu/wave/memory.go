@@ -75,7 +75,7 @@ func (g *Group) segment(size ir.Parameter) mem.Region { return mem.Region{Size: 
 //go:norace
 func (g *Group) performWords(r *Request) (rest uint64) {
 	size := r.Access.Size
-	if r.Op == ir.Atomic || size != 4 && size%8 != 0 || r.Mask == 0 {
+	if r.Op == ir.Atomic || size%4 != 0 || r.Mask == 0 {
 		return r.Mask
 	}
 	var host uint64 // of address 0
@@ -204,39 +204,6 @@ func (g *Group) copyPrivate(op ir.Op, column, offset uint64, data []byte) {
 		n := min(4-offset%4, uint64(len(data)))
 		transfer(op, column+offset&^3*uint64(g.Lanes)+offset%4, data[:n])
 		offset, data = offset+n, data[n:]
-	}
-}
-
-// Kernels and the host order their accesses by means that the race detector cannot see.
-//
-//go:norace
-func transfer(op ir.Op, host uint64, data []byte) {
-	// Halves, words and double words move whole, so that no aligned one is torn.
-	switch {
-	case len(data) == 2 && op == ir.Load:
-		*(*[2]byte)(data) = *mem.At[[2]byte](host)
-	case len(data) == 2:
-		*mem.At[[2]byte](host) = [2]byte(data)
-	case len(data) == 4 && op == ir.Load:
-		*(*[4]byte)(data) = *mem.At[[4]byte](host)
-	case len(data) == 4:
-		*mem.At[[4]byte](host) = [4]byte(data)
-	case len(data)%8 == 0:
-		for ; len(data) > 0; host, data = host+8, data[8:] {
-			if op == ir.Load {
-				*(*[8]byte)(data) = *mem.At[[8]byte](host)
-			} else {
-				*mem.At[[8]byte](host) = [8]byte(data)
-			}
-		}
-	default:
-		for i := range data {
-			if p := mem.At[byte](host + uint64(i)); op == ir.Load {
-				data[i] = *p
-			} else {
-				*p = data[i]
-			}
-		}
 	}
 }
 

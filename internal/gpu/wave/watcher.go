@@ -37,26 +37,6 @@ func (g *Group) Perform(r *Request) (err error) {
 	return err
 }
 
-// TransferNeighbours performs a load or a store for lanes whose whole words follow each other, in memory as in Data.
-// The caller has checked the addresses.
-//
-//go:norace
-func (r *Request) TransferNeighbours(lane, count int, host uint64) {
-	to, from := r.Data[lane*r.Pitch:][:count*r.Pitch], mem.Bytes(host, uint64(count*r.Pitch))
-	if r.Op == ir.Store {
-		to, from = from, to
-	}
-	for ; len(from) >= 16 && len(to) >= 16; to, from = to[16:], from[16:] {
-		*(*[16]byte)(to) = [16]byte(from)
-	}
-	for ; len(from) >= 8 && len(to) >= 8; to, from = to[8:], from[8:] {
-		*(*[8]byte)(to) = [8]byte(from)
-	}
-	if len(from) > 0 {
-		*(*[4]byte)(to) = [4]byte(from)
-	}
-}
-
 // Find returns the region that holds some bytes of the Global space.
 func (g *Group) Find(address, size uint64) (*mem.Region, bool) {
 	latest := &g.recent[0] // Its methods would copy it.

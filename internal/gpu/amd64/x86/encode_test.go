@@ -17,7 +17,7 @@ import (
 // under a vector of indices.
 var shapes = map[*Form]string{
 	LEA: "g M", MOVZXB: "d bm", MOVZXW: "d M", MOVSXD: "q dm", PUSH: "q", POP: "q", JMP: "qm", PREFETCHT0: "M",
-	VPGATHERDD: "V G", VPGATHERQD: "H G",
+	CMPXCHG16B: "M", VPGATHERDD: "V G", VPGATHERQD: "H G",
 	KMOVW: "k km", KMOVW.toMemory: "M k", KMOVWFrom: "k d", KMOVWTo: "d k", KNOTW: "k k", KORTESTW: "k k",
 	KANDW: "k k k", KANDNW: "k k k", KORW: "k k k", KXORW: "k k k", KUNPCKBW: "k k k", KSHIFTRW: "k k i",
 	VMOVD: "X g", VMOVDTo: "g X", VPBROADCASTD: "V Xm", VPBROADCASTQ: "V Xm", VPBROADCASTR: "V g",

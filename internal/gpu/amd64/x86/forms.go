@@ -104,6 +104,7 @@ var (
 	LZCNT      = define("lzcnt", "rm", "WS F3 0F =BD")
 	XADD       = define("xadd", "mr", "WS 0F =C1")
 	CMPXCHG    = define("cmpxchg", "mr", "WS 0F =B1")
+	CMPXCHG16B = define("cmpxchg16b", "m", "W1 0F =C7 /1")
 	PUSH       = define("push", "o", "=50")
 	POP        = define("pop", "o", "=58")
 	PREFETCHT0 = define("prefetcht0", "m", "0F =18 /1")
