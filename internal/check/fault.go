@@ -72,9 +72,29 @@ func (o faults) Finished(_ *soft.Work, err error) {
 	}
 }
 
+// strayLoads reports the loads outside memory that a ROCm program survives.
+type strayLoads struct {
+	soft.Bystander
+	log *report.Log
+}
+
+func (o strayLoads) Started(w *soft.Work) {
+	if w.Dispatch == nil {
+		return
+	}
+	w.OnStrayLoad(func(f *soft.Fault) {
+		r := DescribeFault(f)
+		r.Fix += "; a card lets this load pass, so suppress the report if its value is never used"
+		o.log.Report(r)
+	})
+}
+
 func watchMemory(config *soft.Config, log *report.Log) {
 	config.Quarantine = log.Kinds.Has(report.UseAfterFree)
 	if !config.Foreign && log.Kinds.Has(report.OutOfBounds, report.UseAfterFree) {
 		config.Observers = append(config.Observers, faults{log: log})
+	}
+	if config.Foreign && log.Kinds.Has(report.OutOfBounds) {
+		config.Observers = append(config.Observers, strayLoads{log: log})
 	}
 }

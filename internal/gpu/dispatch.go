@@ -35,6 +35,9 @@ type Dispatch struct {
 	// MissingWait is called from any goroutine, once for each instruction to blame, on a GPU that checks waits.
 	MissingWait func(MissingWait)
 
+	// StrayLoad is called likewise, on a GPU that allows stray loads.
+	StrayLoad func(*Fault)
+
 	// Chaos, if not zero, is a seed by which groups and waves are reordered.
 	Chaos uint64
 
@@ -84,7 +87,33 @@ type run struct {
 	returned []span // claimed but given back, sorted
 	exits    map[string]int
 
-	earlyUses map[uint64]bool // those that MissingWait has heard of
+	findings map[finding]bool // those that the dispatch has been told of
+}
+
+// finding is something wrong with an instruction, after which the kernel goes on.
+type finding struct {
+	kind findingKind
+	pc   uint64
+}
+
+type findingKind uint8
+
+const (
+	missingWait findingKind = iota
+	strayLoad
+)
+
+func (r *run) isFirst(f finding) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.findings[f] {
+		return false
+	}
+	if r.findings == nil {
+		r.findings = map[finding]bool{}
+	}
+	r.findings[f] = true
+	return true
 }
 
 // Run runs a dispatch to its end, on the calling goroutine and on more where that helps. Cancelling the context
@@ -94,7 +123,7 @@ func (g *GPU) Run(ctx context.Context, d *Dispatch) error {
 	defer g.putWorker(w)
 	r := &w.own
 	*r = run{Dispatch: *d, gpu: g, ctx: ctx}
-	defer func() { r.ctx, r.Slow, r.Watch, r.MissingWait = nil, nil, nil, nil }()
+	defer func() { r.ctx, r.Slow, r.Watch, r.MissingWait, r.StrayLoad = nil, nil, nil, nil, nil }()
 	if err := r.prepare(); err != nil {
 		return fmt.Errorf("kernel %s: %w", d.Kernel, err)
 	}

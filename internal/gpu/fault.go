@@ -49,12 +49,8 @@ func (f *Fault) Error() string {
 	return out.String()
 }
 
-// explain places a fault of the current wave in its dispatch. Other errors pass through.
-func (w *worker) explain(err error) error {
-	cause, ok := errors.AsType[*wave.Fault](err)
-	if !ok {
-		return err
-	}
+// locate places a fault of the current wave in its dispatch.
+func (w *worker) locate(cause *wave.Fault) *Fault {
 	g := w.group
 	f := &Fault{
 		Kernel: w.run.Kernel, Wave: int(g.Current.Index), PC: cause.PC, Offset: int64(cause.PC - w.run.entry.pc),

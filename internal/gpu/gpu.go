@@ -5,6 +5,7 @@ package gpu
 import (
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/doorbell/doorbell/internal/gpu/ir"
 	"github.com/doorbell/doorbell/internal/gpu/isa"
@@ -20,6 +21,10 @@ type Config struct {
 	Engine    string     // "" is the fastest that this CPU can run
 	Interrupt func()     // called for s_sendmsg; it must not block or remove memory from the table
 	Tally     bool       // note which operations are executed; see [GPU.Executed]
+
+	// StrayLoads lets a kernel go on after a load outside its memory, if a card would: anywhere in shared memory, near
+	// its scratch, and in the margins of regions. The load reads zeros.
+	StrayLoads bool
 
 	Workers int        // the most cores that run or compile kernels at once; 0 is no limit
 	Room    *mem.Quota // the device's memory, from which scratch is taken; nil is no limit
@@ -48,18 +53,20 @@ type Properties struct {
 
 // GPU runs kernels. Its methods are safe for concurrent use.
 type GPU struct {
-	properties Properties
-	processor  *processor
-	target     image.Target
-	memory     *mem.Table
-	engine     wave.Engine
-	interrupt  func()
-	code       codeMap
-	dataShare  dataShare
-	watch      [2]ir.Watch // global and shared memory
-	checkWaits bool
-	tally      []byte // by isa.Op; on the Go heap, which does not move
-	debug      debugOptions
+	properties       Properties
+	processor        *processor
+	target           image.Target
+	memory           *mem.Table
+	engine           wave.Engine
+	interrupt        func()
+	code             codeMap
+	dataShare        dataShare
+	watch            [2]ir.Watch // global and shared memory
+	checkWaits       bool
+	tally            []byte // by isa.Op; on the Go heap, which does not move
+	debug            debugOptions
+	allowsStrayLoads bool
+	strayLoads       atomic.Uint64
 	limits
 
 	mu      sync.Mutex
@@ -89,6 +96,7 @@ func New(config Config) (*GPU, error) {
 	g := &GPU{
 		processor: p, target: target, memory: config.Memory, engine: engine, interrupt: config.Interrupt, debug: debug,
 		watch: [2]ir.Watch{config.WatchGlobal, config.WatchShared}, checkWaits: config.CheckWaits, limits: limits,
+		allowsStrayLoads: config.StrayLoads,
 		properties: Properties{
 			Target: target.String(), Engine: name,
 			ComputeUnits: p.unitsPerCore * limits.cores(), SIMDsPerUnit: p.simds, WavesPerUnit: 32,

@@ -41,27 +41,14 @@ func (w *worker) show(pc, exec uint64) {
 		board.Clear()
 		return
 	}
-	finding, found := board.Execute(step, exec)
-	if !found || r.MissingWait == nil || !r.isFirstMissingWait(pc) {
+	use, found := board.Execute(step, exec)
+	if !found || r.MissingWait == nil || !r.isFirst(finding{missingWait, pc}) {
 		return
 	}
-	m := MissingWait{Finding: finding}
+	m := MissingWait{Finding: use}
 	for axis := range 3 {
 		m.Group[axis] = uint32(g.Params[ir.GroupX+ir.Parameter(axis)])
-		m.WorkItem[axis] = g.Current.WorkItem[axis][finding.Lane]
+		m.WorkItem[axis] = g.Current.WorkItem[axis][use.Lane]
 	}
 	r.MissingWait(m)
-}
-
-func (r *run) isFirstMissingWait(use uint64) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.earlyUses[use] {
-		return false
-	}
-	if r.earlyUses == nil {
-		r.earlyUses = map[uint64]bool{}
-	}
-	r.earlyUses[use] = true
-	return true
 }

@@ -44,6 +44,7 @@ type worker struct {
 	lanes int
 
 	scoreboards []waits.Scoreboard // by wave
+	strayLoads  uint64             // in this time slice
 
 	job
 }
@@ -73,7 +74,9 @@ func newWorker(g *GPU, number int) *worker {
 	}
 	group.Params[ir.ComputeUnit] = uint64(number % g.properties.ComputeUnits)
 	w := &worker{gpu: g, group: group, executor: g.engine.NewExecutor(group), programs: map[programKey]loadedProgram{}}
-	group.Show = w.show
+	if group.Show = w.show; g.allowsStrayLoads {
+		group.StrayLoad = w.noteStrayLoad
+	}
 	return w
 }
 
@@ -91,7 +94,10 @@ func (w *worker) work(r *run, recruits bool) {
 	w.group.Spy = nil
 	w.letGo()
 	if err != nil {
-		r.fail(w.explain(err))
+		if cause, ok := errors.AsType[*wave.Fault](err); ok {
+			err = w.locate(cause)
+		}
+		r.fail(err)
 	}
 	if len(w.group.Exits) > 0 {
 		r.addExits(w.group.Exits)
@@ -122,7 +128,10 @@ func (w *worker) letGo() {
 	if !w.holding {
 		return
 	}
-	w.holding = false
+	if w.holding = false; w.strayLoads > 0 {
+		w.gpu.strayLoads.Add(w.strayLoads)
+		w.strayLoads = 0
+	}
 	if w.gpu.memory.Release(); w.gpu.running != nil {
 		w.gpu.running.release()
 	}

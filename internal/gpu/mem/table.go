@@ -14,7 +14,11 @@ type Region struct {
 	Label      string // what a fault report calls it, such as "device buffer"
 	ReadOnly   bool
 	Shift      uint64 // how far below these addresses the runtime reaches the memory; nearly always 0
+	Margin
 }
+
+// Margin is how many bytes on each side of a region a card would have mapped with it.
+type Margin struct{ Before, After uint32 }
 
 // End returns the address after the region's last byte.
 func (r Region) End() uint64 { return r.Base + r.Size }
@@ -103,6 +107,23 @@ func (t *Table) Find(addr, size uint64) (Region, bool) {
 	defer t.mu.RUnlock()
 	if below, _ := t.around(addr); below != nil && below.Holds(addr, size) {
 		return below.Region, true
+	}
+	return Region{}, false
+}
+
+// FindByMargin returns a region next to addr that, with its margin, holds all the size bytes there.
+func (t *Table) FindByMargin(addr, size uint64) (Region, bool) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	below, above := t.around(addr)
+	for _, e := range [...]*Entry{below, above} {
+		if e == nil {
+			continue
+		}
+		before := uint64(e.Before)
+		if (Region{Base: e.Base - before, Size: before + e.Size + uint64(e.After)}).Holds(addr, size) {
+			return e.Region, true
+		}
 	}
 	return Region{}, false
 }

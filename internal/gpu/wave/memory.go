@@ -36,32 +36,29 @@ func (g *Group) PerformUnwatched(r *Request) error {
 		if r.Op == ir.Atomic && address&uint64(size-1) != 0 {
 			return r.fault("misaligned", space, address, r.FirstLane+i)
 		}
-		host, data := address, r.Data[i*r.Pitch:][:size]
+		data, inside := r.Data[i*r.Pitch:][:size], true
 		switch space {
 		case ir.Shared:
-			if !g.segment(ir.SharedSize).Holds(address, uint64(size)) {
-				return r.fault(outOfBounds, space, address, r.FirstLane+i)
+			if inside = g.segment(ir.SharedSize).Holds(address, uint64(size)); inside {
+				r.apply(i, mem.AddressOf(g.Shared[address:]), data)
 			}
-			host = mem.AddressOf(g.Shared[address:])
 		case ir.Private:
-			if !g.segment(ir.PrivateSize).Holds(address, uint64(size)) {
-				return r.fault(outOfBounds, space, address, r.FirstLane+i)
+			if inside = g.segment(ir.PrivateSize).Holds(address, uint64(size)); inside {
+				g.performPrivate(r, i, address, data)
 			}
-			g.performPrivate(r, i, address, data)
-			continue
 		default:
-			if !g.recent[0].Holds(address, uint64(size)) && !g.find(address, uint64(size)) {
-				if g.performOverhang(r, i, address, data) {
-					continue
-				}
-				return r.fault(outOfBounds, space, address, r.FirstLane+i)
-			}
-			if r.Op != ir.Load && g.recent[0].ReadOnly {
+			switch region := &g.recent[0]; {
+			case !region.Holds(address, uint64(size)) && !g.find(address, uint64(size)):
+				inside = g.performOverhang(r, i, address, data)
+			case r.Op != ir.Load && region.ReadOnly:
 				return r.fault("forbidden", space, address, r.FirstLane+i)
+			default:
+				r.apply(i, address-region.Shift, data)
 			}
-			host -= g.recent[0].Shift
 		}
-		r.apply(i, host, data)
+		if !inside && !g.performStray(r, i, space, address, data) {
+			return r.fault(outOfBounds, space, address, r.FirstLane+i)
+		}
 	}
 	return nil
 }

@@ -73,8 +73,9 @@ type Group struct {
 	Memory    *mem.Table
 	Interrupt func()
 	Show      func(pc, exec uint64)
-	Exits     map[string]int // if set, counts by cause how often generated code needed Go
-	Spy       func(*Request) // if set, sees each request that has been performed
+	Exits     map[string]int  // if set, counts by cause how often generated code needed Go
+	StrayLoad func(StrayLoad) // if set, loads outside memory that a card would survive go on, and it is told
+	Spy       func(*Request)  // if set, sees each request that has been performed
 
 	recent [8]mem.Region // most recently used first
 

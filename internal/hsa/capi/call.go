@@ -66,7 +66,8 @@ type Library struct {
 	texts     sync.Map // Go string to the address of its C copy
 
 	reports     atomic.Pointer[findings.Log]
-	callbacks   atomic.Int32 // that are running
+	callbacks   atomic.Int32  // that are running
+	strayLoads  atomic.Uint64 // of the systems that have been shut down
 	listening   sync.Once
 	lastHandle  atomic.Uint64
 	lastUnknown atomic.Uint64          // the complement of the handle that Knows last told of

@@ -10,7 +10,7 @@ func (l *Library) log() *findings.Log { return l.reports.Load() }
 
 // exit ends the process at once, for a fault.
 func (l *Library) exit() {
-	l.log().Summarize()
+	l.summarize()
 	l.host.Exit(faultStatus)
 }
 
@@ -18,6 +18,19 @@ func (l *Library) exit() {
 func (l *Library) AtExit() {
 	if s := l.current.Load(); s != nil {
 		s.reportLeaks("at exit")
+	}
+	l.summarize()
+}
+
+// summarize counts the reports, and the stray loads that no check has reported.
+func (l *Library) summarize() {
+	count := l.strayLoads.Load()
+	if s := l.current.Load(); s != nil {
+		count += s.runtime.StrayLoads()
+	}
+	if log := l.log(); count > 0 && !log.Kinds.Has(findings.OutOfBounds) {
+		l.note("stray-load", "%s from outside the kernels' memory read zeros; a card lets that pass too, "+
+			"and --check says where", findings.Count(int(count), "load"))
 	}
 	l.log().Summarize()
 }

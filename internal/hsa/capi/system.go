@@ -92,7 +92,9 @@ func (l *Library) shutDown() hsa.Status {
 	s.handlers.stop()
 	s.reportLeaks("at hsa_shut_down")
 	defer l.log().Summarize()
-	return hsa.StatusOf(s.checks.Close())
+	err := s.checks.Close()
+	l.strayLoads.Add(s.runtime.StrayLoads())
+	return hsa.StatusOf(err)
 }
 
 func (l *Library) newSystem() (*system, error) {
@@ -109,9 +111,8 @@ func (l *Library) newSystem() (*system, error) {
 	if err != nil {
 		return nil, err
 	}
-	if l.reports.Store(log); len(settings.Kinds) > 0 {
-		l.host.WatchExit()
-	}
+	l.reports.Store(log)
+	l.host.WatchExit()
 	config := soft.Config{
 		Target: l.host.Getenv(TargetVariable), Engine: l.host.Getenv(engineVariable), GPUs: gpus, Foreign: true,
 		XNACK: l.host.Getenv(xnackVariable) == "1", AliasLocks: needsAliasedLocks(),

@@ -10,6 +10,8 @@ import (
 
 // Address space is free until it is touched, so the heap spends it on gaps: on each side of a block lies as much
 // unused space as the block is long, within minGap and maxGap. An overrun then faults, and blames the right block.
+// Where stray loads go on, the least gap is as wide as any margin, so that one never lands in another block: it would
+// be taken for a use after free if that block had been freed.
 const (
 	page     = hsa.PoolAlignment
 	hugePage = 2 << 20
@@ -27,10 +29,19 @@ type heap struct {
 	slabs map[*slab]struct{}
 	spans *mem.Table // their mappings: blocks, gaps and free slots
 	limit int        // on them
+
+	leastGap uint64
 }
 
-func newHeap() heap {
-	return heap{roomy: map[class][]*slab{}, slabs: map[*slab]struct{}{}, spans: new(mem.Table), limit: maxMappings}
+func newHeap(strayLoads bool) heap {
+	h := heap{
+		roomy: map[class][]*slab{}, slabs: map[*slab]struct{}{}, spans: new(mem.Table), limit: maxMappings,
+		leastGap: minGap,
+	}
+	if strayLoads {
+		h.leastGap = cardBlock
+	}
+	return h
 }
 
 // class is what the blocks of a slab have in common.
@@ -109,7 +120,7 @@ func (h *heap) place(size uint64, mirrored bool) (b block, dirty bool, err error
 }
 
 func (h *heap) placeLarge(size uint64, mirrored bool) (block, error) {
-	gap := min(size, maxGap)
+	gap := min(max(size, h.leastGap), maxGap)
 	s, err := h.newSlab(gap+hugePage+size+gap, class{mirrored: mirrored})
 	if err != nil {
 		return block{}, err
@@ -123,14 +134,15 @@ func (h *heap) placeLarge(size uint64, mirrored bool) (block, error) {
 
 func (h *heap) grow(c class) error {
 	// The odd page keeps an index that is off by a power of two from hitting the same place in another block.
-	stride := 2*c.slotSize + page
-	s, err := h.newSlab(c.slotSize+slotsPerSlab*stride, c)
+	gap := max(c.slotSize, h.leastGap)
+	stride := c.slotSize + gap + page
+	s, err := h.newSlab(gap+slotsPerSlab*stride, c)
 	if err != nil {
 		return err
 	}
 	adviseHugePages(s.mapping, false) // they would commit the gaps
 	for i := range uint64(slotsPerSlab) {
-		s.free.Push(slot{addr: mem.AddressOf(s.mapping) + c.slotSize + i*stride})
+		s.free.Push(slot{addr: mem.AddressOf(s.mapping) + gap + i*stride})
 	}
 	h.offer(s)
 	return nil

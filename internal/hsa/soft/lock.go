@@ -40,6 +40,7 @@ func (r *Runtime) Lock(addr, size uint64, agents ...hsa.Agent) (uint64, error) {
 	}
 	if l.count == 0 || size > l.size() {
 		region := mem.Region{Base: addr, Size: size, Label: PinnedLabel}
+		region.Margin = pageMargin(region)
 		if l.entries = append(l.entries, m.table.Add(region)); r.lockShift != 0 {
 			region.Base, region.Shift = addr+r.lockShift, r.lockShift
 			l.entries = append(l.entries, m.table.Add(region))

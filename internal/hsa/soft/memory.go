@@ -76,6 +76,9 @@ func (a *Agent) charge(size uint64) bool {
 func (a *Agent) refund(size uint64) { a.room.Give(alignUp(size, page)) }
 
 func (m *memory) expose(a *allocation, part mem.Region) {
+	if part.Margin = pageMargin(part); a.owner.gpu != nil {
+		part.Margin = blockMargin(part)
+	}
 	a.entries = append(a.entries, m.table.Add(part))
 }
 

@@ -34,7 +34,8 @@ type Config struct {
 	Workers int
 
 	// Foreign allows what programs written for ROCr do: store to a signal from the host or ring a doorbell from a
-	// kernel without a call, write constant data with a copy kernel, and read a little past a block of arguments.
+	// kernel without a call, write constant data with a copy kernel, read a little past a block of arguments, and
+	// make stray loads (see gpu.Config).
 	Foreign bool
 
 	// AliasLocks makes Lock return an address of its own, which the host cannot use. Agents can use both.
@@ -95,7 +96,7 @@ func New(config Config) (*Runtime, error) {
 	}
 	r.memory = memory{
 		table: &r.table, observers: r.observers, allocations: map[uint64]*allocation{}, locks: map[uint64]*lock{},
-		heap: newHeap(), graveyard: graveyard{quarantine: config.Quarantine},
+		heap: newHeap(config.Foreign), graveyard: graveyard{quarantine: config.Quarantine},
 	}
 	if config.MirrorDeviceMemory {
 		r.memory.mirrors, r.memory.heap.limit = true, maxMappings/2
