@@ -31,6 +31,7 @@ type compiled struct {
 	program       wave.Program
 	footprint     wave.Footprint
 	usesRegisters bool
+	polls         bool // see ir.Func.Polls
 }
 
 // LoadCode declares that the bytes at base are machine code. They must not change, or be unmapped, before Unload.

@@ -29,7 +29,7 @@ func (c *Code) compile(ctx context.Context, p *compiled, key programKey, kernel 
 		cuts = max(c.cuts.Load()-1, 0)
 	}
 	for ; cuts <= maxCuts; cuts++ {
-		program, usesRegisters, err := c.compileRegion(ctx, key, kernel, lift.MaxInstructions>>(cutShift*cuts))
+		program, f, err := c.compileRegion(ctx, key, kernel, lift.MaxInstructions>>(cutShift*cuts))
 		if errors.Is(err, errTooHard) {
 			continue
 		} else if err != nil {
@@ -41,7 +41,7 @@ func (c *Code) compile(ctx context.Context, p *compiled, key programKey, kernel 
 			program.Release()
 			return fmt.Errorf("%w: compiled code may take %d bytes; unload some", ErrOutOfMemory, room.Size())
 		}
-		p.program, p.footprint, p.usesRegisters = program, footprint, usesRegisters
+		p.program, p.footprint, p.usesRegisters, p.polls = program, footprint, f.UsesRegisters(), f.Polls()
 		return nil
 	}
 	return fmt.Errorf("the code at %#x: %w", key.pc, errTooHard)
@@ -49,7 +49,7 @@ func (c *Code) compile(ctx context.Context, p *compiled, key programKey, kernel 
 
 func (c *Code) compileRegion(
 	ctx context.Context, key programKey, kernel string, instructions int,
-) (program wave.Program, usesRegisters bool, err error) {
+) (program wave.Program, f *ir.Func, err error) {
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
@@ -65,16 +65,16 @@ func (c *Code) compileRegion(
 		b = c.lift(ctx, source, key)
 		c.keepSteps(source.Waits)
 	}
-	f := b.Finish()
+	f = b.Finish()
 	if ir.Optimize(f); source.Marks {
 		f.Watch(c.gpu.watch[0], c.gpu.watch[1])
 	}
 	program, err = c.gpu.debug.compile(c.gpu.engine, f, fmt.Sprintf("%s.%x", kernel, key.pc-c.base))
 	if err == nil && program.Footprint().Wave > maxFrame {
 		program.Release()
-		return nil, false, errTooHard
+		return nil, nil, errTooHard
 	}
-	return program, f.UsesRegisters(), err
+	return program, f, err
 }
 
 func (c *Code) source(key programKey, instructions int) lift.Program {

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/doorbell/doorbell/internal/clock"
 	"github.com/doorbell/doorbell/internal/gpu/mem"
 	"github.com/doorbell/doorbell/internal/gpu/wave"
 	"github.com/doorbell/doorbell/internal/image"
@@ -76,6 +77,7 @@ type run struct {
 	stalled  atomic.Int64  // time slices since a group last finished
 	since    atomic.Uint64 // when the first of those ended
 	slow     atomic.Bool
+	polls    atomic.Bool  // a program so far may wait for other groups
 	resident atomic.Int64 // workers
 	waiting  atomic.Bool  // returned is not empty
 	failure  atomic.Pointer[error]
@@ -266,14 +268,34 @@ func (r *run) endSlice(progress bool) bool {
 	if !r.slow.Load() && !r.slow.Swap(true) && r.Slow != nil {
 		r.Slow()
 	}
-	r.grow(r.cores)
+	r.grow(r.freeCores())
 	if progress {
 		r.stalled.Store(0)
 	} else {
 		r.noteStall()
 	}
-	runtime.Gosched()
 	return true
+}
+
+// yield lets other goroutines run, and returns for how long any but the dispatch's own have kept the worker waiting.
+func (r *run) yield() time.Duration {
+	start := clock.Now()
+	if runtime.Gosched(); r.crowding() > 1 {
+		return 0
+	}
+	return clock.Now() - start
+}
+
+// isThrottled reports whether the workers may be waiting for each other.
+func (r *run) isThrottled() bool { return r.polls.Load() && r.resident.Load() > 1 }
+
+// freeCores returns how many workers are worth having.
+func (r *run) freeCores() int {
+	if !r.polls.Load() {
+		return r.cores
+	}
+	r.gpu.throttle.regain()
+	return min(r.cores, r.gpu.throttle.cores())
 }
 
 func (r *run) noteStall() {
@@ -282,15 +304,19 @@ func (r *run) noteStall() {
 		r.since.Store(Timestamp())
 	} else if turns > 2*resident && time.Duration(Timestamp()-r.since.Load()) > patience {
 		r.stalled.Store(0)
-		r.grow(max(r.cores, min(2*int(resident), maxResident, maxResidentWaves/r.waves)))
+		r.grow(max(r.freeCores(), min(2*int(resident), maxResident, maxResidentWaves/r.waves)))
 	}
 }
 
 // crowding returns how many workers share a core.
-func (r *run) crowding() int64 { return (r.resident.Load() + int64(r.cores) - 1) / int64(r.cores) }
+func (r *run) crowding() int64 {
+	cores := int64(r.freeCores())
+	return (r.resident.Load() + cores - 1) / cores
+}
 
-// retire reports whether a worker that has finished a group should leave, because there are more than cores.
+// retire reports whether a worker that has finished a group should leave, because there are more than cores. It
+// stays for groups that were given back: the resident ones may be waiting for those.
 func (r *run) retire() bool {
 	n := r.resident.Load()
-	return n > int64(r.cores) && r.resident.CompareAndSwap(n, n-1)
+	return n > int64(r.freeCores()) && !r.waiting.Load() && r.resident.CompareAndSwap(n, n-1)
 }

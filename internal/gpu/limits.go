@@ -35,6 +35,7 @@ type limits struct {
 	maxWorkers int
 	running    semaphore // a place for each worker that is in a time slice; nil for any number
 	compilers  semaphore
+	throttle   *throttle
 	maxEffort  int64
 
 	deviceRoom  *mem.Quota
@@ -54,6 +55,7 @@ func newLimits(config Config) limits {
 	if l.compilers = make(semaphore, l.cores()); config.Workers > 0 {
 		l.running = l.compilers
 	}
+	l.throttle = &throttle{places: make(semaphore, l.cores())}
 	return l
 }
 

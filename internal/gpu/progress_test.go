@@ -24,8 +24,8 @@ type rig struct {
 	queue   *doorbell.Queue
 }
 
-func must[T any](v T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
+func must[T any](v T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
 		t.Helper()
 		if err != nil {
 			t.Fatal(err)
@@ -87,14 +87,36 @@ func TestGroupsThatWaitForAllGroups(t *testing.T) {
 
 func TestGroupsThatWaitForTheirPredecessors(t *testing.T) {
 	onEachEngine(t, func(r rig) {
-		groups := 5000
-		if testing.Short() {
-			groups = 500
-		}
-		if got := must(r.run("look_back", groups, 1, groups))(r.T); int(got[groups-1]) != groups {
-			r.Errorf("the last sum is %d, want %d", got[groups-1], groups)
+		const groups = 5000
+		for _, kernel := range []string{"look_back", "look_back_by_ticket"} {
+			if got := must(r.run(kernel, groups, 1, groups+1))(r.T); int(got[groups-1]) != groups {
+				r.Errorf("%s: the last sum is %d, want %d", kernel, got[groups-1], groups)
+			}
 		}
 	})
+}
+
+// BenchmarkGroupsThatWait is for a run with more workers than cores, as by taskset -c 0 and -cpu 1,3,16.
+func BenchmarkGroupsThatWait(b *testing.B) {
+	for _, work := range []struct {
+		kernel string
+		groups int
+		args   []any
+	}{{"look_back", 5000, nil}, {"look_back_by_ticket", 5000, nil}, {"meet", 3, []any{uint32(1000)}}} {
+		b.Run(work.kernel, func(b *testing.B) {
+			d := must(doorbell.Open("soft"))(b)
+			defer d.Close()
+			kernel, q := must(must(d.Load(b.Context(), progressImage))(b).Kernel(work.kernel))(b), must(d.NewQueue())(b)
+			words := must(doorbell.AllocHost[uint32](d, work.groups+1))(b)
+			for b.Loop() {
+				clear(words.Host())
+				err := q.Launch(b.Context(), kernel, doorbell.Cover(work.groups, 1), append([]any{words}, work.args...)...)
+				if err := errors.Join(err, q.Sync(b.Context())); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
 }
 
 func TestGlobalWaveSync(t *testing.T) {

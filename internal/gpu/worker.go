@@ -34,15 +34,17 @@ type worker struct {
 	own      run          // for a dispatch that starts on this worker
 	room
 
-	holding  bool // a time slice has begun
-	broken   bool // it has panicked
-	epoch    uint64
-	stale    bool // programs may hold some of unloaded code
-	programs map[programKey]loadedProgram
+	holding   bool // a time slice has begun
+	throttled bool // and has a place of the throttle
+	broken    bool // it has panicked
+	epoch     uint64
+	stale     bool // programs may hold some of unloaded code
+	programs  map[programKey]loadedProgram
 
 	shape [3]uint32 // the group size that the waves' work-items are numbered for
 	lanes int
 
+	starvation  starvation
 	scoreboards []waits.Scoreboard // by wave
 	strayLoads  uint64             // in this time slice
 
@@ -110,6 +112,9 @@ func (w *worker) work(r *run, recruits bool) {
 
 // hold starts a time slice. Even if it fails, the memory table is held.
 func (w *worker) hold() error {
+	if w.throttled = w.run.isThrottled(); w.throttled {
+		w.gpu.throttle.places <- struct{}{}
+	}
 	if w.gpu.running != nil {
 		w.gpu.running <- struct{}{}
 	}
@@ -134,6 +139,9 @@ func (w *worker) letGo() {
 	}
 	if w.gpu.memory.Release(); w.gpu.running != nil {
 		w.gpu.running.release()
+	}
+	if w.throttled {
+		w.gpu.throttle.leave(w.starvation.end())
 	}
 }
 
@@ -220,7 +228,7 @@ func (w *worker) startGroup() error {
 	}
 	if w.recruits {
 		w.recruits = false
-		r.grow(r.cores)
+		r.grow(r.freeCores())
 	}
 	if g.Start(); r.Chaos != 0 {
 		w.shuffleWaves()
@@ -312,6 +320,9 @@ func (w *worker) program(key programKey) (loadedProgram, error) {
 	if err := w.makeRoom(p.compiled); err != nil {
 		return p, fmt.Errorf("kernel %s: %w", w.run.Kernel, err)
 	}
+	if p.polls && !w.run.polls.Load() {
+		w.run.polls.Store(true)
+	}
 	if !slices.Contains(w.codes, p.code) {
 		w.codes = append(w.codes, p.code)
 		return p, w.checkCode()
@@ -369,7 +380,8 @@ func (w *worker) pause() error {
 		w.claimed.end, w.group.LastX = rest.start, 0
 	}
 	w.letGo()
-	goesOn := w.run.endSlice(w.progress)
+	stalled, goesOn := !w.progress, w.run.endSlice(w.progress)
+	delay := w.run.yield()
 	w.progress, w.group.Budget = false, max(timeSlice/w.run.crowding(), firstSlice)
 	if w.chaos != nil {
 		w.group.Budget = w.chaos.Int64N(w.group.Budget / 4)
@@ -377,7 +389,11 @@ func (w *worker) pause() error {
 	if p := w.run.Probe; p != nil {
 		p.serve(w)
 	}
-	if err := w.hold(); err != nil || goesOn {
+	err := w.hold()
+	if w.throttled && stalled {
+		w.starvation.begin(delay)
+	}
+	if err != nil || goesOn {
 		return err
 	}
 	return errStopped

@@ -123,6 +123,15 @@ func compareSwap(d, old, operand, expected []uint64) {
 	}
 }
 
+// Polls reports whether an optimized Func may wait for other groups: it sleeps, or reads what they may be writing.
+func (f *Func) Polls() bool {
+	polls := func(v *Value) bool {
+		a := v.Access()
+		return v.Op == Sleep || v.Op == Load && a.SeesOthers() || v.Op == Atomic && v.uses > 0 && a.Space != Shared
+	}
+	return slices.ContainsFunc(f.Blocks, func(b *Block) bool { return slices.ContainsFunc(b.Values, polls) })
+}
+
 // markLoadsBeforeAtomics sets Access.BeforeAtomic.
 func (f *Func) markLoadsBeforeAtomics() {
 	swapped := map[*Value]bool{}

@@ -88,3 +88,18 @@ extern "C" __global__ void narrow_atomics(unsigned char *bytes) {
 
 extern "C" __global__ void wide_atomic(unsigned char *bytes) { atomicAdd((unsigned *)(bytes + 4), 1 << 24); }
 extern "C" __global__ void wide_load(unsigned char *bytes) { bytes[0] = ((unsigned *)bytes)[1 + threadIdx.x] >> 3; }
+
+// As look_back, but the groups take their places in the order that they start, as rocPRIM's do.
+extern "C" __global__ void look_back_by_ticket(unsigned *sums) {
+  unsigned place = atomicAdd(sums + gridDim.x, 1), before = 0;
+  while (place > 0 && (before = __atomic_load_n(sums + place - 1, __ATOMIC_ACQUIRE)) == 0) {}
+  __atomic_store_n(sums + place, before + 1, __ATOMIC_RELEASE);
+}
+
+// All groups meet again and again.
+extern "C" __global__ void meet(unsigned *arrived, unsigned rounds) {
+  for (unsigned round = 1; round <= rounds; round++) {
+    atomicAdd(arrived, 1);
+    while (__atomic_load_n(arrived, __ATOMIC_ACQUIRE) < round * gridDim.x) {}
+  }
+}
