@@ -109,10 +109,37 @@ func TestCodeObjectVersions(t *testing.T) {
 	wantError(t, err, "version 3 is not supported")
 }
 
+// afterLLVM22 has the machine numbers of the processors that only LLVM's development sources know.
+var afterLLVM22 = map[string]byte{
+	"gfx1154": 0x57, "gfx1170": 0x5d, "gfx1171": 0x5e, "gfx1172": 0x5c, "gfx1250-strict": 0xeb, "gfx1310": 0x50,
+	"gfx11-7-generic": 0x62, "gfx12-5-generic": 0x5b, "gfx13-generic": 0x63,
+}
+
+func TestNewerProcessors(t *testing.T) {
+	const flags = 48 // e_flags, whose last byte is the version of a generic target
+	entries := map[string]Entry{}
+	for name, machine := range afterLLVM22 {
+		data := bytes.Clone(sample(t, CodeObject).Data)
+		data[flags], data[flags+3] = machine, 1
+		entries[name] = mustParse(t, data).Entry
+		wantEqual(t, "target", entries[name].Target, mustTarget(t, name))
+	}
+	for _, c := range []struct {
+		code, device string
+		runs         bool
+	}{
+		{"gfx11-7-generic", "gfx1171", true}, {"gfx11-7-generic", "gfx1100", false},
+		{"gfx12-5-generic", "gfx1251", true}, {"gfx12-5-generic", "gfx1201", false},
+		{"gfx13-generic", "gfx1310", true}, {"gfx1250-strict", "gfx1250", false},
+	} {
+		wantEqual(t, c.code+" on "+c.device, entries[c.code].RunsOn(mustTarget(t, c.device)), c.runs)
+	}
+}
+
 func TestTargetsAgreeWithLLVM(t *testing.T) {
 	targets := []string{"gfx90a:xnack+", "gfx90a:sramecc-", "gfx942:sramecc+:xnack-"}
 	for _, name := range amdProcessors {
-		if name != "gfx940" && name != "gfx941" { // LLVM has dropped these
+		if name != "gfx940" && name != "gfx941" && afterLLVM22[name] == 0 { // LLVM has dropped the two
 			targets = append(targets, name)
 		}
 	}

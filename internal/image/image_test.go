@@ -142,12 +142,18 @@ func TestParseTarget(t *testing.T) {
 		"gfx1030": "gfx1030", "sm_90a": "sm_90a", "gfx10-3-generic": "gfx10-3-generic",
 		"gfx90a:xnack-:sramecc+":           "gfx90a:sramecc+:xnack-",
 		"amdgcn-amd-amdhsa--gfx942:xnack+": "gfx942:xnack+",
+
+		"amdgcn-amd-amdhsa-gfx906": "gfx906", "amdgcn-amd-amdhsa-unknown-gfx11-generic": "gfx11-generic",
+		"amdgpu9.0a-amd-amdhsa--gfx90a:xnack-": "gfx90a:xnack-", "amdgpu-amd-amdhsa--gfx1030": "gfx1030",
+		"amdgpu12.50s-amd-amdhsa--gfx1250-strict": "gfx1250-strict", "amdgpu9.4-amd-amdhsa-llvm-gfx950": "gfx950",
+		"amdgpu9.0a:xnack+": "gfx90a:xnack+", "amdgpu10.30-amd-amdhsa--": "gfx1030", "amdgpu12.50s": "gfx1250-strict",
+		"amdgpu9.4": "gfx9-4-generic", "amdgpu11-amd-amdhsa": "gfx11-generic", "sm_121f": "sm_121f", "sm_107a": "sm_107a",
 	} {
 		wantEqual(t, in, mustTarget(t, in).String(), want)
 	}
 	for _, in := range []string{
 		"", "gfx", "1030", "sm70", "sm_70:xnack+", "gfx90a:", "gfx90a:xnack", "gfx90a:xnack+-", "gfx90a:ecc+",
-		"gfx90a:xnack+:xnack-",
+		"gfx90a:xnack+:xnack-", "amdgpu", "amdgpu9.", "amdgpu9.421", "amdgpu-amd-amdhsa", "amdgcn-amd-amdpal--gfx900",
 	} {
 		if got, err := ParseTarget(in); err == nil {
 			t.Errorf("ParseTarget(%q) = %v, want an error", in, got)

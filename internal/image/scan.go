@@ -11,12 +11,8 @@ import (
 	"strings"
 )
 
-const (
-	offloadBinaryMagic = "\x10\xff\x10\xad"
-
-	// headSize is enough to tell formats apart, but for PTX, which may start with any amount of comment.
-	headSize = 64
-)
+// headSize is enough to tell formats apart, but for PTX, which may start with any amount of comment.
+const headSize = 64
 
 // A Part is code for one target that [Scan] has found, but not yet read.
 type Part struct {
@@ -110,8 +106,8 @@ func (s *scanner) code(w window, label string) {
 	p := Part{Format: Detect(head), contents: w}
 	if target, err := codeObjectTarget(head); p.Format == CodeObject && err == nil {
 		p.Target = target
-	} else if i := max(strings.Index(label, "gfx"), strings.Index(label, "sm_")); i >= 0 {
-		p.Target, _ = ParseTarget(label[i:])
+	} else {
+		p.Target = targetInLabel(label)
 	}
 	s.emit(p)
 }
@@ -182,39 +178,4 @@ func (s *scanner) compressedBundle(w window) (size uint64, err error) {
 		_, err = s.bundle(windowOn(data))
 	}
 	return size, err
-}
-
-// offloadBinary reads the container of OpenMP, and of HIP and CUDA under clang's new driver. It holds one image.
-func (s *scanner) offloadBinary(w window) (size uint64, err error) {
-	header, err := readStruct[struct {
-		_, Version  uint32
-		Size, Entry uint64
-	}](w, 0)
-	if err != nil {
-		return 0, err
-	}
-	if header.Version != 1 {
-		return 0, fmt.Errorf("version %d is not supported", header.Version)
-	}
-	w, _ = w.part(0, header.Size) // empty if that is too large
-	entry, err := readStruct[struct{ _, Strings, StringCount, Image, ImageSize uint64 }](w, header.Entry)
-	contents, ok := w.part(entry.Image, entry.ImageSize)
-	if err != nil || !ok {
-		return 0, errCut
-	}
-	text := func(offset uint64) string {
-		text, _, _ := bytes.Cut(w.from(offset).peek(maxLabelLength), []byte{0})
-		return string(text)
-	}
-	const maxStrings, pairSize = 16, 16
-	var label string
-	for i := range min(entry.StringCount, maxStrings) {
-		if pair, err := readStruct[[2]uint64](w, entry.Strings+i*pairSize); err == nil && text(pair[0]) == "arch" {
-			label = text(pair[1])
-		}
-	}
-	if contents.size > 0 {
-		s.code(contents, label)
-	}
-	return header.Size, nil
 }

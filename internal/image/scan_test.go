@@ -103,7 +103,9 @@ func TestScanReadsArchives(t *testing.T) {
 func TestScanSurvivesDamage(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	object := hostObject(t, "", ".hip_fatbin", bundleWithLLVM(t, "--compress"), offloadBinary(t))
-	for _, whole := range [][]byte{object, archive(t, "gnu", object), offloadBinary(t), bundleWithLLVM(t)} {
+	for _, whole := range [][]byte{
+		object, archive(t, "gnu", object), offloadBinary(t), sampleOffloadBinary2(t), bundleWithLLVM(t),
+	} {
 		for range 300 {
 			data := bytes.Clone(whole)
 			for range 1 + random.IntN(4) {

@@ -30,15 +30,19 @@ const (
 )
 
 var (
-	amdProcessor    = regexp.MustCompile(`^gfx(\d+[0-9a-f]{2}|\d+(-\d+)?-generic)$`)
+	amdProcessor    = regexp.MustCompile(`^gfx(\d+[0-9a-f]{2}(-strict)?|\d+(-\d+)?-generic)$`)
 	nvidiaProcessor = regexp.MustCompile(`^sm_(\d{2,3})([af]?)$`)
+
+	// Since LLVM 23 the architecture of a triple may be "amdgpu" and a subarchitecture, which names a processor.
+	amdTriplePrefix = regexp.MustCompile(`^amd(gcn|gpu[\d.a-fs]*)-amd-amdhsa-([a-z]*-)?`)
+	amdSubarch      = regexp.MustCompile(`^amdgpu(\d+)(?:\.(\d)(?:([0-9a-f])(s)?)?)?(?:-amd-amdhsa(?:-[a-z]*-?)?)?$`)
 )
 
 // ParseTarget reads a target such as "gfx1030", "gfx90a:sramecc+:xnack-" or "sm_90". It also takes HSA's names of
-// instruction sets, which start with "amdgcn-amd-amdhsa--".
+// instruction sets, which start with a triple as in "amdgcn-amd-amdhsa--gfx942", and LLVM's "amdgpu9.42".
 func ParseTarget(s string) (Target, error) {
-	fields := strings.Split(strings.TrimPrefix(s, amdTriple+"--"), ":")
-	t := Target{Processor: fields[0]}
+	fields := strings.Split(s, ":")
+	t := Target{Processor: processorNamed(fields[0])}
 	if !amdProcessor.MatchString(t.Processor) && !nvidiaProcessor.MatchString(t.Processor) {
 		return Target{}, fmt.Errorf("unknown target %.40q: want one like gfx1030, gfx90a:xnack- or sm_70", s)
 	}
@@ -53,6 +57,35 @@ func ParseTarget(s string) (Target, error) {
 		*feature = setting
 	}
 	return t, nil
+}
+
+// processorNamed drops a triple before the name of a processor, and turns a subarchitecture into such a name.
+func processorNamed(name string) string {
+	match := amdSubarch.FindStringSubmatch(name)
+	if match == nil {
+		return amdTriplePrefix.ReplaceAllString(name, "")
+	}
+	switch major, minor, stepping, strict := match[1], match[2], match[3], match[4]; {
+	case minor == "":
+		return "gfx" + major + "-generic"
+	case stepping == "":
+		return "gfx" + major + "-" + minor + "-generic"
+	case strict != "":
+		return "gfx" + major + minor + stepping + "-strict"
+	default:
+		return "gfx" + major + minor + stepping
+	}
+}
+
+// targetInLabel returns the target in which a container's label for some code ends, or zero.
+func targetInLabel(label string) (t Target) {
+	for _, start := range []string{"gfx", "sm_", "amdgpu"} {
+		if i := strings.Index(label, start); i >= 0 {
+			t, _ = ParseTarget(label[i:])
+			break
+		}
+	}
+	return t
 }
 
 // UnmarshalText is [ParseTarget] for flags and the like.
@@ -161,10 +194,13 @@ var amdProcessors = map[uint8]string{
 	0x36: "gfx1030", 0x37: "gfx1031", 0x38: "gfx1032", 0x39: "gfx1033", 0x3e: "gfx1034", 0x3d: "gfx1035",
 	0x45: "gfx1036",
 	0x41: "gfx1100", 0x46: "gfx1101", 0x47: "gfx1102", 0x44: "gfx1103",
-	0x43: "gfx1150", 0x4a: "gfx1151", 0x55: "gfx1152", 0x58: "gfx1153",
-	0x48: "gfx1200", 0x4e: "gfx1201", 0x49: "gfx1250", 0x5a: "gfx1251",
+	0x43: "gfx1150", 0x4a: "gfx1151", 0x55: "gfx1152", 0x58: "gfx1153", 0x57: "gfx1154",
+	0x5d: "gfx1170", 0x5e: "gfx1171", 0x5c: "gfx1172",
+	0x48: "gfx1200", 0x4e: "gfx1201", 0x49: "gfx1250", 0xeb: "gfx1250-strict", 0x5a: "gfx1251",
+	0x50: "gfx1310",
 	0x51: "gfx9-generic", 0x5f: "gfx9-4-generic", 0x52: "gfx10-1-generic", 0x53: "gfx10-3-generic",
-	0x54: "gfx11-generic", 0x59: "gfx12-generic",
+	0x54: "gfx11-generic", 0x62: "gfx11-7-generic", 0x59: "gfx12-generic", 0x5b: "gfx12-5-generic",
+	0x63: "gfx13-generic",
 }
 
 // genericMembers lists the processors that run the code of each generic target.
@@ -173,8 +209,11 @@ var genericMembers = map[string][]string{
 	"gfx9-4-generic":  {"gfx942", "gfx950"},
 	"gfx10-1-generic": {"gfx1010", "gfx1011", "gfx1012", "gfx1013"},
 	"gfx10-3-generic": {"gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"},
-	"gfx11-generic":   {"gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153"},
+	"gfx11-generic":   {"gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153", "gfx1154"},
+	"gfx11-7-generic": {"gfx1170", "gfx1171", "gfx1172"},
 	"gfx12-generic":   {"gfx1200", "gfx1201"},
+	"gfx12-5-generic": {"gfx1250", "gfx1251"},
+	"gfx13-generic":   {"gfx1310"},
 }
 
 func genericOf(processor string) string {

@@ -74,7 +74,7 @@ func (s *system) anyISA(target image.Target) *isa {
 
 func (s *system) isaFromName(name text, result *handle) hsa.Status {
 	target, err := image.ParseTarget(name.String())
-	if err != nil || !target.IsAMD() || !strings.HasPrefix(name.String(), isaPrefix) {
+	if err != nil || !target.IsAMD() || !strings.Contains(name.String(), "-amd-amdhsa-") {
 		return hsa.StatusInvalidISAName
 	}
 	*result = s.anyISA(target).handle
