@@ -71,14 +71,15 @@ func WithBatching(on bool) Option {
 }
 
 // WithMemoryLimit gives the software GPU that many bytes of memory, for buffers from [Alloc], loaded programs and
-// kernels' scratch. It overrides $DOORBELL_MEMORY, and 0 gives it as much as the machine has, which is the default.
-// Hardware ignores it.
+// kernels' scratch. It overrides $DOORBELL_MEMORY, and 0 gives it as much as the machine or its container has, which
+// is the default. Hardware ignores it.
 func WithMemoryLimit(bytes int64) Option {
 	return withVariable(soft.MemoryVariable, strconv.FormatInt(bytes, 10))
 }
 
 // WithWorkers lets the software GPU compile and run kernels on at most n cores at once, over all its queues. It
-// overrides $DOORBELL_WORKERS, and 0 lets it use GOMAXPROCS, which is the default. Hardware ignores it.
+// overrides $DOORBELL_WORKERS, and 0 gives the default: GOMAXPROCS, or a container's CPU quota if that is less.
+// Hardware ignores it.
 func WithWorkers(n int) Option { return withVariable(soft.WorkersVariable, strconv.Itoa(n)) }
 
 func newOptions(opts []Option) options {

@@ -1,12 +1,19 @@
 package mem
 
-import "golang.org/x/sys/unix"
+import (
+	"cmp"
 
-// Physical returns the size of the machine's memory, or zero if that is unknown.
+	"golang.org/x/sys/unix"
+
+	"github.com/doorbell/doorbell/internal/cgroup"
+)
+
+// Physical returns the size of the machine's memory, or a container's limit if that is less. Zero means unknown.
 func Physical() uint64 {
 	var info unix.Sysinfo_t
 	if unix.Sysinfo(&info) != nil {
-		return 0
+		return cgroup.Memory()
 	}
-	return uint64(info.Totalram) * uint64(info.Unit) //nolint:unconvert // the field's type depends on GOARCH
+	size := uint64(info.Totalram) * uint64(info.Unit) //nolint:unconvert // the field's type depends on GOARCH
+	return min(size, cmp.Or(cgroup.Memory(), size))
 }

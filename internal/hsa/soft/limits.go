@@ -1,9 +1,11 @@
 package soft
 
 import (
+	"runtime"
 	"strconv"
 	"strings"
 
+	"github.com/doorbell/doorbell/internal/cgroup"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 
@@ -34,7 +36,7 @@ const (
 	WorkersVariable = "DOORBELL_WORKERS"
 )
 
-// ReadLimits sets MemoryBytes and Workers from the environment. A variable that is empty or 0 sets no limit.
+// ReadLimits sets MemoryBytes and Workers from the environment. A variable that is empty or 0 leaves the default.
 func (c *Config) ReadLimits(getenv func(string) string) error {
 	if text := getenv(MemoryVariable); text != "" {
 		size, ok := parseSize(text)
@@ -49,11 +51,19 @@ func (c *Config) ReadLimits(getenv func(string) string) error {
 		workers, err := strconv.Atoi(text)
 		if err != nil || workers < 0 {
 			return hsa.Errorf(hsa.StatusInvalidArgument,
-				"the number of workers (%s) is %q; it must be 1 or more, or 0 for no limit", WorkersVariable, text)
+				"the number of workers (%s) is %q; it must be 1 or more, or 0 for the default", WorkersVariable, text)
 		}
 		c.Workers = workers
 	}
 	return nil
+}
+
+// defaultWorkers returns a container's CPU quota where GOMAXPROCS is above it, and otherwise zero, for no cap.
+func defaultWorkers() int {
+	if quota := cgroup.Cores(); quota < runtime.GOMAXPROCS(0) {
+		return quota
+	}
+	return 0
 }
 
 // unitShifts are those of GOMEMLIMIT.

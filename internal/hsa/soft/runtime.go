@@ -27,10 +27,10 @@ type Config struct {
 	// XNACK turns that feature on, if the processor has it and Target does not mention it.
 	XNACK bool
 
-	// MemoryBytes is the size of each GPU's memory, which holds scratch too. It defaults to that of the machine.
+	// MemoryBytes is the size of each GPU's memory, which holds scratch too. It defaults to mem.Physical.
 	MemoryBytes uint64
 
-	// Workers, if not zero, is the most cores that each GPU runs kernels on.
+	// Workers is the most cores that each GPU runs kernels on. It defaults to GOMAXPROCS, or a lower CPU quota.
 	Workers int
 
 	// Foreign allows what programs written for ROCr do: store to a signal from the host or ring a doorbell from a
@@ -109,6 +109,7 @@ func New(config Config) (*Runtime, error) {
 
 	machineMemory := cmp.Or(mem.Physical(), fallbackMemory)
 	r.addCPU(machineMemory)
+	config.Workers = cmp.Or(config.Workers, defaultWorkers())
 	for range max(config.GPUs, 1) {
 		if err := r.addGPU(config, mem.NewQuota(cmp.Or(config.MemoryBytes, machineMemory))); err != nil {
 			return nil, errors.Join(err, r.Close())
