@@ -77,7 +77,7 @@ func (h *handlers) destroy(signal *soft.Signal, monitor *protocol.Monitor) hsa.S
 	h.mu.Lock()
 	c := h.claims[signal]
 	if c == nil && !signal.Destroyed() {
-		if h.mu.Unlock(); monitor == nil || !monitor.Destroying(signal) {
+		if h.mu.Unlock(); !signal.DestroyAfterMarker() && (monitor == nil || !monitor.Destroying(signal)) {
 			signal.Destroy()
 		}
 		return success

@@ -171,6 +171,9 @@ func (p *processor) carryOut(ctx context.Context) error {
 			end = gpu.Timestamp()
 		}
 		completion.complete(start, end)
+		if packet.Header.Type() != hsa.TypeDispatch {
+			q.markers.passed(p.next)
+		}
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package soft
 
 import (
 	"context"
+	"math"
 	"math/bits"
 	"sync"
 	"sync/atomic"
@@ -27,6 +28,7 @@ type Queue struct {
 
 	overlapping atomic.Int32 // dispatches that the leading processor has moved past while they still run
 	finished    notice       // one of them has ended
+	markers     markers
 
 	mu     sync.Mutex
 	idle   []*processor
@@ -158,6 +160,7 @@ func (q *Queue) Destroy() {
 	for _, o := range r.observers {
 		o.QueueDestroyed(q)
 	}
+	q.markers.passed(math.MaxUint64)
 	if q.doorbell != nil {
 		q.doorbell.Destroy()
 	}
