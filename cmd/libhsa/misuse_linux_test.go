@@ -161,8 +161,8 @@ func everyMisuse(t *testing.T) []call {
 			continue
 		case e.Args > 0 && lines == nil:
 			t.Errorf("testdata/calls.txt lacks %s", e.Name)
-		case e.Args == 0 && e.Name != "hsa_shut_down":
-			spoiled = append(spoiled, call{e.Name, "ERROR"}) // It is unsupported.
+		case e.Unsupported:
+			spoiled = append(spoiled, call{e.Name, "NOT_SUPPORTED"})
 		}
 		untimely = append(untimely, call{e.Name, failure(e.Name, "NOT_INITIALIZED")})
 	}

@@ -35,6 +35,7 @@ const (
 // The statuses that only the C API has.
 const (
 	StatusInvalidPool         Status = 40
+	StatusNotSupported        Status = 47
 	StatusInvalidRegion       Status = 0x1005
 	StatusRefcountOverflow    Status = 0x100C
 	StatusInvalidIndex        Status = 0x100E

@@ -27,11 +27,7 @@ var cxxFlags = []string{"-std=c++17", "-O2"}
 // cachePath is a place in the folder that .ci/install fills.
 func cachePath(tb testing.TB, name string) string {
 	tb.Helper()
-	dir, err := os.UserCacheDir()
-	if err != nil {
-		testenv.Missing(tb, err.Error())
-	}
-	return filepath.Join(dir, "doorbell-test", name)
+	return testenv.CachePath(tb, name)
 }
 
 // need returns the path of a file that .ci/install provides, or ends the test.
@@ -58,6 +54,16 @@ func hip6(tb testing.TB) []string {
 	return []string{library, "-Wl,-rpath," + filepath.Dir(library), "-Wl,--allow-shlib-undefined"}
 }
 
+func hip7(tb testing.TB) []string {
+	tb.Helper()
+	libraries := testenv.ROCm7(tb, debianLibs)
+	// It needs the C library beside it, and so that one's dynamic linker. Old tags make the path hold for what HIP loads.
+	return []string{
+		libraries + "/libamdhip64.so.7", "-Wl,--dynamic-linker," + libraries + "/ld-linux-x86-64.so.2",
+		"-Wl,--disable-new-dtags,-rpath," + libraries, "-Wl,--allow-shlib-undefined",
+	}
+}
+
 // A hipToolchain is how HIP programs are built for a processor.
 type hipToolchain struct {
 	waveSize int // by default
@@ -66,15 +72,15 @@ type hipToolchain struct {
 }
 
 var (
-	bothRuntimes = map[string]hipRuntime{"5.2": hip5, "6.3": hip6}
-	newRuntime   = map[string]hipRuntime{"6.3": hip6}
+	allRuntimes = map[string]hipRuntime{"5.2": hip5, "6.3": hip6}
+	newRuntimes = map[string]hipRuntime{"6.3": hip6}
 
 	// Debian's ROCm is older than gfx942 and gfx1100.
 	hipToolchains = map[string]hipToolchain{
-		"gfx1030": {waveSize: 32, runtimes: bothRuntimes},
-		"gfx90a":  {waveSize: 64, runtimes: bothRuntimes},
-		"gfx942":  {waveSize: 64, runtimes: newRuntime, clang22: true},
-		"gfx1100": {waveSize: 32, runtimes: newRuntime, clang22: true},
+		"gfx1030": {waveSize: 32, runtimes: allRuntimes},
+		"gfx90a":  {waveSize: 64, runtimes: allRuntimes},
+		"gfx942":  {waveSize: 64, runtimes: newRuntimes, clang22: true},
+		"gfx1100": {waveSize: 32, runtimes: newRuntimes, clang22: true},
 	}
 )
 

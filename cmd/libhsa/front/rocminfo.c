@@ -19,5 +19,6 @@ int open(const char *path, int flags, ...) {
   va_start(rest, flags);
   int mode = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, int) : 0;
   va_end(rest);
+  if (strcmp(path, "/sys/module/amdgpu") == 0) path = "/"; // newer releases open this rather than run lsmod
   return next(strcmp(path, "/dev/kfd") == 0 ? "/dev/null" : path, flags, mode);
 }

@@ -201,7 +201,7 @@ static void agents(void) {
   hsa_amd_ipc_memory_t shared;
   OK(hsa_system_extension_supported(HSA_EXTENSION_IMAGES, 1, 0, &yes));
   CHECK(!yes);
-  CHECK(hsa_amd_ipc_memory_create(allocate(device_pool, 4096), 4096, &shared) == HSA_STATUS_ERROR);
+  CHECK(hsa_amd_ipc_memory_create(allocate(device_pool, 4096), 4096, &shared) == 47); // NOT_SUPPORTED
 }
 
 static void count_call(void *pointer, void *count) { ++*(int *)count; }

@@ -48,6 +48,9 @@ static word in_array(word item) {
   return *array = item, (word)array;
 }
 
+static word copy_of(const word *words, size_t size) { return (word)memcpy(malloc(size), words, size); }
+#define COPY_OF(...) copy_of((word[]){__VA_ARGS__}, sizeof(word[]){__VA_ARGS__})
+
 static word value_of(const char *name);
 #define THE(name) value_of(#name)
 
@@ -76,7 +79,7 @@ static word value_of(const char *name) {
   IS(out, (word)memset(pages, 0, PAGE))
   IS(readonly, (word)pages + PAGE) IS(forbidden, (word)pages + 2 * PAGE) IS(unmapped, (word)pages + 3 * PAGE)
   IS(callback, (word)do_nothing) IS(allocator, (word)allocate) IS(malloc, (word)malloc)
-  IS(file, file) IS(bytes, code) IS(length, code_size)
+  IS(file, file) IS(new_file, memfd_create("calls", 0)) IS(bytes, code) IS(length, code_size)
   IS(kernel_name, (word) "store.kd") IS(isa_name, (word) "amdgcn-amd-amdhsa--gfx1030")
 
   IS(cpu, MAKE(hsa_iterate_agents, (word)keep_first))
@@ -93,6 +96,9 @@ static word value_of(const char *name) {
   IS(signal, OWNED(MAKE(hsa_signal_create, 0, 0, 0, MADE), hsa_signal_destroy))
   IS(group, OWNED(MAKE(hsa_signal_group_create, 1, THE(&signal), 1, THE(&cpu), MADE), hsa_signal_group_destroy))
   IS(queue, OWNED(MAKE(hsa_queue_create, THE(gpu), 64, 0, 0, 0, 0, 0, MADE), hsa_queue_destroy))
+  IS(counted_queue, MAKE(hsa_amd_counted_queue_acquire, THE(gpu), 0, 1, 0, 0, 0, MADE))
+  IS(queue_request, COPY_OF(1, 4096, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0))
+  IS(copy_op, COPY_OF(1, THE(signal), THE(memory), THE(cpu), THE(gpu), THE(memory), 8, 0, 0, 0, 0, 0, 0, 0, 0, 0))
   IS(soft_queue, OWNED(MAKE(hsa_soft_queue_create, THE(region), 4, 0, 2, THE(signal), MADE), hsa_queue_destroy))
   IS(reader, OWNED(MAKE(hsa_code_object_reader_create_from_file, file, MADE), hsa_code_object_reader_destroy))
   IS(code, OWNED(MAKE(hsa_code_object_deserialize, code, code_size, 0, MADE), hsa_code_object_destroy))

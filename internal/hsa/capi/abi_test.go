@@ -38,14 +38,14 @@ func startSystem(t *testing.T) *system {
 	return l.current.Load()
 }
 
-// readHeaders returns AMD's headers without their comments.
+// readHeaders returns ROCm 7.2's headers without their comments.
 func readHeaders(t *testing.T) string {
 	t.Helper()
 	var all []byte
 	for _, name := range headers {
-		text, err := os.ReadFile(filepath.Join("/usr/include/hsa", name))
+		text, err := os.ReadFile(testenv.ROCm7(t, "/usr/include/hsa/"+name))
 		if err != nil {
-			testenv.Missing(t, "the headers of libhsa-runtime-dev are not installed")
+			t.Fatal(err)
 		}
 		all = append(all, text...)
 	}
@@ -119,15 +119,20 @@ var structs = []struct {
 	c, fields string
 }{
 	{pointerInfo{}, "hsa_amd_pointer_info_t",
-		"size type agentBaseAddress hostBaseAddress sizeInBytes userData agentOwner global_flags"},
+		"size type agentBaseAddress hostBaseAddress sizeInBytes userData agentOwner global_flags registered"},
 	{linkInfo{}, "hsa_amd_memory_pool_link_info_t", "min_latency max_latency min_bandwidth max_bandwidth " +
 		"atomic_support_32bit atomic_support_64bit coherent_support link_type numa_distance"},
+	{clockCounters{}, "hsa_amd_clock_counters_t",
+		"gpu_clock_counter cpu_clock_counter system_clock_counter system_clock_frequency"},
 	{pitchedPointer{}, "hsa_pitched_ptr_t", "base pitch slice"},
 	{memoryFaultEvent{}, "hsa_amd_event_t",
 		"event_type memory_fault.agent memory_fault.virtual_address memory_fault.fault_reason_mask"},
 	{segmentDescriptor{}, "hsa_ven_amd_loader_segment_descriptor_t", "agent executable code_object_storage_type " +
 		"code_object_storage_base code_object_storage_size code_object_storage_offset segment_base segment_size"},
 }
+
+// newerNames is how many attributes and statuses come from ROCr's development sources, and are not in the headers.
+const newerNames = 34
 
 func TestAgainstAMDHeaders(t *testing.T) {
 	cc, declared := testenv.Tool(t, "cc"), readHeaders(t)
@@ -148,17 +153,20 @@ func TestAgainstAMDHeaders(t *testing.T) {
 		assert(fmt.Sprintf("sizeof(hsa_ven_amd_loader_1_%02d_pfn_t)", minor), 8*length)
 	}
 	for _, s := range structs {
-		assert("sizeof("+s.c+")", len(encode(s.ours)))
-		names := strings.Fields(s.fields)
+		names, size := strings.Fields(s.fields), len(encode(s.ours))
 		for field := range reflect.TypeOf(s.ours).Fields() {
-			if field.Name != "_" {
+			switch {
+			case field.Name == "_":
+			case len(names) == 0: // The struct has grown since the headers.
+				size = min(size, int(field.Offset))
+			default:
 				assert("offsetof("+s.c+", "+names[0]+")", field.Offset)
 				names = names[1:]
 			}
 		}
+		assert("sizeof("+s.c+")", size)
 	}
 
-	// Some of these are newer than the headers, and cannot be checked.
 	named := everyAttribute(startSystem(t))
 	for status, s := range statuses {
 		named["HSA_STATUS_"+s.name] = status
@@ -175,14 +183,32 @@ func TestAgainstAMDHeaders(t *testing.T) {
 			newer = append(newer, name)
 		}
 	}
-	if len(newer) > len(named)/6 {
-		t.Errorf("the headers lack too many of our %d names: %v", len(named), newer)
+	if len(newer) != newerNames {
+		t.Errorf("the headers lack %d of our names, want %d: %v", len(newer), newerNames, newer)
 	}
 
-	cmd := exec.CommandContext(t.Context(), cc, "-fsyntax-only", "-I", frontDir, "-x", "c", "-")
+	cmd := exec.CommandContext(t.Context(), cc, "-fsyntax-only", "-x", "c", "-",
+		"-I", frontDir, "-I", testenv.ROCm7(t, "/usr/include"))
 	cmd.Stdin = strings.NewReader(source)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
+	}
+}
+
+func TestEveryAttributeInAMDHeadersIsAnswered(t *testing.T) {
+	ours := everyAttribute(startSystem(t))
+	attribute := regexp.MustCompile(`\bHSA_\w+_INFO_\w+`)
+	// No code object has indirect functions as symbols, there is no finalizer, and the rest are not attributes.
+	ignored := regexp.MustCompile(`INDIRECT_FUNCTION|_PROGRAM_INFO_|_LAST$|LINK_INFO_TYPE|^HSA_STATUS_`)
+	names := attribute.FindAllString(readHeaders(t), -1)
+	for _, name := range names {
+		shared := strings.Replace(name, "HSA_EXECUTABLE_SYMBOL_", "HSA_CODE_SYMBOL_", 1)
+		if ours[name] == nil && ours[shared] == nil && !ignored.MatchString(name) {
+			t.Errorf("%s has no answer", name)
+		}
+	}
+	if len(names) < 150 {
+		t.Errorf("only %d attributes were found in the headers", len(names))
 	}
 }
 
@@ -196,7 +222,7 @@ func TestArgumentCountsAgainstAMDHeaders(t *testing.T) {
 	}
 	checked := 0
 	for _, e := range Entries() {
-		if want, ok := counts[e.Name]; ok && !slices.Contains(unsupported, e.Name) {
+		if want, ok := counts[e.Name]; ok && !e.Unsupported {
 			if checked++; e.Args != want {
 				t.Errorf("%s takes %d arguments, but AMD's takes %d", e.Name, e.Args, want)
 			}

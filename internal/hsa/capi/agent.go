@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/doorbell/doorbell/internal/gpu"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 	"github.com/doorbell/doorbell/internal/image"
@@ -21,6 +20,8 @@ const (
 	maxQueues    = 128
 	copyEngines  = 2
 	minQueueSize = 64
+
+	pitchAlignment = 256
 )
 
 // A card is what tells one product from another with the same processor.
@@ -84,6 +85,11 @@ func uuid(info hsa.AgentInfo) string {
 	return fmt.Sprintf("GPU-%016x", uint64(0xd00bbe11<<32)|uint64(info.Node))
 }
 
+// cuid identifies an agent by a UUID of version 8.
+func cuid(info hsa.AgentInfo) [16]byte {
+	return [16]byte{0: 0xd0, 1: 0x0b, 2: 0xbe, 3: 0x11, 6: 0x80, 8: 0x80, 15: byte(info.Node)}
+}
+
 func groupDims(info *hsa.AgentInfo) [3]uint16 {
 	return [3]uint16{uint16(info.MaxGroupDim[0]), uint16(info.MaxGroupDim[1]), uint16(info.MaxGroupDim[2])}
 }
@@ -133,6 +139,9 @@ func (a *agent) coreAttributes() attributes[*agent] {
 
 func (s *system) amdAttributes(a *agent) attributes[*agent] {
 	info, zero, systemHz := &a.info, uint32(0), s.runtime.Info().TimestampHz
+	// As on a card without thread block clusters, a cluster is one work-group.
+	cluster := uint64(a.onGPU(1))
+	groups := [3]uint64{cluster * math.MaxInt32, cluster * math.MaxUint16, cluster * math.MaxUint16}
 	return attributes[*agent]{
 		{0xA000, "HSA_AMD_AGENT_INFO_CHIP_ID", a.chipID},
 		{0xA001, "HSA_AMD_AGENT_INFO_CACHELINE_SIZE", uint32(cacheLine)},
@@ -171,6 +180,20 @@ func (s *system) amdAttributes(a *agent) attributes[*agent] {
 		{0xA116, "HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_MAX", a.maxScratch()},
 		{0xA117, "HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_CURRENT", func(a *agent) any { return a.scratchLimit.Load() }},
 		{0xA118, "HSA_AMD_AGENT_INFO_CLOCK_COUNTERS", func(a *agent) any { return a.clockCounters(systemHz) }},
+		{0xA119, "HSA_AMD_AGENT_INFO_PM4_EMULATION", false},
+		{0xA11A, "HSA_AMD_AGENT_INFO_LUID", [2]uint32{}}, // only Windows has one
+		{0xA11B, "HSA_AMD_AGENT_INFO_HAS_EXPERT_SCHED_MODE", false},
+		{0xA11C, "HSA_AMD_AGENT_INFO_CUID", cuid(*info)},
+		{0xA11D, "HSA_AMD_AGENT_INFO_KERNEL_WG_MAX_SIZE", groups[0] * groups[1] * groups[2]},
+		{0xA11E, "HSA_AMD_AGENT_INFO_KERNEL_CLUSTER_MAX_DIM", groups},
+		{0xA11F, "HSA_AMD_AGENT_INFO_KERNEL_CLUSTER_MAX_SIZE", groups[0] * groups[1] * groups[2]},
+		{0xA120, "HSA_AMD_AGENT_INFO_CLUSTER_MAX_DIM", [3]uint64{cluster, cluster, cluster}},
+		{0xA121, "HSA_AMD_AGENT_INFO_CLUSTER_MAX_SIZE", cluster},
+		{0xA122, "HSA_AMD_AGENT_INFO_KERNEL_WG_MAX_DIM", groups},
+		{0xA123, "HSA_AMD_AGENT_INFO_MAX_DATA_PREFETCH_REGIONS", zero},
+		{0xA124, "HSA_AMD_AGENT_INFO_HOST_ALLOC_DMABUF_SUPPORTED", false},
+		{0xA125, "HSA_AMD_AGENT_INFO_REQUEST_PERSISTING_L2_CACHE_SIZE", uint64(0)},
+		{0xA126, "HSA_AMD_AGENT_INFO_MAX_PERSISTING_L2_CACHE_SIZE", uint64(0)},
 	}
 }
 
@@ -195,17 +218,6 @@ func (*system) setScratchLimit(a *agent, limit uint64) hsa.Status {
 	return success
 }
 
-// clockCounters is hsa_amd_clock_counters_t: the clocks at one instant.
-type clockCounters struct{ GPU, CPU, System, SystemHz uint64 }
-
-func (a *agent) clockCounters(systemHz uint64) clockCounters {
-	if !a.isGPU() {
-		return clockCounters{}
-	}
-	now := gpu.Timestamp()
-	return clockCounters{GPU: now / (systemHz / a.info.TimestampHz), CPU: now, System: now, SystemHz: systemHz}
-}
-
 // agentExtensionMask also has the bit for images, which invites a client to read imageAttributes and find none.
 // Without it HIP leaves its pitch alignment at zero, and hipMallocPitch and hipMalloc3D fail.
 func agentExtensionMask() [128]byte {
@@ -215,7 +227,8 @@ func agentExtensionMask() [128]byte {
 	return mask
 }
 
-// imageAttributes say that there are no images. ROCr writes 32 bits of each on such a GPU, and clients expect no more.
+// imageAttributes say that there are no images. ROCr writes 32 bits of each limit on such a GPU, and clients expect
+// no more.
 var imageAttributes = attributes[*agent]{
 	{0x3000, "HSA_EXT_AGENT_INFO_IMAGE_1D_MAX_ELEMENTS", uint32(0)},
 	{0x3001, "HSA_EXT_AGENT_INFO_IMAGE_1DA_MAX_ELEMENTS", uint32(0)},
@@ -229,6 +242,8 @@ var imageAttributes = attributes[*agent]{
 	{0x3009, "HSA_EXT_AGENT_INFO_MAX_IMAGE_RD_HANDLES", uint32(0)},
 	{0x300A, "HSA_EXT_AGENT_INFO_MAX_IMAGE_RORW_HANDLES", uint32(0)},
 	{0x300B, "HSA_EXT_AGENT_INFO_MAX_SAMPLER_HANDLERS", uint32(0)},
+	{0x300C, "HSA_EXT_AGENT_INFO_IMAGE_LINEAR_ROW_PITCH_ALIGNMENT", uint64(pitchAlignment)},
+	{0x300D, "HSA_EXT_AGENT_INFO_IMAGE_SUPPORT", false},
 }
 
 func (s *system) iterateAgents(f callback, data userData) hsa.Status {
@@ -248,6 +263,14 @@ func noExceptionPolicies(profile uint32, mask *uint16) hsa.Status {
 		return badArgument
 	}
 	*mask = 0
+	return success
+}
+
+// agentPreload has nothing to prepare.
+func (*system) agentPreload(a *agent, _ ignored) hsa.Status {
+	if !a.isGPU() {
+		return hsa.StatusInvalidAgent
+	}
 	return success
 }
 

@@ -92,13 +92,16 @@ func New(host Host) *Library {
 type Entry struct {
 	Name string
 	Args int
+
+	// Unsupported says that it always fails. It then has no arguments, whatever C says.
+	Unsupported bool
 }
 
-// Entries lists the functions, by name. Those that always fail have no arguments, whatever C says.
+// Entries lists the functions, by name.
 func Entries() []Entry {
 	var entries []Entry
 	for _, name := range slices.Sorted(maps.Keys(functions)) {
-		entries = append(entries, Entry{name, newFunction(functions[name]).args})
+		entries = append(entries, Entry{name, newFunction(functions[name]).args, slices.Contains(unsupported, name)})
 	}
 	return entries
 }
@@ -315,7 +318,7 @@ func (l *Library) invoke(f callback, args ...uint64) uint64 {
 
 // iterate calls f with the leading arguments, each item and data, until one call does not return success.
 func iterate[T object](s *system, items []T, f callback, data userData, leading ...uint64) hsa.Status {
-	args := append(leading, 0, data)
+	args := slices.Concat(leading, []uint64{0, data})
 	for _, item := range items {
 		args[len(leading)] = uint64(item.id())
 		if status := hsa.Status(s.invoke(f, args...)); status != success {

@@ -10,6 +10,7 @@ import (
 var (
 	hip5    = regexp.MustCompile(`/libamdhip64\.so\.5`)
 	anyCLR  = regexp.MustCompile(`/libamd(hip|ocl)64`)
+	newHIP  = regexp.MustCompile(`/libamdhip64\.so\.(6\.[4-9]|[7-9]|\d\d)`)
 	newLLVM = regexp.MustCompile(`/lib(LLVMOffload|omptarget)\.so\.[2-9]\d`)
 )
 
@@ -27,5 +28,5 @@ func needsAliasedLocks() bool { return hip5.Match(loadedLibraries()) }
 // 6.3. LLVM takes generic code only if it is listed, while HIP up to 6.3 refuses an agent that lists two.
 func needsGenericISA() bool {
 	libraries := loadedLibraries()
-	return newLLVM.Match(libraries) && !anyCLR.Match(libraries)
+	return newHIP.Match(libraries) || newLLVM.Match(libraries) && !anyCLR.Match(libraries)
 }

@@ -93,11 +93,3 @@ func (s *system) asyncCopyRect(
 	c := soft.Copy{Dst: to, Src: from, Width: uint64(size[0]), Rows: uint64(size[1]), Slices: uint64(size[2])}
 	return s.startCopy(c, n, after, completion)
 }
-
-// asyncCopyProfilingEnable has nothing to switch: every copy is timed.
-func (*system) asyncCopyProfilingEnable(bool) hsa.Status { return success }
-
-func (*system) getAsyncCopyTime(signal *soft.Signal, times *[2]uint64) hsa.Status {
-	times[0], times[1] = signal.Times()
-	return success
-}

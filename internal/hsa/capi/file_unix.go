@@ -14,11 +14,19 @@ func fileSize(file int32) (uint64, bool) {
 
 func readFile(file int32, data []byte, offset int64) bool {
 	for len(data) > 0 {
-		n, err := unix.Pread(int(file), data, offset)
+		n, err := pread(file, data, offset)
 		if err != nil || n == 0 {
 			return false
 		}
 		data, offset = data[n:], offset+int64(n)
 	}
 	return true
+}
+
+func pread(file int32, data []byte, offset int64) (int, error) {
+	return unix.Pread(int(file), data, offset)
+}
+
+func pwrite(file int32, data []byte, offset int64) (int, error) {
+	return unix.Pwrite(int(file), data, offset)
 }

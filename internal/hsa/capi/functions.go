@@ -13,6 +13,7 @@ var functions = withUnsupported(map[string]any{
 	"hsa_system_get_extension_table":        (*system).getExtensionTable,
 	"hsa_system_get_major_extension_table":  (*system).getMajorExtensionTable,
 	"hsa_amd_register_system_event_handler": (*system).registerSystemEventHandler,
+	"hsa_amd_enable_logging":                (*system).enableLogging,
 
 	"hsa_iterate_agents":                    (*system).iterateAgents,
 	"hsa_agent_get_info":                    getInfo((*agent).answer),
@@ -23,6 +24,7 @@ var functions = withUnsupported(map[string]any{
 	"hsa_cache_get_info":                    getInfo(cacheAttributes.answer),
 	"hsa_amd_coherency_get_type":            (*system).coherencyGetType,
 	"hsa_amd_coherency_set_type":            (*system).coherencySetType,
+	"hsa_amd_agent_preload":                 (*system).agentPreload,
 	"hsa_amd_agent_set_async_scratch_limit": (*system).setScratchLimit,
 
 	"hsa_agent_iterate_isas":         (*system).agentIterateISAs,
@@ -63,8 +65,11 @@ var functions = withUnsupported(map[string]any{
 	"hsa_amd_memory_async_copy":                (*system).asyncCopy,
 	"hsa_amd_memory_async_copy_on_engine":      (*system).asyncCopyOnEngine,
 	"hsa_amd_memory_async_copy_rect":           (*system).asyncCopyRect,
+	"hsa_amd_memory_async_batch_copy":          (*system).asyncBatchCopy,
 	"hsa_amd_memory_copy_engine_status":        (*system).copyEngineStatus,
 	"hsa_amd_memory_get_preferred_copy_engine": (*system).copyEngineStatus,
+	"hsa_amd_ais_file_read":                    (*system).storageRead,
+	"hsa_amd_ais_file_write":                   (*system).storageWrite,
 
 	"hsa_signal_create":                   (*system).signalCreate,
 	"hsa_signal_destroy":                  (*system).signalDestroy,
@@ -74,25 +79,30 @@ var functions = withUnsupported(map[string]any{
 	"hsa_signal_group_wait_any_scacquire": (*system).signalGroupWaitAny,
 	"hsa_amd_signal_create":               (*system).amdSignalCreate,
 	"hsa_amd_signal_value_pointer":        (*system).signalValuePointer,
+	"hsa_amd_signal_get_event_id":         (*system).signalGetEventID,
 	"hsa_amd_signal_wait_any":             (*system).signalWaitAny,
 	"hsa_amd_signal_wait_all":             (*system).signalWaitAll,
 	"hsa_amd_signal_async_handler":        (*system).signalAsyncHandler,
 	"hsa_amd_async_function":              (*system).asyncFunction,
 
-	"hsa_queue_create":           (*system).queueCreate,
-	"hsa_soft_queue_create":      (*system).softQueueCreate,
-	"hsa_queue_destroy":          (*system).queueDestroy,
-	"hsa_queue_inactivate":       (*system).queueInactivate,
-	"hsa_amd_queue_get_info":     getInfo(queueAttributes.answer),
-	"hsa_amd_queue_set_priority": (*system).queueSetPriority,
-	"hsa_amd_queue_cu_set_mask":  (*system).queueSetUnits,
-	"hsa_amd_queue_cu_get_mask":  (*system).queueGetUnits,
+	"hsa_queue_create":              (*system).queueCreate,
+	"hsa_soft_queue_create":         (*system).softQueueCreate,
+	"hsa_amd_queue_create":          (*system).queuesCreate,
+	"hsa_amd_counted_queue_acquire": (*system).countedQueueAcquire,
+	"hsa_amd_counted_queue_release": (*system).countedQueueRelease,
+	"hsa_queue_destroy":             (*system).queueDestroy,
+	"hsa_queue_inactivate":          (*system).queueInactivate,
+	"hsa_amd_queue_get_info":        getInfo(queueAttributes.answer),
+	"hsa_amd_queue_set_priority":    (*system).queueSetPriority,
+	"hsa_amd_queue_cu_set_mask":     (*system).queueSetUnits,
+	"hsa_amd_queue_cu_get_mask":     (*system).queueGetUnits,
 
 	"hsa_amd_profiling_set_profiler_enabled":          (*system).setProfilerEnabled,
 	"hsa_amd_profiling_get_dispatch_time":             (*system).getDispatchTime,
 	"hsa_amd_profiling_async_copy_enable":             (*system).asyncCopyProfilingEnable,
 	"hsa_amd_profiling_get_async_copy_time":           (*system).getAsyncCopyTime,
 	"hsa_amd_profiling_convert_tick_to_system_domain": (*system).convertTick,
+	"hsa_amd_enable_high_precision_timestamps":        (*system).enablePreciseTimestamps,
 
 	"hsa_code_object_reader_create_from_file":   (*system).readerFromFile,
 	"hsa_code_object_reader_create_from_memory": (*system).readerFromMemory,
@@ -135,28 +145,48 @@ var functions = withUnsupported(map[string]any{
 	"hsa_ven_amd_loader_iterate_executables":                                  (*system).iterateExecutables,
 })
 
-// unsupported is the rest of what ROCr exports, so that any client links. They fail with HSA_STATUS_ERROR.
+// unsupported is the rest of what ROCr exports, so that any client links. They fail with
+// HSA_STATUS_ERROR_NOT_SUPPORTED.
 var unsupported = []string{
-	"hsa_amd_ais_file_read", "hsa_amd_ais_file_write",
-	"hsa_amd_enable_logging", "hsa_amd_image_create", "hsa_amd_image_get_info_max_dim", "hsa_amd_interop_map_buffer",
-	"hsa_amd_interop_unmap_buffer", "hsa_amd_ipc_memory_attach", "hsa_amd_ipc_memory_create",
-	"hsa_amd_ipc_memory_detach", "hsa_amd_ipc_signal_attach", "hsa_amd_ipc_signal_create", "hsa_amd_memory_migrate",
+	// Images and samplers.
+	"hsa_amd_image_create", "hsa_amd_image_create_v2", "hsa_amd_image_get_info_max_dim", "hsa_ext_image_clear",
+	"hsa_ext_image_copy", "hsa_ext_image_create", "hsa_ext_image_create_v2", "hsa_ext_image_create_with_layout",
+	"hsa_ext_image_data_get_info", "hsa_ext_image_data_get_info_v2", "hsa_ext_image_data_get_info_with_layout",
+	"hsa_ext_image_destroy", "hsa_ext_image_destroy_v2", "hsa_ext_image_export", "hsa_ext_image_get_capability",
+	"hsa_ext_image_get_capability_with_layout", "hsa_ext_image_import", "hsa_ext_image_mipmap_array_get_level",
+	"hsa_ext_sampler_create", "hsa_ext_sampler_create_v2", "hsa_ext_sampler_destroy",
+
+	// Virtual memory.
+	"hsa_amd_vmem_address_free", "hsa_amd_vmem_address_reserve", "hsa_amd_vmem_address_reserve_align",
+	"hsa_amd_vmem_export_fabric_handle", "hsa_amd_vmem_export_shareable_handle", "hsa_amd_vmem_get_access",
+	"hsa_amd_vmem_get_alloc_properties_from_handle", "hsa_amd_vmem_get_vmem_info", "hsa_amd_vmem_handle_create",
+	"hsa_amd_vmem_handle_release", "hsa_amd_vmem_import_fabric_handle", "hsa_amd_vmem_import_shareable_handle",
+	"hsa_amd_vmem_map", "hsa_amd_vmem_retain_alloc_handle", "hsa_amd_vmem_set_access", "hsa_amd_vmem_unmap",
+
+	// Shared virtual memory (SVM) and migration.
+	"hsa_amd_memory_migrate", "hsa_amd_svm_attributes_get", "hsa_amd_svm_attributes_set",
+	"hsa_amd_svm_discard_and_prefetch_batch_async", "hsa_amd_svm_discard_batch_async", "hsa_amd_svm_prefetch_async",
+
+	// Sharing with other processes and with graphics.
+	"hsa_amd_external_semaphore_handle_close", "hsa_amd_external_semaphore_handle_open", "hsa_amd_interop_map_buffer",
+	"hsa_amd_interop_map_buffer_with_size", "hsa_amd_interop_unmap_buffer", "hsa_amd_ipc_memory_attach",
+	"hsa_amd_ipc_memory_create", "hsa_amd_ipc_memory_detach", "hsa_amd_ipc_signal_attach", "hsa_amd_ipc_signal_create",
 	"hsa_amd_portable_close_dmabuf", "hsa_amd_portable_export_dmabuf", "hsa_amd_portable_export_dmabuf_v2",
-	"hsa_amd_queue_intercept_create", "hsa_amd_queue_intercept_register", "hsa_amd_runtime_queue_create_register",
-	"hsa_amd_spm_acquire", "hsa_amd_spm_release", "hsa_amd_spm_set_dest_buffer", "hsa_amd_svm_attributes_get",
-	"hsa_amd_svm_attributes_set", "hsa_amd_svm_prefetch_async", "hsa_amd_vmem_address_free",
-	"hsa_amd_vmem_address_reserve", "hsa_amd_vmem_address_reserve_align", "hsa_amd_vmem_export_shareable_handle",
-	"hsa_amd_vmem_get_access", "hsa_amd_vmem_get_alloc_properties_from_handle", "hsa_amd_vmem_handle_create",
-	"hsa_amd_vmem_handle_release", "hsa_amd_vmem_import_shareable_handle", "hsa_amd_vmem_map",
-	"hsa_amd_vmem_retain_alloc_handle", "hsa_amd_vmem_set_access", "hsa_amd_vmem_unmap", "hsa_ext_image_clear",
-	"hsa_ext_image_copy", "hsa_ext_image_create", "hsa_ext_image_create_with_layout", "hsa_ext_image_data_get_info",
-	"hsa_ext_image_data_get_info_with_layout", "hsa_ext_image_destroy", "hsa_ext_image_export",
-	"hsa_ext_image_get_capability", "hsa_ext_image_get_capability_with_layout", "hsa_ext_image_import",
+	"hsa_amd_queue_signal_external_semaphore", "hsa_amd_queue_wait_external_semaphore",
+
+	// The finalizer of HSAIL.
 	"hsa_ext_program_add_module", "hsa_ext_program_create", "hsa_ext_program_destroy", "hsa_ext_program_finalize",
-	"hsa_ext_program_get_info", "hsa_ext_program_iterate_modules", "hsa_ext_sampler_create",
-	"hsa_ext_sampler_create_v2", "hsa_ext_sampler_destroy", "hsa_ven_amd_pcs_create", "hsa_ven_amd_pcs_create_from_id",
-	"hsa_ven_amd_pcs_destroy", "hsa_ven_amd_pcs_flush", "hsa_ven_amd_pcs_iterate_configuration",
-	"hsa_ven_amd_pcs_start", "hsa_ven_amd_pcs_stop",
+	"hsa_ext_program_get_info", "hsa_ext_program_iterate_modules",
+
+	// Profilers.
+	"hsa_amd_queue_intercept_create", "hsa_amd_queue_intercept_register", "hsa_amd_runtime_queue_create_register",
+	"hsa_amd_spm_acquire", "hsa_amd_spm_release", "hsa_amd_spm_set_dest_buffer", "hsa_ven_amd_pcs_create",
+	"hsa_ven_amd_pcs_create_from_id", "hsa_ven_amd_pcs_destroy", "hsa_ven_amd_pcs_flush",
+	"hsa_ven_amd_pcs_iterate_configuration", "hsa_ven_amd_pcs_start", "hsa_ven_amd_pcs_stop",
+
+	// Hints for a card's caches and scheduler.
+	"hsa_amd_agent_set_attribute", "hsa_ven_amd_launch_descriptor_create", "hsa_ven_amd_launch_descriptor_destroy",
+	"hsa_ven_amd_launch_descriptor_set", "hsa_ven_amd_launch_descriptor_set_prefetch",
 }
 
 func withUnsupported(table map[string]any) map[string]any {

@@ -222,8 +222,19 @@ type pointerInfo struct {
 	UserData            userData
 	Owner               handle
 	Flags               hsa.PoolFlags
+	Registered          bool
+	_                   [3]byte
+	AllocFlags          uint32
 	_                   uint32
 }
+
+// The bits of hsa_amd_pointer_info_alloc_flag_t that are ever set.
+const (
+	allocExecutable = 1 << 0
+	allocNonPaged   = 1 << 2
+	allocHostAccess = 1 << 4
+	allocAtomicFull = 1 << 5
+)
 
 func (s *system) pointerInfo(
 	addr, to address, allocate optional[callback], count optional[uint32], list optional[uint64],
@@ -238,11 +249,14 @@ func (s *system) pointerInfo(
 		n := s.notes.get(info.Base)
 		result.AgentBase, result.HostBase, result.Bytes, result.UserData = info.Base+info.Shift, info.Base, info.Size, n.data
 		result.Type, result.Owner, result.Flags = pointerAllocated, info.owner.handle, hsa.CoarseGrained
+		result.Registered, result.AllocFlags = true, allocNonPaged|allocHostAccess|allocAtomicFull
 		switch {
 		case info.Pool != nil:
 			result.Flags = info.Pool.Info().Flags
 		case info.locked:
 			result.Type, result.Flags = pointerLocked, n.lockFlags
+		default:
+			result.AllocFlags |= allocExecutable
 		}
 	}
 	put(to, encode(result)[:result.Size])

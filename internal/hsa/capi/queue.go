@@ -1,11 +1,16 @@
 package capi
 
 import (
+	"cmp"
+	"errors"
+	"math"
 	"math/bits"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
+	"github.com/doorbell/doorbell/internal/gpu"
 	"github.com/doorbell/doorbell/internal/gpu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
@@ -27,6 +32,8 @@ type queue struct {
 	agent   *agent
 	soft    *soft.Queue // nil if the program takes the packets itself
 	onError closure
+	counted bool                      // from hsa_amd_counted_queue_acquire
+	fault   atomic.Pointer[gpu.Fault] // the memory fault that ended it
 
 	mu    sync.Mutex
 	units []uint32 // the mask of compute units, if one was set
@@ -44,14 +51,20 @@ func (q *queue) abi() *hsa.QueueABI { return mem.At[hsa.QueueABI](uint64(q.handl
 func (s *system) queueCreate(
 	a *agent, size, kind uint32, onError optional[callback], data userData, _, _ uint32, result *handle,
 ) hsa.Status {
+	return s.startQueue(&queue{agent: a, onError: closure{callback(onError), data}}, size, kind, result)
+}
+
+func (s *system) startQueue(q *queue, size, kind uint32, result *handle) hsa.Status {
 	// Any queue is cooperative: groups that wait for each other all become resident.
 	if bits.OnesCount32(size) != 1 || kind > queueCooperative {
 		return badArgument
 	}
-	q := &queue{agent: a, onError: closure{callback(onError), data}}
-	made, err := a.soft.NewQueue(hsa.QueueConfig{
-		Size: max(size, minQueueSize), OnError: func(err error) { s.queueFailed(q, err) },
-	})
+	made, err := q.agent.soft.NewQueue(hsa.QueueConfig{Size: max(size, minQueueSize), OnError: func(err error) {
+		if fault, ok := errors.AsType[*gpu.Fault](err); ok && fault.Memory {
+			q.fault.Store(fault)
+		}
+		s.queueFailed(q, err)
+	}})
 	if err != nil {
 		return hsa.StatusOf(err)
 	}
@@ -60,6 +73,90 @@ func (s *system) queueCreate(
 	q.abi().Type = kind
 	*result = register(s, q).handle
 	return success
+}
+
+// The first and the last value of hsa_amd_queue_engine_t.
+const (
+	engineCompute uint32 = 0
+	engineAIE     uint32 = 2
+)
+
+const queueRequestVersion = 1
+
+// queueRequest is hsa_amd_queue_create_desc_t for a compute queue.
+type queueRequest struct {
+	Version, Flags uint16 // the flags say whose memory holds the ring, which makes no difference here
+	Engine         uint8
+	Reserved       [3]byte
+	Bytes          uint32
+	Priority       uint32
+	OnError        optional[callback]
+	Data           userData
+	Queue          handle
+
+	Units                        optional[uint32]
+	Type, PrivateSize, UnitCount uint32
+	ReservedCompute              [3]uint32
+
+	TrafficClass uint32
+	ReservedEnd  [20]byte
+}
+
+// queuesCreate makes every queue that it can, and returns the first failure.
+func (s *system) queuesCreate(a *agent, list optional[queueRequest], n uint32) hsa.Status {
+	requests, ok := list.slice(n)
+	if !ok || n == 0 {
+		return badArgument
+	}
+	first := success
+	for i := range requests {
+		first = cmp.Or(first, s.createRequested(a, &requests[i]))
+	}
+	return first
+}
+
+func (s *system) createRequested(a *agent, r *queueRequest) hsa.Status {
+	r.Queue = 0
+	switch {
+	case r.Version != queueRequestVersion || r.Priority > priorityHigh || uint32(r.Engine) > engineAIE,
+		r.Reserved != [3]byte{} || r.TrafficClass != 0 || r.ReservedEnd != [20]byte{}:
+		return badArgument
+	case uint32(r.Engine) != engineCompute:
+		return hsa.StatusQueueCreation
+	case r.Bytes%hsa.PacketSize != 0 || r.ReservedCompute != [3]uint32{} || (r.Units == 0) != (r.UnitCount == 0),
+		!r.OnError.allows(uint64(r.OnError)) || !r.Units.allows(uint64(r.Units)):
+		return badArgument
+	}
+	q := &queue{agent: a, onError: closure{callback(r.OnError), r.Data}}
+	if status := q.setUnits(r.UnitCount, r.Units); status != success {
+		return status
+	}
+	return s.startQueue(q, r.Bytes/hsa.PacketSize, r.Type, &r.Queue)
+}
+
+const countedQueueSize = 16384 // ROCr's
+
+// countedQueueAcquire never shares a queue, which ROCr does only because a card has few.
+func (s *system) countedQueueAcquire(
+	a *agent, kind, priority uint32, onError optional[callback], data userData, _ ignored, result *handle,
+) hsa.Status {
+	switch {
+	case !a.isGPU():
+		return hsa.StatusInvalidAgent
+	case priority > priorityHigh:
+		return badArgument
+	case kind != hsa.QueueTypeMulti:
+		return hsa.StatusQueueCreation
+	}
+	q := &queue{agent: a, onError: closure{callback(onError), data}, counted: true}
+	return s.startQueue(q, countedQueueSize, kind, result)
+}
+
+func (s *system) countedQueueRelease(q *queue) hsa.Status {
+	if !q.counted {
+		return hsa.StatusError
+	}
+	return s.queueDestroy(q)
 }
 
 func (s *system) softQueueCreate(
@@ -103,6 +200,41 @@ func (*system) queueInactivate(q *queue) hsa.Status {
 var queueAttributes = attributes[*queue]{
 	{0, "HSA_AMD_QUEUE_INFO_AGENT", func(q *queue) any { return q.agent.handle }},
 	{1, "HSA_AMD_QUEUE_INFO_DOORBELL_ID", func(q *queue) any { return q.abi().Doorbell }},
+	{2, "HSA_QUEUE_INFO_USE_COUNT", func(q *queue) any { return q.useCount() }},
+	{3, "HSA_QUEUE_INFO_HW_ID", func(q *queue) any { return uint32(q.abi().ID) }},
+	{4, "HSA_AMD_QUEUE_INFO_PREFETCH_METADATA_DISPATCH_PKT_VERSION_MAJOR", noMetadata},
+	{5, "HSA_AMD_QUEUE_INFO_PREFETCH_METADATA_DISPATCH_PKT_VERSION_MINOR", noMetadata},
+	{6, "HSA_AMD_QUEUE_INFO_PREFETCH_METADATA_BARRIER_PKT_VERSION_MAJOR", noMetadata},
+	{7, "HSA_AMD_QUEUE_INFO_PREFETCH_METADATA_BARRIER_PKT_VERSION_MINOR", noMetadata},
+	{8, "HSA_AMD_QUEUE_INFO_PREFETCH_METADATA_RING_BUFFER", uint64(0)},
+	{9, "HSA_AMD_QUEUE_INFO_PROPERTIES", [8]byte{}},
+	{10, "HSA_AMD_QUEUE_INFO_VM_FAULT_STATUS", func(q *queue) any { return q.fault.Load() != nil }},
+	{11, "HSA_AMD_QUEUE_INFO_VM_FAULT_ADDRESS", func(q *queue) any { addr, _ := q.memoryFault(); return addr }},
+	{12, "HSA_AMD_QUEUE_INFO_VM_FAULT_REASON", func(q *queue) any { _, reason := q.memoryFault(); return reason }},
+	{13, "HSA_AMD_QUEUE_INFO_ENGINE_TYPE", engineCompute},
+	{15, "HSA_AMD_QUEUE_INFO_READ_POINTER", func(q *queue) any {
+		return q.handle + handle(unsafe.Offsetof(q.abi().ReadIndex))
+	}},
+	{16, "HSA_AMD_QUEUE_INFO_WRITE_POINTER", func(q *queue) any {
+		return q.handle + handle(unsafe.Offsetof(q.abi().WriteIndex))
+	}},
+}
+
+// noMetadata is the version that says that a queue has no ring of metadata packets.
+const noMetadata uint8 = 0xff
+
+func (q *queue) useCount() uint32 {
+	if q.counted {
+		return 1
+	}
+	return math.MaxUint32
+}
+
+func (q *queue) memoryFault() (addr uint64, reason uint32) {
+	if fault := q.fault.Load(); fault != nil {
+		return fault.Address, pageNotPresent
+	}
+	return 0, 0
 }
 
 // queueSetPriority takes the hint and does nothing with it. No result may depend on priority.
@@ -113,8 +245,12 @@ func (*system) queueSetPriority(_ *queue, priority uint32) hsa.Status {
 	return success
 }
 
-// queueSetUnits only keeps a record: compute units are not tied to cores.
 func (*system) queueSetUnits(q *queue, units uint32, list optional[uint32]) hsa.Status {
+	return q.setUnits(units, list)
+}
+
+// setUnits only keeps a record: compute units are not tied to cores.
+func (q *queue) setUnits(units uint32, list optional[uint32]) hsa.Status {
 	mask, ok := list.slice(units / 32)
 	if !ok || units%32 != 0 {
 		return badArgument
@@ -139,30 +275,5 @@ func (*system) queueGetUnits(q *queue, units uint32, list optional[uint32]) hsa.
 			mask[word] |= bit
 		}
 	}
-	return success
-}
-
-func (*system) setProfilerEnabled(q *queue, enable int32) hsa.Status {
-	if q.soft == nil {
-		return hsa.StatusInvalidQueue
-	}
-	q.soft.SetProfiling(enable != 0)
-	return success
-}
-
-func (*system) getDispatchTime(a *agent, signal *soft.Signal, times *[2]uint64) hsa.Status {
-	if !a.isGPU() {
-		return hsa.StatusInvalidAgent
-	}
-	times[0], times[1] = signal.Times()
-	return success
-}
-
-// convertTick converts a reading of the constant-rate clock of kernels, which starts with the system clock.
-func (s *system) convertTick(a *agent, tick uint64, result *uint64) hsa.Status {
-	if !a.isGPU() {
-		return hsa.StatusInvalidAgent
-	}
-	*result = tick * (s.runtime.Info().TimestampHz / a.info.TimestampHz)
 	return success
 }

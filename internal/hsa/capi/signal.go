@@ -91,6 +91,11 @@ func (*system) signalValuePointer(signal *soft.Signal, result *uint64) hsa.Statu
 
 const signalValueOffset = 8
 
+func (*system) signalGetEventID(signal *soft.Signal, result *uint32) hsa.Status {
+	*result = mem.At[hsa.SignalABI](uint64(signal.Handle())).EventID
+	return success
+}
+
 // Notify follows a change that C code has made to the value of a signal, if its attention word asks for it. The signal
 // may be gone by now with nobody at fault: a waiter that was polling may have seen the change and destroyed it.
 func (l *Library) Notify(h hsa.SignalHandle) {

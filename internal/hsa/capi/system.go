@@ -34,6 +34,10 @@ const (
 	versionMinor uint16 = 1
 )
 
+// amdVersionMinor is that of AMD's extensions. Later functions are here too, but 1.15 promises an event at shutdown,
+// which handlers that were written before it would take for a fault.
+const amdVersionMinor uint16 = 14
+
 // system is everything that lives from the first hsa_init to the last hsa_shut_down.
 type system struct {
 	*Library
@@ -175,7 +179,9 @@ var systemAttributes = attributes[*system]{
 	{0x205, "HSA_AMD_SYSTEM_INFO_VIRTUAL_MEM_API_SUPPORTED", false},
 	{0x206, "HSA_AMD_SYSTEM_INFO_XNACK_ENABLED", func(s *system) any { return s.runtime.XNACK() }},
 	{0x207, "HSA_AMD_SYSTEM_INFO_EXT_VERSION_MAJOR", uint16(1)},
-	{0x208, "HSA_AMD_SYSTEM_INFO_EXT_VERSION_MINOR", uint16(6)},
+	{0x208, "HSA_AMD_SYSTEM_INFO_EXT_VERSION_MINOR", amdVersionMinor},
+	{0x209, "HSA_AMD_SYSTEM_INFO_FABRIC_HANDLES_SUPPORTED", false},
+	{0x20A, "HSA_AMD_SYSTEM_INFO_HOST_ALLOC_DMA_BUF_SUPPORTED", false},
 }
 
 func (s *system) systemGetInfo(attribute uint32, value address) hsa.Status {
@@ -266,4 +272,7 @@ func (s *system) getExtensionTable(extension, major, minor uint16, table address
 	return s.getMajorExtensionTable(extension, major, 8*loaderTableLengths[minor], table)
 }
 
-func (*system) unsupported() hsa.Status { return hsa.StatusError }
+// enableLogging accepts the request. ROCr logs the packets that it sends itself, and this library sends none.
+func (*system) enableLogging(_ address, _ ignored) hsa.Status { return success }
+
+func (*system) unsupported() hsa.Status { return hsa.StatusNotSupported }

@@ -65,7 +65,64 @@ func (c *copies) stop() {
 // StartCopy carries out a copy once each of after has been zero, and then decrements completion. It calls onError, on
 // any goroutine, if a copy that it accepted cannot be finished.
 func (r *Runtime) StartCopy(c Copy, after []*Signal, completion *Signal, onError func(error)) error {
+	return r.startCopy(c, after, completion, onError, nil)
+}
+
+// Batch is one or more copies that complete a signal once, when all are done.
+type Batch struct {
+	Copies     []Copy
+	Completion *Signal
+}
+
+// StartBatches is StartCopy for each batch. If any copy is out of bounds, none starts.
+func (r *Runtime) StartBatches(batches []Batch, after []*Signal, onError func(error)) error {
+	for _, b := range batches {
+		for _, c := range b.Copies {
+			r.resolveAliases(&c)
+			if err := r.checkCopy(&c); err != nil {
+				return err
+			}
+		}
+	}
+	for _, b := range batches {
+		if err := r.startBatch(b, after, onError); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// startBatch has the last copy wait for a signal that counts the others, so observers see ordinary copies.
+func (r *Runtime) startBatch(b Batch, after []*Signal, onError func(error)) error {
+	last := len(b.Copies) - 1
+	if last == 0 {
+		return r.StartCopy(b.Copies[0], after, b.Completion, onError)
+	}
+	others, err := r.newSignal(int64(last), nil)
+	if err != nil {
+		return err
+	}
+	for i := 0; i < last && err == nil; i++ {
+		err = r.StartCopy(b.Copies[i], after, others, onError)
+	}
+	if err == nil {
+		err = r.startCopy(b.Copies[last], []*Signal{others}, b.Completion, onError, others)
+	}
+	if err != nil {
+		others.Destroy()
+	}
+	return err
+}
+
+// startCopy destroys owned, unless it is nil, once the copy no longer waits.
+func (r *Runtime) startCopy(c Copy, after []*Signal, completion *Signal, onError func(error), owned *Signal) error {
 	r.resolveAliases(&c)
+	do := func() error {
+		if owned != nil {
+			owned.Destroy()
+		}
+		return r.copy(c)
+	}
 	inline := c.Rows == 1 && c.Slices == 1 && c.Width <= inlineCopy && r.scheduler == nil &&
 		!slices.ContainsFunc(after, func(s *Signal) bool { return s.Load() != 0 })
 	if !inline || r.Observed() {
@@ -75,7 +132,7 @@ func (r *Runtime) StartCopy(c Copy, after []*Signal, completion *Signal, onError
 	}
 	ctx, work := r.copies.ctx, r.observers.acceptCopy(Work{Kind: CopyWork, Copy: c, Completion: completion}, after)
 	if inline {
-		return r.move(ctx, work, nil, completion, func() error { return r.copy(c) })
+		return r.move(ctx, work, nil, completion, do)
 	}
 	r.copies.mu.Lock()
 	defer r.copies.mu.Unlock()
@@ -84,7 +141,7 @@ func (r *Runtime) StartCopy(c Copy, after []*Signal, completion *Signal, onError
 		return errClosed
 	}
 	r.copies.running.Go(func() {
-		if err := r.move(ctx, work, after, completion, func() error { return r.copy(c) }); err != nil && ctx.Err() == nil {
+		if err := r.move(ctx, work, after, completion, do); err != nil && ctx.Err() == nil {
 			go onError(err) // which may close the runtime
 		}
 	})
