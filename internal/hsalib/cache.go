@@ -1,9 +1,12 @@
 package hsalib
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -43,9 +46,15 @@ func findInCache(ctx context.Context, building func(dir string)) (string, error)
 	if err != nil {
 		return "", err
 	}
-	name := "libhsa-" + key
+	return findOrBuild(ctx, "libhsa-"+key, building, Build)
+}
+
+// findOrBuild returns the directory of that name in the cache, which it builds if it is missing or damaged.
+func findOrBuild(
+	ctx context.Context, name string, building func(dir string), build func(ctx context.Context, dir string) error,
+) (string, error) {
 	for root := range roots {
-		if dir := filepath.Join(root, name); isComplete(dir) {
+		if dir := filepath.Join(root, name); isIntact(dir) {
 			_ = os.Chtimes(dir, time.Time{}, time.Now()) // a cache that is read-only is not trimmed either
 			return dir, nil
 		}
@@ -61,25 +70,77 @@ func findInCache(ctx context.Context, building func(dir string)) (string, error)
 	}
 	defer unlock()
 	dir := filepath.Join(root, name)
-	if isComplete(dir) {
+	if isIntact(dir) {
 		return dir, nil
 	}
 	trim(root)
 
-	// The directory appears whole or not at all, so those who find it need no lock.
 	building(dir)
 	draft, err := os.MkdirTemp(root, "libhsa-draft-")
 	if err != nil {
 		return "", err
 	}
 	defer os.RemoveAll(draft)
-	if err := Build(ctx, draft); err != nil {
+	if err := build(ctx, draft); err != nil {
 		return "", err
 	}
-	return dir, errors.Join(os.Chmod(draft, 0o755), os.RemoveAll(dir), os.Rename(draft, dir))
+	return dir, publish(draft, dir)
 }
 
-func isComplete(dir string) bool { return exists(dir, Name) && exists(dir, coreName) }
+// manifestName is the file that says what a build in the cache was like when it was made.
+const manifestName = "manifest"
+
+// describe returns the manifest of what is in dir now. It looks for accidents, so a CRC serves, and takes a millisecond.
+func describe(dir string) ([]byte, error) {
+	var manifest []byte
+	for _, name := range []string{Name, coreName, probeName} {
+		file, err := os.Open(filepath.Join(dir, name))
+		if err != nil {
+			return nil, err
+		}
+		sum := crc32.NewIEEE()
+		size, err := io.Copy(sum, file)
+		if err := errors.Join(err, file.Close()); err != nil {
+			return nil, err
+		}
+		manifest = fmt.Appendf(manifest, "%s %d %08x\n", name, size, sum.Sum32())
+	}
+	target, err := os.Readlink(filepath.Join(dir, plainName))
+	return fmt.Appendf(manifest, "%s -> %s\n", plainName, target), err
+}
+
+func isIntact(dir string) bool {
+	now, err := describe(dir)
+	return err == nil && holds(filepath.Join(dir, manifestName), now)
+}
+
+func holds(path string, content []byte) bool {
+	found, err := os.ReadFile(path)
+	return err == nil && bytes.Equal(found, content)
+}
+
+// publish moves a build to its place, file by file, so a running program that has yet to load the core never misses it.
+// Those who look meanwhile find no match with the manifest, and wait for the lock.
+func publish(draft, dir string) error {
+	manifest, err := describe(draft)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(draft, manifestName), manifest, 0o644); err != nil {
+		return err
+	}
+	if !makeWritable(dir) {
+		if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o755)); err != nil {
+			return err
+		}
+	}
+	for _, name := range []string{coreName, probeName, Name, plainName, manifestName} {
+		if err := os.Rename(filepath.Join(draft, name), filepath.Join(dir, name)); err != nil {
+			return fmt.Errorf("%w; remove %s", err, dir)
+		}
+	}
+	return nil
+}
 
 func trim(root string) {
 	builds, _ := os.ReadDir(root)

@@ -2,8 +2,11 @@
 package hsalib
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -50,6 +53,8 @@ type System struct {
 	GPUs   int
 }
 
+const skipAbortVariable = "HIP_SKIP_ABORT_ON_GPU_ERROR"
+
 // Environment returns env with what makes a program and its children use the library in dir.
 func Environment(env []string, dir string, system System) ([]string, error) {
 	dir, err := loadable(dir)
@@ -62,6 +67,8 @@ func Environment(env []string, dir string, system System) ([]string, error) {
 	e.add("LD_LIBRARY_PATH", dir, true)
 	// AddressSanitizer refuses to start after a preloaded library, in case that replaces malloc. This one does not.
 	e.add("ASAN_OPTIONS", "verify_asan_link_order=0", true)
+	// HIP 7 goes on after a kernel's fault unless core files are on, and a test that ignores statuses would pass.
+	e.set(skipAbortVariable, cmp.Or(e.get(skipAbortVariable), "0"))
 	e.set(capi.TargetVariable, system.Target)
 	e.set(capi.GPUsVariable, strconv.Itoa(system.GPUs))
 	if list, err := targetList(system); err == nil {
@@ -117,7 +124,12 @@ func loadable(dir string) (string, error) {
 		return "", err
 	}
 	for _, name := range []string{Name, plainName} {
-		if err := os.Symlink(filepath.Join(dir, Name), filepath.Join(links, name)); err != nil && !os.IsExist(err) {
+		link, library := filepath.Join(links, name), filepath.Join(dir, Name)
+		if target, _ := os.Readlink(link); target == library {
+			continue
+		}
+		draft := link + "." + rand.Text()
+		if err := errors.Join(os.Symlink(library, draft), os.Rename(draft, link)); err != nil {
 			return "", err
 		}
 	}
@@ -132,11 +144,12 @@ func targetList(system System) (string, error) {
 	}
 	processor, _, _ := strings.Cut(system.Target, ":")
 	path := filepath.Join(root, fmt.Sprintf("targets-%s-%d.lst", processor, system.GPUs))
-	if exists(path) {
+	list := []byte(strings.Repeat(processor+"\n", system.GPUs))
+	if holds(path, list) {
 		return path, nil
 	}
 	draft := path + "." + strconv.Itoa(os.Getpid())
-	if err := os.WriteFile(draft, []byte(strings.Repeat(processor+"\n", system.GPUs)), 0o644); err != nil {
+	if err := os.WriteFile(draft, list, 0o644); err != nil {
 		return "", err
 	}
 	return path, os.Rename(draft, path)
