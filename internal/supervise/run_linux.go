@@ -18,7 +18,7 @@ var passed = []syscall.Signal{
 	unix.SIGWINCH, unix.SIGIO, unix.SIGPWR,
 }
 
-const firstRealTime, lastRealTime = syscall.Signal(35), syscall.Signal(64)
+const firstRealTime, lastRealTime = syscall.Signal(34), syscall.Signal(64)
 
 // Run runs a program in this process group, with these streams, and returns its exit status. If a signal ends the
 // program, the same signal ends this process. It calls ended before either. It takes over the process's signals and its
