@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -17,12 +18,17 @@ import (
 
 const kernels = "../../internal/hsa/soft/testdata/kernels.co"
 
-// scenarios are those of testdata/api.c, each with its exit status and all that it prints.
-var scenarios = []struct {
+// A scenario is one of a program in testdata, with its exit status and all that it prints.
+type scenario struct {
 	name   string
-	status int
+	status int // a signal that ends it counts as negative
 	output string
-}{
+}
+
+const aborted = -int(syscall.SIGABRT)
+
+// scenarios are those of testdata/api.c.
+var scenarios = []scenario{
 	{"lifetime", 0, ``},
 	{"agents", 0, `doorbell: invalid-argument: hsa_agent_get_info was given a pointer to 0x100.., .*\n`},
 	{"memory", 0, `doorbell: out-of-bounds: copy of 104 bytes from .* buffer of 100 bytes .*\n.* 4 bytes to 0x10000 .*\n`},
@@ -31,20 +37,19 @@ var scenarios = []struct {
 	{"signals", 0, ``},
 	{"queues", 0, `doorbell: invalid-packet: packet 0 of queue \d+: the dispatch has no dimensions\n`},
 	{"loader", 0, `doorbell: load: .*\ndoorbell: load: a CPU agent runs no code objects\n`},
-	{"forks", 0, `doorbell: init: a process that was forked after hsa_init cannot use the GPU\n`},
+	{"forks", 0, forkLine},
 	{"manners", 0, ``},
 	{"handled_fault", 0, `doorbell: out-of-bounds: kernel store: .* 0x1230, .*\n`},
-	{"overrun", 134, `before the faultdoorbell: out-of-bounds: kernel store: .* 0 bytes past .* buffer of 80 bytes .*\n`},
-	{"use_after_free", 134, `doorbell: use-after-free: kernel store: .* offset 8 of .* buffer of 100000 bytes .*\n`},
-	{"overrun_after_reuse", 134, `doorbell: out-of-bounds: kernel store: .* 0 bytes past .* of 80000 bytes .*\n`},
-	{"crash_in_callback", -1, ``}, // ended by the signal
-	{"bad_packet", 134, `doorbell: invalid-packet: .*\n`},
-	{"stale_wait", 134, `doorbell: signal-misuse: .* not a live signal\n`},
-	{"wild_store", 134, `.* 0x1200, which is not a signal\ndoorbell: signal-misuse: the program stored to 0x1200, .*\n`},
+	{"overrun", aborted, `before the faultdoorbell: out-of-bounds: kernel store: .* 0 bytes past .* buffer of 80 bytes .*\n`},
+	{"use_after_free", aborted, `doorbell: use-after-free: kernel store: .* offset 8 of .* buffer of 100000 bytes .*\n`},
+	{"overrun_after_reuse", aborted, `doorbell: out-of-bounds: kernel store: .* 0 bytes past .* of 80000 bytes .*\n`},
+	{"crash_in_callback", -int(syscall.SIGSEGV), ``},
+	{"bad_packet", aborted, `doorbell: invalid-packet: .*\n`},
+	{"stale_wait", aborted, `doorbell: signal-misuse: .* not a live signal\n`},
+	{"wild_store", aborted, `.* 0x1200, which is not a signal\ndoorbell: signal-misuse: the program stored to 0x1200, .*\n`},
 	{"stale_queue", 0, `doorbell: invalid-argument: the program used 0x\w+, which is not a live queue\n`},
-	{"protected_copy", 134, `doorbell: out-of-bounds: a copy touched 0x\w+, where the memory is protected.*\n`},
+	{"protected_copy", aborted, `doorbell: out-of-bounds: a copy touched 0x\w+, which the program has unmapped or protected.*\n`},
 	{"wrong_orders", 0, ``},
-	{"handlers", 0, ``},
 	{"main_exits", 0, `last thread\nat exit\n`},
 	{"main_exits_first", 0, `last thread\nat exit\n`},
 }
@@ -55,6 +60,9 @@ func TestLibrary(t *testing.T) {
 	amd, _ := filepath.Glob("/usr/lib/*/" + hsalib.Name)
 	if _, err := os.Stat("/usr/include/hsa/hsa.h"); err != nil || len(amd) == 0 {
 		testenv.Missing(t, "libhsa-runtime-dev is not installed")
+	}
+	if err := syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}); err != nil {
+		t.Fatal(err)
 	}
 	dir := t.TempDir()
 	if err := hsalib.Build(t.Context(), dir); err != nil {
@@ -90,16 +98,24 @@ func TestLibrary(t *testing.T) {
 		makeCalls(t, calls, env, misuseWithoutStatus(exports(t, filepath.Join(dir, hsalib.Name))))
 	})
 	for _, s := range scenarios {
-		t.Run(s.name, func(t *testing.T) {
-			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-			defer cancel()
-			cmd := exec.CommandContext(ctx, program, s.name, kernels)
-			cmd.Env = env
-			out, err := cmd.CombinedOutput()
-			if cmd.ProcessState.ExitCode() != s.status || !regexp.MustCompile(`^`+s.output+`$`).Match(out) {
-				t.Errorf("got %v and\n%s\nwant status %d and\n%s", err, out, s.status, s.output)
-			}
-		})
+		t.Run(s.name, func(t *testing.T) { s.run(t, program, env) })
+	}
+	t.Run("process", func(t *testing.T) { testProcess(t, compile("process"), env) })
+}
+
+func (s scenario) run(t *testing.T, program string, env []string) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, program, s.name, kernels)
+	cmd.Env, cmd.WaitDelay = env, time.Second
+	out, err := cmd.CombinedOutput()
+	status := cmd.ProcessState.ExitCode()
+	if wait, _ := cmd.ProcessState.Sys().(syscall.WaitStatus); wait.Signaled() {
+		status = -int(wait.Signal())
+	}
+	if status != s.status || !regexp.MustCompile(`^`+s.output+`$`).Match(out) {
+		t.Errorf("got %v and\n%s\nwant status %d and\n%s", err, out, s.status, s.output)
 	}
 }
 

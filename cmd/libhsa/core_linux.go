@@ -1,7 +1,7 @@
 package main
 
 /*
-#include <stdint.h>
+#include "bridge.h"
 */
 import "C"
 
@@ -10,9 +10,15 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa/capi"
 )
 
-// These are the functions of struct core in front/front.h.
+// These are the functions of struct core in bridge.h.
 
-var library = capi.New(host{})
+var (
+	library = capi.New(host{})
+	front   *C.struct_front
+)
+
+//export doorbellStart
+func doorbellStart(functions *C.struct_front) { front = functions }
 
 //export doorbellCall
 func doorbellCall(name *C.char, args C.uintptr_t) uint32 {
@@ -31,8 +37,9 @@ func doorbellObserve(event uint32, subject, detail uint64) uint64 {
 }
 
 //export doorbellWait
-func doorbellWait(signal uint64, condition uint32, value int64, timeout uint64) int64 {
-	return library.Wait(hsa.SignalHandle(signal), hsa.Condition(condition), value, timeout)
+func doorbellWait(signal uint64, condition uint32, value int64, timeout uint64, interrupted *bool) (observed int64) {
+	observed, *interrupted = library.Wait(hsa.SignalHandle(signal), hsa.Condition(condition), value, timeout)
+	return observed
 }
 
 //export doorbellKnows

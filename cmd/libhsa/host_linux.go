@@ -8,14 +8,15 @@ package main
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "front/float_mode.h"
+#include "bridge.h"
 
-// A callback must not change how the thread, which may be one of Go's, does arithmetic.
-static uint64_t call(uint64_t function, uint64_t a, uint64_t b, uint64_t c, uint64_t d) {
-  uint64_t result = ((uint64_t(*)(uint64_t, uint64_t, uint64_t, uint64_t))function)(a, b, c, d);
-  reset_float_mode();
-  return result;
+static uint64_t call(const struct front *front, uint64_t function, uint64_t a, uint64_t b, uint64_t c, uint64_t d) {
+  return front->call(function, a, b, c, d);
 }
+
+static void call_abort(const struct front *front) { front->call((uint64_t)abort, 0, 0, 0, 0); }
+
+static void pause_briefly(const struct front *front) { front->call((uint64_t)usleep, 1000, 0, 0, 0); }
 
 static uintptr_t own_function(const char *library, const char *name) {
   void *front = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
@@ -58,7 +59,7 @@ import (
 type host struct{}
 
 func (host) Call(function uint64, args [4]uint64) uint64 {
-	return uint64(C.call(C.uint64_t(function),
+	return uint64(C.call(front, C.uint64_t(function),
 		C.uint64_t(args[0]), C.uint64_t(args[1]), C.uint64_t(args[2]), C.uint64_t(args[3])))
 }
 
@@ -74,7 +75,9 @@ func (host) Thread() uint64 { return uint64(syscall.Gettid()) }
 
 func (host) Flush() { C.flush() }
 
-func (host) Exit(status int) { C._exit(C.int(status)) }
+func (host) Abort() { C.call_abort(front) }
+
+func (host) Pause() { C.pause_briefly(front) }
 
 func (host) WatchExit() { C.watch_exit() }
 

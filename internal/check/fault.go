@@ -13,6 +13,7 @@ import (
 // fixes says what to do about a bad access, by the first entry whose words are in its description.
 var fixes = []struct{ words, fix string }{
 	{"no longer pinned", "keep the memory pinned until the work that uses it is complete"},
+	{"unmapped or protected", "keep the memory mapped, with the rights that it had, until it is unpinned and unused"},
 	{"a freed allocation", "free it only when the work that uses it is complete, and keep no pointer to it"},
 	{"null pointer", "pass the kernel a pointer to memory that has been allocated"},
 	{"read-only", "do not write to constants or to code"},
@@ -39,7 +40,9 @@ func DescribeFault(err error) report.Report {
 			r.Message += ", " + f.Bounds
 			_, access, _ := strings.Cut(f.Reason, " ")
 			side.Action, _, _ = strings.Cut(access, " at ")
-			side.WorkItem = &f.WorkItem
+			if !f.Unmapped {
+				side.WorkItem = &f.WorkItem
+			}
 		} else {
 			r.Kind, r.Fix, side.Action = report.Trap, fixTrap, fmt.Sprint("end of wave ", f.Wave)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"syscall"
 
 	"github.com/doorbell/doorbell/internal/gpu/ir"
 	"github.com/doorbell/doorbell/internal/gpu/isa"
@@ -32,6 +33,8 @@ func (c *Code) compile(ctx context.Context, p *compiled, key programKey, kernel 
 		program, f, err := c.compileRegion(ctx, key, kernel, lift.MaxInstructions>>(cutShift*cuts))
 		if errors.Is(err, errTooHard) {
 			continue
+		} else if errors.Is(err, syscall.ENOMEM) {
+			return fmt.Errorf("%w: %w", ErrOutOfMemory, err)
 		} else if err != nil {
 			return err
 		}

@@ -155,7 +155,8 @@ func (r *run) prepare() error {
 	case r.GroupSegmentSize > wave.MaxShared:
 		return fmt.Errorf("%d bytes of shared memory; the limit is %d", r.GroupSegmentSize, wave.MaxShared)
 	case r.PrivateSegmentSize > maxPrivateSize:
-		return fmt.Errorf("%d bytes of scratch memory a work-item; the limit is %d", r.PrivateSegmentSize, maxPrivateSize)
+		return fmt.Errorf("%w: %d bytes of scratch memory a work-item; the limit is %d",
+			ErrOutOfMemory, r.PrivateSegmentSize, maxPrivateSize)
 	}
 	if err := r.readDescriptor(); err != nil {
 		return err

@@ -31,6 +31,9 @@ type Fault struct {
 	Address  uint64
 	WorkItem [3]uint32
 	Bounds   string // how the address stands to the nearest memory that the kernel may touch
+
+	// Unmapped is set if the host has unmapped or protected the memory. PC and WorkItem are not known then.
+	Unmapped bool
 }
 
 func (f *Fault) Error() string {
@@ -40,6 +43,9 @@ func (f *Fault) Error() string {
 		fmt.Fprintf(&out, ", %s", f.Bounds)
 	}
 	fmt.Fprintf(&out, " (group %d,%d,%d", f.Group[0], f.Group[1], f.Group[2])
+	if f.Unmapped {
+		return out.String() + ")"
+	}
 	if f.Memory {
 		fmt.Fprintf(&out, ", work-item %d,%d,%d", f.WorkItem[0], f.WorkItem[1], f.WorkItem[2])
 	} else {
@@ -56,8 +62,8 @@ func (w *worker) locate(cause *wave.Fault) *Fault {
 		Kernel: w.run.Kernel, Wave: int(g.Current.Index), PC: cause.PC, Offset: int64(cause.PC - w.run.entry.pc),
 		Reason: cause.Reason, Memory: cause.Memory, Address: cause.Address,
 	}
+	f.Group = w.groupID()
 	for axis := range 3 {
-		f.Group[axis] = uint32(g.Params[ir.GroupX+ir.Parameter(axis)])
 		f.WorkItem[axis] = g.Current.WorkItem[axis][cause.Lane]
 	}
 	switch {
@@ -70,6 +76,30 @@ func (w *worker) locate(cause *wave.Fault) *Fault {
 		f.Bounds = describeNearest(g.Memory, cause.Address)
 	}
 	return f
+}
+
+func (w *worker) groupID() (id [3]uint32) {
+	for axis := range id {
+		id[axis] = uint32(w.group.Params[ir.GroupX+ir.Parameter(axis)])
+	}
+	return id
+}
+
+// explainPanic tells a segmentation fault in memory that kernels may touch from a mistake in an engine. Checking for
+// that beforehand would cost a system call for each access.
+func (w *worker) explainPanic(cause any) error {
+	if fault, ok := cause.(interface{ Addr() uintptr }); ok {
+		address := uint64(fault.Addr())
+		if region, ok := w.group.Memory.Find(address, 1); ok {
+			return &Fault{
+				Kernel: w.run.Kernel, Group: w.groupID(), Memory: true, Unmapped: true, Address: address,
+				Reason: fmt.Sprintf("failed access at address %#x", address),
+				Bounds: fmt.Sprintf("at offset %d of the %v, which the program has unmapped or protected",
+					address-region.Base, region),
+			}
+		}
+	}
+	return fmt.Errorf("kernel %s: internal error in running it: %v", w.run.Kernel, cause)
 }
 
 // nullPage is how far past a null pointer an access is still blamed on it.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/bits"
 	"math/rand/v2"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -155,9 +156,10 @@ func (w *worker) checkCode() error {
 func (w *worker) runGroups() (err error) {
 	r, g := w.run, w.group
 	// A mistake in an engine must cost the caller a dispatch, not the process.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
-			w.broken, err = true, fmt.Errorf("kernel %s: internal error in running it: %v", r.Kernel, cause)
+			w.broken, err = true, w.explainPanic(cause)
 		}
 	}()
 	if err := w.hold(); err != nil {

@@ -41,7 +41,8 @@ func Build(ctx context.Context, dir string) error {
 		return err
 	}
 	// The front goes first, since it is quick and shows whether the C compiler works.
-	err = compile(Name, "atomics.c", "core.c", "entries.c", "handles.c", "main_thread.c", "rehearsal.c", "-pthread",
+	err = compile(Name, "atomics.c", "callers.c", "core.c", "entries.c", "faults.c", "fork.c", "handles.c",
+		"interpose.c", "main_thread.c", "rehearsal.c", "threads.c", "-pthread", "-fvisibility=hidden",
 		"-Wl,--version-script=exports.map,-z,nodelete,--disable-new-dtags,-rpath,$ORIGIN")
 	if err == nil {
 		err = compile(probeName, "rocminfo.c")
@@ -49,12 +50,15 @@ func Build(ctx context.Context, dir string) error {
 	if err != nil {
 		return fmt.Errorf("%w\nThe C compiler must work, with the C library's headers (Debian: gcc libc6-dev)", err)
 	}
-	// Go must not preempt by signals: the host may take away a thread's signal stack, as Catch2 does after each test.
+	// Go must not preempt by signals, which are the program's.
 	const linkerFlags = "-ldflags=-w -X runtime.godebugDefault=asyncpreemptoff=1"
 	_, err = goCommand(ctx, source, "build", "-buildmode=c-shared", "-mod=readonly", "-trimpath", "-buildvcs=false",
 		linkerFlags, "-o", filepath.Join(dir, coreName), "./cmd/libhsa")
 	if err != nil {
 		return err
+	}
+	if err := disownSignals(filepath.Join(dir, coreName)); err != nil {
+		return fmt.Errorf("%s: %w", coreName, err)
 	}
 	_ = os.Remove(filepath.Join(dir, strings.TrimSuffix(coreName, ".so")+".h")) // cgo's, of no use to anyone
 	if err := os.Symlink(Name, filepath.Join(dir, plainName)); err != nil && !os.IsExist(err) {

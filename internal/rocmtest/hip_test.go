@@ -66,8 +66,8 @@ func TestFaultEndsProgramWithReport(t *testing.T) {
 		for _, name := range []string{"outOfBounds", "useAfterFree", "nullPointer", "pageableMemory", "failedAssertion"} {
 			t.Run(name, func(t *testing.T) {
 				o := job{program: program, args: []string{name}}.run(t)
-				if o.state.Success() || endedBy(o, syscall.SIGSEGV) || endedBy(o, syscall.SIGBUS) {
-					t.Errorf("want a failing status, and no crash")
+				if !endedBy(o, syscall.SIGABRT) {
+					t.Errorf("want SIGABRT")
 				}
 				if !strings.Contains(o.stderr, reportPrefix) || !strings.Contains(o.stdout, "expect ") {
 					t.Errorf("want a report, and what to expect of it")
@@ -84,9 +84,8 @@ func TestFaultEndsProgramWithReport(t *testing.T) {
 	})
 }
 
-// endedBy also knows the shell's way to pass on a child's death.
 func endedBy(o outcome, signal syscall.Signal) bool {
-	return o.state.Sys().(syscall.WaitStatus).Signal() == signal || o.state.ExitCode() == 128+int(signal)
+	return o.state.Sys().(syscall.WaitStatus).Signal() == signal
 }
 
 // BenchmarkTrivialProgram times a whole process, from doorbell exec to its exit.

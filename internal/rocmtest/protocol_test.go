@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/testenv"
@@ -27,7 +28,7 @@ func protocolJob(t *testing.T, name, twin string, env ...string) job {
 
 func TestProtocolMistakes(t *testing.T) {
 	t.Parallel()
-	const goesOn, ended = 66, 134
+	const goesOn, ended = 66, -1 // the second is by SIGABRT
 	const cleared = `invalid-packet: a slot stopped being INVALID .* it was cleared`
 	const needed = `signal-misuse: signal 0x\w+ was destroyed while it was still needed\n +`
 	const cycle = `deadlock: work waits in a cycle.*\n` +
@@ -84,6 +85,7 @@ func TestProtocolMistakes(t *testing.T) {
 			t.Parallel()
 			o := protocolJob(t, name, "faulty", "DOORBELL_CHECK=1").run(t)
 			if o.state.ExitCode() != want.status || want.status != ended && o.stdout != "PASS\n" ||
+				want.status == ended && !endedBy(o, syscall.SIGABRT) ||
 				!regexp.MustCompile(`^`+reportPrefix+want.report).MatchString(o.stderr) {
 				t.Errorf("want status %d and a first report like\n%s\ngot %v", want.status, want.report, o)
 			}

@@ -3,12 +3,11 @@
 #include "handles.h"
 
 #include <sched.h>
-#include <time.h>
 
 #define ORDER __ATOMIC_SEQ_CST
 
 // Each macro gives a function its names: one for each memory order, as HSA 1.0 and 1.1 spell them.
-#define NAME(function, name) __typeof__(function) hsa_##name __attribute__((alias(#function)));
+#define NAME(function, name) EXPORT __typeof__(function) hsa_##name __attribute__((alias(#function)));
 #define ACQUIRING(f) NAME(f, f##_relaxed) NAME(f, f##_acquire) NAME(f, f##_scacquire)
 #define RELEASING(f) NAME(f, f##_relaxed) NAME(f, f##_release) NAME(f, f##_screlease)
 #define UPDATING(f) \
@@ -24,9 +23,11 @@ static int64_t announce(uint64_t signal, int64_t result) {
   if (is_signal(signal) && !__atomic_load_n((uint32_t *)(signal + SIGNAL_ATTENTION_OFFSET), ORDER)) return result;
   const struct core *core = running_core();
   if (core) {
-    uint64_t mode = reset_float_mode();
+    uint64_t entered = enter_core();
     core->notify(signal);
-    restore_float_mode(mode);
+    leave_core(entered);
+  } else if (forked) {
+    refuse_store(signal, __atomic_load_n(value_of(signal), ORDER));
   }
   return result;
 }
@@ -38,8 +39,8 @@ static _Bool is_observed(void) { return __atomic_load_n(&observed_by_core, __ATO
 static uint64_t observe(uint32_t event, uint64_t subject, uint64_t detail) {
   const struct core *core;
   if (!is_observed() || !(core = running_core())) return 0;
-  uint64_t mode = reset_float_mode(), result = core->observe(event, subject, detail);
-  restore_float_mode(mode);
+  uint64_t entered = enter_core(), result = core->observe(event, subject, detail);
+  leave_core(entered);
   return result;
 }
 
@@ -93,10 +94,9 @@ static int holds(uint32_t condition, int64_t observed, int64_t value) {
   }
 }
 
-static uint64_t nanoseconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+// Returns a value for which a condition holds.
+static int64_t meeting(uint32_t condition, int64_t value) {
+  return condition == CONDITION_NE || condition == CONDITION_LT ? (int64_t)((uint64_t)value - 1) : value;
 }
 
 // How long a waiter polls before it sleeps: a few times what sleeping and waking cost.
@@ -113,11 +113,17 @@ static int64_t await(uint64_t signal, uint32_t condition, int64_t value, uint64_
     if (holds(condition, observed, value)) return observed;
   }
   const struct core *core = running_core();
-  if (waited >= timeout || !core) return observed;
-  uint64_t mode = reset_float_mode();
-  observed = core->wait(signal, condition, value, timeout - waited);
-  restore_float_mode(mode);
-  return observed;
+  // The thread comes back for each POSIX signal, whose handler runs in leave_core and need not return.
+  for (_Bool interrupted = 1; core && interrupted && waited < timeout; waited = nanoseconds() - start) {
+    uint64_t entered = enter_core();
+    observed = core->wait(signal, condition, value, timeout - waited, &interrupted);
+    leave_core(entered);
+    if (holds(condition, observed, value)) break;
+    core = running_core(); // a handler may have forked
+  }
+  if (!forked) return observed;
+  refuse_handle();
+  return meeting(condition, value); // so that a runtime's destructors come to an end
 }
 
 static int64_t signal_wait(uint64_t signal, uint32_t condition, int64_t value, uint64_t timeout, uint32_t hint) {

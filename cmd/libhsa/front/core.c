@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,93 +13,53 @@
 
 static struct core functions;
 static const struct core *running;
-static int forked;
 static char directory[PATH_MAX]; // of this file
 
 const struct core *running_core(void) {
   if (rehearsing) end_rehearsal();
-  return __atomic_load_n(&running, __ATOMIC_ACQUIRE);
-}
-
-static void forget_core(void) {
-  running = NULL;
-  forked = 1;
-}
-
-// Go takes SIGURG over, although the core sends none. A host that is itself written in Go needs it.
-static struct sigaction host_urgent, core_urgent;
-
-static void share_urgent(int number, siginfo_t *info, void *context) {
-  core_urgent.sa_sigaction(number, info, context);
-  if (host_urgent.sa_flags & SA_SIGINFO) {
-    host_urgent.sa_sigaction(number, info, context);
-  } else {
-    host_urgent.sa_handler(number);
-  }
-}
-
-static void take_default_action(int number) {
-  signal(number, SIG_DFL);
-  raise(number);
-}
-
-// Go passes a crash in a callback on to the handler that was there before its own. If there was none, it takes the
-// crash for its own, prints its goroutines, and stalls.
-static void keep_crashes_plain(void) {
-  static const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE};
-  for (size_t i = 0; i < sizeof crashes / sizeof *crashes; i++) {
-    struct sigaction old;
-    if (sigaction(crashes[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL) signal(crashes[i], take_default_action);
-  }
+  return forked ? NULL : __atomic_load_n(&running, __ATOMIC_ACQUIRE);
 }
 
 static void *open_core(const char *path) {
-  keep_crashes_plain();
-  struct sigaction broken_pipe;
-  sigaction(SIGPIPE, NULL, &broken_pipe);
-  sigaction(SIGURG, NULL, &host_urgent);
-
   // Go's threads inherit this mask, which leaves the signals that are sent to the process to the host's threads.
   sigset_t all, mask;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &mask);
+  save_fault_handlers();
   uint64_t mode = reset_float_mode();
   void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   restore_float_mode(mode);
-
-  sigaction(SIGPIPE, &broken_pipe, NULL);
-  if (library && host_urgent.sa_handler != SIG_DFL && host_urgent.sa_handler != SIG_IGN) {
-    sigaction(SIGURG, NULL, &core_urgent);
-    struct sigaction both = core_urgent;
-    both.sa_sigaction = share_urgent;
-    if (core_urgent.sa_handler != host_urgent.sa_handler) sigaction(SIGURG, &both, NULL);
-  }
+  if (library) share_fault_handlers(dlsym(library, "doorbellCall"));
   pthread_sigmask(SIG_SETMASK, &mask, NULL);
   return library;
 }
 
 static void load_core(void) {
+  static const struct front front = {call_program, program_signal_mask, is_helper_thread, succeed_main_thread};
   char path[PATH_MAX + sizeof CORE_NAME];
   snprintf(path, sizeof path, "%s/%s", directory, CORE_NAME);
+  watch_forks();
+  prepare_backtraces();
   void *library = open_core(path);
   if (!library || !(functions.call = dlsym(library, "doorbellCall")) ||
       !(functions.notify = dlsym(library, "doorbellNotify")) || !(functions.wait = dlsym(library, "doorbellWait")) ||
       !(functions.observed = dlsym(library, "doorbellObserved")) ||
       !(functions.observe = dlsym(library, "doorbellObserve")) ||
-      !(functions.knows = dlsym(library, "doorbellKnows")) ||
+      !(functions.knows = dlsym(library, "doorbellKnows")) || !(functions.start = dlsym(library, "doorbellStart")) ||
       !(functions.main_ended = dlsym(library, "doorbellMainEnded"))) {
     fprintf(stderr, "doorbell: init: %s\n", dlerror());
     return;
   }
-  pthread_atfork(NULL, NULL, forget_core);
+  uint64_t entered = enter_core();
+  functions.start(&front);
   __atomic_store_n(&running, &functions, __ATOMIC_RELEASE);
+  leave_core(entered);
   follow_main_thread();
 }
 
 const struct core *start_core(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, load_core);
-  if (forked) fputs("doorbell: init: a process that was forked after hsa_init cannot use the GPU\n", stderr);
   return running_core();
 }
 

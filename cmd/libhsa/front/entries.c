@@ -3,20 +3,38 @@
 
 #include <string.h>
 
-static uint32_t enter(const char *name, const uint64_t *args) {
+// The functions that return an index rather than a status, and which argument is their timeout.
+static _Bool is_wait(const char *name) { return strstr(name, "hsa_amd_signal_wait_") != NULL; }
+enum { TIMEOUT_ARGUMENT = 4 };
+
+static uint32_t enter(const char *name, uint64_t *args, const void *caller) {
   const struct core *core = running_core();
   if (!core) {
-    if (strstr(name, "hsa_amd_signal_wait_")) return UINT32_MAX; // these return an index
+    if (forked) return refuse_call(name, args, caller);
+    if (is_wait(name)) return UINT32_MAX;
     if (strcmp(name, "hsa_init") != 0 && strcmp(name, "hsa_status_string") != 0) return STATUS_NOT_INITIALIZED;
     if (!(core = start_core())) return STATUS_ERROR;
   }
-  uint64_t mode = reset_float_mode();
+  uint64_t entered = enter_core();
   uint32_t result = core->call(name, args);
   if (strcmp(name, "hsa_init") == 0) __atomic_store_n(&observed_by_core, core->observed(), __ATOMIC_RELAXED);
   if (strcmp(name, "hsa_queue_destroy") == 0) forget_queue(args[0]);
   if (strcmp(name, "hsa_shut_down") == 0) forget_queues();
-  restore_float_mode(mode);
+  leave_core(entered);
   return result;
+}
+
+// A wait comes back for each POSIX signal, so that the handler runs outside Go, and is then made again.
+static uint32_t enter_wait(const char *name, uint64_t *args, const void *caller) {
+  for (;;) {
+    uint64_t start = nanoseconds();
+    uint32_t result = enter(name, args, caller);
+    if (result != RESULT_INTERRUPTED) return result;
+    if (is_wait(name)) {
+      uint64_t waited = nanoseconds() - start, *timeout = &args[TIMEOUT_ARGUMENT];
+      *timeout -= waited < *timeout ? waited : *timeout;
+    }
+  }
 }
 
 #define LIST_0(type)
@@ -31,7 +49,10 @@ static uint32_t enter(const char *name, const uint64_t *args) {
 #define LIST_9(type) LIST_8(type), type i
 #define LIST_10(type) LIST_9(type), type j
 
-#define ENTRY(name, count) \
-  uint32_t name(LIST_##count(uint64_t)) { return enter(#name, (uint64_t[count + 1]){LIST_##count()}); }
+#define ENTRY(name, count)                                                                      \
+  EXPORT uint32_t name(LIST_##count(uint64_t)) {                                                \
+    __typeof__(enter) *way = strstr(#name, "_wait_") ? enter_wait : enter;                      \
+    return way(#name, (uint64_t[count + 1]){LIST_##count()}, __builtin_return_address(0));      \
+  }
 
 #include "entries.inc"

@@ -1,27 +1,38 @@
 // What the files of the front share. Every argument of HSA's API is a number, a pointer or a struct of one 64-bit
 // handle, and all of those are passed alike. So AMD's headers are not needed.
 #define _GNU_SOURCE
+#include <signal.h>
 #include <stdint.h>
+#include <time.h>
 
+#include "../bridge.h"
 #include "float_mode.h"
+
+// Everything else is hidden.
+#define EXPORT __attribute__((visibility("default")))
 
 // A test holds these against the Go code and AMD's headers.
 enum {
   STATUS_ERROR = 0x1000,
   STATUS_NOT_INITIALIZED = 0x100B,
+  RESULT_INTERRUPTED = 0x7FFFFFFF,
 
   CONDITION_EQ = 0,
   CONDITION_NE = 1,
   CONDITION_LT = 2,
 
   SIGNAL_VALUE_OFFSET = 8,
+  SIGNAL_QUEUE_OFFSET = 48,
   SIGNAL_ATTENTION_OFFSET = 64,
   SIGNAL_STRIDE = 128,
+  QUEUE_BASE_OFFSET = 8,
+  QUEUE_SIZE_OFFSET = 24,
   QUEUE_WRITE_INDEX_OFFSET = 56,
   QUEUE_READ_INDEX_OFFSET = 128,
 
   PACKET_SIZE = 64,
   PACKET_TYPE_INVALID = 1,
+  PACKET_TYPE_DISPATCH = 2,
 
   EVENT_WILL_CHANGE = 0,
   EVENT_LOADED = 1,
@@ -34,16 +45,16 @@ enum {
   HANDLE_QUEUE = 1,
 };
 
-// The functions of the Go side.
-struct core {
-  uint32_t (*call)(const char *name, const uint64_t *args);
-  void (*notify)(uint64_t signal);
-  int64_t (*wait)(uint64_t signal, uint32_t condition, int64_t value, uint64_t timeout);
-  _Bool (*observed)(void);
-  uint64_t (*observe)(uint32_t event, uint64_t subject, uint64_t detail);
-  _Bool (*knows)(uint32_t kind, uint64_t handle);
-  void (*main_ended)(void);
-};
+static inline uint64_t nanoseconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+}
+
+// Returns the part of a set that the kernel knows, with signal 1 in bit 0.
+static inline uint64_t first_signals(const sigset_t *set) { return set->__val[0]; }
+
+// core.c
 
 // Whether the core must hear of each use of a signal or an index. It is brought up to date by hsa_init.
 extern _Bool observed_by_core;
@@ -54,8 +65,89 @@ const struct core *running_core(void);
 // Loads the core if need be. If it cannot be had, this says why and returns null.
 const struct core *start_core(void);
 
+// threads.c
+
+// These go around each call of the core. No signal handler of the program's runs between them.
+uint64_t enter_core(void);
+void leave_core(uint64_t entered);
+
+// Reports whether a signal mask is that of a thread which runs the core.
+_Bool is_core_mask(const sigset_t *mask);
+
+// Says that the program has changed the thread's signal stack, and reports whether the old one was the library's.
+_Bool note_signal_stack(const stack_t *old, _Bool changed);
+
+uint64_t call_program(uint64_t function, uint64_t a, uint64_t b, uint64_t c, uint64_t d);
+uint64_t program_signal_mask(void);
+void set_program_signal_mask(uint64_t mask);
+_Bool is_helper_thread(long thread);
+
+// faults.c
+
+// These go around the loading of the core. Its code is the segment that holds the address, or none if it is null.
+void save_fault_handlers(void);
+void share_fault_handlers(const void *core_code);
+
+// Puts the library's handlers back in front of the program's, if those have replaced them.
+void guard_faults(void);
+
+// interpose.c
+
+// Reports whether the program's calls of sigaction and its kin reach this library.
+_Bool is_interposed(void);
+
+// The C library's own.
+int next_sigaction(int number, const struct sigaction *action, struct sigaction *old);
+int next_sigaltstack(const stack_t *stack, stack_t *old);
+
+// Replaces one of the library's fault handlers with the program's action that it stands for. It is in faults.c.
+void unwrap_action(struct sigaction *action);
+
+// callers.c
+
+// The segment of a loaded file that holds an address.
+struct segment {
+  const char *file; // "" for the program, and for an address that is in none
+  uint64_t start, size;
+};
+struct segment segment_of(const void *address);
+
+// Reports whether code belongs to HIP, or a runtime like it.
+_Bool is_vendor_runtime(const void *code);
+
+// Loads what the next three need, which they could not do safely on every thread.
+void prepare_backtraces(void);
+
+// Reports whether the thread's stack holds calls of a vendor's runtime, and none of the program's.
+_Bool runs_only_vendor_runtime(void);
+
+// Reports whether it holds any call of a vendor's runtime.
+_Bool is_within_vendor_runtime(void);
+
+// Reports whether the thread is within exit.
+_Bool is_exiting(void);
+
+// fork.c
+
+// Whether this process was forked after the core was loaded.
+extern _Bool forked;
+
+// Begins to look out for that.
+void watch_forks(void);
+
+// These answer for the core in such a process. The last two end it, unless it is exiting.
+uint32_t refuse_call(const char *name, const uint64_t *args, const void *caller);
+void refuse_handle(void);
+void refuse_store(uint64_t signal, int64_t index);
+
+// main_thread.c
+
 // Tells the core, once it runs, if the main thread has ended.
 void follow_main_thread(void);
+
+void succeed_main_thread(void);
+
+// rehearsal.c
 
 // Two states of a slot, of which the first was valid already.
 struct rehearsal {

@@ -5,10 +5,11 @@ const void *known_signal_pages[KNOWN_PLACES], *known_queues[KNOWN_PLACES];
 
 static _Bool core_knows(uint32_t kind, uint64_t handle) {
   const struct core *core = running_core();
+  if (forked) refuse_handle();
   if (!core) return 0;
-  uint64_t mode = reset_float_mode();
+  uint64_t entered = enter_core();
   _Bool known = core->knows(kind, handle);
-  restore_float_mode(mode);
+  leave_core(entered);
   return known;
 }
 
@@ -28,4 +29,8 @@ void forget_queue(uint64_t queue) { __atomic_store_n(&known_queues[place_of(queu
 
 void forget_queues(void) {
   for (uint64_t i = 0; i < KNOWN_PLACES; i++) forget_queue(i * KNOWN_PAGE);
+}
+
+void forget_signals(void) {
+  for (uint64_t i = 0; i < KNOWN_PLACES; i++) __atomic_store_n(&known_signal_pages[i], 0, __ATOMIC_RELAXED);
 }

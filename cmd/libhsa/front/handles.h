@@ -3,8 +3,6 @@
 
 enum { KNOWN_PLACES = 1024, KNOWN_PAGE = 4096 };
 
-#pragma GCC visibility push(hidden)
-
 // The memory of signals is never given back, so a page of it is safe for good. A queue's is safe until it is destroyed.
 extern const void *known_signal_pages[KNOWN_PLACES], *known_queues[KNOWN_PLACES];
 
@@ -12,8 +10,7 @@ _Bool learn_signal(uint64_t signal);
 _Bool learn_queue(const void *queue);
 void forget_queue(uint64_t queue);
 void forget_queues(void);
-
-#pragma GCC visibility pop
+void forget_signals(void);
 
 static inline uint64_t place_of(uint64_t handle) { return handle / KNOWN_PAGE % KNOWN_PLACES; }
 

@@ -4,19 +4,25 @@
 #include <pthread.h>
 
 static _Bool ended;
+static uint64_t last_mask; // of the main thread
 
 // Whichever comes second, the thread's end or the core's start, sees the other.
 void follow_main_thread(void) {
   __atomic_thread_fence(__ATOMIC_SEQ_CST);
   const struct core *core = running_core();
   if (!core || !__atomic_exchange_n(&ended, 0, __ATOMIC_SEQ_CST)) return;
-  uint64_t mode = reset_float_mode();
+  uint64_t entered = enter_core();
   core->main_ended();
-  restore_float_mode(mode);
+  leave_core(entered);
 }
+
+void succeed_main_thread(void) { set_program_signal_mask(last_mask); }
 
 static void note_end(void *unused) {
   (void)unused;
+  sigset_t mask;
+  pthread_sigmask(SIG_SETMASK, NULL, &mask);
+  last_mask = first_signals(&mask);
   __atomic_store_n(&ended, 1, __ATOMIC_SEQ_CST);
   follow_main_thread();
 }

@@ -10,7 +10,6 @@ _Bool rehearsing;
 
 #if defined(__x86_64__)
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -109,12 +108,12 @@ static void begin_stepping(void) {
   static const int caught[] = {SIGTRAP, SIGSEGV, SIGBUS, SIGILL, SIGFPE};
   rehearsing = 1;
   protect_shared_memory();
-  if (sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL) != 0) end_rehearsal();
+  if (next_sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL) != 0) end_rehearsal();
   sigset_t blocked;
   sigfillset(&blocked);
   for (size_t i = 0; i < sizeof caught / sizeof *caught; i++) {
     struct sigaction action = {.sa_sigaction = step, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-    if (sigaction(caught[i], &action, NULL) != 0) end_rehearsal();
+    if (next_sigaction(caught[i], &action, NULL) != 0) end_rehearsal();
     sigdelset(&blocked, caught[i]);
   }
   pthread_sigmask(SIG_SETMASK, &blocked, NULL);
@@ -140,16 +139,6 @@ static uint64_t processor_time(void) {
   return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
 }
 
-// The packets of these are checked by the cheaper means only: their processes are large, and their code is well tried.
-static _Bool is_vendor_runtime(const void *code) {
-  static const char *const names[] = {"/libamdhip64", "/libamdocl", "/libomptarget", "/libLLVMOffload", "/libgomp"};
-  Dl_info library;
-  for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-    if (dladdr(code, &library) && strstr(library.dli_fname, names[i])) return 1;
-  }
-  return 0;
-}
-
 _Bool rehearse(uint64_t slot, const void *caller, struct rehearsal *found) {
   static uint64_t rehearsals, copying, steps;
   static _Bool busy; // it guards all that is static here
@@ -157,6 +146,7 @@ _Bool rehearse(uint64_t slot, const void *caller, struct rehearsal *found) {
   _Bool changed = 0;
   int old_errno = errno;
   outcome = MAP_FAILED;
+  // A vendor's runtime gets the cheaper checks only: its processes are large, and its code is well tried.
   if (rehearsals++ < MOST_REHEARSALS && copying < MOST_COPYING_NANOSECONDS && steps < MOST_STEPS_IN_ALL &&
       !is_vendor_runtime(caller)) {
     outcome = mmap(NULL, sizeof *outcome, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);

@@ -55,7 +55,7 @@ func (m *Monitor) lookForDeadlock() {
 
 	s, threads := &m.suspicion, ""
 	if stuck && (cycle != nil || len(waiters) > 0) && !m.host.Busy() {
-		threads = sleepingThreads(m.host.Owns)
+		threads = sleepingThreads(m.host.Owns, waiters)
 	}
 	if threads == "" || threads != s.threads || news != s.news {
 		*s = suspicion{news: news, threads: threads}

@@ -41,13 +41,13 @@ func statusOf(path string) map[string]string {
 
 // sleepingThreads returns "" unless all the program's threads sleep until another of them acts. Otherwise it returns a
 // text that changes whenever one of them has run.
-func sleepingThreads(owns func(thread uint64) bool) string {
+func sleepingThreads(owns func(thread uint64) bool, waiters []*waiter) string {
 	const attempts = 5 // the library's own threads are awake now and then
 	if hasAlarm() {
 		return ""
 	}
 	for range attempts {
-		if text, settled := surveyThreads(owns); settled {
+		if text, settled := surveyThreads(owns, waiters); settled {
 			return text
 		}
 		time.Sleep(time.Millisecond)
@@ -55,7 +55,7 @@ func sleepingThreads(owns func(thread uint64) bool) string {
 	return ""
 }
 
-func surveyThreads(owns func(thread uint64) bool) (text string, settled bool) {
+func surveyThreads(owns func(thread uint64) bool, waiters []*waiter) (text string, settled bool) {
 	const tasks = "/proc/self/task/"
 	entries, err := os.ReadDir(tasks)
 	if err != nil {
@@ -77,7 +77,10 @@ func surveyThreads(owns func(thread uint64) bool) (text string, settled bool) {
 			continue
 		}
 		status := statusOf(dir + "status")
-		if !sleepsForGood(string(call), threads) && !strings.HasPrefix(status["State"], "Z") {
+		// The C library's waits sleep in sigtimedwait.
+		waits := slices.ContainsFunc(waiters, func(w *waiter) bool { return w.thread == thread }) &&
+			strings.HasPrefix(string(call), fmt.Sprint(unix.SYS_RT_SIGTIMEDWAIT, " "))
+		if !waits && !sleepsForGood(string(call), threads) && !strings.HasPrefix(status["State"], "Z") {
 			return "", true
 		}
 		fmt.Fprintln(&out, thread, status["voluntary_ctxt_switches"], status["nonvoluntary_ctxt_switches"])

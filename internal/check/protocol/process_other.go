@@ -4,4 +4,4 @@ package protocol
 
 func listen(func()) (stop func()) { return nil }
 
-func sleepingThreads(func(thread uint64) bool) string { return "" }
+func sleepingThreads(func(thread uint64) bool, []*waiter) string { return "" }

@@ -28,6 +28,9 @@ const (
 // Trap is a kernel that has ended itself, or met an instruction that it cannot execute. No check is needed to see it.
 const Trap Kind = "trap"
 
+// OutOfMemory is a kernel that has no room for its scratch memory, its registers or its compiled code.
+const OutOfMemory Kind = "out-of-memory"
+
 // Check returns an error unless a check is called so.
 func (k Kind) Check() error {
 	if all.Has(k) {

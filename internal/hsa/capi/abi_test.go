@@ -106,6 +106,11 @@ var constants = map[string]any{
 	"QUEUE_WRITE_INDEX_OFFSET": unsafe.Offsetof(hsa.QueueABI{}.WriteIndex),
 	"QUEUE_READ_INDEX_OFFSET":  unsafe.Offsetof(hsa.QueueABI{}.ReadIndex),
 
+	"QUEUE_BASE_OFFSET":   unsafe.Offsetof(hsa.QueueABI{}.Base),
+	"QUEUE_SIZE_OFFSET":   unsafe.Offsetof(hsa.QueueABI{}.Size),
+	"SIGNAL_QUEUE_OFFSET": unsafe.Offsetof(hsa.SignalABI{}.Queue),
+	"RESULT_INTERRUPTED":  resultInterrupted, "PACKET_TYPE_DISPATCH": hsa.TypeDispatch,
+
 	"SIGNAL_STRIDE": soft.SignalStride, "HANDLE_SIGNAL": signalHandle, "HANDLE_QUEUE": queueHandle,
 
 	"PACKET_SIZE": hsa.PacketSize, "PACKET_TYPE_INVALID": hsa.TypeInvalid, "EVENT_WILL_CHANGE": willChange,

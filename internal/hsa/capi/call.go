@@ -10,6 +10,7 @@
 package capi
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -52,8 +53,15 @@ type Host interface {
 	// Flush writes out what the program has printed.
 	Flush()
 
-	// Exit ends the process without running its exit handlers, which would wait for the GPU.
-	Exit(status int)
+	// Await calls wait while the calling thread sleeps. It ends the context if that thread has a POSIX signal to take,
+	// which it can do only once it has left the library.
+	Await(thread uint64, wait func(context.Context))
+
+	// Pause sleeps for a moment, in which the thread takes its POSIX signals.
+	Pause()
+
+	// Abort ends the process by SIGABRT, as ROCr does.
+	Abort()
 
 	// WatchExit has Library.AtExit called after all the other exit handlers and destructors of the process.
 	WatchExit()

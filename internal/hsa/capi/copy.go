@@ -26,7 +26,7 @@ func (s *system) memoryFill(addr address, word uint32, count uint64) hsa.Status 
 	if addr%4 != 0 || count > math.MaxUint64/4 {
 		return badArgument
 	}
-	return hsa.StatusOf(s.runtime.Fill(uint64(addr), 4*count, word))
+	return s.refuseCopy(s.runtime.Fill(uint64(addr), 4*count, word))
 }
 
 func (s *system) startCopy(c soft.Copy, n uint32, list signalList, completion requiredSignal) hsa.Status {

@@ -11,7 +11,7 @@ func (l *Library) log() *findings.Log { return l.reports.Load() }
 // exit ends the process at once, for a fault.
 func (l *Library) exit() {
 	l.summarize()
-	l.host.Exit(faultStatus)
+	l.host.Abort()
 }
 
 // AtExit is the last thing that a process does, if the library has asked for that with Host.WatchExit.

@@ -15,9 +15,6 @@ import (
 
 const signalMisuse = findings.SignalMisuse
 
-// faultStatus is how a shell shows the abort with which ROCr ends such a program.
-const faultStatus = 134
-
 // note says why a call has failed. The program goes on, and may well have expected that.
 func (l *Library) note(kind findings.Kind, format string, args ...any) {
 	l.log().Note(findings.Report{Kind: kind, Message: fmt.Sprintf(format, args...)})
@@ -36,6 +33,7 @@ func (l *Library) die(r findings.Report) {
 var fixes = map[findings.Kind]string{
 	findings.SignalMisuse:  "destroy a signal only when no packet, copy or thread needs it",
 	findings.InvalidPacket: "write every field of the packet, and then its header, once, with a release store",
+	findings.OutOfMemory:   "free memory, give the kernel a smaller stack or fewer work-items, or raise DOORBELL_MEMORY",
 }
 
 // cause leaves out the status, which the caller gets anyway.
@@ -52,8 +50,11 @@ func explain(err error) findings.Report {
 		return check.DescribeFault(cause(err))
 	}
 	kind := findings.InvalidPacket
-	if hsa.StatusOf(err) == hsa.StatusInvalidSignal {
+	switch hsa.StatusOf(err) {
+	case hsa.StatusInvalidSignal:
 		kind = signalMisuse
+	case hsa.StatusOutOfResources:
+		kind = findings.OutOfMemory
 	}
 	return findings.Report{Kind: kind, Message: cause(err).Error(), Fix: fixes[kind]}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/doorbell/doorbell/internal/check/protocol"
 	"github.com/doorbell/doorbell/internal/hsa"
@@ -110,6 +111,9 @@ func (h *handlers) remove(finished *handler) {
 	}
 }
 
+// stopPatience is how long a thread that waits for a handler to return keeps its POSIX signals waiting.
+const stopPatience = 10 * time.Millisecond
+
 // stop returns once no handler runs, unless a handler called it.
 func (h *handlers) stop() {
 	h.mu.Lock()
@@ -119,8 +123,16 @@ func (h *handlers) stop() {
 		h.interrupt()
 	}
 	h.mu.Unlock()
-	if done != nil && h.thread.Load() != h.library.host.Thread() {
-		<-done
+	if done == nil || h.thread.Load() == h.library.host.Thread() {
+		return
+	}
+	for {
+		select {
+		case <-done:
+			return
+		case <-time.After(stopPatience):
+			h.library.host.Pause()
+		}
 	}
 }
 
@@ -190,12 +202,14 @@ func (h *handlers) invoke(f callback, args ...uint64) uint64 {
 	return h.library.invoke(f, args...)
 }
 
-// MayCallBack reports whether code of the program's runs on a thread of the library's, or a handler waits to.
+// MayCallBack reports whether code of the program's runs on a thread of the library's, or is going to: a handler is
+// due, or waits while there is work that could make it so. HIP keeps some waiting for good.
 func (l *Library) MayCallBack() bool {
 	if s := l.current.Load(); s != nil {
 		s.handlers.mu.Lock()
-		defer s.handlers.mu.Unlock()
-		if len(s.handlers.pending) > 0 {
+		waiting := len(s.handlers.pending) > 0
+		s.handlers.mu.Unlock()
+		if waiting && (s.runtime.Working() || s.handlers.anyDue()) {
 			return true
 		}
 	}

@@ -1,6 +1,8 @@
 package capi
 
 import (
+	"context"
+	"errors"
 	"math"
 	"slices"
 	"time"
@@ -115,25 +117,51 @@ func (l *Library) Notify(h hsa.SignalHandle) {
 
 // Wait is hsa_signal_wait, once the caller has polled in vain. It returns the last value that it saw. Having no status
 // to return, it ends the program rather than wait for ever for a signal that is not live.
-func (l *Library) Wait(h hsa.SignalHandle, condition hsa.Condition, value int64, timeout uint64) int64 {
+func (l *Library) Wait(
+	h hsa.SignalHandle, condition hsa.Condition, value int64, timeout uint64,
+) (observed int64, interrupted bool) {
 	s := l.current.Load()
 	if s == nil {
-		return 0 // the thread has outlived hsa_shut_down
+		return 0, false // the thread has outlived hsa_shut_down
 	}
 	signal, status := s.signal(h)
 	if status != success {
 		if l.current.Load() == s {
 			l.misusedSignal("the program waited for %#x, which is not a live signal", uint64(h))
 		}
-		return 0
+		return 0, false
 	}
 	s.uses(h, "was waited for")
 	watch := soft.Watch{Signal: signal, Condition: condition, Value: value}
-	_, observed, err := s.runtime.HostSleep(s.host.Thread, duration(timeout), watch)
+	_, observed, err := s.sleep(duration(timeout), watch)
 	if err != nil {
-		return signal.Load()
+		return signal.Load(), errors.Is(err, context.Canceled)
 	}
-	return observed
+	return observed, false
+}
+
+// resultInterrupted is what a wait returns to have the front make it again, once the thread has taken a POSIX signal.
+const resultInterrupted = math.MaxInt32
+
+// sleep waits until one of the watches holds. It fails with context.Canceled if the thread has a POSIX signal to take.
+func (s *system) sleep(timeout time.Duration, watches ...soft.Watch) (index int, observed int64, err error) {
+	index, observed, err = soft.SyncAny(context.Background(), 0, watches...)
+	if timeout <= 0 || !errors.Is(err, soft.ErrTimeout) {
+		return index, observed, err
+	}
+	thread := s.host.Thread()
+	s.host.Await(thread, func(ctx context.Context) {
+		index, observed, err = s.runtime.HostSleep(ctx, thread, timeout, watches...)
+	})
+	return index, observed, err
+}
+
+// failedWait returns the result of a wait for several signals that has ended in an error.
+func failedWait(err error) uint32 {
+	if errors.Is(err, context.Canceled) {
+		return resultInterrupted
+	}
+	return noIndex
 }
 
 // duration converts ticks of the system clock, which are nanoseconds.
@@ -185,9 +213,9 @@ func (s *system) signalWaitAny(
 	if len(live) == 0 {
 		return noIndex
 	}
-	index, observed, err := s.runtime.HostSleep(s.host.Thread, duration(timeout), live...)
+	index, observed, err := s.sleep(duration(timeout), live...)
 	if err != nil {
-		return noIndex
+		return failedWait(err)
 	}
 	live[index].Signal.HostSaw()
 	result.set(observed)
@@ -204,9 +232,9 @@ func (s *system) signalWaitAll(
 	}
 	observed := make([]int64, n)
 	for start := time.Now(); len(live) > 0; {
-		i, value, err := s.runtime.HostSleep(s.host.Thread, duration(timeout)-time.Since(start), live...)
+		i, value, err := s.sleep(duration(timeout)-time.Since(start), live...)
 		if err != nil {
-			return noIndex
+			return failedWait(err)
 		}
 		live[i].Signal.HostSaw()
 		observed[places[i]] = value
@@ -250,7 +278,10 @@ func (s *system) signalGroupWaitAny(
 	if list == nil {
 		return badArgument
 	}
-	index, observed, err := s.runtime.HostSleep(s.host.Thread, soft.Forever, list...)
+	index, observed, err := s.sleep(soft.Forever, list...)
+	if errors.Is(err, context.Canceled) {
+		return resultInterrupted
+	}
 	if err == nil {
 		g.signals[index].HostSaw()
 		*signal, *value = g.signals[index].Handle(), observed

@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/doorbell/doorbell/internal/gpu"
 	"github.com/doorbell/doorbell/internal/gpu/mem"
@@ -51,6 +52,7 @@ type copies struct {
 	cancel  context.CancelFunc
 	mu      sync.Mutex // orders starting against stopping
 	running sync.WaitGroup
+	moving  atomic.Int32 // copies and fills of any kind that wait for nothing more
 }
 
 func (c *copies) start() { c.ctx, c.cancel = context.WithCancel(context.Background()) }
@@ -156,6 +158,8 @@ func (r *Runtime) move(ctx context.Context, work *Work, after []*Signal, complet
 	}
 	start := gpu.Timestamp()
 	if err == nil {
+		r.copies.moving.Add(1)
+		defer r.copies.moving.Add(-1)
 		if r.observers.start(work); r.scheduler != nil {
 			r.scheduler.Hold(ctx, work)
 		}
@@ -238,12 +242,13 @@ func (r *Runtime) fill(addr, size uint64, word uint32) (err error) {
 	return nil
 }
 
-// catchFault is deferred by what touches the process's own memory, which may be mapped and yet be protected.
+// catchFault is deferred by what touches the process's own memory, which it can unmap or protect at any time.
 func catchFault(what string, err *error) {
 	switch cause := recover().(type) {
 	case nil:
 	case interface{ Addr() uintptr }:
-		*err = hsa.Errorf(hsa.StatusInvalidArgument, "a %s touched %#x, where the memory is protected", what, cause.Addr())
+		*err = hsa.Errorf(hsa.StatusInvalidArgument,
+			"a %s touched %#x, which the program has unmapped or protected", what, cause.Addr())
 	default:
 		panic(cause)
 	}
@@ -331,3 +336,6 @@ func (r *Runtime) checkBox(direction string, b Box, c *Copy) error {
 	}
 	return hsa.Errorf(hsa.StatusInvalidArgument, "copy of %d bytes %s %#x, where nothing is", size, direction, b.Addr)
 }
+
+// Working reports whether a kernel or a copy is under way.
+func (r *Runtime) Working() bool { return r.poller.writers.Load() > 0 || r.copies.moving.Load() > 0 }

@@ -131,7 +131,11 @@ type Fault struct {
 }
 
 func (r *Runtime) newFault(cause *gpu.Fault, e *Executable, queue, packet uint64) *Fault {
-	f := &Fault{Fault: cause, Place: e.Place(cause.PC), Queue: queue, Packet: packet}
+	f := &Fault{Fault: cause, Queue: queue, Packet: packet}
+	if cause.Unmapped {
+		return f
+	}
+	f.Place = e.Place(cause.PC)
 	if grave, ok := r.Freed(cause.Address); ok && cause.Memory {
 		f.Freed, f.Bounds = grave, describeFreed(cause.Address, grave)
 		f.Reason = strings.Replace(f.Reason, "out-of-bounds", ErrUseAfterFree.Error(), 1)

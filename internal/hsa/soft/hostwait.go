@@ -17,15 +17,15 @@ type HostWait struct {
 	Met     int           // by HostWoke, the index of the watch that held, or -1
 }
 
-// HostSleep is SleepAny for a foreign thread, whose id is asked for only if there are observers. They must hear of the
-// whole wait, so with them the polling that comes before the sleep is done here rather than in C.
+// HostSleep is SleepAny for a foreign thread. Observers must hear of the whole wait, so with them the polling that
+// comes before the sleep is done here rather than in C.
 func (r *Runtime) HostSleep(
-	thread func() uint64, timeout time.Duration, watches ...Watch,
+	ctx context.Context, thread uint64, timeout time.Duration, watches ...Watch,
 ) (index int, observed int64, err error) {
 	if _, over := checkAny(watches); over || timeout <= 0 || !r.Observed() {
-		return SleepAny(context.Background(), timeout, watches...)
+		return SleepAny(ctx, timeout, watches...)
 	}
-	w := &HostWait{Thread: thread(), Watches: slices.Clone(watches), Timeout: timeout, Met: -1}
+	w := &HostWait{Thread: thread, Watches: slices.Clone(watches), Timeout: timeout, Met: -1}
 	for _, o := range r.observers {
 		o.HostWaits(w)
 	}
@@ -35,7 +35,7 @@ func (r *Runtime) HostSleep(
 		o, over = checkAny(watches)
 	}
 	if !over {
-		o.index, o.observed, o.err = SleepAny(context.Background(), timeout-spin, watches...)
+		o.index, o.observed, o.err = SleepAny(ctx, timeout-spin, watches...)
 	}
 	if o.err == nil {
 		w.Met = o.index

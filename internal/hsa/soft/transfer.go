@@ -2,6 +2,7 @@ package soft
 
 import (
 	"context"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -177,7 +178,9 @@ func (m *mover) carryOut(ctx context.Context, t *transfer) error {
 }
 
 // step moves the next bytes from offset on. It looks the memory up again, since it may have been freed meanwhile.
-func (m *mover) step(t *transfer, offset uint64) (uint64, error) {
+func (m *mover) step(t *transfer, offset uint64) (_ uint64, err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer catchFault("transfer", &err)
 	table := &m.runtime.table
 	table.Hold()
 	defer table.Release()
