@@ -72,8 +72,8 @@ type hipToolchain struct {
 }
 
 var (
-	allRuntimes = map[string]hipRuntime{"5.2": hip5, "6.3": hip6}
-	newRuntimes = map[string]hipRuntime{"6.3": hip6}
+	allRuntimes = map[string]hipRuntime{"5.2": hip5, "6.3": hip6, "7.2": hip7}
+	newRuntimes = map[string]hipRuntime{"6.3": hip6, "7.2": hip7}
 
 	// Debian's ROCm is older than gfx942 and gfx1100.
 	hipToolchains = map[string]hipToolchain{
