@@ -63,7 +63,6 @@ var (
 
 	queueCreate     = declare("hsa_queue_create")
 	queueInactivate = declare("hsa_queue_inactivate")
-	queueDestroy    = declare("hsa_queue_destroy")
 	enableProfiling = declare("hsa_amd_profiling_set_profiler_enabled")
 	dispatchTime    = declare("hsa_amd_profiling_get_dispatch_time")
 

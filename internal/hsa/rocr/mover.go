@@ -158,11 +158,7 @@ func (m *mover) fill(ctx context.Context, dst uint64, pattern []byte, size uint6
 
 // copy never passes on an empty range, whose signal ROCr would not complete.
 func (m *mover) copy(ctx context.Context, dst, src, size uint64) error {
-	// The agents choose the engine. Between two CPUs that would be a new thread, using the GPU's addresses.
-	to, from := m.side(dst), m.side(src)
-	if to != m.agent.handle && from != m.agent.handle {
-		to, from = m.agent.handle, m.agent.handle
-	}
+	to, from := m.agentsFor(dst, src)
 	for done := uint64(0); done < size; done += copyStep {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -193,15 +189,29 @@ type pointerInfo struct {
 	Owner uintptr
 }
 
-// side returns the CPU that owns an address, or else the mover's GPU.
-func (m *mover) side(addr uint64) uintptr {
-	info := pointerInfo{Size: uint32(unsafe.Sizeof(pointerInfo{}))}
-	if pointerGetInfo.call(uintptr(addr), uintptr(unsafe.Pointer(&info)), 0, 0, 0) == nil {
-		for _, n := range m.agent.runtime.nodes {
-			if n.handle == info.Owner && n.info.Kind == hsa.CPU {
-				return n.handle
-			}
+// agentsFor returns the agents to name for a copy, which choose ROCr's engine. A CPU and a GPU get a DMA engine (SDMA),
+// also between two host buffers. One GPU twice gets a blit kernel, which competes with the user's kernels and suits
+// only its own memory. Two CPUs would get a new thread, using the GPU's addresses.
+func (m *mover) agentsFor(dst, src uint64) (to, from uintptr) {
+	gpu := m.agent.handle
+	if cpu, ok := m.hostOf(dst); ok {
+		return cpu, gpu
+	}
+	if cpu, ok := m.hostOf(src); ok {
+		return gpu, cpu
+	}
+	return gpu, gpu
+}
+
+// hostOf returns the CPU for an address, unless a GPU owns it. Memory that has no owner is locked host memory: where
+// the driver locks through its SVM interface, ROCr keeps no record of it.
+func (m *mover) hostOf(addr uint64) (cpu uintptr, ok bool) {
+	info, nodes := pointerInfo{Size: uint32(unsafe.Sizeof(pointerInfo{}))}, m.agent.runtime.nodes
+	_ = pointerGetInfo.call(uintptr(addr), uintptr(unsafe.Pointer(&info)), 0, 0, 0) // then there is no owner
+	for _, n := range nodes {
+		if n.handle == info.Owner {
+			return n.handle, n.info.Kind == hsa.CPU
 		}
 	}
-	return m.agent.handle
+	return nodes[0].handle, true
 }

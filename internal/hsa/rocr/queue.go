@@ -18,13 +18,17 @@ type queue struct {
 
 	mu      sync.Mutex
 	ring    *hsa.Ring
-	stopped bool        // from then on the ring may be unmapped
+	stopped bool        // it is off the card
 	onError func(error) // nil once it has been called
 	unwatch func() bool
 }
 
 var (
 	queues registry[*queue]
+
+	// Since 6.1, ROCr adds each new queue to a list of its agent's, which an allocation that fails goes through. It takes
+	// no lock for either.
+	queueList sync.RWMutex
 
 	// The library cannot destroy a queue while its callback runs, so the work is a goroutine's.
 	onQueueError = dylib.Callback(func(status, _, id uintptr) uintptr {
@@ -46,11 +50,13 @@ func (a *agent) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 
 	// With no estimate of segment sizes, ROCr finds scratch memory when a dispatch first needs it.
 	const unknown = math.MaxUint32
+	queueList.Lock()
 	addr, err := out[uint64](queueCreate, a.handle, uintptr(config.Size), hsa.QueueTypeMulti,
 		onQueueError(), q.id, unknown, unknown)
+	queueList.Unlock()
 	if err == nil && config.Profiling {
 		if err = enableProfiling.call(uintptr(addr), 1); err != nil {
-			_ = queueDestroy.call(uintptr(addr))
+			_ = queueInactivate.call(uintptr(addr))
 		}
 	}
 	if err != nil {
@@ -101,9 +107,16 @@ func (q *queue) inactivate() {
 	if !q.stopped {
 		q.stopped = true
 		_ = queueInactivate.call(uintptr(q.ring.ABI().Address())) // it fails only for a bad handle
+
+		// To reclaim a queue's scratch memory, ROCr spins until the read index has passed the packets that use it.
+		abi := q.ring.ABI()
+		abi.ReadIndex.Store(abi.WriteIndex.Load())
 	}
 }
 
+// Destroy never calls hsa_queue_destroy: since 6.1, ROCr leaves the freed queue in its agent's list, and uses it when
+// an allocation fails. Inactivating gives the driver back the hardware queue and its large save area, and leaves the
+// ring and any scratch memory.
 func (q *queue) Destroy() {
 	if !q.runtime.queues.take(q) {
 		return
@@ -111,13 +124,9 @@ func (q *queue) Destroy() {
 	q.unwatch()
 	queues.remove(q.id)
 	q.mu.Lock()
+	defer q.mu.Unlock()
 	q.onError = nil
 	q.inactivate()
-	q.mu.Unlock()
-	// After a memory fault, some releases wait here for ever, for a handler that has already gone.
-	if lost() == nil {
-		_ = queueDestroy.call(uintptr(q.ring.ABI().Address()))
-	}
 }
 
 // running names the kernels that the queue may be running. A packet keeps all but its header when it is taken, and

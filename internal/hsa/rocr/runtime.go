@@ -106,6 +106,8 @@ func (r *Runtime) allocate(pool uintptr, size uint64) (uint64, error) {
 	if err := lost(); err != nil {
 		return 0, err
 	}
+	queueList.RLock()
+	defer queueList.RUnlock()
 	addr, err := out[uint64](poolAllocate, pool, uintptr(size), 0)
 	if err == nil {
 		r.allocations.add(addr)

@@ -1,0 +1,123 @@
+//go:build linux
+
+package rocr
+
+import (
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/doorbell/doorbell/internal/dylib"
+	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/hsa"
+)
+
+// These tests stand between the package and the library, and hold it to rules that only AMD's library has.
+
+type arguments = [8]uintptr
+
+// interpose puts f in the place of a function for the rest of a test.
+func (r *rig) interpose(e *entry, f func(args arguments, library func() uintptr) uintptr) {
+	original := e.Function
+	callback := dylib.Callback(func(a, b, c, d, e, g, h, i uintptr) uintptr {
+		args := arguments{a, b, c, d, e, g, h, i}
+		return f(args, func() uintptr { return original.Call(args[:]...) })
+	})
+	var table dylib.Table
+	e.Function = table.Declare(original.Symbol)
+	r.ok(table.Bind(func(string) (uintptr, error) { return callback(), nil }))
+	r.Cleanup(func() { e.Function = original })
+}
+
+func TestRuntimeCreatesOneQueueAtATime(t *testing.T) {
+	rigs := []*rig{newRig(t), newRig(t)}
+	var inside atomic.Int32
+	rigs[0].interpose(queueCreate, func(_ arguments, library func() uintptr) uintptr {
+		if inside.Add(1) > 1 {
+			t.Error("two calls overlap")
+		}
+		defer inside.Add(-1)
+		time.Sleep(time.Millisecond)
+		return library()
+	})
+	var wg sync.WaitGroup
+	for i := range 6 {
+		wg.Go(func() {
+			if _, err := rigs[i%2].gpu.NewQueue(hsa.QueueConfig{Size: 64}); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	wg.Wait()
+}
+
+// When memory runs out, ROCr visits every queue that it has ever made, and waits for its read index.
+func TestRuntimeLeavesDestroyedQueuesFitForAVisit(t *testing.T) {
+	r := newRig(t)
+	q, err := r.gpu.NewQueue(hsa.QueueConfig{Size: 64})
+	r.ok(err)
+	var p hsa.Packet
+	*p.Barrier() = hsa.BarrierPacket{
+		Header: hsa.TypeBarrierAnd.With(hsa.Barrier), Dependencies: [5]hsa.SignalHandle{r.signal(1).Handle()},
+	}
+	for range 3 {
+		r.ok(q.Ring().Publish(r.ctx, &p))
+	}
+	q.Destroy()
+	abi := q.Ring().ABI()
+	if err := enableProfiling.call(uintptr(abi.Address()), 0); err != nil {
+		t.Fatalf("the queue was freed: %v", err)
+	}
+	if read := abi.ReadIndex.Load(); read != 3 {
+		t.Errorf("the read index is %d", read)
+	}
+}
+
+func TestRuntimeCopiesHostMemoryByDMA(t *testing.T) {
+	const size = 1 << 20 // ROCr gives smaller copies to a DMA engine anyway
+	r := newRig(t)
+	slice := make([]byte, 2*size)
+	locked, err := r.rt.Lock(mem.AddressOf(slice), 2*size, r.gpu)
+	r.ok(err)
+	defer func() { r.ok(r.rt.Unlock(mem.AddressOf(slice))) }()
+	device, err := r.gpu.Pools()[0].Allocate(2 * size)
+	r.ok(err)
+	host := mem.AddressOf(r.hostMemory(size))
+
+	r.interpose(pointerGetInfo, func(args arguments, library func() uintptr) uintptr {
+		if uint64(args[0])-locked < 2*size {
+			return 0 // as for memory that the driver has locked through SVM
+		}
+		return library()
+	})
+	var engine atomic.Value
+	r.interpose(asyncCopy, func(args arguments, library func() uintptr) uintptr {
+		gpu := r.gpu.(*agent).handle
+		engine.Store(map[[2]bool]string{
+			{true, true}: "blit kernel", {true, false}: "DMA in", {false, true}: "DMA out", {false, false}: "CPU thread",
+		}[[2]bool{args[1] == gpu, args[3] == gpu}])
+		return library()
+	})
+
+	m := r.mover()
+	defer m.Destroy()
+	for _, c := range []struct {
+		name     string
+		dst, src uint64
+		want     string
+	}{
+		{"from a slice", device, locked + 1, "DMA in"},
+		{"to a slice", locked + 1, device, "DMA out"},
+		{"from host memory", device, host, "DMA in"},
+		{"to host memory", host, device, "DMA out"},
+		{"within the host", host, locked, "DMA out"},
+		{"within the card", device + size, device, "blit kernel"},
+	} {
+		done := r.signal(1)
+		r.ok(m.Start(hsa.Transfer{Dst: c.dst, Src: c.src, Size: size, Completion: done}))
+		if r.sync(done); engine.Load() != c.want {
+			t.Errorf("a copy %s goes by %s, want %s", c.name, engine.Load(), c.want)
+		}
+	}
+}
