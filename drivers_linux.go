@@ -5,6 +5,7 @@ package doorbell
 import (
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/doorbell/doorbell/internal/backend"
 	"github.com/doorbell/doorbell/internal/backend/amdgpu"
@@ -42,10 +43,23 @@ func listAMD() ([]backend.Info, error) {
 	return amdgpu.Devices(rt)
 }
 
-func openAMD(index int, _ options) (backend.Device, error) {
+// amdQueues has the hardware queues that all devices share. They last as long as the process.
+var amdQueues = sync.OnceValues(func() (*amdgpu.Pools, error) {
 	rt, err := openROCr()
 	if err != nil {
 		return nil, err
 	}
-	return amdgpu.Open(rt, index)
+	return amdgpu.NewPools(rt), nil
+})
+
+func openAMD(index int, _ options) (backend.Device, error) {
+	pools, err := amdQueues()
+	if err != nil {
+		return nil, err
+	}
+	rt, err := openROCr()
+	if err != nil {
+		return nil, err
+	}
+	return amdgpu.OpenCard(rt, index, pools)
 }

@@ -19,6 +19,7 @@ import (
 type device struct {
 	runtime hsa.Runtime
 	witness hsa.Witness // nil unless races are looked for
+	pool    *pool       // nil if each queue has an HSA queue to itself
 	agent   hsa.Agent
 	info    hsa.AgentInfo
 	target  image.Target
@@ -40,6 +41,21 @@ func Open(runtime hsa.Runtime, index int) (backend.Device, error) {
 	d := &device{runtime: runtime, clockHz: runtime.Info().TimestampHz, queues: make(map[*queue]struct{})}
 	if err := d.find(index); err != nil {
 		return nil, errors.Join(err, runtime.Close())
+	}
+	return d, nil
+}
+
+// OpenCard is Open for hardware, whose queues come from pools.
+func OpenCard(runtime hsa.Runtime, index int, pools *Pools) (backend.Device, error) {
+	opened, err := Open(runtime, index)
+	d, ok := opened.(*device)
+	if !ok {
+		return nil, err
+	}
+	// With its first queue ROCr makes one for itself. Left to the first load, that could race with one of ours.
+	d.pool = pools.byCard[index]
+	if err := d.pool.ensure(); err != nil {
+		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
 }

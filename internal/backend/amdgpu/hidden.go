@@ -10,6 +10,8 @@ import (
 
 type hiddenValue func(*backend.Launch, *hsa.QueueABI) uint64
 
+const hiddenQueuePointer = "hidden_queue_ptr"
+
 // hiddenValues has the hidden arguments that are not zero. Those that are: global offsets and remainders, since grids
 // are whole groups from the origin, and the buffers of services that this back end does not run (printf, hostcall,
 // heap, grid synchronisation). Code object v4 has only such arguments, and reads sizes from the dispatch packet.
@@ -26,7 +28,7 @@ var hiddenValues = map[string]hiddenValue{
 
 	"hidden_private_base": func(_ *backend.Launch, q *hsa.QueueABI) uint64 { return uint64(q.PrivateApertureHigh) },
 	"hidden_shared_base":  func(_ *backend.Launch, q *hsa.QueueABI) uint64 { return uint64(q.GroupApertureHigh) },
-	"hidden_queue_ptr":    func(_ *backend.Launch, q *hsa.QueueABI) uint64 { return q.Address() },
+	hiddenQueuePointer:    func(_ *backend.Launch, q *hsa.QueueABI) uint64 { return q.Address() },
 }
 
 func groups(axis int) hiddenValue {
@@ -48,20 +50,22 @@ func dimensions(l *backend.Launch) uint16 {
 type hiddenArg struct {
 	offset, size int
 	value        hiddenValue
+	isQueue      bool
 }
 
 func findHidden(declared []image.HiddenArg) []hiddenArg {
 	var args []hiddenArg
 	for _, arg := range declared {
 		if value := hiddenValues[arg.Kind]; value != nil {
-			args = append(args, hiddenArg{arg.Offset, arg.Size, value})
+			args = append(args, hiddenArg{arg.Offset, arg.Size, value, arg.Kind == hiddenQueuePointer})
 		}
 	}
 	return args
 }
 
-// writeArgs fills all of dst, which is kernarg memory that an earlier launch may have used.
-func (k *kernel) writeArgs(dst []byte, l *backend.Launch, q *hsa.QueueABI) {
+// writeArgs fills all of dst, which is kernarg memory that an earlier launch may have used. It returns the argument
+// that has the address of q, if there is one.
+func (k *kernel) writeArgs(dst []byte, l *backend.Launch, q *hsa.QueueABI) (queuePointer []byte) {
 	clear(dst[copy(dst, l.Args):])
 	for _, arg := range k.hidden {
 		switch field, value := dst[arg.offset:], arg.value(l, q); arg.size {
@@ -70,7 +74,10 @@ func (k *kernel) writeArgs(dst []byte, l *backend.Launch, q *hsa.QueueABI) {
 		case 4:
 			binary.LittleEndian.PutUint32(field, uint32(value))
 		case 8:
-			binary.LittleEndian.PutUint64(field, value)
+			if binary.LittleEndian.PutUint64(field, value); arg.isQueue {
+				queuePointer = field
+			}
 		}
 	}
+	return queuePointer
 }

@@ -18,7 +18,7 @@ const (
 	inOrder = hsa.Barrier | hsa.AcquireSystem | hsa.ReleaseSystem
 )
 
-// queue has an HSA queue to itself: if it shared one, a kernel that spins could hold up the work it is waiting for.
+// queue has an HSA queue to itself on the software GPU, where they are cheap. On a card it leases one from a pool.
 //
 // Launches, marks and waits are packets. Copies and fills go to a mover, which runs beside the ring; wherever the two
 // alternate, a signal joins them.
@@ -26,6 +26,8 @@ type queue struct {
 	timeline
 
 	id       uint64
+	abi      *hsa.QueueABI
+	lease    *lease // nil unless it has no hsaQueue
 	hsaQueue hsa.Queue
 	ring     *hsa.Ring
 	alive    context.Context // ends with the queue, and with it a wait for room in the ring
@@ -51,15 +53,17 @@ func (d *device) NewQueue() (backend.Queue, error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	q := &queue{timeline: timeline{device: d}, alive: ctx, cancel: cancel, marked: true}
-
-	// Any mark may be timed, so profiling is on from the start, as it is in HIP.
-	size := min(max(ringSize, d.info.MinQueueSize), d.info.MaxQueueSize)
-	hsaQueue, err := d.agent.NewQueue(hsa.QueueConfig{Size: size, Profiling: true, OnError: q.onError})
+	var err error
+	if d.pool != nil {
+		err = d.pool.join(q)
+	} else if q.hsaQueue, err = newHSAQueue(d.agent, q.onError); err == nil {
+		q.ring = q.hsaQueue.Ring()
+		q.abi, q.id = q.ring.ABI(), q.ring.ABI().ID
+	}
 	if err != nil {
 		cancel()
-		return nil, Classify(err)
+		return nil, err
 	}
-	q.hsaQueue, q.ring, q.id = hsaQueue, hsaQueue.Ring(), hsaQueue.Ring().ABI().ID
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -67,14 +71,32 @@ func (d *device) NewQueue() (backend.Queue, error) {
 	return q, nil
 }
 
+func newHSAQueue(agent hsa.Agent, onError func(error)) (hsa.Queue, error) {
+	// Any mark may be timed, so profiling is on from the start, as it is in HIP.
+	info := agent.Info()
+	size := min(max(ringSize, info.MinQueueSize), info.MaxQueueSize)
+	q, err := agent.NewQueue(hsa.QueueConfig{Size: size, Profiling: true, OnError: onError})
+	return q, Classify(err)
+}
+
 // ID returns the number by which reports name the queue.
 func (q *queue) ID() uint64 { return q.id }
 
-func (q *queue) Capacity() int { return int(min(q.ring.ABI().Size, ringSize)) / packetsPerCommand }
+func (q *queue) Capacity() int {
+	commands := int(min(q.abi.Size, ringSize)) / packetsPerCommand
+	if q.lease != nil {
+		commands-- // for the pool's fence
+	}
+	return commands
+}
 
-func (q *queue) publish(p *hsa.Packet) error {
+func (q *queue) publish(s *submission) error {
 	q.marked, q.drained = false, nil
-	index, err := q.ring.Append(q.alive, p)
+	if q.lease != nil {
+		q.lease.submit(s)
+		return nil
+	}
+	index, err := q.ring.Append(q.alive, &s.packet)
 	if err != nil {
 		_, err := q.Progress()
 		return err
@@ -85,11 +107,17 @@ func (q *queue) publish(p *hsa.Packet) error {
 	return nil
 }
 
-func (q *queue) Gather() { q.gathering = true }
+func (q *queue) Gather() {
+	if q.gathering = true; q.lease != nil {
+		q.lease.gather(true)
+	}
+}
 
 // Flush rings the doorbell once for all that was gathered.
 func (q *queue) Flush() {
-	if q.unannounced != 0 {
+	if q.lease != nil {
+		q.lease.gather(false)
+	} else if q.unannounced != 0 {
 		q.ring.Announce(q.unannounced - 1)
 	}
 	q.gathering, q.unannounced = false, 0
@@ -97,14 +125,14 @@ func (q *queue) Flush() {
 
 // barrier publishes a packet that completes after all earlier commands and the dependency. Either signal may be nil.
 func (q *queue) barrier(dependency, completion *signal) error {
-	var p hsa.Packet
-	*p.Barrier() = hsa.BarrierPacket{
+	s := submission{awaited: dependency, completion: completion}
+	*s.packet.Barrier() = hsa.BarrierPacket{
 		Header:       hsa.TypeBarrierAnd.With(inOrder),
 		Dependencies: [5]hsa.SignalHandle{q.moving.handle(), dependency.handle()},
 		Completion:   completion.handle(),
 	}
 	q.moving = nil
-	return q.publish(&p)
+	return q.publish(&s)
 }
 
 func (q *queue) Launch(l *backend.Launch) error {
@@ -113,15 +141,14 @@ func (q *queue) Launch(l *backend.Launch) error {
 	if err != nil {
 		return err
 	}
-	k.writeArgs(args, l, q.ring.ABI())
+	s := submission{queuePointer: k.writeArgs(args, l, q.abi)}
 
 	if q.moving != nil {
 		if err := q.barrier(nil, nil); err != nil {
 			return err
 		}
 	}
-	var p hsa.Packet
-	d := p.Dispatch()
+	d := s.packet.Dispatch()
 	d.Header, d.Dimensions = hsa.TypeDispatch.With(inOrder), dimensions(l)
 	for axis, size := range l.GroupSize {
 		d.GroupSize[axis], d.GridSize[axis] = uint16(size), size*l.Groups[axis]
@@ -129,7 +156,7 @@ func (q *queue) Launch(l *backend.Launch) error {
 	d.PrivateSegmentSize = k.privateBytes
 	d.GroupSegmentSize = uint32(k.info.SharedBytes) + l.SharedBytes
 	d.KernelObject, d.Kernarg = k.object, mem.AddressOf(args)
-	return q.publish(&p)
+	return q.publish(&s)
 }
 
 func (q *queue) takeArgs(k *kernel) ([]byte, error) {
@@ -251,17 +278,26 @@ func (q *queue) Wait(other backend.Queue, at backend.Position) error {
 }
 
 func (q *queue) fail(err error) {
+	if q.lease != nil {
+		q.lease.end(0) // others may need its hardware queue before anyone closes it
+	}
 	q.end(err)
 	q.cancel()
 }
 
 func (q *queue) Close() {
 	// Work stops first, so that the timeline ends where the work did and no signal changes after it is recycled.
-	q.hsaQueue.Destroy()
+	if q.lease != nil {
+		q.lease.end(closeGrace)
+	} else {
+		q.hsaQueue.Destroy()
+	}
 	if q.mover != nil {
 		q.mover.Destroy()
 	}
-	q.fail(backend.ErrClosed)
+	if q.fail(backend.ErrClosed); q.lease != nil {
+		q.lease.watchers.Wait()
+	}
 	q.discard()
 	if q.args != nil {
 		q.args.release()

@@ -48,13 +48,17 @@ type signal struct {
 	hsa.Signal
 	home  *freeList[*signal]
 	users atomic.Int32
+
+	onCard atomic.Bool // a hardware queue of a pool has been given the packet that completes it
 }
 
 // newSignal returns a pending signal with one user.
 func (d *device) newSignal() (*signal, error) {
 	s, ok := d.signals.get()
 	if ok {
-		s.Store(pending)
+		if s.Store(pending); d.pool != nil {
+			s.onCard.Store(false)
+		}
 	} else {
 		fresh, err := d.runtime.NewSignal(pending)
 		if err != nil {

@@ -1,0 +1,84 @@
+package amdgpu
+
+import (
+	"context"
+	"slices"
+
+	"github.com/doorbell/doorbell/internal/hsa"
+)
+
+// hardwareQueue is an HSA queue of a pool. Its methods need the pool's lock.
+type hardwareQueue struct {
+	hsa.Queue
+	ring   *hsa.Ring
+	alive  context.Context // ends when it is withdrawn
+	cancel context.CancelFunc
+
+	holder      *lease
+	unannounced uint64    // one more than the index of the last packet, if the doorbell has not rung for it
+	used        bool      // the holder has given it packets
+	tail        *signal   // completes with the last of them, if any does
+	awaited     []*signal // marks of other queues that they wait for, oldest first
+
+	// While it drains it takes no packets, and the fence completes after the last.
+	draining bool
+	fence    hsa.Signal
+}
+
+// finished reports whether all the holder's packets are known to have completed.
+func (h *hardwareQueue) finished() bool {
+	return !h.used || h.tail != nil && h.tail.Load() == completed
+}
+
+// blocked reports whether it has a wait for another queue that is not over.
+func (h *hardwareQueue) blocked() bool {
+	over := 0
+	for ; over < len(h.awaited) && h.awaited[over].Load() == completed; over++ {
+		h.awaited[over].release()
+	}
+	h.awaited = slices.Delete(h.awaited, 0, over)
+	return len(h.awaited) > 0
+}
+
+// append finds room, since the root keeps a queue within its capacity and the ring was empty when it got it.
+func (h *hardwareQueue) append(p *hsa.Packet, completion *signal) {
+	index, _ := h.ring.Append(h.alive, p)
+	h.setTail(completion)
+	h.used, h.unannounced = true, index+1
+}
+
+func (h *hardwareQueue) setTail(s *signal) {
+	if h.tail != nil {
+		h.tail.release()
+	}
+	if h.tail = s; s != nil {
+		s.retain().onCard.Store(true)
+	}
+}
+
+func (h *hardwareQueue) announce() {
+	if h.unannounced != 0 {
+		h.ring.Announce(h.unannounced - 1)
+	}
+	h.unannounced = 0
+}
+
+// vacate lets go of the holder and its signals.
+func (h *hardwareQueue) vacate() {
+	h.announce()
+	h.setTail(nil)
+	for _, s := range h.awaited {
+		s.release()
+	}
+	if h.holder != nil {
+		h.holder.hardware = nil
+	}
+	h.holder, h.used, h.awaited = nil, false, h.awaited[:0]
+}
+
+// withdraw takes it from its holder for good. It must then be retired.
+func (h *hardwareQueue) withdraw() {
+	h.draining, h.unannounced = true, 0
+	h.cancel()
+	h.vacate()
+}

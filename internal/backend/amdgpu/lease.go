@@ -1,0 +1,161 @@
+package amdgpu
+
+import (
+	"context"
+	"encoding/binary"
+	"sync"
+	"time"
+
+	"github.com/doorbell/doorbell/internal/fifo"
+	"github.com/doorbell/doorbell/internal/hsa"
+)
+
+// closeGrace is how long Close looks whether work that no mark follows has finished. If so the hardware queue serves
+// on, whereas one that is aborted is never wholly released.
+const closeGrace = 5 * time.Millisecond
+
+// lease is a queue's claim on a pool. It passes packets to a hardware queue, and keeps them while it has none.
+type lease struct {
+	pool     *pool
+	queue    *queue
+	ending   sync.Once
+	watchers sync.WaitGroup
+
+	// These are under the pool's lock.
+	hardware *hardwareQueue
+	backlog  fifo.Queue[submission]
+	inLine   bool
+	waiting  bool // on the host, for what the first of the backlog waits for
+	gathers  bool
+	ended    bool
+}
+
+// submission is a packet, and what a pool must know of it.
+type submission struct {
+	packet       hsa.Packet
+	awaited      *signal // the mark of another queue
+	completion   *signal
+	queuePointer []byte // the kernel argument for the address of the hardware queue
+}
+
+// join gives q a lease. The pool then has a hardware queue, so that a driver which makes none says so now.
+func (p *pool) join(q *queue) error {
+	if err := p.ensure(); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.lastID++
+	q.lease, q.id, q.abi = &lease{pool: p, queue: q}, p.lastID, p.apertures
+	p.leases[q.lease] = struct{}{}
+	p.serve()
+	return nil
+}
+
+func (l *lease) submit(s *submission) {
+	l.pool.mu.Lock()
+	defer l.pool.mu.Unlock()
+	if l.ended {
+		return
+	}
+	l.backlog.Push(*s)
+	wasInLine := l.inLine
+	if l.forward(); l.inLine && !wasInLine {
+		l.pool.serve()
+	}
+}
+
+// gather keeps the doorbell from ringing, or rings it.
+func (l *lease) gather(on bool) {
+	l.pool.mu.Lock()
+	defer l.pool.mu.Unlock()
+	if l.gathers = on; !on && l.hardware != nil {
+		l.hardware.announce()
+	}
+}
+
+// forward gives the card as much of the backlog as it may have. It needs the pool's lock, and if the lease has joined
+// the line, the pool must then serve.
+func (l *lease) forward() {
+	for l.backlog.Len() > 0 && !l.inLine && !l.waiting {
+		s, h := l.backlog.At(0), l.hardware
+		blocks := s.awaited != nil && s.awaited.Load() != completed
+		if blocks && !l.pool.mayBlock(l, s.awaited) {
+			l.waitOnHost(s.awaited)
+			break
+		}
+		if h == nil {
+			l.inLine = true
+			l.pool.line.Push(l)
+			break
+		}
+		if h.draining {
+			break
+		}
+		if s.queuePointer != nil {
+			binary.LittleEndian.PutUint64(s.queuePointer, h.ring.ABI().Address())
+		}
+		if blocks {
+			h.blocked() // forgets the waits that are over
+			h.awaited = append(h.awaited, s.awaited.retain())
+		}
+		h.append(&s.packet, s.completion)
+		l.backlog.Pop()
+	}
+	if l.hardware != nil && !l.gathers {
+		l.hardware.announce()
+	}
+}
+
+func (l *lease) waitOnHost(s *signal) {
+	l.waiting = true
+	s.retain()
+	l.watchers.Go(func() {
+		_, err := s.Sync(l.queue.alive, hsa.Equal, completed)
+		if s.release(); err != nil {
+			l.queue.fail(Classify(err)) // which does nothing if the queue has ended
+			return
+		}
+		l.pool.mu.Lock()
+		defer l.pool.mu.Unlock()
+		l.waiting = false
+		l.forward()
+		l.pool.serve()
+	})
+}
+
+// stop discards the backlog, and all later packets. It needs the pool's lock.
+func (l *lease) stop() {
+	l.ended, l.backlog = true, fifo.Queue[submission]{}
+	delete(l.pool.leases, l)
+}
+
+// end stops the lease, and gives up the hardware queue. If that has not drained within grace, its work is aborted.
+func (l *lease) end(grace time.Duration) {
+	l.ending.Do(func() {
+		p := l.pool
+		p.mu.Lock()
+		l.stop()
+		if h := l.hardware; h != nil && grace > 0 && !h.finished() {
+			p.drain(h)
+			p.mu.Unlock()
+			ctx, cancel := context.WithTimeout(h.alive, grace)
+			_, _ = h.fence.Sync(ctx, hsa.Equal, completed)
+			cancel()
+			p.mu.Lock()
+		}
+
+		h := l.hardware
+		abort := h != nil && !h.finished() && (!h.draining || h.fence.Load() != completed)
+		if abort {
+			h.withdraw()
+		} else if h != nil {
+			h.vacate()
+		}
+		p.serve()
+		p.mu.Unlock()
+		if abort {
+			p.retire(h)
+		}
+	})
+}

@@ -1,0 +1,283 @@
+package amdgpu
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/doorbell/doorbell/internal/backend"
+	"github.com/doorbell/doorbell/internal/fifo"
+	"github.com/doorbell/doorbell/internal/hsa"
+)
+
+// A card's hardware queue costs 44 to 177 MiB, and its driver allows a process 127 or 255. So the queues of all devices
+// on a card share a few, made as they are needed.
+//
+// A hardware queue has the packets of one queue at a time, and passes to another only when it has drained. So a kernel
+// that spins holds up no other queue, and a failure or an abort costs no other queue any work. Packets that have no
+// hardware queue yet wait on the host (lease.go).
+const (
+	// usualHardwareQueues is how many are made as soon as all others are busy.
+	usualHardwareQueues = 8
+
+	// Beyond that, one is added whenever queues have waited for stallTime and none has drained: resident kernels may be
+	// waiting for those queues.
+	maxHardwareQueues = 32
+	stallTime         = 100 * time.Millisecond
+
+	// maxBlocked is how many hardware queues may wait for another. Further waits are held on the host.
+	maxBlocked = usualHardwareQueues / 2
+)
+
+// Pools has the hardware queues of each card.
+type Pools struct{ byCard []*pool }
+
+// NewPools returns pools that take their queues from a runtime. It must stay open, and be backed by the same cards as
+// the runtimes of the devices.
+func NewPools(runtime hsa.Runtime) *Pools {
+	pools := new(Pools)
+	for _, agent := range agents(runtime, hsa.GPU) {
+		pools.byCard = append(pools.byCard,
+			&pool{runtime: runtime, agent: agent, stallTime: stallTime, leases: map[*lease]struct{}{}})
+	}
+	return pools
+}
+
+type pool struct {
+	runtime   hsa.Runtime
+	agent     hsa.Agent
+	stallTime time.Duration
+	fences    freeList[hsa.Signal] // of hardware queues that were retired
+
+	creating sync.Mutex // held while a hardware queue is made, which is slow
+
+	mu       sync.Mutex // also guards the leases and the hardware queues
+	hardware []*hardwareQueue
+	leases   map[*lease]struct{}
+	line     fifo.Queue[*lease] // those that wait for a hardware queue, and some that have ended
+	lastID   uint64
+	growing  bool
+	refused  bool        // the driver made no queue when last asked, so only a stall asks again
+	stall    *time.Timer // nil unless it runs
+	served   int         // leases that have left the line
+
+	// apertures has what kernel arguments need of a queue before one is chosen. It is set with the first hardware queue.
+	apertures *hsa.QueueABI
+}
+
+// ensure makes a hardware queue if there is none.
+func (p *pool) ensure() error {
+	p.mu.Lock()
+	empty := len(p.hardware) == 0
+	p.mu.Unlock()
+	if !empty {
+		return nil // without waiting for one that is being made
+	}
+	return p.create(1)
+}
+
+// create adds a hardware queue, unless there are limit already. The caller holds no lock.
+func (p *pool) create(limit int) (err error) {
+	p.creating.Lock()
+	defer p.creating.Unlock()
+	p.mu.Lock()
+	enough := len(p.hardware) >= limit
+	p.mu.Unlock()
+	if enough {
+		return nil
+	}
+
+	fence, ok := p.fences.get()
+	if !ok {
+		if fence, err = p.runtime.NewSignal(completed); err != nil {
+			return Classify(err)
+		}
+	}
+	h := &hardwareQueue{fence: fence}
+	h.alive, h.cancel = context.WithCancel(context.Background())
+	made, err := newHSAQueue(p.agent, func(err error) { p.onError(h, err) })
+	if err != nil {
+		h.cancel()
+		p.fences.put(h.fence)
+		return err
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	h.Queue, h.ring = made, made.Ring()
+	if h.alive.Err() != nil { // the card was lost just now
+		made.Destroy()
+		return backend.ErrDeviceLost
+	}
+	if abi := h.ring.ABI(); p.apertures == nil {
+		p.apertures = &hsa.QueueABI{
+			Size: abi.Size, GroupApertureHigh: abi.GroupApertureHigh, PrivateApertureHigh: abi.PrivateApertureHigh,
+		}
+	}
+	p.hardware = append(p.hardware, h)
+	return nil
+}
+
+// grow is create for the queues in line, given how many hardware queues there were. They fail only if that is none.
+func (p *pool) grow(limit, had int) {
+	err := p.create(limit)
+	p.mu.Lock()
+	p.growing, p.refused = false, err != nil && len(p.hardware) >= had // one that was retired meanwhile made room
+	var stranded []*lease
+	for err != nil && had+len(p.hardware) == 0 && p.line.Len() > 0 {
+		stranded = append(stranded, p.line.Pop())
+	}
+	p.serve()
+	p.mu.Unlock()
+	for _, l := range stranded {
+		l.queue.fail(err)
+	}
+}
+
+// onError passes a failure to the queue whose packet it was, or to all if the card is lost.
+func (p *pool) onError(h *hardwareQueue, err error) {
+	p.mu.Lock()
+	var failed []*lease
+	if isFatal(err) {
+		failed = slices.Collect(maps.Keys(p.leases))
+	} else if h.holder != nil {
+		failed = append(failed, h.holder)
+	}
+	for _, l := range failed {
+		l.stop()
+	}
+	present := h.alive.Err() == nil && h.Queue != nil
+	h.withdraw()
+	p.mu.Unlock()
+	if present {
+		p.retire(h)
+	}
+	for _, l := range failed {
+		l.queue.onError(err)
+	}
+}
+
+// retire aborts the work of a hardware queue that was withdrawn. The caller holds no lock.
+func (p *pool) retire(h *hardwareQueue) {
+	h.Destroy()
+	p.fences.put(h.fence)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.hardware, p.refused = slices.DeleteFunc(p.hardware, func(other *hardwareQueue) bool { return other == h }), false
+	p.serve()
+}
+
+// The rest needs mu.
+
+// idle returns a hardware queue that is free, or else one whose holder has finished with it, or nil.
+func (p *pool) idle() *hardwareQueue {
+	i := slices.IndexFunc(p.hardware, func(h *hardwareQueue) bool { return !h.draining && h.holder == nil })
+	if i < 0 {
+		i = slices.IndexFunc(p.hardware, func(h *hardwareQueue) bool { return !h.draining && h.finished() })
+	}
+	if i < 0 {
+		return nil
+	}
+	return p.hardware[i]
+}
+
+// serve gives idle hardware queues to those in line. If some are left, it sees to it that more become idle.
+func (p *pool) serve() {
+	for p.line.Len() > 0 {
+		l := *p.line.At(0)
+		if l.ended {
+			p.line.Pop()
+			continue
+		}
+		h := p.idle()
+		if h == nil {
+			p.makeRoom()
+			return
+		}
+		p.line.Pop()
+		p.served++
+		h.vacate()
+		h.holder, l.hardware, l.inLine = l, h, false
+		l.forward()
+	}
+}
+
+func (p *pool) makeRoom() {
+	for _, h := range p.hardware {
+		p.drain(h)
+	}
+	if !p.refused {
+		p.growTo(usualHardwareQueues)
+	}
+	if p.stall != nil || len(p.hardware) == maxHardwareQueues {
+		return
+	}
+	served := p.served
+	p.stall = time.AfterFunc(p.stallTime, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.stall = nil; p.served == served && p.line.Len() > 0 {
+			p.growTo(maxHardwareQueues)
+		}
+		p.serve()
+	})
+}
+
+// growTo starts to make one more hardware queue, if there are fewer than limit.
+func (p *pool) growTo(limit int) {
+	if !p.growing && len(p.hardware) < limit {
+		p.growing = true
+		go p.grow(limit, len(p.hardware))
+	}
+}
+
+// drain frees a hardware queue once its packets have completed. A holder that has more then goes to the end of the
+// line, so one that is never idle starves no other.
+func (p *pool) drain(h *hardwareQueue) {
+	if h.draining {
+		return
+	}
+	h.draining = true
+	h.fence.Store(pending)
+	var fence hsa.Packet
+	*fence.Barrier() = hsa.BarrierPacket{Header: hsa.TypeBarrierAnd.With(inOrder), Completion: h.fence.Handle()}
+	index, _ := h.ring.Append(h.alive, &fence) // the capacity of a lease leaves room for it
+	h.unannounced = index + 1
+	h.announce()
+
+	go func() {
+		_, err := h.fence.Sync(h.alive, hsa.Equal, completed)
+		if err != nil && h.alive.Err() == nil {
+			p.onError(h, err)
+			return
+		}
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if h.alive.Err() != nil {
+			return
+		}
+		holder := h.holder
+		h.vacate()
+		if h.draining = false; holder != nil {
+			holder.forward()
+		}
+		p.serve()
+	}()
+}
+
+// mayBlock reports whether a lease may give the card a wait for a signal. The packet that completes the signal must be
+// on the card already, or it might need the very hardware queue that waits.
+func (p *pool) mayBlock(l *lease, awaited *signal) bool {
+	if !awaited.onCard.Load() || p.line.Len() > 0 || p.refused {
+		return false
+	}
+	blocked := 0
+	for _, h := range p.hardware {
+		if h != l.hardware && h.blocked() {
+			blocked++
+		}
+	}
+	return blocked < maxBlocked
+}
