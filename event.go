@@ -2,6 +2,7 @@ package doorbell
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -102,6 +103,8 @@ func checkInterval(start, end *Event) error {
 			return err
 		} else if !done {
 			return invalid("an event is not complete yet; Sync it first")
+		} else if e.time == backend.NoTimestamp {
+			return fmt.Errorf("%w before an event's time was read", ErrDeviceLost)
 		}
 	}
 	return nil

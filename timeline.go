@@ -258,7 +258,9 @@ func (q *Queue) sendHeld() {
 		if q.doomErr != nil && c.at >= q.doomAt || !q.ready(c) {
 			return
 		}
-		if err := q.send(c); err != nil {
+		if err := q.send(c); errors.Is(err, backend.ErrHoldWait) {
+			return // until eventEnded
+		} else if err != nil {
 			if c.kind == launchCommand {
 				err = fmt.Errorf("launch %s: %w", symbol.Readable(c.launch.Kernel.Info().Name), err)
 			}

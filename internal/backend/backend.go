@@ -16,6 +16,7 @@ package backend
 
 import (
 	"context"
+	"math"
 	"time"
 )
 
@@ -173,6 +174,9 @@ type Position uint64
 
 // Timestamp is a reading of a device's constant-rate clock, from an origin that all its queues share.
 type Timestamp = time.Duration
+
+// NoTimestamp is a reading that was lost with the device.
+const NoTimestamp Timestamp = math.MinInt64
 
 // Watched is a Device that looks for races.
 type Watched interface {

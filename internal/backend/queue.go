@@ -1,6 +1,9 @@
 package backend
 
-import "context"
+import (
+	"context"
+	"errors"
+)
 
 // MarkInterval is the most commands that the root submits to a queue without a Mark among them. So a back end can
 // recycle slots, signals and argument blocks behind the marks that are reached, and need not track anything else.
@@ -15,6 +18,9 @@ const MaxWeight = 8
 
 // MaxPattern is the length of the longest pattern that Fill is given.
 const MaxPattern = 256
+
+// ErrHoldWait is how Queue.Wait declines. It is no failure.
+var ErrHoldWait = errors.New("the wait must be held in Go")
 
 // Queue runs commands one after another. Each starts with no further call, once the one before it has finished, and
 // sees all that it wrote.
@@ -46,13 +52,16 @@ type Queue interface {
 	// given. Other may be long past the mark, may be taking commands meanwhile, and may be closed at any time, before
 	// this call too. If it fails or is closed short of the mark, the later commands must never run: this queue may
 	// simply stay blocked, and the root will close it.
+	//
+	// If a blocked queue could hold up others, Wait may return ErrHoldWait. The root then holds back the wait and what
+	// follows it, and may ask again until the mark is reached.
 	Wait(other Queue, mark Position) error
 
 	// Progress returns the last mark reached, or zero. If the queue has failed it also returns why, and the position
 	// is then final. A fault wraps ErrFault, and ErrDeviceLost too if it took the device with it.
 	//
-	// It is called often, so it reads memory rather than asking a driver. It may notice a failure late, but repeated
-	// calls must notice it, whether or not a mark follows the command that failed.
+	// It is called often, so where it can it reads memory rather than asking a driver. It may notice a failure late, but
+	// repeated calls must notice it, whether or not a mark follows the command that failed.
 	Progress() (Position, error)
 
 	// Await blocks until a mark that the queue has been given is reached, the queue fails or is closed, or ctx ends.
@@ -61,7 +70,7 @@ type Queue interface {
 	Await(ctx context.Context, mark Position)
 
 	// Timestamp returns when a timed mark was reached. The root asks once for each, in order, after Progress has
-	// reported it; until then the back end keeps the reading.
+	// reported it; until then the back end keeps the reading. It may be NoTimestamp.
 	Timestamp(mark Position) Timestamp
 
 	// Close discards unfinished commands, aborts a running one if the device can, and releases the queue, without

@@ -274,3 +274,38 @@ func TestCancellingEndsTheWaitNotTheWork(t *testing.T) {
 		holds(r, word, 5)
 	})
 }
+
+func TestTimedCopyBesideKernelThatFillsTheDevice(t *testing.T) {
+	onEach(t, func(r *rig) {
+		if !r.hardware() {
+			r.Skip("the software GPU is never full")
+		}
+		dst, src, full, gate := alloc[byte](r, 1<<20), pinned(r, make([]byte, 1<<20)...), r.queue(), r.signal(0)
+		r.Cleanup(func() { gate.Store(1) })
+		r.ok(full.Launch(r.ctx, r.kernel("gate"), doorbell.Cover(4096*r.dev.Info().ComputeUnits, 256), gate))
+		r.pending(r.record(full))
+		before := r.recordTimed(r.q)
+		r.ok(dst.CopyFrom(r.ctx, r.q, src))
+		after := r.recordTimed(r.q)
+		r.ok(after.Sync(r.ctx))
+		if took, err := after.Since(before); err != nil || took <= 0 {
+			r.Errorf("the copy took %v, %v", took, err)
+		}
+	})
+}
+
+func TestEarlierTimeAskedForAfterLater(t *testing.T) {
+	onEach(t, func(r *rig) {
+		const pause = time.Millisecond
+		passed, other := r.signal(0), r.queue()
+		early := r.recordTimed(r.q)
+		r.run(r.q, "set_signal", passed, int64(1))
+		r.eventually("the queue is past the event", func() bool { return passed.Load() == 1 })
+		r.run(other, "delay", uint64(pause))
+		late := r.recordTimed(other)
+		r.ok(late.Sync(r.ctx))
+		if took, err := late.Since(early); err != nil || took < pause || took > patience {
+			r.Errorf("got %v, %v", took, err)
+		}
+	})
+}

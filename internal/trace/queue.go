@@ -279,7 +279,12 @@ func (q *Queue) collect() (position, error) {
 			s := q.stamps.Pop()
 			if s.marked {
 				reading := q.Queue.Timestamp(s.at)
-				if s.time = q.device.clock.onHost(reading, s.time, seen); s.forwards {
+				if reading == backend.NoTimestamp {
+					s.time = seen
+				} else {
+					s.time = q.device.clock.onHost(reading, s.time, seen)
+				}
+				if s.forwards {
 					q.times.Push(reading)
 				}
 			}

@@ -32,7 +32,10 @@ const (
 
 func (q *queue) Await(ctx context.Context, mark backend.Position) {
 	d := q.dev
-	pending := func() bool { return q.reached() < mark && q.final.Load() == nil }
+	pending := func() bool {
+		q.pollDeferred()
+		return q.reached() < mark && q.final.Load() == nil
+	}
 	for start := time.Now(); pending(); {
 		switch waited := time.Since(start); {
 		case waited < spinUntil && q.unfinished() >= burstBacklog:

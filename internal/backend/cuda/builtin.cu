@@ -36,8 +36,6 @@ extern "C" __global__ void fill(void *dst, u64 size, u64 unit, u64 length, Patte
     fill_units<unsigned char>(dst, size, word >> offset % 4 * 8);
 }
 
-extern "C" __global__ void stamp(u64 *dst) { *dst = wall_clock_ns(); }
-
 // What the nodes of a chain hold until they are first rewritten. It is never launched.
 struct Room {
   u64 words[64];

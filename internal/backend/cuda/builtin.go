@@ -40,7 +40,7 @@ func (d *device) loadBuiltins() error {
 	if err != nil {
 		return err
 	}
-	d.builtins = builtins{}
+	d.builtins, d.builtinProgram = builtins{}, p
 	for _, k := range p.all {
 		d.builtins[k.info.Name] = k
 	}
@@ -66,12 +66,6 @@ func (q *queue) fillByKernel(dst uint64, pattern []byte, count uint64) error {
 	copy(q.builtin.pattern[:], pattern)
 	units := length / q.builtin.unit
 	return q.launchBuiltin("fill", units*count, builtinGroupSize/units*units)
-}
-
-// stampByKernel stores the GPU's clock. Unlike a CUevent, that gives a time which needs nothing kept alive.
-func (q *queue) stampByKernel(dst uint64) error {
-	q.builtin.dst = dst
-	return q.launchBuiltin("stamp", 1, 1)
 }
 
 func (q *queue) launchBuiltin(name string, items, groupSize uint64) error {

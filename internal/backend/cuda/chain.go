@@ -225,4 +225,5 @@ func (d *device) destroyChains() {
 			s.chains[i].destroy()
 		}
 	}
+	d.chains.sets = nil
 }

@@ -4,6 +4,7 @@ package cuda
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -11,7 +12,8 @@ import (
 )
 
 // tenancy is the contexts that this package has on one GPU. Destroying one waits for the kernels of them all, and
-// cuCtxCreate waits for that (seen on driver 580). So a closed device keeps its context until all are quiet.
+// cuCtxCreate waits for that (seen on driver 580). So a closed device keeps its context until all are quiet, or
+// until a new device takes it over.
 type tenancy struct {
 	mu      sync.Mutex // taken before any device's gate
 	devices []*device  // closed ones too, which keeps the memory that they have pinned alive
@@ -30,6 +32,19 @@ func (t *tenancy) admit(d *device) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.devices = append(t.devices, d)
+}
+
+// takeEmptied returns a closed device whose context is fit for another, or nil.
+func (t *tenancy) takeEmptied() *device {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	i := slices.IndexFunc(t.devices, func(d *device) bool { return d.emptied && d.lost.Load() == nil })
+	if i < 0 {
+		return nil
+	}
+	d := t.devices[i]
+	t.devices, t.insistence = slices.Delete(t.devices, i, i+1), insistence{}
+	return d
 }
 
 // Close destroys the context, which releases all that it holds, or has that done once the GPU is quiet.
@@ -60,8 +75,8 @@ func (t *tenancy) evict(patience time.Duration) (err error) {
 		if lost != nil {
 			own = nil // a lost context runs nothing
 		}
-		if d.closed && len(own) == 0 {
-			d.shed.Do(d.releaseWhatItCan)
+		if d.closed && len(own) == 0 && !d.emptied {
+			d.empty()
 		}
 		busy = append(busy, own...)
 	}
@@ -88,17 +103,38 @@ func (t *tenancy) evict(patience time.Duration) (err error) {
 	return err
 }
 
-// releaseWhatItCan needs only this context to be quiet. Pins go, so that another device can pin the same slices.
-func (d *device) releaseWhatItCan() {
-	_ = d.do(func() error { // it fails only in a context that is lost
-		d.destroyChains()
-		if d.mapper != nil {
-			d.mapper.freeAll()
-		}
+// empty releases all but the context and its streams, which needs only this context to be quiet.
+func (d *device) empty() {
+	d.emptied = true
+	for _, s := range *d.streams.Load() {
+		s.board.Store(nil)
+	}
+	_ = d.do(func() error { // these calls fail only in a context that is lost
+		d.destroyChains() // first, or each unloading would make them anew
+		d.doChores()
+		d.destroyChains() // a chore may have added some
+
 		d.mu.Lock()
-		defer d.mu.Unlock()
+		programs, chunks := slices.Collect(maps.Keys(d.programs)), slices.Collect(maps.Values(d.chunks))
+		clear(d.programs)
 		for p := range d.pins {
 			cuMemHostUnregister.status(uintptr(unsafe.Pointer(&p.host[0])))
+		}
+		for _, e := range d.events {
+			cuEventDestroy.status(e)
+		}
+		d.mu.Unlock()
+
+		for _, p := range append(programs, d.builtinProgram) {
+			if p != nil {
+				p.unload()
+			}
+		}
+		for _, release := range chunks {
+			release()
+		}
+		if d.mapper != nil {
+			d.mapper.freeAll()
 		}
 		return nil
 	})

@@ -63,8 +63,8 @@ func (r *rig) checkReleased() {
 		for _, g := range f.graphs {
 			left += g.live
 		}
-		for _, depth := range f.depth {
-			left += depth
+		for _, stack := range f.contexts {
+			left += len(stack)
 		}
 		if left != 0 {
 			r.Error("memory, a graph or a current context was left behind")
@@ -328,6 +328,31 @@ func TestContextOutlivesItsDeviceWhileAnotherRunsAKernel(t *testing.T) {
 	open()
 	work.check()
 	r.until("the context is destroyed", func() bool { runtime.Gosched(); return r.fake.count("cuCtxDestroy") == 1 })
+}
+
+func TestDevicesBesideEndlessKernelLeaveNothingBehind(t *testing.T) {
+	r := newRig(t)
+	r.tally().block()
+	held := func() (n int) {
+		f := r.fake
+		f.locked(func() {
+			n = len(f.mappings) + f.calls["cuModuleLoadDataEx"] - f.calls["cuModuleUnload"] +
+				f.calls["cuEventCreate"] - f.calls["cuEventDestroy"]
+		})
+		return n
+	}
+	before := held()
+	for range 5 {
+		other := &rig{T: t, ctx: r.ctx, fake: r.fake, dev: must(doorbell.Open("cuda"))}
+		other.program = must(other.dev.Load(r.ctx, []byte(testImage)))
+		s := other.tally()
+		s.add("step", 100)
+		s.check()
+		r.ok(other.dev.Close())
+	}
+	if contexts, more := r.fake.count("cuCtxCreate"), held()-before; contexts != 2 || more != 0 {
+		t.Errorf("there are %d contexts, and %d more allocations, modules and events", contexts, more)
+	}
 }
 
 func TestSlicesAreStagedBothWays(t *testing.T) {

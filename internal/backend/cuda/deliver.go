@@ -51,7 +51,7 @@ func (q *queue) submit() (err error) {
 		q.feeder.drain()
 		err = q.callNow(c)
 	case !q.feeder.take(c):
-		if c.kernel != nil && q.dev.batching {
+		if c.kernel != nil && q.dev.batching && !q.lane.shared {
 			q.feeder.launching(q.unfinished() >= farBehind) // it gets no call before this one has been made
 		}
 		err = q.callNow(c)
@@ -75,11 +75,14 @@ func (q *queue) perform(c *call) error {
 		args[len(args)-1] = q.extras.with(c.data)
 	}
 	err := c.entry.call(args...)
-	q.lane.stream.markBusy()
+	defer q.lane.stream.markBusy()
 	switch {
+	case c.entry == cuStreamWaitEvent:
+		c.event.undelivered.Add(-1)
 	case err != nil:
 	case c.entry == cuStreamWriteValue64:
-		q.lastMark.Store(c.mark)
+		q.dev.record(c.event, q.stream())
+		q.lane.delivered.Store(c.mark)
 	case c.kernel != nil && c.kernel.route.Load() == untried:
 		c.kernel.route.Store(c.kernel.chooseRoute(len(c.data)))
 	}
@@ -144,7 +147,7 @@ func (c *chainer) deliver(batch backlog) {
 	q.whileOpen(func() (err error) {
 		made := 0
 		if c.chain != nil && c.chains.launch(c.chain, q.stream()) {
-			c.chains.last.begin(q.lane, q.lastMark.Load())
+			c.chains.last.begin(q.lane, q.lane.delivered.Load())
 			q.lane.stream.markBusy()
 			made = len(c.chain.nodes)
 		}

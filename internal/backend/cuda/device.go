@@ -28,14 +28,17 @@ type device struct {
 	card
 	target   image.Target
 	context  cudaContext
-	builtins builtins
 	batching bool
 	chains   chainStore
+
+	builtins       builtins
+	builtinProgram *program
 
 	// gate is read-locked to give the GPU work, and locked to keep it quiet.
 	gate   sync.RWMutex
 	closed bool // under gate
-	shed   sync.Once
+
+	emptied bool // it is closed, and its context holds nothing but streams; under the tenancy's lock
 
 	lost      atomic.Pointer[error]
 	nextProbe atomic.Int64 // nanoseconds from opened
@@ -49,11 +52,16 @@ type device struct {
 	mapper   *mapper   // nil if device memory comes from cuMemAlloc
 	hostSide mem.Table // the ranges that are not plain device memory
 
-	streams atomic.Pointer[[]*stream] // all of them; replaced, never changed
+	streams  atomic.Pointer[[]*stream] // all of them; replaced, never changed
+	shared   sharedStreams
+	channels channels
+	clock    clock
 
 	mu         sync.Mutex
 	spareLanes []*lane
 	nextStream int
+	events     []uintptr
+	chunks     map[uint64]func() // how to free each that the mapper does not have, by address
 	programs   map[*program]struct{}
 	pins       map[*pin]struct{}
 	chores     []func() // waiting for the context to be quiet
@@ -75,6 +83,7 @@ func Open(index int, batching bool) (backend.Device, error) {
 		opened:      time.Now(),
 		maxSpinners: int32(max(1, runtime.GOMAXPROCS(0)-1)),
 		programs:    map[*program]struct{}{},
+		chunks:      map[uint64]func(){},
 		pins:        map[*pin]struct{}{},
 	}
 	if d.card, err = describe(index); err != nil {
@@ -92,27 +101,41 @@ func Open(index int, batching bool) (backend.Device, error) {
 		return nil, fmt.Errorf("%w: %w", backend.ErrUnsupported, err)
 	}
 	d.makePools()
+	d.channels.init()
 	d.streams.Store(new([]*stream))
 
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	d.context = make(cudaContext, 1)
-	if err := cuCtxCreate.call(uintptr(unsafe.Pointer(&d.context[0])), 0, d.handle); err != nil {
+	if err := d.pushContext(); err != nil {
 		return nil, err
 	}
 	if err = d.loadBuiltins(); err == nil {
-		err = d.addStreams()
+		err = d.addStreams(sharedStreamCount + streamBatch)
+	}
+	if err == nil {
+		d.shared.streams, d.nextStream = (*d.streams.Load())[:sharedStreamCount], sharedStreamCount
 	}
 	if err == nil && batching {
 		d.addChains(firstChainSets)
 	}
 	d.mapper = newMapper(&d.card)
-	cuCtxPopCurrent.status(popped...) // creating it pushed it
+	cuCtxPopCurrent.status(popped...)
 	tenancyOf(d).admit(d)
 	if err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
+}
+
+// pushContext takes over a context that could not be destroyed yet, or else makes one. Either way it is then current.
+func (d *device) pushContext() error {
+	if closed := tenancyOf(d).takeEmptied(); closed != nil {
+		d.context = closed.context
+		d.streams.Store(closed.streams.Load())
+		return cuCtxPushCurrent.call(d.context...)
+	}
+	d.context = make(cudaContext, 1)
+	return cuCtxCreate.call(uintptr(unsafe.Pointer(&d.context[0])), 0, d.handle)
 }
 
 func (d *device) Info() backend.Info { return d.info }

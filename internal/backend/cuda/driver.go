@@ -5,7 +5,7 @@
 // Three facts about the driver shape it. A context is current per OS thread, so every call binds it first. Loading,
 // freeing and a few other calls wait for all running kernels and hold up every other call meanwhile, so they are made
 // only when the context is quiet (quiet.go). And asking about a stream costs more than a microsecond, so each stream
-// reports its progress by writing to pinned memory (queue.go).
+// reports its progress by writing to pinned memory (queue.go), unless that would take the last channel (channel.go).
 //
 // Launches that back up go to a goroutine (feeder.go), which makes them many at a time through graphs (chain.go).
 package cuda
@@ -85,10 +85,15 @@ var (
 	cuGraphExecKernelNodeSetParams = declare("cuGraphExecKernelNodeSetParams_v2")
 	cuGraphLaunch                  = declare("cuGraphLaunch")
 
+	cuEventCreate      = declare("cuEventCreate")
+	cuEventDestroy     = declare("cuEventDestroy_v2")
+	cuEventElapsedTime = declare("cuEventElapsedTime")
+	cuEventRecord      = declare("cuEventRecord")
+
 	cuStreamCreate       = declare("cuStreamCreate")
 	cuStreamQuery        = declare("cuStreamQuery")
 	cuStreamWriteValue64 = declare("cuStreamWriteValue64_v2")
-	cuStreamWaitValue64  = declare("cuStreamWaitValue64_v2")
+	cuStreamWaitEvent    = declare("cuStreamWaitEvent")
 	cuLaunchKernel       = declare("cuLaunchKernel")
 	cuMemcpyAsync        = declare("cuMemcpyAsync")
 	cuMemsetD8Async      = declare("cuMemsetD8Async")

@@ -26,7 +26,7 @@ const (
 )
 
 const (
-	fakeContext = 0xc0
+	fakeContext = 0xc0 // the first
 	fakeMemory  = 64 << 20
 )
 
@@ -40,13 +40,16 @@ type fake struct {
 	calls    map[string]int
 	refused  map[string]uint64 // results, by symbol
 	doomed   fakeCall          // is refused too
-	depth    map[int]int       // of each thread's stack of contexts
+	contexts map[int][]uint64  // each thread's stack
 	objects  []any             // by handle
 	streams  []*fakeStream
 	graphs   []*fakeGraph
 	mappings map[uint64][]byte
 	mapped   uint64 // bytes of device memory
 	fault    uint64
+	clock    time.Duration // the GPU's, which only tests move
+	channels int           // if not zero, a stream stalls while that many that began before it are blocked
+	began    int
 }
 
 // fakeCall is the nth call of a symbol.
@@ -71,7 +74,20 @@ type fakeLaunch struct {
 type fakeStream struct {
 	work        []func() (done bool)
 	given, done int
+	context     uint64
+	began       int  // when it last went from idle to busy
+	waiting     bool // for an event
 }
+
+// fakeEvent is the work that a stream had when the event was recorded.
+type fakeEvent struct {
+	stream *fakeStream
+	until  int
+	timed  bool
+	time   time.Duration
+}
+
+func (e fakeEvent) pending() bool { return e.stream.done < e.until }
 
 // fakeGraph is also its own instance.
 type fakeGraph struct {
@@ -90,7 +106,7 @@ var (
 
 func newFake(t *testing.T) *fake {
 	f := &fake{
-		t: t, version: 12000, calls: map[string]int{}, refused: map[string]uint64{}, depth: map[int]int{},
+		t: t, version: 12000, calls: map[string]int{}, refused: map[string]uint64{}, contexts: map[int][]uint64{},
 		objects: []any{nil}, mappings: map[uint64][]byte{},
 	}
 	current.Store(f)
@@ -124,7 +140,7 @@ var (
 		"cuMemFree", "cuMemHostUnregister", "cuModule", "cuStreamCreate", "cuGraphInstantiate", "cuCtxSetLimit",
 		"cuCtxSynchronize", "cuCtxDestroy",
 	}
-	seeFaults = []string{"cuStream", "cuLaunch", "cuGraphLaunch", "cuGraphExecKernel"}
+	seeFaults = []string{"cuStream", "cuEventElapsed", "cuLaunch", "cuGraphLaunch", "cuGraphExecKernel"}
 )
 
 func (f *fake) call(symbol string, a words) uint64 {
@@ -134,9 +150,11 @@ func (f *fake) call(symbol string, a words) uint64 {
 		return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(symbol, p) })
 	}
 	switch f.calls[symbol]++; {
-	case !among(needNoContext) && f.depth[unix.Gettid()] == 0:
+	case !among(needNoContext) && f.context() == 0:
 		f.t.Errorf("%s with no context", symbol)
-	case among(waitForKernels) && slices.ContainsFunc(f.streams, (*fakeStream).busy):
+	case among(waitForKernels) && slices.ContainsFunc(f.streams, func(s *fakeStream) bool {
+		return s.busy() && (s.context == f.context() || symbol == "cuCtxDestroy")
+	}):
 		f.t.Errorf("%s while a stream has work", symbol)
 	case among(seeFaults) && f.fault != 0:
 		return f.fault
@@ -154,6 +172,14 @@ func (f *fake) call(symbol string, a words) uint64 {
 	return f.otherCall(symbol, a)
 }
 
+// context returns the calling thread's, or zero.
+func (f *fake) context() uint64 {
+	if stack := f.contexts[unix.Gettid()]; len(stack) > 0 {
+		return stack[len(stack)-1]
+	}
+	return 0
+}
+
 func put[T any](addr uint64, value T) { *mem.At[T](addr) = value }
 
 func (f *fake) create(addr uint64, object any) {
@@ -164,7 +190,7 @@ func (f *fake) create(addr uint64, object any) {
 var attributes = map[uint64]int32{75: 9, 1: 1024, 2: 1024, 3: 1024, 4: 64, 5: 1 << 30, 97: 48 << 10}
 
 func (f *fake) otherCall(symbol string, a words) uint64 {
-	switch symbol {
+	switch thread := unix.Gettid(); symbol {
 	case "cuDriverGetVersion":
 		put(a[0], f.version)
 	case "cuDeviceGetCount":
@@ -177,12 +203,12 @@ func (f *fake) otherCall(symbol string, a words) uint64 {
 			put(a[0], int32(0))
 		}
 	case "cuCtxCreate":
-		put(a[0], uint64(fakeContext))
-		fallthrough
+		put(a[0], uint64(fakeContext+f.calls[symbol]-1))
+		f.contexts[thread] = append(f.contexts[thread], *mem.At[uint64](a[0]))
 	case "cuCtxPushCurrent":
-		f.depth[unix.Gettid()]++
+		f.contexts[thread] = append(f.contexts[thread], a[0])
 	case "cuCtxPopCurrent":
-		f.depth[unix.Gettid()]--
+		f.contexts[thread] = f.contexts[thread][:len(f.contexts[thread])-1]
 	case "cuModuleLoadDataEx":
 		f.create(a[0], &fakeModule{})
 	case "cuModuleGetFunction":
@@ -194,7 +220,7 @@ func (f *fake) otherCall(symbol string, a words) uint64 {
 			put(a[0], int32(1024))
 		}
 	case "cuStreamCreate":
-		f.streams = append(f.streams, &fakeStream{})
+		f.streams = append(f.streams, &fakeStream{context: f.context()})
 		f.create(a[0], f.streams[len(f.streams)-1])
 	case "cuStreamQuery":
 		if f.objects[a[0]].(*fakeStream).busy() {
@@ -203,11 +229,49 @@ func (f *fake) otherCall(symbol string, a words) uint64 {
 	case "cuStreamWriteValue64":
 		f.enqueue(a[0], func() bool { mem.At[atomic.Uint64](a[1]).Store(a[2]); return true })
 	case "cuStreamWaitValue64":
-		f.enqueue(a[0], func() bool { return mem.At[atomic.Uint64](a[1]).Load() >= a[2] })
+		f.t.Error("a stream waits in a way that the driver's scheduler does not see")
+	case "cuEventCreate":
+		f.create(a[0], &fakeEvent{timed: uint32(a[1]) == 0})
+	case "cuEventRecord":
+		e, s := f.objects[a[0]].(*fakeEvent), f.objects[a[1]].(*fakeStream)
+		if e.timed {
+			f.enqueue(a[1], func() bool { e.time = f.clock; return true })
+		}
+		e.stream, e.until = s, s.given
+	case "cuEventElapsedTime":
+		start, end := f.objects[a[1]].(*fakeEvent), f.objects[a[2]].(*fakeEvent)
+		if !start.timed || !end.timed || start.pending() || end.pending() {
+			f.t.Error("an event has no time")
+		}
+		put(a[0], float32((end.time-start.time).Seconds()*1000))
+	case "cuStreamWaitEvent":
+		f.wait(a[0], *f.objects[a[1]].(*fakeEvent))
 	case "cuLaunchKernel":
 		f.launch(a[8], f.parse(a[0], a[1]*a[4], a[10]))
 	}
 	return 0
+}
+
+func (f *fake) wait(stream uint64, e fakeEvent) {
+	s := f.objects[stream].(*fakeStream)
+	f.enqueue(stream, func() bool {
+		s.waiting = e.pending()
+		return !s.waiting
+	})
+}
+
+// stalled reports whether other streams have taken all channels: by a wait, or by a command behind unfinished work.
+func (f *fake) stalled(s *fakeStream) bool {
+	if f.channels == 0 {
+		return false
+	}
+	taken := 0
+	for _, other := range f.streams {
+		if other.began < s.began && (other.waiting || len(other.work) > 1) {
+			taken++
+		}
+	}
+	return taken >= f.channels
 }
 
 func (f *fake) unload(m *fakeModule) {
@@ -242,6 +306,7 @@ func (f *fake) memoryCall(symbol string, a words) uint64 {
 		if err := unix.Munmap(f.mappings[a[0]]); err != nil {
 			f.t.Errorf("%s of %#x: %v", symbol, a[0], err)
 		}
+		delete(f.mappings, a[0])
 	case "cuMemcpyAsync":
 		f.enqueue(a[3], func() bool { copy(mem.Bytes(a[0], a[2]), mem.Bytes(a[1], a[2])); return true })
 	}
@@ -327,6 +392,8 @@ func (s *fakeStream) busy() bool { return len(s.work) > 0 }
 func (f *fake) enqueue(stream uint64, step func() (done bool)) {
 	s := f.objects[stream].(*fakeStream)
 	if s.given++; !s.busy() {
+		f.began++
+		s.began = f.began
 		go f.serve(s)
 	}
 	if s.work = append(s.work, step); len(s.work) > 710 {
@@ -337,7 +404,7 @@ func (f *fake) enqueue(stream uint64, step func() (done bool)) {
 func (f *fake) serve(s *fakeStream) {
 	for busy := true; busy; {
 		f.mu.Lock()
-		for s.busy() && f.fault == 0 && s.work[0]() {
+		for s.busy() && f.fault == 0 && !f.stalled(s) && s.work[0]() {
 			s.work, s.done = s.work[1:], s.done+1
 		}
 		if f.fault != 0 {

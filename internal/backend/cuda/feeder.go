@@ -36,6 +36,7 @@ type call struct {
 	kernel *kernel // a launch's
 	data   []byte  // and its arguments
 	mark   uint64  // what a mark writes
+	event  *event  // what a mark records, or a wait waits for
 }
 
 // feeder takes a burst of calls off the submitter's hands. A launch costs the submitter a twentieth of what it costs
@@ -154,9 +155,12 @@ func (f *feeder) take(c *call) bool {
 	return f.state.CompareAndSwap(state, state+oneCall)
 }
 
+// empty reports whether all calls have been made.
+func (f *feeder) empty() bool { return f.made.Load() == f.state.Load()/oneCall }
+
 // drain returns once all calls have been made. Only the submitter may call it.
 func (f *feeder) drain() {
-	for f.made.Load() != f.state.Load()/oneCall {
+	for !f.empty() {
 		runtime.Gosched()
 	}
 }

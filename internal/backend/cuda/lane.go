@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/backend"
+	"github.com/doorbell/doorbell/internal/fifo"
 	"github.com/doorbell/doorbell/internal/gpu/mem"
 )
 
@@ -25,6 +26,8 @@ type stream struct {
 	busy      atomic.Bool           // it has been given work since the driver last called it idle
 	borrowers atomic.Int32          // foreign code may be giving it work
 	board     atomic.Pointer[board] // of the lane that marked it last
+
+	reassigned uint64 // for a shared one, under their lock: how often it was found idle and given to a lane
 }
 
 // markBusy must follow each call that gives the stream work.
@@ -49,13 +52,17 @@ type lane struct {
 	board     *board
 	boardAddr uint64
 	count     uint64 // what reached will be after the last mark so far
+
+	shared     bool   // it has no stream of its own yet
+	reassigned uint64 // its stream's, when it moved there; once they differ, the lane's work there has finished
+
+	delivered atomic.Uint64      // the count of the last mark that the driver has
+	targets   fifo.Queue[target] // until which it takes a channel; under the lock of channels
+	eventList
 }
 
 // board is pinned memory in which the GPU reports to the host.
-type board struct {
-	reached atomic.Uint64
-	times   [capacity]atomic.Int64 // a ring with the readings of timed marks
-}
+type board struct{ reached atomic.Uint64 }
 
 // spell is the stretch of a lane, from one mark to the next, in which something was last launched.
 type spell struct {
@@ -75,13 +82,13 @@ func (s *spell) unfinished() bool {
 	return l != nil && l.board.reached.Load() <= s.after.Load()
 }
 
-// addStreams needs the context current and quiet.
-func (d *device) addStreams() error {
+// addStreams brings their number up to total. It needs the context current and quiet.
+func (d *device) addStreams(total int) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	streams := slices.Clone(*d.streams.Load())
 	defer d.streams.Store(&streams)
-	for range streamBatch {
+	for len(streams) < total {
 		s := &stream{handle: make([]uintptr, 1)}
 		if err := cuStreamCreate.call(uintptr(unsafe.Pointer(&s.handle[0])), streamNonBlocking); err != nil {
 			return err
@@ -99,11 +106,13 @@ func (d *device) takeLane() (*lane, error) {
 		d.spareLanes = d.spareLanes[:last]
 		return l, nil
 	}
-	scarce := len(*d.streams.Load())-d.nextStream < streamBatch/2
+	total := len(*d.streams.Load())
+	scarce := total-d.nextStream < streamBatch/2
 	d.mu.Unlock()
 
+	grow := func() error { return d.addStreams(total + streamBatch) }
 	if scarce {
-		if _, err := d.ifQuiet(0, d.addStreams); err != nil {
+		if _, err := d.ifQuiet(0, grow); err != nil {
 			return nil, err
 		}
 	}
@@ -113,15 +122,23 @@ func (d *device) takeLane() (*lane, error) {
 	}
 	l := &lane{board: mem.At[board](m.Addr), boardAddr: m.Addr}
 	l.board.reached.Store(0)
+	if l.stream = d.takeStream(); l.stream == nil {
+		l.shared = true
+		d.putOff(func() { _ = grow() }) // if it fails, the lane goes on sharing
+	}
+	return l, nil
+}
 
-	// If the context has been busy for that long, lanes share the last stream. Their queues then wait for each other,
-	// as they do anyway once there are more of them than the GPU has channels.
+// takeStream returns one that no lane has had, or nil.
+func (d *device) takeStream() *stream {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	streams := *d.streams.Load()
-	l.stream = streams[min(d.nextStream, len(streams)-1)]
-	d.nextStream = min(d.nextStream+1, len(streams))
-	return l, nil
+	if d.nextStream == len(streams) {
+		return nil
+	}
+	d.nextStream++
+	return streams[d.nextStream-1]
 }
 
 func (d *device) returnLane(l *lane) {

@@ -60,12 +60,19 @@ func (d *device) obtain(kind backend.MemoryKind, size uint64) (addr uint64, rele
 	if kind != backend.DeviceMemory {
 		listed = d.hostSide.Add(mem.Region{Base: addr, Size: size})
 	}
-	return addr, func() {
+	release = func() {
 		if listed != nil {
 			d.hostSide.Remove(listed)
 		}
+		d.mu.Lock()
+		delete(d.chunks, addr)
+		d.mu.Unlock()
 		a.free.status(uintptr(addr)) // it fails only in a context that is lost
-	}, nil
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.chunks[addr] = release
+	return addr, release, nil
 }
 
 func (d *device) Alloc(kind backend.MemoryKind, size uint64) (backend.Memory, error) {

@@ -7,7 +7,12 @@ import "github.com/doorbell/doorbell/internal/backend"
 // Lend does not hold the gate for the borrower, who may use the device. Instead the stream counts as busy meanwhile,
 // so the context is neither quiet nor destroyed.
 func (q *queue) Lend() backend.Loan {
+	if q.lane.shared {
+		q.lockStream()
+		defer q.unlockStream()
+	}
 	d, s := q.dev, q.lane.stream
+	_ = q.writeDeferred() // a failure loses the device
 	q.feeder.drain()
 	q.unmarked = true
 	d.gate.RLock()
@@ -18,7 +23,7 @@ func (q *queue) Lend() backend.Loan {
 		defer s.borrowers.Add(-1)
 		defer s.markBusy()
 		if err := d.do(func() error {
-			err = use(backend.Handles{Device: int(d.handle), Context: d.context[0], Stream: q.stream()})
+			err = use(backend.Handles{Device: int(d.handle), Context: d.context[0], Stream: s.handle[0]})
 			return nil // the borrower's error says nothing of the device
 		}); err != nil {
 			return err

@@ -7,8 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/gpu/mem"
 )
@@ -17,7 +15,7 @@ import (
 func (t *tally) library(step func() (done bool)) func(context.Context, doorbell.Handles) error {
 	return func(_ context.Context, h doorbell.Handles) error {
 		t.fake.locked(func() {
-			if h.Context != fakeContext || t.fake.depth[unix.Gettid()] == 0 {
+			if h.Context != fakeContext || t.fake.context() != fakeContext {
 				t.Error("the context is not current")
 			}
 			t.fake.enqueue(uint64(h.Stream), step)

@@ -3,37 +3,31 @@
 package cuda
 
 import (
-	"runtime"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/backend"
+	"github.com/doorbell/doorbell/internal/fifo"
 )
 
 // capacity keeps a submitter out of the driver's own wait for room. A stream holds about 1,020 commands, or 710
 // launches with 4 KiB of arguments each, and a timed mark is two.
 const capacity = 384
 
-const (
-	maxArgs = 11 // cuLaunchKernel's
-
-	waitAtLeast = 0 // CU_STREAM_WAIT_VALUE_GEQ
-)
+const maxArgs = 11 // cuLaunchKernel's
 
 // queue is a stream that writes each mark to pinned memory when it gets there. The host reads its progress from there,
-// and other streams wait on it, so there are no CUevents to make, query or recycle.
+// so it never asks the driver about an event.
 type queue struct {
 	dev  *device
 	lane *lane
 	base uint64 // the lane's count at position zero
 
-	timesGiven, timesRead int
-	unmarked              bool // there are commands after the last mark
+	unmarked bool // there are commands after the last mark
 
 	newestMark atomic.Uint64 // the position of the last mark that the queue was given
-	lastMark   atomic.Uint64 // the lane's count at the last mark that the driver has
 	seen       atomic.Uint64 // the last position that Progress returned
 	final      atomic.Pointer[ending]
+	deferred   deferredMark
 
 	// What the driver is given pointers to lives here, where it neither moves nor has to be allocated.
 	next    call
@@ -41,6 +35,10 @@ type queue struct {
 	extras  extras // for whoever is calling the driver
 
 	feeder feeder
+
+	// These are under the lock of the device's clock.
+	timers    fifo.Queue[*timer] // of the timed marks that have not been read
+	lastTimer *timer
 }
 
 // ending is the last word of a queue that has failed or been closed.
@@ -56,7 +54,6 @@ func (d *device) NewQueue() (backend.Queue, error) {
 	}
 	q := &queue{dev: d, lane: l, base: l.count}
 	q.feeder.init(&chainer{q: q}, &chainer{q: q})
-	q.lastMark.Store(q.base)
 	return q, nil
 }
 
@@ -64,20 +61,30 @@ func (q *queue) Capacity() int { return capacity }
 
 func (q *queue) stream() uintptr { return q.lane.stream.handle[0] }
 
-// command submits a call that is not a launch.
+// command submits a copy, a fill or the like.
 func (q *queue) command(e *entry, args ...uintptr) error {
-	q.next = call{entry: e, count: len(args), mark: q.lane.count}
+	if err := q.writeDeferred(); err != nil {
+		return err
+	}
+	q.next = call{entry: e, count: len(args)}
 	copy(q.next.args[:], args)
 	return q.submit()
 }
 
 func (q *queue) Launch(l *backend.Launch) error {
+	if q.lane.shared {
+		q.lockStream()
+		defer q.unlockStream()
+	}
 	k, _ := l.Kernel.(*kernel)
 	k.last.begin(q.lane, q.lane.count)
 	return q.launch(k, l.Groups, l.GroupSize, l.SharedBytes, l.Args)
 }
 
 func (q *queue) launch(k *kernel, groups, size [3]uint32, sharedBytes uint32, data []byte) error {
+	if err := q.writeDeferred(); err != nil {
+		return err
+	}
 	q.next = call{entry: cuLaunchKernel, count: maxArgs, kernel: k, data: data, args: [...]uintptr{
 		k.function,
 		uintptr(groups[0]), uintptr(groups[1]), uintptr(groups[2]),
@@ -88,6 +95,10 @@ func (q *queue) launch(k *kernel, groups, size [3]uint32, sharedBytes uint32, da
 }
 
 func (q *queue) Copy(dst, src, size uint64) error {
+	if q.lane.shared {
+		q.lockStream()
+		defer q.unlockStream()
+	}
 	if q.dev.onHostSide(dst) && q.dev.onHostSide(src) {
 		return q.copyByKernel(dst, src, size) // the driver would wait for the stream, and copy with the CPU
 	}
@@ -97,6 +108,10 @@ func (q *queue) Copy(dst, src, size uint64) error {
 var memsets = map[int]*entry{1: cuMemsetD8Async, 2: cuMemsetD16Async, 4: cuMemsetD32Async}
 
 func (q *queue) Fill(dst uint64, pattern []byte, count uint64) error {
+	if q.lane.shared {
+		q.lockStream()
+		defer q.unlockStream()
+	}
 	memset := memsets[len(pattern)]
 	if memset == nil || dst%uint64(len(pattern)) != 0 || q.dev.onHostSide(dst) {
 		return q.fillByKernel(dst, pattern, count)
@@ -109,36 +124,41 @@ func (q *queue) Fill(dst uint64, pattern []byte, count uint64) error {
 }
 
 func (q *queue) Mark(at backend.Position, timed bool) error {
+	if q.lane.shared {
+		q.lockStream()
+		defer q.unlockStream()
+	}
 	l := q.lane
 	q.feeder.marked()
-	var err error
 	if timed {
-		slot := uint64(unsafe.Offsetof(l.board.times)) + uint64(q.timesGiven%capacity)*uint64(unsafe.Sizeof(int64(0)))
-		err = q.stampByKernel(l.boardAddr + slot)
-		q.timesGiven++
+		if err := q.recordTime(); err != nil {
+			return q.dev.check(asLoss(err))
+		}
 	}
-	if err == nil {
-		l.count = q.base + uint64(at)
-		l.stream.board.Store(l.board)
-		q.newestMark.Store(uint64(at))
-		// By default the write comes after a system-wide fence.
-		err = q.command(cuStreamWriteValue64, q.stream(), uintptr(l.boardAddr), uintptr(l.count), 0)
+	l.count = q.base + uint64(at)
+	l.stream.board.Store(l.board)
+	q.newestMark.Store(uint64(at))
+	// A shared stream may never be idle, so it cannot stand in for a mark.
+	if c := &q.dev.channels; !c.take(l, target{l, l.count}, c.forMarks) && !l.shared {
+		q.deferred.swap(l.count)
+		q.unmarked = false
+		return nil
 	}
-	return q.dev.check(asLoss(err))
+	q.deferred.swap(0) // this mark follows the same work
+	return q.dev.check(asLoss(q.writeMark()))
 }
 
-func (q *queue) Wait(other backend.Queue, mark backend.Position) error {
-	o, _ := other.(*queue)
-	count := o.base + uint64(mark)
-	// Streams share the GPU's channels, so a wait that the driver got before its mark could end up in front of it.
-	for o.lastMark.Load() < count {
-		if end := o.final.Load(); end != nil {
-			return end.err
-		}
-		runtime.Gosched()
-	}
-	return q.command(cuStreamWaitValue64, q.stream(), uintptr(o.lane.boardAddr), uintptr(count), waitAtLeast)
+// writeMark gives the driver the lane's newest mark. By default the write comes after a system-wide fence.
+func (q *queue) writeMark() error {
+	l := q.lane
+	q.next = call{entry: cuStreamWriteValue64, count: 4, mark: l.count, event: l.nextEvent(), args: [maxArgs]uintptr{
+		q.stream(), uintptr(l.boardAddr), uintptr(l.count), 0,
+	}}
+	return q.submit()
 }
+
+// idle reports whether all the queue's work is known to have finished.
+func (q *queue) idle() bool { return !q.unmarked && q.lane.board.reached.Load() == q.lane.count }
 
 func (q *queue) reached() backend.Position {
 	return backend.Position(max(q.lane.board.reached.Load(), q.base) - q.base)
@@ -148,6 +168,7 @@ func (q *queue) reached() backend.Position {
 func (q *queue) unfinished() int64 { return int64(q.newestMark.Load()) - int64(q.reached()) }
 
 func (q *queue) Progress() (backend.Position, error) {
+	q.pollDeferred()
 	at := q.reached() // first: once the queue is closed, the lane may be another's
 	if end := q.final.Load(); end != nil {
 		return end.at, end.err
@@ -169,17 +190,13 @@ func (q *queue) end(err error) *ending {
 	return q.final.Load()
 }
 
-func (q *queue) Timestamp(backend.Position) backend.Timestamp {
-	t := q.lane.board.times[q.timesRead%capacity].Load()
-	q.timesRead++
-	return backend.Timestamp(t)
-}
-
 // Close cannot take work back from the driver. The root closes a queue with work only if the device is lost or closing,
 // since nothing else can fail it there. Its lane is then of no use to another.
 func (q *queue) Close() {
 	q.end(backend.ErrClosed)
-	if !q.unmarked && q.lane.board.reached.Load() == q.lane.count {
+	q.releaseTimer()
+	if q.idle() {
+		q.feeder.drain() // it may still be recording the last mark's event
 		q.dev.returnLane(q.lane)
 	} else {
 		q.dev.abandoned.Store(true)
