@@ -14,6 +14,18 @@ static uint64_t call(const struct front *front, uint64_t function, uint64_t a, u
   return front->call(function, a, b, c, d);
 }
 
+static uint64_t each(uint64_t function, const uint64_t *args, uint64_t count) {
+  uint32_t status = 0;
+  for (; count > 0 && status == 0; count--, args += 4) {
+    status = ((uint32_t(*)(uint64_t, uint64_t, uint64_t, uint64_t))function)(args[0], args[1], args[2], args[3]);
+  }
+  return status;
+}
+
+static uint32_t call_each(const struct front *front, uint64_t function, const void *args, uint64_t count) {
+  return front->call((uint64_t)each, function, (uint64_t)args, count, 0);
+}
+
 static void call_abort(const struct front *front) { front->call((uint64_t)abort, 0, 0, 0, 0); }
 
 static void pause_briefly(const struct front *front) { front->call((uint64_t)usleep, 1000, 0, 0, 0); }
@@ -61,6 +73,11 @@ type host struct{}
 func (host) Call(function uint64, args [4]uint64) uint64 {
 	return uint64(C.call(front, C.uint64_t(function),
 		C.uint64_t(args[0]), C.uint64_t(args[1]), C.uint64_t(args[2]), C.uint64_t(args[3])))
+}
+
+func (host) CallEach(function uint64, calls [][4]uint64) uint32 {
+	args := unsafe.Pointer(unsafe.SliceData(calls))
+	return uint32(C.call_each(front, C.uint64_t(function), args, C.uint64_t(len(calls))))
 }
 
 func (host) Function(name string) uint64 {

@@ -32,6 +32,10 @@ type Host interface {
 	// Call calls a C function of up to four arguments.
 	Call(function uint64, args [4]uint64) uint64
 
+	// CallEach makes one call for each set of arguments, and returns the first status that is not zero. It leaves Go only
+	// once, which costs far more than a call.
+	CallEach(function uint64, calls [][4]uint64) uint32
+
 	// Function returns the address of one of the library's own functions.
 	Function(name string) uint64
 
@@ -326,14 +330,14 @@ func (l *Library) invoke(f callback, args ...uint64) uint64 {
 
 // iterate calls f with the leading arguments, each item and data, until one call does not return success.
 func iterate[T object](s *system, items []T, f callback, data userData, leading ...uint64) hsa.Status {
-	args := slices.Concat(leading, []uint64{0, data})
-	for _, item := range items {
-		args[len(leading)] = uint64(item.id())
-		if status := hsa.Status(s.invoke(f, args...)); status != success {
-			return status
-		}
+	calls := make([][4]uint64, len(items))
+	for i, item := range items {
+		n := copy(calls[i][:], leading)
+		calls[i][n], calls[i][n+1] = uint64(item.id()), data
 	}
-	return success
+	s.callbacks.Add(1)
+	defer s.callbacks.Add(-1)
+	return hsa.Status(s.host.CallEach(uint64(f), calls))
 }
 
 // cString returns a C string that lasts as long as the process.
