@@ -28,6 +28,8 @@ func (bareHost) Getenv(string) string { return "" }
 
 func (bareHost) CString(string) uint64 { return 0 }
 
+func (bareHost) WatchExit() {}
+
 func startSystem(t *testing.T) *system {
 	t.Helper()
 	l := New(bareHost{})
