@@ -23,6 +23,7 @@ struct core {
   void (*notify)(uint64_t signal);
   int64_t (*wait)(uint64_t signal, uint32_t condition, int64_t value, uint64_t timeout, _Bool *interrupted);
   _Bool (*observed)(void);
+  uint64_t (*signal_shift)(void);
   uint64_t (*observe)(uint32_t event, uint64_t subject, uint64_t detail);
   _Bool (*knows)(uint32_t kind, uint64_t handle);
   void (*main_ended)(void);

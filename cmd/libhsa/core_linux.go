@@ -8,6 +8,7 @@ import "C"
 import (
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/capi"
+	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 
 // These are the functions of struct core in bridge.h.
@@ -30,6 +31,9 @@ func doorbellNotify(signal uint64) { library.Notify(hsa.SignalHandle(signal)) }
 
 //export doorbellObserved
 func doorbellObserved() bool { return library.Observed() }
+
+//export doorbellSignalShift
+func doorbellSignalShift() uint64 { return soft.SignalShift() }
 
 //export doorbellObserve
 func doorbellObserve(event uint32, subject, detail uint64) uint64 {

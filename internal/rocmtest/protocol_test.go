@@ -72,7 +72,8 @@ func TestProtocolMistakes(t *testing.T) {
 		"destroyed_twice":         {goesOn, `signal-misuse: .* was destroyed again`},
 		"used_after_destroy":      {goesOn, `signal-misuse: .* was changed after it had been destroyed`},
 
-		"value_polled": {goesOn, `queue-race: `},
+		"value_polled":  {goesOn, `queue-race: `},
+		"handle_polled": {goesOn, `queue-race: `},
 
 		"cycle":               {ended, cycle},
 		"cycle_behind_join":   {ended, cycle},

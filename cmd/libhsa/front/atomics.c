@@ -13,14 +13,21 @@
 #define UPDATING(f) \
   ACQUIRING(f) NAME(f, f##_release) NAME(f, f##_screlease) NAME(f, f##_acq_rel) NAME(f, f##_scacq_screl)
 
+uint64_t signal_shift;
+
+static void *field_of(uint64_t signal, int offset) {
+  return (void *)(signal - __atomic_load_n(&signal_shift, __ATOMIC_RELAXED) + offset);
+}
+
 // What is no signal has nothing to load, and the core reports a store to it.
 static int64_t *value_of(uint64_t signal) {
   static int64_t nowhere;
-  return is_signal(signal) ? (int64_t *)(signal + SIGNAL_VALUE_OFFSET) : &nowhere;
+  return is_signal(signal) ? field_of(signal, SIGNAL_VALUE_OFFSET) : &nowhere;
 }
 
 static int64_t announce(uint64_t signal, int64_t result) {
-  if (is_signal(signal) && !__atomic_load_n((uint32_t *)(signal + SIGNAL_ATTENTION_OFFSET), ORDER)) return result;
+  uint32_t *attention = field_of(signal, SIGNAL_ATTENTION_OFFSET);
+  if (is_signal(signal) && !__atomic_load_n(attention, ORDER)) return result;
   const struct core *core = running_core();
   if (core) {
     uint64_t entered = enter_core();

@@ -44,6 +44,7 @@ static void load_core(void) {
   if (!library || !(functions.call = dlsym(library, "doorbellCall")) ||
       !(functions.notify = dlsym(library, "doorbellNotify")) || !(functions.wait = dlsym(library, "doorbellWait")) ||
       !(functions.observed = dlsym(library, "doorbellObserved")) ||
+      !(functions.signal_shift = dlsym(library, "doorbellSignalShift")) ||
       !(functions.observe = dlsym(library, "doorbellObserve")) ||
       !(functions.knows = dlsym(library, "doorbellKnows")) || !(functions.start = dlsym(library, "doorbellStart")) ||
       !(functions.main_ended = dlsym(library, "doorbellMainEnded"))) {

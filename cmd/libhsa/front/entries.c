@@ -17,7 +17,10 @@ static uint32_t enter(const char *name, uint64_t *args, const void *caller) {
   }
   uint64_t entered = enter_core();
   uint32_t result = core->call(name, args);
-  if (strcmp(name, "hsa_init") == 0) __atomic_store_n(&observed_by_core, core->observed(), __ATOMIC_RELAXED);
+  if (strcmp(name, "hsa_init") == 0) {
+    __atomic_store_n(&observed_by_core, core->observed(), __ATOMIC_RELAXED);
+    __atomic_store_n(&signal_shift, core->signal_shift(), __ATOMIC_RELAXED);
+  }
   if (strcmp(name, "hsa_queue_destroy") == 0) forget_queue(args[0]);
   if (strcmp(name, "hsa_shut_down") == 0) forget_queues();
   leave_core(entered);

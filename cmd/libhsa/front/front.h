@@ -59,6 +59,10 @@ static inline uint64_t first_signals(const sigset_t *set) { return set->__val[0]
 // Whether the core must hear of each use of a signal or an index. It is brought up to date by hsa_init.
 extern _Bool observed_by_core;
 
+// How far below its handle the library reaches a signal, so that a check can tell whether the program touches it too.
+// The first hsa_init sets it, and it is nearly always 0.
+extern uint64_t signal_shift;
+
 // Returns null before the core is loaded, and in a process that was forked after that, where Go's threads are gone.
 const struct core *running_core(void);
 

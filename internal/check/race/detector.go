@@ -32,15 +32,17 @@ type Detector struct {
 
 	maxPages int64 // of one history
 
-	mu        sync.Mutex
-	host      clock
-	strands   []*strand
-	streams   map[any]*stream // by queue or mover
-	signals   map[*soft.Signal]clock
-	completed map[*soft.Signal]bool // some work has, since the host last changed it
-	accepted  map[*soft.Work]*operation
-	suspects  []suspect
-	now       uint64 // counts the news of operations
+	mu           sync.Mutex
+	host         clock
+	signalled    clock // covers all work that has completed a signal
+	readsHandles bool  // the host is known to read signals in place, which nobody is told of
+	strands      []*strand
+	streams      map[any]*stream // by queue or mover
+	signals      map[*soft.Signal]clock
+	completed    map[*soft.Signal]bool // some work has, since the host last changed it
+	accepted     map[*soft.Work]*operation
+	suspects     []suspect
+	now          uint64 // counts the news of operations
 }
 
 var (
@@ -50,13 +52,14 @@ var (
 
 // operation is a piece of work, and where it stands in the order.
 type operation struct {
-	work    *soft.Work
-	stream  *stream
-	clock   clock // covers itself too, once it has started
-	atStart clock // the same, without what it may have heard from the host while it ran
-	strand  int
-	count   uint64 // its place on the strand; 0 for a barrier, or until it has started
-	since   uint64 // the place of the earliest operation that it stands in for
+	work      *soft.Work
+	stream    *stream
+	clock     clock // covers itself too, once it has started
+	atStart   clock // the same, without what it may have heard from the host while it ran
+	signalled clock // Detector.signalled when it was accepted
+	strand    int
+	count     uint64 // its place on the strand; 0 for a barrier, or until it has started
+	since     uint64 // the place of the earliest operation that it stands in for
 
 	acceptedAt, startedAt, finishedAt uint64
 
@@ -91,7 +94,7 @@ func (d *Detector) Accepted(w *soft.Work) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.now++
-	op := &operation{work: w, clock: d.host, acceptedAt: d.now}
+	op := &operation{work: w, clock: d.host, signalled: d.signalled, acceptedAt: d.now}
 	switch {
 	case w.Queue != nil:
 		op.stream = d.streamOf(w.Queue)

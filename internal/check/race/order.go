@@ -185,12 +185,28 @@ func (d *Detector) release(op *operation) {
 		s.floor = s.floor.join(op.clock)
 	}
 	s.all = s.all.join(op.clock)
-	if w.Blocking || w.Completion != nil && w.Completion.Exposed() {
+	if w.Completion != nil {
+		d.signalled = d.signalled.join(op.clock)
+	}
+	if w.Blocking || w.Completion != nil && (w.Completion.Exposed() || d.readsHandles) {
 		d.host = d.host.join(op.clock)
 	}
 	if c := w.Completion; c != nil && !c.Destroyed() {
 		d.signals[c], d.completed[c] = d.signals[c].join(op.clock), true
 	}
+}
+
+// waitedUnseen reports whether the host may have submitted one side after reading, through a signal's handle, that the
+// other was over.
+func (d *Detector) waitedUnseen(s suspect) bool {
+	a, b := s.sides[0], s.sides[1]
+	if a.count > b.signalled.at(a.strand) && b.count > a.signalled.at(b.strand) {
+		return false
+	}
+	if !d.readsHandles && soft.SignalsTouched() {
+		d.readsHandles, d.host = true, d.host.join(d.signalled)
+	}
+	return d.readsHandles
 }
 
 // HostChanges implements soft.Observer.

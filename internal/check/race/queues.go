@@ -53,6 +53,7 @@ func (d *Detector) compare(op *operation) (races []report.Report) {
 		open := d.mayYetHandOver(s)
 		switch a, b := s.sides[0], s.sides[1]; {
 		case open && len(undecided) == maxSuspects:
+		case i >= waiting && d.waitedUnseen(s):
 		case (!open || i >= waiting) && (d.handsOver(a, b, s.host) || d.handsOver(b, a, s.host)):
 		case open:
 			undecided = append(undecided, s)

@@ -91,6 +91,14 @@ func (s *system) needsSmallBAR() bool {
 	return s.log().Kinds.Has(findings.QueueRace, findings.Uninitialized) && hip5.Match(loadedLibraries())
 }
 
+// watchSignalHandles lets the check for races learn of a host that reads signals through their handles. HIP and OpenCL
+// never do, and their kernels, which raise signals in place, would be taken for such a host.
+func watchSignalHandles(kinds findings.Kinds) {
+	if kinds.Has(findings.QueueRace) && !anyCLR.Match(loadedLibraries()) && mem.CheckMirroring() == nil {
+		soft.MirrorSignals()
+	}
+}
+
 // look has the claimed slots inspected, if anything checks them.
 func (s *system) look() {
 	if m := s.checks.Monitor; m != nil {

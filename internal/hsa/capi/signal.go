@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/doorbell/doorbell/internal/gpu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
@@ -79,7 +78,7 @@ func (s *system) signalDestroy(h hsa.SignalHandle) hsa.Status {
 		return badArgument
 	case s.uses(h, "was destroyed again") || status != success:
 		return hsa.StatusInvalidSignal
-	case mem.At[hsa.SignalABI](uint64(h)).Queue != 0:
+	case signal.ABI().Queue != 0:
 		return hsa.StatusInvalidSignal // a doorbell goes with its queue
 	}
 	return s.handlers.destroy(signal, s.checks.Monitor)
@@ -94,7 +93,7 @@ func (*system) signalValuePointer(signal *soft.Signal, result *uint64) hsa.Statu
 const signalValueOffset = 8
 
 func (*system) signalGetEventID(signal *soft.Signal, result *uint32) hsa.Status {
-	*result = mem.At[hsa.SignalABI](uint64(signal.Handle())).EventID
+	*result = signal.ABI().EventID
 	return success
 }
 

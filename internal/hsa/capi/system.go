@@ -124,6 +124,7 @@ func (l *Library) newSystem() (*system, error) {
 	if err := config.ReadLimits(l.host.Getenv); err != nil {
 		return nil, err
 	}
+	watchSignalHandles(settings.Kinds)
 	checked, err := check.New(config, settings, log)
 	if err != nil {
 		return nil, err

@@ -2,12 +2,10 @@ package soft
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/doorbell/doorbell/internal/fifo"
 	"github.com/doorbell/doorbell/internal/gpu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
@@ -15,7 +13,6 @@ import (
 const (
 	signalSize    = uint64(unsafe.Sizeof(hsa.SignalABI{}))
 	signalMailbox = signalSize - 8 // nothing reads the event mailbox, so the signal's own reserved word will do
-	signalSlab    = 64 << 10
 )
 
 // SignalStride leaves a gap between signals, and keeps neighbours out of each other's prefetched cache lines.
@@ -30,45 +27,6 @@ const (
 	wantsWake = 1 << iota // there are sleepers
 	wantsRing             // it is a doorbell, and its queue has collected the last notice
 )
-
-// signalMemory is shared by all runtimes and never unmapped, so an operation that races with Destroy cannot crash.
-var signalMemory struct {
-	sync.Mutex
-	free  fifo.Queue[uint64]
-	slabs []uint64 // sorted
-}
-
-func allocateSignal() (uint64, error) {
-	signalMemory.Lock()
-	defer signalMemory.Unlock()
-	if signalMemory.free.Len() == 0 {
-		mapping, err := mem.Map(signalSlab)
-		if err != nil {
-			return 0, &hsa.Error{Status: hsa.StatusOutOfResources, Err: err}
-		}
-		at, _ := slices.BinarySearch(signalMemory.slabs, mem.AddressOf(mapping))
-		signalMemory.slabs = slices.Insert(signalMemory.slabs, at, mem.AddressOf(mapping))
-		for offset := uint64(0); offset < signalSlab; offset += SignalStride {
-			signalMemory.free.Push(mem.AddressOf(mapping) + offset)
-		}
-	}
-	return signalMemory.free.Pop(), nil
-}
-
-// WasSignal reports whether a handle is a place for a signal, of any runtime. If so, all in its page are, for good.
-func WasSignal(handle hsa.SignalHandle) bool {
-	signalMemory.Lock()
-	defer signalMemory.Unlock()
-	addr := uint64(handle)
-	above, _ := slices.BinarySearch(signalMemory.slabs, addr+1)
-	return addr%SignalStride == 0 && above > 0 && addr-signalMemory.slabs[above-1] < signalSlab
-}
-
-func releaseSignal(addr uint64) {
-	signalMemory.Lock()
-	defer signalMemory.Unlock()
-	signalMemory.free.Push(addr)
-}
 
 // Signal implements hsa.Signal. Its value is in an amd_signal_t, where kernels can change it without notice.
 type Signal struct {
@@ -105,10 +63,10 @@ func (r *Runtime) newSignal(value int64, rung notice) (*Signal, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Signal{runtime: r, abi: mem.At[hsa.SignalABI](addr), rung: rung}
+	s := &Signal{runtime: r, abi: mem.At[hsa.SignalABI](addr - SignalShift()), rung: rung}
 	*s.abi = hsa.SignalABI{Kind: hsa.UserSignal, EventMailbox: addr + signalMailbox}
 	s.abi.Value.Store(value)
-	s.attention = mem.At[atomic.Uint32](addr + AttentionOffset)
+	s.attention = mem.At[atomic.Uint32](addr - SignalShift() + AttentionOffset)
 	s.attention.Store(0)
 	if rung != nil {
 		s.attention.Store(wantsRing)
@@ -133,6 +91,9 @@ func (r *Runtime) Signal(handle hsa.SignalHandle) (*Signal, error) {
 
 // Handle implements hsa.Signal.
 func (s *Signal) Handle() hsa.SignalHandle { return hsa.SignalHandle(s.entry.Base) }
+
+// ABI returns the signal's amd_signal_t.
+func (s *Signal) ABI() *hsa.SignalABI { return s.abi }
 
 // Load implements hsa.Signal.
 func (s *Signal) Load() int64 {

@@ -438,6 +438,16 @@ static void value_polled(void) {
   await(done(first));
 }
 
+// The value follows the kind in amd_signal_t. The faulty twin only gives the work time to finish.
+static void handle_polled(void) {
+  hsa_signal_t first = new_signal();
+  OK(hsa_amd_memory_async_copy(cells + 1, cpu, cells, cpu, 8, 0, NULL, first));
+  if (faulty) usleep(200000);
+  while (!faulty && __atomic_load_n((int64_t *)first.handle + 1, __ATOMIC_ACQUIRE) != 0) sched_yield();
+  await(submit(other_queue, increment(2, 1, 0)));
+  await(first);
+}
+
 static bool wait_in_handler(hsa_signal_value_t value, void *signals) {
   if (faulty) await(((hsa_signal_t *)signals)[0]);
   if (!faulty) sleep(1);
@@ -544,7 +554,7 @@ static const struct {
     CASE(overrun), CASE(destroyed_completion), CASE(destroyed_while_running), CASE(destroyed_dependency),
     CASE(destroyed_under_copy), CASE(destroyed_under_waiter), CASE(destroyed_twice), CASE(used_after_destroy),
     CASE(cycle), CASE(cycle_behind_join), CASE(never_signalled), CASE(never_rung), CASE(handler_waits),
-    CASE(cycle_with_timeouts), CASE(long_wait), CASE(many_producers), CASE(value_polled),
+    CASE(cycle_with_timeouts), CASE(long_wait), CASE(many_producers), CASE(value_polled), CASE(handle_polled),
     CASE(short_then_long), CASE(long_then_short), CASE(barrier_bit), CASE(copy_then_kernel), CASE(input_after_header),
 };
 
