@@ -10,7 +10,7 @@ import (
 	"github.com/doorbell/doorbell/internal/check/race"
 )
 
-// run launches a kernel of checktest's races.cu, whose first arguments are so many buffers of zeros, with all checks on.
+// run launches a kernel of races.cu with all checks on. Its first arguments are so many buffers of zeros.
 func run(t *testing.T, name string, buffers, words int, args ...any) {
 	ok := func(err error) {
 		t.Helper()
