@@ -209,6 +209,9 @@ func (b *batch) useBuffer(d *Device, v *view) (addr uint64, err error) {
 	if v.owner == nil {
 		return 0, errNilBuffer
 	}
+	if !v.hosted && v.size > 0 {
+		b.ranges = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(b.ranges, v.addr), v.size)
+	}
 	return v.addr, b.useArgument(d, v.owner)
 }
 

@@ -72,7 +72,7 @@ func (b *batch) launch(d *Device, k *Kernel, g Grid, args []any) error {
 		}
 	}
 
-	params := k.params
+	params, firstArgument := k.params, len(b.ranges)
 	if len(args) != len(params) {
 		return invalid("got %d arguments, and the kernel takes %d", len(args), len(params))
 	}
@@ -82,6 +82,11 @@ func (b *batch) launch(d *Device, k *Kernel, g Grid, args []any) error {
 		if err := b.pack(d, &params[i], arg); err != nil {
 			return argumentError(i, &params[i], reflect.TypeOf(arg), err)
 		}
+	}
+	if room := k.info.MaxRanges * 2 * pointerSize; room > 0 {
+		// The arguments come before Uses, which may be too many to list.
+		b.bytes = append(append(b.bytes, b.ranges[firstArgument:]...), b.ranges[:firstArgument]...)
+		b.bytes = b.bytes[:min(len(b.bytes), k.argBytes+room)]
 	}
 	l.Kernel, l.Args = k.be, b.bytes
 	return nil

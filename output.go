@@ -34,7 +34,12 @@ func (p *Program) openOutput(ctx context.Context) error {
 	d := p.dev
 	var pointer, mem backend.Memory
 	err := p.visit(func() (err error) {
-		if pointer, err = p.be.Global(printf.Symbol); err != nil || pointer.Size != pointerSize {
+		for _, symbol := range printf.Symbols {
+			if pointer, err = p.be.Global(symbol); !errors.Is(err, backend.ErrNotFound) {
+				break
+			}
+		}
+		if err != nil || pointer.Size != pointerSize {
 			return cmp.Or(err, backend.ErrNotFound)
 		}
 		if mem, err = d.be.Alloc(backend.HostMemory, printf.Words*sizeOf[uint64]()); err != nil {

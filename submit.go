@@ -40,6 +40,7 @@ type batch struct {
 	commands []command
 	uses     []*resource
 	bytes    []byte // backs the commands' arguments
+	ranges   []byte // of the device buffers that a launch uses; see backend.KernelInfo.MaxRanges
 	when     admission
 
 	transfer transfer
@@ -66,7 +67,7 @@ func newBatch() *batch {
 func (b *batch) recycle() {
 	clear(b.commands)
 	clear(b.uses)
-	b.commands, b.uses, b.bytes = b.commands[:0], b.uses[:0], b.bytes[:0]
+	b.commands, b.uses, b.bytes, b.ranges = b.commands[:0], b.uses[:0], b.bytes[:0], b.ranges[:0]
 	b.when, b.transfer, b.awaited = whenever, transfer{}, nil
 	batches.Put(b)
 }

@@ -141,6 +141,10 @@ type KernelInfo struct {
 	SharedBytes       int       // static, for each group
 	PrivateBytes      int       // scratch or local memory, for each work-item
 	Registers         int       // vector registers, for each work-item
+
+	// MaxRanges is how many ranges of DeviceMemory may follow the arguments in Launch.Args, each as a 64-bit address
+	// and size. They must outlive the launch. The kernel's atomics are faster within them.
+	MaxRanges int
 }
 
 // Param is where one argument goes in Launch.Args.
@@ -166,7 +170,7 @@ type Launch struct {
 	Groups      [3]uint32
 	GroupSize   [3]uint32
 	SharedBytes uint32 // dynamic
-	Args        []byte // laid out as KernelInfo.Params says, up to the end of the last one
+	Args        []byte // laid out as KernelInfo.Params says, up to the end of the last one; then any ranges
 }
 
 // Position is a place on a queue's timeline. The root chooses positions: they start above zero and grow, with gaps.

@@ -145,7 +145,11 @@ func vendorFlags(target image.Target) ([]string, error) {
 		if strings.HasSuffix(target.Processor, "-generic") {
 			version = "6"
 		}
-		return []string{"--no-gpu-bundle-output", "-mcode-object-version=" + version}, nil
+		return []string{
+			"--no-gpu-bundle-output", "-mcode-object-version=" + version,
+			// Any pointer may be to the host's memory, which few of the card's atomics reach. See update.h.
+			"-fatomic-remote-memory", "-fatomic-fine-grained-memory",
+		}, nil
 	}
 	version, ok := ptxVersions[target.Processor]
 	if !ok {

@@ -1,17 +1,23 @@
 // Package printf is the host's side of printf in kernels that doorbell gen built.
 //
 // Kernels write their calls to a ring in pinned memory (see print.h in package kernelc). Bundles are stored, so the
-// layout that goes with [Symbol] must never change. It is made of 64-bit words:
+// layout that goes with each of [Symbols] must never change. It is made of 64-bit words:
 //
 //	0     the number of slots, a power of two
-//	1     head: the slots that kernels have taken, ever
-//	2     the calls that were too long for the ring
+//	1     head, or less: the slots that kernels have taken, ever
+//	2     in version 1, the calls that were too long for the ring
 //	16    tail: the slots that the host has given back, ever
 //	32... the slots, each a header and 7 words of payload
+//	then  the marks
 //
 // A call takes a run of slots, waits until tail shows that they are free, fills them, and last sets the first one's
 // header. The payload is a mask of the values that are strings, the values, and then the format and those strings,
-// each with a NUL. No word is updated by both sides, so the device needs no atomics in common with the host.
+// each with a NUL.
+//
+// In version 1 a call takes its slots by an atomic addition to head, which not every PCIe bus carries. In version 2
+// the counter is in the device's memory, and kernels only load and store here. A call stores the number of its chunk
+// of slots, plus one, in that chunk's mark, which tells the host how far to look. It stores to head only while it
+// waits.
 package printf
 
 import (
@@ -23,17 +29,22 @@ import (
 	"sync/atomic"
 )
 
-// Symbol is the global of a program that prints, which holds the address of its ring.
-const Symbol = "__doorbell_ring_v1"
+// Symbols are the globals, of which a program that prints has one, that hold the address of its ring.
+var Symbols = []string{"__doorbell_ring_v2", "__doorbell_ring_v1"}
 
 // Words is the size of a ring.
-const Words = firstSlot + slots*slotWords
+const Words = firstMark + marks
 
 const (
 	slotsWord, headWord, lostWord, tailWord, firstSlot = 0, 1, 2, 16, 32
 
 	slots     = 1 << 17
 	slotWords = 8
+
+	// The slots in use may start and end in mid-chunk, so one lap of marks would not tell those two chunks apart.
+	firstMark  = firstSlot + slots*slotWords
+	chunkSlots = 512
+	marks      = 2 * slots / chunkSlots
 
 	maxCallSlots = slots / 256
 	maxCallBytes = maxCallSlots * (slotWords - 1) * 8
@@ -47,6 +58,8 @@ const printed header = 1 << 63 // set by the host
 func (h header) slots() uint64 { return uint64(uint32(h)) }
 func (h header) values() int   { return int(uint8(h >> 32)) }
 func (h header) isError() bool { return h>>40&1 != 0 }
+func (h header) dropped() bool { return h>>41&1 != 0 } // it was too long, and has no payload
+func (h header) written() bool { return h.slots() != 0 && h.slots() <= maxCallSlots }
 
 // patience is how many calls of Poll a call may stay unwritten before its kernel is taken to have been aborted.
 const patience = 250
@@ -74,29 +87,50 @@ func (r *Ring) slot(i uint64) []atomic.Uint64 {
 	return r.words[firstSlot+i%slots*slotWords:][:slotWords]
 }
 
+// head returns a count of slots that have been taken, which includes those of every call that has been written.
+func (r *Ring) head() uint64 {
+	head, limit := r.words[headWord].Load(), r.tail+slots
+	for chunk := limit / chunkSlots; chunk+1 > r.tail/chunkSlots; chunk-- {
+		if r.words[firstMark+chunk%marks].Load() != chunk+1 {
+			continue
+		}
+		start := chunk * chunkSlots
+		for i := min(start+chunkSlots, limit); i > max(start, r.tail); i-- {
+			if h := header(r.slot(i - 1)[0].Load()); h.written() {
+				return max(head, i-1+h.slots())
+			}
+		}
+		return max(head, start+1)
+	}
+	return head
+}
+
 // Flush prints every call that has been written, and reports whether there was one. Calls that other threads are
 // still writing do not hold it up. Errors of the writers are dropped, as C's printf drops them.
 func (r *Ring) Flush(stdout, stderr io.Writer) (found bool) {
 	// A thread finishes one call before it takes slots for the next, so stopping at this head keeps its calls in order.
-	end := min(r.words[headWord].Load(), r.tail+slots)
+	end, dropped := min(r.head(), r.tail+slots), uint64(0)
 	for i := r.tail; i < end; {
 		h := header(r.slot(i)[0].Load())
-		if h.slots() == 0 || h.slots() > maxCallSlots {
+		if !h.written() {
 			i++
 			continue
 		}
 		if h&printed == 0 {
-			found = true
-			r.print(i, h, stdout, stderr)
+			if found = true; h.dropped() {
+				dropped++
+			} else {
+				r.print(i, h, stdout, stderr)
+			}
 			r.slot(i)[0].Store(uint64(h | printed))
 		}
 		i += h.slots()
 	}
 	r.write(stdout)
 	r.giveBack(end)
-	if lost := r.words[lostWord].Load(); lost != r.lost {
-		fmt.Fprintf(stderr, "doorbell: printf: dropped %d calls, each of more than %d bytes\n", lost-r.lost, maxCallBytes)
-		r.lost = lost
+	lost := r.words[lostWord].Load()
+	if dropped, r.lost = dropped+lost-r.lost, lost; dropped > 0 {
+		fmt.Fprintf(stderr, "doorbell: printf: dropped %d calls, each of more than %d bytes\n", dropped, maxCallBytes)
 	}
 	return found
 }
@@ -154,7 +188,7 @@ func (r *Ring) giveBack(end uint64) {
 // Poll is Flush for a caller that comes back at intervals, so that kernels get room. It also gets the ring past calls
 // that an aborted kernel left unwritten.
 func (r *Ring) Poll(stdout, stderr io.Writer) (found bool) {
-	head := r.words[headWord].Load()
+	head := r.head()
 	switch found = r.Flush(stdout, stderr); {
 	case found || r.tail >= head:
 		r.stuckPolls = 0

@@ -66,7 +66,11 @@ func findHidden(declared []image.HiddenArg) []hiddenArg {
 // writeArgs fills all of dst, which is kernarg memory that an earlier launch may have used. It returns the argument
 // that has the address of q, if there is one.
 func (k *kernel) writeArgs(dst []byte, l *backend.Launch, q *hsa.QueueABI) (queuePointer []byte) {
-	clear(dst[copy(dst, l.Args):])
+	if k.ranges != nil {
+		k.ranges.write(dst, l.Args)
+	} else {
+		clear(dst[copy(dst, l.Args):])
+	}
 	for _, arg := range k.hidden {
 		switch field, value := dst[arg.offset:], arg.value(l, q); arg.size {
 		case 2:

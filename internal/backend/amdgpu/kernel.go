@@ -22,6 +22,7 @@ type kernel struct {
 	privateBytes        uint32
 	argsSize, argsAlign uint64
 	hidden              []hiddenArg
+	ranges              *rangeList // nil unless the kernel reads one
 }
 
 var paramKinds = map[image.ArgKind]backend.ParamKind{

@@ -45,7 +45,7 @@ func (d *device) Load(_ context.Context, data []byte) (backend.Program, error) {
 		p.globals = append(p.globals, g.Name)
 	}
 	for i := range module.Kernels {
-		if err := p.add(&module.Kernels[i]); err != nil {
+		if err := p.add(module, &module.Kernels[i]); err != nil {
 			p.Unload()
 			return nil, fmt.Errorf("kernel %s: %w", image.Brief(module.Kernels[i].Name), err)
 		}
@@ -53,7 +53,7 @@ func (d *device) Load(_ context.Context, data []byte) (backend.Program, error) {
 	return p, nil
 }
 
-func (p *program) add(source *image.Kernel) error {
+func (p *program) add(module *image.Module, source *image.Kernel) error {
 	symbol, err := p.executable.Symbol(source.Symbol)
 	if hsa.StatusOf(err) == hsa.StatusInvalidSymbolName {
 		return fmt.Errorf("%w: %w", backend.ErrInvalidImage, err)
@@ -64,6 +64,7 @@ func (p *program) add(source *image.Kernel) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", backend.ErrInvalidImage, err)
 	}
+	k.offerRanges(module, source)
 	once := backend.Launch{Kernel: k, Groups: [3]uint32{1, 1, 1}, GroupSize: [3]uint32{1, 1, 1}}
 	switch source.Role {
 	case image.Init:

@@ -38,4 +38,5 @@
 #include "doorbell/launch.h"
 #include "doorbell/print.h"
 
+#include "doorbell/atomic_builtins.h"
 #include "doorbell/libc.h"

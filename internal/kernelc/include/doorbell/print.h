@@ -5,15 +5,21 @@
 namespace __doorbell {
 
 struct Ring {
-  unsigned long slots, head, lost;
-  alignas(128) unsigned long tail; // the only word here that the host writes
-  alignas(128) unsigned long slot[1][8];
+  static constexpr unsigned long slots = 1 << 17, chunk_slots = 512, marks = 2 * slots / chunk_slots;
+
+  unsigned long unused, wanted;
+  alignas(128) unsigned long tail;
+  alignas(128) unsigned long slot[slots][8];
+  unsigned long mark[marks];
 };
+
+// ring_head counts the slots that calls have taken. It is in the card's memory, as not every bus carries atomics.
+inline __device__ unsigned long ring_head;
 
 } // namespace __doorbell
 
 // Load sets this if it is in the image, which it is only if the program prints.
-inline __device__ __doorbell::Ring *__doorbell_ring_v1;
+inline __device__ __doorbell::Ring *__doorbell_ring_v2;
 
 namespace __doorbell {
 
@@ -21,10 +27,10 @@ class Record {
 public:
   static constexpr unsigned slot_bytes = 56;
 
-  __device__ Record(Ring *ring, unsigned long first) : slots(ring->slot), mask(ring->slots - 1), at(first) {}
+  __device__ Record(Ring *ring, unsigned long first) : slots(ring->slot), at(first) {}
 
   __device__ void word(unsigned long value) {
-    slots[at & mask][column] = value;
+    slots[at % Ring::slots][column] = value;
     if (++column == 8) column = 1, at++;
   }
 
@@ -42,7 +48,7 @@ public:
 
 private:
   unsigned long (*slots)[8];
-  unsigned long mask, at, pending = 0;
+  unsigned long at, pending = 0;
   unsigned column = 1, bits = 0;
 };
 
@@ -79,37 +85,41 @@ __DOORBELL_INLINE unsigned long find_strings(const char *f, const unsigned long 
 
 inline __device__ __attribute__((noinline)) int submit(bool error, const char *format, const unsigned long *args,
                                                        unsigned count, unsigned long pointers, unsigned *lengths) {
-  Ring *ring = __doorbell_ring_v1;
+  Ring *ring = __doorbell_ring_v2;
   if (!ring || !format) return -1;
   // A wave goes on only when all its lanes have room, so the ring must hold the calls of several waves.
-  unsigned limit = ring->slots / 256 * Record::slot_bytes, format_length = text_length(format, limit);
+  unsigned limit = Ring::slots / 256 * Record::slot_bytes, format_length = text_length(format, limit);
   unsigned long strings = pointers ? find_strings(format, args, count, pointers, lengths, limit) : 0;
   unsigned bytes = 8 * (count + 1) + format_length + 1;
   for (unsigned i = 0; i < count; i++) bytes += strings >> i & 1 ? lengths[i] + 1 : 0;
-  if (bytes > limit) {
-    atomicAdd_system(&ring->lost, 1);
-    return -1;
-  }
+  bool dropped = bytes > limit;
 
-  unsigned long size = (bytes + Record::slot_bytes - 1) / Record::slot_bytes;
-  unsigned long first = atomicAdd_system(&ring->head, size);
+  unsigned long size = dropped ? 1 : (bytes + Record::slot_bytes - 1) / Record::slot_bytes;
+  unsigned long first = atomicAdd(&ring_head, size);
   for (;; __nanosleep(100000)) {
     unsigned long tail = __atomic_load_n(&ring->tail, __ATOMIC_ACQUIRE);
     if (tail > first) return -1; // the host has stopped reading
-    if (first + size - tail <= ring->slots) break;
+    if (first + size - tail <= Ring::slots) break;
+    if (__atomic_load_n(&ring->wanted, __ATOMIC_RELAXED) < first + size) {
+      __atomic_store_n(&ring->wanted, first + size, __ATOMIC_RELAXED);
+    }
   }
-  Record record(ring, first);
-  record.word(strings);
-  for (unsigned i = 0; i < count; i++) record.word(args[i]);
-  record.text(format, format_length);
-  for (unsigned i = 0; i < count; i++) {
-    if (strings >> i & 1) record.text((const char *)args[i], lengths[i]);
+  unsigned long chunk = first / Ring::chunk_slots;
+  __atomic_store_n(&ring->mark[chunk % Ring::marks], chunk + 1, __ATOMIC_RELAXED);
+  if (!dropped) {
+    Record record(ring, first);
+    record.word(strings);
+    for (unsigned i = 0; i < count; i++) record.word(args[i]);
+    record.text(format, format_length);
+    for (unsigned i = 0; i < count; i++) {
+      if (strings >> i & 1) record.text((const char *)args[i], lengths[i]);
+    }
+    record.finish();
   }
-  record.finish();
-  unsigned long header = size | (unsigned long)count << 32 | (unsigned long)error << 40;
-  __atomic_store_n(&ring->slot[first & (ring->slots - 1)][0], header, __ATOMIC_RELEASE);
+  unsigned long header = size | (unsigned long)count << 32 | (unsigned long)error << 40 | (unsigned long)dropped << 41;
+  __atomic_store_n(&ring->slot[first % Ring::slots][0], header, __ATOMIC_RELEASE);
   __threadfence_system(); // before this thread's next call takes its place
-  return count;
+  return dropped ? -1 : count;
 }
 
 template <class T> __DOORBELL_INLINE unsigned long promote(T value) {
