@@ -44,6 +44,9 @@ func (d *Device) load(ctx context.Context, image []byte) (*Program, error) {
 	if err := contextErr(ctx); err != nil {
 		return nil, err
 	}
+	if !d.isNil() && d.ledger != nil && d.ledger.OnLoad != nil {
+		d.ledger.OnLoad(image)
+	}
 	p := &Program{resource: resource{dev: d, noun: "program"}, kernels: map[string]*Kernel{}}
 	p.free = p.release
 	var constructors []backend.Launch

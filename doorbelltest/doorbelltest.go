@@ -31,6 +31,7 @@ var patience = 30 * time.Second
 // When the test and the cleanups that it registers later have ended, Open waits for the device's work and closes it.
 // It fails the test if
 //
+//   - it has loaded a bundle whose source is at hand, and has changed since doorbell gen ran;
 //   - a kernel has faulted, whether or not the test saw the error;
 //   - a check has reported something, such as a race;
 //   - a queue has failed in some other way, and the test never saw that;
@@ -82,7 +83,8 @@ type expectation struct {
 
 func open(tb testing.TB, name string, want expectation, opts []doorbell.Option) *doorbell.Device {
 	tb.Helper()
-	record := &ledger.Ledger{Checks: "all"}
+	var stale staleBundles
+	record := &ledger.Ledger{Checks: "all", OnLoad: stale.check}
 	if _, ok := tb.(*testing.B); ok {
 		record.Checks = string(report.Leak)
 	}
@@ -96,7 +98,7 @@ func open(tb testing.TB, name string, want expectation, opts []doorbell.Option) 
 		cutShort := tb.Failed() || tb.Skipped()
 		unfinished := settle(device, record, cutShort)
 		closeErr := device.Close()
-		for _, problem := range append(judge(record, want, cutShort), unfinished...) {
+		for _, problem := range slices.Concat(stale.list(), judge(record, want, cutShort), unfinished) {
 			tb.Error("doorbell: " + problem)
 		}
 		if closeErr != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,6 +29,7 @@ type genCommand struct {
 	Include    []string       `short:"I" sep:"none" placeholder:"DIR" help:"Search a directory for headers."`
 	Optimize   string         `short:"O" enum:"0,1,2,3,s" default:"2" help:"Optimisation level: ${enum}."`
 	Lines      bool           `short:"g" help:"Record source lines, for the software GPU's reports."`
+	Check      bool           `help:"Write nothing, and fail if the output is stale or missing. Needs no clang."`
 	File       string         `arg:"" help:"Kernel source."`
 }
 
@@ -38,6 +40,7 @@ Takes CUDA or HIP source, and ignores its host code. Needs clang and lld 22, and
 Examples:
 
 	doorbell gen kernels.cu
+	doorbell gen --check kernels.cu
 	doorbell gen --package blas --out internal/blas -I include -DTILE=32 gemm.cu
 	doorbell gen --bundle-only --target gfx1030,sm_90 program.cu`
 }
@@ -67,25 +70,37 @@ func (g *genCommand) Run(ctx context.Context, line *kong.Context) error {
 		Diagnostics: os.Stderr,
 	}
 	if !slices.ContainsFunc(line.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == "target" }) {
-		opts.Optional = kernelc.OptionalByDefault
+		opts.Optional, opts.AddTargets = kernelc.OptionalByDefault, true
 	}
 	if g.BundleOnly {
+		name := strings.TrimSuffix(filepath.Base(g.File), filepath.Ext(g.File)) + bindgen.BundleExtension
+		if g.Check {
+			_, err := g.checkBundle(filepath.Join(dir, name), opts)
+			return err
+		}
 		bundle, err := kernelc.Compile(ctx, g.File, opts)
 		if err != nil {
 			return err
 		}
-		return writeInto(dir, strings.TrimSuffix(filepath.Base(g.File), filepath.Ext(g.File))+bindgen.BundleExtension, bundle)
+		return writeInto(dir, name, bundle)
 	}
 
 	out, err := bindgen.NewOutput(g.File, dir, g.Package)
 	if err != nil {
 		return err
 	}
+	if g.Check {
+		bundle, err := g.checkBundle(filepath.Join(dir, out.BundleFile), opts)
+		if err == nil {
+			_, err = checkOutput(filepath.Join(dir, out.GoFile), func(text []byte) error { return out.Check(bundle, text) })
+		}
+		return err
+	}
 	bundle, types, err := kernelc.CompileTyped(ctx, g.File, opts)
 	if err != nil {
 		return err
 	}
-	bindings, err := out.Generate(types)
+	bindings, err := out.Generate(bundle, types)
 	if err != nil {
 		return err
 	}
@@ -93,6 +108,28 @@ func (g *genCommand) Run(ctx context.Context, line *kong.Context) error {
 		return err
 	}
 	return writeInto(dir, out.GoFile, bindings)
+}
+
+func (g *genCommand) checkBundle(path string, opts kernelc.Options) ([]byte, error) {
+	if _, err := os.Stat(g.File); err != nil {
+		return nil, err
+	}
+	return checkOutput(path, func(bundle []byte) error { return kernelc.Check(bundle, g.File, opts) })
+}
+
+// checkOutput reads a file that gen has written, and asks check whether it is stale.
+func checkOutput(path string, check func([]byte) error) ([]byte, error) {
+	const advice = "run doorbell gen without --check"
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s is missing; %s", path, advice)
+	} else if err != nil {
+		return nil, err
+	}
+	if err := check(data); err != nil {
+		return nil, fmt.Errorf("%s is stale: %w; %s", path, err, advice)
+	}
+	return data, nil
 }
 
 func writeInto(dir, name string, data []byte) error {

@@ -58,6 +58,8 @@ func readFile(t *testing.T, path ...string) string {
 
 func TestBindings(t *testing.T) { runInModule(t, "testdata/bindings.txtar") }
 
+func TestStaleOutput(t *testing.T) { runInModule(t, "testdata/stale.txtar") }
+
 func TestTutorial(t *testing.T) {
 	page := readFile(t, "../../docs/tutorial.md")
 	script := readFile(t, "testdata/tutorial.txtar")

@@ -5,6 +5,7 @@ package bindgen
 
 import (
 	"bytes"
+	"crypto/sha256"
 	_ "embed"
 	"fmt"
 	"go/format"
@@ -14,6 +15,7 @@ import (
 	"text/template"
 
 	"github.com/doorbell/doorbell/internal/kernelc"
+	"github.com/doorbell/doorbell/internal/manifest"
 )
 
 //go:embed bindings.go.tmpl
@@ -31,6 +33,8 @@ type file struct {
 	Twins   []twin
 	Enums   []enum
 
+	Partial, OptionalGlobals bool // some targets lack a kernel, or a global
+
 	prefix   string // of every name in the package's scope
 	names    scope
 	types    map[*kernelc.Type]goType
@@ -39,16 +43,20 @@ type file struct {
 
 type method struct {
 	Name, Symbol, Signature string
+	Only                    string // the targets that have the kernel, unless all do
 	Params                  []param
 	Uses                    bool // the kernel can follow pointers that are not its arguments
 }
 
 type param struct{ Name, Type string }
 
-type global struct{ Name, Symbol, Elem, Declaration string }
+type global struct {
+	Name, Symbol, Elem, Declaration string
+	Optional                        bool
+}
 
-// Generate returns the text of the Go file.
-func (o *Output) Generate(in *kernelc.Interface) ([]byte, error) {
+// Generate returns the text of the Go file for a bundle.
+func (o *Output) Generate(bundle []byte, in *kernelc.Interface) ([]byte, error) {
 	f := &file{Output: o, prefix: exported(o.stem), names: scope{}, types: map[*kernelc.Type]goType{}}
 	maps.Copy(f.names, o.declared)
 	f.Program = f.names.claim(f.prefix + "Program")
@@ -61,13 +69,14 @@ func (o *Output) Generate(in *kernelc.Interface) ([]byte, error) {
 	}
 	fields := scope{}
 	for _, g := range in.Globals {
+		f.OptionalGlobals = f.OptionalGlobals || g.Optional
 		elem := g.Type
 		if elem.Kind == kernelc.Array {
 			elem = elem.Elem
 		}
 		f.Globals = append(f.Globals, global{
 			Name: fields.claim(exported(g.Name)), Symbol: g.Symbol, Elem: f.stored(elem, g.Name).name,
-			Declaration: declaration(g.Type, g.Name),
+			Declaration: declaration(g.Type, g.Name), Optional: g.Optional,
 		})
 	}
 	for i := 0; i < len(f.pointees); i++ { //nolint:intrange // the list grows meanwhile
@@ -82,11 +91,29 @@ func (o *Output) Generate(in *kernelc.Interface) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the bindings of %s are not valid Go: %w", o.Source, err)
 	}
-	return formatted, nil
+	return append(formatted, o.checksum(bundle, formatted)...), nil
+}
+
+// checksum returns the last lines of a Go file, by which Check knows that it is unedited and goes with the bundle.
+func (o *Output) checksum(bundle, text []byte) string {
+	return checksumMark + manifest.Sum(fmt.Appendf(nil, "%x %s %s", sha256.Sum256(bundle), o.Package, text)) + "\n"
+}
+
+const checksumMark = "\n// For doorbell gen --check: "
+
+// Check reports why text is not the Go file that [Output.Generate] wrote for a bundle.
+func (o *Output) Check(bundle, text []byte) error {
+	text = bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
+	body, _, _ := bytes.Cut(text, []byte(checksumMark))
+	if string(text[len(body):]) != o.checksum(bundle, body) {
+		return fmt.Errorf("it has been edited, or was written for another bundle or a package other than %s", o.Package)
+	}
+	return nil
 }
 
 func (f *file) addMethod(k kernelc.Kernel, name string, indirect bool) {
-	m := method{Name: name, Symbol: k.Symbol, Uses: indirect}
+	m := method{Name: name, Symbol: k.Symbol, Only: k.Only, Uses: indirect}
+	f.Partial = f.Partial || k.Only != ""
 	var declared []string
 	for i, name := range paramNames(k.Params) {
 		p := k.Params[i]

@@ -3,3 +3,5 @@ package gentest
 
 //go:generate go run ../../cmd/doorbell gen types.cu
 //go:generate go run ../../cmd/doorbell gen print.cu
+//go:generate go run ../../cmd/doorbell gen arch.cu
+//go:generate go run ../../cmd/doorbell gen --bundle-only testdata/atomics.cu

@@ -117,3 +117,5 @@ func (program *PrintProgram) Mixed(
 ) error {
 	return queue.Launch(ctx, program.Kernels.Mixed, grid, text, n, x)
 }
+
+// For doorbell gen --check: 75b126c5a2136e6a1dda27ab9ffa5d10c0fa6c6acc42ce827a9de1f4751fbc8f

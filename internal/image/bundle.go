@@ -13,7 +13,7 @@ const (
 	bundleMagic     = "__CLANG_OFFLOAD_BUNDLE__"
 	compressedMagic = "CCOB"
 	hostKind        = "host-"
-	// hostID names the empty entry that clang's tools expect in every bundle.
+	// hostID names the entry that clang's tools expect in every bundle.
 	hostID = hostKind + "x86_64-unknown-linux-gnu-"
 
 	bundleAlign    = 8
@@ -28,8 +28,11 @@ type bundlePart struct {
 }
 
 // WriteBundle returns the uncompressed bundle of some entries.
-func WriteBundle(entries []Entry) []byte {
-	parts := []bundlePart{{id: hostID}}
+func WriteBundle(entries []Entry) []byte { return WriteBundleWithHost(nil, entries) }
+
+// WriteBundleWithHost also fills the host's entry, which loaders pass over.
+func WriteBundleWithHost(host []byte, entries []Entry) []byte {
+	parts := []bundlePart{{id: hostID, data: host}}
 	for _, e := range entries {
 		// The bundler knows no kind for CUDA, and takes any triple under "hip".
 		kind := "hip"
@@ -57,6 +60,16 @@ func WriteBundle(entries []Entry) []byte {
 		out = append(out, p.data...)
 	}
 	return out
+}
+
+// HostEntry returns what [WriteBundleWithHost] put in the host's entry. For any other data it is empty.
+func HostEntry(data []byte) []byte {
+	index, _, err := readBundleIndex(windowOn(data))
+	if err != nil || len(index) == 0 || index[0].id != hostID {
+		return nil
+	}
+	host, _ := span(data, index[0].offset, index[0].size)
+	return host
 }
 
 func readBundle(data []byte) ([]bundlePart, error) {

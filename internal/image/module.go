@@ -191,6 +191,14 @@ func (m *Module) Kernel(name string) *Kernel {
 	return nil
 }
 
+// HasKernelNamed reports whether a kernel has this identifier for its name, or for a part of its mangled name.
+func (m *Module) HasKernelNamed(identifier string) bool {
+	mangled := strconv.Itoa(len(identifier)) + identifier
+	return identifier != "" && slices.ContainsFunc(m.Kernels, func(k Kernel) bool {
+		return k.Name == identifier || strings.HasPrefix(k.Name, "_Z") && strings.Contains(k.Name, mangled)
+	})
+}
+
 // Global returns the variable with a name, or nil. It searches linearly.
 func (m *Module) Global(name string) *Global {
 	if i := slices.IndexFunc(m.Globals, func(g Global) bool { return g.Name == name }); i >= 0 {

@@ -53,6 +53,15 @@ func findClang(ctx context.Context) (string, error) {
 	return path, nil
 }
 
+// findClangHeaders returns the directory of the headers that come with clang, such as stdint.h.
+func findClangHeaders(ctx context.Context, clang string) (string, error) {
+	out, err := exec.CommandContext(ctx, clang, "-print-resource-dir").Output()
+	if err != nil {
+		return "", fmt.Errorf("asking %s for its headers: %w", clang, err)
+	}
+	return absolute(strings.TrimSpace(string(out))), nil
+}
+
 // commonFlags are the same for every target.
 var commonFlags = []string{
 	"-std=c++20", "--offload-device-only", "-fno-exceptions", "-fno-rtti", "-fno-crash-diagnostics",
@@ -84,7 +93,7 @@ var typeFlags = []string{
 
 // targetArguments returns the part of clang's command line that says what to make.
 func (j *job) targetArguments() ([]string, error) {
-	vendor, err := vendorFlags(j.target)
+	vendor, err := vendorFlags(j.target, j.newerPTX)
 	return slices.Concat(commonFlags, vendor, j.flags, []string{
 		"--offload-arch=" + j.target.String(), "-O" + cmp.Or(j.opts.Optimize, "2"),
 	}), err
@@ -138,22 +147,24 @@ var ptxVersions = map[string]int{
 	"sm_120": 87, "sm_120a": 87, "sm_121": 88, "sm_121a": 88,
 }
 
-func vendorFlags(target image.Target) ([]string, error) {
+// Any pointer may be to the host's memory, which few of an AMD card's atomics reach. See update.h.
+var amdFlags = []string{"--no-gpu-bundle-output", "-fatomic-remote-memory", "-fatomic-fine-grained-memory"}
+
+func vendorFlags(target image.Target, newerPTX bool) ([]string, error) {
 	if target.IsAMD() {
 		// Version 5 loads in more ROCm releases than 6, which only generic targets need.
 		version := "5"
 		if strings.HasSuffix(target.Processor, "-generic") {
 			version = "6"
 		}
-		return []string{
-			"--no-gpu-bundle-output", "-mcode-object-version=" + version,
-			// Any pointer may be to the host's memory, which few of the card's atomics reach. See update.h.
-			"-fatomic-remote-memory", "-fatomic-fine-grained-memory",
-		}, nil
+		return append([]string{"-mcode-object-version=" + version}, amdFlags...), nil
 	}
 	version, ok := ptxVersions[target.Processor]
 	if !ok {
 		return nil, errors.New("not an architecture that can be compiled for: sm_70 serves that card and all later ones")
+	}
+	if newerPTX {
+		version = max(version, 80) // that of CUDA 12.0
 	}
 	return []string{
 		"--offload-targets=" + target.Triple(), "-S", "--cuda-feature=+ptx" + strconv.Itoa(version),

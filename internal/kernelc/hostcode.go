@@ -35,13 +35,10 @@ var (
 
 // retryWithoutHostCode is for a source that has failed to compile.
 func (j *job) retryWithoutHostCode(ctx context.Context, failure error) (code []byte, log string, err error) {
-	preprocessed, _, err := j.invoke(ctx, "-E")
-	if err != nil {
-		return nil, "", err
-	}
-	source, original := string(preprocessed), j.input
+	source, original := j.preprocessed, j.input
 	// What follows a stray brace in a kernel looks like host code, and so does a kernel whose __global__ is misspelt.
-	if ts := tokenize(source); !ts.bracesPair() || !ts.hasKernel() {
+	whole := tokenize(source)
+	if !whole.bracesPair() || !whole.hasKernel() {
 		return nil, "", failure
 	}
 	path := filepath.Join(j.work, "source"+j.id)
@@ -51,19 +48,20 @@ func (j *job) retryWithoutHostCode(ctx context.Context, failure error) (code []b
 			return nil, "", err
 		}
 		_, log, _ := j.invoke(ctx, checkFlags...)
-		offsets := errorOffsets(source, log)
-		shorter := cutHostCode(source, offsets, cutBlock)
+		errs := locateErrors(source, log)
+		shorter := cutHostCode(source, errs, cutBlock)
 		if shorter == source {
-			shorter = cutHostCode(source, offsets, cutWholeBlock)
+			shorter = cutHostCode(source, errs, cutWholeBlock)
 		}
 		if shorter == source {
 			break
 		}
 		source = shorter
 	}
-	if source == string(preprocessed) {
+	if source == j.preprocessed {
 		return nil, "", failure
 	}
+	j.cutLaunches = cutLaunches(whole, tokenize(source))
 	if code, log, err = j.invoke(ctx); err == nil || !diagnostic.MatchString(log) {
 		return code, log, err
 	}
@@ -124,8 +122,13 @@ func sameErrors(all, left string) string {
 	return same.String()
 }
 
-// errorOffsets returns, for each error, where it and its notes are in the source.
-func errorOffsets(source, log string) (offsets [][]int) {
+// A sourceError is an error in preprocessed text.
+type sourceError struct {
+	text    string
+	offsets []int // where it and its notes are
+}
+
+func locateErrors(source, log string) (errs []sourceError) {
 	starts := []int{0}
 	for line := range strings.Lines(source) {
 		starts = append(starts, starts[len(starts)-1]+len(line))
@@ -139,9 +142,9 @@ func errorOffsets(source, log string) (offsets [][]int) {
 				places = append(places, starts[line-1]+column-1)
 			}
 		}
-		offsets = append(offsets, places)
+		errs = append(errs, sourceError{r.text, places})
 	}
-	return offsets
+	return errs
 }
 
 // A cut replaces a part of the source.
@@ -154,23 +157,29 @@ type cut struct {
 type cutter func(block tokens, offset int) (cut, bool)
 
 // cutHostCode removes the host code around errors. Lines keep their numbers.
-func cutHostCode(source string, errs [][]int, inBody cutter) string {
+func cutHostCode(source string, errs []sourceError, inBody cutter) string {
 	if len(errs) == 0 {
 		return source
 	}
 	declarations := tokenize(source).pieces()
 	var cuts []cut
-	for _, places := range errs {
-		for _, offset := range places {
+	var mistakes []int // which no cut for another error may take along
+	for _, e := range errs {
+		for _, offset := range e.offsets {
 			// An error in a built-in template is the fault of the code that uses it.
 			if d, ok := pieceAt(declarations, offset); ok && !d.all[0].builtIn {
-				if c, ok := cutDeclaration(d, offset, inBody); ok {
+				if d.isDeviceMistake(e, offset, declarations) {
+					mistakes = append(mistakes, offset)
+				} else if c, ok := cutDeclaration(d, declarations, offset, inBody); ok {
 					cuts = append(cuts, c)
 				}
 				break
 			}
 		}
 	}
+	cuts = slices.DeleteFunc(cuts, func(c cut) bool {
+		return c.what.hasAttribute("global") || slices.ContainsFunc(mistakes, c.what.holds)
+	})
 	slices.SortStableFunc(cuts, func(a, b cut) int { return a.what.start() - b.what.start() })
 	var out strings.Builder
 	done := 0
@@ -199,15 +208,7 @@ func pieceAt(pieces []piece, offset int) (piece, bool) {
 	return piece{}, false
 }
 
-// forDevice reports whether the tokens have one of the attributes that __global__ and its kin stand for.
-func (ts tokens) forDevice() bool {
-	for i := range ts {
-		if ts.is(i, "global", "device", "constant", "shared") && ts.is(i-3, "__attribute__") {
-			return true
-		}
-	}
-	return false
-}
+func (ts tokens) forDevice() bool { return ts.hasAttribute("global", "device", "constant", "shared") }
 
 // hasKernel reports whether the user's own text says __global__.
 func (ts tokens) hasKernel() bool {
@@ -219,18 +220,12 @@ func (ts tokens) hasKernel() bool {
 	return false
 }
 
-// meantForDevice reports whether a function's body asks for its place in the grid, other than perhaps in a lambda.
-func (ts tokens) meantForDevice() bool {
-	lambda := ts.find("]", "(") >= 0 || ts.find("]", "{") >= 0 || ts.find("]", "__attribute__") >= 0
-	return !lambda && (ts.find("threadIdx", ".") >= 0 || ts.find("blockIdx", ".") >= 0)
-}
-
-func (p piece) isFunction() bool { return !p.isClass && p.head.has("(") && p.body != nil }
+func (d piece) isFunction() bool { return !d.isClass && d.head.has("(") && d.body != nil }
 
 // cutDeclaration says what to cut for an error in a declaration, unless that may be device code.
-func cutDeclaration(d piece, offset int, inBody cutter) (cut, bool) {
+func cutDeclaration(d piece, scope []piece, offset int, inBody cutter) (cut, bool) {
 	switch {
-	case d.head.forDevice(), d.isFunction() && (d.head.has("constexpr", "consteval") || d.body.meantForDevice()):
+	case d.head.forDevice(), d.isFunction() && d.head.has("constexpr", "consteval"):
 		return cut{}, false
 	case d.isFunction() && d.body.holds(offset):
 		return inBody(d.body, offset)
@@ -242,13 +237,17 @@ func cutDeclaration(d piece, offset int, inBody cutter) (cut, bool) {
 		// Cutting a variable or a virtual function would change the layout.
 		m, ok := pieceAt(d.body.pieces(), offset)
 		if ok && m.isFunction() && (m.body.holds(offset) || !m.head.has("virtual", "public", "private", "protected")) {
-			return cutDeclaration(m, offset, inBody)
+			if m.isDeviceMistake(sourceError{}, offset, nil) {
+				return cut{}, false
+			}
+			return cutDeclaration(m, nil, offset, inBody)
 		}
 	}
 	// Without a specialization, device code could quietly get the primary template.
 	specializes := d.head.is(0, "template") && strings.Count(d.head.String(), "<") > 1
 	instantiates := d.head.is(0, "template") && !d.head.is(1, "<")
-	return cut{what: d.all}, !d.all.forDevice() && !specializes && !instantiates && !d.head.has("static_assert")
+	return cut{d.all, d.poison(scope)},
+		!d.all.forDevice() && !specializes && !instantiates && !d.head.has("static_assert")
 }
 
 // plainControls take the place of those whose conditions have errors. A for or an else just goes.
@@ -289,7 +288,11 @@ func cutBlock(block tokens, offset int) (cut, bool) {
 	if i := before.find("="); i >= 2 && !s.all.is(i+2, "}") && !before[:i].has("(", "[", "auto", "constexpr", "const") {
 		return cut{s.all[i+1:], "{};"}, true
 	}
-	return cut{s.all, "{ " + cutStatement + launchedTemplates(s.all) + " }"}, s.all.String() != cutStatement
+	with := "{ " + cutStatement + launchedTemplates(s.all) + " }"
+	if s.head.is(0, "const", "constexpr", "static", "typedef", "using", "enum", "struct") {
+		with += s.poison(nil) // it may be an argument of a kernel template
+	}
+	return cut{s.all, with}, s.all.String() != cutStatement
 }
 
 // launchedTemplates returns statements that instantiate the kernels which are launched as name<...><<<...>>>.

@@ -62,3 +62,72 @@ func TestErrorsInDeviceCodeAreNeverIgnored(t *testing.T) {
 		})
 	}
 }
+
+func TestMistakesAreNotTakenForHostCode(t *testing.T) {
+	const before = "int main() { unknown_to_host(); }\nconstexpr int N = 4; typedef int T; __global__ void first() {}\n"
+	const inner = "\n__global__ void k(int *p) { *p = N + sizeof(T); } }"
+	for name, source := range map[string]string{
+		"one underscore short": "__global_ void k(int *p) { *p = 1; }",
+		"letters swapped":      "template <class X> static __glboal__ void k(X *p) { *p = 1; }",
+		"after the type":       "extern \"C\" void __Global__ k(int *p) { *p = 1; }",
+		"an undefined macro":   "KERNEL void k(int *p) { *p = 1; }",
+		"a variable":           "__constant_ float weights[9];",
+		"a function":           "device float f(float x) { return x; }",
+		"launched":             "void k(int *p) { *p = 1; } void run() { k<<<1, 1>>>(nullptr); }",
+		"with an atomic":       "void k(int *p) { unknown(); atomicAdd(p, 1); }",
+		"with an array":        "void k(int *p) { int a[2] {}; p[threadIdx.x] = oops; }",
+		"a shadowing constant": "namespace n { constexpr int M = 1, N = oops;" + inner,
+		"a shadowing type":     "namespace n { typedef flaot T;" + inner,
+		"a shadowing class":    "namespace n { struct T { oops x; };" + inner,
+		"an enumerator":        "namespace n { enum { M, N = oops };" + inner,
+		"an import":            "namespace n { using oops::N;" + inner,
+		"a constant between":   "namespace n { const int N = oops; namespace m { constexpr int N = n::N;" + inner + "}",
+		"a second definition":  "typedef long T; namespace n {" + inner,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			_, _, err := build(t, before+source, "", options(t, "sm_70"))
+			if err == nil || !strings.Contains(err.Error(), "k.cu:3:") {
+				t.Errorf("got %v, want an error on line 3", err)
+			}
+		})
+	}
+}
+
+func TestHostCodeIsNotTakenForAMistake(t *testing.T) {
+	const source = `typedef unsigned long long uint64_t;
+namespace app {
+struct Device;
+struct Device { std::mutex lock; };
+static std::map<int, int> shared_, device_;
+const auto start = std::chrono::steady_clock::now();
+Device global_device(Device device);
+void CUDART_CB callback(void *) {}
+float norm(float x) { dim3 blockDim(2); atomic_flag f; return sqrtf(x) * blockDim.x; }
+void each() { thrust::for_each(0, 1, [=] __device__(int) { return threadIdx.x; }); }
+int count(int *p) { return __atomic_add_fetch(p, 1, __ATOMIC_SEQ_CST); }
+__global__ void k(Device *d, uint64_t *p) { int start = 1; *p = start; }
+}`
+	bundle, messages, err := build(t, source, "", options(t, "sm_70"))
+	if contents(bundle) != "sm_70: app::k" || messages != "" {
+		t.Errorf("got %q, %q and %v", contents(bundle), messages, err)
+	}
+}
+
+func TestAKernelWithoutGlobalIsReported(t *testing.T) {
+	_, messages, err := build(t, "__global__ void a() {}\nvoid b(int *p) { p[threadIdx.x] = 1; }", "", options(t, "sm_70"))
+	if err != nil || !strings.Contains(messages, "b uses threadIdx") {
+		t.Errorf("got %q and %v", messages, err)
+	}
+}
+
+func TestALaunchThatIsLeftOutIsReported(t *testing.T) {
+	const before = "template <int n, class T> __global__ void k(T *p) { *p = n; }\nconstexpr int N = 1;\n" +
+		"template <class T> void run(T *p) { k<3><<<1, 1>>>(p); }\nint main() { k<2><<<1, 1>>>((int *)0);\n"
+	for _, rest := range []string{"run(unknown());", "const int N = oops; k<N, float><<<1, 1>>>(nullptr);"} {
+		bundle, messages, err := build(t, before+rest+"}", "", options(t, "sm_70"))
+		if strings.Contains(contents(bundle), "k<1") || !strings.Contains(messages, "launches the template k was left out") {
+			t.Errorf("%s: got %q, %q and %v", rest, contents(bundle), messages, err)
+		}
+	}
+}

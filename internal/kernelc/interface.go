@@ -2,7 +2,6 @@ package kernelc
 
 import (
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -21,6 +20,7 @@ type Kernel struct {
 	Symbol string
 	Name   string // with its namespaces and template arguments
 	Params []Field
+	Only   string // the targets that have it, unless all do
 }
 
 // A Global is a __device__ or __constant__ variable.
@@ -28,6 +28,8 @@ type Global struct {
 	Symbol string
 	Name   string // with its namespaces
 	Type   *Type
+
+	Optional bool // only the targets that have some more kernels have it
 }
 
 // Kind is the sort of a Type.
@@ -114,23 +116,26 @@ func describe(module *image.Module, assembly string) (*Interface, error) {
 			in.Globals = append(in.Globals, global)
 		}
 	}
-	slices.SortFunc(in.Kernels, func(a, b Kernel) int { return strings.Compare(a.Symbol, b.Symbol) })
+	slices.SortFunc(in.Kernels, compareKernels)
 	slices.SortFunc(in.Globals, compareGlobals)
 	return &in, nil
 }
 
+func compareKernels(a, b Kernel) int { return strings.Compare(a.Symbol, b.Symbol) }
 func compareGlobals(a, b Global) int { return strings.Compare(a.Symbol, b.Symbol) }
 
-// agree checks that one set of bindings can serve both interfaces. It drops the globals that only in has: whether an
-// unused or internal variable survives is up to the optimiser.
+// agree checks that one set of bindings can serve both interfaces. Either may have kernels that the other lacks.
 func (in *Interface) agree(other *Interface) error {
-	mine, theirs := kernelsBySymbol(in), kernelsBySymbol(other)
-	both := maps.Clone(theirs)
-	maps.Copy(both, mine)
-	for _, symbol := range slices.Sorted(maps.Keys(both)) {
-		a, b := mine[symbol], theirs[symbol]
-		if a.Symbol != b.Symbol || len(a.Params) != len(b.Params) {
-			return fmt.Errorf("kernel %s is missing from one, or takes other parameters there", both[symbol].Name)
+	for _, a := range in.Kernels {
+		b, found := other.kernel(a.Symbol)
+		if !found && !slices.ContainsFunc(other.Kernels, func(k Kernel) bool {
+			_, shared := in.kernel(k.Symbol)
+			return k.Name == a.Name && !shared
+		}) {
+			continue
+		}
+		if !found || len(a.Params) != len(b.Params) {
+			return fmt.Errorf("kernel %s takes other parameters in one", a.Name)
 		}
 		for i, p := range a.Params {
 			if !reflect.DeepEqual(p.Type, b.Params[i].Type) {
@@ -138,25 +143,52 @@ func (in *Interface) agree(other *Interface) error {
 			}
 		}
 	}
-	var shared []Global
 	for _, g := range in.Globals {
 		i, found := slices.BinarySearchFunc(other.Globals, g, compareGlobals)
-		if !found {
-			continue
-		}
-		if !reflect.DeepEqual(g.Type, other.Globals[i].Type) {
+		if found && !reflect.DeepEqual(g.Type, other.Globals[i].Type) {
 			return fmt.Errorf("global %s (%v) has a different type or layout", g.Name, g.Type)
 		}
-		shared = append(shared, g)
 	}
-	in.Globals = shared
 	return nil
 }
 
-func kernelsBySymbol(in *Interface) map[string]Kernel {
-	kernels := map[string]Kernel{}
-	for _, k := range in.Kernels {
-		kernels[k.Symbol] = k
+func (in *Interface) kernel(symbol string) (Kernel, bool) {
+	i, found := slices.BinarySearchFunc(in.Kernels, Kernel{Symbol: symbol}, compareKernels)
+	if !found {
+		return Kernel{}, false
 	}
-	return kernels
+	return in.Kernels[i], true
+}
+
+// unite returns the interface of a bundle whose jobs agree. It leaves out a global that is missing though all the
+// kernels that go with it are there: whether an unused or internal variable survives is up to the optimiser.
+func unite(jobs []*job) *Interface {
+	var all Interface
+	for _, j := range jobs {
+		for _, k := range j.types.Kernels {
+			if i, found := slices.BinarySearchFunc(all.Kernels, k, compareKernels); !found {
+				k.Only = targetsWith(jobs, k.Symbol)
+				all.Kernels = slices.Insert(all.Kernels, i, k)
+			}
+		}
+		for _, g := range j.types.Globals {
+			dropped := false
+			for _, other := range jobs {
+				if _, found := slices.BinarySearchFunc(other.types.Globals, g, compareGlobals); !found {
+					g.Optional, dropped = true, dropped || other.types.hasKernelsOf(j.types)
+				}
+			}
+			if i, found := slices.BinarySearchFunc(all.Globals, g, compareGlobals); !found && !dropped {
+				all.Globals = slices.Insert(all.Globals, i, g)
+			}
+		}
+	}
+	return &all
+}
+
+func (in *Interface) hasKernelsOf(other *Interface) bool {
+	return !slices.ContainsFunc(other.Kernels, func(k Kernel) bool {
+		_, found := in.kernel(k.Symbol)
+		return !found
+	})
 }

@@ -3,6 +3,7 @@ package kernelc
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,13 +11,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/manifest"
 )
 
 // DefaultTargets are the software GPU's processors, and PTX that NVIDIA's driver compiles for any card since Volta.
@@ -30,6 +31,7 @@ var OptionalByDefault = []image.Target{{Processor: "gfx90a"}, {Processor: "gfx94
 type Options struct {
 	Targets     []image.Target
 	Optional    []image.Target // those of Targets that are left out, with a warning, if the source does not suit them
+	AddTargets  bool           // add PTX for the later architectures for which the source has more work
 	Optimize    string         // what follows clang's -O; empty means 2
 	Defines     []string       // NAME or NAME=VALUE
 	IncludeDirs []string       // searched before the built-in headers
@@ -39,6 +41,13 @@ type Options struct {
 
 func (o Options) requires(target image.Target) bool { return !slices.Contains(o.Optional, target) }
 
+// sortedTargets keeps the order of the targets, or naming one twice, from making a difference to the bundle.
+func (o Options) sortedTargets() []image.Target {
+	return slices.Compact(slices.SortedFunc(slices.Values(o.Targets), func(a, b image.Target) int {
+		return strings.Compare(a.String(), b.String())
+	}))
+}
+
 // Compile turns one source file into an offload bundle. The same source, options and compiler give the same bytes,
 // wherever the source lies. The error for a source that does not compile holds clang's messages.
 func Compile(ctx context.Context, source string, opts Options) ([]byte, error) {
@@ -46,7 +55,7 @@ func Compile(ctx context.Context, source string, opts Options) ([]byte, error) {
 	return bundle, err
 }
 
-// CompileTyped is like Compile, and also returns the program's interface, which must be the same for all targets.
+// CompileTyped is like Compile, and also returns the program's interface, on whose types all targets must agree.
 func CompileTyped(ctx context.Context, source string, opts Options) ([]byte, *Interface, error) {
 	return build(ctx, source, opts, true)
 }
@@ -73,98 +82,147 @@ func build(ctx context.Context, source string, opts Options, typed bool) ([]byte
 		return nil, nil, err
 	}
 
-	// The order of the targets, or naming one twice, makes no difference to the bundle.
-	targets := slices.Compact(slices.SortedFunc(slices.Values(opts.Targets), func(a, b image.Target) int {
-		return strings.Compare(a.String(), b.String())
-	}))
-	jobs := make([]*job, len(targets))
-	errs := make([]error, len(targets))
+	c := &compilation{
+		clang: clang, work: work, source: source, opts: opts, typed: typed, inputs: inputs{texts: map[string][]byte{}},
+	}
+	if c.clangHeaders, err = findClangHeaders(ctx, clang); err != nil {
+		return nil, nil, err
+	}
+	if err := c.inputs.add(source); err != nil {
+		return nil, nil, err
+	}
+	targets := opts.sortedTargets()
+	results := make([]result, len(targets))
 	var running sync.WaitGroup
 	for i, target := range targets {
-		jobs[i] = &job{clang: clang, work: work, source: source, opts: opts, target: target, id: strconv.Itoa(i)}
-		running.Go(func() { errs[i] = jobs[i].run(ctx, typed) })
+		running.Go(func() { results[i] = c.compileFor(ctx, target, strconv.Itoa(i)) })
 	}
 	running.Wait()
 	if err := ctx.Err(); err != nil {
 		return nil, nil, err
 	}
-
-	if opts.Diagnostics == nil {
-		opts.Diagnostics = io.Discard
-	}
-	return assemble(jobs, errs, opts)
+	return c.assemble(results)
 }
 
-// assemble makes the bundle of jobs that have ended with errs.
-func assemble(jobs []*job, errs []error, opts Options) ([]byte, *Interface, error) {
-	first := jobs[slices.IndexFunc(jobs, func(j *job) bool { return opts.requires(j.target) })]
-	var entries []image.Entry
+// A compilation is what the jobs for one source share.
+type compilation struct {
+	clang, clangHeaders string
+	work, source        string
+	opts                Options
+	typed               bool
+	inputs              inputs
+}
+
+// A result is the code for one of the targets that were asked for.
+type result struct {
+	target  image.Target
+	jobs    []*job
+	omitted []omission
+	err     error
+}
+
+func (c *compilation) compileFor(ctx context.Context, target image.Target, id string) result {
+	r, j := result{target: target}, &job{compilation: c, target: target, id: id}
+	j.arch, _ = parseArchitecture(target.Processor)
+	err := j.preprocess(ctx)
+	if err == nil {
+		err = j.compile(ctx)
+	}
+	if err != nil {
+		later := j.firstThatCompiles(ctx)
+		if later == nil {
+			r.err = fmt.Errorf("compiling %s for %v: %w", c.source, target, err)
+			return r
+		}
+		if j = later; !target.IsAMD() {
+			j.warnings += fmt.Sprintf("%s: warning: the bundle has no code for NVIDIA cards before %v; --target %v shows why\n",
+				c.source, j.target, target)
+		}
+	}
+	r.jobs, r.omitted = j.withLaterArchitectures(ctx)
+	return r
+}
+
+// assemble makes the bundle, and reports what it lacks.
+func (c *compilation) assemble(results []result) ([]byte, *Interface, error) {
+	var jobs []*job
+	var omitted []omission
 	var warnings []string
-	for i, j := range jobs {
-		err := errs[i]
-		if err != nil {
-			err = fmt.Errorf("compiling %s for %v: %w", j.source, j.target, err)
-		} else if first.types != nil && j != first {
-			if err = first.types.agree(j.types); err != nil {
-				err = fmt.Errorf("%s: one Go file cannot serve %v and %v: %w", j.source, first.target, j.target, err)
+	// An optional target must agree with those that are required, which therefore come first.
+	for _, required := range []bool{true, false} {
+		for _, r := range results {
+			if c.opts.requires(r.target) != required {
+				continue
+			}
+			switch err := cmp.Or(r.err, c.agree(jobs, r.jobs)); {
+			case err == nil:
+				jobs, omitted = append(jobs, r.jobs...), append(omitted, r.omitted...)
+			case required:
+				return nil, nil, err
+			default:
+				warnings = append(warnings, fmt.Sprintf("%s: warning: the bundle has no code for %v, which the source does "+
+					"not suit; --target %v,%[2]v shows why\n", c.source, r.target, jobs[0].target))
 			}
 		}
-		switch {
-		case err == nil:
-			entries, warnings = append(entries, j.module.Entry), append(warnings, j.warnings)
-		case opts.requires(j.target):
-			return nil, nil, err
-		default:
-			warnings = append(warnings, fmt.Sprintf("%s: warning: the bundle has no code for %v, which the source does "+
-				"not suit; --target %v,%[2]v shows why\n", j.source, j.target, first.target))
-		}
 	}
+	slices.SortStableFunc(jobs, func(a, b *job) int { return strings.Compare(a.target.String(), b.target.String()) })
+	var entries []image.Entry
+	for _, j := range jobs {
+		entries, warnings = append(entries, j.module.Entry), append(warnings, j.warnings)
+	}
+	warnings = append(warnings, c.reportMissing(jobs, omitted)...)
 	for i, warning := range warnings {
-		if !slices.Contains(warnings[:i], warning) {
-			fmt.Fprint(opts.Diagnostics, warning)
+		if c.opts.Diagnostics != nil && !slices.Contains(warnings[:i], warning) {
+			fmt.Fprint(c.opts.Diagnostics, warning)
 		}
 	}
-	warnOfMissingKernels(opts.Diagnostics, first.source, first.module)
-	return image.WriteBundle(entries), first.types, nil
+	m := manifest.New(absolute(c.source), c.opts.IncludeDirs, c.inputs.texts)
+	m.Flags, m.BuiltIn, m.Code = c.opts.flagsSum(), builtInSum(), manifest.CodeSum(entries)
+	bundle := image.WriteBundleWithHost(m.Encode(), entries)
+	if !c.typed {
+		return bundle, nil, nil
+	}
+	return bundle, unite(jobs), nil
 }
 
-var (
-	comment        = regexp.MustCompile(`//.*|(?s:/\*.*?\*/)`)
-	kernelTemplate = regexp.MustCompile(`\btemplate\s*<[^;{}]*\b__global__\b[^;{}]*?\b([A-Za-z]\w*)\s*\([^;{}]*\{`)
-)
-
-// warnOfMissingKernels points out a source without kernels, and the templates in its own file that make none.
-func warnOfMissingKernels(w io.Writer, source string, module *image.Module) {
-	if len(module.Kernels) == 0 {
-		fmt.Fprintf(w, "%s: warning: there are no kernels\n", source)
+// agree checks that one Go file can serve some more jobs.
+func (c *compilation) agree(jobs, more []*job) error {
+	if !c.typed {
+		return nil
 	}
-	text, _ := os.ReadFile(source)
-	for _, m := range kernelTemplate.FindAllSubmatch(comment.ReplaceAll(text, nil), -1) {
-		mangled := fmt.Sprintf("%d%sI", len(m[1]), m[1])
-		if !slices.ContainsFunc(module.Kernels, func(k image.Kernel) bool { return strings.Contains(k.Name, mangled) }) {
-			fmt.Fprintf(w, "%s: warning: the template %s makes no kernel until it is instantiated, as in "+
-				"\"template __global__ void %[2]s<...>(...);\"\n", source, m[1])
+	for _, a := range jobs {
+		for _, b := range more {
+			if err := a.types.agree(b.types); err != nil {
+				return fmt.Errorf("%s: one Go file cannot serve %v and %v: %w", c.source, a.target, b.target, err)
+			}
 		}
 	}
+	return nil
 }
 
 // A job compiles a source for one target.
 type job struct {
-	clang, work, source string
-	opts                Options
-	target              image.Target
-	id                  string // sets its files apart from those of other jobs
+	*compilation
+	target image.Target
+	arch   int    // the value of __CUDA_ARCH__
+	id     string // sets its files apart from those of other jobs
 
-	flags []string // what the source turned out to need
-	input []string // the arguments that give clang the source
+	flags    []string // what the source turned out to need
+	newerPTX bool
+	input    []string // the arguments that give clang the source
 
-	module   *image.Module
-	types    *Interface
-	warnings string
+	preprocessed string
+	own          ownText
+	files        []string // the user's that it reads
+
+	module      *image.Module
+	types       *Interface
+	warnings    string
+	cutLaunches []string // the kernel templates that lost a launch with the host code
 }
 
-func (j *job) run(ctx context.Context, typed bool) error {
-	j.input = j.sourceArguments()
+// compile is for a job that has been preprocessed.
+func (j *job) compile(ctx context.Context) error {
 	code, log, err := j.invoke(ctx)
 	if err != nil && hasConstructors.MatchString(log) {
 		j.flags = append(j.flags, allowConstructors)
@@ -184,7 +242,7 @@ func (j *job) run(ctx context.Context, typed bool) error {
 	if j.module, err = image.Parse(code); err != nil {
 		return fmt.Errorf("reading clang's output: %w", err)
 	}
-	if !typed {
+	if !j.typed {
 		return nil
 	}
 	assembly, _, err := j.invoke(ctx, typeFlags...)

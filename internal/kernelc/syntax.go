@@ -186,3 +186,66 @@ func (ts tokens) firstPiece() (p piece) {
 	}
 	return p
 }
+
+func isWord(text string) bool { return identifier.FindString(text) == text }
+
+func (ts tokens) count(texts ...string) (n int) {
+	for i := range ts {
+		if ts.is(i, texts...) {
+			n++
+		}
+	}
+	return n
+}
+
+// hasAttribute finds what __global__ and its kin stand for.
+func (ts tokens) hasAttribute(names ...string) bool {
+	for i := range ts {
+		if ts.is(i, names...) && ts.is(i-3, "__attribute__") {
+			return true
+		}
+	}
+	return false
+}
+
+func (ts tokens) withoutAttributes() (rest tokens) {
+	for i := 0; i < len(ts); i++ {
+		if ts.is(i, "__attribute__") {
+			i = ts.next(i+1) - 1
+		} else {
+			rest = append(rest, ts[i])
+		}
+	}
+	return rest
+}
+
+// withoutLambdas leaves out the bodies of lambdas.
+func (ts tokens) withoutLambdas() (rest tokens) {
+	for i := 0; i < len(ts); i++ {
+		subscript := i > 0 && (isWord(ts[i-1].text) && !ts.is(i-1, "return") || ts.is(i-1, ")", "]", "["))
+		if ts.is(i, "[") && !ts.is(i+1, "[") && !subscript {
+			for i < len(ts) && !ts.is(i, "{", ";") {
+				i = ts.next(i)
+			}
+			i = ts.next(i) - 1
+		} else {
+			rest = append(rest, ts[i])
+		}
+	}
+	return rest
+}
+
+// afterAngles returns the index after the template arguments or parameters that start at i.
+func (ts tokens) afterAngles(i int) int {
+	for depth := 0; i < len(ts); {
+		if ts.is(i, "<") {
+			depth++
+		} else if ts.is(i, ">") {
+			depth--
+		}
+		if i = ts.next(i); depth <= 0 {
+			break
+		}
+	}
+	return i
+}

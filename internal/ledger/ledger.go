@@ -21,6 +21,8 @@ type Ledger struct {
 	Checks string      // stands in for $DOORBELL_CHECK if that is empty
 	Log    *report.Log // the device's
 
+	OnLoad func(image []byte) // if set, is called by Load, on its goroutine
+
 	mu       sync.Mutex
 	objects  []object
 	pruneAt  int

@@ -39,3 +39,24 @@ func TestUnwrittenCallHoldsUpOnlyItsSlots(t *testing.T) {
 	r.Poll(&out, &out)
 	check("bac", 4)
 }
+
+// writeMarked is a call of version 2, which took its slot from a counter that the host does not see.
+func writeMarked(r *Ring, at uint64, letter byte) {
+	r.words[firstMark+at/chunkSlots%marks].Store(at/chunkSlots + 1)
+	write(r, at, letter)
+}
+
+func TestMarksShowHowFarToLook(t *testing.T) {
+	for _, start := range []uint64{0, chunkSlots - 1, 5*slots - 2} {
+		r := NewRing(make([]atomic.Uint64, Words))
+		r.tail = start
+		var out strings.Builder
+		writeMarked(r, start+1, 'b')
+		writeMarked(r, start+slots-1, 'c') // behind many calls that other threads have yet to write
+		r.Flush(&out, &out)
+		writeMarked(r, start, 'a')
+		if r.Flush(&out, &out); out.String() != "bca" || r.tail != start+2 {
+			t.Errorf("from slot %d: got %q and tail %d", start, out.String(), r.tail)
+		}
+	}
+}

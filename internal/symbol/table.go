@@ -85,7 +85,7 @@ func (t *Table) Hint(text string) string {
 	least := limit + 1
 	for identifier, symbols := range t.index().byIdentifier {
 		identifier = strings.ToLower(identifier)
-		d := distance(wanted, identifier, limit+1)
+		d := Distance(wanted, identifier, limit+1)
 		related := min(len(wanted), len(identifier)) >= 3 &&
 			(strings.Contains(identifier, wanted) || strings.Contains(wanted, identifier))
 		if d > least || d > limit && !related {
@@ -119,8 +119,8 @@ func List(symbols []string) string {
 	return strings.Join(names, ", ")
 }
 
-// distance counts the insertions, deletions and replacements that turn a into b, up to a limit.
-func distance(a, b string, limit int) int {
+// Distance counts the insertions, deletions and replacements that turn a into b, up to a limit.
+func Distance(a, b string, limit int) int {
 	const longest = 256 // nobody types more, and the work is quadratic
 	if max(len(a)-len(b), len(b)-len(a)) >= limit || len(a) > longest {
 		return limit
