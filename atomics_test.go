@@ -186,21 +186,21 @@ func TestAtomicsOnDeviceMemoryNeedNoLoop(t *testing.T) {
 			d, bus := openBehindPCIe(t, target, pcieAtomics)
 			program, q := loadAtomics(t, d)
 			ctx, mixed := t.Context(), must(program.Kernel("mixed"))
-			onCard, onHost, words := must(Alloc[uint32](d, 1)), must(AllocHost[uint32](d, 1)), must(Alloc[uint64](d, 2))
+			onCard, onHost, words := must(Alloc[uint32](d, 2)), must(AllocHost[uint32](d, 1)), must(Alloc[uint64](d, 2))
 			others := make([]*Buffer[uint32], 100)
 			for i := range others {
 				others[i] = must(Alloc[uint32](d, 1))
 			}
-			got := []uint32{0}
-			// With too many buffers to list, the last gets a loop.
-			for i, uses := range []any{Uses(onHost, onCard), Uses(onHost, others, onCard)} {
+			got := []uint32{0, 0}
+			// The kernel finds a buffer among few and among many. With too many to list, the last gets a loop.
+			for i, uses := range []any{Uses(onHost, onCard), Uses(others[:28], onCard), Uses(onHost, others, onCard)} {
 				if err := errors.Join(
 					onCard.Fill(ctx, q, 0), onHost.Fill(ctx, q, 0), words.Write(ctx, q, []uint64{onCard.Addr(), onHost.Addr()}),
 					q.Launch(ctx, mixed, Cover(256, 64), words, uses), onCard.Read(ctx, q, got),
 				); err != nil {
 					t.Fatal(err)
 				}
-				if loops := bus.deviceCAS.Load(); got[0] != 128 || onHost.Host()[0] != 128 || (loops > 0) != (i == 1) {
+				if loops := bus.deviceCAS.Load(); got[0] != 128 || onHost.Host()[0] != 128 || (loops > 0) != (i == 2) {
 					t.Errorf("launch %d counted %v and %v, with %d swaps on the card", i, got, onHost.Host(), loops)
 				}
 			}

@@ -1,6 +1,7 @@
 package amdgpu
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -10,21 +11,25 @@ import (
 
 // Most atomics do not cross PCIe, and an address does not show on which side it lies. So kernels from doorbell gen use
 // a compare-and-swap loop, except within the ranges of device memory that their launch lists (see update.h in package
-// kernelc). Bundles are stored, so the layout that goes with rangesSymbol must never change: a word that LLVM leaves
-// reserved among the hidden arguments points to pairs of a 64-bit address and size, which end at a size of zero.
+// kernelc). Bundles are stored, so the layout that goes with rangesSymbol must never change. A range is a 64-bit
+// address and size. Bytes that LLVM leaves reserved among the hidden arguments hold two of them, which cost the
+// kernel least, and then a pointer to the others. Those end at a size of zero.
 const (
 	rangesSymbol       = "__doorbell_device_ranges_v1"
 	rangesHiddenOffset = 128
+	nearRanges         = 2
 	rangeBytes         = 16
 
 	maxRanges = 30 // a kernel searches them one by one
 )
 
+type addressRange struct{ addr, size uint64 }
+
 // A rangeList says where in a kernel's argument block its ranges go.
 type rangeList struct {
-	explicit, pointer, list int // the end of the source's arguments, and two offsets
-
-	program, programSize uint64 // the loaded code object, which holds the program's variables
+	explicit  int          // the end of the source's arguments
+	near, far int          // the offsets of the first ranges, and of the others
+	program   addressRange // the loaded code object, which holds the program's variables
 }
 
 // offerRanges makes room for the list behind the hidden arguments, if the kernel may read it.
@@ -34,25 +39,38 @@ func (k *kernel) offerRanges(module *image.Module, source *image.Kernel) {
 		return
 	}
 	r := &rangeList{
-		pointer: source.Hidden[first].Offset + rangesHiddenOffset,
-		list:    (source.ArgsSize + rangeBytes - 1) / rangeBytes * rangeBytes,
-		program: k.object - source.DescriptorAddr, programSize: module.LoadSize,
+		near:    source.Hidden[first].Offset + rangesHiddenOffset,
+		far:     (source.ArgsSize + rangeBytes - 1) / rangeBytes * rangeBytes,
+		program: addressRange{k.object - source.DescriptorAddr, module.LoadSize},
 	}
 	for _, arg := range source.Args {
 		r.explicit = max(r.explicit, arg.Offset+arg.Size)
 	}
-	if size := r.list + (maxRanges+2)*rangeBytes; r.pointer+8 <= source.ArgsSize && size <= maxArgsSize {
+	if size := r.far + maxRanges*rangeBytes; r.near+(nearRanges+1)*rangeBytes <= r.far && size <= maxArgsSize {
 		k.ranges, k.argsSize, k.info.MaxRanges = r, uint64(size), maxRanges
 	}
 }
 
-// write fills an argument block, but for its hidden arguments.
+// write fills an argument block, but for LLVM's hidden arguments.
 func (r *rangeList) write(dst, args []byte) {
 	le := binary.LittleEndian
 	explicit := copy(dst[:r.explicit], args)
 	clear(dst[explicit:])
-	le.PutUint64(dst[r.pointer:], mem.AddressOf(dst[r.list:]))
-	last := dst[r.list+copy(dst[r.list:], args[explicit:]):]
-	le.PutUint64(last, r.program)
-	le.PutUint64(last[8:], r.programSize)
+
+	ranges := make([]addressRange, 0, maxRanges+1)
+	for pair := range slices.Chunk(args[explicit:], rangeBytes) {
+		ranges = append(ranges, addressRange{le.Uint64(pair), le.Uint64(pair[8:])})
+	}
+	// Counters and histograms tend to be smaller than the data that they are made from.
+	slices.SortFunc(ranges, func(a, b addressRange) int { return cmp.Compare(a.size, b.size) })
+	at := r.near
+	for i, each := range append(ranges, r.program) {
+		if i == nearRanges {
+			le.PutUint64(dst[at:], mem.AddressOf(dst[r.far:]))
+			at = r.far
+		}
+		le.PutUint64(dst[at:], each.addr)
+		le.PutUint64(dst[at+8:], each.size)
+		at += rangeBytes
+	}
 }

@@ -70,14 +70,12 @@ template <Op op, int scope, class T> __DOORBELL_INLINE T update_by_cas(T *p, T v
 inline __device__ __attribute__((always_inline)) bool in_device_memory(const void *p) {
   static __device__ __attribute__((used)) char asks_for_list asm("__doorbell_device_ranges_v1");
   typedef const __attribute__((address_space(4))) unsigned long *Words;
-  Words range = (Words)((Words)__builtin_amdgcn_implicitarg_ptr())[16];
-  if (!range) return false;
-  bool found = false;
+  Words hidden = (Words)__builtin_amdgcn_implicitarg_ptr() + 16;
+  unsigned long address = (unsigned long)p;
+  bool found = address - hidden[0] < hidden[1] | address - hidden[2] < hidden[3];
+  if (__builtin_expect(found, true) || !hidden[4]) return found;
 #pragma nounroll
-  do {
-    found |= (unsigned long)p - range[0] < range[1];
-    range += 2;
-  } while (range[1] != 0 && __builtin_amdgcn_ballot_w64(!found) != 0);
+  for (Words range = (Words)hidden[4]; range[1] != 0; range += 2) found |= address - range[0] < range[1];
   return found;
 }
 
