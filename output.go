@@ -45,6 +45,9 @@ func (p *Program) openOutput(ctx context.Context) error {
 		if mem, err = d.be.Alloc(backend.HostMemory, printf.Words*sizeOf[uint64]()); err != nil {
 			return err
 		}
+		if d.watched != nil {
+			d.watched.Trust(mem)
+		}
 		ring := printf.NewRing(elementsOf[atomic.Uint64](mem.Host, printf.Words))
 		d.addRing(ring)
 		p.closeOutput = func() {

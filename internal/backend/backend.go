@@ -189,4 +189,7 @@ type Watched interface {
 
 	// Forget says that memory is put to another use, and that what has touched it is over.
 	Forget(Memory)
+
+	// Trust says that the host orders the waves that share an allocation, by means that cannot be seen.
+	Trust(Memory)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/doorbelltest"
 	"github.com/doorbell/doorbell/internal/devices"
 	"github.com/doorbell/doorbell/internal/testenv"
 )
@@ -156,4 +157,17 @@ func TestThroughTheROCrInterface(t *testing.T) {
 	if log := testenv.UnderExec(t, "-test.run=/^amdgpu:0$"); !strings.Contains(log, "PASS: TestAssert/amdgpu") {
 		t.Errorf("the tests did not find the library:\n%s", log)
 	}
+}
+
+// The host hands the ring's slots from one wave to another, in an order that the race detector cannot see.
+func TestPrintfThatReusesTheRingIsNoRace(t *testing.T) {
+	t.Setenv("DOORBELL_DEVICE", "soft")
+	capture(t, &os.Stdout)
+	device := doorbelltest.Open(t)
+	if device.Info().Engine == "interp" {
+		t.Skip("too slow for the interpreter")
+	}
+	r := rig{t, device, must(device.NewQueue())}
+	defer r.queue.Close()
+	r.finish(must(LoadPrint(t.Context(), device)).Count(t.Context(), r.queue, doorbell.Cover(2048, 128), 80))
 }

@@ -17,6 +17,9 @@ type Witness interface {
 
 	// Forget says that whatever has touched some memory is over.
 	Forget(addr, size uint64)
+
+	// Trust says that the waves of a dispatch have no races in the allocation at addr.
+	Trust(addr uint64)
 }
 
 // Proof is a set of work that has finished. Only the Witness that made it can read it.

@@ -35,6 +35,7 @@ func (d watchedDevice) Saw(q backend.Queue, at backend.Position) {
 }
 
 func (d watchedDevice) Forget(m backend.Memory) { d.witness.Forget(m.Addr, m.Size) }
+func (d watchedDevice) Trust(m backend.Memory)  { d.witness.Trust(m.Addr) }
 
 // remember needs mu.
 func (t *timeline) remember(m *mark) {

@@ -17,6 +17,7 @@ import (
 type buffer struct {
 	mem.Region
 	fineGrained bool
+	trusted     atomic.Bool // it has no races within a dispatch
 	complete    atomic.Bool // all of it has been written, or counts so
 	written     []uint64    // a bit for each byte; only read and written atomically
 }
@@ -38,6 +39,13 @@ func (all *buffers) find(base uint64) *buffer {
 	found, _ := all.byBase.Load(base)
 	b, _ := found.(*buffer)
 	return b
+}
+
+// Trust implements hsa.Witness.
+func (d *Detector) Trust(addr uint64) {
+	if b := d.buffers.find(addr); b != nil {
+		b.trusted.Store(true)
+	}
 }
 
 func (b *buffer) mirrored() bool { return b.Shift != 0 }
