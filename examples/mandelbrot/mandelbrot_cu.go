@@ -98,3 +98,5 @@ func _() {
 	_ = same[unsafe.Offsetof(MandelbrotUchar4{}.Z)-2]
 	_ = same[unsafe.Offsetof(MandelbrotUchar4{}.W)-3]
 }
+
+// For doorbell gen --check: f62197e004028163d93b5ad30339495be55d5f17aec369a1dc468f122e600a77

@@ -55,3 +55,5 @@ func (program *SearchProgram) Nearest(
 ) error {
 	return queue.Launch(ctx, program.Kernels.Nearest, grid, points, count, query, dimensions, best)
 }
+
+// For doorbell gen --check: 135d6567f768fde52f6a7ad190a546c3821d2f8e98630d8e379d294d756baaa2

@@ -55,3 +55,5 @@ func (program *BlurProgram) Blur(
 ) error {
 	return queue.Launch(ctx, program.Kernels.Blur, grid, in, out, width, height, radius)
 }
+
+// For doorbell gen --check: 1a0593197e2a072d73076f660bc9f590d7733871fa6d675598dd5eb08e5041a6

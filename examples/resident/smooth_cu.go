@@ -53,3 +53,5 @@ func (program *SmoothProgram) Smooth(
 ) error {
 	return queue.Launch(ctx, program.Kernels.Smooth, grid, block, submitted, completed)
 }
+
+// For doorbell gen --check: 995b76bd5f1774c5293ea5c3eb2a5b662bbf7c4bcf30b960097c6933becd14fd

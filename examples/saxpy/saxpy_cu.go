@@ -54,3 +54,5 @@ func (program *SaxpyProgram) Saxpy(
 ) error {
 	return queue.Launch(ctx, program.Kernels.Saxpy, grid, n, a, x, y)
 }
+
+// For doorbell gen --check: d403f5a29309fc9da489908a6f39697299e4950b877b38d45c5a5a9681a61956

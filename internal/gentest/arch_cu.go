@@ -108,4 +108,4 @@ func (program *ArchProgram) Amplify(
 	return queue.Launch(ctx, program.Kernels.Amplify, grid, x)
 }
 
-// For doorbell gen --check: ee132878e91964cca9ef3cda51bc4e572f3e5456f230e9381ca3abe91083db49
+// For doorbell gen --check: 9387308cf0f0e6253203de383bf365b384200aa2c5781bd0b44c3ce7f911020c

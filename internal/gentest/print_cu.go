@@ -118,4 +118,4 @@ func (program *PrintProgram) Mixed(
 	return queue.Launch(ctx, program.Kernels.Mixed, grid, text, n, x)
 }
 
-// For doorbell gen --check: 75b126c5a2136e6a1dda27ab9ffa5d10c0fa6c6acc42ce827a9de1f4751fbc8f
+// For doorbell gen --check: 9267ff6eb9ccc0a6f3ecba661ef7302d0187e67137ed1ee308f168bfc688c80a

@@ -300,3 +300,5 @@ func _() {
 	_ = same[unsafe.Offsetof(TypesUint3{}.Y)-4]
 	_ = same[unsafe.Offsetof(TypesUint3{}.Z)-8]
 }
+
+// For doorbell gen --check: f7e1b6ea7371ca0e7e91539d308e9559a28e763c318db728a2b127e648b72fad
