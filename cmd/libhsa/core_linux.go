@@ -6,6 +6,9 @@ package main
 import "C"
 
 import (
+	"os/signal"
+	"syscall"
+
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/capi"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
@@ -19,7 +22,11 @@ var (
 )
 
 //export doorbellStart
-func doorbellStart(functions *C.struct_front) { front = functions }
+func doorbellStart(functions *C.struct_front) {
+	front = functions
+	// Or Go would end the process for a report to a closed pipe. It changes no action: see hsalib.disownSignals.
+	signal.Ignore(syscall.SIGPIPE)
+}
 
 //export doorbellCall
 func doorbellCall(name *C.char, args C.uintptr_t) uint32 {

@@ -25,6 +25,7 @@ var processScenarios = []scenario{
 	{"blocked_signals", 0, ``},
 	{"terminated_in_wait", -int(syscall.SIGTERM), ``},
 	{"other_threads_in_wait", 0, ``},
+	{"closed_pipe", 0, ``},
 	{"callback_mask", 0, ``},
 	{"own_faults", -int(syscall.SIGSEGV), `repaired\npassed on\n`},
 	{"copy_from_gone", 0, `(doorbell: out-of-bounds: a (copy|fill) touched .*` + gone + `.*\n){3}`},

@@ -88,7 +88,7 @@ uint32_t refuse_call(const char *name, const uint64_t *args, const void *caller)
     return 0;
   }
   // HIP reports success for a copy that has failed.
-  if (strstr(name, "_copy") && is_vendor_runtime(caller)) end_child();
+  if (strstr(name, "_memory_async_") && is_vendor_runtime(caller)) end_child();
   if (strstr(name, "hsa_amd_signal_wait_")) return refuse_handle(), UINT32_MAX;
   if (!in_exit()) tell();
   return strcmp(name, "hsa_init") == 0 ? STATUS_ERROR : STATUS_NOT_INITIALIZED;

@@ -234,6 +234,15 @@ static void other_threads_in_wait(void) {
   run_a_kernel();
 }
 
+// What a closed standard error means is up to the program.
+static void closed_pipe(void) {
+  int ends[2];
+  start();
+  CHECK(signal(SIGPIPE, SIG_IGN) == SIG_DFL && pipe(ends) == 0);
+  dup2(ends[1], STDERR_FILENO), close(ends[0]);
+  FAILS(INVALID_ARGUMENT, hsa_agent_get_info(gpu, HSA_AGENT_INFO_NAME, (void *)0x10000));
+}
+
 static hsa_status_t swap_blocked(hsa_agent_t agent, void *unused) {
   sigset_t set;
   sigprocmask(SIG_SETMASK, NULL, &set);
@@ -422,6 +431,6 @@ int main(int argc, char **argv) {
   SCENARIO(queued_signals) SCENARIO(blocked_signals) SCENARIO(terminated_in_wait) SCENARIO(other_threads_in_wait)
   SCENARIO(callback_mask) SCENARIO(own_faults) SCENARIO(unmapped) SCENARIO(protected) SCENARIO(truncated)
   SCENARIO(copy_from_gone) SCENARIO(abort_handler) SCENARIO(forked_children) SCENARIO(main_exits_with_handler)
-  SCENARIO(main_exits_terminated) SCENARIO(out_of_scratch)
+  SCENARIO(main_exits_terminated) SCENARIO(out_of_scratch) SCENARIO(closed_pipe)
   return 2;
 }
