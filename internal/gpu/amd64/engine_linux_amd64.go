@@ -3,11 +3,11 @@ package amd64
 import (
 	"errors"
 	"fmt"
+	"unsafe"
 
 	"golang.org/x/sys/cpu"
 	"golang.org/x/sys/unix"
 
-	"github.com/doorbell/doorbell/internal/gpu/mem"
 	"github.com/doorbell/doorbell/internal/gpu/wave"
 )
 
@@ -34,7 +34,7 @@ func mayExecute() error {
 	code, err := install([]byte{0})
 	switch {
 	case err == nil:
-		return mem.Unmap(code)
+		return unmapCode(code)
 	case errors.Is(err, ErrDenied):
 		return err
 	}
@@ -43,7 +43,7 @@ func mayExecute() error {
 
 // install copies code to pages of its own, which are never writable and executable at once.
 func install(code []byte) ([]byte, error) {
-	pages, err := mem.Map(uint64(len(code)))
+	pages, err := mapCode(len(code))
 	if err != nil {
 		return nil, fmt.Errorf("memory for generated code: %w", err)
 	}
@@ -56,7 +56,24 @@ func install(code []byte) ([]byte, error) {
 	default:
 		err = fmt.Errorf("%w (mprotect: %w)", ErrDenied, err)
 	}
-	return nil, errors.Join(err, mem.Unmap(pages))
+	return nil, errors.Join(err, unmapCode(pages))
+}
+
+// mapCode keeps out of small holes in the address space. One may be registered memory that a program has unmapped, and
+// a kernel that loads from there must fault, not read its own code.
+func mapCode(size int) ([]byte, error) {
+	const smallestHole = 2 << 20
+	start, err := unix.MmapPtr(-1, 0, nil, uintptr(smallestHole+size),
+		unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
+	if err != nil {
+		return nil, err
+	}
+	_ = unix.MunmapPtr(start, smallestHole) // If that fails, only addresses are lost.
+	return unsafe.Slice((*byte)(unsafe.Add(start, smallestHole)), size), nil
+}
+
+func unmapCode(code []byte) error {
+	return unix.MunmapPtr(unsafe.Pointer(&code[0]), uintptr(len(code)))
 }
 
 // hasWideRegisters is for enter.

@@ -18,4 +18,6 @@ func AVX2() (wave.Engine, error) { return nil, errPlatform }
 
 func install([]byte) ([]byte, error) { return nil, errPlatform }
 
+func unmapCode([]byte) error { return errPlatform }
+
 func enter(*wave.Group, uint64, uint64, uint64) (reason, uint32) { panic(errPlatform) }

@@ -26,7 +26,7 @@ func TestGeneratedCodeFindsNothingOfTheHostInVectorRegisters(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = mem.Unmap(code) }()
+	defer func() { _ = unmapCode(code) }()
 
 	g := new(wave.Group)
 	saved := g.Shared[:target.vectorCount*target.vectorSize]

@@ -36,7 +36,7 @@ func (p *program) Footprint() wave.Footprint {
 }
 
 func (p *program) Release() {
-	_ = mem.Unmap(p.code) // It fails only for what was never mapped.
+	_ = unmapCode(p.code) // It fails only for what was never mapped.
 }
 
 // executor enters generated code and serves its exits.
