@@ -14,6 +14,9 @@ struct front {
 
   // Gives the calling thread the signal mask with which the main thread ended.
   void (*succeed_main_thread)(void);
+
+  // Calls exit(0) on such a thread.
+  void (*exit)(void);
 };
 
 // What the core does for the front. Every call needs enter_core before it, and leave_core after.
@@ -26,5 +29,6 @@ struct core {
   uint64_t (*signal_shift)(void);
   uint64_t (*observe)(uint32_t event, uint64_t subject, uint64_t detail);
   _Bool (*knows)(uint32_t kind, uint64_t handle);
+  _Bool (*is_last_thread)(void);
   void (*main_ended)(void);
 };

@@ -70,6 +70,12 @@ static _Bool catch_requests(void) {
   return sem_init(&requests, 0, 0) == 0 && sigaction(SIGUSR1, &ours, NULL) == 0;
 }
 
+// Serves a SIGUSR1 that a sleeper has taken, if it is ours. The wait that is to be described then stays as it is.
+static _Bool take_request(void) {
+  struct sigaction current;
+  return sigaction(SIGUSR1, NULL, &current) == 0 && current.sa_handler == post_request && sem_post(&requests) == 0;
+}
+
 static void await_request(void) {
   while (sem_wait(&requests) != 0) {}
 }
@@ -77,6 +83,8 @@ static void await_request(void) {
 import "C"
 
 func (host) OwnsThread(thread uint64) bool { return bool(C.owns_thread(C.long(thread))) }
+
+func takeRequest() bool { return bool(C.take_request()) }
 
 func (host) OnRequest(f func()) {
 	if !C.catch_requests() {

@@ -42,6 +42,9 @@ import (
 const (
 	wakeSignal = C.WAKE_SIGNAL
 	queued     = -1 // SI_QUEUE, which tells that signal from a cancellation
+
+	// setuid sends this to each thread and waits, with a lock that Go needs to start one. So it is never held back.
+	setXIDSignal = 33
 )
 
 // signalSet is the kernel's sigset_t.
@@ -60,13 +63,16 @@ func (host) Await(thread uint64, wait func(context.Context)) {
 	}()
 
 	var taken []*unix.Siginfo
-	for set := ^signalSet(C.signal_mask(front)) | setOf(wakeSignal); ; set = setOf(wakeSignal) {
+	unblocked := ^signalSet(C.signal_mask(front)) &^ setOf(setXIDSignal)
+	for set := unblocked | setOf(wakeSignal); ; {
 		info := takeSignal(set, nil)
 		if info.Signo == wakeSignal && info.Code == queued {
 			break
 		}
-		cancel()
-		taken = append(taken, info)
+		if info.Signo != int32(unix.SIGUSR1) || !takeRequest() {
+			cancel()
+			taken, set = append(taken, info), setOf(wakeSignal)
+		}
 	}
 	<-done
 	// Real-time signals of one number keep their order only if those that have come since are put back too.

@@ -1,15 +1,13 @@
 package main
 
 /*
-#include <stdlib.h>
-
 #include "bridge.h"
 
 static _Bool is_helper(const struct front *front, long thread) { return front->is_helper_thread(thread); }
 
 static void succeed_main_thread(const struct front *front) { front->succeed_main_thread(); }
 
-static void call_exit(const struct front *front) { front->call((uint64_t)exit, 0, 0, 0, 0); }
+static void call_exit(const struct front *front) { front->call((uint64_t)front->exit, 0, 0, 0, 0); }
 */
 import "C"
 
@@ -24,31 +22,38 @@ import (
 
 const tasks = "/proc/self/task/"
 
+// lookPeriod is the time between two looks at the threads. One alone could fall between a thread and the next.
+const lookPeriod = 20 * time.Millisecond
+
+// isLastThread reports whether nothing of the program's is left to run but the calling thread.
+func isLastThread() bool {
+	if mayRun() {
+		return false
+	}
+	time.Sleep(lookPeriod)
+	return !mayRun()
+}
+
 // exitAfterLastThread does for the program's threads what the C library does for all: it exits when they have ended.
 func exitAfterLastThread() {
-	awaitQuiet(func() { time.Sleep(20 * time.Millisecond) }, programRuns)
-
+	for othersRun() {
+		time.Sleep(lookPeriod)
+	}
 	// No thread is left to take signals such as SIGTERM, so this one does, while callbacks may still be to come.
 	runtime.LockOSThread()
 	C.succeed_main_thread(front)
-	awaitQuiet(func() {
-		for range 10 {
+	for !isLastThread() {
+		for start := time.Now(); time.Since(start) < lookPeriod; {
 			host{}.Pause()
 		}
-	}, func() bool { return library.MayCallBack() || programRuns() })
+	}
 	C.call_exit(front)
 }
 
-// awaitQuiet returns once busy has been false twice in a row. One look could fall between a thread and the next.
-func awaitQuiet(pause func(), busy func() bool) {
-	for quiet := 0; quiet < 2; pause() {
-		if quiet++; busy() {
-			quiet = 0
-		}
-	}
-}
+func mayRun() bool { return library.MayCallBack() || othersRun() }
 
-func programRuns() bool {
+// othersRun reports whether the program has a thread other than the calling one.
+func othersRun() bool {
 	threads, err := os.ReadDir(tasks)
 	return err != nil || slices.ContainsFunc(threads, runsProgram)
 }
@@ -56,7 +61,7 @@ func programRuns() bool {
 func runsProgram(thread os.DirEntry) bool {
 	id, _ := strconv.ParseUint(thread.Name(), 10, 64)
 	// A runtime's helper, such as the one that serves printf for HIP, ends only in an exit handler.
-	if (host{}).OwnsThread(id) || bool(C.is_helper(front, C.long(id))) {
+	if id == (host{}).Thread() || (host{}).OwnsThread(id) || bool(C.is_helper(front, C.long(id))) {
 		return false
 	}
 	status, _ := os.ReadFile(tasks + thread.Name() + "/status")

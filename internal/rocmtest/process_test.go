@@ -28,7 +28,9 @@ func TestHostProcess(t *testing.T) {
 		})
 
 		report := regexp.MustCompile(`(?m)^doorbell: out-of-bounds: kernel .* the program has unmapped or protected`)
-		for name, checks := range map[string]string{"unmappedContiguous": "0", "unmappedScattered": "1"} {
+		for name, checks := range map[string]string{
+			"unmappedContiguous": "0", "unmappedScattered": "1", "unmappedBeforeFirstUse": "0",
+		} {
 			t.Run(name, func(t *testing.T) {
 				o := job{program: program, args: []string{name}, env: []string{"DOORBELL_CHECK=" + checks}}.run(t)
 				if !endedBy(o, syscall.SIGABRT) || !report.MatchString(o.stderr) || strings.Contains(o.stderr, "goroutine") {

@@ -35,7 +35,8 @@ static void *open_core(const char *path) {
 }
 
 static void load_core(void) {
-  static const struct front front = {call_program, program_signal_mask, is_helper_thread, succeed_main_thread};
+  static const struct front front = {
+      call_program, program_signal_mask, is_helper_thread, succeed_main_thread, exit_for_main_thread};
   char path[PATH_MAX + sizeof CORE_NAME];
   snprintf(path, sizeof path, "%s/%s", directory, CORE_NAME);
   watch_forks();
@@ -47,6 +48,7 @@ static void load_core(void) {
       !(functions.signal_shift = dlsym(library, "doorbellSignalShift")) ||
       !(functions.observe = dlsym(library, "doorbellObserve")) ||
       !(functions.knows = dlsym(library, "doorbellKnows")) || !(functions.start = dlsym(library, "doorbellStart")) ||
+      !(functions.is_last_thread = dlsym(library, "doorbellIsLastThread")) ||
       !(functions.main_ended = dlsym(library, "doorbellMainEnded"))) {
     fprintf(stderr, "doorbell: init: %s\n", dlerror());
     return;

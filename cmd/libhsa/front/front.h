@@ -150,6 +150,7 @@ void refuse_store(uint64_t signal, int64_t index);
 void follow_main_thread(void);
 
 void succeed_main_thread(void);
+void exit_for_main_thread(void);
 
 // rehearsal.c
 

@@ -385,7 +385,12 @@ static void forked_children(void) {
 }
 
 static bool never_called(hsa_signal_value_t value, void *unused) { exit(1); }
-static void say_goodbye(void) { SAY("at exit"); }
+
+static void say_goodbye(void) {
+  sigset_t set;
+  sigprocmask(SIG_SETMASK, NULL, &set);
+  if (syscall(SYS_gettid) == getpid() && !sigismember(&set, SIGTERM)) SAY("at exit");
+}
 
 static void main_exits_with_handler(void) {
   start();

@@ -203,7 +203,7 @@ func (h *handlers) invoke(f callback, args ...uint64) uint64 {
 }
 
 // MayCallBack reports whether code of the program's runs on a thread of the library's, or is going to: a handler is
-// due, or waits while there is work that could make it so. HIP keeps some waiting for good.
+// due, or waits while there is work that could make it so. Any other may wait for good.
 func (l *Library) MayCallBack() bool {
 	if s := l.current.Load(); s != nil {
 		s.handlers.mu.Lock()

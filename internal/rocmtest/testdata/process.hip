@@ -10,6 +10,9 @@
 
 #include "hip.h"
 
+// HIP starts before main for it, and frees it in an exit handler.
+__managed__ int managed;
+
 static volatile sig_atomic_t ticks;
 
 static void tick(int) {
@@ -44,7 +47,7 @@ static void timerHandler() {
   pthread_exit(nullptr);
 }
 
-__global__ void greet() { printf("hello\n"); }
+__global__ void greet() { printf("hello %d\n", managed); }
 
 static void threadExitUnused() {
   int count;
@@ -62,7 +65,7 @@ static void threadExitAfterPrintf() {
 }
 
 __global__ void dawdle(unsigned *out) {
-  for (int i = 0; i < 3000000; i++) atomicAdd(out, 1);
+  for (int i = 0; i < 5000000; i++) atomicAdd(out, 1);
 }
 
 // The last thread is not the main one, and leaves a kernel and a callback behind.
@@ -72,9 +75,10 @@ static void threadExitWithCallback() {
     unsigned *counter;
     hipStream_t stream;
     HIP(hipMalloc(&counter, sizeof *counter));
+    HIP(hipMemset(counter, 0, sizeof *counter));
     HIP(hipStreamCreate(&stream));
     std::atexit([] { std::puts(called ? "PASS" : "the callback was lost"); });
-    dawdle<<<1, 32, 0, stream>>>(counter);
+    dawdle<<<1, 1, 0, stream>>>(counter);
     HIP(hipStreamAddCallback(stream, [](hipStream_t, hipError_t, void *) { called = true; }, nullptr, 0));
   }).detach();
   pthread_exit(nullptr);
@@ -146,6 +150,21 @@ template <bool scattered> static void unmappedRegistered() {
   }
 }
 
+__global__ void fetch(unsigned *to, const unsigned *from) { *to = *from; }
+
+// The kernel is compiled once the page is gone, and its code must not take the page's place.
+static void unmappedBeforeFirstUse() {
+  DeviceArray<unsigned> result(1);
+  launchStep(nullptr, result, 1, 1);
+  HIP(hipDeviceSynchronize());
+  void *page = mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), *device;
+  HIP(hipHostRegister(page, 4096, hipHostRegisterDefault));
+  HIP(hipHostGetDevicePointer(&device, page, 0));
+  munmap(page, 4096);
+  fetch<<<1, 1>>>(result, static_cast<unsigned *>(device));
+  (void)hipDeviceSynchronize();
+}
+
 static void unmappedContiguous() { unmappedRegistered<false>(); }
 static void unmappedScattered() { unmappedRegistered<true>(); }
 
@@ -153,5 +172,5 @@ int main(int argc, char **argv) {
   return runCases(argc, argv,
                   {CASE(timerHandler), CASE(threadExitUnused), CASE(threadExit), CASE(threadExitAfterPrintf),
                    CASE(threadExitWithCallback), CASE(forkedChildren), CASE(unmappedContiguous),
-                   CASE(unmappedScattered)});
+                   CASE(unmappedScattered), CASE(unmappedBeforeFirstUse)});
 }
