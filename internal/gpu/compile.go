@@ -31,11 +31,12 @@ func (c *Code) compile(ctx context.Context, p *compiled, key programKey, kernel 
 	}
 	for ; cuts <= maxCuts; cuts++ {
 		program, f, err := c.compileRegion(ctx, key, kernel, lift.MaxInstructions>>(cutShift*cuts))
-		if errors.Is(err, errTooHard) {
+		switch {
+		case errors.Is(err, errTooHard):
 			continue
-		} else if errors.Is(err, syscall.ENOMEM) {
+		case errors.Is(err, syscall.ENOMEM):
 			return fmt.Errorf("%w: %w", ErrOutOfMemory, err)
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 		c.cuts.Store(cuts)

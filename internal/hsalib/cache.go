@@ -90,7 +90,7 @@ func findOrBuild(
 // manifestName is the file that says what a build in the cache was like when it was made.
 const manifestName = "manifest"
 
-// describe returns the manifest of what is in dir now. It looks for accidents, so a CRC serves, and takes a millisecond.
+// describe returns the manifest of what is in dir now. It looks for accidents, so a quick CRC serves.
 func describe(dir string) ([]byte, error) {
 	var manifest []byte
 	for _, name := range []string{Name, coreName, probeName} {

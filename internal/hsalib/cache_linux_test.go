@@ -42,7 +42,8 @@ func TestDamagedBuildIsReplacedOnce(t *testing.T) {
 			if err != nil {
 				return err
 			}
-			return errors.Join(os.WriteFile(path, make([]byte, info.Size()), 0), os.Chtimes(path, info.ModTime(), info.ModTime()))
+			zeros := make([]byte, info.Size())
+			return errors.Join(os.WriteFile(path, zeros, 0), os.Chtimes(path, info.ModTime(), info.ModTime()))
 		},
 	} {
 		for _, file := range append(files, plainName, manifestName) {
