@@ -167,7 +167,8 @@ func TestPrintfThatReusesTheRingIsNoRace(t *testing.T) {
 	if device.Info().Engine == "interp" {
 		t.Skip("too slow for the interpreter")
 	}
+	// Groups that have ended leave their slots to later ones.
 	r := rig{t, device, must(device.NewQueue())}
 	defer r.queue.Close()
-	r.finish(must(LoadPrint(t.Context(), device)).Count(t.Context(), r.queue, doorbell.Cover(2048, 128), 80))
+	r.finish(must(LoadPrint(t.Context(), device)).Say(t.Context(), r.queue, doorbell.Cover(1<<18, 256), nil))
 }

@@ -18,7 +18,7 @@ type Witness interface {
 	// Forget says that whatever has touched some memory is over.
 	Forget(addr, size uint64)
 
-	// Trust says that the waves of a dispatch have no races in the allocation at addr.
+	// Trust says that the waves of a dispatch have no races in the allocation of host memory at addr.
 	Trust(addr uint64)
 }
 

@@ -17,7 +17,7 @@ import (
 type buffer struct {
 	mem.Region
 	fineGrained bool
-	trusted     atomic.Bool // it has no races within a dispatch
+	trusted     bool        // it is the host's, and has no races within a dispatch
 	complete    atomic.Bool // all of it has been written, or counts so
 	written     []uint64    // a bit for each byte; only read and written atomically
 }
@@ -43,8 +43,10 @@ func (all *buffers) find(base uint64) *buffer {
 
 // Trust implements hsa.Witness.
 func (d *Detector) Trust(addr uint64) {
-	if b := d.buffers.find(addr); b != nil {
-		b.trusted.Store(true)
+	if r, ok := d.runtime.Region(addr); ok {
+		b := &buffer{Region: r, fineGrained: true, trusted: true}
+		b.complete.Store(true)
+		d.buffers.byBase.Store(r.Base, b)
 	}
 }
 

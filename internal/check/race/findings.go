@@ -41,7 +41,7 @@ func (w *watcher) describe(host uint64) string {
 func (w *watcher) race(old, current record, host uint64) {
 	d := w.dispatch
 	if w.space == ir.Shared && !d.enabled.shared || w.space == ir.Global && !d.enabled.global ||
-		w.space == ir.Global && w.buffer != nil && w.buffer.trusted.Load() ||
+		w.space == ir.Global && w.buffer != nil && w.buffer.trusted ||
 		!w.isNew(finding{old.site(), current.site()}) {
 		return
 	}
