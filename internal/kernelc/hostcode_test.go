@@ -70,7 +70,9 @@ func TestMistakesAreNotTakenForHostCode(t *testing.T) {
 		"one underscore short": "__global_ void k(int *p) { *p = 1; }",
 		"letters swapped":      "template <class X> static __glboal__ void k(X *p) { *p = 1; }",
 		"after the type":       "extern \"C\" void __Global__ k(int *p) { *p = 1; }",
-		"an undefined macro":   "KERNEL void k(int *p) { *p = 1; }",
+		"an undefined macro":   "KERNEL static void k(int *p) { *p = 1; }",
+		"no space":             "__global__void k(int *p) { *p = 1; }",
+		"no semicolon":         "namespace n { const int M = 2 const int N = 3;" + inner,
 		"a variable":           "__constant_ float weights[9];",
 		"a function":           "device float f(float x) { return x; }",
 		"launched":             "void k(int *p) { *p = 1; } void run() { k<<<1, 1>>>(nullptr); }",
@@ -106,7 +108,11 @@ void CUDART_CB callback(void *) {}
 float norm(float x) { dim3 blockDim(2); atomic_flag f; return sqrtf(x) * blockDim.x; }
 void each() { thrust::for_each(0, 1, [=] __device__(int) { return threadIdx.x; }); }
 int count(int *p) { return __atomic_add_fetch(p, 1, __ATOMIC_SEQ_CST); }
-__global__ void k(Device *d, uint64_t *p) { int start = 1; *p = start; }
+struct Params { int n; };
+struct Job : Runnable, Params {};
+auto defaults = std::make_tuple<int, Params, float>();
+void k(cv::Mat image);
+__global__ void k(Device *d, Params params, uint64_t *p) { int start = 1; *p = start; }
 }`
 	bundle, messages, err := build(t, source, "", options(t, "sm_70"))
 	if contents(bundle) != "sm_70: app::k" || messages != "" {

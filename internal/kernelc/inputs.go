@@ -59,7 +59,7 @@ func (j *job) preprocess(ctx context.Context) error {
 		return err
 	}
 	for _, word := range prerequisite.FindAllString(strings.TrimPrefix(string(rule), "-:"), -1) {
-		if path := makeEscapes.Replace(word); path != `\` && !j.isBuiltIn(absolute(path)) {
+		if path := j.restoreBackslashes(makeEscapes.Replace(word)); path != `\` && !j.isBuiltIn(absolute(path)) {
 			if err := j.inputs.add(path); err != nil {
 				return err
 			}
@@ -67,6 +67,17 @@ func (j *job) preprocess(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// restoreBackslashes is for a path from clang, which takes them for separators on every system.
+func (j *job) restoreBackslashes(path string) string {
+	for _, given := range append([]string{j.source, filepath.Dir(j.source)}, j.opts.IncludeDirs...) {
+		given = filepath.Clean(given)
+		if rest, ok := strings.CutPrefix(path, strings.ReplaceAll(given, `\`, "/")); ok && strings.Contains(given, `\`) {
+			return given + rest
+		}
+	}
+	return path
 }
 
 func (j *job) isBuiltIn(path string) bool {

@@ -20,6 +20,8 @@ var (
 	deviceFunction = regexp.MustCompile(`^(__syncthreads|__syncwarp|__threadfence|__shfl|__ballot|` +
 		`atomic(Add|Sub|Min|Max|And|Or|Xor|Inc|Dec|Exch|CAS))`)
 
+	joinedQualifier = regexp.MustCompile(`__(global|device|constant)__`) // as in __global__void
+
 	qualifiers = []string{"global", "device", "constant", "shared", "managed", "kernel"}
 	typeWords  = []string{
 		"void", "bool", "char", "short", "int", "long", "signed", "unsigned", "float", "double", "const", "static",
@@ -71,7 +73,11 @@ func (ts tokens) hasMisspeltQualifier(offset int) bool {
 		if !isWord(word) || !isWord(ts[i+1].text) {
 			continue // at most it is the name that is declared
 		}
-		if ts[i].at == offset && ts.is(i+1, "void") {
+		next := i + 1
+		for ts.is(next, "static", "inline") {
+			next++
+		}
+		if ts[i].at == offset && ts.is(next, "void") || joinedQualifier.MatchString(word) {
 			return true
 		}
 		bare := strings.ToLower(strings.Trim(word, "_"))
@@ -121,20 +127,32 @@ func (d piece) declaredNames() (names []string) {
 			}
 		}
 	}
-	initializer := false
+	skipping := false // an initializer, or a list of base classes
 	for i := 1; i < len(ts); i = ts.next(i) {
-		if ts.is(i, "<") && !initializer {
+		if ts.is(i, "<") && ts.is(ts.afterAngles(i)-1, ">") {
 			i = ts.afterAngles(i) - 1
 		}
-		initializer = ts.is(i, "=") || initializer && !ts.is(i, ",")
-		ends := ts.is(i+1, "=", ";", ",", "[", "{", "(") || ts.is(i+1, ":") && !ts.is(i+2, ":") && !ts.is(i+2, "final")
-		follows := isWord(ts[i-1].text) || ts.is(i-1, "*", "&", ",", "}") || ts.is(i-1, ">") && !ts.is(i-2, "-") ||
-			ts.is(i-1, ":") && ts.is(0, "using")
-		if !initializer && ends && follows && !ts.is(i-1, "public", "private", "protected") {
+		switch {
+		case ts.is(i, "=") || d.isClass && ts.is(i, ":"):
+			skipping = true
+		case ts.is(i, "const", "constexpr", "typedef"): // after a semicolon that is missing
+			skipping = false
+		case d.isClass && ts.is(i, "{") || !d.isClass && ts.is(i, ","):
+			skipping = false
+		case !skipping && ts.declares(i):
 			names = append(names, ts[i].text)
 		}
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return !isWord(name) || slices.Contains(typeWords, name) })
+}
+
+// declares reports whether the word at i stands where the name of a variable or a type does. A function's is left
+// alone, since a kernel may overload it.
+func (ts tokens) declares(i int) bool {
+	constant := ts.is(i-1, typeWords...) && ts[:i].has("const", "constexpr")
+	ends := ts.is(i+1, "=", ";", ",", "[", "{") || ts.is(i+1, ":") && !ts.is(i+2, ":") || ts.is(i+1, "(") && constant
+	return ends && (isWord(ts[i-1].text) || ts.is(i-1, "*", "&", ",", "}") || ts.is(i-1, ">") && !ts.is(i-2, "-") ||
+		ts.is(i-1, ":") && ts.is(0, "using"))
 }
 
 // cutLaunches returns the kernel templates that host code would have instantiated more often, had it not been cut.
