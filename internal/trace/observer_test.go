@@ -113,7 +113,7 @@ func TestSignalsBecomeArrows(t *testing.T) {
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		watches := []soft.Watch{{Signal: never}, {Signal: done}}
-		_, _, _ = f.runtime.HostSleep(func() uint64 { return 77 }, soft.Forever, watches...)
+		_, _, _ = f.runtime.HostSleep(t.Context(), 77, soft.Forever, watches...)
 	})
 	f.eventually("the host waits", func(t tracetest.Timeline) bool { return len(t.Named("sync", "")) > 0 })
 	open()
