@@ -12,11 +12,11 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/backend/amdgpu"
-	"github.com/doorbell/doorbell/internal/gpu"
-	"github.com/doorbell/doorbell/internal/gpu/ir"
-	"github.com/doorbell/doorbell/internal/gpu/isa"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
-	"github.com/doorbell/doorbell/internal/gpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/isa"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 
@@ -88,7 +88,7 @@ func (w busWatcher) Perform(r *wave.Request) error {
 
 func loadAtomics(t *testing.T, d *Device) (*Program, *Queue) {
 	t.Helper()
-	return must(d.Load(t.Context(), must(os.ReadFile("internal/gentest/testdata/atomics.bundle")))), must(d.NewQueue())
+	return must(d.Load(t.Context(), must(os.ReadFile("internal/test/gentest/testdata/atomics.bundle")))), must(d.NewQueue())
 }
 
 // atomicCase is the twin of Case.
@@ -160,7 +160,7 @@ func TestAtomicsCrossPCIe(t *testing.T) {
 
 func TestAtomicsOnEveryDevice(t *testing.T) {
 	var names []string
-	for _, target := range gpu.Targets() {
+	for _, target := range cpu.Targets() {
 		names = append(names, "soft:"+target)
 	}
 	for _, info := range must(Devices()) {

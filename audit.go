@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/doorbell/doorbell/internal/check/ledger"
 	"github.com/doorbell/doorbell/internal/check/report"
-	"github.com/doorbell/doorbell/internal/ledger"
 )
 
 // A device has a ledger if it is doorbelltest's, or looks for leaks. That lists what the user makes and must close, but

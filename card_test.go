@@ -147,7 +147,9 @@ func must[T any](result T, err error) T {
 	return result
 }
 
-func testKernels() []byte { return must(os.ReadFile("internal/conformance/testdata/kernels.bundle")) }
+func testKernels() []byte {
+	return must(os.ReadFile("internal/test/conformance/testdata/kernels.bundle"))
+}
 
 func newBench(tb testing.TB) *bench {
 	tb.Helper()

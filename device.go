@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/internal/backend"
+	"github.com/doorbell/doorbell/internal/check/ledger"
 	"github.com/doorbell/doorbell/internal/check/protocol"
 	"github.com/doorbell/doorbell/internal/check/report"
-	"github.com/doorbell/doorbell/internal/ledger"
 	"github.com/doorbell/doorbell/internal/trace"
 )
 

@@ -25,7 +25,7 @@ func Example() {
 	check(err)
 	defer device.Close()
 
-	image, err := os.ReadFile("internal/conformance/testdata/kernels.bundle")
+	image, err := os.ReadFile("internal/test/conformance/testdata/kernels.bundle")
 	check(err)
 	program, err := device.Load(ctx, image)
 	check(err)
@@ -59,7 +59,7 @@ func must[T any](result T, err error) T {
 // start opens a device, with a queue and the kernels of these examples.
 func start(name string) (context.Context, *doorbell.Device, *doorbell.Queue, *doorbell.Program) {
 	ctx, device := context.Background(), must(doorbell.Open(name))
-	image := must(os.ReadFile("internal/conformance/testdata/kernels.bundle"))
+	image := must(os.ReadFile("internal/test/conformance/testdata/kernels.bundle"))
 	return ctx, device, must(device.NewQueue()), must(device.Load(ctx, image))
 }
 

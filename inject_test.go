@@ -36,8 +36,8 @@ type trial struct {
 }
 
 var (
-	stressImage = sync.OnceValue(func() []byte { return must(os.ReadFile("internal/stress/testdata/kernels.bundle")) })
-	printImage  = sync.OnceValue(func() []byte { return must(os.ReadFile("internal/stress/testdata/print.bundle")) })
+	stressImage = sync.OnceValue(func() []byte { return must(os.ReadFile("internal/test/stress/testdata/kernels.bundle")) })
+	printImage  = sync.OnceValue(func() []byte { return must(os.ReadFile("internal/test/stress/testdata/print.bundle")) })
 )
 
 var scenes = map[string]func(*trial){

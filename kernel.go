@@ -2,7 +2,7 @@ package doorbell
 
 import (
 	"github.com/doorbell/doorbell/internal/backend"
-	"github.com/doorbell/doorbell/internal/symbol"
+	"github.com/doorbell/doorbell/internal/image/symbol"
 )
 
 // Kernel is an entry point of a [Program]. It lives as long as the program does, and needs no closing.

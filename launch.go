@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/doorbell/doorbell/internal/symbol"
+	"github.com/doorbell/doorbell/internal/image/symbol"
 )
 
 // Launch queues a run of a kernel over a grid. Each argument is one of:

@@ -10,9 +10,9 @@ import (
 
 	"github.com/doorbell/doorbell/internal/backend"
 	"github.com/doorbell/doorbell/internal/check"
+	"github.com/doorbell/doorbell/internal/check/ledger"
 	"github.com/doorbell/doorbell/internal/check/report"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
-	"github.com/doorbell/doorbell/internal/ledger"
 )
 
 // DeviceInfo describes a device.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/internal/backend"
-	"github.com/doorbell/doorbell/internal/printf"
+	"github.com/doorbell/doorbell/internal/image/printf"
 )
 
 // The time between looks at what running kernels have printed, while they do and once they have been quiet.

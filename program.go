@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/doorbell/doorbell/internal/backend"
-	"github.com/doorbell/doorbell/internal/symbol"
+	"github.com/doorbell/doorbell/internal/image/symbol"
 )
 
 // Program is an image that has been loaded on a device. Each has its own globals.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/internal/backend"
-	"github.com/doorbell/doorbell/internal/clock"
+	"github.com/doorbell/doorbell/internal/base/clock"
 )
 
 // signalSpin is how long Signal.Sync looks for itself before it leaves that to the device's monitor.

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/doorbell/doorbell/internal/backend"
-	"github.com/doorbell/doorbell/internal/fifo"
-	"github.com/doorbell/doorbell/internal/symbol"
+	"github.com/doorbell/doorbell/internal/base/fifo"
+	"github.com/doorbell/doorbell/internal/image/symbol"
 )
 
 type position = backend.Position

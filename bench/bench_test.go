@@ -9,8 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/doorbell/doorbell/internal/gpu"
-	"github.com/doorbell/doorbell/internal/testenv"
+	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 func runSmall(t *testing.T, r runner) {
@@ -30,8 +30,8 @@ func runSmall(t *testing.T, r runner) {
 }
 
 func TestSoftwareGPU(t *testing.T) {
-	for _, engine := range gpu.Engines() {
-		for _, target := range gpu.Targets() {
+	for _, engine := range cpu.Engines() {
+		for _, target := range cpu.Targets() {
 			t.Run(engine+"-"+target, func(t *testing.T) {
 				r, err := openSoft(t.Context(), engine, target, "")
 				if err != nil {

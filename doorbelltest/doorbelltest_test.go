@@ -60,7 +60,7 @@ func must[T any](value T, err error) T {
 // saxpy runs a kernel over n elements of a buffer that has 4, and tidies up. It returns without waiting.
 func saxpy(device *doorbell.Device, n int) *doorbell.Event {
 	ctx := context.Background()
-	program := must(device.Load(ctx, must(os.ReadFile("../internal/conformance/testdata/kernels.bundle"))))
+	program := must(device.Load(ctx, must(os.ReadFile("../internal/test/conformance/testdata/kernels.bundle"))))
 	q, x := must(device.NewQueue()), must(doorbell.Alloc[float32](device, 4))
 	defer q.Close()
 	defer x.Close()
@@ -158,7 +158,7 @@ func TestNoDevice(t *testing.T) {
 // unwritten runs a kernel on memory that nothing has written.
 func unwritten(device *doorbell.Device) {
 	ctx := context.Background()
-	program := must(device.Load(ctx, must(os.ReadFile("../internal/conformance/testdata/kernels.bundle"))))
+	program := must(device.Load(ctx, must(os.ReadFile("../internal/test/conformance/testdata/kernels.bundle"))))
 	q, x, y := must(device.NewQueue()), must(doorbell.Alloc[float32](device, 4)), must(doorbell.Alloc[float32](device, 4))
 	check(x.Fill(ctx, q, 1))
 	check(q.Launch(ctx, must(program.Kernel("saxpy")), doorbell.Cover(4, 64), x, y, float32(2), uint32(4)))

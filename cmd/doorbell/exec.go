@@ -11,12 +11,12 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/doorbell/doorbell/cmd/doorbell/internal/supervise"
 	"github.com/doorbell/doorbell/internal/check"
-	"github.com/doorbell/doorbell/internal/gpu"
+	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/hsa/capi"
+	"github.com/doorbell/doorbell/internal/hsa/hsalib"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
-	"github.com/doorbell/doorbell/internal/hsalib"
-	"github.com/doorbell/doorbell/internal/supervise"
 )
 
 // The statuses for a program that does not start, as shells have them.
@@ -68,7 +68,7 @@ func (e *execCommand) Validate() error {
 		return fmt.Errorf("--gpus is %d; it must be from 1 to %d", e.GPUs, soft.MaxGPUs)
 	}
 	e.Target = cmp.Or(e.Target, os.Getenv(capi.TargetVariable))
-	g, err := gpu.New(gpu.Config{Target: e.Target, Engine: "interp"}) // which needs no executable memory
+	g, err := cpu.New(cpu.Config{Target: e.Target, Engine: "interp"}) // which needs no executable memory
 	if err != nil {
 		return err
 	}

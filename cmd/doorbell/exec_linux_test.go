@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/doorbell/doorbell/internal/testenv"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 func TestExecUsage(t *testing.T) { runScripts(t, "testdata/exec_usage.txtar") }

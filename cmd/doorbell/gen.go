@@ -13,9 +13,9 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/doorbell/doorbell/internal/bindgen"
+	"github.com/doorbell/doorbell/internal/gen/bindgen"
+	"github.com/doorbell/doorbell/internal/gen/kernelc"
 	"github.com/doorbell/doorbell/internal/image"
-	"github.com/doorbell/doorbell/internal/kernelc"
 )
 
 var genDefaults = kong.Vars{"targets": kernelc.DefaultTargets}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/doorbell/doorbell/internal/testenv"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 const modulePath = "github.com/doorbell/doorbell"

@@ -10,7 +10,7 @@ import (
 	"os"
 
 	"github.com/doorbell/doorbell/internal/image"
-	"github.com/doorbell/doorbell/internal/inspect"
+	"github.com/doorbell/doorbell/internal/image/inspect"
 )
 
 type inspectCommand struct {

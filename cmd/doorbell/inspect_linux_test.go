@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/doorbell/doorbell/internal/inspect"
-	"github.com/doorbell/doorbell/internal/testenv"
+	"github.com/doorbell/doorbell/internal/image/inspect"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 func TestVerifyROCmLibraries(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/cmd/doorbell/internal/loader"
 	"github.com/doorbell/doorbell/internal/check"
 	"github.com/doorbell/doorbell/internal/image"
-	"github.com/doorbell/doorbell/internal/loader"
 )
 
 type runCommand struct {

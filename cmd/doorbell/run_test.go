@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/doorbell/doorbell/internal/testenv"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 func TestRun(t *testing.T) {

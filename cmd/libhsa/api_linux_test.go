@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/doorbell/doorbell/internal/hsalib"
-	"github.com/doorbell/doorbell/internal/testenv"
+	"github.com/doorbell/doorbell/internal/hsa/hsalib"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 const kernels = "../../internal/hsa/soft/testdata/kernels.co"

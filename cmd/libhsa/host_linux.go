@@ -64,7 +64,7 @@ import (
 	"syscall"
 	"unsafe"
 
-	"github.com/doorbell/doorbell/internal/hsalib"
+	"github.com/doorbell/doorbell/internal/hsa/hsalib"
 )
 
 // host implements capi.Host.

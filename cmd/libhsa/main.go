@@ -16,7 +16,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/doorbell/doorbell/internal/hsalib"
+	"github.com/doorbell/doorbell/internal/hsa/hsalib"
 )
 
 func main() {

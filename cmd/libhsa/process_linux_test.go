@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/doorbell/doorbell/internal/gpu"
+	"github.com/doorbell/doorbell/internal/emu/cpu"
 )
 
 const (
@@ -56,7 +56,7 @@ func testProcess(t *testing.T, program string, env []string) {
 		for _, engine := range []string{"interp", "avx2", "avx512"} {
 			for _, s := range goneScenarios {
 				t.Run(name+"/"+s.name+"/"+engine, func(t *testing.T) {
-					g, err := gpu.New(gpu.Config{Engine: engine})
+					g, err := cpu.New(cpu.Config{Engine: engine})
 					if err != nil {
 						t.Skip(err)
 					}

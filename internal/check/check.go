@@ -7,7 +7,7 @@ import (
 	"github.com/doorbell/doorbell/internal/check/protocol"
 	"github.com/doorbell/doorbell/internal/check/race"
 	"github.com/doorbell/doorbell/internal/check/report"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 	"github.com/doorbell/doorbell/internal/trace"

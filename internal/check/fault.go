@@ -7,7 +7,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/check/report"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
-	"github.com/doorbell/doorbell/internal/symbol"
+	"github.com/doorbell/doorbell/internal/image/symbol"
 )
 
 // fixes says what to do about a bad access, by the first entry whose words are in its description.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/doorbell/doorbell"
-	"github.com/doorbell/doorbell/internal/gpu"
+	"github.com/doorbell/doorbell/internal/emu/cpu"
 )
 
 // All is [doorbell.Devices], followed by the software GPU as each of its other targets. The public list has only the
@@ -16,7 +16,7 @@ func All() ([]doorbell.DeviceInfo, error) {
 	if !slices.ContainsFunc(infos, func(info doorbell.DeviceInfo) bool { return !info.Hardware }) {
 		return infos, err
 	}
-	for _, target := range gpu.Targets() {
+	for _, target := range cpu.Targets() {
 		name := "soft:" + target
 		if slices.ContainsFunc(infos, func(info doorbell.DeviceInfo) bool { return info.Name == name }) {
 			continue

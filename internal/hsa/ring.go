@@ -7,7 +7,7 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 )
 
 // Values of the fields of a QueueABI.

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/doorbell/doorbell/internal/clock"
+	"github.com/doorbell/doorbell/internal/base/clock"
 )
 
 // SpinTime is how long a waiter polls before it sleeps: a few times what it costs to put a thread to sleep and wake it.

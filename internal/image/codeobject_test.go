@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/doorbell/doorbell/internal/testenv"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 const base = 0x7f12_3456_0000

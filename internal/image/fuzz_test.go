@@ -13,7 +13,7 @@ import (
 
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/image"
-	"github.com/doorbell/doorbell/internal/inspect"
+	"github.com/doorbell/doorbell/internal/image/inspect"
 )
 
 var gfx1030 = image.Target{Processor: "gfx1030"}

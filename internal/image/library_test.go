@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/image"
-	"github.com/doorbell/doorbell/internal/symbol"
-	"github.com/doorbell/doorbell/internal/testenv"
+	"github.com/doorbell/doorbell/internal/image/symbol"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 var library = flag.String("library", "/usr/lib/x86_64-linux-gnu/librocrand.so.1", "what TestLibraryLoads loads")

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/doorbell/doorbell/internal/symbol"
+	"github.com/doorbell/doorbell/internal/image/symbol"
 )
 
 // BuiltInHeaders is the directory in which debug information has the headers that `doorbell gen` supplies.

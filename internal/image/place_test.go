@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/doorbell/doorbell/internal/testenv"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 var placeSources = map[string]string{

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/image"
-	"github.com/doorbell/doorbell/internal/inspect"
+	"github.com/doorbell/doorbell/internal/image/inspect"
 )
 
 // instances returns the symbols and names of some instances of one template.

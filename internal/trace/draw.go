@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/doorbell/doorbell/internal/symbol"
+	"github.com/doorbell/doorbell/internal/image/symbol"
 )
 
 // This file is the format: tracks, the slices on them, and arrows. Methods of file need its lock.

@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell"
-	"github.com/doorbell/doorbell/internal/testenv"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 	"github.com/doorbell/doorbell/internal/trace/tracetest"
 )
 

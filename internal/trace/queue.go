@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/internal/backend"
-	"github.com/doorbell/doorbell/internal/fifo"
+	"github.com/doorbell/doorbell/internal/base/fifo"
 )
 
 type position = backend.Position

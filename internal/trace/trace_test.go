@@ -72,7 +72,7 @@ func newRig(tb testing.TB, device, path string, opts ...doorbell.Option) *rig {
 	r := &rig{TB: tb, ctx: tb.Context(), path: path}
 	r.dev = must(doorbell.Open(device, append(opts, doorbell.WithTrace(path))...))
 	tb.Cleanup(func() { r.ok(r.dev.Close()) })
-	r.program = must(r.dev.Load(r.ctx, must(os.ReadFile("../conformance/testdata/kernels.bundle"))))
+	r.program = must(r.dev.Load(r.ctx, must(os.ReadFile("../test/conformance/testdata/kernels.bundle"))))
 	r.q = must(r.dev.NewQueue())
 	return r
 }

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/doorbell/doorbell/internal/fifo"
+	"github.com/doorbell/doorbell/internal/base/fifo"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 

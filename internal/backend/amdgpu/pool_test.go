@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/internal/backend"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/internal/backend"
-	"github.com/doorbell/doorbell/internal/fifo"
+	"github.com/doorbell/doorbell/internal/base/fifo"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 

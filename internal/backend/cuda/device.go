@@ -14,9 +14,9 @@ import (
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/backend"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/image"
-	"github.com/doorbell/doorbell/internal/symbol"
+	"github.com/doorbell/doorbell/internal/image/symbol"
 )
 
 // probePeriod is the least time between two questions to the driver about faults.

@@ -17,7 +17,7 @@ import (
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/backend"
-	"github.com/doorbell/doorbell/internal/dylib"
+	"github.com/doorbell/doorbell/internal/driver/dylib"
 )
 
 // oldestDriver is CUDA 12.0, or release 525: the first with stream memory operations always on, and with

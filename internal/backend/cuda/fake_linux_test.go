@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/doorbell/doorbell/internal/backend/cuda"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 )
 
 // Values of CUresult.

@@ -9,7 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/backend"
-	"github.com/doorbell/doorbell/internal/dylib"
+	"github.com/doorbell/doorbell/internal/driver/dylib"
 )
 
 // Values of CUdevice_attribute.

@@ -8,8 +8,8 @@ import (
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/backend"
-	"github.com/doorbell/doorbell/internal/fifo"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/base/fifo"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 )
 
 const (

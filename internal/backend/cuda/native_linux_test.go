@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 )
 
 // library stands in for a vendor's: it puts a step on the stream that it is given.

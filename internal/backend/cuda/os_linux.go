@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/doorbell/doorbell/internal/backend"
-	"github.com/doorbell/doorbell/internal/dylib"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/driver/dylib"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 )
 
 func openLibrary() (dylib.Library, error) {

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/doorbell/doorbell/internal/backend"
-	"github.com/doorbell/doorbell/internal/fifo"
+	"github.com/doorbell/doorbell/internal/base/fifo"
 )
 
 // capacity keeps a submitter out of the driver's own wait for room. A stream holds about 1,020 commands, or 710

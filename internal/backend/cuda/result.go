@@ -8,7 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/backend"
-	"github.com/doorbell/doorbell/internal/dylib"
+	"github.com/doorbell/doorbell/internal/driver/dylib"
 )
 
 // result is a CUresult.

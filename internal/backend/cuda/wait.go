@@ -10,7 +10,7 @@ import (
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/backend"
-	"github.com/doorbell/doorbell/internal/fifo"
+	"github.com/doorbell/doorbell/internal/base/fifo"
 )
 
 // One stream waits for another through a CUevent. Waiting on the word that a mark writes would do without events, but

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/doorbell/doorbell/internal/check/report"
-	"github.com/doorbell/doorbell/internal/gpu"
+	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 
@@ -21,11 +21,11 @@ type observer struct {
 
 func (o observer) Started(w *soft.Work) {
 	if w.Dispatch != nil {
-		w.Dispatch.MissingWait = func(m gpu.MissingWait) { o.sink.Report(describe(w, m)) }
+		w.Dispatch.MissingWait = func(m cpu.MissingWait) { o.sink.Report(describe(w, m)) }
 	}
 }
 
-func describe(w *soft.Work, m gpu.MissingWait) report.Report {
+func describe(w *soft.Work, m cpu.MissingWait) report.Report {
 	load := report.SideOf(w, fmt.Sprintf("load `%v`", m.Load), m.Load.PC)
 	use := report.SideOf(w, fmt.Sprintf("use `%v`", m.Use), m.Use.PC)
 	load.Group, load.WorkItem = &m.Group, &m.WorkItem

@@ -12,11 +12,11 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/internal/check/report"
-	"github.com/doorbell/doorbell/internal/gpu"
+	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 	"github.com/doorbell/doorbell/internal/image"
-	"github.com/doorbell/doorbell/internal/symbol"
+	"github.com/doorbell/doorbell/internal/image/symbol"
 )
 
 // Kinds are those that a Monitor finds.
@@ -48,7 +48,7 @@ type Monitor struct {
 // task is a packet from when it is first seen, or a copy from when it is accepted, until it has finished.
 type task struct {
 	number uint64
-	since  uint64 // gpu.Timestamp
+	since  uint64 // cpu.Timestamp
 
 	queue  *queue // nil for a copy
 	index  uint64
@@ -62,7 +62,7 @@ type task struct {
 	noted      bool // as part of a cycle
 	after      []soft.Watch
 	executable *soft.Executable // set for a dispatch that has started
-	probe      gpu.Probe
+	probe      cpu.Probe
 	probed     bool // somebody may still hold the probe
 }
 
@@ -118,7 +118,7 @@ func (m *Monitor) newTask() *task {
 	if m.spare = nil; t == nil {
 		t = new(task)
 	}
-	t.number, t.since = m.news, gpu.Timestamp()
+	t.number, t.since = m.news, cpu.Timestamp()
 	return t
 }
 

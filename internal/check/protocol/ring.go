@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/internal/check/report"
-	"github.com/doorbell/doorbell/internal/gpu"
+	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
@@ -172,7 +172,7 @@ func (m *Monitor) Rang(key *soft.Queue) {
 }
 
 func linger(listened <-chan struct{}, since uint64) {
-	timer := time.NewTimer(gracePeriod - time.Duration(gpu.Timestamp()-since))
+	timer := time.NewTimer(gracePeriod - time.Duration(cpu.Timestamp()-since))
 	defer timer.Stop()
 	select {
 	case <-listened:

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/internal/check/report"
-	"github.com/doorbell/doorbell/internal/gpu"
-	"github.com/doorbell/doorbell/internal/gpu/ir"
+	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
@@ -79,7 +79,7 @@ func (m *Monitor) addWaiter(key any, w *waiter) {
 		m.arm()
 	}
 	m.news++
-	w.number, w.since, m.waiters[key] = m.news, gpu.Timestamp(), w
+	w.number, w.since, m.waiters[key] = m.news, cpu.Timestamp(), w
 }
 
 func (m *Monitor) removeWaiter(key any) {
@@ -147,7 +147,7 @@ func (m *Monitor) tick() {
 
 // survey reports whether the timer has anything to look after, and whether some of that is due to be described.
 func (m *Monitor) survey() (outstanding, overdue bool) {
-	now := gpu.Timestamp()
+	now := cpu.Timestamp()
 	note := func(number, since uint64, mayBeStuck bool) {
 		fresh := m.longWait > 0 && number > m.described
 		outstanding = outstanding || fresh || mayBeStuck && m.host != nil
@@ -210,7 +210,7 @@ func (m *Monitor) needMoreProbing(heads []head) bool {
 type head struct {
 	side       report.Side
 	work       *soft.Work
-	probe      *gpu.Probe
+	probe      *cpu.Probe
 	executable *soft.Executable
 }
 
@@ -277,7 +277,7 @@ func (w *waiter) side() report.Side {
 }
 
 func elapsed(since uint64) time.Duration {
-	return time.Duration(gpu.Timestamp() - since).Round(10 * time.Millisecond)
+	return time.Duration(cpu.Timestamp() - since).Round(10 * time.Millisecond)
 }
 
 func waitFor(watches []soft.Watch, either bool) string {

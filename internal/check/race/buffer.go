@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/doorbell/doorbell/internal/check/report"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 

@@ -3,7 +3,7 @@ package race
 import (
 	"math/bits"
 
-	"github.com/doorbell/doorbell/internal/gpu/ir"
+	"github.com/doorbell/doorbell/internal/emu/ir"
 )
 
 // cell is what is remembered of a word: its last write, and two of the reads since.

@@ -10,9 +10,9 @@ import (
 	"sync"
 
 	"github.com/doorbell/doorbell/internal/check/report"
-	"github.com/doorbell/doorbell/internal/gpu/ir"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
-	"github.com/doorbell/doorbell/internal/gpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )

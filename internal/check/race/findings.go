@@ -5,8 +5,8 @@ import (
 	"math/bits"
 
 	"github.com/doorbell/doorbell/internal/check/report"
-	"github.com/doorbell/doorbell/internal/gpu/ir"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 )
 
 // finding is the sites behind a report. A read of unwritten memory has only the first.

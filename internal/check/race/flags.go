@@ -3,7 +3,7 @@ package race
 import (
 	"slices"
 
-	"github.com/doorbell/doorbell/internal/gpu/ir"
+	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 

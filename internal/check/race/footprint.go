@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/doorbell/doorbell/internal/gpu/ir"
+	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 

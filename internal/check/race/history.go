@@ -6,7 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 )
 
 // history is what a dispatch has done to global memory: a cell for each word, in pages that are made when they are

@@ -20,7 +20,7 @@ func run(t *testing.T, name string, buffers, words int, args ...any) {
 	}
 	t.Setenv("DOORBELL_DEVICE", "soft")
 	device := doorbelltest.Open(t, doorbell.WithCheck("-leak"))
-	bundle, err := os.ReadFile("../../checktest/testdata/races.bundle")
+	bundle, err := os.ReadFile("../../test/checktest/testdata/races.bundle")
 	ok(err)
 	program, err := device.Load(t.Context(), bundle)
 	ok(err)

@@ -1,9 +1,9 @@
 package race
 
 import (
-	"github.com/doorbell/doorbell/internal/gpu/ir"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
-	"github.com/doorbell/doorbell/internal/gpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 )
 
 // lanes are those of a request that are being served. They lie in one page, or in shared memory.

@@ -3,9 +3,9 @@ package race
 import (
 	"math/bits"
 
-	"github.com/doorbell/doorbell/internal/gpu/ir"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
-	"github.com/doorbell/doorbell/internal/gpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 

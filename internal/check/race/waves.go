@@ -1,6 +1,6 @@
 package race
 
-import "github.com/doorbell/doorbell/internal/gpu/ir"
+import "github.com/doorbell/doorbell/internal/emu/ir"
 
 // A dispatch has too many waves for vector clocks. So each has two numbers instead: all that its group did up to a
 // local time comes before it, and so does all that was released up to a time of the dispatch. A barrier raises the

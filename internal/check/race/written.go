@@ -5,8 +5,8 @@ import (
 	"math/bits"
 
 	"github.com/doorbell/doorbell/internal/check/report"
-	"github.com/doorbell/doorbell/internal/gpu/ir"
-	"github.com/doorbell/doorbell/internal/gpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/ir"
 )
 
 // allWritten is a short cut, and may fail for a stretch that has been.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/doorbell/doorbell/internal/hsa/soft"
-	"github.com/doorbell/doorbell/internal/symbol"
+	"github.com/doorbell/doorbell/internal/image/symbol"
 )
 
 // Report is one finding. Its JSON form is a stored format.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
-	"github.com/doorbell/doorbell/internal/testenv"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 const frontDir = "../../../cmd/libhsa/front"

@@ -11,8 +11,8 @@ import (
 	"sync"
 
 	"github.com/doorbell/doorbell/internal/check"
-	"github.com/doorbell/doorbell/internal/gpu"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 	"github.com/doorbell/doorbell/internal/image"
@@ -166,7 +166,7 @@ func (s *system) cpu() *agent { return s.agents[0] }
 var systemAttributes = attributes[*system]{
 	{0, "HSA_SYSTEM_INFO_VERSION_MAJOR", versionMajor},
 	{1, "HSA_SYSTEM_INFO_VERSION_MINOR", versionMinor},
-	{2, "HSA_SYSTEM_INFO_TIMESTAMP", func(*system) any { return gpu.Timestamp() }},
+	{2, "HSA_SYSTEM_INFO_TIMESTAMP", func(*system) any { return cpu.Timestamp() }},
 	{3, "HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY", func(s *system) any { return s.runtime.Info().TimestampHz }},
 	{4, "HSA_SYSTEM_INFO_SIGNAL_MAX_WAIT", uint64(math.MaxUint64)},
 	{5, "HSA_SYSTEM_INFO_ENDIANNESS", littleEndian},

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/doorbell/doorbell/internal/dylib"
+	"github.com/doorbell/doorbell/internal/driver/dylib"
 )
 
 const libraryName = "libhsa-runtime64.so.1"

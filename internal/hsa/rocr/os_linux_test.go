@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/doorbell/doorbell/internal/testenv"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"math"
 	"sync"
 
-	"github.com/doorbell/doorbell/internal/dylib"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/driver/dylib"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 

@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
-	"github.com/doorbell/doorbell/internal/testenv"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 // The tests named TestRuntime need a GPU. This gives them one. The conformance suite does the same for the rest.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/doorbell/doorbell/internal/gpu"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/image"
 )
@@ -21,7 +21,7 @@ type Agent struct {
 	room *mem.Quota
 
 	// The rest is for a GPU.
-	gpu     *gpu.GPU
+	gpu     *cpu.GPU
 	target  image.Target
 	kernels registry[uint64, loadedKernel] // by descriptor
 }
@@ -48,13 +48,13 @@ func (r *Runtime) addCPU(memorySize uint64) {
 func (r *Runtime) cpu() *Agent { return r.agents[0] }
 
 func (r *Runtime) addGPU(config Config, room *mem.Quota) error {
-	g, err := gpu.New(gpu.Config{
+	g, err := cpu.New(cpu.Config{
 		Target: config.Target, Engine: config.Engine, Memory: &r.table, Interrupt: r.poller.nudge,
 		WatchGlobal: config.WatchGlobal, WatchShared: config.WatchShared, CheckWaits: config.CheckWaits,
 		Workers: config.Workers, Room: room, StrayLoads: config.Foreign,
 	})
 	if err != nil {
-		if config.Engine != "" && !slices.Contains(gpu.Engines(), config.Engine) {
+		if config.Engine != "" && !slices.Contains(cpu.Engines(), config.Engine) {
 			return &hsa.Error{Status: hsa.StatusInvalidArgument, Err: err}
 		}
 		return &hsa.Error{Status: hsa.StatusInvalidISA, Err: err}

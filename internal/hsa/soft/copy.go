@@ -9,8 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/doorbell/doorbell/internal/gpu"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 
@@ -156,7 +156,7 @@ func (r *Runtime) move(ctx context.Context, work *Work, after []*Signal, complet
 	for i := 0; err == nil && i < len(after); i++ {
 		_, _, err = SyncAny(ctx, Forever, Watch{Signal: after[i], Condition: hsa.Equal})
 	}
-	start := gpu.Timestamp()
+	start := cpu.Timestamp()
 	if err == nil {
 		r.copies.moving.Add(1)
 		defer r.copies.moving.Add(-1)
@@ -166,7 +166,7 @@ func (r *Runtime) move(ctx context.Context, work *Work, after []*Signal, complet
 		err = do()
 	}
 	if r.observers.finish(work, err); err == nil && completion != nil {
-		completion.complete(start, gpu.Timestamp())
+		completion.complete(start, cpu.Timestamp())
 	}
 	return err
 }

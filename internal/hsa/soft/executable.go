@@ -3,8 +3,8 @@ package soft
 import (
 	"errors"
 
-	"github.com/doorbell/doorbell/internal/gpu"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/image"
 )
@@ -15,7 +15,7 @@ type Executable struct {
 	module  *image.Module
 	memory  *allocation
 	base    uint64
-	code    []*gpu.Code
+	code    []*cpu.Code
 	symbols map[string]hsa.Symbol
 	places  image.Places
 }

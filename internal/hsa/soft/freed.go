@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/doorbell/doorbell/internal/fifo"
-	"github.com/doorbell/doorbell/internal/gpu"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/base/fifo"
+	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 )
 
 const (
@@ -124,13 +124,13 @@ func describeFreed(addr uint64, grave mem.Region) string {
 
 // Fault is a kernel's fault, with what only the runtime knows of it.
 type Fault struct {
-	*gpu.Fault
+	*cpu.Fault
 	Place         string
 	Queue, Packet uint64
 	Freed         mem.Region // empty unless it is a use after free
 }
 
-func (r *Runtime) newFault(cause *gpu.Fault, e *Executable, queue, packet uint64) *Fault {
+func (r *Runtime) newFault(cause *cpu.Fault, e *Executable, queue, packet uint64) *Fault {
 	f := &Fault{Fault: cause, Queue: queue, Packet: packet}
 	if cause.Unmapped {
 		return f

@@ -3,8 +3,8 @@ package soft
 import (
 	"math/bits"
 
-	"github.com/doorbell/doorbell/internal/fifo"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/base/fifo"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 

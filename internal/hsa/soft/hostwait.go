@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/doorbell/doorbell/internal/clock"
+	"github.com/doorbell/doorbell/internal/base/clock"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/doorbell/doorbell/internal/cgroup"
+	"github.com/doorbell/doorbell/internal/base/cgroup"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 

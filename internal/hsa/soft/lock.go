@@ -3,7 +3,7 @@ package soft
 import (
 	"math"
 
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 )
 
 func TestMirroredMemoryShowsOnlyTheHostsAccesses(t *testing.T) {

@@ -3,10 +3,10 @@ package soft
 import (
 	"fmt"
 
-	"github.com/doorbell/doorbell/internal/gpu"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
-	"github.com/doorbell/doorbell/internal/symbol"
+	"github.com/doorbell/doorbell/internal/image/symbol"
 )
 
 // Observer is told what a runtime does. It is called from any goroutine, with no lock held, and may read the runtime
@@ -91,7 +91,7 @@ type Work struct {
 	Index  uint64    // among its queue's packets or its mover's transfers
 
 	// Dispatch is complete by Started, where an observer may set Watch and Chaos.
-	Dispatch   *gpu.Dispatch
+	Dispatch   *cpu.Dispatch
 	Executable *Executable
 
 	Copy Copy // A fill has no Src.

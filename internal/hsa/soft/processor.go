@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/doorbell/doorbell/internal/gpu"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 
@@ -20,7 +20,7 @@ type processor struct {
 
 	// packet is a copy of the current packet, since kernels read theirs long after its slot has been given back.
 	packet   *hsa.Packet
-	dispatch gpu.Dispatch
+	dispatch cpu.Dispatch
 	work     *Work // nil if nobody observes
 
 	leading bool
@@ -47,7 +47,7 @@ func (q *Queue) startProcessor(ctx context.Context, at cursor) error {
 			return err
 		}
 		p = &processor{queue: q, packet: mem.At[hsa.Packet](addr)}
-		p.dispatch = gpu.Dispatch{Packet: addr, Queue: q.addr, Slow: func() { p.passLead(ctx) }}
+		p.dispatch = cpu.Dispatch{Packet: addr, Queue: q.addr, Slow: func() { p.passLead(ctx) }}
 	}
 	p.cursor, p.leading = at, true
 	q.active.Add(1)
@@ -148,7 +148,7 @@ func (p *processor) carryOut(ctx context.Context) error {
 	var start, end uint64
 	timed := completion != nil && q.ring.ABI().Properties.Load()&hsa.QueueProfiling != 0
 	if timed {
-		start = gpu.Timestamp()
+		start = cpu.Timestamp()
 	}
 
 	switch kind := packet.Header.Type(); {
@@ -168,7 +168,7 @@ func (p *processor) carryOut(ctx context.Context) error {
 
 	if observers.finish(p.work, err); err == nil && completion != nil {
 		if timed {
-			end = gpu.Timestamp()
+			end = cpu.Timestamp()
 		}
 		completion.complete(start, end)
 		if packet.Header.Type() != hsa.TypeDispatch {
@@ -252,14 +252,14 @@ func (p *processor) launch(ctx context.Context, packet *hsa.DispatchPacket) erro
 	if err == nil {
 		return nil
 	}
-	if fault, ok := errors.AsType[*gpu.Fault](err); ok {
+	if fault, ok := errors.AsType[*cpu.Fault](err); ok {
 		err = agent.runtime.newFault(fault, kernel.executable, p.queue.id, d.ID)
 		if fault.Memory {
 			return &hsa.Error{Status: hsa.StatusMemoryFault, Err: err}
 		}
 		return &hsa.Error{Status: hsa.StatusException, Err: err}
 	}
-	if errors.Is(err, gpu.ErrOutOfMemory) {
+	if errors.Is(err, cpu.ErrOutOfMemory) {
 		return p.invalid(hsa.StatusOutOfResources, "%w", err)
 	}
 	return p.invalid(hsa.StatusInvalidArgument, "%w", err)

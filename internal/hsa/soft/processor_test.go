@@ -5,8 +5,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/doorbell/doorbell/internal/gpu"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 
@@ -106,13 +106,13 @@ func TestProfiling(t *testing.T) {
 	r := newRig(t, Config{})
 	q, started, gate := r.queue(4), r.signal(1), r.signal(1)
 	q.SetProfiling(true)
-	before := gpu.Timestamp()
+	before := cpu.Timestamp()
 	done := q.send(r.dispatch(0, "spin", valueOf(started), valueOf(gate)))
 	r.await(started)
-	during := gpu.Timestamp()
+	during := cpu.Timestamp()
 	gate.Store(0)
 	r.await(done)
-	after := gpu.Timestamp()
+	after := cpu.Timestamp()
 	if start, end := r.gpu.Elapsed(done); start < before || start > during || end < during || end > after {
 		t.Errorf("ran from %d to %d; the host saw %d, %d and %d", start, end, before, during, after)
 	}

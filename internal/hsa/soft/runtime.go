@@ -9,8 +9,8 @@ import (
 	"errors"
 	"sync/atomic"
 
-	"github.com/doorbell/doorbell/internal/gpu/ir"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/image"
 )

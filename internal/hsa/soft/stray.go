@@ -1,8 +1,8 @@
 package soft
 
 import (
-	"github.com/doorbell/doorbell/internal/gpu"
-	"github.com/doorbell/doorbell/internal/gpu/mem"
+	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 )
 
 // cardBlock is the unit in which ROCr maps a card's memory.
@@ -34,7 +34,7 @@ func (r *Runtime) StrayLoads() (count uint64) {
 
 // OnStrayLoad has a dispatch that is starting tell of the first stray load of each instruction.
 func (w *Work) OnStrayLoad(tell func(*Fault)) {
-	w.Dispatch.StrayLoad = func(f *gpu.Fault) {
+	w.Dispatch.StrayLoad = func(f *cpu.Fault) {
 		tell(&Fault{Fault: f, Place: w.Executable.Place(f.PC), Queue: w.Queue.id, Packet: w.Index})
 	}
 }

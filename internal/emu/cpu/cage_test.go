@@ -1,0 +1,220 @@
+//go:build unix
+
+package cpu
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64"
+	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/mem"
+)
+
+// cage is a GPU all of whose memory is watched: the device's, and each wave's scratch, frame and registers. Every block
+// has a guard page against one end, where even a read ends the process, and canaries against the other.
+type cage struct {
+	testing.TB
+	*GPU
+	table  mem.Table
+	canary [4]byte
+	high   bool // the guard pages are above the blocks
+
+	cancel         context.CancelFunc
+	runs, programs atomic.Int32
+
+	mu       sync.Mutex
+	mappings [][]byte
+	fences   []fence
+	writable [][]byte
+}
+
+// fence is memory that must stay as it is.
+type fence struct {
+	name      string
+	got, want []byte
+}
+
+// A dispatch is cancelled after so many time slices or jumps, or so many regions.
+const cagedRuns, cagedPrograms = 80, 8
+
+var errCanaryRead = errors.New("a canary was read")
+
+func newCage(tb testing.TB, config Config, high bool) *cage {
+	tb.Helper()
+	c := &cage{TB: tb, high: high}
+	binary.LittleEndian.PutUint32(c.canary[:], rand.Uint32()|0x20202020)
+	config.Memory = &c.table
+	g, err := New(config)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	c.GPU, g.engine = g, cagedEngine{g.engine, c}
+	return c
+}
+
+func (c *cage) close() {
+	c.Close()
+	for _, mapping := range c.mappings {
+		if err := mem.Unmap(mapping); err != nil {
+			c.Error(err)
+		}
+	}
+}
+
+func (c *cage) keep(name string, memory []byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.fences = append(c.fences, fence{name, memory, bytes.Clone(memory)})
+}
+
+func (c *cage) fence(name string, memory []byte) {
+	copy(memory, bytes.Repeat(c.canary[:], len(memory)/4+1))
+	c.keep("the canaries of "+name, memory)
+}
+
+// block returns zeroed memory.
+func (c *cage) block(name string, size int) []byte {
+	const guard, canaries = 1 << 20, 2 << 10
+	page := unix.Getpagesize()
+	open := (size + canaries + page - 1) / page * page
+	mapping, err := unix.Mmap(-1, 0, guard+open+guard, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	if err == nil {
+		err = unix.Mprotect(mapping[guard:][:open], unix.PROT_READ|unix.PROT_WRITE)
+	}
+	if err != nil {
+		panic(err)
+	}
+	c.mu.Lock()
+	c.mappings = append(c.mappings, mapping)
+	c.mu.Unlock()
+	inside := mapping[guard:][:open:open]
+	if c.high {
+		c.fence(name, inside[:open-size])
+		return inside[open-size:]
+	}
+	c.fence(name, inside[size:])
+	return inside[:size:size]
+}
+
+// give returns memory that kernels may touch, and its address for them.
+func (c *cage) give(r mem.Region) (memory []byte, address uint64) {
+	memory = c.block(r.Label, int(r.Size))
+	r.Base = mem.AddressOf(memory) + r.Shift
+	if c.table.Add(r); !r.ReadOnly {
+		c.writable = append(c.writable, memory)
+	}
+	return memory, r.Base
+}
+
+// run returns what Run does, and how the dispatch got out of the cage if it did.
+func (c *cage) run(d *Dispatch) (result, escape error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	c.cancel = cancel
+	result = c.Run(ctx, d)
+	for _, f := range c.fences {
+		if !bytes.Equal(f.got, f.want) {
+			return result, fmt.Errorf("%s changed", f.name)
+		}
+	}
+	twice := bytes.Repeat(c.canary[:], 2)
+	for _, memory := range c.writable {
+		for i := range 4 {
+			if bytes.Contains(memory, twice[i:][:4]) {
+				return result, errCanaryRead
+			}
+		}
+	}
+	return result, nil
+}
+
+type cagedEngine struct {
+	wave.Engine
+	cage *cage
+}
+
+// Compile, in some cages, also generates AVX-512 code if the CPU cannot run that, so that the generator is tried.
+func (e cagedEngine) Compile(f *ir.Func, listing io.Writer) (wave.Program, error) {
+	if e.cage.programs.Add(1) > cagedPrograms {
+		e.cage.cancel()
+	}
+	if other, err := amd64.AVX512(); err != nil && other != nil && e.cage.properties.Engine == "avx2" && !e.cage.high {
+		if p, err := other.Compile(f, nil); err == nil {
+			p.Release()
+		}
+	}
+	return e.Engine.Compile(f, listing)
+}
+
+func (e cagedEngine) NewExecutor(g *wave.Group) wave.Executor {
+	return &cagedExecutor{Executor: e.Engine.NewExecutor(g), cage: e.cage, group: g, blocks: map[blockKey][]byte{}}
+}
+
+// cagedExecutor serves one dispatch.
+type cagedExecutor struct {
+	wave.Executor
+	cage   *cage
+	group  *wave.Group
+	blocks map[blockKey][]byte
+}
+
+type blockKey struct {
+	name string
+	wave uint64
+	size int
+}
+
+func (e *cagedExecutor) Enter(w *wave.Wave, p wave.Program) {
+	g := e.group
+	if len(e.blocks) == 0 {
+		e.cage.fence("shared memory", g.Shared[g.Params[ir.SharedSize]:])
+		e.cage.keep("the sizes of the segments", mem.Bytes(mem.AddressOf(g.Params[ir.SharedSize:]), 16))
+	}
+	block := func(name string, size int) uint64 {
+		key := blockKey{name, w.Index, size}
+		if _, ok := e.blocks[key]; !ok {
+			e.blocks[key] = e.cage.block(name, size)
+		}
+		return mem.AddressOf(e.blocks[key])
+	}
+	w.Scratch = block("scratch", int(g.Params[ir.PrivateSize])*g.Lanes)
+	if w.Registers != nil {
+		w.Registers = mem.At[wave.Registers](block("the registers", int(registerBytes)))
+	}
+	size := p.Footprint().Wave
+	w.Storage = unsafe.Slice(mem.At[uint64](block("a frame", size)), size/8)
+	for i := range w.Storage { // An earlier program may have left anything, and this makes sums wrap.
+		w.Storage[i] = ^uint64(3)
+	}
+	e.Executor.Enter(w, p)
+}
+
+func (e *cagedExecutor) Run() (wave.Stop, error) {
+	if e.cage.runs.Add(1) > cagedRuns {
+		e.cage.cancel()
+		e.group.Budget = -1
+	}
+	e.group.Budget = min(e.group.Budget, firstSlice/2)
+	return e.Executor.Run()
+}
+
+// idleWatcher lets accesses take the ways that checks have them take.
+type idleWatcher struct{ group *wave.Group }
+
+func (w idleWatcher) Perform(r *wave.Request) error                 { return w.group.PerformUnwatched(r) }
+func (idleWatcher) Touched(ir.Op, *ir.Access, uint64, uint64)       {}
+func (idleWatcher) TouchedEach(ir.Op, *ir.Access, []uint64, uint64) {}
+func (idleWatcher) Leave()                                          {}

@@ -1,0 +1,43 @@
+package cpu
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func TestUnknownDebugOptionIsRefused(t *testing.T) {
+	t.Setenv(debugVariable, "exits,dupm")
+	if _, err := New(Config{}); !errors.Is(err, ErrUnsupported) || !strings.Contains(err.Error(), `"dupm"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestDumpAndExits(t *testing.T) {
+	m := loadMixed(t, 1)
+	m.dispatch.Kernel = "mixed"
+	for _, engine := range Engines() {
+		generates := engine != "interp"
+		for setting, want := range map[string]struct {
+			pattern string
+			present bool
+		}{
+			"dump":       {`(?s)^doorbell: dump: mixed\..*= load\.shared\.4 `, true},
+			"dump=mix":   {`\tvfmadd\d+ps [yz]mm`, generates},
+			"dump=other": {`.`, false},
+			"exits":      {`^doorbell: exits: mixed: \d+ global load, \d+ global store\n$`, generates},
+		} {
+			var out strings.Builder
+			g := m.open(t, engine)
+			g.debug, _ = parseDebug(setting, &out)
+			g.LoadCode(m.code.Base, m.code.Size)
+			if err := g.Run(t.Context(), &m.dispatch); err != nil {
+				t.Fatal(err)
+			}
+			if regexp.MustCompile(want.pattern).MatchString(out.String()) != want.present {
+				t.Errorf("%s, %s: want %+v, got\n%s", engine, setting, want, &out)
+			}
+		}
+	}
+}

@@ -1,0 +1,323 @@
+package cpu
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/bits"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/doorbell/doorbell/internal/base/clock"
+	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/mem"
+	"github.com/doorbell/doorbell/internal/image"
+)
+
+// Dispatch is a kernel launch, as an AQL packet describes it.
+type Dispatch struct {
+	Kernel     string // for reports
+	Descriptor uint64
+	GridSize   [3]uint32 // work-items; groups at the far edges may be partial
+	GroupSize  [3]uint16
+
+	GroupSegmentSize, PrivateSegmentSize uint32
+	Kernarg, Packet, Queue, ID           uint64
+
+	// Slow, if set, is called once, from any goroutine, when the dispatch outlasts its first time slice.
+	Slow func()
+
+	// Watch is called by each worker that joins, on a GPU that watches accesses.
+	Watch func(*wave.Group) wave.Watcher
+
+	// MissingWait is called from any goroutine, once for each instruction to blame, on a GPU that checks waits.
+	MissingWait func(MissingWait)
+
+	// StrayLoad is called likewise, on a GPU that allows stray loads.
+	StrayLoad func(*Fault)
+
+	// Chaos, if not zero, is a seed by which groups and waves are reordered.
+	Chaos uint64
+
+	Probe *Probe // may be nil
+}
+
+const (
+	// A dispatch of this many waves starts on all cores. A smaller one does so only if it turns out slow.
+	parallelWaves = 2048
+	// Each core gets about this many chunks of groups, which evens out the load without much sharing.
+	chunksPerCore = 32
+	maxChunk      = 256
+
+	// Groups may wait for groups that have not started. So when all have had their turns and none has finished for
+	// this long, twice as many become resident.
+	patience = 4 * time.Millisecond
+)
+
+// span is a run of groups, numbered along X first.
+type span struct{ start, end uint64 }
+
+// run is what the workers of one dispatch share.
+type run struct {
+	Dispatch
+	gpu    *GPU
+	ctx    context.Context //nolint:containedctx // A run lasts one call.
+	entry  programKey
+	groups [3]uint64
+	total  uint64
+	chunk  uint64
+	waves  int // in a whole group
+	cores  int
+	order  []int // see groupAt
+
+	next     atomic.Uint64 // the first group that nobody has claimed
+	stalled  atomic.Int64  // time slices since a group last finished
+	since    atomic.Uint64 // when the first of those ended
+	slow     atomic.Bool
+	polls    atomic.Bool  // a program so far may wait for other groups
+	resident atomic.Int64 // workers
+	waiting  atomic.Bool  // returned is not empty
+	failure  atomic.Pointer[error]
+	helpers  sync.WaitGroup
+
+	heaviest atomic.Pointer[compiled] // the program so far whose waves need the most memory
+
+	mu       sync.Mutex
+	returned []span // claimed but given back, sorted
+	exits    map[string]int
+
+	findings map[finding]bool // those that the dispatch has been told of
+}
+
+// finding is something wrong with an instruction, after which the kernel goes on.
+type finding struct {
+	kind findingKind
+	pc   uint64
+}
+
+type findingKind uint8
+
+const (
+	missingWait findingKind = iota
+	strayLoad
+)
+
+func (r *run) isFirst(f finding) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.findings[f] {
+		return false
+	}
+	if r.findings == nil {
+		r.findings = map[finding]bool{}
+	}
+	r.findings[f] = true
+	return true
+}
+
+// Run runs a dispatch to its end, on the calling goroutine and on more where that helps. Cancelling the context
+// aborts it. What the kernel does wrong is a *Fault.
+func (g *GPU) Run(ctx context.Context, d *Dispatch) error {
+	w := g.takeWorker()
+	defer g.putWorker(w)
+	r := &w.own
+	*r = run{Dispatch: *d, gpu: g, ctx: ctx}
+	defer func() { r.ctx, r.Slow, r.Watch, r.MissingWait, r.StrayLoad = nil, nil, nil, nil, nil }()
+	if err := r.prepare(); err != nil {
+		return fmt.Errorf("kernel %s: %w", d.Kernel, err)
+	}
+	if r.total == 0 {
+		return nil
+	}
+	if err := w.takeScratch(r, needed); err != nil {
+		return fmt.Errorf("kernel %s: %w", d.Kernel, err)
+	}
+	r.resident.Store(1)
+	w.work(r, r.total >= parallelWaves/uint64(r.waves))
+	r.helpers.Wait()
+	if r.exits != nil {
+		g.debug.reportExits(r.Kernel, r.exits)
+	}
+	if failure := r.failure.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}
+
+func (r *run) prepare() error {
+	items := int(r.GroupSize[0]) * int(r.GroupSize[1]) * int(r.GroupSize[2])
+	switch {
+	case items == 0 || items > maxGroupSize:
+		return fmt.Errorf("a group of %v work-items; it must have 1 to %d", r.GroupSize, maxGroupSize)
+	case r.GroupSegmentSize > wave.MaxShared:
+		return fmt.Errorf("%d bytes of shared memory; the limit is %d", r.GroupSegmentSize, wave.MaxShared)
+	case r.PrivateSegmentSize > maxPrivateSize:
+		return fmt.Errorf("%w: %d bytes of scratch memory a work-item; the limit is %d",
+			ErrOutOfMemory, r.PrivateSegmentSize, maxPrivateSize)
+	}
+	if err := r.readDescriptor(); err != nil {
+		return err
+	}
+	r.total = 1
+	for axis, size := range r.GroupSize {
+		r.groups[axis] = (uint64(r.GridSize[axis]) + uint64(size) - 1) / uint64(size)
+		var overflow uint64
+		if overflow, r.total = bits.Mul64(r.total, r.groups[axis]); overflow != 0 || r.total >= 1<<63 {
+			return fmt.Errorf("a grid of %v work-items has too many groups", r.GridSize)
+		}
+	}
+	lanes := int(r.entry.lanes)
+	r.waves, r.cores, r.chunk = (items+lanes-1)/lanes, 1, 1
+	if r.Chaos != 0 {
+		r.order = groupOrder(r.Chaos, r.total)
+	}
+	if r.total > 1 { // Asking takes a lock.
+		r.cores = r.gpu.cores()
+		r.chunk = min(max(r.total/uint64(r.cores*chunksPerCore), 1), maxChunk)
+	}
+	return nil
+}
+
+func (r *run) readDescriptor() error {
+	memory := r.gpu.memory
+	memory.Hold()
+	defer memory.Release()
+	if _, ok := memory.Find(r.Descriptor, image.DescriptorSize); !ok {
+		return fmt.Errorf("no kernel descriptor at %#x", r.Descriptor)
+	}
+	descriptor := image.ReadDescriptor(mem.At[[image.DescriptorSize]byte](r.Descriptor))
+	r.entry = r.gpu.processor.entryKey(r.Descriptor, &descriptor)
+	return nil
+}
+
+func (r *run) fail(err error) { r.failure.CompareAndSwap(nil, &err) }
+
+// addExits moves a worker's counts to the run.
+func (r *run) addExits(exits map[string]int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.exits == nil {
+		r.exits = map[string]int{}
+	}
+	for cause, count := range exits {
+		r.exits[cause] += count
+	}
+	clear(exits)
+}
+
+// claim returns groups to run, the earliest first, or an empty span.
+func (r *run) claim() span {
+	if r.waiting.Load() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if len(r.returned) > 0 {
+			claimed := r.returned[0]
+			r.returned = r.returned[1:]
+			r.waiting.Store(len(r.returned) > 0)
+			return claimed
+		}
+	}
+	end := r.next.Add(r.chunk)
+	return span{min(end-r.chunk, r.total), min(end, r.total)}
+}
+
+func (r *run) giveBack(s span) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	at, _ := slices.BinarySearchFunc(r.returned, s, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	r.returned = slices.Insert(r.returned, at, s)
+	r.waiting.Store(true)
+}
+
+func (r *run) hasUnclaimed() bool { return r.next.Load() < r.total || r.waiting.Load() }
+
+// grow adds workers until there are that many, or memory is short. Only a worker of the run calls it.
+func (r *run) grow(workers int) {
+	limit := int64(min(uint64(workers), r.total))
+	for r.hasUnclaimed() {
+		n := r.resident.Load()
+		if n >= limit {
+			return
+		}
+		if !r.resident.CompareAndSwap(n, n+1) {
+			continue
+		}
+		w := r.gpu.takeWorker()
+		if w.takeScratch(r, optional) != nil || w.takeState(r.waves, r.heaviest.Load(), optional) != nil {
+			r.gpu.putWorker(w)
+			r.resident.Add(-1)
+			return
+		}
+		r.helpers.Go(func() {
+			defer r.gpu.putWorker(w)
+			w.work(r, false)
+		})
+	}
+}
+
+// endSlice is what a worker does between two time slices. It reports whether the dispatch goes on.
+func (r *run) endSlice(progress bool) bool {
+	if err := r.ctx.Err(); err != nil {
+		r.fail(context.Cause(r.ctx))
+	}
+	if r.failure.Load() != nil {
+		return false
+	}
+	if !r.slow.Load() && !r.slow.Swap(true) && r.Slow != nil {
+		r.Slow()
+	}
+	r.grow(r.freeCores())
+	if progress {
+		r.stalled.Store(0)
+	} else {
+		r.noteStall()
+	}
+	return true
+}
+
+// yield lets other goroutines run, and returns for how long any but the dispatch's own have kept the worker waiting.
+func (r *run) yield() time.Duration {
+	start := clock.Now()
+	if runtime.Gosched(); r.crowding() > 1 {
+		return 0
+	}
+	return clock.Now() - start
+}
+
+// isThrottled reports whether the workers may be waiting for each other.
+func (r *run) isThrottled() bool { return r.polls.Load() && r.resident.Load() > 1 }
+
+// freeCores returns how many workers are worth having.
+func (r *run) freeCores() int {
+	if !r.polls.Load() {
+		return r.cores
+	}
+	r.gpu.throttle.regain()
+	return min(r.cores, r.gpu.throttle.cores())
+}
+
+func (r *run) noteStall() {
+	turns, resident := r.stalled.Add(1), r.resident.Load()
+	if turns == 1 {
+		r.since.Store(Timestamp())
+	} else if turns > 2*resident && time.Duration(Timestamp()-r.since.Load()) > patience {
+		r.stalled.Store(0)
+		r.grow(max(r.freeCores(), min(2*int(resident), maxResident, maxResidentWaves/r.waves)))
+	}
+}
+
+// crowding returns how many workers share a core.
+func (r *run) crowding() int64 {
+	cores := int64(r.freeCores())
+	return (r.resident.Load() + cores - 1) / cores
+}
+
+// retire reports whether a worker that has finished a group should leave, because there are more than cores. It
+// stays for groups that were given back: the resident ones may be waiting for those.
+func (r *run) retire() bool {
+	n := r.resident.Load()
+	return n > int64(r.freeCores()) && !r.waiting.Load() && r.resident.CompareAndSwap(n, n-1)
+}

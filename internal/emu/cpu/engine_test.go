@@ -1,0 +1,121 @@
+package cpu
+
+import (
+	"encoding/binary"
+	"errors"
+	"flag"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/doorbell/doorbell/internal/emu/cpu/interp"
+	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/mem"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 0, "the first seed of the random programs")
+	seeds     = flag.Uint64("seeds", 250, "how many random programs to try")
+)
+
+// seedCount is lower with -short, which is for runs under the race detector.
+func seedCount() uint64 {
+	if testing.Short() {
+		return min(*seeds, 20)
+	}
+	return *seeds
+}
+
+// outcome is all that a random program leaves behind.
+type outcome struct {
+	memory []byte
+	fault  uint64 // 1 after a fault, which makes the memory moot
+}
+
+// runRandom runs two groups of a random program.
+func runRandom(t *testing.T, engine wave.Engine, seed uint64, optimize bool, memory []byte) (outcome, *ir.Func) {
+	t.Helper()
+	rng := rand.New(rand.NewPCG(seed, 2))
+	for i := 0; i < len(memory); i += 4 {
+		binary.LittleEndian.PutUint32(memory[i:], edgeWord(rng))
+	}
+	var table mem.Table
+	shift := pick[uint64](rng, 0, 1<<47)
+	table.Add(mem.Region{Base: mem.AddressOf(memory) + shift, Size: uint64(len(memory)), Shift: shift})
+	w := newWorker(&GPU{
+		memory: &table, engine: engine, properties: Properties{ComputeUnits: 1}, limits: newLimits(Config{}),
+	}, 0)
+	defer w.release()
+	g := w.group
+	g.Lanes = pick(rng, 32, 32, 64)
+	shape := pick(rng, [][3]uint32{{64, 1, 1}, {16, 4, 2}, {8, 8, 1}, {75, 1, 1}, {5, 3, 7}}...)
+	w.numberWorkItems(shape)
+	w.run = &run{Dispatch: Dispatch{
+		Kernarg:          mem.AddressOf(memory) + shift,
+		GroupSegmentSize: randomSharedSize, PrivateSegmentSize: randomPrivateSize,
+	}, entry: programKey{lanes: uint8(g.Lanes)}, waves: len(g.Waves)}
+	w.setParameters()
+	if err := w.takeScratch(w.run, needed); err != nil {
+		t.Fatal(err)
+	}
+
+	f := newRandomProgram(seed, g.Lanes, int(w.rowLanes()), shape[0]%8 == 0)
+	if optimize {
+		ir.Optimize(f)
+	}
+	program, err := engine.Compile(f, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer program.Release()
+	for i, current := range g.Waves {
+		current.Scratch = mem.AddressOf(w.scratch) + uint64(i)*w.run.scratchPerWave()
+		w.executor.Enter(current, program)
+	}
+	// An engine picks the first wave of a later group as it likes, so each group is started from here. The second
+	// finds the ranges cached, and pauses in every loop.
+	for _, budget := range []int64{math.MaxInt64, -1} {
+		g.Start()
+		for stop := wave.Paused; stop == wave.Paused; {
+			g.Budget = budget
+			stop, err = w.executor.Run()
+			if _, ok := errors.AsType[*wave.Fault](err); ok {
+				return outcome{fault: 1}, f
+			}
+		}
+	}
+	return outcome{memory: slices.Concat(memory, g.Shared[:randomSharedSize], w.scratch)}, f
+}
+
+// TestEnginesAgreeOnRandomPrograms holds the optimizer and every engine to the interpreter on unoptimized IR. What
+// instructions mean is tested against the CPU, in package semantics.
+func TestEnginesAgreeOnRandomPrograms(t *testing.T) {
+	memory, err := mem.Map(randomDataSize + randomOutputSize)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = mem.Unmap(memory) })
+	faults := uint64(0)
+	for seed := *firstSeed; seed < *firstSeed+seedCount(); seed++ {
+		want, _ := runRandom(t, interp.Engine{}, seed, false, memory)
+		faults += want.fault
+		for _, name := range Engines() {
+			_, engine, _ := chooseEngine(name)
+			got, f := runRandom(t, engine, seed, true, memory)
+			if got.fault != want.fault {
+				t.Fatalf("seed %d, %s: %d faults, want %d\n%v", seed, name, got.fault, want.fault, f)
+			}
+			for i := 0; i < len(want.memory); i += 4 {
+				if x, y := got.memory[i:i+4], want.memory[i:i+4]; !slices.Equal(x, y) {
+					t.Fatalf("seed %d, %s: at %#x: %#x, want %#x\n%v", seed, name, i,
+						binary.LittleEndian.Uint32(x), binary.LittleEndian.Uint32(y), f)
+				}
+			}
+		}
+	}
+	if seedCount() >= 100 && (faults == 0 || faults > seedCount()/2) {
+		t.Errorf("%d of %d programs fault; the test needs some, and most to finish", faults, seedCount())
+	}
+}

@@ -1,0 +1,177 @@
+// Package cpu is the software GPU's compute engine. It runs one dispatch at a time for each caller: it compiles the
+// kernel, hands its work-groups to workers, and runs their waves in short time slices.
+package cpu
+
+import (
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/isa"
+	"github.com/doorbell/doorbell/internal/emu/mem"
+	"github.com/doorbell/doorbell/internal/image"
+)
+
+// Config describes a GPU.
+type Config struct {
+	Target    string     // a processor, which may have features, as in "gfx90a:xnack+"; "" is gfx1030
+	Memory    *mem.Table // everything that kernels may touch
+	Engine    string     // "" is the fastest that this CPU can run
+	Interrupt func()     // called for s_sendmsg; it must not block or remove memory from the table
+	Tally     bool       // note which operations are executed; see [GPU.Executed]
+
+	// StrayLoads lets a kernel go on after a load outside its memory, if a card would: anywhere in shared memory, near
+	// its scratch, and in the margins of regions. The load reads zeros.
+	StrayLoads bool
+
+	Workers int        // the most cores that run or compile kernels at once; 0 is no limit
+	Room    *mem.Quota // the device's memory, from which scratch is taken; nil is no limit
+
+	WatchGlobal, WatchShared ir.Watch // how accesses reach Dispatch.Watch
+	CheckWaits               bool     // look for what Dispatch.MissingWait hears of
+}
+
+// Properties is what a GPU reports about itself.
+type Properties struct {
+	Target, Engine string
+	Fallback       string // why Engine is not the fastest that the CPU can run, unless it was asked for
+
+	ComputeUnits int
+	SIMDsPerUnit int
+	WavesPerUnit int // resident at once
+	WaveSize     int
+
+	MaxGroupSize   int // work-items
+	MaxSharedSize  int // bytes of LDS for a group
+	MaxPrivateSize int // bytes of scratch for a work-item
+
+	ShaderClockRate, RealTimeClockRate uint64 // hertz
+	SharedAperture, PrivateAperture    uint32 // the high halves of flat addresses
+}
+
+// GPU runs kernels. Its methods are safe for concurrent use.
+type GPU struct {
+	properties       Properties
+	processor        *processor
+	target           image.Target
+	memory           *mem.Table
+	engine           wave.Engine
+	interrupt        func()
+	code             codeMap
+	dataShare        dataShare
+	watch            [2]ir.Watch // global and shared memory
+	checkWaits       bool
+	tally            []byte // by isa.Op; on the Go heap, which does not move
+	debug            debugOptions
+	allowsStrayLoads bool
+	strayLoads       atomic.Uint64
+	limits
+
+	mu      sync.Mutex
+	idle    []*worker
+	workers int // ever made; numbers them
+	closed  bool
+}
+
+// New returns an idle GPU.
+func New(config Config) (*GPU, error) {
+	p, target, err := chooseTarget(config.Target)
+	if err != nil {
+		return nil, err
+	}
+	name, engine, err := chooseEngine(config.Engine)
+	if err != nil {
+		return nil, err
+	}
+	debug, err := parseDebug(os.Getenv(debugVariable), os.Stderr)
+	if err != nil {
+		return nil, err
+	}
+	if config.Interrupt == nil {
+		config.Interrupt = func() {}
+	}
+	limits := newLimits(config)
+	g := &GPU{
+		processor: p, target: target, memory: config.Memory, engine: engine, interrupt: config.Interrupt, debug: debug,
+		watch: [2]ir.Watch{config.WatchGlobal, config.WatchShared}, checkWaits: config.CheckWaits, limits: limits,
+		allowsStrayLoads: config.StrayLoads,
+		properties: Properties{
+			Target: target.String(), Engine: name,
+			ComputeUnits: p.unitsPerCore * limits.cores(), SIMDsPerUnit: p.simds, WavesPerUnit: 32,
+			WaveSize:     p.waveSize,
+			MaxGroupSize: maxGroupSize, MaxSharedSize: wave.MaxShared, MaxPrivateSize: maxPrivateSize,
+			ShaderClockRate: wave.ShaderClockRate, RealTimeClockRate: wave.RealTimeClockRate >> p.realTimeShift,
+			SharedAperture: ir.SharedAperture, PrivateAperture: ir.PrivateAperture,
+		},
+	}
+	if config.Engine == "" && name == "interp" {
+		g.properties.Fallback = explainFallback()
+	}
+	if config.Tally {
+		g.tally = make([]byte, isa.OpCount)
+		g.memory.Add(mem.Region{Base: mem.AddressOf(g.tally), Size: uint64(len(g.tally)), Label: "tally"})
+	}
+	return g, nil
+}
+
+// Executed lists the operations that waves have executed, if Config.Tally was set. No dispatch may be running.
+func (g *GPU) Executed() (ops []isa.Op) {
+	for op, executed := range g.tally {
+		if executed != 0 {
+			ops = append(ops, isa.Op(op))
+		}
+	}
+	return ops
+}
+
+// Properties describes the GPU.
+func (g *GPU) Properties() Properties { return g.properties }
+
+// Close releases the GPU's own memory and its code. A dispatch that still runs fails.
+func (g *GPU) Close() {
+	for _, c := range g.code.all() {
+		c.Unload()
+	}
+	g.dataShare.release(g.memory)
+	g.mu.Lock()
+	g.closed = true
+	g.mu.Unlock()
+	g.Trim()
+}
+
+// Trim releases the memory that is kept for later dispatches.
+func (g *GPU) Trim() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, w := range g.idle {
+		w.release()
+	}
+	g.idle = nil
+}
+
+// Timestamp returns the system clock, in nanoseconds. Kernels' clocks are derived from it.
+func Timestamp() uint64 { return wave.Nanoseconds() }
+
+func (g *GPU) takeWorker() *worker {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if n := len(g.idle); n > 0 {
+		w := g.idle[n-1]
+		g.idle = g.idle[:n-1]
+		return w
+	}
+	g.workers++
+	return newWorker(g, g.workers-1)
+}
+
+func (g *GPU) putWorker(w *worker) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.closed || len(g.idle) >= g.properties.ComputeUnits || w.isBulky() || w.broken {
+		w.release()
+		return
+	}
+	g.idle = append(g.idle, w)
+}

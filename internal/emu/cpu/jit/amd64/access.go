@@ -1,0 +1,257 @@
+package amd64
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+
+	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
+	"github.com/doorbell/doorbell/internal/emu/ir"
+)
+
+// Each part of a memory operation takes the first of three ways that is open to it:
+//
+//  1. In line: the lanes' addresses are consecutive or equal, and one check shows that all lie in range.
+//  2. A routine that checks and serves one lane after another, through the staging area. See serial.go.
+//  3. Go, for the lanes from the first one that the routine has doubts about. It reports the fault, or remembers the
+//     allocation for next time.
+//
+// A watched access always takes the third. For a logged one, see log.go.
+
+// site is one part of one memory operation.
+type site struct {
+	routineKey
+	access    *ir.Access
+	firstLane int
+	lanes     int
+	span      int // bytes that the in-line way covers
+}
+
+// window is what a worker remembers for a site: where an allocation starts, for kernels and for the host, and at how
+// many offsets from there a span, or one lane's bytes, would lie inside it. The zero value admits nothing.
+type window struct{ base, host, spans, lanes uint64 }
+
+const cacheLine = 64
+
+// The layout of a window.
+const windowHost, windowSpans, windowLanes, windowSize = 8, 16, 24, 32
+
+// partAccess is a site while it is lowered. Its instruction uses the address's registers, the mask, then any data.
+type partAccess struct {
+	site
+	address *address
+	number  int
+	uses    []vreg
+	step    int  // bytes from lane to lane on the in-line way
+	shared  bool // one lane loads for all
+}
+
+const maskUse, dataUses = 3, 4
+
+func (l *lowering) lowerAccess(v *ir.Value) {
+	a := l.dissect(v.Args[0])
+	if v.Op == ir.Load && v.Access().SeesOthers() { // All lanes load in program order, even beside other loads.
+		l.keepOrder()
+		defer l.keepOrder()
+	}
+	switch {
+	case v.Op == ir.Load && !v.Varying:
+		l.loadUniform(v, &a)
+	case v.Op == ir.Load:
+		l.loadParts(v, &a)
+	case v.Op == ir.Store:
+		for n := range l.parts {
+			l.store(v, l.newAccess(v, &a, n), n)
+		}
+	default:
+		l.setParts(v, func(n int) part { return l.atomic(v, l.newAccess(v, &a, n), n) })
+	}
+}
+
+func (l *lowering) newAccess(v *ir.Value, a *address, n int) *partAccess {
+	access := v.Access()
+	p := &l.accessArena.take(1)[0]
+	p.address, p.number, p.step = a, len(l.sites), access.Size
+	p.access, p.firstLane, p.span = access, n*l.partLanes(), access.Size*l.partLanes()
+	p.lanes = l.partLanes()
+	p.routineKey = routineKey{
+		op: v.Op, space: access.Space, size: access.Size, pitch: access.Size, atomic: access.Atomic, indexing: a.indexing,
+		returns: v.Op == ir.Atomic && v.Uses() > 0, watched: access.Watch == ir.Watched,
+	}
+	stride, regular := l.strides.Of(v.Args[0])
+	if access.Space > ir.Shared {
+		p.column = p.firstLane
+	} else if v.Op == ir.Load && regular && stride == 0 {
+		p.shared, p.step, p.span = true, 0, access.Size
+	} else if pitch := a.stride(); v.Op == ir.Load && pitch > access.Size && pitch <= widestPitch {
+		p.pitch, p.step = pitch, pitch
+		p.span = l.vectorsSpanned(p) * l.vectorSize
+	}
+	if access.Space == ir.Private { // The lanes' words at one offset lie together.
+		p.step, p.span = 0, access.Size
+	}
+	if l.sites = append(l.sites, p.site); p.logged() && n == 0 {
+		l.addSpareSite(p)
+	}
+
+	registers, mask := l.addressRegisters(a, v.Args[0].Type, n), vreg(0)
+	switch {
+	case v.Args[1].Is(1):
+	case v.Varying:
+		mask = l.part(v.Args[1], n)[0]
+	default:
+		mask = l.overlay(v.Args[1], l.parts)
+	}
+	p.uses = append(registers[:], mask)
+	return p
+}
+
+// widestPitch is the size of the largest records whose fields are loaded by reading all and picking them out.
+const widestPitch = 32
+
+func (l *lowering) vectorsSpanned(p *partAccess) int {
+	return ((l.partLanes()-1)*p.pitch + p.size + l.vectorSize - 1) / l.vectorSize
+}
+
+func (p *partAccess) canBeInLine() bool {
+	return !p.watched && p.address.canStep(p.step) && (p.space != ir.Private || p.size == 4)
+}
+
+// locate emits the in-line way up to the access itself, and leaves the host address in d.
+func (l *lowering) locate(p *partAccess, d operand, in []operand, otherwise x86.Label) {
+	l.firstAddress(p.address, p.space.AddressType(), p.step, in, in[maskUse], otherwise)
+	checkOffset := func(size ir.Parameter) {
+		l.Emit(x86.LEA, x86.RCX, x86.At(x86.RAX, p.span))
+		l.Emit(x86.CMP, x86.RCX, groupParam(size))
+		l.JumpIf(x86.Above, otherwise)
+	}
+	switch p.space {
+	case ir.Shared:
+		checkOffset(ir.SharedSize)
+		l.Emit(x86.LEA, d, groupShared.Indexed(x86.RAX, 1))
+	case ir.Private:
+		checkOffset(ir.PrivateSize)
+		l.Emit(x86.TEST, x86.EAX, x86.Imm(3))
+		l.JumpIf(x86.NotEqual, otherwise)
+		l.Emit(x86.IMUL, x86.RCX, x86.RAX, x86.Imm(l.f.Lanes))
+		l.Emit(x86.MOV, x86.RAX, groupCurrent)
+		l.Emit(x86.ADD, x86.RCX, waveScratch)
+		l.Emit(x86.LEA, d, x86.At(x86.RCX, 4*p.firstLane))
+	default:
+		if alignment := p.access.Alignment(); p.step%alignment != 0 {
+			// Unless the first lane is aligned, a lane that is could lie across two vectors and tear.
+			l.Emit(x86.TEST, x86.EAX, x86.Imm(alignment-1))
+			l.JumpIf(x86.NotEqual, otherwise)
+		}
+		cached := x86.At(cacheRegister, p.number*windowSize)
+		l.Emit(x86.SUB, x86.RAX, cached)
+		l.Emit(x86.CMP, x86.RAX, cached.Plus(windowSpans))
+		l.JumpIf(x86.AboveOrEqual, otherwise)
+		l.Emit(x86.ADD, x86.RAX, cached.Plus(windowHost))
+		if p.op == ir.Load && p.step == p.size && p.firstLane*p.size%cacheLine == 0 {
+			// The next wave will want what follows, but only after this one has run all its loops.
+			l.Emit(x86.PREFETCHT0, x86.At(x86.RAX, p.size*l.f.Lanes))
+		}
+		if p.logged() {
+			l.logInLine(p, in)
+		}
+		l.move(general, d, x86.RAX)
+	}
+}
+
+// serially emits a call of the routine that serves one lane after another.
+func (l *lowering) serially(p *partAccess, in []operand) {
+	if l.stageAddresses(p.address, in); p.logged() {
+		l.logStaged(p, in)
+	} else {
+		l.activeLanes(p, in)
+	}
+	l.Emit(x86.MOV, x86.ECX, x86.Imm(p.number*windowSize))
+	l.Call(l.serialRoutine(p.routineKey, l.f.Lanes))
+}
+
+// activeLanes leaves in EAX the lanes that access memory.
+func (l *lowering) activeLanes(p *partAccess, in []operand) {
+	switch mask := in[maskUse]; {
+	case mask.Exists():
+		l.isa.bitsFromMask(x86.EAX, mask)
+		if p.shared {
+			l.Emit(x86.NEG, x86.EAX)
+			l.Emit(x86.SHR, x86.EAX, x86.Imm(31))
+		}
+	case p.shared:
+		l.Emit(x86.MOV, x86.EAX, x86.Imm(1))
+	default:
+		l.Emit(x86.MOV, x86.EAX, x86.Imm(1<<l.partLanes()-1))
+	}
+}
+
+// eitherWay emits the in-line way, with the serial one out of line, or only the serial one if it always comes to
+// that.
+func (l *lowering) eitherWay(p *partAccess, inLine func(otherwise x86.Label), serial func()) {
+	if p.logged() {
+		l.makeLogRoom()
+	}
+	if !p.canBeInLine() {
+		serial()
+		return
+	}
+	done := l.NewLabel()
+	inLine(l.later(func() {
+		serial()
+		l.Jump(done)
+	}))
+	l.Bind(done)
+}
+
+// records returns part n of the words to store, laid out as in memory.
+func (l *lowering) records(words []*ir.Value, n int) []vreg {
+	if len(words) == 2 && words[0].Op == ir.Lo && words[1].Op == ir.Hi && words[0].Args[0] == words[1].Args[0] {
+		whole := l.part(words[0].Args[0], n)
+		return whole[:]
+	}
+	vectors := make([]vreg, len(words))
+	for i, word := range words {
+		vectors[i] = l.part(word, n)[0]
+	}
+	if len(vectors) == 1 {
+		return vectors
+	}
+	return l.interleave(vectors...)
+}
+
+func (l *lowering) store(v *ir.Value, p *partAccess, n int) {
+	l.do(func(in []operand) {
+		l.eitherWay(p, func(otherwise x86.Label) {
+			l.locate(p, x86.RDX, in, otherwise)
+			l.isa.storeMasked(x86.At(x86.RDX, 0), in[dataUses:], p.size, in[maskUse], otherwise)
+		}, func() {
+			l.isa.storeMasked(stagedData, in[dataUses:], p.size, operand{}, 0)
+			l.serially(p, in)
+		})
+	}, slices.Concat(p.uses, l.records(v.Args[2:], n))...)
+}
+
+func (l *lowering) atomic(v *ir.Value, p *partAccess, n int) part {
+	for i, arg := range v.Args[2:] {
+		operand := l.part(arg, n)
+		l.stage([...]int{dataOffset, expectedOffset}[i], operand[:width(v.Type)+1])
+	}
+	l.do(func(in []operand) {
+		if p.logged() {
+			l.makeLogRoom()
+		}
+		l.serially(p, in)
+	}, p.uses...)
+	return l.fetchPart(v.Type, 0, func() operand { return stagedData })
+}
+
+// repeatBits repeats each bit of RAX that many times.
+func (g *generator) repeatBits(times int) {
+	pattern := uint64(0)
+	for range g.partLanes() {
+		pattern = bits.RotateLeft64(pattern, times) | 1
+	}
+	g.Emit(x86.PDEP, x86.RAX, x86.RAX, g.constant(binary.LittleEndian.AppendUint64(nil, pattern)))
+	g.Emit(x86.IMUL, x86.RAX, x86.RAX, x86.Imm(1<<times-1))
+}

@@ -1,0 +1,54 @@
+// Package amd64 compiles IR to x86-64 vector code.
+//
+// The stages are lowering (lower.go and its neighbours), liveness, and register allocation, which also emits the code.
+// Only a selector (target.go) knows a vector instruction set. The code runs on the goroutine's stack, hands over from
+// wave to wave by itself, and returns to the executor when its budget is spent or it needs something of Go.
+package amd64
+
+import (
+	"io"
+
+	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
+	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/ir"
+)
+
+// compilation is machine code, which starts at its first byte, and what its exits refer to.
+type compilation struct {
+	code      []byte
+	frameSize int
+	sites     []site
+	values    []goValue
+	traps     []wave.Fault
+}
+
+// goValue is an operation that Go performs. It keeps nothing of the IR alive.
+type goValue struct {
+	name    string
+	op      ir.Op
+	aux     uint64
+	kernel  ir.Kernel
+	args    []ir.Type
+	result  ir.Type
+	varying bool
+}
+
+func compile(t *target, f *ir.Func, listing io.Writer) compilation {
+	w := takeWorkspace()
+	defer w.recycle()
+	g := &generator{workspace: w, target: t, f: f, routines: map[any]x86.Label{}, constants: map[string]x86.Label{}}
+	g.Listing, g.readers = listing, map[uint64]int{}
+	frameSize := allocate(g, lower(g))
+	c := compilation{code: g.finish(), frameSize: frameSize, sites: g.sites, traps: g.traps}
+	for _, v := range g.values {
+		value := goValue{op: v.Op, aux: v.Aux, kernel: v.Kernel(), result: v.Type, varying: v.Varying}
+		if value.name = v.Op.String(); v.Op == ir.Call {
+			value.name = v.Func().Name
+		}
+		for _, arg := range v.Args {
+			value.args = append(value.args, arg.Type)
+		}
+		c.values = append(c.values, value)
+	}
+	return c
+}

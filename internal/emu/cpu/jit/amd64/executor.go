@@ -1,0 +1,213 @@
+package amd64
+
+import (
+	"encoding/binary"
+	"io"
+	"unsafe"
+
+	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/mem"
+)
+
+type engine struct{ target *target }
+
+type program struct{ compilation }
+
+func (e engine) Compile(f *ir.Func, listing io.Writer) (wave.Program, error) {
+	p := &program{compile(e.target, f, listing)}
+	var err error
+	if p.code, err = install(p.code); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *program) Code() []byte { return p.code }
+
+func (p *program) Footprint() wave.Footprint {
+	const pageSize, trapSize = 4 << 10, 192 // with its text
+	return wave.Footprint{
+		Code: (len(p.code)+pageSize-1)/pageSize*pageSize + len(p.traps)*trapSize +
+			cap(p.sites)*int(unsafe.Sizeof(site{})+unsafe.Sizeof(ir.Access{})) + cap(p.values)*int(unsafe.Sizeof(goValue{})),
+		Worker: len(p.sites) * windowSize,
+		Wave:   saveAreaBytes + p.frameSize,
+	}
+}
+
+func (p *program) Release() {
+	_ = unmapCode(p.code) // It fails only for what was never mapped.
+}
+
+// executor enters generated code and serves its exits.
+type executor struct {
+	group   *wave.Group
+	waves   []waveState
+	windows map[*program][]window
+	request wave.Request
+	lanes   [4][ir.MaxLanes]uint64
+}
+
+// waveState is what a wave.Wave has only the addresses of.
+type waveState struct {
+	program *program
+	windows []window
+}
+
+func (engine) NewExecutor(g *wave.Group) wave.Executor {
+	return &executor{group: g, windows: map[*program][]window{}}
+}
+
+func (e *executor) Enter(w *wave.Wave, next wave.Program) {
+	for int(w.Index) >= len(e.waves) {
+		e.waves = append(e.waves, waveState{})
+	}
+	state := &e.waves[w.Index]
+	if p, _ := next.(*program); p != state.program {
+		if e.windows[p] == nil {
+			e.windows[p] = make([]window, len(p.sites))
+		}
+		state.program, state.windows = p, e.windows[p]
+		w.Cache = mem.AddressOf(state.windows) // The heap does not move.
+	}
+	w.Frame = mem.AddressOf(w.Room(saveAreaBytes+state.program.frameSize)) + saveAreaBytes
+	w.Resume = mem.AddressOf(state.program.code)
+	w.Restart = w.Resume
+}
+
+func (e *executor) ForgetMemory() {
+	for _, windows := range e.windows {
+		clear(windows)
+	}
+}
+
+func (e *executor) ForgetPrograms() {
+	clear(e.windows)
+	for i := range e.waves {
+		e.waves[i].program, e.waves[i].windows = nil, nil
+	}
+}
+
+// exitCost is roughly what a return to Go takes, in the budget's unit.
+const exitCost = 128
+
+func (e *executor) Run() (wave.Stop, error) {
+	stop, err := e.run()
+	if e.group.Logged > 0 {
+		e.readLog()
+	}
+	return stop, err
+}
+
+func (e *executor) run() (wave.Stop, error) {
+	g := e.group
+	for {
+		why, detail := enter(g, g.Current.Frame, g.Current.Cache, g.Current.Resume)
+		state := &e.waves[g.Current.Index]
+		if g.Exits != nil {
+			state.program.count(g.Exits, why, detail)
+		}
+		switch why {
+		case finished:
+			return wave.Finished, nil
+		case paused:
+			return wave.Paused, nil
+		case jumped:
+			return wave.Jumped, nil
+		case trapped:
+			return 0, new(state.program.traps[detail])
+		case needsValue:
+			e.compute(&state.program.values[detail])
+		case logFull:
+			e.readLog()
+		case needsMemory:
+			if err := e.access(&state.program.sites[detail/windowSize], &state.windows[detail/windowSize]); err != nil {
+				return 0, err
+			}
+		}
+		g.Budget -= exitCost
+	}
+}
+
+func (p *program) count(exits map[string]int, why reason, detail uint32) {
+	switch why {
+	case jumped:
+		exits["jump"]++
+	case needsValue:
+		exits[p.values[detail].name]++
+	case needsMemory:
+		s := &p.sites[detail/windowSize]
+		exits[s.space.String()+" "+s.op.String()]++
+	}
+}
+
+func (e *executor) compute(v *goValue) {
+	staging := e.group.Staging[:]
+	switch v.op {
+	case ir.Interrupt:
+		e.group.Interrupt()
+		return
+	case ir.Show:
+		e.group.Show(v.aux, binary.LittleEndian.Uint64(staging))
+		return
+	case ir.Clock:
+		binary.LittleEndian.PutUint64(staging, wave.Clock(ir.ClockKind(v.aux)))
+		return
+	}
+	count := 1
+	if v.varying {
+		count = e.group.Lanes
+	}
+	for i, t := range v.args {
+		size := 4 << width(t)
+		wave.Unpack(e.lanes[i+1][:count], staging[i*operandBytes:], size, size)
+	}
+	v.kernel(e.lanes[0][:count], e.lanes[1][:], e.lanes[2][:], e.lanes[3][:])
+	wave.Pack(staging, e.lanes[0][:count], 4<<width(v.result), 4<<width(v.result))
+}
+
+// access serves the lanes that a serial routine has left, and gives the site the allocation that they were in.
+func (e *executor) access(s *site, w *window) error {
+	staging, r := e.group.Staging[:], &e.request
+	r.Op, r.Access, r.FirstLane, r.Pitch = s.op, s.access, s.firstLane, s.pitch
+	r.Mask = uint64(binary.LittleEndian.Uint32(staging[maskOffset:]))
+	r.Addresses = e.addresses(s, binary.LittleEndian.Uint64(staging[baseOffset:]), staging[indexOffset:])
+	r.Data, r.Expected = staging[dataOffset:], staging[expectedOffset:]
+	if err := e.group.Perform(r); err != nil {
+		return err
+	}
+	if region := e.group.Recent(); !s.watched && (s.op == ir.Load || !region.ReadOnly) {
+		*w = window{region.Base, region.Base - region.Shift, region.Places(uint64(s.span)), region.Places(uint64(s.size))}
+	}
+	return nil
+}
+
+// addresses computes those of a site's lanes from what was staged for them.
+func (e *executor) addresses(s *site, base uint64, indices []byte) []uint64 {
+	lanes, scale, ones := e.lanes[0][:s.lanes], uint64(s.scale), s.space.AddressType().Ones()
+	extend := func(index uint32) uint64 {
+		if s.signed {
+			return uint64(int32(index))
+		}
+		return uint64(index)
+	}
+	switch s.kind {
+	case narrow:
+		for i, index := range mem.At[[16]uint32](mem.AddressOf(indices))[:len(lanes)] {
+			lanes[i] = (base + extend(index)*scale) & ones
+		}
+	case wide:
+		for i, index := range mem.At[[16]uint64](mem.AddressOf(indices))[:len(lanes)] {
+			lanes[i] = base + index*scale
+		}
+	case byLane, counted:
+		first, step := uint32(0), uint32(1)
+		if s.kind == counted {
+			first, step = binary.LittleEndian.Uint32(indices), uint32(s.step)
+		}
+		for i := range lanes {
+			lanes[i] = (base + extend(first+uint32(i)*step)*scale) & ones
+		}
+	}
+	return lanes
+}

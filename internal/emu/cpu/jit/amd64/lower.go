@@ -1,0 +1,445 @@
+package amd64
+
+import (
+	"encoding/binary"
+
+	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
+	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/ir"
+)
+
+// lowering turns IR into machine instructions. It cuts each varying value into parts of one vector's lanes, and from
+// then on the parts are unrelated virtual registers. Uniform values go into general registers.
+type lowering struct {
+	*generator
+	machineFunc
+	isa     selector
+	strides *ir.Strides
+	parts   int
+
+	block    *block
+	working  int8               // see inst.part
+	forms    []forms            // by value
+	literals map[uint64]vreg    // by home and class
+	repeats  [2]map[uint64]vreg // by width and element
+}
+
+// forms are the ways in which a value is at hand.
+type forms struct {
+	scalar vreg   // for a uniform value; an I32 or Bool is zero-extended
+	parts  []part // for a varying one
+	firsts []vreg // by part: lane 0, in a general register
+
+	splat   part   // a uniform value in all lanes
+	splatIn *block // the only block that may use splat, if it is not where the value is defined
+
+	*loaded
+}
+
+// loaded is the results of a Load.
+type loaded struct{ words, pairs []forms }
+
+// What [ir.Func.Spend] is told of an instruction and of an operand of a phi, for all stages.
+const instEffort, phiOperandEffort = 384, 96
+
+func lower(g *generator) *machineFunc {
+	f := g.f
+	l := &lowering{
+		generator: g, strides: ir.FindStrides(f, g.partLanes()), parts: f.Lanes / g.partLanes(),
+		forms: g.formsArena.take(f.NumValues()), literals: map[uint64]vreg{}, repeats: [2]map[uint64]vreg{{}, {}},
+	}
+	l.isa, l.vregs = g.selector(l), g.vregSpace[:0]
+	l.vregs = append(l.vregs, vregInfo{}) // 0 is none
+	for i := range f.Blocks {
+		l.blocks = append(l.blocks, &block{index: i, insts: make([]*inst, 0, (l.parts+1)*len(f.Blocks[i].Values)+2)})
+	}
+	for i, b := range f.Blocks {
+		for _, succ := range b.Succs {
+			l.blocks[i].succs = append(l.blocks[i].succs, l.blocks[succ.Index])
+		}
+		f.Spend(len(b.Preds) * len(b.Preds)) // Each edge looks itself up among them.
+		for _, pred := range b.Preds {
+			l.blocks[i].preds = append(l.blocks[i].preds, l.blocks[pred.Index])
+		}
+	}
+	l.findLoops()
+
+	// Other blocks add to a block until all are lowered, so its exit is attached last.
+	exits := make([]*inst, len(f.Blocks))
+	for i, b := range f.Blocks {
+		l.block = l.blocks[i]
+		l.lowerBlock(b)
+		exits[i] = l.exit(b)
+	}
+	for _, b := range f.Blocks {
+		l.connectPhis(b)
+	}
+	for i, exit := range exits {
+		if exit != nil {
+			exit.effect, exit.pinned = true, true
+			l.blocks[i].insts = append(l.blocks[i].insts, exit)
+		}
+	}
+	g.vregSpace = l.vregs
+	return &l.machineFunc
+}
+
+// cost estimates the time that a run of blocks takes, in the budget's unit.
+func (l *lowering) cost(first, last int) int {
+	const most = 1 << 12
+	values := 0
+	for _, b := range l.f.Blocks[first : last+1] {
+		if values += len(b.Values) + 1; values > most {
+			break
+		}
+	}
+	return 1 + values*l.parts/3
+}
+
+func (l *lowering) lowerBlock(b *ir.Block) {
+	for _, v := range b.Phis {
+		l.definePhi(v)
+	}
+	if last := l.block.lastIn; last != nil {
+		cost := l.cost(b.Index, last.index)
+		l.do(func([]operand) { l.spend(cost) })
+	}
+	for _, v := range b.Values {
+		l.lowerValue(v)
+	}
+}
+
+func (l *lowering) lowerValue(v *ir.Value) {
+	switch v.Op {
+	case ir.Load, ir.Store, ir.Atomic:
+		l.lowerAccess(v)
+	case ir.Word:
+		l.forms[v.ID] = l.forms[v.Args[0].ID].words[v.Aux]
+	case ir.Param, ir.WorkItem, ir.ReadReg, ir.WriteReg:
+		l.lowerState(v)
+	case ir.Ballot, ir.Lanes, ir.Any, ir.ReadLane, ir.WriteLane, ir.Shuffle, ir.Send:
+		l.lowerAcrossLanes(v)
+	case ir.LoadElement, ir.StoreElement:
+		l.lowerElement(v)
+	case ir.Barrier:
+		l.do(func([]operand) { l.barrier() }).yields = true
+	case ir.Sleep:
+		l.do(func([]operand) { l.Emit(x86.SUB, groupBudget, x86.Imm(wave.SleepCost)) })
+	case ir.Mark:
+		l.do(func([]operand) {
+			l.Emit(x86.MOV, x86.RAX, groupCurrent)
+			l.Emit(x86.OR, waveMarks, x86.Imm(v.Aux))
+			l.Emit(x86.OR, groupMarks, x86.Imm(v.Aux))
+		})
+	case ir.Fence:
+		l.do(func([]operand) {
+			l.Lock()
+			l.Emit(x86.OR, x86.At(x86.RSP, 0).As(4), x86.Imm(0))
+		})
+	default:
+		if !l.reuseLoadedPair(v) && !l.lowerScalar(v) && !l.lowerVector(v) {
+			l.leaveToGo(v)
+		}
+	}
+}
+
+// registersOf returns the classes of the registers that hold a part of a type.
+func (l *lowering) registersOf(t ir.Type) []class {
+	switch t {
+	case ir.Bool:
+		return []class{l.maskClass}
+	case ir.I64:
+		return []class{vector, vector}
+	}
+	return []class{vector}
+}
+
+func (l *lowering) definePhi(v *ir.Value) {
+	define := func(c class) vreg {
+		l.f.Spend(instEffort + phiOperandEffort*len(v.Args))
+		def := l.newVreg(c)
+		l.block.phis = append(l.block.phis, phi{def: def, args: l.vregArena.take(len(v.Args))[:0]})
+		return def
+	}
+	if !v.Varying {
+		l.forms[v.ID].scalar = define(general)
+		return
+	}
+	l.setParts(v, func(int) (p part) {
+		for i, c := range l.registersOf(v.Type) {
+			p[i] = define(c)
+		}
+		return p
+	})
+}
+
+// connectPhis gives the phis of a block their operands, in the order in which definePhi made them.
+func (l *lowering) connectPhis(b *ir.Block) {
+	phis := l.blocks[b.Index].phis
+	for i, pred := range b.Preds {
+		l.block = l.blocks[pred.Index]
+		next := 0
+		connect := func(arg vreg) {
+			phis[next].args = append(phis[next].args, arg)
+			next++
+		}
+		for _, v := range b.Phis {
+			if !v.Varying {
+				connect(l.scalar(v.Args[i]))
+				continue
+			}
+			for n := range l.parts {
+				var p part
+				if v.Args[i].Op != ir.Undef {
+					p = l.part(v.Args[i], n)
+				}
+				for j := range l.registersOf(v.Type) {
+					connect(p[j])
+				}
+			}
+		}
+	}
+}
+
+func (l *lowering) exit(b *ir.Block) *inst {
+	cost := l.cost(0, b.Index)
+	switch b.Exit {
+	case ir.If:
+		test := l.condition(b.Control)
+		l.block.taken = test.holds
+		return &inst{uses: test.uses, memory: test.memory, emit: func(_ operand, in []operand) { test.emit(in) }}
+	case ir.Jump:
+		return &inst{uses: []vreg{l.scalar(b.Control)}, emit: func(_ operand, in []operand) {
+			l.Emit(x86.MOV, x86.RAX, groupCurrent)
+			l.Emit(x86.MOV, waveTarget, in[0])
+			l.Emit(x86.SUB, groupBudget, x86.Imm(cost))
+			l.leave(jumped)
+		}}
+	case ir.End:
+		return &inst{emit: func(operand, []operand) { l.endWave(cost) }}
+	case ir.Trap:
+		return &inst{emit: func(operand, []operand) {
+			l.Emit(x86.MOV, x86.ECX, x86.Imm(len(l.traps)))
+			l.traps = append(l.traps, wave.Fault{PC: b.PC, Reason: b.Reason})
+			l.leave(trapped)
+		}}
+	case ir.Goto:
+	}
+	return nil
+}
+
+func (l *lowering) newVreg(c class) vreg {
+	l.vregs = append(l.vregs, vregInfo{class: c, block: l.block})
+	return vreg(len(l.vregs) - 1)
+}
+
+func (l *lowering) add(def vreg, emit emitter, uses []vreg) *inst {
+	l.f.Spend(instEffort)
+	in := &l.instArena.take(1)[0]
+	in.def, in.emit, in.part, in.uses = def, emit, l.working, l.vregArena.take(len(uses))
+	copy(in.uses, uses)
+	l.block.insts = append(l.block.insts, in)
+	return in
+}
+
+// define appends an instruction that computes a new register.
+func (l *lowering) define(c class, emit emitter, uses ...vreg) *inst {
+	return l.add(l.newVreg(c), emit, uses)
+}
+
+// do appends an instruction that has an effect.
+func (l *lowering) do(emit func(in []operand), uses ...vreg) *inst {
+	in := l.add(0, func(_ operand, in []operand) { emit(in) }, uses)
+	in.effect, in.pinned = true, true
+	return in
+}
+
+// keepOrder appends an empty instruction that nothing moves across.
+func (l *lowering) keepOrder() { l.do(func([]operand) {}) }
+
+func (in *inst) reading(memory useSet) vreg {
+	in.memory = memory
+	return in.def
+}
+
+func (in *inst) overwriting(tied, memory useSet) vreg {
+	in.tied = tied
+	return in.reading(memory)
+}
+
+func (in *inst) writingEarly(memory useSet) vreg {
+	in.early = true
+	return in.reading(memory)
+}
+
+// literal returns a register for a constant in memory. The allocator loads it where it has to.
+func (l *lowering) literal(c class, home operand) vreg {
+	key := home.Key()<<2 | uint64(c)
+	v, ok := l.literals[key]
+	if !ok {
+		l.vregs = append(l.vregs, vregInfo{class: c, home: home})
+		v = vreg(len(l.vregs) - 1)
+		l.literals[key] = v
+	}
+	return v
+}
+
+func (l *lowering) scalarLiteral(c uint64) vreg {
+	return l.literal(general, l.constant(binary.LittleEndian.AppendUint64(nil, c)))
+}
+
+func (l *lowering) vectorLiteral(t ir.Type, c uint64) vreg {
+	v, ok := l.repeats[width(t)][c]
+	if !ok {
+		v = l.literal(vector, l.elements(t, func(int) uint64 { return c }))
+		l.repeats[width(t)][c] = v
+	}
+	return v
+}
+
+// partLiteral returns a constant part, given its lanes.
+func (l *lowering) partLiteral(t ir.Type, lane func(i int) uint64) part {
+	switch t {
+	case ir.Bool:
+		set := uint64(0)
+		for i := range l.partLanes() {
+			set |= lane(i) << i
+		}
+		return part{l.literal(l.maskClass, l.isa.constantMask(set))}
+	case ir.I64:
+		high := func(i int) uint64 { return lane(i + l.partLanes()/2) }
+		return part{l.literal(vector, l.elements(t, lane)), l.literal(vector, l.elements(t, high))}
+	}
+	return part{l.literal(vector, l.elements(t, lane))}
+}
+
+func (l *lowering) repeated(t ir.Type, c uint64) part {
+	if t == ir.Bool {
+		return l.partLiteral(t, func(int) uint64 { return c })
+	}
+	return everyVector(t, l.vectorLiteral(t, c))
+}
+
+// everyVector returns the part whose vectors are all v.
+func everyVector(t ir.Type, v vreg) part {
+	if t == ir.I64 {
+		return part{v, v}
+	}
+	return part{v}
+}
+
+func (l *lowering) setParts(v *ir.Value, compute func(n int) part) {
+	l.forms[v.ID] = l.formsOf(v.Type, v.Varying, compute)
+}
+
+// formsOf computes each part of a value. For a uniform one, the first is enough.
+func (l *lowering) formsOf(t ir.Type, varying bool, compute func(n int) part) forms {
+	if !varying {
+		p := compute(0)
+		return forms{splat: p, scalar: l.firstLane(t, p)}
+	}
+	parts := make([]part, l.parts)
+	for n := range l.eachPart {
+		parts[n] = compute(n)
+	}
+	return forms{parts: parts}
+}
+
+// eachPart counts the parts, and marks the instructions of each as its own.
+func (l *lowering) eachPart(yield func(n int) bool) {
+	defer l.workOn(l.working)
+	for n := range l.parts {
+		if l.workOn(int8(n + 1)); !yield(n) {
+			return
+		}
+	}
+}
+
+func (l *lowering) workOn(part int8) { l.working = part }
+
+// scalar returns a uniform value in a general register.
+func (l *lowering) scalar(v *ir.Value) vreg {
+	if v.Varying {
+		panic("BUG: a scalar operand varies between lanes")
+	}
+	if v.Block == nil {
+		return l.scalarLiteral(v.Aux)
+	}
+	return l.forms[v.ID].scalar
+}
+
+// part returns part n of any value.
+func (l *lowering) part(v *ir.Value, n int) part {
+	f := &l.forms[v.ID]
+	switch {
+	case f.parts != nil:
+		return f.parts[n]
+	case v.Op == ir.Table:
+		l.setParts(v, func(n int) part {
+			return l.partLiteral(v.Type, func(i int) uint64 { return v.Table()[n*l.partLanes()+i] })
+		})
+		return f.parts[n]
+	case f.splat[0] != 0 && (f.splatIn == nil || f.splatIn == l.block):
+	case v.Block == nil:
+		f.splat = l.repeated(v.Type, v.Aux)
+	case l.block.loop != nil && l.block.loop.index > v.Block.Index && v.Type != ir.Bool:
+		l.whereDefined(v, func() { f.splat, f.splatIn = l.sharedSplat(v.Type, f.scalar), nil })
+	default: // Outside loops a vector is cheaper to make again than to keep.
+		f.splat, f.splatIn = l.sharedSplat(v.Type, f.scalar), l.block
+	}
+	return f.splat
+}
+
+// whereDefined appends to the block that defines v, so that the result is there for every user of v.
+func (l *lowering) whereDefined(v *ir.Value, lower func()) {
+	current := l.block
+	l.block = l.blocks[v.Block.Index]
+	lower()
+	l.block = current
+}
+
+// sharedSplat is splat for all parts to use.
+func (l *lowering) sharedSplat(t ir.Type, scalar vreg) part {
+	defer l.workOn(l.working)
+	l.workOn(0)
+	return l.splat(t, scalar)
+}
+
+func (l *lowering) splat(t ir.Type, scalar vreg) part {
+	if t == ir.Bool {
+		return part{l.define(l.maskClass, func(d operand, in []operand) {
+			l.Emit(x86.MOV, x86.EAX, in[0].As(4))
+			l.Emit(x86.NEG, x86.EAX)
+			l.isa.maskFromBits(d, x86.EAX)
+		}, scalar).reading(1)}
+	}
+	v := l.define(vector, func(d operand, in []operand) { l.isa.broadcast(t, d, in[0]) }, scalar).reading(1)
+	return everyVector(t, v)
+}
+
+func (l *lowering) firstLane(t ir.Type, p part) vreg {
+	return l.define(general, func(d operand, in []operand) {
+		if t == ir.Bool {
+			l.isa.bitsFromMask(d.As(4), in[0])
+			l.Emit(x86.AND, d.As(4), x86.Imm(1))
+		} else {
+			l.Emit(x86.VMOVDTo, sized(d, t), in[0].As(16))
+		}
+	}, p[0]).def
+}
+
+// sized returns a general register, or memory, in the size of a type.
+func sized(o operand, t ir.Type) operand {
+	if t == ir.I64 {
+		return o.As(8)
+	}
+	return o.As(4)
+}
+
+// width indexes an x86.Pair.
+func width(t ir.Type) int {
+	if t == ir.I64 {
+		return 1
+	}
+	return 0
+}

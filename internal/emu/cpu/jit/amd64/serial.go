@@ -1,0 +1,261 @@
+package amd64
+
+import (
+	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
+	"github.com/doorbell/doorbell/internal/emu/ir"
+)
+
+// The staging area during a memory operation, for up to 16 lanes.
+const (
+	dataOffset     = 0                // a record for each lane
+	expectedOffset = 16 * widestPitch // for a compare-and-swap
+	indexOffset    = expectedOffset + 16*8
+	baseOffset     = indexOffset + 16*8
+	maskOffset     = baseOffset + 8 // the lanes that are left to Go
+	spareOffset    = maskOffset + 8 // two registers that a routine sets aside
+)
+
+var (
+	stagedData     = groupStaging.Plus(dataOffset)
+	stagedExpected = groupStaging.Plus(expectedOffset)
+	stagedIndices  = groupStaging.Plus(indexOffset)
+	stagedBase     = groupStaging.Plus(baseOffset)
+	stagedMask     = groupStaging.Plus(maskOffset)
+	stagedSpare    = groupStaging.Plus(spareOffset)
+)
+
+// routineKey is what the sites that share a serial routine have in common.
+type routineKey struct {
+	indexing
+	op      ir.Op
+	space   ir.Space
+	atomic  ir.AtomicOp
+	returns bool // somebody reads the atomic's result
+	watched bool
+	size    int
+	pitch   int // from one record to the next
+	column  int // the part's first lane, where that matters: in private memory
+}
+
+// A serial routine is called with the lanes in EAX and the offset of the site's window in ECX. It works with these:
+var (
+	lanesLeft   = x86.EBX
+	laneNumber  = x86.RSI
+	hostAddress = x86.RDI
+	borrowed    = []operand{x86.RBX, x86.RSI, x86.RDI}
+)
+
+// serialRoutine returns the routine that checks and serves the lanes of a part one after another.
+func (g *generator) serialRoutine(k routineKey, waveLanes int) x86.Label {
+	return g.routine(k, func() {
+		giveBack := func() {
+			for i := range borrowed {
+				g.Emit(x86.POP, borrowed[len(borrowed)-1-i])
+			}
+		}
+		gathers := k.op == ir.Load && k.size == 4 && k.pitch == 4 && k.space <= ir.Shared && k.kind >= narrow
+		if g.gather != nil && gathers && !k.watched {
+			g.gather(g, k)
+		}
+		for _, register := range borrowed {
+			g.Emit(x86.PUSH, register)
+		}
+		served, done, doubt := g.NewLabel(), g.NewLabel(), g.NewLabel()
+		g.Emit(x86.MOV, lanesLeft, x86.EAX)
+		g.Emit(x86.TEST, x86.EAX, x86.EAX)
+		g.JumpIf(x86.Equal, done)
+		if k.atomic == ir.AtomicFunc || k.watched {
+			g.Jump(doubt)
+		}
+
+		g.Align(16)
+		next := g.Here()
+		g.Emit(x86.TZCNT, laneNumber.As(4), lanesLeft)
+		g.laneAddress(k)
+		if k.op == ir.Atomic {
+			g.Emit(x86.TEST, hostAddress.As(4), x86.Imm(k.size-1))
+			g.JumpIf(x86.NotEqual, doubt)
+		}
+		g.serveLane(k, waveLanes, served, doubt)
+		g.Bind(served)
+		g.Emit(x86.BLSR, lanesLeft, lanesLeft)
+		g.JumpIf(x86.NotEqual, next)
+		g.Bind(done)
+		giveBack()
+		g.Return()
+
+		g.Bind(doubt)
+		g.Emit(x86.MOV, stagedMask.As(4), lanesLeft)
+		giveBack()
+		g.Emit(x86.MOV, x86.EDX, x86.Imm(int(needsMemory)))
+		g.Jump(g.suspend())
+	})
+}
+
+// laneAddress computes the lane's address, as executor.addresses does.
+func (g *generator) laneAddress(k routineKey) {
+	d, narrowD := hostAddress, hostAddress.As(4)
+	index := stagedIndices.Indexed(laneNumber, 4).As(4)
+	switch k.kind {
+	case byLane:
+		index = laneNumber.As(4)
+	case counted:
+		g.Emit(x86.IMUL, narrowD, laneNumber.As(4), x86.Imm(k.step))
+		g.Emit(x86.ADD, narrowD, stagedIndices.As(4))
+		index = narrowD
+	case narrow, wide:
+	}
+	switch {
+	case k.kind == wide:
+		g.Emit(x86.MOV, d, stagedIndices.Indexed(laneNumber, 8))
+	case k.signed:
+		g.Emit(x86.MOVSXD, d, index)
+	case index != narrowD:
+		g.Emit(x86.MOV, narrowD, index)
+	}
+	if k.scale != 1 {
+		g.Emit(x86.IMUL, d, d, x86.Imm(k.scale))
+	}
+	t := k.space.AddressType()
+	g.Emit(x86.ADD, sized(d, t), sized(stagedBase, t))
+}
+
+func (g *generator) serveLane(k routineKey, waveLanes int, served, doubt x86.Label) {
+	switch k.space {
+	case ir.Shared:
+		g.checkLaneOffset(k, ir.SharedSize, doubt)
+		g.transfer(k, groupShared.Indexed(hostAddress, 1), 1)
+	case ir.Private:
+		g.servePrivate(k, waveLanes, doubt)
+	default:
+		outside := doubt
+		if k.space == ir.Flat {
+			outside = g.later(func() { g.serveAperture(k, waveLanes, served, doubt) })
+		}
+		cached := x86.At(cacheRegister, 0).Indexed(x86.RCX, 1)
+		g.Emit(x86.MOV, x86.RAX, hostAddress)
+		g.Emit(x86.SUB, x86.RAX, cached)
+		g.Emit(x86.CMP, x86.RAX, cached.Plus(windowLanes))
+		g.JumpIf(x86.AboveOrEqual, outside)
+		g.Emit(x86.MOV, hostAddress, cached.Plus(windowHost))
+		g.Emit(x86.ADD, hostAddress, x86.RAX)
+		g.transfer(k, x86.At(hostAddress, 0), 1)
+	}
+}
+
+func (g *generator) serveAperture(k routineKey, waveLanes int, served, doubt x86.Label) {
+	g.Emit(x86.MOV, x86.RAX, hostAddress)
+	g.Emit(x86.SHR, x86.RAX, x86.Imm(32))
+	g.Emit(x86.MOV, hostAddress.As(4), hostAddress.As(4))
+	for _, aperture := range []struct {
+		high  int
+		space ir.Space
+	}{{ir.PrivateAperture, ir.Private}, {ir.SharedAperture, ir.Shared}} {
+		other := g.NewLabel()
+		g.Emit(x86.CMP, x86.EAX, x86.Imm(aperture.high))
+		g.JumpIf(x86.NotEqual, other)
+		k.space = aperture.space
+		g.serveLane(k, waveLanes, served, doubt)
+		g.Jump(served)
+		g.Bind(other)
+	}
+	g.Jump(doubt)
+}
+
+func (g *generator) checkLaneOffset(k routineKey, size ir.Parameter, doubt x86.Label) {
+	g.Emit(x86.LEA, x86.RAX, x86.At(hostAddress, k.size))
+	g.Emit(x86.CMP, x86.RAX, groupParam(size))
+	g.JumpIf(x86.Above, doubt)
+}
+
+func (g *generator) servePrivate(k routineKey, waveLanes int, doubt x86.Label) {
+	if k.op == ir.Atomic {
+		g.Jump(doubt)
+		return
+	}
+	g.checkLaneOffset(k, ir.PrivateSize, doubt)
+	g.Emit(x86.TEST, hostAddress.As(4), x86.Imm(min(k.size, 4)-1))
+	g.JumpIf(x86.NotEqual, doubt)
+	g.Emit(x86.MOV, x86.EDX, hostAddress.As(4))
+	g.Emit(x86.AND, x86.EDX, x86.Imm(-4))
+	g.Emit(x86.IMUL, x86.RDX, x86.RDX, x86.Imm(waveLanes-1))
+	g.Emit(x86.ADD, hostAddress, x86.RDX)
+	g.Emit(x86.MOV, x86.RAX, groupCurrent)
+	g.Emit(x86.ADD, hostAddress, waveScratch)
+	g.transfer(k, x86.At(hostAddress, 4*k.column).Indexed(laneNumber, 4), waveLanes)
+}
+
+// record returns the lane's record in an array in the staging area. It may overwrite RDX.
+func (g *generator) record(array operand, size int) operand {
+	if size <= 8 && size&(size-1) == 0 {
+		return array.Indexed(laneNumber, size).As(size)
+	}
+	g.Emit(x86.IMUL, x86.EDX, laneNumber.As(4), x86.Imm(size))
+	return array.Indexed(x86.RDX, 1)
+}
+
+var (
+	atomicArithmetic = map[ir.AtomicOp]*x86.Form{
+		ir.AtomicAdd: x86.ADD, ir.AtomicAnd: x86.AND, ir.AtomicOr: x86.OR, ir.AtomicXor: x86.XOR,
+	}
+	oldValueWins = map[ir.AtomicOp]x86.Cond{
+		ir.AtomicMinU: x86.Below, ir.AtomicMinS: x86.Less, ir.AtomicMaxU: x86.Above, ir.AtomicMaxS: x86.Greater,
+	}
+)
+
+// update performs an atomic. A group stays on one thread, so in its shared memory plain instructions do.
+func (g *generator) update(k routineKey, memory operand) {
+	old, updated, record := x86.RAX.As(k.size), x86.RDX.As(k.size), g.record(stagedData, k.size)
+	lock := func() {
+		if k.space != ir.Shared {
+			g.Lock()
+		}
+	}
+	switch form := atomicArithmetic[k.atomic]; {
+	case k.atomic == ir.AtomicFunc:
+		return
+	case form != nil && !k.returns:
+		g.Emit(x86.MOV, old, record)
+		lock()
+		g.Emit(form, memory, old)
+		return
+	case k.atomic == ir.AtomicAdd:
+		g.Emit(x86.MOV, old, record)
+		lock()
+		g.Emit(x86.XADD, memory, old)
+	case k.atomic == ir.AtomicCompareSwap:
+		g.Emit(x86.MOV, old, g.record(stagedExpected, k.size))
+		g.Emit(x86.MOV, updated, record)
+		lock()
+		g.Emit(x86.CMPXCHG, memory, updated)
+	default:
+		g.Emit(x86.MOV, old, memory)
+		retry := g.Here()
+		g.Emit(x86.MOV, updated, record)
+		g.combineAtomically(k, updated, old)
+		if k.space == ir.Shared {
+			g.Emit(x86.MOV, memory, updated)
+		} else {
+			g.Lock()
+			g.Emit(x86.CMPXCHG, memory, updated)
+			g.JumpIf(x86.NotEqual, retry)
+		}
+	}
+	g.Emit(x86.MOV, record, old)
+}
+
+// combineAtomically turns an atomic's operand into the new value.
+func (g *generator) combineAtomically(k routineKey, operand, old operand) {
+	if form := atomicArithmetic[k.atomic]; form != nil {
+		g.Emit(form, operand, old)
+	} else if wins, ok := oldValueWins[k.atomic]; ok {
+		g.Emit(x86.CMP, old, operand)
+		g.Emit(x86.CMOV[wins], operand, old)
+	} else if k.atomic == ir.AtomicFAdd {
+		x, y := g.scratch(0).As(16), g.scratch(1).As(16)
+		g.Emit(x86.VMOVD, x, old)
+		g.Emit(x86.VMOVD, y, operand)
+		g.Emit(x86.VADD[k.size/8], x, x, y)
+		g.Emit(x86.VMOVDTo, operand, x)
+	}
+}

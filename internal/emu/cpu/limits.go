@@ -1,0 +1,80 @@
+package cpu
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"runtime"
+
+	"github.com/doorbell/doorbell/internal/emu/mem"
+)
+
+// docs/limits.md lists these.
+const (
+	maxGroupSize   = 1024
+	maxPrivateSize = 256 << 10
+
+	// What is resident of one dispatch.
+	maxResident      = 1024 // groups
+	maxResidentWaves = 8192
+
+	// A region that takes more than these is compiled in shorter pieces.
+	maxEffort = 1 << 30  // see ir.Func.Spend
+	maxFrame  = 16 << 20 // bytes of a wave's values
+
+	// Compiled code and the state of waves may each take as much as the device has memory, within these bounds.
+	leastCodeRoom, mostCodeRoom   = 64 << 20, 1 << 30
+	leastStateRoom, mostStateRoom = 512 << 20, 4 << 30
+
+	// A worker that a dispatch can do without joins only within these fractions of the memory and of the state's room.
+	optionalScratchShare, optionalStateShare = 4, 2
+)
+
+// limits is what a GPU may use of the host.
+type limits struct {
+	maxWorkers int
+	running    semaphore // a place for each worker that is in a time slice; nil for any number
+	compilers  semaphore
+	throttle   *throttle
+	maxEffort  int64
+
+	deviceRoom  *mem.Quota
+	scratchRoom *mem.Quota // the part of deviceRoom that is scratch
+	stateRoom   *mem.Quota
+	codeRoom    *mem.Quota
+}
+
+func newLimits(config Config) limits {
+	device := cmp.Or(config.Room, mem.NewQuota(math.MaxInt64))
+	l := limits{
+		maxWorkers: cmp.Or(config.Workers, math.MaxInt), maxEffort: maxEffort,
+		deviceRoom: device, scratchRoom: mem.NewQuota(device.Size()),
+		stateRoom: mem.NewQuota(min(max(device.Size(), leastStateRoom), mostStateRoom)),
+		codeRoom:  mem.NewQuota(min(max(device.Size(), leastCodeRoom), mostCodeRoom)),
+	}
+	if l.compilers = make(semaphore, l.cores()); config.Workers > 0 {
+		l.running = l.compilers
+	}
+	l.throttle = &throttle{places: make(semaphore, l.cores())}
+	return l
+}
+
+// cores returns how many workers can run at once.
+func (l *limits) cores() int { return min(runtime.GOMAXPROCS(0), l.maxWorkers) }
+
+// semaphore serves waiters in the order that they came.
+type semaphore chan struct{}
+
+func (s semaphore) acquire(ctx context.Context) error {
+	if ctx.Err() != nil { // A select would choose by chance.
+		return context.Cause(ctx)
+	}
+	select {
+	case s <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (s semaphore) release() { <-s }

@@ -1,0 +1,54 @@
+package cpu
+
+import (
+	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/waits"
+)
+
+// MissingWait is a register that a wave used before it had waited for its load.
+type MissingWait struct {
+	waits.Finding
+	Group, WorkItem [3]uint32
+}
+
+// keepSteps keeps what the scoreboards need to know about the instructions that a program shows them.
+func (c *Code) keepSteps(a *waits.Analysis) {
+	for pc, s := range a.Steps() {
+		if a.Shows(pc) {
+			c.steps.Store(pc, s)
+		}
+	}
+}
+
+func (w *worker) stepAt(pc uint64) *waits.Step {
+	for _, c := range w.codes {
+		if entry, ok := c.steps.Load(pc); ok {
+			s, _ := entry.(*waits.Step)
+			return s
+		}
+	}
+	return nil
+}
+
+// show serves ir.Show. What is not a known step, such as the start of a program, clears the wave's scoreboard.
+func (w *worker) show(pc, exec uint64) {
+	g, r := w.group, w.run
+	for len(w.scoreboards) < len(g.Waves) {
+		w.scoreboards = append(w.scoreboards, waits.Scoreboard{})
+	}
+	board, step := &w.scoreboards[g.Current.Index], w.stepAt(pc)
+	if step == nil {
+		board.Clear()
+		return
+	}
+	use, found := board.Execute(step, exec)
+	if !found || r.MissingWait == nil || !r.isFirst(finding{missingWait, pc}) {
+		return
+	}
+	m := MissingWait{Finding: use}
+	for axis := range 3 {
+		m.Group[axis] = uint32(g.Params[ir.GroupX+ir.Parameter(axis)])
+		m.WorkItem[axis] = g.Current.WorkItem[axis][use.Lane]
+	}
+	r.MissingWait(m)
+}

@@ -1,0 +1,187 @@
+package cpu_test
+
+import (
+	_ "embed"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/emu/cpu"
+)
+
+//go:generate go run github.com/doorbell/doorbell/cmd/doorbell gen --bundle-only --target gfx1030 testdata/progress.cu
+//go:embed testdata/progress.bundle
+var progressImage []byte
+
+type rig struct {
+	*testing.T
+	device  *doorbell.Device
+	program *doorbell.Program
+	queue   *doorbell.Queue
+}
+
+func must[T any](v T, err error) func(testing.TB) T {
+	return func(tb testing.TB) T {
+		tb.Helper()
+		if err != nil {
+			tb.Fatal(err)
+		}
+		return v
+	}
+}
+
+// onEachEngine runs a test with one core and with several.
+func onEachEngine(t *testing.T, test func(r rig)) {
+	t.Helper()
+	for _, engine := range cpu.Engines() {
+		for _, cores := range []int{1, 3} {
+			t.Run(fmt.Sprint(engine, "/", cores), func(t *testing.T) {
+				defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
+				d := must(doorbell.Open("soft", doorbell.WithEngine(engine)))(t)
+				defer d.Close()
+				test(rig{t, d, must(d.Load(t.Context(), progressImage))(t), must(d.NewQueue())(t)})
+			})
+		}
+	}
+}
+
+func (r rig) launch(kernel string, groups, size int, args ...any) {
+	r.Helper()
+	k := must(r.program.Kernel(kernel))(r.T)
+	if err := r.queue.Launch(r.Context(), k, doorbell.Cover(groups*size, size), args...); err != nil {
+		r.Fatal(err)
+	}
+}
+
+// run passes a kernel that many zeroed words, and returns them once it has finished.
+func (r rig) run(kernel string, groups, size, words int, more ...any) ([]uint32, error) {
+	r.Helper()
+	buffer := must(doorbell.AllocHost[uint32](r.device, words))(r.T)
+	clear(buffer.Host())
+	r.launch(kernel, groups, size, append([]any{buffer}, more...)...)
+	return buffer.Host(), r.queue.Sync(r.Context())
+}
+
+func TestWavesThatWaitForLaterWaves(t *testing.T) {
+	onEachEngine(t, func(r rig) {
+		got := must(r.run("wait_for_waves", 1, 5*32, 6))(r.T)
+		if want := []uint32{105, 4, 3, 2, 1, 0}; !slices.Equal(got, want) {
+			r.Errorf("got %v, want %v", got, want)
+		}
+	})
+}
+
+func TestGroupsThatWaitForAllGroups(t *testing.T) {
+	onEachEngine(t, func(r rig) {
+		const groups, size = 200, 64
+		got := must(r.run("wait_for_groups", groups, size, 2))(r.T)
+		if want := []uint32{groups, groups * size}; !slices.Equal(got, want) {
+			r.Errorf("got %v, want %v", got, want)
+		}
+	})
+}
+
+func TestGroupsThatWaitForTheirPredecessors(t *testing.T) {
+	onEachEngine(t, func(r rig) {
+		const groups = 5000
+		for _, kernel := range []string{"look_back", "look_back_by_ticket"} {
+			if got := must(r.run(kernel, groups, 1, groups+1))(r.T); int(got[groups-1]) != groups {
+				r.Errorf("%s: the last sum is %d, want %d", kernel, got[groups-1], groups)
+			}
+		}
+	})
+}
+
+// BenchmarkGroupsThatWait is for a run with more workers than cores, as by taskset -c 0 and -cpu 1,3,16.
+func BenchmarkGroupsThatWait(b *testing.B) {
+	for _, work := range []struct {
+		kernel string
+		groups int
+		args   []any
+	}{{"look_back", 5000, nil}, {"look_back_by_ticket", 5000, nil}, {"meet", 3, []any{uint32(1000)}}} {
+		b.Run(work.kernel, func(b *testing.B) {
+			d := must(doorbell.Open("soft"))(b)
+			defer d.Close()
+			kernel, q := must(must(d.Load(b.Context(), progressImage))(b).Kernel(work.kernel))(b), must(d.NewQueue())(b)
+			words := must(doorbell.AllocHost[uint32](d, work.groups+1))(b)
+			for b.Loop() {
+				clear(words.Host())
+				err := q.Launch(b.Context(), kernel, doorbell.Cover(work.groups, 1), append([]any{words}, work.args...)...)
+				if err := errors.Join(err, q.Sync(b.Context())); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
+
+func TestGlobalWaveSync(t *testing.T) {
+	onEachEngine(t, func(r rig) {
+		const groups = 12
+		must(r.run("prepare_wave_sync", 1, 1, 1, uint32(groups)))(r.T)
+		got := must(r.run("wave_sync", groups, 1, 4))(r.T)
+		if want := []uint32{groups, groups, groups, 0}; !slices.Equal(got, want) {
+			r.Errorf("got %v, want %v", got, want)
+		}
+	})
+}
+
+// A collection stops every goroutine, so it hangs if generated code does not return to Go.
+func TestCollectingAndFreeingBesideAnEndlessKernel(t *testing.T) {
+	onEachEngine(t, func(r rig) {
+		for _, calling := range []bool{false, true} {
+			signal := must(r.device.NewSignal(0))(r.T)
+			r.launch("spin", 1, 1, signal, calling)
+			if err := signal.Sync(r.Context(), doorbell.Equal, 1); err != nil {
+				r.Fatal(err)
+			}
+			runtime.GC()
+			if err := must(doorbell.Alloc[byte](r.device, 8<<20))(r.T).Close(); err != nil {
+				r.Fatal(err)
+			}
+			signal.Store(2)
+			if err := r.queue.Sync(r.Context()); err != nil {
+				r.Fatal(err)
+			}
+		}
+	})
+}
+
+func TestWordThatABufferEndsIn(t *testing.T) {
+	onEachEngine(t, func(r rig) {
+		buffer := must(doorbell.AllocHost[byte](r.device, 7))(r.T)
+		clear(buffer.Host())
+		r.launch("narrow_atomics", 1, 5, buffer)
+		want := []byte{0, 0, 0, 0, 15, 0, 31}
+		if err := r.queue.Sync(r.Context()); err != nil || !slices.Equal(buffer.Host(), want) {
+			r.Errorf("got %v, %v; want %v", buffer.Host(), err, want)
+		}
+		for _, kernel := range []string{"wide_atomic", "wide_load"} {
+			r.queue = must(r.device.NewQueue())(r.T)
+			r.launch(kernel, 1, 1, buffer)
+			if err := r.queue.Sync(r.Context()); !errors.Is(err, doorbell.ErrFault) {
+				r.Errorf("%s: got %v, want a fault", kernel, err)
+			}
+		}
+	})
+}
+
+func TestFaultsOutsideGlobalMemoryAreNamed(t *testing.T) {
+	for kernel, want := range map[string]string{
+		"overrun_shared":  "store of 4 bytes at shared-memory offset 0xfa0, where the group has 32 bytes",
+		"overrun_private": "store of 4 bytes at scratch offset 0xfa0",
+		"call_nowhere":    "there is no code at 0x",
+	} {
+		onEachEngine(t, func(r rig) {
+			_, err := r.run(kernel, 1, 1, 1, uint32(1000))
+			if !errors.Is(err, doorbell.ErrFault) || !strings.Contains(err.Error(), want) ||
+				!strings.Contains(err.Error(), kernel) {
+				r.Errorf("%s: got %v, want a fault with %q", kernel, err, want)
+			}
+		})
+	}
+}

@@ -1,0 +1,190 @@
+// Package wave holds what all engines share while they run a work-group: the state of its waves, the order in which
+// those take turns, and checked access to memory.
+package wave
+
+import (
+	"io"
+
+	"github.com/doorbell/doorbell/internal/base/clock"
+	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/mem"
+)
+
+// MaxShared is the most LDS that a group can have, in bytes.
+const MaxShared = 64 << 10
+
+// Registers is a wave's register file. Scalar and Vector are current only between two programs.
+type Registers struct {
+	Scalar [ir.NumScalars]uint32
+	Vector [ir.NumVectors][ir.MaxLanes]uint32
+	Array  [ir.NumElements][ir.MaxLanes]uint32
+}
+
+// Wave is one wave of a group. Generated code reads and writes its fields.
+type Wave struct {
+	Next      *Wave      // who runs when this wave reaches a barrier or ends
+	Registers *Registers // set before the wave enters a program that uses them
+
+	// Where the wave goes on, where it starts again in the next group, and where it keeps its values and cached
+	// ranges. Their meaning is the executor's.
+	Resume, Restart, Frame, Cache uint64
+
+	Launched uint64 // ir.LaunchedLanes
+	Scratch  uint64 // the address of the lanes' private memory, interleaved word by word
+	Target   uint64 // where the wave jumped to
+	Index    uint64
+	Phase    uint64 // how many barriers the wave has reached
+	WorkItem [3][ir.MaxLanes]uint32
+	Marks    uint64 // ir.Marks; the watcher's to clear
+
+	Storage []uint64 // see Room
+}
+
+// Room returns at least size bytes for the values of the program that the wave enters. They start at a cache line.
+func (w *Wave) Room(size int) []uint64 {
+	const line, page = 64, 4 << 10
+	if 8*len(w.Storage) < size {
+		// Each wave starts at another line of a page, so that the waves of a group do not evict each other.
+		skew := int(w.Index) * 7 * line % page
+		space := make([]uint64, (size+skew+line+7)/8)
+		w.Storage = space[(skew+int(-mem.AddressOf(space)%line))/8:]
+	}
+	return w.Storage
+}
+
+// Group runs work-groups, one after another, on one worker. Generated code reads and writes its fields.
+//
+// The waves form a ring: Current, then the others that have yet to reach the next barrier, then those that wait at
+// it. So a wave that reaches a barrier just hands over to its successor, and nobody counts arrivals.
+type Group struct {
+	// Shared comes first, where it is aligned to cache lines.
+	Shared [MaxShared]byte
+	// Staging is for the executor's own use.
+	Staging [2048]byte
+
+	Params  [ir.NumParameters]uint64 // except those that belong to a wave
+	Budget  int64                    // the executor stops soon after this turns negative
+	LastX   uint64                   // the executor starts groups by itself until ir.GroupX has been this
+	Live    uint64                   // waves that have not ended
+	Current *Wave
+
+	Waves     []*Wave
+	Lanes     int
+	Memory    *mem.Table
+	Interrupt func()
+	Show      func(pc, exec uint64)
+	Exits     map[string]int  // if set, counts by cause how often generated code needed Go
+	StrayLoad func(StrayLoad) // if set, loads outside memory that a card would survive go on, and it is told
+	Spy       func(*Request)  // if set, sees each request that has been performed
+
+	recent [8]mem.Region // most recently used first
+
+	Watcher Watcher
+	Marks   uint64 // those of all its waves
+	Logged  uint64 // how much of Log is in use
+	Log     [LogSize]byte
+}
+
+// SleepCost is what ir.Sleep takes from the budget, so that a wave that waits soon lets others run. The budget's unit
+// is about a nanosecond.
+const SleepCost = 8 << 10
+
+// Stop is why an executor returned.
+type Stop uint8
+
+// The stops.
+const (
+	Finished Stop = iota // the group ir.GroupX has ended; so has the budget, or it was LastX
+	Paused               // the budget ran out inside a group
+	Jumped               // the current wave needs the program for its Target
+)
+
+// Engine turns IR into something that runs.
+type Engine interface {
+	// Compile writes the code that it generates to listing, unless that is nil.
+	Compile(f *ir.Func, listing io.Writer) (Program, error)
+	NewExecutor(g *Group) Executor
+}
+
+// Program is a compiled Func. Executors of the engine that made it can share it.
+type Program interface {
+	// Code returns the generated code, if there is any.
+	Code() []byte
+	Footprint() Footprint
+	// Release frees the program. No wave may be inside it.
+	Release()
+}
+
+// Footprint is about how many bytes a program takes: once, for each executor that enters it, and for each wave that is
+// inside it.
+type Footprint struct{ Code, Worker, Wave int }
+
+// Executor runs the waves of one Group.
+type Executor interface {
+	// Enter points a wave at the start of a program. It sets Restart too.
+	Enter(w *Wave, p Program)
+	// Run runs waves, from the current one on. The caller holds the group's memory table. An error is a *Fault.
+	Run() (Stop, error)
+	// ForgetMemory drops what is cached about the memory table.
+	ForgetMemory()
+	// ForgetPrograms drops what is kept for programs. No wave may be inside one.
+	ForgetPrograms()
+}
+
+// Ended is the Phase of a wave that has ended. It stays in the ring, and passes its turn on.
+const Ended = ^uint64(0)
+
+// Start readies all waves, which have entered their programs, for a new group.
+func (g *Group) Start() {
+	for i, w := range g.Waves {
+		w.Resume, w.Phase, w.Next = w.Restart, 0, g.Waves[(i+1)%len(g.Waves)]
+	}
+	g.Current, g.Live = g.Waves[0], uint64(len(g.Waves))
+}
+
+// Rotate lets the other waves that have yet to reach the next barrier run before the current one goes on.
+func (g *Group) Rotate() {
+	first := g.Current
+	last, tail := first, first
+	for w := first.Next; w != first; w = w.Next {
+		if w.Phase == first.Phase {
+			last = w
+		}
+		tail = w
+	}
+	if last == first {
+		return
+	}
+	g.Current = first.Next
+	if last != tail {
+		tail.Next, first.Next, last.Next = first.Next, last.Next, first
+	}
+}
+
+// Param returns an input of the current wave.
+func (g *Group) Param(p ir.Parameter) uint64 {
+	switch p {
+	case ir.LaunchedLanes:
+		return g.Current.Launched
+	case ir.WaveIndex:
+		return g.Current.Index
+	}
+	return g.Params[p]
+}
+
+// The rates of the clocks, in hertz.
+const (
+	ShaderClockRate   = 1_000_000_000
+	RealTimeClockRate = 100_000_000
+)
+
+// Nanoseconds returns the time that all clocks are derived from.
+func Nanoseconds() uint64 { return uint64(clock.Now()) }
+
+// Clock reads a clock.
+func Clock(kind ir.ClockKind) uint64 {
+	if kind == ir.RealTimeClock {
+		return Nanoseconds() / (1e9 / RealTimeClockRate)
+	}
+	return Nanoseconds() / (1e9 / ShaderClockRate)
+}

@@ -1,0 +1,135 @@
+package isa
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/doorbell/doorbell/internal/emu/isa/internal/layout"
+)
+
+// Family is the instruction set of a processor.
+type Family struct {
+	Name string
+
+	// CDNA marks the descendants of gfx9. Their waves have 64 lanes, and they have no null register, no DPP8, and no
+	// literals in 64-bit encodings.
+	CDNA bool
+
+	layouts      []layout.Format
+	swapsM0      bool              // M0 and Null have each other's numbers
+	waitCounters []counter         // of s_waitcnt, after joinWaits
+	messages     map[uint16]string // those that take no argument
+	*tables
+}
+
+// The families.
+var (
+	GFX90A = &Family{
+		Name: "gfx90a", CDNA: true, layouts: layout.CDNA2, tables: &gfx90aTables,
+		waitCounters: splitWaits(4), messages: cdnaMessages,
+	}
+	GFX942 = &Family{
+		Name: "gfx942", CDNA: true, layouts: layout.CDNA3, tables: &gfx942Tables,
+		waitCounters: splitWaits(4), messages: cdnaMessages,
+	}
+	GFX1030 = &Family{
+		Name: "gfx1030", layouts: layout.RDNA2, tables: &gfx1030Tables, waitCounters: splitWaits(6),
+		messages: map[uint16]string{
+			1: "INTERRUPT", 4: "SAVEWAVE", 5: "STALL_WAVE_GEN", 6: "HALT_WAVES", 7: "ORDERED_PS_DONE",
+			9: "GS_ALLOC_REQ", 10: "GET_DOORBELL", 11: "GET_DDID",
+		},
+	}
+	GFX1100 = &Family{
+		Name: "gfx1100", layouts: layout.RDNA3, tables: &gfx1100Tables, swapsM0: true,
+		waitCounters: []counter{{"vmcnt", 10, 6}, {"expcnt", 0, 3}, {"lgkmcnt", 4, 6}},
+		messages: map[uint16]string{
+			1: "INTERRUPT", 2: "HS_TESSFACTOR", 3: "DEALLOC_VGPRS", 5: "STALL_WAVE_GEN", 6: "HALT_WAVES",
+			9: "GS_ALLOC_REQ", 128: "RTN_GET_DOORBELL", 129: "RTN_GET_DDID", 130: "RTN_GET_TMA",
+			131: "RTN_GET_REALTIME", 132: "RTN_SAVE_WAVE", 133: "RTN_GET_TBA", 134: "RTN_GET_TBA_TO_PC",
+		},
+	}
+
+	// Families lists them all.
+	Families = []*Family{GFX90A, GFX942, GFX1030, GFX1100}
+)
+
+var cdnaMessages = map[uint16]string{
+	1: "INTERRUPT", 4: "SAVEWAVE", 5: "STALL_WAVE_GEN", 6: "HALT_WAVES", 7: "ORDERED_PS_DONE",
+	8: "EARLY_PRIM_DEALLOC", 9: "GS_ALLOC_REQ", 10: "GET_DOORBELL",
+}
+
+// splitWaits is the layout of s_waitcnt in which vmcnt has four bits at the bottom and two at the top.
+func splitWaits(sharedWidth uint) []counter {
+	return []counter{{"vmcnt", 16, 6}, {"expcnt", 4, 3}, {"lgkmcnt", 8, sharedWidth}}
+}
+
+// joinWaits puts the two parts of vmcnt together, above the other bits.
+func (*Family) joinWaits(imm uint16) uint64 { return uint64(imm) | uint64(imm&15|imm>>14<<4)<<16 }
+
+// Waits returns how many vector memory operations an s_waitcnt leaves outstanding, and how many of those on the LDS or
+// the scalar unit.
+func (in *Inst) Waits() (vector, shared int) {
+	bits, counters := in.family.joinWaits(uint16(in.Imm)), in.family.waitCounters
+	return int(field(bits, counters[0].low, counters[0].width)), int(field(bits, counters[2].low, counters[2].width))
+}
+
+// MostOutstanding returns the highest counts that [Inst.Waits] can give.
+func (f *Family) MostOutstanding() (vector, shared int) {
+	return 1<<f.waitCounters[0].width - 1, 1<<f.waitCounters[2].width - 1
+}
+
+// FamilyOf returns the family of a processor such as "gfx1030", or nil.
+func FamilyOf(processor string) *Family {
+	for _, f := range Families {
+		if f.Name == processor {
+			return f
+		}
+	}
+	return nil
+}
+
+// Ops returns the operations of the family, in order.
+func (f *Family) Ops() []Op {
+	var ops []Op
+	for _, table := range f.formats {
+		for _, entry := range table.opcodes {
+			if entry.op != Invalid {
+				ops = append(ops, entry.op)
+			}
+		}
+	}
+	slices.Sort(ops)
+	return slices.Compact(ops)
+}
+
+// Mnemonic returns the family's spelling of an operation.
+func (f *Family) Mnemonic(op Op) string {
+	if f == nil {
+		return op.String()
+	}
+	return cmp.Or(f.spellings[op], op.String())
+}
+
+// BufferFormat names a buffer's data format by its components and their kind, as in "8_8_UNORM". It returns "" for
+// a number that has no meaning. On CDNA, the kind is the bits above the lowest four.
+func (f *Family) BufferFormat(number uint8) string {
+	if name := f.bufferFormats[number]; !strings.Contains(name, "INVALID") && !strings.Contains(name, "RESERVED") {
+		return name
+	}
+	return ""
+}
+
+// HardwareRegister names a register of s_getreg and s_setreg, as in "MODE", or returns "".
+func (f *Family) HardwareRegister(number uint8) string { return f.hardwareRegisters[number] }
+
+// Message names a message of s_sendmsg, as in "INTERRUPT", or returns "".
+func (f *Family) Message(number uint16) string { return f.messages[number] }
+
+// register turns the family's number of an operand into the common one.
+func (f *Family) register(r Reg) Reg {
+	if f.swapsM0 && (r == M0 || r == Null) {
+		return M0 + Null - r
+	}
+	return r
+}

@@ -1,0 +1,351 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/doorbell/doorbell/internal/emu/isa/internal/layout"
+	"github.com/doorbell/doorbell/internal/emu/isa/internal/llvm"
+)
+
+// opcode is what is known of one opcode number of one format.
+type opcode struct {
+	family   family
+	format   *layout.Format
+	number   uint32
+	bits     uint64 // the valid encoding that shows the most operands
+	text     string // and its text, in the smallest wave
+	name     string // among all families
+	spelling string
+	types    [layout.Slots]string
+	traits   []string
+}
+
+type findings struct {
+	opcodes                          []*opcode
+	hardwareRegisters, bufferFormats map[uint32]string
+}
+
+// literal follows every probe, in case the instruction takes one. Only its low half is printed for a 16-bit operand.
+const (
+	literal     = 0x11223344
+	literalText = "0x11223344"
+)
+
+// batch collects probes, so that one process answers them all.
+type batch struct {
+	probes  [][]byte
+	answers []func(text string)
+}
+
+func (b *batch) ask(words uint8, bits uint64, answer func(text string)) {
+	probe := binary.LittleEndian.AppendUint64(nil, bits)[:4*words]
+	b.probes = append(b.probes, binary.LittleEndian.AppendUint32(probe, literal))
+	b.answers = append(b.answers, answer)
+}
+
+func (b *batch) run(ctx context.Context, processor string, wave64 bool) error {
+	texts, err := llvm.Disassemble(ctx, processor, wave64, b.probes)
+	for i, text := range texts {
+		if text != "" {
+			b.answers[i](text)
+		}
+	}
+	return err
+}
+
+func (f family) survey(ctx context.Context, lender *findings) (*findings, error) {
+	found := &findings{hardwareRegisters: map[uint32]string{}, bufferFormats: map[uint32]string{}}
+	var first, narrow, wide batch
+	for i := range f.formats {
+		for number := range f.formats[i].Opcodes() {
+			op := &opcode{family: f, format: &f.formats[i], number: number}
+			if layout.Find(f.formats, uint32(op.format.Encode(number))) == i {
+				op.findOperands(&first)
+				found.opcodes = append(found.opcodes, op)
+			}
+		}
+	}
+	if err := first.run(ctx, f.processor, f.cdna); err != nil {
+		return nil, err
+	}
+	found.opcodes = slices.DeleteFunc(found.opcodes, func(op *opcode) bool { return op.text == "" })
+	for _, op := range found.opcodes {
+		op.readText()
+		op.findModifiers(&narrow)
+		op.findLaneMasks(&wide)
+		found.findNames(op, &narrow)
+	}
+	if err := narrow.run(ctx, f.processor, f.cdna); err != nil {
+		return nil, err
+	}
+	if err := wide.run(ctx, f.processor, true); err != nil {
+		return nil, err
+	}
+	if f.cdna {
+		found.borrowTypes(lender)
+		found.markClearing()
+	}
+	found.typeVectorForms()
+	return found, nil
+}
+
+// marker is the number of the register that probes put in a slot.
+func marker(slot int) uint32 { return 16 * uint32(slot+1) }
+
+func markerBits(f *layout.Format, slot int) uint64 {
+	s := f.Slots[slot]
+	if s.Width == 9 {
+		return s.Put(layout.FirstVGPR + marker(slot))
+	}
+	return s.Put(marker(slot) >> s.Shift)
+}
+
+var registerPattern = regexp.MustCompile(`\b([sva])(?:(\d+)|\[(\d+):(\d+)\])`)
+
+// shown reports how many registers the text gives for each slot, and which of them are scalar.
+func shown(text string) (counts [layout.Slots]int, scalar [layout.Slots]bool) {
+	for _, m := range registerPattern.FindAllStringSubmatch(text, -1) {
+		first, _ := strconv.Atoi(m[2] + m[3])
+		last, _ := strconv.Atoi(m[2] + m[4])
+		for slot := range layout.Slots {
+			if first == int(marker(slot)) {
+				counts[slot], scalar[slot] = last-first+1, m[1] == "s"
+			}
+		}
+	}
+	return counts, scalar
+}
+
+// findOperands tries every subset of the slots, since a field that an opcode does not use must often be zero.
+func (op *opcode) findOperands(b *batch) {
+	encodings := []uint64{op.format.Encode(op.number)}
+	for slot := range layout.Slots {
+		if bits := markerBits(op.format, slot); bits != 0 {
+			for _, e := range encodings {
+				encodings = append(encodings, e|bits)
+			}
+		}
+	}
+	most := -1
+	for _, hint := range append([]uint64{0}, op.format.Hints...) {
+		for _, bits := range encodings {
+			b.ask(op.format.Words, bits|hint, func(text string) {
+				if _, second, dual := strings.Cut(text, " :: "); dual {
+					text = second
+				}
+				counts, _ := shown(text)
+				if n := len(slices.DeleteFunc(counts[:], func(c int) bool { return c == 0 })); n > most {
+					most, op.bits, op.text = n, bits|hint, text
+				}
+			})
+		}
+	}
+}
+
+func (op *opcode) has(trait string) bool { return slices.Contains(op.traits, trait) }
+
+func (op *opcode) add(trait string) {
+	if !op.has(trait) {
+		op.traits = append(op.traits, trait)
+	}
+}
+
+// opaqueName matches the instructions that are only named: those for graphics, matrices and 8-bit floats.
+var opaqueName = regexp.MustCompile(`interp|^lds_|mfma|wmma|_(fp|bf)8`)
+
+// readRegisterFiles notes the operands that are halves or accumulation registers.
+func (op *opcode) readRegisterFiles(operands []string) {
+	for slot, name := range [...]string{"Dst", "SDst", "Src0", "Src1", "Src2"} {
+		if slices.Contains(operands, fmt.Sprintf("v%d.l", marker(slot))) {
+			op.add("half" + name)
+		} else if slices.Contains(operands, fmt.Sprint("a", marker(slot))) {
+			op.add("accumulator" + name)
+		}
+	}
+}
+
+// readText takes the name and the operands from the text of the best probe.
+func (op *opcode) readText() {
+	mnemonic, rest, _ := strings.Cut(op.text, " ")
+	op.spelling = strings.TrimSuffix(strings.TrimSuffix(mnemonic, "_e32"), "_e64")
+	if op.name = op.family.sharedName(op.spelling); op.spelling != mnemonic {
+		op.add("suffixed")
+	}
+	if opaqueName.MatchString(op.name) {
+		op.add("opaque")
+		return
+	}
+	counts, scalar := shown(rest)
+	for slot, n := range counts {
+		if n == 2 && slot >= layout.Src0 && strings.Contains(op.name, "_i64") && op.format.Name != "DS" {
+			op.types[slot] = "I64"
+		} else if n > 0 {
+			op.types[slot] = fmt.Sprint("B", 32*n)
+		}
+	}
+	if scalar[layout.Dst] && op.format.Slots[layout.Dst].Base != 0 {
+		op.add("scalarDst")
+	}
+	operands := strings.Split(rest, ", ")
+	op.readRegisterFiles(operands)
+	for i, operand := range operands {
+		switch operand = strings.TrimSuffix(operand, "_lo"); {
+		case operand == "vcc" && i < 2:
+			op.types[layout.SDst] = "Mask"
+		case operand == "vcc":
+			op.types[layout.Src2] = "Mask"
+		case operand == literalText && op.format.Name == "SOPK":
+			op.types[layout.Src0] = "B32"
+			op.add("literalSrc0")
+		case operand == literalText:
+			op.types[layout.Src2] = "B32"
+			op.add(fmt.Sprint("literalSrc", i-1))
+		}
+	}
+	switch {
+	case strings.Contains(op.name, "_atomic_"):
+		op.add("atomic")
+	case strings.Contains(op.name, "buffer_load") && op.format.Name != "SMEM":
+		op.add("bufferLoad")
+	case strings.Contains(op.name, "_store_") && op.format.Name == "SMEM":
+		op.add("scalarStore")
+	case strings.Contains(op.name, "_lds_"):
+		op.add("alwaysLDS")
+	case op.format.Name == "SOPP" && rest != "":
+		op.add("immediate")
+	case strings.Contains(op.name, "2_") && op.format.Name == "DS" && !strings.Contains(op.name, "32_"),
+		strings.Contains(op.name, "2st64_"):
+		op.add("twoOffsets")
+	}
+}
+
+// findLaneMasks marks the operands that are wider in wave64.
+func (op *opcode) findLaneMasks(b *batch) {
+	if op.format.Name != "VOP3" || op.has("opaque") {
+		return
+	}
+	if op.family.cdna { // A mask among the sources is found in the family that lends its types.
+		for _, slot := range []int{layout.Dst, layout.SDst} {
+			if op.types[slot] == "B64" && (slot == layout.SDst || op.has("scalarDst")) {
+				op.types[slot] = "Mask"
+			}
+		}
+		return
+	}
+	narrow, _ := shown(op.text)
+	b.ask(2, op.bits&^op.format.Slots[layout.Src2].Put(layout.FirstVGPR), func(text string) {
+		wide, _ := shown(text)
+		for slot := range wide {
+			if wide[slot] > narrow[slot] {
+				op.types[slot] = "Mask"
+			}
+		}
+	})
+}
+
+// findModifiers learns which modifiers and extended forms an opcode takes, and from them its source types.
+func (op *opcode) findModifiers(b *batch) {
+	try := func(trait string, bits uint64, sign string) {
+		b.ask(2, bits, func(text string) {
+			if strings.Contains(text, sign) {
+				op.add(trait)
+			}
+		})
+	}
+	if op.has("opaque") {
+		return
+	}
+	switch op.format.Name {
+	case "VOP1", "VOP2", "VOPC":
+		bits := op.bits&^op.format.Slots[layout.Src0].Put(0x1ff) | uint64(marker(layout.Src0))<<32
+		try("hasSDWA", bits|0xf9, "_sdwa")
+		try("hasDPP", bits|0xfa|rowBroadcast<<40, "_mask")
+	case "VOP3":
+		try("hasClamp", op.bits|1<<15, "clamp")
+		try("hasOmod", op.bits|1<<59, "mul:2")
+		try("hasOpSel", op.bits|1<<11, "op_sel")
+		try("hasOpSel", op.bits|1<<14, "op_sel")
+		op.findLongDPP(b)
+		op.findSourceTypes(b)
+	case "MUBUF", "Global", "Scratch":
+		try("loadsToLDS", op.bits|op.format.Flags.Put(layout.LDS), " lds")
+	case "VOP3P":
+		try("hasClamp", op.bits|1<<15, "clamp")
+		try("hasOpSel", op.bits|1<<11, "op_sel:")
+		op.findLongDPP(b)
+	}
+}
+
+// rowBroadcast is the one pattern of DPP that operations of every width take.
+const rowBroadcast = 0x150
+
+// findLongDPP tries DPP on a 64-bit encoding, where the word after it is the extension.
+func (op *opcode) findLongDPP(b *batch) {
+	source := op.format.Slots[layout.Src0]
+	probe := binary.LittleEndian.AppendUint64(nil, op.bits&^source.Put(0x1ff)|source.Put(0xfa))
+	b.probes = append(b.probes, binary.LittleEndian.AppendUint32(probe, rowBroadcast<<8))
+	b.answers = append(b.answers, func(text string) {
+		if strings.Contains(text, "row_mask") {
+			op.add("hasDPP")
+		}
+	})
+}
+
+// findSourceTypes takes a source that can be negated for a float, and one that cuts a literal short for a half.
+func (op *opcode) findSourceTypes(b *batch) {
+	for slot := layout.Src0; slot <= layout.Src2; slot++ {
+		if op.types[slot] == "" {
+			continue
+		}
+		b.ask(2, op.bits|1<<(61+slot-layout.Src0), func(text string) {
+			if strings.Contains(text, " -v") {
+				op.types[slot] = "F" + op.types[slot][1:]
+			}
+		})
+		if op.family.cdna { // LLVM crashes on a literal that the processor lacks.
+			continue
+		}
+		field := op.format.Slots[slot]
+		b.ask(2, op.bits&^field.Put(0x1ff)|field.Put(0xff), func(text string) {
+			if strings.Contains(text, " 0x3344") {
+				op.types[slot] = op.types[slot][:1] + "16"
+			}
+		})
+	}
+}
+
+var (
+	namePattern = regexp.MustCompile(`(?:HW_REG|BUF_FMT)_(\w+)`)
+
+	// CDNA prints the components and their kind apart, and leaves out either if it is the default.
+	splitFormatPattern = regexp.MustCompile(`format:\[(?:BUF_DATA_FORMAT_(\w+))?,?(?:BUF_NUM_FORMAT_(\w+))?\]`)
+)
+
+// findNames learns the names of hardware registers and buffer formats from an instruction that prints them.
+func (found *findings) findNames(op *opcode, b *batch) {
+	list := func(names map[uint32]string, field layout.Field) {
+		for number := range uint32(1) << field.Width {
+			b.ask(op.format.Words, op.bits&^field.Put(0xff)|field.Put(number), func(text string) {
+				if m := namePattern.FindStringSubmatch(text); m != nil {
+					names[number] = m[1]
+				} else if m := splitFormatPattern.FindStringSubmatch(text); m != nil {
+					names[number] = cmp.Or(m[1], "8") + "_" + cmp.Or(m[2], "UNORM")
+				}
+			})
+		}
+	}
+	switch op.name {
+	case "s_getreg_b32":
+		list(found.hardwareRegisters, layout.Field{Width: 6})
+	case "tbuffer_load_format_x":
+		found.bufferFormats[1] = "8_UNORM" // the default, which is never printed
+		list(found.bufferFormats, op.format.Data)
+	}
+}

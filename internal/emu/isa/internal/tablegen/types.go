@@ -1,0 +1,99 @@
+package main
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/doorbell/doorbell/internal/emu/isa/internal/layout"
+)
+
+// What no probe reveals of the types of sources is taken from mnemonics.
+
+// sourceTypes gives the types of the first two sources and of the third.
+var sourceTypes = []struct {
+	pattern *regexp.Regexp
+	name    string
+	third   string
+}{
+	{regexp.MustCompile(`_mix`), "F16", "F16"},
+	{regexp.MustCompile(`^v_pk_.*_f16$`), "PackedF16", "PackedF16"},
+	{regexp.MustCompile(`^v_pk_.*16$`), "PackedB16", "PackedB16"},
+	{regexp.MustCompile(`^v_pk_.*32$`), "PackedF32", "PackedF32"},
+	{regexp.MustCompile(`dot2_f16_f16$`), "PackedF16", "F16"},
+	{regexp.MustCompile(`dot2_bf16_bf16$`), "PackedBF16", "BF16"},
+	{regexp.MustCompile(`dot.*_f16$`), "PackedF16", "F32"},
+	{regexp.MustCompile(`dot.*_bf16$`), "PackedBF16", "F32"},
+	{regexp.MustCompile(`dot.*16$`), "PackedB16", "B32"},
+	{regexp.MustCompile(`_f16$`), "F16", "F16"},
+	{regexp.MustCompile(`_f32$`), "F32", "F32"},
+	{regexp.MustCompile(`_[biu]16$`), "B16", "B16"},
+}
+
+func (op *opcode) typeSourcesByName() {
+	for _, t := range sourceTypes {
+		if !t.pattern.MatchString(op.name) {
+			continue
+		}
+		for i, name := range []string{t.name, t.name, t.third} {
+			if op.types[layout.Src0+i] != "" {
+				op.types[layout.Src0+i] = name
+			}
+		}
+		return
+	}
+}
+
+var packedName = regexp.MustCompile(`^v_(dual_)?(pk_|dot)`)
+
+// borrowTypes tells halves from words in a family that has no literals to probe with.
+func (found *findings) borrowTypes(lender *findings) {
+	known := lender.longForms()
+	for name, op := range found.longForms() {
+		twin := known[name]
+		if twin == nil && strings.HasSuffix(name, "16") {
+			op.typeSourcesByName()
+		} else if twin != nil {
+			copy(op.types[layout.Src0:], twin.types[layout.Src0:])
+		}
+	}
+}
+
+func (found *findings) longForms() map[string]*opcode {
+	long := map[string]*opcode{}
+	for _, op := range found.opcodes {
+		if op.format.Name == "VOP3" && !op.has("opaque") {
+			long[op.name] = op
+		}
+	}
+	return long
+}
+
+// typeVectorForms gives each short vector encoding the source types of its 64-bit twin.
+func (found *findings) typeVectorForms() {
+	long := found.longForms()
+	for _, op := range found.opcodes {
+		twin := long[strings.Replace(op.name, "_dual", "", 1)]
+		switch {
+		case !strings.HasPrefix(op.format.Name, "VOP") || op.has("opaque"):
+		case twin == nil || packedName.MatchString(op.name):
+			op.typeSourcesByName()
+		default:
+			copy(op.types[layout.Src0:], twin.types[layout.Src0:])
+		}
+	}
+}
+
+// markClearing finds the instructions of CDNA whose 16-bit results clear the rest of their registers. They are those
+// that it took over from families without op_sel.
+func (found *findings) markClearing() {
+	short := func(name string) bool {
+		return slices.ContainsFunc(found.opcodes, func(op *opcode) bool { return op.name == name && op.format.Words == 1 })
+	}
+	for _, op := range found.opcodes {
+		halves := strings.HasPrefix(op.name, "v_") && strings.Contains(op.name, "16") && op.types[layout.Dst] == "B32"
+		if halves && (short(op.name) || strings.Contains(op.name, "_legacy_")) {
+			op.add("clearsHighHalf")
+		}
+	}
+}

@@ -1,0 +1,118 @@
+// Package isa decodes AMD GPU machine code.
+//
+// An instruction comes out normalised. Its operation is one [Op] of an enumeration that all families share, whatever
+// its encoding: the 32-bit, 64-bit, SDWA and DPP forms of v_add_f32 are all [VAddF32]. Operands that an encoding only
+// implies, such as VCC, are explicit, and each carries its type and its modifiers.
+//
+// Families that spell an operation differently share its Op, which is named as on gfx1030 if that has it.
+//
+// A family is the layout of its formats (internal/layout), a few rules (family.go), and a table of its opcodes, which
+// internal/tablegen learns from LLVM's disassembler. Instructions print as LLVM prints them, and tests hold the two to
+// each other.
+package isa
+
+import (
+	"slices"
+
+	"github.com/doorbell/doorbell/internal/emu/isa/internal/layout"
+)
+
+//go:generate go run ./internal/tablegen
+
+// Op is an operation, named after its mnemonic.
+type Op uint16
+
+// String returns the mnemonic, without the suffix of any encoding.
+func (op Op) String() string {
+	if op == Invalid || op >= OpCount {
+		return "invalid"
+	}
+	return mnemonics[op]
+}
+
+// Lookup returns the operation that has a mnemonic, or [Invalid].
+func Lookup(mnemonic string) Op {
+	if i, found := slices.BinarySearch(mnemonics[:], mnemonic); found {
+		return Op(i)
+	}
+	return Invalid
+}
+
+// Format is the kind of encoding that an instruction had.
+type Format uint8
+
+// The formats, by AMD's names.
+const (
+	SOP1 Format = iota
+	SOP2
+	SOPC
+	SOPK
+	SOPP
+	SMEM
+	VOP1
+	VOP2
+	VOPC
+	VOP3
+	VOP3P
+	VOPD
+	DS
+	Flat
+	Global
+	Scratch
+	MUBUF
+	MTBUF
+	MIMG
+	EXP
+	VINTRP
+)
+
+// tables is the generated part of a family.
+type tables struct {
+	formats                          []formatTable // parallel to the layouts
+	spellings                        map[Op]string // that are the family's own
+	hardwareRegisters, bufferFormats map[uint8]string
+}
+
+type formatTable struct {
+	format  Format
+	opcodes []opcode // by opcode number
+}
+
+type opcode struct {
+	op     Op
+	types  signature
+	traits traits
+}
+
+type signature [layout.Slots]Type
+
+// traits are the peculiarities of an opcode's encoding.
+type traits uint32
+
+const (
+	suffixed    traits = 1 << iota // printed with _e32 or _e64
+	opaque                         // only the name and the size are decoded
+	scalarDst                      // the field for a vector destination names a scalar register
+	literalSrc0                    // this source is always a literal
+	literalSrc1
+	literalSrc2
+	immediate  // a SOPP instruction that uses its 16 bits
+	twoOffsets // a DS instruction with two addresses
+	atomic
+	bufferLoad // the data field is the destination
+	loadsToLDS // it may have the LDS flag
+	hasSDWA
+	hasDPP
+	hasClamp
+	hasOmod
+	hasOpSel
+	scalarStore // the field for a destination names the data
+	alwaysLDS   // it moves data between memory and the LDS
+	clearsHighHalf
+	halfSrc0 // this operand is half of a vector register
+	halfSrc1
+	halfSrc2
+	halfDst
+	accumulatorSrc0 // this operand is an accumulation register
+	accumulatorDst
+)

@@ -1,0 +1,220 @@
+package isa
+
+import (
+	"cmp"
+
+	"github.com/doorbell/doorbell/internal/emu/isa/internal/layout"
+)
+
+// Values of the first source field that announce a second word.
+const (
+	dpp8Marker         Reg = 233
+	dpp8InactiveMarker Reg = 234
+	sdwaMarker         Reg = 249
+	dpp16Marker        Reg = 250
+)
+
+var extensions = [A0]Form{dpp8Marker: DPP8, dpp8InactiveMarker: DPP8, sdwaMarker: SDWA, dpp16Marker: DPP16}
+
+func field(bits uint64, low, width uint) uint32 { return uint32(bits>>low) & (1<<width - 1) }
+func bit(bits uint64, n uint) bool              { return bits>>n&1 != 0 }
+
+func signedField(bits uint64, low, width uint) int32 {
+	return int32(int64(bits<<(64-low-width)) >> (64 - width))
+}
+
+// decodeModifiers reads all but the opcode and the operand fields. The next word may be an extension.
+func (in *Inst) decodeModifiers(format *layout.Format, bits uint64, next uint32) error {
+	if in.traits&opaque != 0 {
+		in.skipExtension(format, bits)
+		return nil
+	}
+	var err error
+	switch in.Format {
+	case SOP1, SOPC:
+		in.decodeScalarImmediate(bits)
+	case SOPK, SOPP:
+		in.Imm = signedField(bits, 0, 16)
+	case VOP1, VOP2, VOPC:
+		err = in.decodeShortVector(bits)
+	case VOP3:
+		err = cmp.Or(in.decodeDPP(next), in.decodeVOP3(bits))
+	case VOP3P:
+		err = in.decodeDPP(next)
+		in.decodeVOP3P(bits)
+	case SMEM, DS, Flat, Global, Scratch, MUBUF, MTBUF:
+		return in.decodeMemory(format, bits)
+	default:
+	}
+	if in.traits&accumulatorSrc0 != 0 && !in.Src[0].toAccumulator() {
+		return ErrOperand
+	}
+	if in.traits&accumulatorDst != 0 {
+		in.Dst.toAccumulator()
+	}
+	return err
+}
+
+func (o *Operand) toAccumulator() bool {
+	if !o.Reg.IsVector() {
+		return false
+	}
+	o.Reg += A0 - V0
+	return true
+}
+
+// skipExtension finds the size of an instruction that is only named.
+func (in *Inst) skipExtension(format *layout.Format, bits uint64) {
+	if first := Reg(format.Slots[layout.Src0].Get(bits)); in.Format == VOP1 {
+		if in.Form = extensions[first]; in.Form != Plain || first == Literal {
+			in.Size += 4
+		}
+	}
+}
+
+// decodeScalarImmediate serves the instructions that keep a number in the field of a source.
+func (in *Inst) decodeScalarImmediate(bits uint64) {
+	switch in.Op {
+	case SSendmsgRtnB32, SSendmsgRtnB64:
+		in.Imm = int32(field(bits, 0, 8))
+	case SSetGprIdxOn:
+		in.Imm = int32(field(bits, 8, 8))
+	default:
+	}
+}
+
+func (in *Inst) decodeShortVector(bits uint64) error {
+	if in.Src[0].Reg == sdwaMarker {
+		return in.decodeSDWA(bits)
+	}
+	err := in.decodeDPP(uint32(bits >> 32))
+	if in.Form == DPP16 {
+		in.Src[0].Neg, in.Src[0].Abs = bit(bits, 52), bit(bits, 53)
+		in.Src[1].Neg, in.Src[1].Abs = bit(bits, 54), bit(bits, 55)
+	}
+	// Only 128 registers can be named by halves, and the next bit picks the half.
+	const highHalf = 128
+	for i, o := range [...]*Operand{&in.Src[0], &in.Src[1], &in.Src[2], &in.Dst} {
+		if in.namesHalf(i) && o.Reg >= V0+highHalf {
+			o.Reg, in.OpSel = o.Reg-highHalf, in.OpSel|1<<i
+		}
+	}
+	return cmp.Or(err, in.checkFloatModifiers())
+}
+
+// namesHalf reports whether an operand, numbered as in OpSel, is written as half of a register.
+func (in *Inst) namesHalf(i int) bool { return in.traits&(halfSrc0<<i) != 0 }
+
+// decodeDPP reads the extension, if the first source announces one.
+func (in *Inst) decodeDPP(word uint32) error {
+	bits, marker := uint64(word), in.Src[0].Reg
+	if marker != dpp16Marker && marker != dpp8Marker && marker != dpp8InactiveMarker {
+		return nil
+	}
+	in.Form, in.Size, in.Src[0].Reg = extensions[marker], in.Size+4, V0+Reg(field(bits, 0, 8))
+	valid := !in.family.CDNA
+	if in.Form == DPP8 {
+		in.DPP = DPP{Control: field(bits, 8, 24), FetchInactive: marker != dpp8Marker, RowMask: 15, BankMask: 15}
+	} else {
+		in.DPP = DPP{
+			Control: field(bits, 8, 9), FetchInactive: bit(bits, 18) && !in.family.CDNA, BoundCtrl: bit(bits, 19),
+			BankMask: uint8(field(bits, 24, 4)), RowMask: uint8(field(bits, 28, 4)),
+		}
+		_, valid = in.pattern()
+	}
+	if !valid || in.traits&hasDPP == 0 {
+		return ErrModifier
+	}
+	return nil
+}
+
+// decodeSel maps the encoding, in which 6 is the whole register, to Sel, in which 0 is.
+func decodeSel(v uint32) (sel Sel, ok bool) { return Sel(v+1) % 7, v < 7 }
+
+func (in *Inst) decodeSDWA(bits uint64) error {
+	in.Form, in.Size = SDWA, 8
+	in.Src[0].Reg = V0 + Reg(field(bits, 32, 8))
+	valid := in.traits&hasSDWA != 0
+	for i := range uint(2) {
+		if o, at := &in.Src[i], 48+8*i; o.Present() {
+			sel, ok := decodeSel(field(bits, at, 3))
+			o.Sel, o.Sext, o.Neg, o.Abs = sel, bit(bits, at+3), bit(bits, at+4), bit(bits, at+5)
+			if bit(bits, at+7) {
+				o.Reg -= V0
+			}
+			valid = valid && ok
+		}
+	}
+	if in.Format != VOPC {
+		sel, ok := decodeSel(field(bits, 40, 3))
+		in.Dst.Sel, in.DstUnused = sel, Unused(field(bits, 43, 2))
+		in.Clamp, in.Omod = bit(bits, 45), Omod(field(bits, 46, 2))
+		valid = valid && ok && in.DstUnused <= UnusedPreserve
+	} else if bit(bits, 47) && in.SDst.Present() {
+		in.SDst.Reg = Reg(field(bits, 40, 7))
+	}
+	if !valid {
+		return ErrModifier
+	}
+	return in.checkFloatModifiers()
+}
+
+func (in *Inst) decodeVOP3(bits uint64) error {
+	in.Clamp, in.Omod = bit(bits, 15), Omod(field(bits, 59, 2))
+	carries := in.SDst.Present() && in.Dst.Present() // the mask's field displaces abs and op_sel
+	// Clang 15 sets neg and abs along with the flags of these instructions, where they mean nothing.
+	if !in.permutesRows() {
+		for i := range uint(3) {
+			in.Src[i].Neg, in.Src[i].Abs = bit(bits, 61+i), bit(bits, 8+i) && !carries
+		}
+	}
+	if !carries {
+		in.OpSel = uint8(field(bits, 11, 4))
+	}
+	if in.traits&hasOpSel == 0 { // v_cndmask_b16 picks halves, though LLVM prints no op_sel for it
+		in.OpSel &= uint8(in.traits / halfSrc0 & 15)
+	}
+	if in.Clamp && in.traits&hasClamp == 0 || in.Omod != NoOmod && in.traits&hasOmod == 0 {
+		return ErrModifier
+	}
+	return in.checkFloatModifiers()
+}
+
+// permutesRows reports whether OpSel holds two flags of DPP instead of selecting halves.
+func (in *Inst) permutesRows() bool { return in.Op == VPermlane16B32 || in.Op == VPermlanex16B32 }
+
+func (in *Inst) checkFloatModifiers() error {
+	for i := range 3 {
+		if o := &in.Src[i]; (o.Neg || o.Abs) && !o.Type.isFloat() {
+			return ErrModifier
+		}
+	}
+	return nil
+}
+
+// isMixed reports whether a VOP3P instruction works on one value of either precision in each source. OpSelHi then
+// marks the sources that are halves.
+func (in *Inst) isMixed() bool { return in.Format == VOP3P && in.Src[0].Type == F16 }
+
+func (in *Inst) decodeVOP3P(bits uint64) {
+	used := uint8(3)
+	if in.Src[2].Present() {
+		used = 7
+	}
+	if in.traits&(accumulatorSrc0|accumulatorDst) != 0 {
+		return
+	}
+	in.Clamp = bit(bits, 15)
+	in.OpSel, in.OpSelHi = uint8(field(bits, 11, 3))&used, uint8(field(bits, 59, 2)|field(bits, 14, 1)<<2)&used
+	in.NegHi = uint8(field(bits, 8, 3)) & used
+	if in.traits&hasOpSel == 0 {
+		in.OpSel, in.OpSelHi = 0, used
+	}
+	for i := range uint(3) {
+		in.Src[i].Neg = bit(bits, 61+i) && in.Src[i].Present()
+		in.Src[i].Abs = bit(bits, 8+i) && in.isMixed()
+	}
+	if in.isMixed() {
+		in.NegHi = 0
+	}
+}

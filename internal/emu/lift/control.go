@@ -1,0 +1,204 @@
+package lift
+
+import (
+	"fmt"
+
+	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/isa"
+)
+
+const (
+	firstAnsweredMessage = 128
+
+	abortTrap = 2 // llvm.trap
+	debugTrap = 3 // llvm.debugtrap, which does nothing unless a debugger is attached
+)
+
+// withoutEffect are hints, waits, and the upkeep of caches and counters that the software GPU does not have.
+// The branches are taken only under a debugger.
+var withoutEffect = []isa.Op{
+	isa.SNop, isa.VNop, isa.DsNop, isa.SClause, isa.SInstPrefetch, isa.SSetprio, isa.SWakeup, isa.SVersion,
+	isa.SWaitcnt, isa.SWaitcntVmcnt, isa.SWaitcntExpcnt, isa.SWaitcntLgkmcnt, isa.SWaitcntDepctr, isa.SWaitIdle,
+	isa.SIcacheInv, isa.SDcacheInv, isa.SGl1Inv, isa.BufferGl0Inv, isa.SAtcProbe, isa.SAtcProbeBuffer,
+	isa.VPipeflush, isa.VClrexcp, isa.SIncperflevel, isa.SDecperflevel, isa.STtracedata, isa.STtracedataImm,
+	isa.SCbranchCdbgsys, isa.SCbranchCdbguser, isa.SCbranchCdbgsysOrUser, isa.SCbranchCdbgsysAndUser,
+	isa.SDelayAlu, isa.SWaitEvent, isa.SDcacheInvVol, isa.SDcacheWb, isa.SDcacheWbVol, isa.SDcacheDiscard,
+	isa.SDcacheDiscardX2,
+}
+
+// fences are what compilers use to order accesses for other groups. The wait is all that stands between a sequentially
+// consistent store and a later load.
+var fences = []isa.Op{
+	isa.SWaitcntVscnt, isa.BufferGl1Inv, isa.BufferInv, isa.BufferInvl2, isa.BufferWbl2, isa.BufferWbinvl1,
+	isa.BufferWbinvl1Vol,
+}
+
+var messages = map[string]meaning{
+	"INTERRUPT":        effect(ir.Interrupt),
+	"DEALLOC_VGPRS":    func(*lifter) {},
+	"RTN_GET_REALTIME": (*lifter).readRealTime,
+	"RTN_GET_DOORBELL": func(l *lifter) { l.writeWords(l.in.Dst, l.split(l.I64(0))[:l.in.Dst.Count]) },
+}
+
+func messageOf(in *isa.Inst) meaning { return messages[in.Family().Message(uint16(in.Imm))] }
+
+func (l *lifter) sendMessage() { messageOf(&l.in)(l) }
+
+func (l *lifter) readRealTime() {
+	l.writeWords(l.in.Dst, l.split(l.shr(l.Clock(ir.RealTimeClock), l.program.RealTimeShift))[:l.in.Dst.Count])
+}
+
+func controlMeanings() table {
+	t := table{
+		isa.SEndpgm:  func(l *lifter) { l.End(); l.ended = true },
+		isa.VIllegal: func(l *lifter) { l.trap("illegal instruction v_illegal") },
+		isa.STrap:    (*lifter).trapInstruction,
+		isa.SSethalt: (*lifter).halt,
+
+		isa.SBranch:             func(l *lifter) { l.Goto(l.towards(l.in.BranchTarget(l.pc))); l.ended = true },
+		isa.SCbranchScc0:        branchOn(isa.SCC, false),
+		isa.SCbranchScc1:        branchOn(isa.SCC, true),
+		isa.SCbranchVccz:        branchOn(isa.VCCZ, true),
+		isa.SCbranchVccnz:       branchOn(isa.VCCZ, false),
+		isa.SCbranchExecz:       branchOn(isa.ExecZ, true),
+		isa.SCbranchExecnz:      branchOn(isa.ExecZ, false),
+		isa.SSubvectorLoopBegin: (*lifter).beginHalves,
+		isa.SSubvectorLoopEnd:   (*lifter).endHalves,
+
+		isa.SGetpcB64:  func(l *lifter) { l.write(l.I64(l.next())) },
+		isa.SSetpcB64:  func(l *lifter) { l.jumpTo(l.source(0)) },
+		isa.SSwappcB64: func(l *lifter) { l.link(l.source(0)) },
+		isa.SCallB64:   func(l *lifter) { l.link(l.I64(l.in.BranchTarget(l.pc))) },
+
+		isa.SBarrier:       effect(ir.Barrier),
+		isa.SSleep:         effect(ir.Sleep),
+		isa.SSendmsg:       (*lifter).sendMessage,
+		isa.SSendmsgRtnB32: (*lifter).sendMessage,
+		isa.SSendmsgRtnB64: (*lifter).sendMessage,
+
+		isa.SMemtime:     func(l *lifter) { l.write(l.Clock(ir.ShaderClock)) },
+		isa.SMemrealtime: (*lifter).readRealTime,
+
+		isa.SGetregB32:      (*lifter).getHardwareRegister,
+		isa.SSetregB32:      func(l *lifter) { l.setHardwareRegister(l.read(l.in.Dst)) },
+		isa.SSetregImm32B32: func(l *lifter) { l.setHardwareRegister(l.source(0)) },
+		isa.SRoundMode:      func(l *lifter) { l.mode = l.mode&^roundingBits | mode(l.in.Imm)&roundingBits },
+		isa.SDenormMode:     func(l *lifter) { l.mode = l.mode&^denormalBits | mode(l.in.Imm<<4)&denormalBits },
+	}
+	for _, op := range withoutEffect {
+		t[op] = func(*lifter) {}
+	}
+	for _, op := range fences {
+		t[op] = effect(ir.Fence)
+	}
+	return t
+}
+
+func effect(op ir.Op) meaning { return func(l *lifter) { l.Do(op) } }
+
+func branchOn(flag isa.Reg, when bool) meaning {
+	return func(l *lifter) { l.branchIf(l.Op(ir.Xor, l.flag(flag), l.Bool(!when))) }
+}
+
+func (l *lifter) link(function value) {
+	l.write(l.I64(l.next()))
+	l.callTo(function)
+}
+
+func (l *lifter) trapInstruction() {
+	switch id := l.in.Imm & 0xff; id {
+	case debugTrap:
+	case abortTrap:
+		l.trap("the kernel aborted (s_trap 2)")
+	default:
+		l.trap(fmt.Sprintf("the kernel trapped (s_trap %d)", id))
+	}
+}
+
+// halt is a fault, for only a debugger could wake the wave. On gfx11, LLVM puts one behind every abort.
+func (l *lifter) halt() {
+	const haltBits = 0b101 // ordinary and fatal
+	if l.in.Imm&haltBits != 0 {
+		l.trap("the kernel halted (s_sethalt)")
+	}
+}
+
+// beginHalves starts a loop that runs once for each half of a wave64 that has active lanes.
+func (l *lifter) beginHalves() {
+	low, high, zero := l.Get(ExecLo), l.Get(ExecHi), l.I32(0)
+	idle, onlyHigh := l.isZero(l.or(low, high)), l.isZero(low)
+	l.write(l.choose(idle, l.read(l.in.Dst), l.choose(onlyHigh, zero, high)))
+	l.Set(ExecHi, l.choose(onlyHigh, high, zero))
+	l.branchIf(idle)
+}
+
+func (l *lifter) endHalves() {
+	low, high, saved := l.Get(ExecLo), l.Get(ExecHi), l.read(l.in.Dst)
+	again := l.and(l.isZero(high), l.isSet(saved))
+	l.write(l.choose(again, low, saved))
+	l.Set(ExecLo, l.choose(again, l.I32(0), l.choose(l.isZero(high), low, saved)))
+	l.Set(ExecHi, l.choose(again, saved, high))
+	l.branchIf(again)
+}
+
+// storedRegisters are the hardware registers that only keep what they are given.
+var storedRegisters = map[string]ir.Reg{"FLAT_SCR_LO": ModeRegister + 1, "FLAT_SCR_HI": ModeRegister + 2}
+
+// hardwareRegister reads a register of s_getreg. Those that describe what is not modelled, such as pending counts
+// and floating-point exceptions, are zero.
+func (l *lifter) hardwareRegister(name string) value {
+	if r, ok := storedRegisters[name]; ok {
+		return l.Get(r)
+	}
+	switch name {
+	case "MODE":
+		return l.I32(uint32(l.mode &^ indexedBits))
+	case "STATUS":
+		const execZ, vccZ, valid = 9, 10, 1 << 16
+		flags := l.or(l.shl(l.Bit(l.flag(isa.ExecZ)), execZ), l.shl(l.Bit(l.flag(isa.VCCZ)), vccZ))
+		return l.Imm(ir.Or, l.or(flags, l.Bit(l.flag(isa.SCC))), valid)
+	case "SH_MEM_BASES":
+		return l.I32(ir.SharedAperture | ir.PrivateAperture>>16)
+	case "HW_ID1": // the wave's slot, then its processor, shader array and engine
+		unit, id := l.Param(ir.ComputeUnit), l.Param(ir.WaveIndex)
+		id = l.insert(id, l.field(unit, 0, 4), 10, 4)
+		return l.insert(l.insert(id, l.field(unit, 4, 1), 16, 1), l.field(unit, 5, 3), 18, 3)
+	case "HW_ID": // the wave's slot, then its unit, shader array and engine
+		return l.insert(l.Param(ir.WaveIndex), l.Param(ir.ComputeUnit), 8, 8)
+	case "SHADER_CYCLES":
+		return l.field(l.Op(ir.Lo, l.Clock(ir.ShaderClock)), 0, 20)
+	}
+	return l.I32(0)
+}
+
+func (l *lifter) hardwareField() (name string, low, width uint) {
+	number, low, width := l.in.HardwareField()
+	return l.program.Family.HardwareRegister(number), low, min(width, 32-low)
+}
+
+func (l *lifter) getHardwareRegister() {
+	name, low, width := l.hardwareField()
+	l.write(l.field(l.hardwareRegister(name), low, width))
+}
+
+// setHardwareRegister ignores the registers that only a trap handler may write, as the hardware does.
+func (l *lifter) setHardwareRegister(bits value) {
+	name, low, width := l.hardwareField()
+	updated := l.insert(l.hardwareRegister(name), bits, low, width)
+	if r, ok := storedRegisters[name]; ok {
+		l.Set(r, updated)
+	}
+	if name == "MODE" {
+		l.setMode(l.Imm(ir.And, updated, uint64(writableModeBits)))
+	}
+}
+
+// setMode leaves the region unless the new mode is known.
+func (l *lifter) setMode(updated value) {
+	updated = l.modeAfter(updated)
+	if known, ok := updated.Constant(); ok {
+		l.mode = mode(known)
+		return
+	}
+	l.jumpInMode(l.I64(l.next()), updated)
+}

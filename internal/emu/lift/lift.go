@@ -1,0 +1,183 @@
+// Package lift states what each instruction means, as IR, once for all GPU families.
+//
+// A meaning is a function that emits one instruction. Most are made from a formula and the kinds of number that it
+// takes and gives, and stand in the table of their file: scalar.go, integer.go, float.go and so on. Reading and
+// writing operands, with all their modifiers, is left to operands.go.
+//
+// Images, graphics, matrices, 8-bit floats and the instructions of trap handlers have no meaning: see [CanExecute].
+//
+// Results are exact, with two exceptions. Which NaN comes out of arithmetic is unspecified. And where the hardware
+// approximates (reciprocals, roots, exponentials, sines), results are within its documented bound, but need not
+// have its bits.
+package lift
+
+import (
+	"cmp"
+	"maps"
+	"sync"
+
+	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/isa"
+	"github.com/doorbell/doorbell/internal/emu/waits"
+)
+
+// Program is machine code as it lies in memory.
+type Program struct {
+	Family *isa.Family
+	Base   uint64 // the address of Code
+	Code   []byte
+
+	// Vectors is how many vector registers a wave has, or 0 for all that can be named. It bounds indexed moves.
+	Vectors int
+
+	// Instructions is after how many a region jumps out, or 0 for MaxInstructions.
+	Instructions int
+
+	// DataShare returns the address of the global data share. It is called only for code that uses it.
+	DataShare func() uint64
+
+	// ECC says that registers are protected by error correction, so that a load cannot write half of one.
+	ECC bool
+
+	// RealTimeShift is how often the rate of ir.RealTimeClock is halved to give that of the processor's.
+	RealTimeShift uint
+
+	// Marks has fences and waits for stores leave ir.Marks.
+	Marks bool
+
+	// Waits, if set, is given the code that the region reaches. If it is suspicious beforehand, the region has an
+	// ir.Show for each step that it asks for, and one for the address 0 at its start.
+	Waits *waits.Analysis
+
+	// Tally, if not zero, is the address of a byte for each isa.Op, which executing that operation sets.
+	Tally uint64
+}
+
+// Entry is where a region starts.
+type Entry struct {
+	PC   uint64
+	Mode uint32 // the MODE register
+}
+
+// The registers that a wave needs set before it starts.
+const (
+	ExecLo = ir.Reg(isa.Exec)
+	ExecHi = ExecLo + 1
+
+	// ModeRegister holds MODE across a jump, where it becomes [Entry.Mode]. Within a region the mode is static.
+	ModeRegister = ir.FirstSpecial
+)
+
+// Region appends to b, which is in its entry block, the code that can be reached from entry by direct branches. It
+// never fails: what cannot be decoded or executed becomes a trap.
+func Region(b *ir.Builder, p Program, entry Entry) {
+	p.Instructions = cmp.Or(p.Instructions, MaxInstructions)
+	l := &lifter{
+		Builder: b,
+		program: p,
+		habits:  habitsOf[p.Family],
+		decoder: isa.Decoder{Family: p.Family, Wave64: b.Func().Lanes == ir.MaxLanes},
+		site:    site{pc: entry.PC, mode: mode(entry.Mode)},
+	}
+	l.region()
+}
+
+// Supports reports whether an operation has a meaning, at least for its usual operands.
+func Supports(op isa.Op) bool { return meanings()[op] != nil }
+
+// CanExecute reports whether a decoded instruction has a meaning. One that has none traps when a wave reaches it.
+func CanExecute(in *isa.Inst) bool {
+	if !Supports(in.Op) {
+		return false
+	}
+	if in.Format == isa.VOPD {
+		if second := in.Second(); second.Op != isa.Invalid && !CanExecute(&second) {
+			return false
+		}
+	}
+	for i := range in.Src {
+		if r := in.Src[i].Reg; r == isa.LDSDirect || r == isa.ExitingWaveID { // for pixel shaders
+			return false
+		}
+	}
+	switch in.Op {
+	case isa.SSendmsg, isa.SSendmsgRtnB32, isa.SSendmsgRtnB64:
+		return messageOf(in) != nil && in.Dst.Present() == (in.Imm >= firstAnsweredMessage)
+	case isa.VReadlaneB32:
+		return !in.Src[1].Reg.IsVector()
+	case isa.VWritelaneB32:
+		return !in.Src[0].Reg.IsVector() && !in.Src[1].Reg.IsVector()
+	case isa.VSwapB16, isa.VSwapB32, isa.VSwaprelB32, isa.VMovrelsB32, isa.VMovrelsdB32, isa.VMovrelsd2B32:
+		return in.Src[0].Reg.IsVector()
+	case isa.SMovrelsB32, isa.SMovrelsB64, isa.SMovrelsd2B32:
+		return in.Src[0].Reg.IsScalar()
+	default:
+		return true
+	}
+}
+
+type (
+	value = *ir.Value
+
+	// A meaning emits the instruction l.in.
+	meaning func(l *lifter)
+
+	// A formula computes a result from up to three sources.
+	formula func(l *lifter, a, b, c value) value
+
+	table map[isa.Op]meaning
+)
+
+// define gives a meaning to a mnemonic that was put together from parts, if some family has it.
+func (t table) define(mnemonic string, m meaning) {
+	if op := isa.Lookup(mnemonic); op != isa.Invalid {
+		t[op] = m
+	}
+}
+
+var meanings = sync.OnceValue(func() *[isa.OpCount]meaning {
+	all := table{}
+	for _, part := range []func() table{
+		controlMeanings, scalarMeanings, integerMeanings, floatMeanings, conversionMeanings, comparisonMeanings,
+		laneMeanings, memoryMeanings, atomicMeanings, formatMeanings, waveSyncMeanings,
+		packedMeanings, indexingMeanings,
+	} {
+		maps.Copy(all, part())
+	}
+	all.defineDuals()
+	var byOp [isa.OpCount]meaning
+	for op, m := range all {
+		byOp[op] = m
+	}
+	return &byOp
+})
+
+// lifter is the state of lifting one region.
+type lifter struct {
+	*ir.Builder
+	program Program
+	habits  habits
+	decoder isa.Decoder
+	flow
+
+	site           // of the instruction in hand
+	in    isa.Inst // a meaning may rewrite it
+	ended bool     // the instruction has ended its block
+
+	written    value      // the lanes that the instruction writes, if they are fewer than EXEC
+	contiguous bool       // each lane's words lie together in its buffer, and are all in range or all out of it
+	precision  *precision // what floating-point arithmetic rounds to
+
+	describeFormat *ir.LaneFunc // made on first use
+	blockCache
+}
+
+// blockCache saves rebuilding what many instructions of a block need.
+type blockCache struct {
+	execBits  [2]value
+	execLanes value
+	buffer    *descriptor
+	elements  map[ir.Reg]value // of registers that are in the array
+}
+
+func (l *lifter) lanes() int { return l.Func().Lanes }

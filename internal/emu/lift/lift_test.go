@@ -1,0 +1,173 @@
+package lift
+
+import (
+	encoding "encoding/binary"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/isa"
+)
+
+// What instructions compute is tested in package semantics.
+
+const (
+	base       = 0x10000
+	usualMode  = 0x3f0
+	endProgram = 0xbf810000
+)
+
+func liftWords(family *isa.Family, lanes int, mode uint32, words ...uint32) *ir.Func {
+	code, _ := encoding.Append(nil, encoding.LittleEndian, words)
+	b := ir.NewBuilder(lanes, false)
+	p := Program{Family: family, Base: base, Code: code, Vectors: 16, DataShare: func() uint64 { return 2 * base }}
+	Region(b, p, Entry{PC: base, Mode: mode})
+	return b.Finish()
+}
+
+func TestEveryComputeInstructionHasAMeaning(t *testing.T) {
+	refused := regexp.MustCompile(strings.Join([]string{
+		`^image_|^ds_bvh_`, `mfma|wmma|_[bf][fp]8`,
+		// for graphics:
+		`^(exp$|v_interp_|lds_|s_endpgm_ordered_ps_done|s_setkill|ds_ordered_count|v_screen_)|_gs_reg_`,
+		// for trap handlers and debuggers:
+		`^s_(rfe_|sendmsghalt|endpgm_saved|code_end)`,
+		// emitted by no compiler:
+		`^s_(cbranch_(._fork|join)|setvskip|scratch_)`,
+	}, "|"))
+	for op := isa.Invalid + 1; op < isa.OpCount; op++ {
+		if has := Supports(op); has == refused.MatchString(op.String()) {
+			t.Errorf("%s has a meaning: %v", op, has)
+		}
+	}
+}
+
+func TestBadCodeTraps(t *testing.T) {
+	const nop = 0xbf800000
+	for _, c := range []struct {
+		reason string
+		words  []uint32
+	}{
+		{"unsupported instruction image_load", []uint32{nop, 0xf0000108, 0}},
+		{"unsupported instruction s_sendmsg sendmsg(MSG_GS_ALLOC_REQ)", []uint32{nop, 0xbf900009}},
+		{"illegal instruction (bytes ff ff ff ff)", []uint32{nop, 0xffffffff}},
+		{"illegal instruction v_add_f64: invalid operand", []uint32{nop, 0xd56400ff, 0x00023110}},
+		{"illegal instruction v_mov_b32: the code ends", []uint32{nop, 0x7e1002ff}},
+		{"holds no instruction", []uint32{nop}},
+		{"aborted", []uint32{nop, 0xbf920002}},
+		{"halted", []uint32{nop, 0xbf8d0001}},
+	} {
+		last := liftWords(isa.GFX1030, 32, usualMode, c.words...).Blocks[0]
+		if last.Exit != ir.Trap || !strings.Contains(last.Reason, c.reason) || last.PC != base+4 {
+			t.Errorf("%x: exit %v at %#x for %q, want a trap for %q", c.words, last.Exit, last.PC, last.Reason, c.reason)
+		}
+	}
+}
+
+func TestLongCodeIsCutIntoRegions(t *testing.T) {
+	const increment = 0x80008100 // s_add_u32 s0, s0, 1
+	f := liftWords(isa.GFX1030, 32, usualMode, slices.Repeat([]uint32{increment}, 2*MaxInstructions)...)
+	if last := f.Blocks[len(f.Blocks)-1]; last.Exit != ir.Jump || !last.Control.Is(base+4*MaxInstructions) {
+		t.Errorf("the region ends with exit %v, to %v", last.Exit, last.Control)
+	}
+}
+
+// randomCode returns instructions that can be executed, of all kinds, with any operands that decode.
+func randomCode(rng *rand.Rand, family *isa.Family, lanes, count int) []uint32 {
+	prefixes := []uint32{
+		0, 0x7c, 0x7e, 0x80, 0xb0, 0xbe, 0xbf, 0xc0, 0xc8, 0xcc, 0xd0, 0xd1, 0xd3, 0xd4, 0xd5, 0xd7,
+		0xd8, 0xdc, 0xe0, 0xe8, 0xf4,
+	}
+	decoder := isa.Decoder{Family: family, Wave64: lanes == 64}
+	var code []uint32
+	for count > 0 {
+		prefix, sparse := prefixes[rng.IntN(len(prefixes))], rng.Uint32()|rng.Uint32()
+		words := []uint32{prefix<<24 | rng.Uint32()>>rng.IntN(9)&(sparse|0x1ff0000)&0x3fffffff, rng.Uint32() & sparse, 4}
+		if rng.IntN(4) == 0 {
+			words[0] = words[0]&^0x1ff | []uint32{0xe9, 0xf9, 0xfa, 1}[rng.IntN(4)] // DPP, SDWA, or a short branch
+			words[1] &= rng.Uint32()
+		}
+		bytes, _ := encoding.Append(nil, encoding.LittleEndian, words)
+		if in := new(isa.Inst); decoder.Decode(in, bytes) == nil && CanExecute(in) {
+			code, count = append(code, words[:in.Size/4]...), count-1
+		}
+	}
+	return code
+}
+
+// jumpsAway holds s_setpc_b64, which keeps every register alive.
+var jumpsAway = map[*isa.Family]uint32{
+	isa.GFX90A: 0xbe801d00, isa.GFX942: 0xbe801d00, isa.GFX1030: 0xbe802000, isa.GFX1100: 0xbe804800,
+}
+
+// machine picks a family and a size of wave.
+func machine(n int) (family *isa.Family, lanes int) {
+	if family = isa.Families[n/2%len(isa.Families)]; family.CDNA {
+		return family, 64
+	}
+	return family, 32 << (n % 2)
+}
+
+// checkLifts fails, or panics, if the IR of some code is malformed.
+func checkLifts(t *testing.T, family *isa.Family, lanes int, mode uint32, words []uint32) {
+	t.Helper()
+	jumpAway := jumpsAway[family]
+	f := liftWords(family, lanes, mode, append(words, jumpAway)...)
+	ir.Optimize(f)
+	for _, block := range f.Blocks {
+		if block.Control != nil && block.Control.Varying {
+			t.Errorf("%x: a branch varies between lanes", words)
+		}
+		for _, v := range block.Values {
+			if _, vector := ir.Reg(v.Aux).Index(); v.Op == ir.WriteReg && !vector && v.Args[0].Varying {
+				t.Errorf("%x: a scalar register varies between lanes", words)
+			}
+		}
+	}
+}
+
+func TestRandomCodeLifts(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 1))
+	for i := range 8000 {
+		family, lanes := machine(i)
+		checkLifts(t, family, lanes, rng.Uint32(), randomCode(rng, family, lanes, 8))
+	}
+}
+
+func FuzzRegion(f *testing.F) {
+	for n := range uint8(8) {
+		family, lanes := machine(int(n))
+		code, _ := encoding.Append(nil, encoding.LittleEndian, randomCode(rand.New(rand.NewPCG(1, 0)), family, lanes, 8))
+		f.Add(code, uint32(usualMode), n)
+	}
+	f.Fuzz(func(t *testing.T, code []byte, mode uint32, n uint8) {
+		words := make([]uint32, len(code)/4)
+		if _, err := encoding.Decode(code, encoding.LittleEndian, words); err != nil {
+			t.Fatal(err)
+		}
+		family, lanes := machine(int(n))
+		checkLifts(t, family, lanes, mode, words)
+	})
+}
+
+// BenchmarkRegion lifts 1,000 instructions of the commonest kinds.
+func BenchmarkRegion(b *testing.B) {
+	words := append(slices.Repeat([]uint32{
+		0x80008100,             // s_add_u32 s0, s0, 1
+		0xd70f6a02, 0x00020004, // v_add_co_u32 v2, vcc_lo, s4, v0
+		0x50060205,             // v_add_co_ci_u32 v3, vcc_lo, s5, v1, vcc_lo
+		0xdc308000, 0x047d0002, // global_load_dword v4, v[2:3], off
+		0xbf8c3f70, // s_waitcnt vmcnt(0)
+		0x560a0904, // v_fmac_f32 v5, v4, v4
+		0x7c020b04, // v_cmp_lt_f32 vcc_lo, v4, v5
+		0x02000300, // v_cndmask_b32 v0, v0, v1, vcc_lo
+		0x34020082, // v_lshlrev_b32 v1, 2, v0
+		0xbf880000, // s_cbranch_execz 0
+	}, 100), endProgram)
+	for b.Loop() {
+		liftWords(isa.GFX1030, 32, usualMode, words...)
+	}
+}

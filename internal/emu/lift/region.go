@@ -1,0 +1,279 @@
+package lift
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/isa"
+)
+
+// MaxInstructions is the most that a region holds. After so many, it jumps out.
+const MaxInstructions = 20_000
+
+const (
+	inliningBudget = 3_000 // calls are followed while the region is smaller
+	maxCallDepth   = 4
+)
+
+// site is a place in the code, with all that is static there. Code is lifted once for each site that reaches it.
+type site struct {
+	pc     uint64
+	mode   mode
+	caller *call
+}
+
+// call is a call that was followed into its function.
+type call struct {
+	function, returnTo uint64
+	outer              *call
+}
+
+// flow is the state of the walk through a region's branches.
+type flow struct {
+	scanned map[uint64]bool // by address: whether a branch leads there
+	blocks  map[site]*ir.Block
+	pending []site
+	started map[site]isa.Reg // with the block's arrayStart
+	lifted  int
+
+	showsSteps bool // see Program.Waits
+
+	arrayLoops []arrayLoop
+	arrayStart isa.Reg // the first register that is in the array, in the current block
+
+	// constants has the last constant that each scalar register was given, in any block. Compilers compute a
+	// function's address once, before the loops that call it, so this is a good guess at where a call goes.
+	constants [ir.Condition]uint32
+}
+
+func (l *lifter) region() {
+	l.flow = flow{scanned: map[uint64]bool{}, blocks: map[site]*ir.Block{}, started: map[site]isa.Reg{}}
+	_, l.arrayStart = l.registerFile(isa.V0)
+	if l.showsSteps = l.program.Waits != nil && l.program.Waits.Suspicious(); l.showsSteps {
+		l.Show(0, l.I64(0))
+	}
+	l.scan(l.site)
+	if l.scanned[l.pc] {
+		l.Goto(l.blockAt(l.site))
+	} else {
+		l.block() // in the entry block, where the initial registers are in sight
+	}
+	for len(l.pending) > 0 {
+		l.site, l.pending = l.pending[0], l.pending[1:]
+		l.enter(l.blocks[l.site])
+		l.arrayStart = l.started[l.site]
+		l.block()
+	}
+}
+
+func (l *lifter) enter(block *ir.Block) {
+	l.Enter(block)
+	l.blockCache = blockCache{}
+}
+
+func (l *lifter) decode(in *isa.Inst, pc uint64) error {
+	var code []byte
+	if offset := pc - l.program.Base; offset < uint64(len(l.program.Code)) && pc%4 == 0 {
+		code = l.program.Code[offset:]
+	}
+	return l.decoder.Decode(in, code)
+}
+
+// scan finds the targets of the branches that can be reached from a site, and makes their blocks in the order of the
+// code.
+func (l *lifter) scan(from site) {
+	var in isa.Inst
+	var loops []arrayLoop
+	if l.program.Waits != nil {
+		l.program.Waits.Enter(from.pc)
+	}
+	starts, indexed := map[uint64]bool{}, map[uint64]isa.Reg{}
+	for work := []uint64{from.pc}; len(work) > 0; {
+		pc := work[len(work)-1]
+		work = work[:len(work)-1]
+		var indexedOperands uint32 // Compilers keep CDNA's indexing mode to a straight run of instructions.
+		for len(l.scanned) < 2*l.program.Instructions {
+			if _, seen := l.scanned[pc]; seen || l.decode(&in, pc) != nil {
+				break
+			}
+			l.scanned[pc] = false
+			if in.Op == isa.SSetGprIdxOn || in.Op == isa.SSetGprIdxOff {
+				indexedOperands = uint32(in.Imm)
+			}
+			if markIndexed(&in, indexedOperands); in.Branches() {
+				starts[in.BranchTarget(pc)] = true
+				starts[pc+4] = starts[pc+4] || in.Op != isa.SBranch
+				work = append(work, in.BranchTarget(pc))
+				loops = append(loops, arrayLoop{from: in.BranchTarget(pc), to: pc}) // A forward one holds nothing.
+			} else if base, indexes := indexedBase(&in); indexes {
+				indexed[pc] = base
+			}
+			if in.Op == isa.SBranch || in.Op == isa.SEndpgm || in.Op == isa.SSetpcB64 || in.Op == isa.SCodeEnd {
+				break
+			}
+			pc += uint64(in.Size)
+		}
+	}
+	l.noteArrayLoops(indexed, loops)
+	for _, pc := range slices.Sorted(maps.Keys(starts)) {
+		if from.pc = pc; starts[pc] {
+			l.scanned[pc] = true
+			if l.blocks[from] == nil {
+				l.blocks[from] = l.NewBlock()
+			}
+		}
+	}
+}
+
+// blockAt returns a block that leads from the current one to a site, and sees to it that the site's is filled.
+func (l *lifter) blockAt(s site) *ir.Block {
+	if l.blocks[s] == nil {
+		l.blocks[s] = l.NewBlock()
+	}
+	if l.started[s] == 0 {
+		l.started[s] = l.firstInArrayAt(s.pc)
+		l.pending = append(l.pending, s)
+	}
+	if l.started[s] == l.arrayStart {
+		return l.blocks[s]
+	}
+	current, edge := l.Block(), l.NewBlock()
+	l.Enter(edge)
+	l.moveArrayStart(l.arrayStart, l.started[s])
+	l.Goto(l.blocks[s])
+	l.Enter(current)
+	return edge
+}
+
+// towards returns the block that continues at an address.
+func (l *lifter) towards(pc uint64) *ir.Block { return l.blockAt(site{pc, l.mode, l.caller}) }
+
+func (l *lifter) next() uint64 { return l.pc + uint64(l.in.Size) }
+
+// block lifts instructions until one ends the block or a branch leads to the next.
+func (l *lifter) block() {
+	for l.ended = false; ; {
+		l.At(l.pc)
+		if l.lifted++; l.lifted > l.program.Instructions {
+			l.jump(l.I64(l.pc))
+			return
+		}
+		if l.showsSteps && l.program.Waits.Shows(l.pc) {
+			l.showStep()
+		}
+		if l.instruction(); l.ended {
+			return
+		}
+		if l.pc = l.next(); l.scanned[l.pc] {
+			l.Goto(l.towards(l.pc))
+			return
+		}
+	}
+}
+
+func (l *lifter) instruction() {
+	offset := l.pc - l.program.Base
+	switch err := l.decode(&l.in, l.pc); {
+	case offset >= uint64(len(l.program.Code)) || l.pc%4 != 0:
+		l.trap("jump to an address that holds no instruction")
+	case err != nil && l.in.Op != isa.Invalid:
+		l.trap(fmt.Sprintf("illegal instruction %s: %v", l.in.Op, err))
+	case err != nil:
+		word := l.program.Code[offset:min(offset+4, uint64(len(l.program.Code)))]
+		l.trap(fmt.Sprintf("illegal instruction (bytes % x): %v", word, err))
+	case !CanExecute(&l.in):
+		l.trap("unsupported instruction " + l.in.String())
+	case l.in.Format == isa.VOPD:
+		l.dual()
+	case l.mode&indexing != 0 && l.program.Family.CDNA:
+		l.indexed()
+	default:
+		l.single()
+	}
+}
+
+// single emits one operation.
+func (l *lifter) single() {
+	if l.written = nil; l.program.Tally != 0 {
+		lanes := l.isZero(l.LaneID())
+		if l.in.Format >= isa.VOP1 && !l.ignoresExec() {
+			lanes = l.exec()
+		}
+		l.Store(ir.Global, 1, l.I64(l.program.Tally+uint64(l.in.Op)), lanes, l.I32(1))
+	}
+	if l.Coherent = l.isCoherent(); l.program.Marks {
+		l.markOrdering()
+	}
+	meanings()[l.in.Op](l)
+}
+
+func (l *lifter) ignoresExec() bool {
+	return l.in.Op == isa.VReadlaneB32 || l.in.Op == isa.VWritelaneB32
+}
+
+func (l *lifter) trap(reason string) {
+	l.Trap(reason)
+	l.ended = true
+}
+
+// jump leaves the region.
+func (l *lifter) jump(address value) { l.jumpInMode(address, l.I32(uint32(l.mode))) }
+
+func (l *lifter) jumpInMode(address, mode value) {
+	_, none := l.registerFile(isa.V0)
+	l.moveArrayStart(l.arrayStart, none)
+	l.Set(ModeRegister, mode)
+	l.Jump(address)
+	l.ended = true
+}
+
+func (l *lifter) branchIf(condition value) {
+	l.If(condition, l.towards(l.in.BranchTarget(l.pc)), l.towards(l.next()))
+	l.ended = true
+}
+
+func (l *lifter) continueAt(s site) {
+	l.scan(s)
+	l.Goto(l.blockAt(s))
+	l.ended = true
+}
+
+// callTo follows a call whose target is known or can be guessed, which saves leaving the region twice.
+func (l *lifter) callTo(address value) {
+	function, known := address.Constant()
+	if r := l.in.Src[0].Reg; !known && int(r)+1 < len(l.constants) {
+		function = uint64(l.constants[r+1])<<32 | uint64(l.constants[r])
+	}
+	depth, recursive := 0, false
+	for c := l.caller; c != nil; c = c.outer {
+		depth++
+		recursive = recursive || c.function == function
+	}
+	if !recursive && depth < maxCallDepth && l.lifted <= inliningBudget && l.holds(function) {
+		start, elsewhere := site{function, l.mode, &call{function, l.next(), l.caller}}, l.NewBlock()
+		l.scan(start)
+		l.If(l.Imm(ir.Eq, address, function), l.blockAt(start), elsewhere)
+		l.enter(elsewhere)
+	}
+	l.jump(address)
+}
+
+func (l *lifter) holds(address uint64) bool {
+	return address-l.program.Base < uint64(len(l.program.Code))
+}
+
+// jumpTo is a long branch, a return, or a jump to anywhere.
+func (l *lifter) jumpTo(address value) {
+	target, known := address.Constant()
+	if c := l.caller; c != nil && (!known || target == c.returnTo) {
+		elsewhere := l.NewBlock()
+		l.If(l.Imm(ir.Eq, address, c.returnTo), l.blockAt(site{c.returnTo, l.mode, c.outer}), elsewhere)
+		l.enter(elsewhere)
+	} else if known && l.holds(target) {
+		l.continueAt(site{target, l.mode, l.caller})
+		return
+	}
+	l.jump(address)
+}

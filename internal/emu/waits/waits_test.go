@@ -1,0 +1,229 @@
+package waits_test
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/doorbell/doorbell/internal/emu/isa"
+	"github.com/doorbell/doorbell/internal/emu/waits"
+	"github.com/doorbell/doorbell/internal/emu/waits/waitstest"
+	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/test/testenv"
+)
+
+var shorthand = strings.NewReplacer(
+	"LOAD", "global_load_dword v1, v[8:9], off", "OTHER", "global_load_dword v2, v[8:9], off",
+	"STORE", "global_store_dword v[8:9], v7, off", "SHARED", "ds_read_b32 v1, v8", "SCALAR", "s_load_dword s1, s[8:9], 0",
+	"USE", "v_mov_b32 v0, v1", "WAIT", "s_waitcnt", "; ", "\n",
+)
+
+// Each case has the families that it is for, by prefix, and the wait that is missing before its last instruction.
+var cases = []struct{ families, code, missing string }{
+	{"gfx", "LOAD; USE", "vmcnt(0)"},
+	{"gfx", "LOAD; WAIT vmcnt(0); USE", ""},
+	{"gfx", "LOAD; WAIT lgkmcnt(0); USE", "vmcnt(0)"},
+	{"gfx", "LOAD; OTHER; WAIT vmcnt(1); USE", ""},
+	{"gfx", "LOAD; OTHER; WAIT vmcnt(2); USE", "vmcnt(1)"},
+	{"gfx", "LOAD; LOAD; WAIT vmcnt(1); USE", "vmcnt(0)"},
+	{"gfx", "LOAD; v_mov_b32 v1, 0", "vmcnt(0)"},
+	{"gfx", "LOAD; v_fmac_f32 v1, v2, v3", "vmcnt(0)"},
+	{"gfx", "LOAD; v_add_f64 v[4:5], v[0:1], v[4:5]", "vmcnt(0)"},
+	{"gfx", "LOAD; global_load_dword v0, v1, s[8:9]", "vmcnt(0)"},
+	{"gfx", "LOAD; " + strings.Repeat("OTHER; ", 62) + "USE", "vmcnt(62)"},
+	{"gfx", "LOAD; " + strings.Repeat("OTHER; ", 63) + "USE", ""},
+	{"gfx9", "LOAD; STORE; WAIT vmcnt(1); USE", ""},
+	{"gfx1", "LOAD; STORE; WAIT vmcnt(1); USE", "vmcnt(0)"},
+	{"gfx1", "LOAD; global_atomic_add v[8:9], v7, off; WAIT vmcnt(1); USE", "vmcnt(0)"},
+	{"gfx1", "LOAD; global_atomic_add v2, v[8:9], v7, off glc; WAIT vmcnt(1); USE", ""},
+	{"gfx1", "global_atomic_add v1, v[8:9], v7, off glc; s_waitcnt_vscnt null, 0; USE", "vmcnt(0)"},
+	{"gfx1", "LOAD; s_waitcnt_vmcnt null, 0; USE", ""},
+	{"gfx1", "LOAD; s_waitcnt_vmcnt null, 1; USE", "vmcnt(0)"},
+	{"gfx1", "SHARED; s_waitcnt_lgkmcnt null, 0; USE", ""},
+	{"gfx", "buffer_load_dword v1, off, s[8:11], 0; USE", "vmcnt(0)"},
+	{"gfx", "flat_load_dword v1, v[8:9]; WAIT lgkmcnt(0); USE", "vmcnt(0) lgkmcnt(0)"},
+	{"gfx", "flat_load_dword v1, v[8:9]; WAIT vmcnt(0); USE", "vmcnt(0) lgkmcnt(0)"},
+	{"gfx", "flat_load_dword v1, v[8:9]; WAIT vmcnt(0) lgkmcnt(0); USE", ""},
+	{"gfx", "SHARED; ds_write_b32 v8, v7; WAIT lgkmcnt(1); USE", ""},
+	{"gfx", "SHARED; SCALAR; WAIT lgkmcnt(1); USE", "lgkmcnt(0)"},
+	{"gfx", "SCALAR; SHARED; WAIT lgkmcnt(1); s_mov_b32 s0, s1", "lgkmcnt(0)"},
+	{"gfx", "SCALAR; s_cmpk_eq_u32 s1, 3", "lgkmcnt(0)"},
+	{"gfx", "ds_swizzle_b32 v1, v8 offset:1; USE", "lgkmcnt(0)"},
+	{"gfx", "s_load_dwordx2 vcc, s[8:9], 0; s_cbranch_vccz 0", "lgkmcnt(0)"},
+	{"gfx", "s_load_dwordx2 vcc, s[8:9], 0; v_div_fmas_f32 v0, v1, v2, v3", "lgkmcnt(0)"},
+	{"gfx9 gfx10", "s_memtime s[0:1]; s_mov_b32 s2, s1", "lgkmcnt(0)"},
+	{"gfx11", "s_sendmsg_rtn_b64 s[0:1], sendmsg(MSG_RTN_GET_REALTIME); s_mov_b32 s2, s1", "lgkmcnt(0)"},
+	{"gfx11", "LOAD; v_dual_mov_b32 v4, v2 :: v_dual_mov_b32 v5, v1", "vmcnt(0)"},
+	{"gfx9", "global_load_dword a1, v[8:9], off; USE", ""},
+	{"gfx9", "global_load_dword a1, v[8:9], off; v_accvgpr_read_b32 v0, a1", "vmcnt(0)"},
+	{"gfx", "ds_read_u16_d16_hi v1, v8; ds_write_b16 v8, v1", ""},
+	{"gfx", "ds_read_u16_d16_hi v1, v8; ds_write_b16_d16_hi v8, v1", "lgkmcnt(0)"},
+	{"gfx", "ds_read_u16_d16 v1, v8; USE", "lgkmcnt(0)"},
+	{"gfx1", "LOAD; v_movrels_b32 v0, v1", ""},
+	{"gfx9", "LOAD; s_set_gpr_idx_on s2, gpr_idx(SRC0); USE", ""},
+}
+
+// assemble returns the machine code of each case of a family, by its index.
+func assemble(t *testing.T, family *isa.Family) map[int][]byte {
+	t.Helper()
+	var source strings.Builder
+	for i, c := range cases {
+		if slices.ContainsFunc(strings.Fields(c.families), func(p string) bool { return strings.HasPrefix(family.Name, p) }) {
+			fmt.Fprintf(&source, ".section .text.%d\n%s\n", i, shorthand.Replace(c.code))
+		}
+	}
+	cmd := exec.CommandContext(t.Context(), testenv.Tool(t, "llvm-mc-22"),
+		"-triple=amdgcn-amd-amdhsa", "-filetype=obj", "-mcpu="+family.Name)
+	cmd.Stdin, cmd.Stderr = strings.NewReader(source.String()), t.Output()
+	code := map[int][]byte{}
+	for _, s := range must(elf.NewFile(bytes.NewReader(must(cmd.Output())))).Sections {
+		var i int
+		if _, err := fmt.Sscanf(s.Name, ".text.%d", &i); err == nil {
+			code[i] = must(s.Data())
+		}
+	}
+	return code
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func TestCountingRules(t *testing.T) {
+	for _, family := range isa.Families {
+		for i, code := range assemble(t, family) {
+			a := waits.Analysis{Decoder: isa.Decoder{Family: family, Wave64: family.CDNA}, Code: code}
+			a.Enter(0)
+			var board waits.Scoreboard
+			var got string
+			steps := maps.Collect(a.Steps())
+			for _, pc := range slices.Sorted(maps.Keys(steps)) {
+				if !a.Shows(pc) {
+					continue
+				}
+				if f, found := board.Execute(steps[pc], 1); found {
+					got += strings.TrimPrefix(f.Wait(), "s_waitcnt ")
+				}
+			}
+			if c, suspicious := cases[i], a.Suspicious(); got != c.missing || suspicious != (got != "") {
+				t.Errorf("%s: %s: %q is missing, want %q; suspicious: %v", family.Name, c.code, got, c.missing, suspicious)
+			}
+		}
+	}
+}
+
+// codeObjects returns those of the committed bundles that match some patterns, by file and target.
+func codeObjects(t *testing.T, patterns ...string) map[string]*image.Module {
+	t.Helper()
+	modules := map[string]*image.Module{}
+	for _, pattern := range patterns {
+		for _, path := range must(filepath.Glob("../../../" + pattern)) {
+			entries, _, err := image.Entries(must(os.ReadFile(path)))
+			for _, e := range must(entries, err) {
+				if e.Format == image.CodeObject && isa.FamilyOf(e.Target.Processor) != nil {
+					modules[fmt.Sprint(path, " ", e.Target)] = must(e.Parse())
+				}
+			}
+		}
+	}
+	if len(modules) == 0 {
+		t.Fatal("no code objects in", patterns)
+	}
+	return modules
+}
+
+func TestCompiledCodeMissesNoWait(t *testing.T) {
+	var result waitstest.Result
+	for m := range maps.Values(codeObjects(t, "bench/*.bundle", "bench/*/*.bundle", "examples/*/*.bundle",
+		"internal/test/gentest/*.bundle", "internal/test/conformance/testdata/*.bundle", "internal/gen/kernelc/testdata/*.bundle")) {
+		if err := result.Add(m); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if t.Log(result); len(result.Suspects) > 0 {
+		t.Error(strings.Join(result.Suspects, "\n"))
+	}
+}
+
+// weakenings returns what can stand in for a wait: no wait, and each that lets one more operation stay outstanding.
+func weakenings(d isa.Decoder, wait uint32) (weaker []uint32) {
+	const nop = 0xbf800000
+	counts := func(word uint32) [2]int {
+		var in isa.Inst
+		if d.Decode(&in, binary.LittleEndian.AppendUint32(nil, word)) != nil || in.Op != isa.SWaitcnt {
+			return [2]int{}
+		}
+		vector, shared := in.Waits()
+		return [2]int{vector, shared}
+	}
+	c := counts(wait)
+	for bit := range 16 {
+		if got := counts(wait + 1<<bit); got == [2]int{c[0] + 1, c[1]} || got == [2]int{c[0], c[1] + 1} {
+			weaker = append(weaker, wait+1<<bit)
+		}
+	}
+	return append(weaker, nop)
+}
+
+// ordersMemory reports whether the wait at the start of some code is part of a barrier or a fence.
+func ordersMemory(d isa.Decoder, code []byte) bool {
+	var in isa.Inst
+	for i := 0; i < 3 && d.Decode(&in, code) == nil; i, code = i+1, code[in.Size:] {
+		if in.Op == isa.SBarrier || strings.Contains(in.Op.String(), "inv") {
+			return true
+		}
+	}
+	return false
+}
+
+// In these kernels, every wait that does not order memory guards a register, and is as weak as it can be.
+func TestDamagedWaitsAreFound(t *testing.T) {
+	tried := 0
+	for name, m := range codeObjects(t, "bench/kernels.bundle", "examples/mandelbrot/*.bundle",
+		"examples/nearest/*.bundle", "examples/pipeline/*.bundle", "examples/saxpy/*.bundle") {
+		d := waitstest.Decoder(m)
+		for _, f := range must(m.Functions()) {
+			var in isa.Inst
+			for at := 0; d.Decode(&in, f.Code[at:]) == nil; at += int(in.Size) {
+				if in.Op != isa.SWaitcnt || ordersMemory(d, f.Code[at:]) {
+					continue
+				}
+				for _, word := range weakenings(d, binary.LittleEndian.Uint32(f.Code[at:])) {
+					a := waits.Analysis{Decoder: d, Code: slices.Clone(f.Code)}
+					binary.LittleEndian.PutUint32(a.Code[at:], word)
+					a.Enter(0)
+					if tried++; !a.Suspicious() {
+						t.Errorf("%s: %s+%#x: nothing is found with %#x for %v", name, f.Name, at, word, &in)
+					}
+				}
+			}
+		}
+	}
+	if t.Log(tried, "damaged waits"); tried == 0 {
+		t.Error("there are no waits")
+	}
+}
+
+// Scalar loads that nothing waits for all reach the end, which would take quadratic time.
+func BenchmarkEndlessLoads(b *testing.B) {
+	load := []byte{0x44, 0, 0, 0xf4, 0, 0, 0, 0xfa}
+	for _, n := range []int{10_000, 100_000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			for b.Loop() {
+				a := waits.Analysis{Decoder: isa.Decoder{Family: isa.GFX1030}, Code: bytes.Repeat(load, n)}
+				a.Enter(0)
+			}
+		})
+	}
+}

@@ -1,0 +1,122 @@
+package kernelc_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/doorbell/doorbell/internal/gen/kernelc"
+	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/test/testenv"
+)
+
+func options(t *testing.T, targets string) kernelc.Options {
+	t.Helper()
+	testenv.Tool(t, "clang-22")
+	testenv.Tool(t, "ld.lld-22")
+	var opts kernelc.Options
+	for target := range strings.SplitSeq(targets, ",") {
+		opts.Targets = append(opts.Targets, must(image.ParseTarget(target)))
+	}
+	return opts
+}
+
+func compile(t *testing.T, source string, opts kernelc.Options) []byte {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "k.cu")
+	if err := os.WriteFile(path, []byte(source), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var warnings strings.Builder
+	opts.Diagnostics = &warnings
+	bundle, err := kernelc.Compile(t.Context(), path, opts)
+	if err != nil || warnings.Len() > 0 {
+		t.Fatal(err, warnings.String())
+	}
+	return bundle
+}
+
+func TestHeadersWorkAtOtherOptimisationLevels(t *testing.T) {
+	for _, c := range [][2]string{
+		{"0", "gfx90a"}, {"0", "gfx942"}, {"0", "gfx1030"}, {"0", "gfx1100"},
+		{"1", "gfx90a"}, {"3", "gfx1100"}, {"s", "gfx942"},
+	} {
+		level, target := c[0], c[1]
+		t.Run(target+"-O"+level, func(t *testing.T) {
+			opts := options(t, target)
+			opts.Optimize = level
+			r := newRig(t, "soft:"+target, compile(t, builtinsSource, opts))
+			checkExpressions(r)
+			checkAtomics(r)
+		})
+	}
+}
+
+func TestWaveOf64LanesActsAsTwoWarps(t *testing.T) {
+	t.Setenv("CCC_OVERRIDE_OPTIONS", "#+-mwavefrontsize64") // clang's own way to add a flag, quietly
+	opts := options(t, "gfx1030,gfx1100")
+	bundle := compile(t, builtinsSource, opts)
+	for _, target := range opts.Targets {
+		if size := must(image.Select(bundle, target)).Kernel("evaluate").WaveSize; size != 64 {
+			t.Fatalf("the kernel has waves of %d lanes", size)
+		}
+		checkExpressions(newRig(t, "soft:"+target.String(), bundle))
+	}
+}
+
+func TestGenericCodeRunsOnItsMembers(t *testing.T) {
+	bundle := compile(t, builtinsSource, options(t, "gfx10-3-generic,gfx11-generic,gfx9-4-generic"))
+	for _, name := range []string{"soft:gfx1030", "soft:gfx1100", "soft:gfx942"} {
+		t.Run(name, func(t *testing.T) { checkExpressions(newRig(t, name, bundle)) })
+	}
+}
+
+func TestOtherTargetsCompile(t *testing.T) {
+	opts := options(t, "gfx1200,sm_120,sm_90a")
+	entries, _, err := image.Entries(compile(t, builtinsSource, opts))
+	if err != nil || len(entries) != len(opts.Targets) {
+		t.Fatalf("got %v, %v", entries, err)
+	}
+	for i, e := range entries {
+		if e.Target != opts.Targets[i] {
+			t.Errorf("entry %d is for %v, want %v", i, e.Target, opts.Targets[i])
+		}
+	}
+}
+
+// No result on one card would show a missing scope.
+func TestSystemAtomicsKeepTheirScopeInPTX(t *testing.T) {
+	for _, operation := range []string{"add", "min", "max", "and", "or", "xor", "inc", "dec", "exch"} {
+		if !bytes.Contains(builtinsBundle, []byte("atom.relaxed.sys."+operation)) {
+			t.Errorf("there is no %s with the scope of the system", operation)
+		}
+	}
+}
+
+func TestWindowsTextGivesTheSameBundle(t *testing.T) {
+	const source = "#define TWICE(x) \\\n  (2 * (x))\nextern \"C\" __global__ void k(int *p) { *p = TWICE(*p); } // é\n"
+	opts := options(t, kernelc.DefaultTargets)
+	if !bytes.Equal(compile(t, source, opts), compile(t, "\xef\xbb\xbf"+strings.ReplaceAll(source, "\n", "\r\n"), opts)) {
+		t.Error("the bundles differ")
+	}
+}
+
+func TestHeadersAddNothingToAProgramThatDoesNotUseThem(t *testing.T) {
+	const source = "#include <iostream>\n#include <cooperative_groups.h>\n#include <hip/hip_runtime.h>\n" +
+		"__global__ void k(float4 *p) { *p *= std::numeric_limits<float>::max(); }\nint main() { printf(\"host\"); }"
+	if bundle := compile(t, source, options(t, kernelc.DefaultTargets)); bytes.Contains(bundle, []byte("__doorbell")) {
+		t.Error("the bundle has a symbol from the headers")
+	}
+}
+
+func TestCancellation(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := kernelc.Compile(ctx, "testdata/builtins.cu", options(t, "gfx1030")); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v, want context.Canceled", err)
+	}
+}

@@ -1,0 +1,112 @@
+package checktest
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/gen/kernelc"
+	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/test/testenv"
+)
+
+//go:generate go run ../../../cmd/doorbell gen -g --bundle-only --target gfx1030 testdata/waits.cu
+
+// missingWaits has what the one report on each faulty kernel of testdata/waits.cu must match.
+var missingWaits = map[string]string{
+	"noWait":            `global_load.* at waits.cu:18 .*\n.*global_atomic_swap.* at waits.cu:20 .*\n.*vmcnt\(0\)`,
+	"countTooHigh":      `s_waitcnt vmcnt\(1\)`,
+	"scalarsOutOfOrder": `missing-wait: s\d+ is used (?s:.*)s_waitcnt lgkmcnt\(0\).*any order`,
+	"wrongCounter":      `load .ds_bpermute_b32(?s:.*)s_waitcnt lgkmcnt\(0\)`,
+	"roundTheLoop":      `use .v_mov_b32(?s:.*)s_waitcnt vmcnt\(0\)`,
+	"oneWorkItem":       `use .* by kernel oneWorkItemFaulty .*\(group 1,0,0, work-item 70,0,0, packet \d+ of queue \d+\)`,
+	"flatFromShared":    `work-item 5,0,0(?s:.*)s_waitcnt vmcnt\(0\) lgkmcnt\(0\)`,
+	"inFunction":        `at waits.cu:67 .*\n.* at waits.cu:69 `,
+}
+
+// waitReports runs a kernel with that check alone, sees that its result is right, and returns what was printed.
+func waitReports(t *testing.T, device, engine string, bundle []byte, name string) string {
+	t.Helper()
+	const items = 256
+	ok := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	printed, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
+	ok(err)
+	defer func(stderr *os.File) { os.Stderr = stderr; ok(printed.Close()) }(os.Stderr)
+	os.Stderr = printed
+	d, err := doorbell.Open(device, doorbell.WithEngine(engine), doorbell.WithCheck("missing-wait"))
+	ok(err)
+	defer d.Close()
+	program, err := d.Load(t.Context(), bundle)
+	ok(err)
+	kernel, err := program.Kernel(name)
+	ok(err)
+	q, err := d.NewQueue()
+	ok(err)
+	memory, err := doorbell.AllocHost[int32](d, 2*items)
+	ok(err)
+	for i := range items {
+		memory.Host()[i], memory.Host()[items+i] = int32(i), -1
+	}
+	data, out := memory.Slice(0, items), memory.Slice(items, 2*items)
+	ok(q.Launch(t.Context(), kernel, doorbell.Cover(items, 128), data, out, int32(1), int32(1)))
+	ok(q.Sync(t.Context()))
+	for i, got := range out.Host() {
+		if got != int32(i) {
+			t.Fatalf("%s: element %d is %d", name, i, got)
+		}
+	}
+	text, err := os.ReadFile(printed.Name())
+	ok(err)
+	return string(text)
+}
+
+func checkWaits(t *testing.T, device, engine string, bundle []byte) {
+	t.Helper()
+	correct := []string{"sameCondition", "otherLanes"}
+	for name, want := range missingWaits {
+		correct = append(correct, name+"Fixed")
+		got := waitReports(t, device, engine, bundle, name+"Faulty")
+		if strings.Count(got, "doorbell: missing-wait: ") != 1 || !regexp.MustCompile(want).MatchString(got) {
+			t.Errorf("%s: want one report that matches %q, got\n%s", name, want, got)
+		}
+	}
+	for _, name := range correct {
+		if got := waitReports(t, device, engine, bundle, name); got != "" {
+			t.Errorf("%s is correct, but:\n%s", name, got)
+		}
+	}
+}
+
+func TestMissingWaits(t *testing.T) {
+	bundle, err := os.ReadFile("testdata/waits.bundle")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, engine := range cpu.Engines() {
+		t.Run(engine, func(t *testing.T) { checkWaits(t, "soft:gfx1030", engine, bundle) })
+	}
+}
+
+func TestMissingWaitsOnEveryTarget(t *testing.T) {
+	testenv.Tool(t, "clang-22")
+	testenv.Tool(t, "ld.lld-22")
+	for _, name := range cpu.Targets() {
+		opts := kernelc.Options{Targets: []image.Target{{Processor: name}}, Lines: true}
+		bundle, err := kernelc.Compile(t.Context(), "testdata/waits.cu", opts)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, engine := range cpu.Engines() {
+			t.Run(name+","+engine, func(t *testing.T) { checkWaits(t, "soft:"+name, engine, bundle) })
+		}
+	}
+}

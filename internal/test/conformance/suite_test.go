@@ -1,0 +1,372 @@
+package conformance
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"os"
+	"os/exec"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/emu/cpu"
+)
+
+var (
+	//go:embed testdata/kernels.bundle
+	kernelsImage []byte
+	//go:embed testdata/lifecycle.bundle
+	lifecycleImage []byte
+)
+
+const (
+	// patience turns a hang into a failure.
+	patience = 20 * time.Second
+	// glance is how long a test waits for what must not happen.
+	glance = 10 * time.Millisecond
+
+	childVariable = "DOORBELL_CONFORMANCE_CHILD"
+)
+
+var one = doorbell.Cover(1, 1)
+
+type target struct {
+	name, device, engine string
+	processor            string // of the software GPU; "" for the default
+	oneThread, unbatched bool
+}
+
+func targets() (all []target) {
+	engines := cpu.Engines()
+	for i, engine := range engines {
+		all = append(all, target{name: engine, device: "soft", engine: engine})
+		if i == 0 || i == len(engines)-1 { // the fastest JIT and the interpreter
+			all = append(all, target{name: engine + "-1", device: "soft", engine: engine, oneThread: true})
+		}
+	}
+	others := slices.DeleteFunc(cpu.Targets(), func(processor string) bool { return processor == "gfx1030" })
+	for i, processor := range others {
+		for j, engine := range engines {
+			if !testing.Short() || j == i%len(engines) {
+				all = append(all, target{name: processor + "-" + engine, device: "soft", engine: engine, processor: processor})
+			}
+		}
+	}
+	return append(all,
+		target{name: "cuda", device: "cuda"},
+		target{name: "cuda-unbatched", device: "cuda", unbatched: true},
+		target{name: "amdgpu", device: "amdgpu"})
+}
+
+var devices = sync.OnceValues(doorbell.Devices)
+
+// rig is a test with a device of its own, the suite's kernels and a queue.
+type rig struct {
+	*testing.T
+	target
+
+	ctx     context.Context
+	dev     *doorbell.Device
+	program *doorbell.Program
+	q       *doorbell.Queue
+}
+
+// onEach runs a test on every target.
+func onEach(t *testing.T, test func(*rig)) {
+	for _, tg := range targets() {
+		t.Run(tg.name, func(t *testing.T) { test(newRig(t, tg)) })
+	}
+}
+
+// onEachApart is for tests that fault. On hardware that poisons the process, so there they get one of their own.
+func onEachApart(t *testing.T, test func(*rig)) {
+	for _, tg := range targets() {
+		t.Run(tg.name, func(t *testing.T) {
+			if tg.device == "soft" || os.Getenv(childVariable) != "" {
+				test(newRig(t, tg))
+				return
+			}
+			skipIfAbsent(t, tg)
+			pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
+			cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.timeout=1m", "-test.run", pattern)
+			cmd.Env = append(os.Environ(), childVariable+"=1")
+			if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()) {
+				t.Fatalf("in a child process: %v\n%s", err, out)
+			}
+		})
+	}
+}
+
+func skipIfAbsent(t *testing.T, tg target) {
+	infos, err := devices()
+	if !slices.ContainsFunc(infos, func(d doorbell.DeviceInfo) bool { return d.Backend == tg.device }) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Skipf("this machine has no %s device", tg.device)
+	}
+}
+
+func newRig(t *testing.T, tg target) *rig {
+	skipIfAbsent(t, tg)
+	if tg.oneThread {
+		before := runtime.GOMAXPROCS(1)
+		t.Cleanup(func() { runtime.GOMAXPROCS(before) })
+	}
+	others := goleak.IgnoreCurrent()
+	t.Cleanup(func() { goleak.VerifyNone(t, others) })
+	return openRig(t, tg)
+}
+
+func openRig(t *testing.T, tg target) *rig {
+	name := strings.TrimSuffix(tg.device+":"+tg.processor, ":")
+	dev, err := doorbell.Open(name, doorbell.WithEngine(tg.engine), doorbell.WithBatching(!tg.unbatched),
+		doorbell.WithSuppress("leak")) // the tests leave it to the device to close what they make
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	r := &rig{T: t, target: tg, ctx: ctx, dev: dev}
+	r.ok(err)
+	t.Cleanup(func() { r.ok(dev.Close()) })
+	r.program = r.load(kernelsImage)
+	r.q = r.queue()
+	return r
+}
+
+// second opens another device. It is always the default software GPU, so that back ends or processors meet.
+func (r *rig) second() *rig { return openRig(r.T, target{device: "soft", engine: r.engine}) }
+
+func (r *rig) hardware() bool { return r.dev.Info().Hardware }
+
+func (r *rig) ok(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+// fails checks the kind of an error, and that its message has each of some words.
+func (r *rig) fails(err, kind error, words ...string) {
+	r.Helper()
+	if !errors.Is(err, kind) {
+		r.Fatalf("got error %v, want %v", err, kind)
+	}
+	for _, word := range words {
+		if !strings.Contains(err.Error(), word) {
+			r.Errorf("%q does not mention %q", err, word)
+		}
+	}
+}
+
+// errorOf drops the result of a call that should fail.
+func errorOf[T any](_ T, err error) error { return err }
+
+func (r *rig) load(image []byte) *doorbell.Program {
+	r.Helper()
+	p, err := r.dev.Load(r.ctx, image)
+	r.ok(err)
+	return p
+}
+
+func (r *rig) queue(opts ...doorbell.QueueOption) *doorbell.Queue {
+	r.Helper()
+	q, err := r.dev.NewQueue(opts...)
+	r.ok(err)
+	return q
+}
+
+func (r *rig) kernel(name string) *doorbell.Kernel {
+	r.Helper()
+	k, err := r.program.Kernel(name)
+	r.ok(err)
+	return k
+}
+
+func (r *rig) signal(value int64) *doorbell.Signal {
+	r.Helper()
+	s, err := r.dev.NewSignal(value)
+	r.ok(err)
+	return s
+}
+
+// run launches a kernel on one work-item.
+func (r *rig) run(q *doorbell.Queue, name string, args ...any) {
+	r.Helper()
+	r.ok(q.Launch(r.ctx, r.kernel(name), one, args...))
+}
+
+func (r *rig) record(q *doorbell.Queue) *doorbell.Event {
+	r.Helper()
+	e, err := q.Record()
+	r.ok(err)
+	return e
+}
+
+func (r *rig) recordTimed(q *doorbell.Queue) *doorbell.Event {
+	r.Helper()
+	e, err := q.RecordTimed()
+	r.ok(err)
+	return e
+}
+
+// block holds up a queue with a kernel until open is called.
+func (r *rig) block(q *doorbell.Queue) (open func()) {
+	r.Helper()
+	s := r.signal(0)
+	r.run(q, "gate", s)
+	open = func() { s.Store(1) }
+	r.Cleanup(open)
+	return open
+}
+
+// blockOnHost holds up a queue with a function until open is called.
+func (r *rig) blockOnHost(q *doorbell.Queue) (open func()) {
+	r.Helper()
+	opened := make(chan struct{})
+	r.ok(q.Call(r.ctx, func(ctx context.Context) error {
+		select {
+		case <-opened:
+		case <-ctx.Done():
+		}
+		return nil
+	}))
+	return sync.OnceFunc(func() { close(opened) })
+}
+
+// blockers are the two ways in which work gets held up: in the device, and in Go.
+var blockers = []func(*rig, *doorbell.Queue) func(){(*rig).block, (*rig).blockOnHost}
+
+func (r *rig) briefly() context.Context {
+	ctx, cancel := context.WithTimeout(r.ctx, glance)
+	r.Cleanup(cancel)
+	return ctx
+}
+
+func (r *rig) cancelled() context.Context {
+	ctx, cancel := context.WithCancel(r.ctx)
+	cancel()
+	return ctx
+}
+
+// complete checks that an event has succeeded, in every way that there is to ask, without waiting.
+func (r *rig) complete(e *doorbell.Event) {
+	r.Helper()
+	if done, err := e.Query(); !done || err != nil {
+		r.Fatalf("Query returned %v, %v for an event that should be complete", done, err)
+	}
+	r.ok(e.Sync(r.cancelled()))
+	select {
+	case <-e.Done():
+	default:
+		r.Fatal("Done is open for a complete event")
+	}
+}
+
+// pending checks that an event has not ended, and does not within a glance.
+func (r *rig) pending(e *doorbell.Event) {
+	r.Helper()
+	r.fails(e.Sync(r.briefly()), context.DeadlineExceeded)
+	if done, err := e.Query(); done || err != nil {
+		r.Fatalf("Query returned %v, %v for an event that should be pending", done, err)
+	}
+}
+
+// eventually polls until a condition holds, and calls nothing else.
+func (r *rig) eventually(what string, holds func() bool) {
+	r.Helper()
+	for !holds() {
+		if r.ctx.Err() != nil {
+			r.Fatalf("gave up waiting until %s", what)
+		}
+		time.Sleep(100 * time.Microsecond)
+	}
+}
+
+// start runs f on a goroutine, and returns a function that waits for its result.
+func start(f func() error) (result func() error) {
+	done := make(chan error, 1)
+	go func() { done <- f() }()
+	return func() error { return <-done }
+}
+
+// usable checks that the device and the rig's queue still work.
+func (r *rig) usable() {
+	r.Helper()
+	word := upload(r, uint32(0))
+	r.run(r.q, "store", word, uint32(77))
+	holds(r, word, 77)
+	r.ok(r.q.Err())
+	r.ok(r.dev.Err())
+}
+
+func alloc[T any](r *rig, n int) *doorbell.Buffer[T] {
+	r.Helper()
+	b, err := doorbell.Alloc[T](r.dev, n)
+	r.ok(err)
+	return b
+}
+
+// pinned returns host memory that holds some values.
+func pinned[T any](r *rig, values ...T) *doorbell.Buffer[T] {
+	r.Helper()
+	b, err := doorbell.AllocHost[T](r.dev, len(values))
+	r.ok(err)
+	copy(b.Host(), values)
+	return b
+}
+
+// upload returns device memory that holds some values, for any queue to use.
+func upload[T any](r *rig, values ...T) *doorbell.Buffer[T] {
+	r.Helper()
+	b, q := alloc[T](r, len(values)), r.queue()
+	defer q.Close()
+	r.ok(b.Write(r.ctx, q, values))
+	r.ok(q.Sync(r.ctx))
+	return b
+}
+
+func global[T any](r *rig, p *doorbell.Program, name string) *doorbell.Buffer[T] {
+	r.Helper()
+	b, err := doorbell.Global[T](p, name)
+	r.ok(err)
+	return b
+}
+
+// holds reads a buffer through the rig's queue, and checks it.
+func holds[T comparable](r *rig, b *doorbell.Buffer[T], want ...T) {
+	r.Helper()
+	got := make([]T, b.Len())
+	r.ok(b.Read(r.ctx, r.q, got))
+	same(r, got, want...)
+}
+
+func same[T comparable](r *rig, got []T, want ...T) {
+	r.Helper()
+	if len(got) != len(want) {
+		r.Fatalf("got %d elements, want %d", len(got), len(want))
+	}
+	for i := range got {
+		if got[i] != want[i] {
+			r.Fatalf("element %d of %d is %v, want %v", i, len(got), got[i], want[i])
+		}
+	}
+}
+
+// series returns n values that do not repeat soon.
+func series[T uint8 | uint32](n int, seed uint32) []T {
+	s := make([]T, n)
+	for i := range s {
+		s[i] = T((uint32(i) + seed) * 2654435761 >> 7)
+	}
+	return s
+}
+
+// step is the kernel of that name.
+func step(sum uint64, x uint32) uint64 { return sum*31 + uint64(x) }

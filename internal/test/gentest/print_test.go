@@ -1,0 +1,174 @@
+package gentest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/doorbelltest"
+	"github.com/doorbell/doorbell/internal/devices"
+	"github.com/doorbell/doorbell/internal/test/testenv"
+)
+
+// capture redirects a standard stream for the rest of a test, and returns a function that gives what is new on it.
+// No program that prints may be loaded while the stream changes.
+func capture(t *testing.T, stream **os.File) (news func() string) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "output")
+	file, old, seen := must(os.Create(path)), *stream, 0
+	*stream = file
+	t.Cleanup(func() {
+		*stream = old
+		file.Close()
+	})
+	return func() string {
+		text := must(os.ReadFile(path))[seen:]
+		seen += len(text)
+		return string(text)
+	}
+}
+
+func (r rig) equal(got, want string) {
+	r.Helper()
+	if got != want {
+		r.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func cString(r rig, s string) *doorbell.Buffer[byte] { return pinned(r, []byte(s+"\x00")...) }
+
+func TestPrintfArrivesBeforeSyncReturns(t *testing.T) {
+	onEveryDevice(t, func(r rig) {
+		ctx, stdout := r.Context(), capture(r.T, &os.Stdout)
+		p := must(LoadPrint(ctx, r.device))
+		r.equal(stdout(), "constructed\n")
+		for n := range int32(20) {
+			r.finish(p.Mixed(ctx, r.queue, one, cString(r, "héllo"), -n, 2.5))
+			r.equal(stdout(), fmt.Sprint(-n, "  2.50|héllo  |abc|1099511627776 z -3 0x10 (null) %\n"))
+		}
+		r.finish(p.Globals.Announce.Fill(ctx, r.queue, 1))
+		r.finish(errors.Join(p.Close(), r.device.Sync(ctx)))
+		r.equal(stdout(), "destroyed\n")
+
+		r.finish(must(LoadPrint(ctx, r.device)).Globals.Announce.Fill(ctx, r.queue, 1))
+		r.device.Close()
+		r.equal(stdout(), "constructed\ndestroyed\n")
+	})
+}
+
+func TestPrintfLosesNothingWhenTheRingFills(t *testing.T) {
+	const threads, lines = 50 * 256, 12 // 205,000 slots
+	onEveryDevice(t, func(r rig) {
+		if r.device.Info().Engine == "interp" {
+			r.Skip("too slow for the interpreter")
+		}
+		ctx, stdout := r.Context(), capture(r.T, &os.Stdout)
+		p := must(LoadPrint(ctx, r.device))
+		stdout()
+		r.finish(p.Count(ctx, r.queue, doorbell.Cover(threads, 256), lines))
+		var next [threads]int
+		total := 0
+		for line := range strings.Lines(stdout()) {
+			var id int
+			_, _ = fmt.Sscan(line, &id)
+			text := "short"
+			if id%3 == 0 {
+				text = "a string that is too long for one slot of the ring to hold"
+			}
+			if want := fmt.Sprintln(id, next[id], text); line != want {
+				r.Fatalf("got %q, want %q", line, want)
+			}
+			next[id]++
+			total++
+		}
+		if total != threads*lines {
+			r.Errorf("got %d lines, want %d", total, threads*lines)
+		}
+	})
+}
+
+func TestPrintfReportsACallThatIsTooLong(t *testing.T) {
+	onEveryDevice(t, func(r rig) {
+		ctx, stdout, stderr := r.Context(), capture(r.T, &os.Stdout), capture(r.T, &os.Stderr)
+		p := must(LoadPrint(ctx, r.device))
+		long := strings.Repeat("x", 28000)
+		r.finish(p.Say(ctx, r.queue, doorbell.Cover(2, 2), cString(r, long+long)))
+		r.finish(p.Say(ctx, r.queue, one, cString(r, long)))
+		r.equal(stdout(), "constructed\n"+long+"\n")
+		if report := stderr(); !strings.HasPrefix(report, "doorbell: printf: dropped ") {
+			r.Errorf("the report is %q", report)
+		}
+	})
+}
+
+func TestPrintfOfARunningKernel(t *testing.T) {
+	onEveryDevice(t, func(r rig) {
+		ctx, stdout := r.Context(), capture(r.T, &os.Stdout)
+		p, gate := must(LoadPrint(ctx, r.device)), must(r.device.NewSignal(0))
+		err := p.Wait(ctx, r.queue, one, gate.Buffer())
+		text := ""
+		for deadline := time.Now().Add(20 * time.Second); err == nil && time.Now().Before(deadline); {
+			if text += stdout(); strings.HasSuffix(text, "waiting\n") {
+				break
+			}
+			time.Sleep(time.Millisecond)
+		}
+		gate.Store(1)
+		r.finish(err)
+		r.equal(text, "constructed\nwaiting\n")
+	})
+}
+
+// A fault on hardware poisons the process, so each device gets one of its own.
+func TestAssert(t *testing.T) {
+	const variable = "GENTEST_ASSERT"
+	if name := os.Getenv(variable); name != "" {
+		device := must(doorbell.Open(name))
+		defer device.Close()
+		r, ctx := rig{t, device, must(device.NewQueue())}, t.Context()
+		p := must(LoadPrint(ctx, device))
+		r.finish(p.Check(ctx, r.queue, doorbell.Cover(64, 64), 64))
+		err := errors.Join(p.Check(ctx, r.queue, doorbell.Cover(64, 64), 37), r.queue.Sync(ctx))
+		fmt.Fprintln(os.Stderr, "fault:", errors.Is(err, doorbell.ErrFault))
+		return
+	}
+	for _, info := range must(devices.All()) {
+		t.Run(info.Name, func(t *testing.T) {
+			child := testenv.Self(t, "-test.run=^TestAssert$", "-test.timeout=1m")
+			child.Env = append(os.Environ(), variable+"="+info.Name)
+			var stderr strings.Builder
+			child.Stderr = &stderr
+			err := child.Run()
+			const want = "print.cu:31: check: block: [0,0,0], thread: [37,0,0] Assertion `threadIdx.x != n` failed.\n" +
+				"fault: true\n"
+			if err != nil || !strings.HasSuffix(stderr.String(), want) {
+				t.Errorf("got %v and %q, want %q", err, stderr.String(), want)
+			}
+		})
+	}
+}
+
+func TestThroughTheROCrInterface(t *testing.T) {
+	if log := testenv.UnderExec(t, "-test.run=/^amdgpu:0$"); !strings.Contains(log, "PASS: TestAssert/amdgpu") {
+		t.Errorf("the tests did not find the library:\n%s", log)
+	}
+}
+
+// The host hands the ring's slots from one wave to another, in an order that the race detector cannot see.
+func TestPrintfThatReusesTheRingIsNoRace(t *testing.T) {
+	t.Setenv("DOORBELL_DEVICE", "soft")
+	capture(t, &os.Stdout)
+	device := doorbelltest.Open(t)
+	if device.Info().Engine == "interp" {
+		t.Skip("too slow for the interpreter")
+	}
+	// Groups that have ended leave their slots to later ones.
+	r := rig{t, device, must(device.NewQueue())}
+	defer r.queue.Close()
+	r.finish(must(LoadPrint(t.Context(), device)).Say(t.Context(), r.queue, doorbell.Cover(1<<18, 256), nil))
+}

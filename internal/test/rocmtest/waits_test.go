@@ -1,0 +1,55 @@
+//go:build linux && amd64
+
+package rocmtest
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/doorbell/doorbell/internal/emu/waits/waitstest"
+	"github.com/doorbell/doorbell/internal/image"
+)
+
+func TestLibraryMissesNoWait(t *testing.T) {
+	if toolchainOf(t, *target).clang22 {
+		t.Skip("Debian's libraries have no code for " + *target)
+	}
+	t.Parallel()
+	file, err := os.Open(need(t, *library))
+	must(t, err)
+	defer file.Close()
+	info, err := file.Stat()
+	must(t, err)
+	var result waitstest.Result
+	for part := range image.Scan(file, info.Size()) {
+		if part.Target.Processor == processorOf(*target) {
+			entry, err := part.Read()
+			must(t, err)
+			module, err := entry.Parse()
+			must(t, err)
+			must(t, result.Add(module))
+		}
+	}
+	if t.Log(result); result.Instructions == 0 || len(result.Suspects) > 0 {
+		t.Error(strings.Join(result.Suspects[:min(len(result.Suspects), 20)], "\n"))
+	}
+}
+
+func TestMissingWaitsInHIP(t *testing.T) {
+	onEachRuntime(t, func(t *testing.T, runtime hipRuntime) {
+		program := hipProgram{name: "waits", flags: []string{"-g"}}.build(t, runtime)
+		env := []string{"DOORBELL_CHECK=missing-wait"}
+		for name, want := range map[string]string{
+			"global": `waits.hip:10 .*\n.*waits.hip:12 .*\n.*s_waitcnt vmcnt\(0\)`,
+			"shared": `waits.hip:21 .*\n.*waits.hip:23 .*\n.*s_waitcnt lgkmcnt\(0\)`,
+		} {
+			o := job{program: program, args: []string{name}, env: env}.run(t)
+			if !regexp.MustCompile(reportPrefix + `missing-wait: .*\n.*` + want).MatchString(o.stderr) {
+				t.Errorf("%s: %v", name, o)
+			}
+			job{program: program, args: []string{name, "fixed"}, env: env}.pass(t)
+		}
+	})
+}

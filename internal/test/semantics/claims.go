@@ -1,0 +1,44 @@
+package semantics
+
+import (
+	"regexp"
+
+	"github.com/doorbell/doorbell/internal/emu/isa"
+)
+
+var approximated = regexp.MustCompile(`^v_(rcp|rsq|sqrt|exp|log|sin|cos)_`)
+
+// Bound returns by how many units in the last place an operation may miss the correctly rounded result.
+func Bound(op isa.Op) int {
+	if approximated.MatchString(op.String()) {
+		return 1
+	}
+	return 0
+}
+
+// kinds say why an operation is unsupported. The first match counts.
+var kinds = []struct {
+	name    string
+	pattern *regexp.Regexp
+}{
+	{"matrix", regexp.MustCompile(`^v_(mfma|wmma)_`)},
+	{"sparse matrix", regexp.MustCompile(`^v_smfmac_`)},
+	{"8-bit float", regexp.MustCompile(`_(fp|bf)8`)},
+	{"ray tracing", regexp.MustCompile(`_bvh`)},
+	{"image", regexp.MustCompile(`^image_`)},
+	{"graphics", regexp.MustCompile(`^(exp$|lds_|v_interp_|v_screen_|s_setkill)|_ordered_|_gs_reg_`)},
+	{"trap handler", regexp.MustCompile(`^s_(rfe_|sendmsghalt|endpgm_saved)`)},
+	{"old control flow", regexp.MustCompile(`^s_(cbranch_(._fork|join)|setvskip)`)},
+	{"scalar scratch", regexp.MustCompile(`^s_scratch_`)},
+	{"padding", regexp.MustCompile(`^s_code_end`)},
+}
+
+// Kind returns the kind of an unsupported operation, or "".
+func Kind(op isa.Op) string {
+	for _, kind := range kinds {
+		if kind.pattern.MatchString(op.String()) {
+			return kind.name
+		}
+	}
+	return ""
+}

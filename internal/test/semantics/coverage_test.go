@@ -1,0 +1,152 @@
+package semantics
+
+import (
+	"cmp"
+	"encoding/binary"
+	"regexp"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/isa"
+	"github.com/doorbell/doorbell/internal/emu/lift"
+)
+
+// coverage is the instructions that are tested. One counts when waves have executed it within a case, and the case
+// fails once it is overwritten with s_nop. If the case says that it has no effect, executing it is enough.
+type coverage struct {
+	mu     sync.Mutex
+	tested map[coverageKey]bool
+	runs   int // of one suite on one target, with one size of wave
+}
+
+type coverageKey struct {
+	on *target
+	op isa.Op
+}
+
+func newCoverage() *coverage { return &coverage{tested: map[coverageKey]bool{}} }
+
+func (c *coverage) has(on *target, op isa.Op) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.tested[coverageKey{on, op}]
+}
+
+func (c *coverage) mark(on *target, op isa.Op) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.tested[coverageKey{on, op}] = true
+}
+
+func (c *coverage) finished() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.runs++
+}
+
+// add counts the instructions of trials that have passed.
+func (c *coverage) add(t *testing.T, on *target, object []byte, trials []trial) {
+	if testing.Short() || t.Failed() || on.only != nil {
+		return
+	}
+	m := newMachine(t, cpu.Config{Target: on.id, Engine: "interp", Tally: true}, object)
+	memory := m.allocate(recordBytes)
+	// The shortest go first, so that an instruction is seldom taken out of a loop.
+	slices.SortStableFunc(trials, func(a, b trial) int { return cmp.Compare(len(a.text), len(b.text)) })
+	for _, next := range trials {
+		for i, in := range m.snippet(&next) {
+			if c.has(on, in.op) || !lift.Supports(in.op) {
+				continue
+			}
+			if !slices.Contains(m.gpu.Executed(), in.op) {
+				if err := next.run(m, memory); err != nil {
+					t.Errorf("%s, with a tally: %v", next.spelled, err)
+				}
+			}
+			if slices.Contains(m.gpu.Executed(), in.op) && (next.idle && i == 0 || m.failsWithout(in.code, &next, memory)) {
+				c.mark(on, in.op)
+			}
+		}
+	}
+}
+
+type loadedInstruction struct {
+	op   isa.Op
+	code []byte
+}
+
+const (
+	nop         = 0xbf800000
+	snippetMark = nop | 13
+)
+
+// snippet returns the instructions of a trial, without those of the kernel around it.
+func (m *machine) snippet(c *trial) (all []loadedInstruction) {
+	k := m.kernel(c.kernel)
+	code := m.code[k.DescriptorAddr+uint64(k.Descriptor.EntryOffset):]
+	decoder := isa.Decoder{Family: isa.FamilyOf(m.module.Target.Processor), Wave64: c.lanes == 64}
+	for marks := 0; marks < 2; {
+		var in isa.Inst
+		if err := decoder.Decode(&in, code); err != nil {
+			m.tb.Fatalf("%s: %v", c.spelled, err)
+		}
+		if binary.LittleEndian.Uint32(code) == snippetMark {
+			marks++
+		} else if marks == 1 {
+			all = append(all, loadedInstruction{in.Op, code[:in.Size]})
+			if in.Format == isa.VOPD {
+				all = append(all, loadedInstruction{in.Second().Op, code[:in.Size]})
+			}
+		}
+		code = code[in.Size:]
+	}
+	return all
+}
+
+var jump = regexp.MustCompile(`branch|pc_b64|loop`)
+
+func (m *machine) failsWithout(code []byte, c *trial, memory []byte) bool {
+	original, patience := slices.Clone(code), m.patience
+	defer func() {
+		copy(code, original)
+		m.patience = patience
+		m.reload()
+	}()
+	for word := range slices.Chunk(code, 4) {
+		binary.LittleEndian.PutUint32(word, nop)
+	}
+	if jump.MatchString(c.text) { // it may now never end
+		m.patience = 300 * time.Millisecond
+	}
+	m.reload()
+	return c.run(m, memory) != nil
+}
+
+// check holds the tests to what the manual says: that they leave out no supported instruction.
+func (c *coverage) check(t *testing.T) {
+	runs := 0
+	for _, on := range targets {
+		runs += len(suites) * len(on.waveSizes)
+	}
+	if testing.Short() || c.runs < runs {
+		t.Skip("not every case has run")
+	}
+	for _, on := range plainTargets {
+		supported, tested := 0, 0
+		for _, op := range on.family().Ops() {
+			if !lift.Supports(op) {
+				continue
+			}
+			supported++
+			if c.has(on, op) {
+				tested++
+			} else {
+				t.Errorf("%s: no case depends on %s", on.id, on.family().Mnemonic(op))
+			}
+		}
+		t.Logf("%s: %d of %d supported instructions are tested", on.id, tested, supported)
+	}
+}

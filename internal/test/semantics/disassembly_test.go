@@ -1,0 +1,78 @@
+package semantics
+
+import (
+	"encoding/binary"
+	"io/fs"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/doorbell/doorbell/internal/emu/isa"
+	"github.com/doorbell/doorbell/internal/emu/lift"
+	"github.com/doorbell/doorbell/internal/image"
+)
+
+// checkDisassembly holds the decoder to llvm-objdump on every instruction of a code object.
+func checkDisassembly(t *testing.T, object []byte) {
+	t.Helper()
+	module, err := image.Parse(object)
+	if err != nil {
+		t.Fatal(err)
+	}
+	processor := module.Target.Processor
+	decoder, feature := isa.Decoder{Family: isa.FamilyOf(processor)}, "--mattr=+wavefrontsize32"
+	if len(module.Kernels) > 0 && module.Kernels[0].Descriptor.WaveSize() == 64 {
+		decoder.Wave64, feature = true, "--mattr=+wavefrontsize64"
+	}
+	seen := map[string]bool{}
+	for line := range strings.Lines(string(tool(t, object, "llvm-objdump-22", "--disassemble", feature, "-"))) {
+		// An instruction is followed by "// ADDRESS: WORD WORD", and a branch then by its target.
+		want, comment, found := strings.Cut(line, "//")
+		if want = strings.TrimSpace(want); !found || seen[want] {
+			continue
+		}
+		seen[want] = true
+		var code []byte
+		for _, field := range strings.Fields(comment)[1:] {
+			if word, err := strconv.ParseUint(field, 16, 32); err == nil {
+				code = binary.LittleEndian.AppendUint32(code, uint32(word))
+			}
+		}
+		var in isa.Inst
+		err := decoder.Decode(&in, code)
+		got := in.String()
+		if !lift.Supports(in.Op) || in.Op == isa.SVersion || in.Op == isa.SAtcProbe || in.Op == isa.SAtcProbeBuffer {
+			got, want = mnemonic.FindString(got), mnemonic.FindString(want) // their operands do not matter
+		}
+		if err != nil || got != want || int(in.Size) != len(code) {
+			t.Errorf("% x: error %v, %d bytes\n got %s\nwant %s", code, err, in.Size, got, want)
+		}
+	}
+	if len(seen) == 0 {
+		t.Error("no instructions were compared")
+	}
+}
+
+func TestCommittedImagesDisassembleAsInLLVM(t *testing.T) {
+	t.Parallel()
+	const root = "../../.."
+	objects := 0
+	err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+		if extension := filepath.Ext(path); err != nil || extension != ".co" && extension != ".bundle" {
+			return err
+		}
+		entries, _, err := image.Entries(readFile(t, path))
+		for _, entry := range entries {
+			if entry.Format != image.CodeObject || isa.FamilyOf(entry.Target.Processor) == nil {
+				continue
+			}
+			objects++
+			t.Run(filepath.Base(path)+"-"+entry.Target.Processor, func(t *testing.T) { checkDisassembly(t, entry.Data) })
+		}
+		return err
+	})
+	if err != nil || objects == 0 {
+		t.Errorf("found %d code objects; error %v", objects, err)
+	}
+}

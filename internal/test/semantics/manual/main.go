@@ -1,0 +1,140 @@
+// Manual writes the page that lists every instruction of every target, to the path that it is given.
+package main
+
+import (
+	"bytes"
+	_ "embed"
+	"fmt"
+	"log"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"text/template"
+
+	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/isa"
+	"github.com/doorbell/doorbell/internal/emu/lift"
+	"github.com/doorbell/doorbell/internal/test/semantics"
+)
+
+//go:embed page.md.tmpl
+var layout string
+
+type page struct {
+	Targets  []totals
+	Sections []*section
+}
+
+type totals struct {
+	Name                            string
+	Exact, Approximate, Unsupported int
+}
+
+func (t totals) Supported() int { return t.Exact + t.Approximate }
+
+type section struct {
+	Title   string
+	pattern *regexp.Regexp
+	Rows    []*row
+}
+
+// A row is instructions of one stem that fare alike on each target.
+type row struct {
+	stem   string
+	Names  []string
+	States []string
+}
+
+var stem = regexp.MustCompile(`^[a-z]+_((buffer_atomic|atomic|buffer|cmpx?|cvt|pk)_)?[a-z]*`)
+
+func newSections() (sections []*section) {
+	for _, s := range [][2]string{
+		{"Scalar memory", `^s_(load|store|buffer|scratch|atomic|dcache|atc|gl1)`},
+		{"Scalar arithmetic and control", `^s_`},
+		{"Vector comparisons", `^v_cmp`},
+		{"Vector arithmetic", `^v_`},
+		{"Shared memory", `^ds_`},
+		{"Global, flat and scratch memory", `^(global|flat|scratch)_`},
+		{"Buffers", `^t?buffer_`},
+		{"Images and graphics", ``},
+	} {
+		sections = append(sections, &section{Title: s[0], pattern: regexp.MustCompile(s[1])})
+	}
+	return sections
+}
+
+func main() {
+	if len(os.Args) != 2 {
+		log.Fatal("usage: manual FILE")
+	}
+	text, err := render()
+	if err == nil {
+		err = os.WriteFile(os.Args[1], text, 0o644) //nolint:gosec // the manual is for all to read
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func render() ([]byte, error) {
+	p := page{Sections: newSections()}
+	for _, name := range cpu.Targets() {
+		p.Targets = append(p.Targets, totals{Name: name})
+	}
+	has := make([][]isa.Op, len(p.Targets))
+	for i, t := range p.Targets {
+		has[i] = isa.FamilyOf(t.Name).Ops()
+	}
+	for op := range isa.OpCount {
+		var names []string
+		states := make([]string, len(p.Targets))
+		for i := range p.Targets {
+			t := &p.Targets[i]
+			if !slices.Contains(has[i], op) {
+				continue
+			}
+			if states[i] = t.count(op); states[i] == "" {
+				return nil, fmt.Errorf("%s is unsupported, but of no known kind", op)
+			}
+			if name := "`" + isa.FamilyOf(t.Name).Mnemonic(op) + "`"; !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+		if names != nil {
+			p.add(op, strings.Join(names, " = "), states)
+		}
+	}
+	var text bytes.Buffer
+	err := template.Must(template.New("").Funcs(template.FuncMap{"join": strings.Join}).Parse(layout)).Execute(&text, p)
+	return text.Bytes(), err
+}
+
+// count returns what the table says of an operation.
+func (t *totals) count(op isa.Op) string {
+	if !lift.Supports(op) {
+		t.Unsupported++
+		if kind := semantics.Kind(op); kind != "" {
+			return "**no**: " + kind
+		}
+		return ""
+	}
+	if bound := semantics.Bound(op); bound > 0 {
+		t.Approximate++
+		return fmt.Sprintf("≤ %d ulp", bound)
+	}
+	t.Exact++
+	return "exact"
+}
+
+func (p *page) add(op isa.Op, name string, states []string) {
+	s := p.Sections[slices.IndexFunc(p.Sections, func(s *section) bool { return s.pattern.MatchString(op.String()) })]
+	r := &row{stem: stem.FindString(op.String()), States: states}
+	alike := func(other *row) bool { return other.stem == r.stem && slices.Equal(other.States, states) }
+	if i := slices.IndexFunc(s.Rows, alike); i >= 0 {
+		r = s.Rows[i]
+	} else {
+		s.Rows = append(s.Rows, r)
+	}
+	r.Names = append(r.Names, name)
+}
