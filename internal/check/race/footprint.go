@@ -26,7 +26,7 @@ func useOf(op ir.Op, a *ir.Access) use {
 		return polls
 	case op == ir.Load:
 		return reads
-	case op == ir.Atomic || a.Coherent:
+	case op == ir.Atomic || a.Coherent():
 		return updates
 	}
 	return writes

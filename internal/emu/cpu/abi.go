@@ -4,6 +4,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/lift"
+	"github.com/doorbell/doorbell/internal/emu/regfile"
 	"github.com/doorbell/doorbell/internal/image"
 )
 
@@ -57,7 +58,7 @@ const preloadPrologue = 256
 
 func (key programKey) preloadedWords() uint32 { return field(uint32(key.preload), 0, 7) }
 
-func (key programKey) preloaded(b *ir.Builder) (words []*ir.Value) {
+func (key programKey) preloaded(b *regfile.Builder) (words []*ir.Value) {
 	const mostUserScalars = 32
 	b.At(key.pc)
 	for i := range min(key.preloadedWords(), mostUserScalars) {
@@ -76,10 +77,10 @@ func (key programKey) jumped(w *wave.Wave) programKey {
 	}
 }
 
-type initialValue func(b *ir.Builder) []*ir.Value
+type initialValue func(b *regfile.Builder) []*ir.Value
 
 func param(p ir.Parameter) initialValue {
-	return func(b *ir.Builder) []*ir.Value {
+	return func(b *regfile.Builder) []*ir.Value {
 		v := b.Param(p)
 		if v.Type == ir.I32 {
 			return []*ir.Value{v}
@@ -90,10 +91,10 @@ func param(p ir.Parameter) initialValue {
 
 // Each wave has scratch memory of its own, so all see it at the same address.
 func zeros(count int) initialValue {
-	return func(b *ir.Builder) []*ir.Value { return []*ir.Value{b.I32(0), b.I32(0)}[:count] }
+	return func(b *regfile.Builder) []*ir.Value { return []*ir.Value{b.I32(0), b.I32(0)}[:count] }
 }
 
-func scratchDescriptor(b *ir.Builder) (words []*ir.Value) {
+func scratchDescriptor(b *regfile.Builder) (words []*ir.Value) {
 	for _, word := range lift.ScratchDescriptor(b.Func().Lanes) {
 		words = append(words, b.I32(word))
 	}
@@ -101,7 +102,7 @@ func scratchDescriptor(b *ir.Builder) (words []*ir.Value) {
 }
 
 // groupInfo packs whether the wave is the first, its index, and how many the group has.
-func groupInfo(b *ir.Builder) []*ir.Value {
+func groupInfo(b *regfile.Builder) []*ir.Value {
 	index := b.Param(ir.WaveIndex)
 	first := b.Imm(ir.Shl, b.Bit(b.Imm(ir.Eq, index, 0)), 31)
 	return []*ir.Value{b.Op(ir.Or, b.Op(ir.Or, first, b.Imm(ir.Shl, index, 20)), b.Param(ir.WaveCount))}
@@ -122,7 +123,7 @@ var systemScalars = [...]struct {
 	{0, zeros(1) /* the wave's scratch offset */},
 }
 
-func (key programKey) setRegisters(b *ir.Builder, p *processor) {
+func (key programKey) setRegisters(b *regfile.Builder, p *processor) {
 	next := 0
 	set := func(value initialValue) {
 		for _, word := range value(b) {

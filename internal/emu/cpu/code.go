@@ -31,6 +31,7 @@ type compiled struct {
 	program       wave.Program
 	footprint     wave.Footprint
 	usesRegisters bool
+	usesDataShare bool
 	polls         bool // see ir.Func.Polls
 }
 

@@ -11,6 +11,8 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/lift"
 	"github.com/doorbell/doorbell/internal/emu/mem"
+	"github.com/doorbell/doorbell/internal/emu/opt"
+	"github.com/doorbell/doorbell/internal/emu/regfile"
 	"github.com/doorbell/doorbell/internal/emu/waits"
 	"github.com/doorbell/doorbell/internal/image"
 )
@@ -46,6 +48,7 @@ func (c *Code) compile(ctx context.Context, p *compiled, key programKey, kernel 
 			return fmt.Errorf("%w: compiled code may take %d bytes; unload some", ErrOutOfMemory, room.Size())
 		}
 		p.program, p.footprint, p.usesRegisters, p.polls = program, footprint, f.UsesRegisters(), f.Polls()
+		p.usesDataShare = f.UsesParam(ir.DataShareAddress)
 		return nil
 	}
 	return fmt.Errorf("the code at %#x: %w", key.pc, errTooHard)
@@ -70,9 +73,7 @@ func (c *Code) compileRegion(
 		c.keepSteps(source.Waits)
 	}
 	f = b.Finish()
-	if ir.Optimize(f); source.Marks {
-		f.Watch(c.gpu.watch[0], c.gpu.watch[1])
-	}
+	opt.Optimize(f, opt.Options{WatchGlobal: c.gpu.watch[0], WatchShared: c.gpu.watch[1], Verify: c.gpu.debug.verify})
 	program, err = c.gpu.debug.compile(c.gpu.engine, f, fmt.Sprintf("%s.%x", kernel, key.pc-c.base))
 	if err == nil && program.Footprint().Wave > maxFrame {
 		program.Release()
@@ -86,8 +87,7 @@ func (c *Code) source(key programKey, instructions int) lift.Program {
 	source := lift.Program{
 		Family: g.processor.family, Base: c.base, Code: mem.Bytes(c.base, c.size),
 		Vectors: int(key.vectors), Instructions: instructions,
-		DataShare: func() uint64 { return g.dataShare.address(g.memory) },
-		ECC:       g.target.SRAMECC == image.On, RealTimeShift: g.processor.realTimeShift,
+		ECC: g.target.SRAMECC == image.On, RealTimeShift: g.processor.realTimeShift,
 		Marks: g.watch != [2]ir.Watch{},
 	}
 	if g.tally != nil {
@@ -100,8 +100,8 @@ func (c *Code) source(key programKey, instructions int) lift.Program {
 	return source
 }
 
-func (c *Code) lift(ctx context.Context, source lift.Program, key programKey) *ir.Builder {
-	b := ir.NewBuilder(int(key.lanes), key.fresh)
+func (c *Code) lift(ctx context.Context, source lift.Program, key programKey) *regfile.Builder {
+	b := regfile.NewBuilder(int(key.lanes), key.fresh)
 	b.Func().Supervise = func(effort int64) {
 		switch {
 		case ctx.Err() != nil:

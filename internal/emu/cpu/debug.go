@@ -22,6 +22,7 @@ type debugOptions struct {
 	kernels string // dump those whose symbols contain it
 	perfMap bool
 	exits   bool
+	verify  bool // check the IR after every pass
 	out     io.Writer
 }
 
@@ -36,8 +37,10 @@ func parseDebug(setting string, out io.Writer) (debugOptions, error) {
 			o.perfMap = true
 		case "exits":
 			o.exits = true
+		case "verify":
+			o.verify = true
 		default:
-			return o, fmt.Errorf("%w: %s has %q; it takes dump[=KERNEL], perfmap and exits",
+			return o, fmt.Errorf("%w: %s has %q; it takes dump[=KERNEL], perfmap, exits and verify",
 				ErrUnsupported, debugVariable, option)
 		}
 	}

@@ -23,7 +23,7 @@ func TestDumpAndExits(t *testing.T) {
 			pattern string
 			present bool
 		}{
-			"dump":       {`(?s)^doorbell: dump: mixed\..*= load\.shared\.4 `, true},
+			"dump":       {`(?s)^doorbell: dump: mixed\..*= load shared size=4 `, true},
 			"dump=mix":   {`\tvfmadd\d+ps [yz]mm`, generates},
 			"dump=other": {`.`, false},
 			"exits":      {`^doorbell: exits: mixed: \d+ global load, \d+ global store\n$`, generates},

@@ -13,6 +13,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/mem"
+	"github.com/doorbell/doorbell/internal/emu/opt"
 )
 
 var (
@@ -63,7 +64,7 @@ func runRandom(t *testing.T, engine wave.Engine, seed uint64, optimize bool, mem
 
 	f := newRandomProgram(seed, g.Lanes, int(w.rowLanes()), shape[0]%8 == 0)
 	if optimize {
-		ir.Optimize(f)
+		opt.Optimize(f, opt.Options{Verify: true})
 	}
 	program, err := engine.Compile(f, nil)
 	if err != nil {

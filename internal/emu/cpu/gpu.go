@@ -20,6 +20,7 @@ type Config struct {
 	Memory    *mem.Table // everything that kernels may touch
 	Engine    string     // "" is the fastest that this CPU can run
 	Interrupt func()     // called for s_sendmsg; it must not block or remove memory from the table
+	Verify    bool       // check the IR after every pass
 	Tally     bool       // note which operations are executed; see [GPU.Executed]
 
 	// StrayLoads lets a kernel go on after a load outside its memory, if a card would: anywhere in shared memory, near
@@ -89,6 +90,7 @@ func New(config Config) (*GPU, error) {
 	if err != nil {
 		return nil, err
 	}
+	debug.verify = debug.verify || config.Verify
 	if config.Interrupt == nil {
 		config.Interrupt = func() {}
 	}

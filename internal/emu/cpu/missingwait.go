@@ -30,7 +30,7 @@ func (w *worker) stepAt(pc uint64) *waits.Step {
 	return nil
 }
 
-// show serves ir.Show. What is not a known step, such as the start of a program, clears the wave's scoreboard.
+// show serves ir.Observe. What is not a known step, such as the start of a program, clears the wave's scoreboard.
 func (w *worker) show(pc, exec uint64) {
 	g, r := w.group, w.run
 	for len(w.scoreboards) < len(g.Waves) {

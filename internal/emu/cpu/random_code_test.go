@@ -9,9 +9,10 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/cpu/interp"
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
-	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/lift"
+	"github.com/doorbell/doorbell/internal/emu/opt"
+	"github.com/doorbell/doorbell/internal/emu/regfile"
 )
 
 // Random words become arithmetic instructions on few registers once these bits are set, and those cleared.
@@ -77,7 +78,7 @@ func runSequence(
 	jumpAway := 0xbe800000 | setPC[family]<<8 | uint32(jumpRegister)
 	rng := rand.New(rand.NewPCG(seed, 3))
 	w := &wave.Wave{Registers: new(wave.Registers)}
-	for i := range ir.Condition {
+	for i := range regfile.Condition {
 		w.Registers.Scalar[i] = edgeWord(rng)
 	}
 	w.Registers.Scalar[lift.ExecLo] |= pick(rng, 0, rng.Uint32(), ^uint32(0))
@@ -88,12 +89,14 @@ func runSequence(
 	for _, in := range all {
 		code = append(code, in.code...)
 	}
-	b := ir.NewBuilder(lanes, false)
+	b := regfile.NewBuilder(lanes, false)
 	source := lift.Program{Family: family, Code: binary.LittleEndian.AppendUint32(code, jumpAway), Vectors: vectors}
 	lift.Region(b, source, lift.Entry{Mode: pick[uint32](rng, 0x3f0, 0x3f0, 0x3c0, 0x300, rng.Uint32N(0x400))})
 	f := b.Finish()
 	if optimize {
-		ir.Optimize(f)
+		opt.Optimize(f, opt.Options{Verify: true})
+	} else {
+		opt.Expand(f)
 	}
 	program, err := engine.Compile(f, nil)
 	if err != nil {

@@ -2,10 +2,10 @@ package cpu
 
 import (
 	"math"
-	"math/bits"
 	"math/rand/v2"
 
 	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/regfile"
 )
 
 // The memory of a random program.
@@ -21,7 +21,7 @@ const (
 // randomProgram writes IR in the manner of machine code: registers, an EXEC mask in a scalar, and masked writes.
 // All that it computes is defined, so every engine must leave the same bytes behind.
 type randomProgram struct {
-	*ir.Builder
+	*regfile.Builder
 	rng     *rand.Rand
 	spare   int // the next scalar that is free for a saved mask or a counter
 	vectors int // how many are in use, which sets the register pressure
@@ -33,7 +33,7 @@ const (
 )
 
 func newRandomProgram(seed uint64, lanes, rowLanes int, full bool) *ir.Func {
-	p := &randomProgram{Builder: ir.NewBuilder(lanes, true), rng: rand.New(rand.NewPCG(seed, 1)), spare: randomReserved}
+	p := &randomProgram{Builder: regfile.NewBuilder(lanes, true), rng: rand.New(rand.NewPCG(seed, 1)), spare: randomReserved}
 	p.Func().RowLanes = rowLanes
 	p.vectors = 3 + p.rng.IntN(randomVectors-2)
 	p.setExec(p.Bool(true))
@@ -133,10 +133,6 @@ func (p *randomProgram) leaf(t ir.Type, uniform bool) *ir.Value {
 	return p.Get(ir.Vector(p.rng.IntN(p.vectors)))
 }
 
-var randomFunc = &ir.LaneFunc{Name: "mix", Result: ir.I64, Apply: func(a, b, _ uint64) uint64 {
-	return bits.RotateLeft64(a, 13) ^ b
-}}
-
 // float hides which NaN an operation gives.
 func (p *randomProgram) float(v *ir.Value) *ir.Value {
 	return p.Op(ir.Select, p.FCmp(ir.Unordered, v, v), p.Const(v.Type, v.Type.Ones()), v)
@@ -180,7 +176,7 @@ func (p *randomProgram) wideValue(of func(ir.Type) *ir.Value) *ir.Value {
 		hi, _ := p.AddCarry(of(ir.I32), of(ir.I32), carry)
 		return p.Op(ir.Pack, lo, hi)
 	case 2:
-		return p.Call(randomFunc, of(ir.I64), of(ir.I32))
+		return p.Call(ir.TwoOverPiSegment, ir.Mode{}, of(ir.I64), of(ir.I32))
 	}
 	extend := pick(p.rng, ir.ZExt, ir.SExt)
 	return p.Op(ir.Mul, p.Op(extend, of(ir.I32)), p.Op(extend, of(ir.I32)))
@@ -285,7 +281,7 @@ func (p *randomProgram) access() {
 	size := pick(p.rng, 1, 2, 4, 4, 4, 8, 12, 16)
 	switch p.rng.IntN(5) {
 	case 0, 1:
-		p.Coherent = p.rng.IntN(4) == 0
+		p.Scope = pick(p.rng, ir.WaveScope, ir.WaveScope, ir.WaveScope, ir.SystemScope)
 		words := p.Load(space, size, p.address(space, size, false), p.exec())
 		if len(words) > 1 && p.rng.IntN(2) == 0 {
 			p.write(p.Imm(ir.Add, p.Op(ir.Pack, words[0], words[1]), 1))
@@ -306,11 +302,9 @@ func (p *randomProgram) access() {
 
 func (p *randomProgram) atomic(space ir.Space) {
 	t := pick(p.rng, ir.I32, ir.I64)
-	op, address := ir.AtomicOp(1+p.rng.IntN(int(ir.AtomicFunc))), p.address(space, t.Bits()/8, true)
+	op, address := ir.AtomicOp(1+p.rng.IntN(int(ir.AtomicInc))), p.address(space, t.Bits()/8, true)
 	var old *ir.Value
 	switch op {
-	case ir.AtomicFunc:
-		old = p.AtomicFunc(space, randomFunc, address, p.exec(), p.leaf(t, false))
 	case ir.AtomicCompareSwap:
 		old = p.Atomic(space, op, address, p.exec(), p.leaf(t, false), pick(p.rng, p.leaf(t, false), p.Const(t, 0)))
 	case ir.AtomicFAdd: // With an operand that is no NaN, the result is defined.
@@ -333,7 +327,11 @@ func (p *randomProgram) statements(depth, count int) {
 		case n == 13:
 			p.setMask(p.rng.IntN(randomScalars-1), p.Op(ir.Ballot, p.Op(ir.And, p.condition(false, 1), p.exec())))
 		case n == 14:
-			p.Do(pick(p.rng, ir.Barrier, ir.Barrier, ir.Fence))
+			if p.rng.IntN(3) == 0 {
+				p.Fence(ir.Order(p.rng.IntN(8)), ir.SystemScope)
+			} else {
+				p.Do(ir.Barrier)
+			}
 		case n < 20 || depth == 0:
 			p.access()
 		default:

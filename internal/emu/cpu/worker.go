@@ -291,9 +291,16 @@ func (w *worker) enterKernel() error {
 		if p.usesRegisters && current.Registers == nil {
 			current.Registers = new(wave.Registers)
 		}
-		w.executor.Enter(current, p.program)
+		w.enter(current, p)
 	}
 	return nil
+}
+
+func (w *worker) enter(current *wave.Wave, p loadedProgram) {
+	if current.Code = p.code.base; p.usesDataShare {
+		w.group.Params[ir.DataShareAddress] = w.gpu.dataShare.address(w.gpu.memory)
+	}
+	w.executor.Enter(current, p.program)
 }
 
 // program finds or compiles a program. Compiling can take long, so it is done outside the time slice.
@@ -355,7 +362,7 @@ func (w *worker) finishGroups() error {
 			if err != nil {
 				return err
 			}
-			w.executor.Enter(g.Current, p.program)
+			w.enter(g.Current, p)
 			w.entered, g.LastX = false, 0
 			g.Budget -= jumpCost
 		case wave.Paused:

@@ -8,31 +8,24 @@ import (
 // Builder appends operations to a Func, one block at a time. It folds constants and reuses equal values as it goes,
 // so callers need no special cases for constant operands. Operands of the wrong type are a bug, and panic.
 type Builder struct {
-	Coherent bool // for the accesses that follow
+	Scope Scope // for the accesses that follow
 
 	f     *Func
 	block *Block
 	pc    uint64
 	known valueSet
 	packs map[[2]*Value]*Value
-
-	registers
-	fresh bool // registers that nothing has set are undefined, not left by an earlier Func
 }
 
-// NewBuilder starts a Func for waves of that many lanes, in its entry block. In a fresh wave, registers are undefined
-// until set. Otherwise they hold what the previous Func left in them.
-func NewBuilder(lanes int, fresh bool) *Builder {
-	f := &Func{
-		Lanes:    lanes,
-		RowLanes: 1,
-		tables:   map[string]*Value{},
-		funcs:    map[*LaneFunc]uint64{},
-	}
-	b := &Builder{f: f, fresh: fresh}
+// NewBuilder starts a Func for waves of that many lanes, in its entry block.
+func NewBuilder(lanes int) *Builder {
+	b := Edit(&Func{Lanes: lanes, RowLanes: 1, tables: map[string]*Value{}})
 	b.Enter(b.NewBlock())
 	return b
 }
+
+// Edit returns a builder that adds to an existing Func.
+func Edit(f *Func) *Builder { return &Builder{f: f} }
 
 // Func returns the Func being built.
 func (b *Builder) Func() *Func { return b.f }
@@ -42,7 +35,8 @@ func (b *Builder) At(pc uint64) { b.pc = pc }
 
 // NewBlock returns an empty block. Blocks that are made earlier are laid out earlier, where the graph allows.
 func (b *Builder) NewBlock() *Block {
-	block := &Block{Index: len(b.f.Blocks)}
+	block := &Block{ID: b.f.numBlocks, Index: len(b.f.Blocks)}
+	b.f.numBlocks++
 	b.f.Blocks = append(b.f.Blocks, block)
 	return block
 }
@@ -107,7 +101,7 @@ func (b *Builder) Undef(t Type) *Value { return b.constant(Undef, t, 0) }
 func (b *Builder) constant(op Op, t Type, c uint64) *Value {
 	slot := b.f.constants.slot(&Value{Op: op, Type: t, Aux: c})
 	if *slot == nil {
-		*slot = b.f.newValue(op, t, c)
+		*slot = b.f.NewValue(op, t, c)
 		b.f.floating = append(b.f.floating, *slot)
 	}
 	return *slot
@@ -129,7 +123,7 @@ func (b *Builder) Table(t Type, element func(lane int) uint64) *Value {
 	}
 	v := b.f.tables[string(key)]
 	if v == nil {
-		v = b.f.newValue(Table, t, 0)
+		v = b.f.NewValue(Table, t, 0)
 		v.detail = slices.Clone(lanes)
 		b.f.tables[string(key)], b.f.floating = v, append(b.f.floating, v)
 	}
@@ -140,28 +134,23 @@ func (b *Builder) Table(t Type, element func(lane int) uint64) *Value {
 func (b *Builder) LaneID() *Value { return b.Table(I32, func(lane int) uint64 { return uint64(lane) }) }
 
 // Param returns an input of the wave.
-func (b *Builder) Param(p Parameter) *Value {
-	if p <= LaunchedLanes {
-		return b.emit(Param, I64, uint64(p))
-	}
-	return b.emit(Param, I32, uint64(p))
-}
+func (b *Builder) Param(p Parameter) *Value { return b.emit(Param, p.valueType(), uint64(p)) }
 
 // WorkItem returns each lane's position in its group along an axis, 0 to 2.
 func (b *Builder) WorkItem(axis int) *Value { return b.emit(WorkItem, I32, uint64(axis)) }
 
 // Clock reads a clock.
 func (b *Builder) Clock(kind ClockKind) *Value {
-	return b.place(b.f.newValue(Clock, I64, uint64(kind)))
+	return b.Append(b.f.NewValue(Clock, I64, uint64(kind)))
 }
 
-// Show emits the operation that shows an instruction.
-func (b *Builder) Show(pc uint64, exec *Value) { b.place(b.f.newValue(Show, Void, pc, exec)) }
+// Observe reports an instruction, and its EXEC mask, to the check for missing waits.
+func (b *Builder) Observe(pc uint64, exec *Value) { b.Append(b.f.NewValue(Observe, Void, pc, exec)) }
 
-// Do emits Barrier, Fence, Sleep or Interrupt.
+// Do emits Barrier, Sleep or Interrupt.
 func (b *Builder) Do(op Op) {
 	check(op >= Barrier, op)
-	b.place(b.f.newValue(op, Void, 0))
+	b.Append(b.f.NewValue(op, Void, 0))
 }
 
 // FCmp returns whether x stands to y in one of the relations.
@@ -170,57 +159,16 @@ func (b *Builder) FCmp(accepted Relation, x, y *Value) *Value {
 	return b.emit(FCmp, Bool, uint64(accepted), x, y)
 }
 
-// Call applies f to one, two or three operands, lane by lane. Declare each LaneFunc once, so that equal calls merge.
-func (b *Builder) Call(f *LaneFunc, args ...*Value) *Value {
-	check(len(args) >= 1 && len(args) <= 3, Call)
-	if _, ok := b.f.funcs[f]; !ok {
-		b.f.funcs[f] = uint64(len(b.f.funcs))
-	}
-	v := b.f.newValue(Call, f.Result, b.f.funcs[f], args...)
-	v.detail = f
-	return b.add(v)
+// Extract returns one result of a Tuple.
+func (b *Builder) Extract(tuple *Value, i int) *Value {
+	return b.emit(Extract, tuple.resultType(i), uint64(i), tuple)
 }
 
 // Op emits a pure operation that needs nothing but its operands.
 func (b *Builder) Op(op Op, args ...*Value) *Value {
-	t := ops[op].result
-	switch {
-	case op == Select:
-		t = args[1].Type
-	case op == Ballot:
-		t = b.f.MaskType()
-	case t == Void:
-		t = args[0].Type
-	}
-	check(b.wellTyped(op, args), op)
+	t, ok := b.f.typeOf(op, args)
+	check(ok, op)
 	return b.emit(op, t, 0, args...)
-}
-
-func (b *Builder) wellTyped(op Op, args []*Value) bool {
-	first := args[0].Type
-	are := func(types ...Type) bool {
-		return slices.EqualFunc(args, types, func(v *Value, t Type) bool { return v.Type == t })
-	}
-	switch op {
-	case Select:
-		return are(Bool, args[1].Type, args[1].Type)
-	case Shl, Shr, Sar, FScale:
-		return first >= I32 && are(first, I32)
-	case And, Or, Xor:
-		return are(first, first)
-	case Ballot, Any:
-		return are(Bool)
-	case Lanes:
-		return are(b.f.MaskType())
-	case ReadLane, Shuffle:
-		return are(I32, I32)
-	case WriteLane:
-		return are(I32, I32, I32)
-	case Send:
-		return are(I32, I32, Bool)
-	}
-	defined := first == I32 && ops[op].narrow != nil || first == I64 && ops[op].wide != nil
-	return defined && !slices.ContainsFunc(args, func(v *Value) bool { return v.Type != first })
 }
 
 func check(ok bool, op Op) {
@@ -254,38 +202,39 @@ func (b *Builder) Imm(op Op, x *Value, c uint64) *Value {
 }
 
 func (b *Builder) emit(op Op, t Type, aux uint64, args ...*Value) *Value {
-	v := b.f.newValue(op, t, aux, args...)
-	result := b.add(v)
+	v := b.f.NewValue(op, t, aux, args...)
+	result := b.Simplified(v)
 	if result != v { // Most are never placed.
 		b.f.unused = v
 	}
 	return result
 }
 
-// add returns a value equal to the pure operation v: a simpler one, an existing one, or v, appended to the block.
-func (b *Builder) add(v *Value) *Value {
-	b.f.Spend(visitEffort)
+// Simplified returns a value equal to the pure operation v: a simpler one, an existing one, or v, appended to the block.
+func (b *Builder) Simplified(v *Value) *Value {
+	b.f.Spend(VisitEffort)
 	for i := range v.Args {
-		v.arg(i)
+		v.Arg(i)
 	}
 	if simpler := b.simplify(v); simpler != nil {
 		return simpler
 	}
 	slot := b.known.slot(v)
-	if same := *slot; same != nil && same.forward == nil && same.Block.dominates(b.block) {
+	if same := *slot; same != nil && same.forward == nil && same.Block.Dominates(b.block) {
 		return same
 	}
 	*slot = v
-	return b.place(v)
+	return b.Append(v)
 }
 
-// forget drops what the builder knows of existing values, some of which may have been removed.
-func (b *Builder) forget() {
+// Forget drops what the builder knows of existing values, some of which may have been removed.
+func (b *Builder) Forget() {
 	b.known.reset()
 	clear(b.packs)
 }
 
-func (b *Builder) place(v *Value) *Value {
+// Append puts v at the end of the block, as it is.
+func (b *Builder) Append(v *Value) *Value {
 	v.Block = b.block
 	b.block.Values = append(b.block.Values, v)
 	return v

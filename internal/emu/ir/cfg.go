@@ -2,9 +2,9 @@ package ir
 
 import "slices"
 
-// order drops unreachable blocks, puts the rest in reverse postorder with each loop kept together, and finds their
+// SortBlocks drops unreachable blocks, puts the rest in reverse postorder with each loop kept together, and finds their
 // dominators.
-func (f *Func) order() {
+func (f *Func) SortBlocks() {
 	all := f.Blocks
 	rank := make(map[*Block]int, len(all))
 	for i, b := range all {
@@ -14,7 +14,7 @@ func (f *Func) order() {
 	for _, b := range all {
 		if b.Index >= len(f.Blocks) || f.Blocks[b.Index] != b {
 			for len(b.Succs) > 0 {
-				f.removeEdge(b, 0)
+				f.RemoveEdge(b, 0)
 			}
 		}
 	}
@@ -121,8 +121,8 @@ func (f *Func) findDominators() {
 	}
 }
 
-// dominates reports whether every path to other passes b. Before dominators are found, only b itself counts.
-func (b *Block) dominates(other *Block) bool {
+// Dominates reports whether every path to other passes b. Before dominators are found, only b itself counts.
+func (b *Block) Dominates(other *Block) bool {
 	return b == other || b.enter < other.enter && other.enter < b.done
 }
 
@@ -130,8 +130,8 @@ func (b *Block) headsLoop() bool {
 	return slices.ContainsFunc(b.Preds, func(pred *Block) bool { return pred.Index >= b.Index })
 }
 
-// removeEdge removes the edge to b.Succs[i], with the phi operands that belong to it.
-func (f *Func) removeEdge(b *Block, i int) {
+// RemoveEdge removes the edge to b.Succs[i], with the phi operands that belong to it.
+func (f *Func) RemoveEdge(b *Block, i int) {
 	succ := b.Succs[i]
 	f.Spend(len(succ.Preds) * (1 + len(succ.Phis)))
 	b.Succs = slices.Delete(b.Succs, i, i+1)
@@ -144,24 +144,7 @@ func (f *Func) removeEdge(b *Block, i int) {
 	}
 }
 
-// joinChains merges each block that has one predecessor into it, if that has no other successor.
-func (f *Func) joinChains() {
-	for _, b := range f.Blocks {
-		for b.Exit == Goto && len(b.Succs) == 1 && len(b.Succs[0].Preds) == 1 {
-			next := b.Succs[0]
-			for _, phi := range next.Phis {
-				phi.forward = phi.arg(0)
-			}
-			for _, v := range next.Values {
-				v.Block = b
-			}
-			b.Values = append(b.Values, next.Values...)
-			b.Exit, b.Control, b.Succs, b.Reason, b.PC = next.Exit, next.Control, next.Succs, next.Reason, next.PC
-			for _, succ := range next.Succs {
-				f.Spend(len(succ.Preds))
-				succ.Preds[next.PredIndex(succ)] = b
-			}
-			next.Succs, next.Preds = nil, nil
-		}
-	}
+// AvailableAt reports whether v has been computed on every path to the start of the block.
+func (v *Value) AvailableAt(block *Block) bool {
+	return v.Block == nil || v.Block != block && v.Block.Dominates(block)
 }

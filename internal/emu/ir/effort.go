@@ -6,7 +6,7 @@ package ir
 const (
 	StepEffort  = 8 // for a round of a tight loop
 	valueEffort = 160
-	visitEffort = 32 // for taking a value through a pass
+	VisitEffort = 32 // for taking a value through a pass
 
 	effortBetweenReports = 1 << 20
 )
@@ -24,18 +24,5 @@ func (f *Func) report() {
 	}
 }
 
-// size returns how many steps a pass over the block takes.
-func (b *Block) size() int { return 1 + len(b.Values) + len(b.Phis)*len(b.Preds) }
-
-// spendOnLoops pays in advance for the later passes that walk the blocks of each loop.
-func (f *Func) spendOnLoops() {
-	before := make([]int, len(f.Blocks)+1)
-	for i, block := range f.Blocks {
-		before[i+1] = before[i] + len(block.Values) + 1
-		for _, head := range block.Succs {
-			if head.Index <= i {
-				f.Spend(StepEffort * (before[i+1] - before[head.Index]))
-			}
-		}
-	}
-}
+// Size returns how many steps a pass over the block takes.
+func (b *Block) Size() int { return 1 + len(b.Values) + len(b.Phis)*len(b.Preds) }

@@ -38,13 +38,4 @@ func nan32(x, y uint64) uint64 { return single.nan(x, y, y) }
 //go:noinline
 func nan64(x, y uint64) uint64 { return double.nan(x, y, y) }
 
-// AddSingles is FAdd on two I32, for a [LaneFunc].
-func AddSingles(x, y uint64) uint64 { return result32(f32(x)+f32(y), x, y) }
-
-// FMADoubles is FMA on three I64, for a [LaneFunc].
-func FMADoubles(x, y, z uint64) uint64 {
-	if sum := math.FMA(f64(x), f64(y), f64(z)); sum == sum {
-		return bits64(sum)
-	}
-	return double.nan(x, y, z)
-}
+func addSingles(x, y uint64) uint64 { return result32(f32(x)+f32(y), x, y) }

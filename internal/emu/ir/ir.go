@@ -1,16 +1,18 @@
-// Package ir is a small typed SSA form for what one wave does.
+// Package ir is a small typed SSA form for what one wave does. It assumes nothing about the machine that runs it.
 //
 // A value has a type (Bool, I32 or I64) and one element for each lane of the wave. Floats are bit patterns: the
-// operation says how they are read. A value whose lanes are known to be equal is uniform, and executors keep only one
+// operation says how they are read. A value whose lanes are known to be equal is uniform, and engines keep only one
 // element of it. Nobody declares that: an operation on uniform values is uniform, and analysis does the rest. So the
 // same operations serve scalar and vector instructions, and a varying Bool is a lane mask.
 //
 // The IR knows nothing of EXEC. Pure operations compute every lane and never trap. A masked write is a Select between
-// the new value and the old, and memory operations take a mask. [Optimize] removes the selects that nobody can see.
+// the new value and the old, and memory operations take a mask. Package opt removes the selects that nobody can see.
 //
 // Control flow is uniform. A [Func] covers the code that can be reached from one address by direct branches. It ends
-// the wave, traps, or jumps to a computed address, where another Func takes over. Registers exist only while a Func is
-// built ([Builder.Get], [Builder.Set]) and, in the wave's register file, across such a jump.
+// the wave, traps, or jumps to a computed address, where another Func takes over, and registers carry values across.
+// No value holds an absolute address: those of code and of its data are offsets from the parameter [CodeAddress].
+//
+// [Func.Verify] checks the rules. [Func.String] and [Parse] convert to and from text.
 package ir
 
 // MaxLanes is the width of the widest wave.
@@ -25,10 +27,11 @@ const (
 	Bool
 	I32
 	I64
+	Tuple // several results, which Extract reads
 )
 
 // Bits returns the width of the type.
-func (t Type) Bits() int { return [...]int{Void: 0, Bool: 1, I32: 32, I64: 64}[t] }
+func (t Type) Bits() int { return [...]int{Bool: 1, I32: 32, I64: 64, Tuple: 0}[t] }
 
 // Ones returns the value of the type that has every bit set.
 func (t Type) Ones() uint64 { return ^uint64(0) >> (64 - t.Bits()) }
@@ -43,7 +46,7 @@ type Value struct {
 	Args    []*Value
 	Block   *Block // nil for Const, Table and Undef, which are available everywhere
 
-	detail  any    // *Access, *LaneFunc or []uint64
+	detail  any    // *Access or []uint64
 	forward *Value // what replaced this value
 	uses    int32  // as last counted; for heuristics only
 	inline  [3]*Value
@@ -57,8 +60,8 @@ func (v *Value) Is(c uint64) bool { return v.Op == Const && v.Aux == c }
 
 // Negated returns x if v is the complement of x, and otherwise nil.
 func (v *Value) Negated() *Value {
-	if v.Op == Xor && v.arg(1).Is(v.Type.Ones()) {
-		return v.arg(0)
+	if v.Op == Xor && v.Arg(1).Is(v.Type.Ones()) {
+		return v.Arg(0)
 	}
 	return nil
 }
@@ -69,9 +72,6 @@ func (v *Value) Uses() int { return int(v.uses) }
 // Access describes a Load, Store or Atomic.
 func (v *Value) Access() *Access { return detailOf[*Access](v) }
 
-// Func returns the function that a Call applies.
-func (v *Value) Func() *LaneFunc { return detailOf[*LaneFunc](v) }
-
 // Table returns the lanes of a Table.
 func (v *Value) Table() []uint64 { return detailOf[[]uint64](v) }
 
@@ -80,7 +80,11 @@ func detailOf[T any](v *Value) T {
 	return detail
 }
 
-func (v *Value) resolved() *Value {
+// ReplaceWith makes all that use v use another value. They learn of it through [Value.Arg], or by [Func.Sweep].
+func (v *Value) ReplaceWith(other *Value) { v.forward = other }
+
+// Resolved returns what has replaced v, or else v.
+func (v *Value) Resolved() *Value {
 	root := v
 	for root.forward != nil {
 		root = root.forward
@@ -91,20 +95,12 @@ func (v *Value) resolved() *Value {
 	return root
 }
 
-// arg returns an operand, brought up to date with replacements.
-func (v *Value) arg(i int) *Value {
+// Arg returns an operand, brought up to date with replacements.
+func (v *Value) Arg(i int) *Value {
 	if v.Args[i].forward != nil {
-		v.Args[i] = v.Args[i].resolved()
+		v.Args[i] = v.Args[i].Resolved()
 	}
 	return v.Args[i]
-}
-
-// LaneFunc is a pure function of one lane, written in Go, for what is too rare or intricate to compose from
-// operations. Generated code leaves to Go to run it. It is applied to inactive lanes too, so it must accept any bits.
-type LaneFunc struct {
-	Name   string
-	Result Type
-	Apply  func(a, b, c uint64) uint64 // operands are zero-extended; missing ones are unspecified
 }
 
 // Exit is how control leaves a block.
@@ -121,6 +117,7 @@ const (
 
 // Block is a basic block.
 type Block struct {
+	ID      int      // never changes
 	Index   int      // position in [Func.Blocks]
 	Phis    []*Value // each has one operand for each of Preds
 	Values  []*Value
@@ -131,8 +128,7 @@ type Block struct {
 	Reason  string // why a Trap traps
 	PC      uint64 // the instruction that ended the block
 
-	defs        *registerFile // while building: the registers' values at the end of the block
-	enter, done int32         // interval in the dominator tree
+	enter, done int32 // interval in the dominator tree
 }
 
 // PredIndex returns which operand of to's phis flows in from b. Two blocks share at most one edge.
@@ -161,14 +157,16 @@ type Func struct {
 	Supervise          func(effort int64)
 	effort, nextReport int64
 
+	// Demand is for the pass that finds it. See [Func.Demanded].
+	Demand []*Value
+
+	numBlocks int
 	numValues int32
-	demanded  []*Value // by ID; see Demanded
 	spare     []Value
 	unused    *Value   // made, and then not needed
 	floating  []*Value // the constants and tables
 	constants valueSet
 	tables    map[string]*Value
-	funcs     map[*LaneFunc]uint64
 }
 
 // NumValues returns a bound on the IDs of the values.
@@ -182,7 +180,15 @@ func (f *Func) MaskType() Type {
 	return I32
 }
 
-func (f *Func) newValue(op Op, t Type, aux uint64, args ...*Value) *Value {
+// NewPhi adds a phi without operands to a block.
+func (f *Func) NewPhi(block *Block, t Type) *Value {
+	phi := f.NewValue(Phi, t, 0)
+	phi.Block, block.Phis = block, append(block.Phis, phi)
+	return phi
+}
+
+// NewValue returns a value that is in no block yet.
+func (f *Func) NewValue(op Op, t Type, aux uint64, args ...*Value) *Value {
 	v := f.unused
 	if f.unused = nil; v == nil {
 		f.Spend(valueEffort)
@@ -195,12 +201,12 @@ func (f *Func) newValue(op Op, t Type, aux uint64, args ...*Value) *Value {
 	}
 	v.Op, v.Type, v.Aux = op, t, aux
 	v.Args = append(v.inline[:0], args...)
-	v.Varying = v.varies()
+	v.Varying = v.Varies()
 	return v
 }
 
-// varies derives Varying from the operands.
-func (v *Value) varies() bool {
+// Varies derives Varying from the operands.
+func (v *Value) Varies() bool {
 	if v.Op == ReadReg {
 		return Reg(v.Aux) >= firstVector
 	}
@@ -210,11 +216,11 @@ func (v *Value) varies() bool {
 	case varying:
 		return true
 	case likeAddress: // Each lane has private memory of its own.
-		return v.arg(0).Varying || v.Access().Space == Private || v.Access().Space == Flat
+		return v.Arg(0).Varying || v.Access().Space == Private || v.Access().Space == Flat
 	case likeOperands:
 	}
 	for i := range v.Args {
-		if v.arg(i).Varying {
+		if v.Arg(i).Varying {
 			return true
 		}
 	}

@@ -1,9 +1,6 @@
 package ir
 
-import (
-	"math/bits"
-	"slices"
-)
+import "math/bits"
 
 // Space is an address space.
 type Space uint8
@@ -30,33 +27,43 @@ func (s Space) AddressType() Type {
 	return I64
 }
 
-func (s Space) String() string { return [...]string{"global", "shared", "private", "flat"}[s] }
+func (s Space) String() string { return spaceNames[s] }
 
-// AtomicOp is what an Atomic makes of the old value and its operand.
-type AtomicOp uint8
+// Scope says for whom an access or a fence must take effect.
+type Scope uint8
 
-// The atomic operations, on I32 and I64.
+// The scopes.
 const (
-	AtomicSwap        AtomicOp = iota + 1
-	AtomicCompareSwap          // the operand, if the old value has the expected bits
-	AtomicAdd
-	AtomicAnd
-	AtomicOr
-	AtomicXor
-	AtomicMinU
-	AtomicMinS
-	AtomicMaxU
-	AtomicMaxS
-	AtomicFAdd
-	AtomicFunc // Access.Update(old, operand, expected)
+	WaveScope Scope = iota // a plain access, which may stay in a cache
+	GroupScope
+	DeviceScope
+	SystemScope // the host too
 )
+
+// Order is a set of what a fence guarantees.
+type Order uint8
+
+// The orders.
+const (
+	Acquire   Order = 1 << iota // later accesses follow earlier loads
+	Release                     // later stores follow earlier accesses
+	StoreLoad                   // later loads follow earlier stores, as sequential consistency asks
+)
+
+// Fence emits a fence.
+func (b *Builder) Fence(order Order, scope Scope) {
+	b.Append(b.f.NewValue(Fence, Void, uint64(order)|uint64(scope)<<8))
+}
+
+// Fence describes a Fence.
+func (v *Value) Fence() (Order, Scope) { return Order(v.Aux), Scope(v.Aux >> 8) }
 
 // Access describes a memory operation. Lanes outside the mask touch nothing. Lanes take effect in ascending order.
 // Only atomics must be aligned, and a lane's access that has its [Access.Alignment] is never torn. An access outside
 // the memory of its space fails the dispatch.
 //
-// Other groups and the host see a group's accesses in order, except that a load may pass earlier stores unless a Fence
-// lies between. So acquiring and releasing take no operation.
+// Accesses are relaxed, as in machine code: order for other waves comes from a Fence or a Barrier. But a wave's
+// coherent loads take effect in program order.
 type Access struct {
 	Space Space
 	Size  int // bytes for each lane: 1, 2, 4, 8, 12 or 16, and 32 or 64 for a Scalar load
@@ -69,15 +76,13 @@ type Access struct {
 	// word around it, so this too need only start inside an allocation. So need an atomic that leaves the rest alone.
 	BeforeAtomic bool
 
-	// Coherent marks an access that goes past the caches, as volatile and atomic ones do.
-	Coherent bool
+	Scope Scope
 
 	Watch  Watch
 	Number uint16 // among the watched accesses of its Func; an instruction may make several
 	Purpose
 
 	Atomic AtomicOp
-	Update *LaneFunc
 	PC     uint64 // the instruction, for reports
 }
 
@@ -88,65 +93,11 @@ func (a *Access) Words() int { return (a.Size + 3) / 4 }
 // of more than 16 bytes moves 16 at a time.
 func (a *Access) Alignment() int { return min(1<<bits.Len(uint(a.Size-1)), 16) }
 
+// Coherent reports whether the access goes past the caches, as volatile and atomic ones do.
+func (a *Access) Coherent() bool { return a.Scope > WaveScope }
+
 // SeesOthers reports whether the access is one through which a wave may hear from other groups or the host.
-func (a *Access) SeesOthers() bool { return a.Coherent && (a.Space == Global || a.Space == Flat) }
-
-var atomicMeanings = [...]Op{
-	AtomicAdd: Add, AtomicAnd: And, AtomicOr: Or, AtomicXor: Xor, AtomicFAdd: FAdd,
-	AtomicMinU: MinU, AtomicMinS: MinS, AtomicMaxU: MaxU, AtomicMaxS: MaxS,
-}
-
-// Kernel returns the new value of an atomic's target, as a function of old value, operand and expected value.
-func (a *Access) Kernel() Kernel {
-	switch a.Atomic {
-	case AtomicSwap:
-		return swap
-	case AtomicCompareSwap:
-		return compareSwap
-	case AtomicFunc:
-		return a.Update.kernel
-	}
-	if a.Size == 8 {
-		return ops[atomicMeanings[a.Atomic]].wide
-	}
-	return ops[atomicMeanings[a.Atomic]].narrow
-}
-
-func swap(d, _, operand, _ []uint64) { copy(d, operand) }
-
-func compareSwap(d, old, operand, expected []uint64) {
-	for i := range d {
-		d[i] = old[i]
-		if old[i] == expected[i] {
-			d[i] = operand[i]
-		}
-	}
-}
-
-// Polls reports whether an optimized Func may wait for other groups: it sleeps, or reads what they may be writing.
-func (f *Func) Polls() bool {
-	polls := func(v *Value) bool {
-		a := v.Access()
-		return v.Op == Sleep || v.Op == Load && a.SeesOthers() || v.Op == Atomic && v.uses > 0 && a.Space != Shared
-	}
-	return slices.ContainsFunc(f.Blocks, func(b *Block) bool { return slices.ContainsFunc(b.Values, polls) })
-}
-
-// markLoadsBeforeAtomics sets Access.BeforeAtomic.
-func (f *Func) markLoadsBeforeAtomics() {
-	swapped := map[*Value]bool{}
-	for _, block := range slices.Backward(f.Blocks) {
-		for _, v := range slices.Backward(block.Values) {
-			switch a := v.Access(); {
-			case a == nil || a.Size != 4:
-			case a.Atomic == AtomicCompareSwap:
-				swapped[v.Args[0]] = true
-			case v.Op == Load:
-				a.BeforeAtomic = swapped[v.Args[0]]
-			}
-		}
-	}
-}
+func (a *Access) SeesOthers() bool { return a.Coherent() && (a.Space == Global || a.Space == Flat) }
 
 // Load reads size bytes in each lane of the mask, and returns them as words.
 func (b *Builder) Load(space Space, size int, address, mask *Value) (words []*Value) {
@@ -166,10 +117,10 @@ func (b *Builder) LoadScalar(size int, address *Value) []*Value {
 }
 
 func (b *Builder) load(a Access, address, mask *Value) []*Value {
-	load := b.access(Load, Void, a, address, mask)
+	load := b.access(Load, Tuple, a, address, mask)
 	words := make([]*Value, a.Words())
 	for i := range words {
-		words[i] = b.emit(Word, I32, uint64(i), load)
+		words[i] = b.Extract(load, i)
 	}
 	return words
 }
@@ -190,30 +141,19 @@ func (b *Builder) Store(space Space, size int, address, mask *Value, words ...*V
 	}
 }
 
-// Atomic updates memory of the operand's type in each lane of the mask, and returns the old value.
-// AtomicCompareSwap takes the expected value as a second operand.
+// Atomic updates memory of the operand's type in each lane of the mask, and returns the old value. Some operations take
+// a second operand.
 func (b *Builder) Atomic(space Space, op AtomicOp, address, mask *Value, operands ...*Value) *Value {
-	check((op == AtomicCompareSwap) == (len(operands) == 2), Atomic)
-	return b.atomic(Access{Space: space, Atomic: op}, address, mask, operands)
-}
-
-// AtomicFunc is Atomic for an update that has no AtomicOp. It gets the old value and one or two operands.
-func (b *Builder) AtomicFunc(space Space, update *LaneFunc, address, mask *Value, operands ...*Value) *Value {
-	return b.atomic(Access{Space: space, Atomic: AtomicFunc, Update: update}, address, mask, operands)
-}
-
-func (b *Builder) atomic(a Access, address, mask *Value, operands []*Value) *Value {
 	t := operands[0].Type
-	check(t >= I32 && len(operands) <= 2 && operands[len(operands)-1].Type == t, Atomic)
-	a.Size = t.Bits() / 8
-	return b.access(Atomic, t, a, address, mask, operands...)
+	check(op.takes(operands), Atomic)
+	return b.access(Atomic, t, Access{Space: space, Size: t.Bits() / 8, Atomic: op}, address, mask, operands...)
 }
 
 func (b *Builder) access(op Op, t Type, a Access, address, mask *Value, data ...*Value) *Value {
 	check(address.Type == a.Space.AddressType() && mask.Type == Bool, op)
-	a.PC, a.Coherent = b.pc, b.Coherent
-	v := b.f.newValue(Undef, t, 0, address, mask)
+	a.PC, a.Scope = b.pc, b.Scope
+	v := b.f.NewValue(Undef, t, 0, address, mask)
 	v.Op, v.Args, v.detail = op, append(v.Args, data...), &a
-	v.Varying = v.varies()
-	return b.place(v)
+	v.Varying = v.Varies()
+	return b.Append(v)
 }

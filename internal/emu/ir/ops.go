@@ -80,7 +80,23 @@ const (
 	FToS32 // either precision; truncates and saturates; NaN gives 0
 	FToU32 // as FToS32
 
-	Call // a [LaneFunc] of up to three operands
+	// Compound operations, in the [Mode] that Aux holds. An engine lowers each itself, or has package opt expand it,
+	// which is also the statement of its meaning. All but the first are within one unit in the last place. For F16 their
+	// operands and results are singles, and for F32 the next four take denormals as zero and give none.
+
+	FFlush    // a denormal becomes a zero of its sign; for F16 the operand is the half's bits
+	FRcp      // 1/a
+	FRsqrt    // 1/√a
+	FExp2     // 2^a; not for F64, like the next three
+	FLog2     // the logarithm to base 2
+	FSin      // of an angle in turns
+	FCos      // of an angle in turns
+	FDivScale // (a, denominator, numerator): Tuple of a, scaled for a division, and whether the quotient changes
+	FDivFMA   // (a, b, c, Bool): a*b + c, with that change undone
+	FDivFixup // (quotient, denominator, numerator): the quotient, corrected for special operands
+
+	Call    // the [Helper] and [Mode] in Aux, of up to three operands
+	Extract // (Tuple): its result number Aux
 
 	// Across lanes. Lane numbers are I32, taken modulo the number of lanes.
 
@@ -94,8 +110,7 @@ const (
 
 	// Memory. See [Access].
 
-	Load   // (address, mask): Void; read through Word
-	Word   // (Load): I32 number Aux of what was loaded, zero-extended if short; unspecified outside the mask
+	Load   // (address, mask): a Tuple of I32, zero-extended if short; unspecified outside the mask
 	Store  // (address, mask, words...)
 	Atomic // (address, mask, operand[, expected]): the old value; unspecified outside the mask
 
@@ -107,9 +122,9 @@ const (
 	StoreElement // (I32, uniform index)
 	Clock        // uniform I64: the [ClockKind] Aux
 	Mark         // sets the [Marks] in Aux, on the wave and on its group
-	Show         // (uniform I64): tells whoever checks waits of the instruction at Aux, and of its EXEC
+	Observe      // (uniform I64): tells the check for missing waits of the instruction at Aux, and of its EXEC
+	Fence        // orders the wave's accesses; see [Value.Fence]
 	Barrier      // waits until each wave of the group has reached a barrier or ended
-	Fence        // orders earlier stores before later loads, for other groups and the host
 	Sleep        // a hint that the wave is waiting for somebody else
 	Interrupt    // tells the host to look at its signals
 
@@ -139,13 +154,15 @@ const (
 // Parameter names a uniform input of a wave.
 type Parameter uint8
 
-// The parameters. The first five are I64, and the rest I32.
+// The parameters. Those before GroupX are I64, and the rest I32.
 const (
 	KernargAddress Parameter = iota
 	PacketAddress
 	QueueAddress
 	DispatchID
-	LaunchedLanes // a bit for each lane that holds a work-item
+	CodeAddress      // of the machine code that the Func comes from
+	DataShareAddress // of the global data share
+	LaunchedLanes    // a bit for each lane that holds a work-item
 	GroupX
 	GroupY
 	GroupZ
@@ -156,6 +173,13 @@ const (
 	ComputeUnit // tells apart the groups that run at one time
 	NumParameters
 )
+
+func (p Parameter) valueType() Type {
+	if p < GroupX {
+		return I64
+	}
+	return I32
+}
 
 // shape says when a result is varying.
 type shape uint8
@@ -174,6 +198,7 @@ const (
 	effect           // stays where it is, used or not
 	ordered          // stays where it is, if it is used
 	crossLanes       // the first operand is read in other lanes than the result's
+	compound
 )
 
 type opInfo struct {
@@ -254,7 +279,19 @@ var ops = [NumOps]opInfo{
 	FToS32:   {name: "ftos32", result: I32, narrow: single.toSigned, wide: double.toSigned},
 	FToU32:   {name: "ftou32", result: I32, narrow: single.toUnsigned, wide: double.toUnsigned},
 
-	Call: {name: "call"},
+	FFlush:    {name: "fflush", flags: compound},
+	FRcp:      {name: "frcp", flags: compound},
+	FRsqrt:    {name: "frsqrt", flags: compound},
+	FExp2:     {name: "fexp2", flags: compound},
+	FLog2:     {name: "flog2", flags: compound},
+	FSin:      {name: "fsin", flags: compound},
+	FCos:      {name: "fcos", flags: compound},
+	FDivScale: {name: "fdivscale", flags: compound, result: Tuple},
+	FDivFMA:   {name: "fdivfma", flags: compound},
+	FDivFixup: {name: "fdivfixup", flags: compound},
+
+	Call:    {name: "call"},
+	Extract: {name: "extract"},
 
 	Ballot:    {name: "ballot", shape: uniform, flags: crossLanes},
 	Lanes:     {name: "lanes", result: Bool, shape: varying},
@@ -265,7 +302,6 @@ var ops = [NumOps]opInfo{
 	Send:      {name: "send", shape: varying, flags: crossLanes},
 
 	Load:   {name: "load", shape: likeAddress, flags: effect},
-	Word:   {name: "word", result: I32},
 	Store:  {name: "store", shape: varying, flags: effect},
 	Atomic: {name: "atomic", shape: varying, flags: effect},
 
@@ -275,7 +311,7 @@ var ops = [NumOps]opInfo{
 	StoreElement: {name: "storeelement", flags: effect | crossLanes},
 	Clock:        {name: "clock", shape: uniform, flags: effect},
 	Mark:         {name: "mark", flags: effect},
-	Show:         {name: "show", flags: effect},
+	Observe:      {name: "observe", flags: effect},
 	Barrier:      {name: "barrier", flags: effect},
 	Fence:        {name: "fence", flags: effect},
 	Sleep:        {name: "sleep", flags: effect},
@@ -287,28 +323,33 @@ func (op Op) String() string { return ops[op].name }
 // Commutes reports whether the two operands may be swapped.
 func (op Op) Commutes() bool { return op.has(commutes) }
 
+// HasEffect reports whether the operation must stay, used or not.
+func (op Op) HasEffect() bool { return op.has(effect) }
+
+// IsOrdered reports whether the operation must stay where it is.
+func (op Op) IsOrdered() bool { return op.has(effect | ordered) }
+
+// CrossesLanes reports whether the first operand is read in other lanes than the result's.
+func (op Op) CrossesLanes() bool { return op.has(crossLanes) }
+
+// IsCompound reports whether the operation stands for a sequence of others.
+func (op Op) IsCompound() bool { return op.has(compound) }
+
 func (op Op) has(f flags) bool { return ops[op].flags&f != 0 }
 
 // Kernel computes the lanes of d from the same lanes of the operands, which are at least as long. Every element is
 // zero-extended, and a Bool is 0 or 1. No operand overlaps d.
 type Kernel func(d, a, b, c []uint64)
 
-// Kernel returns the meaning of a pure operation that works lane by lane, and nil for any other.
+// Kernel returns the meaning of a pure operation that works lane by lane, and nil for any other or a compound one.
 func (v *Value) Kernel() Kernel {
 	switch {
 	case v.Op == Call:
-		return v.Func().kernel
+		return v.Helper().kernel(v.Mode())
 	case v.Op == FCmp:
 		return compareFloats(v.Args[0].Type, Relation(v.Aux))
 	case len(v.Args) > 0 && v.Args[0].Type == I64:
 		return ops[v.Op].wide
 	}
 	return ops[v.Op].narrow
-}
-
-func (f *LaneFunc) kernel(d, a, b, c []uint64) {
-	ones := f.Result.Ones()
-	for i := range d {
-		d[i] = f.Apply(a[i], b[i], c[i]) & ones
-	}
 }

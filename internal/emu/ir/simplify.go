@@ -29,8 +29,8 @@ func ruleFor(op Op) rule {
 		return (*Builder).simplifyLaneRead
 	case FMin, FMax:
 		return (*Builder).simplifyExtreme
-	case Word:
-		return (*Builder).simplifyWord
+	case Extract:
+		return (*Builder).simplifyExtract
 	}
 	return nil
 }
@@ -39,7 +39,7 @@ func (b *Builder) simplify(v *Value) *Value {
 	if folded := b.fold(v); folded != nil {
 		return folded
 	}
-	if v.Op.Commutes() && v.Args[0].Block == nil && !v.Args[1].isConst() {
+	if v.Op.Commutes() && v.Args[0].Block == nil && !v.Args[1].IsConst() {
 		v.Args[0], v.Args[1] = v.Args[1], v.Args[0]
 	}
 	if apply := ruleFor(v.Op); apply != nil {
@@ -48,7 +48,8 @@ func (b *Builder) simplify(v *Value) *Value {
 	return nil
 }
 
-func (v *Value) isConst() bool { return v.Op == Const }
+// IsConst reports whether v is a Const.
+func (v *Value) IsConst() bool { return v.Op == Const }
 
 // element returns one lane of a Const or Table. Undef reads as zero.
 func (v *Value) element(lane int) uint64 {
@@ -94,11 +95,11 @@ func (b *Builder) simplifySum(v *Value) *Value {
 		return x
 	case v.Op == Sub && x == y:
 		return b.Const(v.Type, 0)
-	case v.Op == Sub && y.isConst():
+	case v.Op == Sub && y.IsConst():
 		return b.Imm(Add, x, -y.Aux)
-	case v.Op == Add && y.isConst() && x.Op == Add && x.arg(1).isConst() && v.Type == I64:
+	case v.Op == Add && y.IsConst() && x.Op == Add && x.Arg(1).IsConst() && v.Type == I64:
 		// Only for I64: on I32 it would part a sum from its Carry.
-		return b.Imm(Add, x.arg(0), x.arg(1).Aux+y.Aux)
+		return b.Imm(Add, x.Arg(0), x.Arg(1).Aux+y.Aux)
 	}
 	return nil
 }
@@ -108,7 +109,7 @@ func (b *Builder) simplifyProduct(v *Value) *Value {
 	switch {
 	case y.Is(0):
 		return y
-	case y.isConst() && bits.OnesCount64(y.Aux) == 1:
+	case y.IsConst() && bits.OnesCount64(y.Aux) == 1:
 		return b.Imm(Shl, x, uint64(bits.TrailingZeros64(y.Aux)))
 	}
 	return nil
@@ -117,8 +118,8 @@ func (b *Builder) simplifyProduct(v *Value) *Value {
 func (b *Builder) simplifyShift(v *Value) *Value {
 	x, count := v.Args[0], v.Args[1]
 	limit := uint64(v.Type.Bits() - 1)
-	if count.Op == And && count.arg(1).isConst() && count.arg(1).Aux&limit == limit {
-		return b.Op(v.Op, x, count.arg(0))
+	if count.Op == And && count.Arg(1).IsConst() && count.Arg(1).Aux&limit == limit {
+		return b.Op(v.Op, x, count.Arg(0))
 	}
 	n, ok := count.Constant()
 	switch {
@@ -130,17 +131,17 @@ func (b *Builder) simplifyShift(v *Value) *Value {
 		return b.Imm(v.Op, x, n&limit)
 	case n == 0:
 		return x
-	case v.Op == x.Op && x.arg(1).isConst() && n+x.arg(1).Aux <= limit:
-		return b.Imm(v.Op, x.arg(0), n+x.arg(1).Aux)
-	case v.Op == Shr && x.Op == Shl && x.arg(1).Is(n):
-		return b.Imm(And, x.arg(0), v.Type.Ones()>>n)
+	case v.Op == x.Op && x.Arg(1).IsConst() && n+x.Arg(1).Aux <= limit:
+		return b.Imm(v.Op, x.Arg(0), n+x.Arg(1).Aux)
+	case v.Op == Shr && x.Op == Shl && x.Arg(1).Is(n):
+		return b.Imm(And, x.Arg(0), v.Type.Ones()>>n)
 	case v.Op == Shr && x.soleSourceOf(v.Type.Ones()<<n) != nil:
 		return b.Op(Shr, x.soleSourceOf(v.Type.Ones()<<n), count)
-	case v.Op != Shl && x.Op == Pack && x.arg(0).Is(0) && n <= 32: // How compilers extend and scale an index.
+	case v.Op != Shl && x.Op == Pack && x.Arg(0).Is(0) && n <= 32: // How compilers extend and scale an index.
 		if v.Op == Sar {
-			return b.Imm(Shl, b.Op(SExt, x.arg(1)), 32-n)
+			return b.Imm(Shl, b.Op(SExt, x.Arg(1)), 32-n)
 		}
-		return b.Imm(Shl, b.Op(ZExt, x.arg(1)), 32-n)
+		return b.Imm(Shl, b.Op(ZExt, x.Arg(1)), 32-n)
 	}
 	return nil
 }
@@ -156,19 +157,19 @@ func (b *Builder) simplifyLogic(v *Value) *Value {
 		return b.Const(v.Type, 0)
 	case op == Or && y.Is(ones), opposite:
 		return b.Const(v.Type, ones)
-	case y.isConst() && x.Op == op && x.arg(1).isConst():
-		return b.Op(op, x.arg(0), b.Op(op, x.arg(1), y))
-	case op == And && y.isConst() && x.possibleBits(knownBitsDepth)&^y.Aux == 0:
+	case y.IsConst() && x.Op == op && x.Arg(1).IsConst():
+		return b.Op(op, x.Arg(0), b.Op(op, x.Arg(1), y))
+	case op == And && y.IsConst() && x.PossibleBits(knownBitsDepth)&^y.Aux == 0:
 		return x
-	case op == And && y.isConst() && x.soleSourceOf(y.Aux) != nil:
+	case op == And && y.IsConst() && x.soleSourceOf(y.Aux) != nil:
 		return b.Op(And, x.soleSourceOf(y.Aux), y)
-	case op == And && y.isConst() && x.Op == Shr && x.arg(1).isConst():
-		if word := x.arg(0).soleSourceOf(y.Aux << x.arg(1).Aux); word != nil {
-			return b.Op(And, b.Op(Shr, word, x.arg(1)), y)
+	case op == And && y.IsConst() && x.Op == Shr && x.Arg(1).IsConst():
+		if word := x.Arg(0).soleSourceOf(y.Aux << x.Arg(1).Aux); word != nil {
+			return b.Op(And, b.Op(Shr, word, x.Arg(1)), y)
 		}
 	case (x.Op == Ballot || y.Op == Ballot) && !x.Varying && !y.Varying:
 		return b.Op(Ballot, b.Op(op, b.Op(Lanes, x), b.Op(Lanes, y)))
-	case v.Type == Bool && !y.isConst():
+	case v.Type == Bool && !y.IsConst():
 		if simpler := b.combineMasks(op, x, y); simpler != nil {
 			return simpler
 		}
@@ -179,7 +180,7 @@ func (b *Builder) simplifyLogic(v *Value) *Value {
 
 // combineMasks knows enough to see that EXEC is, after an if or an if-else, what it was before.
 func (b *Builder) combineMasks(op Op, x, y *Value) *Value {
-	if b.f.within(x, y) {
+	if b.f.Within(x, y) {
 		switch op {
 		case And:
 			return x
@@ -190,8 +191,8 @@ func (b *Builder) combineMasks(op Op, x, y *Value) *Value {
 	}
 	if op == Or && x.Op == And {
 		for i := range 2 {
-			if x.arg(i).Negated() == y {
-				return b.Op(Or, x.arg(1-i), y)
+			if x.Arg(i).Negated() == y {
+				return b.Op(Or, x.Arg(1-i), y)
 			}
 		}
 	}
@@ -204,15 +205,15 @@ const knownBitsDepth = 3
 // has none of the wanted bits, it returns the other.
 func (v *Value) soleSourceOf(wanted uint64) *Value {
 	for i := 0; i < 2 && v.Op == Or; i++ {
-		if v.arg(i).possibleBits(knownBitsDepth)&wanted == 0 {
-			return v.arg(1 - i)
+		if v.Arg(i).PossibleBits(knownBitsDepth)&wanted == 0 {
+			return v.Arg(1 - i)
 		}
 	}
 	return nil
 }
 
-// possibleBits returns the bits that can be set in v.
-func (v *Value) possibleBits(depth int) uint64 {
+// PossibleBits returns the bits that can be set in v, as far as its operands show to that depth.
+func (v *Value) PossibleBits(depth int) uint64 {
 	ones := v.Type.Ones()
 	if v.Op == Const {
 		return v.Aux
@@ -220,7 +221,7 @@ func (v *Value) possibleBits(depth int) uint64 {
 	if depth == 0 {
 		return ones
 	}
-	of := func(i int) uint64 { return v.arg(i).possibleBits(depth - 1) }
+	of := func(i int) uint64 { return v.Arg(i).PossibleBits(depth - 1) }
 	switch {
 	case v.Op == And:
 		return of(0) & of(1)
@@ -230,10 +231,10 @@ func (v *Value) possibleBits(depth int) uint64 {
 		return of(1) | of(2)
 	case v.Op == ZExt:
 		return of(0)
-	case v.Op == Shl && v.arg(1).isConst():
-		return of(0) << (v.arg(1).Aux % uint64(v.Type.Bits())) & ones
-	case v.Op == Shr && v.arg(1).isConst():
-		return of(0) >> (v.arg(1).Aux % uint64(v.Type.Bits()))
+	case v.Op == Shl && v.Arg(1).IsConst():
+		return of(0) << (v.Arg(1).Aux % uint64(v.Type.Bits())) & ones
+	case v.Op == Shr && v.Arg(1).IsConst():
+		return of(0) >> (v.Arg(1).Aux % uint64(v.Type.Bits()))
 	case v.Op == F32ToF16:
 		return 0xffff
 	case v.Op == WorkItem:
@@ -257,10 +258,12 @@ func (b *Builder) simplifyComparison(v *Value) *Value {
 		return nil
 	case x == y:
 		return holds(b.Bool(false))
+	case x.Op == Add && y.Op == Add && x.Arg(0) == y.Arg(0) && x.Arg(1).IsConst() && y.Arg(1).IsConst():
+		return holds(b.Bool(x.Arg(1) != y.Arg(1))) // two addresses in the code, as at a call or a return
 	case x.Op == Ballot && !y.Varying:
-		return holds(b.Op(Any, b.Op(Xor, x.arg(0), b.Op(Lanes, y))))
-	case x.Op == Select && y.isConst() && x.arg(1).isConst() && x.arg(2).isConst():
-		return b.Op(Select, x.arg(0), b.Op(v.Op, x.arg(1), y), b.Op(v.Op, x.arg(2), y))
+		return holds(b.Op(Any, b.Op(Xor, x.Arg(0), b.Op(Lanes, y))))
+	case x.Op == Select && y.IsConst() && x.Arg(1).IsConst() && x.Arg(2).IsConst():
+		return b.Op(Select, x.Arg(0), b.Op(v.Op, x.Arg(1), y), b.Op(v.Op, x.Arg(2), y))
 	}
 	return nil
 }
@@ -276,8 +279,8 @@ func (b *Builder) simplifySelect(v *Value) *Value {
 		return b.Op(Or, b.Op(And, c, x), b.Op(And, b.Not(c), y))
 	case c.Negated() != nil:
 		return b.Op(Select, c.Negated(), y, x)
-	case x.Op == Select && x.arg(0) == c:
-		return b.Op(Select, c, x.arg(1), y)
+	case x.Op == Select && x.Arg(0) == c:
+		return b.Op(Select, c, x.Arg(1), y)
 	}
 	fuel := outsideFuel
 	if before := b.outside(c, y, &fuel); before != y {
@@ -294,12 +297,12 @@ func (b *Builder) outside(mask, v *Value, fuel *int) *Value {
 	for ; *fuel > 0; *fuel-- {
 		b.f.Spend(StepEffort)
 		switch {
-		case v.Op == Select && b.f.within(v.arg(0), mask):
-			v = v.arg(2)
-		case v.Op == Phi && len(v.Args) == 2 && mask.Varying && mask.availableAt(v.Block) && !v.Block.headsLoop():
+		case v.Op == Select && b.f.Within(v.Arg(0), mask):
+			v = v.Arg(2)
+		case v.Op == Phi && len(v.Args) == 2 && mask.Varying && mask.AvailableAt(v.Block) && !v.Block.headsLoop():
 			*fuel--
-			common := b.outside(mask, v.arg(0), fuel)
-			if common != b.outside(mask, v.arg(1), fuel) {
+			common := b.outside(mask, v.Arg(0), fuel)
+			if common != b.outside(mask, v.Arg(1), fuel) {
 				return v
 			}
 			v = common
@@ -314,8 +317,8 @@ func (b *Builder) outside(mask, v *Value, fuel *int) *Value {
 // at every step.
 func (b *Builder) simplifyPack(v *Value) *Value {
 	halves := [2]*Value(v.Args)
-	if whole := b.packs[halves]; whole != nil && (whole.Block == nil || whole.Block.dominates(b.block)) {
-		return whole.resolved()
+	if whole := b.packs[halves]; whole != nil && (whole.Block == nil || whole.Block.Dominates(b.block)) {
+		return whole.Resolved()
 	}
 	whole := b.joinHalves(halves[0], halves[1])
 	if whole != nil {
@@ -329,18 +332,18 @@ func (b *Builder) simplifyPack(v *Value) *Value {
 
 func (b *Builder) joinHalves(lo, hi *Value) *Value {
 	switch {
-	case lo.Op == Lo && hi.Op == Hi && lo.arg(0) == hi.arg(0):
-		return lo.arg(0)
+	case lo.Op == Lo && hi.Op == Hi && lo.Arg(0) == hi.Arg(0):
+		return lo.Arg(0)
 	case hi.Is(0), hi.Op == Undef:
 		return b.Op(ZExt, lo)
-	case hi.Op == Sar && hi.arg(0) == lo && hi.arg(1).Is(31):
+	case hi.Op == Sar && hi.Arg(0) == lo && hi.Arg(1).Is(31):
 		return b.Op(SExt, lo)
-	case lo.Op == Select && hi.Op == Select && lo.arg(0) == hi.arg(0):
-		return b.Op(Select, lo.arg(0), b.Op(Pack, lo.arg(1), hi.arg(1)), b.Op(Pack, lo.arg(2), hi.arg(2)))
-	case lo.Op == Lo && (hi.Op == And || hi.Op == Or || hi.Op == Xor) && hi.arg(1).isConst() &&
-		hi.arg(0).Op == Hi && hi.arg(0).arg(0) == lo.arg(0): // The sign of a double is changed in its high half.
+	case lo.Op == Select && hi.Op == Select && lo.Arg(0) == hi.Arg(0):
+		return b.Op(Select, lo.Arg(0), b.Op(Pack, lo.Arg(1), hi.Arg(1)), b.Op(Pack, lo.Arg(2), hi.Arg(2)))
+	case lo.Op == Lo && (hi.Op == And || hi.Op == Or || hi.Op == Xor) && hi.Arg(1).IsConst() &&
+		hi.Arg(0).Op == Hi && hi.Arg(0).Arg(0) == lo.Arg(0): // The sign of a double is changed in its high half.
 		keepLow := bit(hi.Op == And) * I32.Ones()
-		return b.Imm(hi.Op, lo.arg(0), hi.arg(1).Aux<<32|keepLow)
+		return b.Imm(hi.Op, lo.Arg(0), hi.Arg(1).Aux<<32|keepLow)
 	case lo.Op == Add:
 		return b.fuseCarryChain(lo, hi)
 	}
@@ -349,12 +352,12 @@ func (b *Builder) joinHalves(lo, hi *Value) *Value {
 
 // fuseCarryChain recognises lo and hi as the halves of a 64-bit sum.
 func (b *Builder) fuseCarryChain(lo, hi *Value) *Value {
-	x, y := lo.arg(0), lo.arg(1)
+	x, y := lo.Arg(0), lo.Arg(1)
 	isCarry := func(v *Value) bool {
-		if v.Op != Select || !v.arg(1).Is(1) || !v.arg(2).Is(0) || v.arg(0).Op != Carry {
+		if v.Op != Select || !v.Arg(1).Is(1) || !v.Arg(2).Is(0) || v.Arg(0).Op != Carry {
 			return false
 		}
-		p, q := v.arg(0).arg(0), v.arg(0).arg(1)
+		p, q := v.Arg(0).Arg(0), v.Arg(0).Arg(1)
 		return p == x && q == y || p == y && q == x
 	}
 	zero := b.I32(0)
@@ -362,16 +365,16 @@ func (b *Builder) fuseCarryChain(lo, hi *Value) *Value {
 	switch {
 	case isCarry(hi):
 		rest = zero
-	case hi.Op == Add && isCarry(hi.arg(1)):
-		rest = hi.arg(0)
-	case hi.Op == Add && isCarry(hi.arg(0)):
-		rest = hi.arg(1)
+	case hi.Op == Add && isCarry(hi.Arg(1)):
+		rest = hi.Arg(0)
+	case hi.Op == Add && isCarry(hi.Arg(0)):
+		rest = hi.Arg(1)
 	default:
 		return nil
 	}
 	xHigh, yHigh := rest, zero
 	if rest.Op == Add && affinity(x, rest)+affinity(y, rest) < paired {
-		xHigh, yHigh = rest.arg(0), rest.arg(1)
+		xHigh, yHigh = rest.Arg(0), rest.Arg(1)
 	}
 	// Any pairing gives the same sum, but the right one lets the packs fold away.
 	if affinity(x, yHigh)+affinity(y, xHigh) > affinity(x, xHigh)+affinity(y, yHigh) {
@@ -385,8 +388,8 @@ const paired = 4
 // affinity guesses how likely it is that lo and hi are the halves of one value.
 func affinity(lo, hi *Value) int {
 	switch {
-	case lo.Op == Lo && hi.Op == Hi && lo.arg(0) == hi.arg(0), hi.Op == Sar && hi.arg(0) == lo,
-		lo.Op == Word && hi.Op == Word && lo.arg(0) == hi.arg(0) && hi.Aux == lo.Aux+1:
+	case lo.Op == Lo && hi.Op == Hi && lo.Arg(0) == hi.Arg(0), hi.Op == Sar && hi.Arg(0) == lo,
+		lo.Op == Extract && hi.Op == Extract && lo.Arg(0) == hi.Arg(0) && hi.Aux == lo.Aux+1:
 		return paired
 	case !lo.Varying && hi.Varying:
 		return -1
@@ -400,13 +403,13 @@ func (b *Builder) simplifyHalf(v *Value) *Value {
 	x := v.Args[0]
 	switch {
 	case x.Op == Pack && v.Op == Hi:
-		return x.arg(1)
+		return x.Arg(1)
 	case v.Op == Lo && (x.Op == Pack || x.Op == ZExt || x.Op == SExt):
-		return x.arg(0)
+		return x.Arg(0)
 	case x.Op == ZExt:
 		return b.I32(0)
 	case x.Op == SExt:
-		return b.Imm(Sar, x.arg(0), 31)
+		return b.Imm(Sar, x.Arg(0), 31)
 	case v.Op == Lo && v.uses > 0 && x.onlyFeedsLowHalf():
 		return b.lowHalf(x)
 	}
@@ -416,7 +419,7 @@ func (b *Builder) simplifyHalf(v *Value) *Value {
 // onlyFeedsLowHalf reports whether v, which has a Lo among its users, can as well be computed in 32 bits. That is
 // usual for the 64-bit multiply-add.
 func (v *Value) onlyFeedsLowHalf() bool {
-	shortShift := v.Op == Shl && v.arg(1).isConst() && v.arg(1).Aux < 32
+	shortShift := v.Op == Shl && v.Arg(1).IsConst() && v.Arg(1).Aux < 32
 	return v.uses == 1 && (v.Op == Add || v.Op == Sub || v.Op == Mul || shortShift)
 }
 
@@ -425,9 +428,9 @@ func (b *Builder) lowHalf(v *Value) *Value {
 	case !v.onlyFeedsLowHalf():
 		return b.Op(Lo, v)
 	case v.Op == Shl:
-		return b.Op(Shl, b.lowHalf(v.arg(0)), v.arg(1))
+		return b.Op(Shl, b.lowHalf(v.Arg(0)), v.Arg(1))
 	}
-	return b.Op(v.Op, b.lowHalf(v.arg(0)), b.lowHalf(v.arg(1)))
+	return b.Op(v.Op, b.lowHalf(v.Arg(0)), b.lowHalf(v.Arg(1)))
 }
 
 func (b *Builder) simplifyMask(v *Value) *Value {
@@ -438,7 +441,7 @@ func (b *Builder) simplifyMask(v *Value) *Value {
 	case v.Op == Any && x.Op == Table:
 		return b.Bool(true)
 	case v.Op == Ballot && x.Op == Lanes, v.Op == Lanes && x.Op == Ballot:
-		return x.arg(0)
+		return x.Arg(0)
 	case v.Op == Ballot && x.Block == nil:
 		mask := uint64(0)
 		for lane := range b.f.Lanes {
@@ -449,8 +452,8 @@ func (b *Builder) simplifyMask(v *Value) *Value {
 		return b.Bool(true)
 	case v.Op == Lanes && x.Block == nil:
 		return b.Table(Bool, func(lane int) uint64 { return x.Aux >> lane })
-	case v.Op == Lanes && x.Op == Select && x.arg(1).isConst() && x.arg(2).isConst():
-		return b.Op(Select, x.arg(0), b.Op(Lanes, x.arg(1)), b.Op(Lanes, x.arg(2)))
+	case v.Op == Lanes && x.Op == Select && x.Arg(1).IsConst() && x.Arg(2).IsConst():
+		return b.Op(Select, x.Arg(0), b.Op(Lanes, x.Arg(1)), b.Op(Lanes, x.Arg(2)))
 	}
 	return nil
 }
@@ -463,17 +466,17 @@ func (b *Builder) simplifyLaneRead(v *Value) *Value {
 		return x
 	case v.Op == Shuffle && !lane.Varying:
 		return b.Op(ReadLane, x, lane)
-	case v.Op == Shuffle || !lane.isConst():
+	case v.Op == Shuffle || !lane.IsConst():
 		return nil
 	case x.Op == Table:
 		return b.Const(I32, x.element(int(lane.Aux%lanes)))
 	}
 	// Compilers spill scalars into lanes.
-	for ; x.Op == WriteLane && x.arg(2).isConst(); b.f.Spend(StepEffort) {
-		if x.arg(2).Aux%lanes == lane.Aux%lanes {
-			return x.arg(1)
+	for ; x.Op == WriteLane && x.Arg(2).IsConst(); b.f.Spend(StepEffort) {
+		if x.Arg(2).Aux%lanes == lane.Aux%lanes {
+			return x.Arg(1)
 		}
-		x = x.arg(0)
+		x = x.Arg(0)
 	}
 	if x != v.Args[0] {
 		return b.Op(ReadLane, x, lane)
@@ -489,9 +492,9 @@ func (*Builder) simplifyExtreme(v *Value) *Value {
 	return nil
 }
 
-func (b *Builder) simplifyWord(v *Value) *Value {
+func (b *Builder) simplifyExtract(v *Value) *Value {
 	if v.Args[0].Op == Undef { // The load had no active lane.
-		return b.Undef(I32)
+		return b.Undef(v.Type)
 	}
 	return nil
 }

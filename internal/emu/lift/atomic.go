@@ -1,7 +1,6 @@
 package lift
 
 import (
-	"math"
 	"slices"
 
 	"github.com/doorbell/doorbell/internal/emu/ir"
@@ -12,7 +11,7 @@ import (
 type update func(l *lifter, at location, operands []value) value
 
 func atomicMeanings() table {
-	swap := native(ir.AtomicSwap)
+	swap := atomically(ir.AtomicSwap)
 	t := table{isa.DsAppend: counting(1), isa.DsConsume: counting(-1)}
 	// Each update has one name for memory and another for the LDS, which ends in the letter of its type.
 	for _, a := range []struct {
@@ -20,27 +19,27 @@ func atomicMeanings() table {
 		update                 update
 	}{
 		{"swap", "wrxchg", "b", swap},
-		{"cmpswap", "cmpst", "b", native(ir.AtomicCompareSwap)},
-		{"add", "add", "u", native(ir.AtomicAdd)},
+		{"cmpswap", "cmpst", "b", atomically(ir.AtomicCompareSwap)},
+		{"add", "add", "u", atomically(ir.AtomicAdd)},
 		{"sub", "sub", "u", subtractAtomically},
-		{"and", "and", "b", native(ir.AtomicAnd)},
-		{"or", "or", "b", native(ir.AtomicOr)},
-		{"xor", "xor", "b", native(ir.AtomicXor)},
-		{"umin", "min", "u", native(ir.AtomicMinU)},
-		{"umax", "max", "u", native(ir.AtomicMaxU)},
-		{"smin", "min", "i", native(ir.AtomicMinS)},
-		{"smax", "max", "i", native(ir.AtomicMaxS)},
-		{"inc", "inc", "u", inGo("inc", incrementUpTo)},
-		{"dec", "dec", "u", inGo("dec", decrementFrom)},
-		{"csub", "", "", inGo("csub", func(old, a, _ uint64) uint64 { return old - min(old, a) })},
-		{"", "rsub", "u", inGo("rsub", func(old, a, _ uint64) uint64 { return a - old })},
-		{"", "mskor", "b", inGo("mskor", func(old, mask, a uint64) uint64 { return old&^mask | a })},
-		{"", "wrap", "b", inGo("wrap", subtractOrAdd)},
-		{"", "condxchg32", "b", inGo("condxchg", exchangeMarkedWords)},
+		{"and", "and", "b", atomically(ir.AtomicAnd)},
+		{"or", "or", "b", atomically(ir.AtomicOr)},
+		{"xor", "xor", "b", atomically(ir.AtomicXor)},
+		{"umin", "min", "u", atomically(ir.AtomicMinU)},
+		{"umax", "max", "u", atomically(ir.AtomicMaxU)},
+		{"smin", "min", "i", atomically(ir.AtomicMinS)},
+		{"smax", "max", "i", atomically(ir.AtomicMaxS)},
+		{"inc", "inc", "u", atomically(ir.AtomicInc)},
+		{"dec", "dec", "u", atomically(ir.AtomicDec)},
+		{"csub", "", "", atomically(ir.AtomicSubClamped)},
+		{"", "rsub", "u", atomically(ir.AtomicSubFrom)},
+		{"", "mskor", "b", atomically(ir.AtomicMaskOr)},
+		{"", "wrap", "b", atomically(ir.AtomicSubOrAdd)},
+		{"", "condxchg32", "b", atomically(ir.AtomicSwapMarked)},
 		{"", "add", "f", addFloatAtomically},
-		{"fmin", "min", "f", floatMinimum},
-		{"fmax", "max", "f", floatMaximum},
-		{"fcmpswap", "cmpst", "f", floatCompareSwap},
+		{"fmin", "min", "f", atomically(ir.AtomicFMin)},
+		{"fmax", "max", "f", atomically(ir.AtomicFMax)},
+		{"fcmpswap", "cmpst", "f", atomically(ir.AtomicFCompareSwap)},
 	} {
 		for words, suffixes := range map[int][2]string{1: {"", "32"}, 2: {"_x2", "64"}} {
 			for _, space := range atomicSpaces {
@@ -52,18 +51,18 @@ func atomicMeanings() table {
 			}
 		}
 	}
-	addHalves, addBrains := addingPairs("pkaddf16", addHalf), addingPairs("pkaddbf16", addBrain)
+	addF16s, addBF16s := updating(atomically(ir.AtomicAddF16x2), 1, false), updating(atomically(ir.AtomicAddBF16x2), 1, false)
 	for name, m := range map[string]meaning{
-		"add_f32": updating(addFloatInMemory, 1, false), "add_f64": updating(native(ir.AtomicFAdd), 2, false),
-		"min_f64": updating(floatMinimum, 2, false), "max_f64": updating(floatMaximum, 2, false),
-		"pk_add_f16": addHalves, "pk_add_bf16": addBrains,
+		"add_f32": updating(addFloatInMemory, 1, false), "add_f64": updating(atomically(ir.AtomicFAdd), 2, false),
+		"min_f64": updating(atomically(ir.AtomicFMin), 2, false), "max_f64": updating(atomically(ir.AtomicFMax), 2, false),
+		"pk_add_f16": addF16s, "pk_add_bf16": addBF16s,
 	} {
 		for _, space := range atomicSpaces {
 			t.define(space+"_atomic_"+name, m)
 		}
 	}
-	t.defineInShared("pk_add", "f16", addHalves)
-	t.defineInShared("pk_add", "bf16", addBrains)
+	t.defineInShared("pk_add", "f16", addF16s)
+	t.defineInShared("pk_add", "bf16", addBF16s)
 	for infix, stride := range pairStrides {
 		t.define("ds_wrxchg"+infix+"_rtn_b32", updatingPair(swap, stride))
 		t.define("ds_wrxchg"+infix+"_rtn_b64", updatingPair(swap, stride))
@@ -103,6 +102,7 @@ func updating(u update, words int, expectedFirst bool) meaning {
 }
 
 func (l *lifter) update(u update, offset int, operands ...value) (old value) {
+	l.Scope = l.atomicScope()
 	for _, at := range l.locate(offset, operands[0].Type.Bits()/8) {
 		old = l.merged(at, u(l, at, operands), old)
 	}
@@ -134,7 +134,7 @@ func counting(step int32) meaning {
 	}
 }
 
-func native(op ir.AtomicOp) update {
+func atomically(op ir.AtomicOp) update {
 	return func(l *lifter, at location, operands []value) value {
 		return l.Atomic(at.space, op, at.address, at.lanes, operands...)
 	}
@@ -144,41 +144,18 @@ func subtractAtomically(l *lifter, at location, operands []value) value {
 	return l.Atomic(at.space, ir.AtomicAdd, at.address, at.lanes, l.sub(l.like(operands[0], 0), operands[0]))
 }
 
-func inGo(name string, f func(old, a, b uint64) uint64) update { return byWidth(name, f, f) }
-
-func byWidth(name string, narrow, wide func(old, a, b uint64) uint64) update {
-	funcs := map[ir.Type]*ir.LaneFunc{
-		ir.I32: {Name: name, Result: ir.I32, Apply: narrow}, ir.I64: {Name: name, Result: ir.I64, Apply: wide},
-	}
-	return func(l *lifter, at location, operands []value) value {
-		return l.AtomicFunc(at.space, funcs[operands[0].Type], at.address, at.lanes, operands...)
-	}
+// addFloatAtomically is for the LDS, which follows the mode.
+func addFloatAtomically(l *lifter, at location, operands []value) value {
+	return addFloats(operands[0].Type == ir.I32 && l.mode.flushesResults(single))(l, at, operands)
 }
 
-func incrementUpTo(old, limit, _ uint64) uint64 {
-	if old >= limit {
-		return 0
-	}
-	return old + 1
+func addFloatInMemory(l *lifter, at location, operands []value) value {
+	return addFloats(l.habits.flushesAtomicAdds)(l, at, operands)
 }
 
-func decrementFrom(old, limit, _ uint64) uint64 {
-	if old == 0 || old > limit {
-		return limit
+func addFloats(flush bool) update {
+	if flush {
+		return atomically(ir.AtomicFAddFlush)
 	}
-	return old - 1
-}
-
-func subtractOrAdd(old, a, b uint64) uint64 {
-	if old >= a {
-		return old - a
-	}
-	return old + b
-}
-
-// exchangeMarkedWords stores, without its top bit, each word of the operand that has that bit set.
-func exchangeMarkedWords(old, a, _ uint64) uint64 {
-	const marks = 1<<63 | 1<<31
-	stored := (a & marks >> 31) * math.MaxUint32
-	return old&^stored | a&stored&^marks
+	return atomically(ir.AtomicFAdd)
 }

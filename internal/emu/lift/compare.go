@@ -3,6 +3,7 @@ package lift
 import (
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/isa"
+	"github.com/doorbell/doorbell/internal/emu/regfile"
 )
 
 const ordered = ir.Less | ir.Equal | ir.Greater
@@ -45,7 +46,7 @@ func comparisonMeanings() table {
 }
 
 func comparingScalars(f formula) meaning {
-	return func(l *lifter) { l.Set(ir.Condition, f(l, l.source(0), l.source(1), nil)) }
+	return func(l *lifter) { l.Set(regfile.Condition, f(l, l.source(0), l.source(1), nil)) }
 }
 
 // comparingLanes writes a lane mask to the operand for one, if there is any, and may write it to EXEC.
@@ -83,15 +84,15 @@ func comparison(accepted ir.Relation, n number) formula {
 
 // inClasses reports whether the bits of a float are in one of a set of classes.
 func (p *precision) inClasses(l *lifter, a, classes, _ value) value {
-	magnitude, negative := l.Imm(ir.And, a, p.sign()-1), l.hasBit(a, p.width-1)
-	quiet := p.infinity() | p.leastNormal()>>1
+	magnitude, negative := l.Imm(ir.And, a, p.Sign()-1), l.hasBit(a, p.Width()-1)
+	quiet := p.Infinity() | p.LeastNormal()>>1
 	result := l.Bool(false)
 	for _, class := range [...]struct {
 		from, to           uint64 // magnitudes
 		negative, positive uint   // bits of the set
 	}{
-		{0, 1, 5, 6}, {1, p.leastNormal(), 4, 7}, {p.leastNormal(), p.infinity(), 3, 8},
-		{p.infinity(), p.infinity() + 1, 2, 9}, {p.infinity() + 1, quiet, 0, 0}, {quiet, p.sign(), 1, 1},
+		{0, 1, 5, 6}, {1, p.LeastNormal(), 4, 7}, {p.LeastNormal(), p.Infinity(), 3, 8},
+		{p.Infinity(), p.Infinity() + 1, 2, 9}, {p.Infinity() + 1, quiet, 0, 0}, {quiet, p.Sign(), 1, 1},
 	} {
 		accepted := l.choose(negative, l.hasBit(classes, class.negative), l.hasBit(classes, class.positive))
 		if !accepted.Is(0) {

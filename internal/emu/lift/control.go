@@ -14,23 +14,15 @@ const (
 	debugTrap = 3 // llvm.debugtrap, which does nothing unless a debugger is attached
 )
 
-// withoutEffect are hints, waits, and the upkeep of caches and counters that the software GPU does not have.
+// withoutEffect are hints, waits that order nothing for other waves, and the upkeep of what the software GPU lacks.
 // The branches are taken only under a debugger.
 var withoutEffect = []isa.Op{
 	isa.SNop, isa.VNop, isa.DsNop, isa.SClause, isa.SInstPrefetch, isa.SSetprio, isa.SWakeup, isa.SVersion,
-	isa.SWaitcnt, isa.SWaitcntVmcnt, isa.SWaitcntExpcnt, isa.SWaitcntLgkmcnt, isa.SWaitcntDepctr, isa.SWaitIdle,
-	isa.SIcacheInv, isa.SDcacheInv, isa.SGl1Inv, isa.BufferGl0Inv, isa.SAtcProbe, isa.SAtcProbeBuffer,
+	isa.SWaitcntVmcnt, isa.SWaitcntExpcnt, isa.SWaitcntLgkmcnt, isa.SWaitcntDepctr, isa.SWaitIdle,
+	isa.SIcacheInv, isa.SAtcProbe, isa.SAtcProbeBuffer,
 	isa.VPipeflush, isa.VClrexcp, isa.SIncperflevel, isa.SDecperflevel, isa.STtracedata, isa.STtracedataImm,
 	isa.SCbranchCdbgsys, isa.SCbranchCdbguser, isa.SCbranchCdbgsysOrUser, isa.SCbranchCdbgsysAndUser,
-	isa.SDelayAlu, isa.SWaitEvent, isa.SDcacheInvVol, isa.SDcacheWb, isa.SDcacheWbVol, isa.SDcacheDiscard,
-	isa.SDcacheDiscardX2,
-}
-
-// fences are what compilers use to order accesses for other groups. The wait is all that stands between a sequentially
-// consistent store and a later load.
-var fences = []isa.Op{
-	isa.SWaitcntVscnt, isa.BufferGl1Inv, isa.BufferInv, isa.BufferInvl2, isa.BufferWbl2, isa.BufferWbinvl1,
-	isa.BufferWbinvl1Vol,
+	isa.SDelayAlu, isa.SWaitEvent, isa.SDcacheDiscard, isa.SDcacheDiscardX2,
 }
 
 var messages = map[string]meaning{
@@ -65,10 +57,10 @@ func controlMeanings() table {
 		isa.SSubvectorLoopBegin: (*lifter).beginHalves,
 		isa.SSubvectorLoopEnd:   (*lifter).endHalves,
 
-		isa.SGetpcB64:  func(l *lifter) { l.write(l.I64(l.next())) },
+		isa.SGetpcB64:  func(l *lifter) { l.readsPC = true; l.write(l.address(l.next())) },
 		isa.SSetpcB64:  func(l *lifter) { l.jumpTo(l.source(0)) },
 		isa.SSwappcB64: func(l *lifter) { l.link(l.source(0)) },
-		isa.SCallB64:   func(l *lifter) { l.link(l.I64(l.in.BranchTarget(l.pc))) },
+		isa.SCallB64:   func(l *lifter) { l.link(l.address(l.in.BranchTarget(l.pc))) },
 
 		isa.SBarrier:       effect(ir.Barrier),
 		isa.SSleep:         effect(ir.Sleep),
@@ -88,9 +80,6 @@ func controlMeanings() table {
 	for _, op := range withoutEffect {
 		t[op] = func(*lifter) {}
 	}
-	for _, op := range fences {
-		t[op] = effect(ir.Fence)
-	}
 	return t
 }
 
@@ -101,7 +90,7 @@ func branchOn(flag isa.Reg, when bool) meaning {
 }
 
 func (l *lifter) link(function value) {
-	l.write(l.I64(l.next()))
+	l.write(l.address(l.next()))
 	l.callTo(function)
 }
 
@@ -200,5 +189,5 @@ func (l *lifter) setMode(updated value) {
 		l.mode = mode(known)
 		return
 	}
-	l.jumpInMode(l.I64(l.next()), updated)
+	l.jumpInMode(l.address(l.next()), updated)
 }

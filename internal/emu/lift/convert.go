@@ -24,7 +24,7 @@ func conversionMeanings() table {
 		isa.VCvtF32Ubyte2: fromByte(2),
 		isa.VCvtF32Ubyte3: fromByte(3),
 		isa.VCvtOffF32I4: vector(func(l *lifter, a, _, _ value) value {
-			return l.Op(ir.FMul, l.Op(ir.S32ToF32, a), l.float(a, 1.0/16))
+			return l.Op(ir.FMul, l.Op(ir.S32ToF32, a), l.Float(a, 1.0/16))
 		}, f32, number{width: 4, signed: true}),
 
 		isa.VCvtI32F32:    vector(unary(ir.FToS32), i32, f32),
@@ -35,7 +35,7 @@ func conversionMeanings() table {
 		isa.VCvtU16F16:    vector(truncatedTo(u16), u16, f16),
 		isa.VCvtFlrI32F32: vector(floor, i32, f32),
 		isa.VCvtRpiI32F32: vector(func(l *lifter, a, _, _ value) value {
-			return floor(l, l.Op(ir.FAdd, a, l.float(a, 0.5)), nil, nil)
+			return floor(l, l.Op(ir.FAdd, a, l.Float(a, 0.5)), nil, nil)
 		}, i32, f32),
 
 		isa.VCvtNormI16F16:   vector(normalisedTo(i16), i16, f16),
@@ -71,7 +71,7 @@ func packing(f formula, source number) meaning {
 
 func fromInteger(toSingle, toDouble ir.Op) formula {
 	return func(l *lifter, a, _, _ value) value {
-		if l.rounding() == toNearest {
+		if l.rounding() == ir.ToNearest {
 			return l.Op(toSingle, a)
 		}
 		return rounded(l, l.Op(toDouble, a), nil, nil)
@@ -93,14 +93,14 @@ func normalisedTo(n number) formula {
 		least, scale = -1, float64(uint(1)<<(n.width-1)-1)
 	}
 	return func(l *lifter, a, _, _ value) value {
-		a = l.widened(l.atLeast(l.atMost(a, 1), least))
-		return l.Op(ir.FToS32, l.Op(ir.FRoundEven, l.Op(ir.FMul, a, l.float(a, scale))))
+		a = l.Widen(l.AtLeast(l.AtMost(a, 1), least))
+		return l.Op(ir.FToS32, l.Op(ir.FRoundEven, l.Op(ir.FMul, a, l.Float(a, scale))))
 	}
 }
 
 func truncatedToHalf(l *lifter, a, _, _ value) value {
 	nearest := l.Op(ir.F32ToF16, a)
-	tooLarge := l.FCmp(ir.Greater, l.magnitude(l.Op(ir.F16ToF32, nearest)), l.magnitude(a))
+	tooLarge := l.FCmp(ir.Greater, l.Abs(l.Op(ir.F16ToF32, nearest)), l.Abs(a))
 	return l.toBits(f16, l.Op(ir.F16ToF32, l.sub(nearest, l.Bit(tooLarge))))
 }
 

@@ -1,8 +1,6 @@
 package lift
 
 import (
-	"math"
-
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/isa"
 )
@@ -13,12 +11,12 @@ const (
 	dataShareBytes = 64 << 10
 	syncResources  = 64
 
-	// DataShareSize is how many zeroed bytes [Program.DataShare] must supply.
+	// DataShareSize is how many zeroed bytes must lie at [ir.DataShareAddress].
 	DataShareSize = dataShareBytes + 8*syncResources
 )
 
 func (l *lifter) inDataShare(offset value) value {
-	return l.add(l.I64(l.program.DataShare()), l.Op(ir.ZExt, offset))
+	return l.add(l.Param(ir.DataShareAddress), l.Op(ir.ZExt, offset))
 }
 
 // locateInDataShare applies the window that M0 gives, as a base and a size.
@@ -30,48 +28,22 @@ func (l *lifter) locateInDataShare(offset value, size int) location {
 	return location{ir.Global, l.inDataShare(l.add(base, offset)), l.and(l.exec(), inside)}
 }
 
-// A resource is a counter in its low half. Its high half counts how often all its waiters were let go.
-func resourceUpdate(name string, f func(counter int32, data uint32) (next uint32, release bool)) *ir.LaneFunc {
-	return &ir.LaneFunc{Name: name, Result: ir.I64, Apply: func(old, data, _ uint64) uint64 {
-		next, release := f(int32(old), uint32(data))
-		if release {
-			old += 1 << 32
-		}
-		return old&^math.MaxUint32 | uint64(next)
-	}}
-}
-
-var (
-	setResource   = resourceUpdate("gws_init", func(_ int32, n uint32) (uint32, bool) { return n, false })
-	raiseResource = resourceUpdate("gws_v", func(c int32, n uint32) (uint32, bool) { return uint32(c) + n, false })
-	lowerResource = resourceUpdate("gws_p", func(c int32, _ uint32) (uint32, bool) {
-		return uint32(max(c, 1) - 1), false
-	})
-	releaseResource = resourceUpdate("gws_release", func(c int32, _ uint32) (uint32, bool) { return uint32(c), true })
-	arriveAtBarrier = resourceUpdate("gws_barrier", func(c int32, others uint32) (uint32, bool) {
-		if c <= 0 {
-			return others, true
-		}
-		return uint32(c - 1), false
-	})
-)
-
 func waveSyncMeanings() table {
-	just := func(f *ir.LaneFunc) meaning { return func(l *lifter) { l.updateResource(f) } }
+	just := func(op ir.AtomicOp) meaning { return func(l *lifter) { l.updateResource(op) } }
 	return table{
-		isa.DsGwsInit:           just(setResource),
-		isa.DsGwsSemaV:          just(raiseResource),
-		isa.DsGwsSemaBr:         just(raiseResource),
-		isa.DsGwsSemaReleaseAll: just(releaseResource),
+		isa.DsGwsInit:           just(ir.AtomicSemaphoreSet),
+		isa.DsGwsSemaV:          just(ir.AtomicSemaphoreRaise),
+		isa.DsGwsSemaBr:         just(ir.AtomicSemaphoreRaise),
+		isa.DsGwsSemaReleaseAll: just(ir.AtomicSemaphoreRelease),
 		isa.DsGwsSemaP: func(l *lifter) {
 			round := l.resourceRound()
 			l.waitWhile(func() value {
-				counter, now := l.updateResource(lowerResource)
+				counter, now := l.updateResource(ir.AtomicSemaphoreLower)
 				return l.and(l.Imm(ir.LeS, counter, 0), l.Op(ir.Eq, now, round))
 			})
 		},
 		isa.DsGwsBarrier: func(l *lifter) {
-			_, round := l.updateResource(arriveAtBarrier)
+			_, round := l.updateResource(ir.AtomicBarrierArrive)
 			l.waitWhile(func() value { return l.Op(ir.Eq, l.resourceRound(), round) })
 		},
 	}
@@ -85,12 +57,12 @@ func (l *lifter) resource() value {
 func (l *lifter) resourceRound() value { return l.Load(ir.Global, 8, l.resource(), l.Bool(true))[1] }
 
 // updateResource acts once for the wave, with the data of its first active lane, or 1. It returns the old state.
-func (l *lifter) updateResource(f *ir.LaneFunc) (counter, round value) {
+func (l *lifter) updateResource(op ir.AtomicOp) (counter, round value) {
 	data := l.I32(1)
 	if l.in.Src[0].Present() {
 		data = l.firstActive(l.read(l.in.Src[0]))
 	}
-	old := l.AtomicFunc(ir.Global, f, l.resource(), l.isZero(l.LaneID()), l.Op(ir.ZExt, data))
+	old := l.Atomic(ir.Global, op, l.resource(), l.isZero(l.LaneID()), l.Op(ir.ZExt, data))
 	return l.Op(ir.ReadLane, l.Op(ir.Lo, old), l.I32(0)), l.Op(ir.ReadLane, l.Op(ir.Hi, old), l.I32(0))
 }
 

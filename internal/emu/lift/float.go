@@ -16,8 +16,9 @@ var floatFormulas = map[string]formula{
 	"mul_legacy": legacyMultiply, "fma_legacy": legacyMultiplyAdd, "mullit": multiplyForLighting,
 	"floor": unary(ir.FFloor), "ceil": unary(ir.FCeil), "trunc": unary(ir.FTrunc), "rndne": unary(ir.FRoundEven),
 	"fract": fraction, "frexp_mant": mantissa, "div_fixup": fixQuotient,
-	"rcp": reciprocal, "rcp_iflag": reciprocal, "rsq": reciprocalRoot, "sqrt": squareRoot,
-	"exp": powerOfTwo, "log": logarithm, "sin": sine, "cos": cosine,
+	"rcp": approximating(ir.FRcp), "rcp_iflag": approximating(ir.FRcp), "rsq": approximating(ir.FRsqrt),
+	"sqrt": squareRoot, "exp": approximating(ir.FExp2), "log": approximating(ir.FLog2),
+	"sin": approximating(ir.FSin), "cos": approximating(ir.FCos),
 	"cubeid": cubeFace, "cubesc": cubeS, "cubetc": cubeT, "cubema": cubeMajorAxis,
 }
 
@@ -45,7 +46,7 @@ func floatMeanings() table {
 		isa.VDivScaleF64:  scalingForDivision(f64),
 		isa.VDivFmasF32:   vector(finishQuotient, f32, bits),
 		isa.VDivFmasF64:   vector(finishQuotient, f64, bits),
-		isa.VTrigPreopF64: vector(applying(twoOverPiSegment), f64, f64, u32),
+		isa.VTrigPreopF64: vector(applying(ir.TwoOverPiSegment), f64, f64, u32),
 	}
 	for suffix, n := range floatNumbers {
 		for name, f := range floatFormulas {
@@ -103,38 +104,34 @@ func floatMedian(least, most formula) formula {
 
 // The legacy operations take zero times anything for zero.
 
-func (l *lifter) eitherIsZero(a, b value) value {
-	return l.or(l.is(a, ir.Equal, 0), l.is(b, ir.Equal, 0))
-}
-
 func legacyMultiply(l *lifter, a, b, _ value) value {
-	return l.choose(l.eitherIsZero(a, b), l.float(a, 0), floatMultiply(l, a, b, nil))
+	return l.choose(l.EitherIsZero(a, b), l.Float(a, 0), floatMultiply(l, a, b, nil))
 }
 
 func legacyMultiplyAdd(l *lifter, a, b, c value) value {
-	return l.choose(l.eitherIsZero(a, b), c, fusedMultiplyAdd(l, a, b, c))
+	return l.choose(l.EitherIsZero(a, b), c, fusedMultiplyAdd(l, a, b, c))
 }
 
 func multiplyForLighting(l *lifter, a, b, c value) value {
-	lit := l.and(l.is(b, ir.Greater, -math.MaxFloat32), l.is(c, ir.Greater, 0))
-	return l.choose(lit, legacyMultiply(l, a, b, nil), l.float(a, -math.MaxFloat32))
+	lit := l.and(l.Compare(b, ir.Greater, -math.MaxFloat32), l.Compare(c, ir.Greater, 0))
+	return l.choose(lit, legacyMultiply(l, a, b, nil), l.Float(a, -math.MaxFloat32))
 }
 
 // fraction stays below 1, where rounding would take a tiny negative number there.
 func fraction(l *lifter, a, _, _ value) value {
-	return l.atMost(floatSubtract(l, a, l.Op(ir.FFloor, a), nil), 1-math.Ldexp(1, -int(l.precision.fraction)-1))
+	return l.AtMost(floatSubtract(l, a, l.Op(ir.FFloor, a), nil), 1-math.Ldexp(1, -int(l.precision.Fraction())-1))
 }
 
 // normalise splits a float into a mantissa in [0.5, 1) and an exponent. Both are right only where it is ordinary:
 // finite and not zero.
 func (l *lifter) normalise(a value) (mantissa, exponent, ordinary value) {
 	const boost = 64
-	p := precisionOf(a)
-	ordinary = l.Imm(ir.LtU, l.plus(l.magnitude(a), -1), p.infinity()-1)
-	denormal := l.isZero(l.Imm(ir.And, a, p.infinity()))
-	a = l.choose(denormal, l.Op(ir.FMul, a, l.float(a, 1<<boost)), a)
-	exponent = l.plus(l.sub(l.exponent(a), l.zeroUnless(denormal, l.I32(boost))), 1-p.bias())
-	return l.or(l.Imm(ir.And, a, ^p.infinity()), l.float(a, 0.5)), exponent, ordinary
+	p := ir.FormatOf(a)
+	ordinary = l.Imm(ir.LtU, l.plus(l.Abs(a), -1), p.Infinity()-1)
+	denormal := l.isZero(l.Imm(ir.And, a, p.Infinity()))
+	a = l.choose(denormal, l.Op(ir.FMul, a, l.Float(a, 1<<boost)), a)
+	exponent = l.plus(l.sub(l.Exponent(a), l.zeroUnless(denormal, l.I32(boost))), 1-p.Bias())
+	return l.or(l.Imm(ir.And, a, ^p.Infinity()), l.Float(a, 0.5)), exponent, ordinary
 }
 
 func mantissa(l *lifter, a, _, _ value) value {
@@ -171,28 +168,28 @@ func mixedToHalf(low uint) meaning {
 
 // byMajorAxis picks one of three values by the coordinate of a direction that has the largest magnitude.
 func (l *lifter) byMajorAxis(x, y, z, forX, forY, forZ value) value {
-	reaches := func(a, b value) value { return l.FCmp(ir.Greater|ir.Equal, l.magnitude(a), l.magnitude(b)) }
+	reaches := func(a, b value) value { return l.FCmp(ir.Greater|ir.Equal, l.Abs(a), l.Abs(b)) }
 	return l.choose(l.and(reaches(z, x), reaches(z, y)), forZ, l.choose(reaches(y, x), forY, forX))
 }
 
 // flippedBy negates a if b is less than zero.
-func (l *lifter) flippedBy(a, b value) value { return l.choose(l.is(b, ir.Less, 0), l.negate(a), a) }
+func (l *lifter) flippedBy(a, b value) value { return l.choose(l.Compare(b, ir.Less, 0), l.Neg(a), a) }
 
 func cubeFace(l *lifter, x, y, z value) value {
 	face := func(a value, id float64) value {
-		return l.choose(l.is(a, ir.Less, 0), l.float(a, id+1), l.float(a, id))
+		return l.choose(l.Compare(a, ir.Less, 0), l.Float(a, id+1), l.Float(a, id))
 	}
 	return l.byMajorAxis(x, y, z, face(x, 0), face(y, 2), face(z, 4))
 }
 
 func cubeS(l *lifter, x, y, z value) value {
-	return l.byMajorAxis(x, y, z, l.flippedBy(l.negate(z), x), x, l.flippedBy(x, z))
+	return l.byMajorAxis(x, y, z, l.flippedBy(l.Neg(z), x), x, l.flippedBy(x, z))
 }
 
 func cubeT(l *lifter, x, y, z value) value {
-	return l.byMajorAxis(x, y, z, l.negate(y), l.flippedBy(z, y), l.negate(y))
+	return l.byMajorAxis(x, y, z, l.Neg(y), l.flippedBy(z, y), l.Neg(y))
 }
 
 func cubeMajorAxis(l *lifter, x, y, z value) value {
-	return floatMultiply(l, l.byMajorAxis(x, y, z, x, y, z), l.float(x, 2), nil)
+	return floatMultiply(l, l.byMajorAxis(x, y, z, x, y, z), l.Float(x, 2), nil)
 }

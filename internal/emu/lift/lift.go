@@ -18,6 +18,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/isa"
+	"github.com/doorbell/doorbell/internal/emu/regfile"
 	"github.com/doorbell/doorbell/internal/emu/waits"
 )
 
@@ -33,9 +34,6 @@ type Program struct {
 	// Instructions is after how many a region jumps out, or 0 for MaxInstructions.
 	Instructions int
 
-	// DataShare returns the address of the global data share. It is called only for code that uses it.
-	DataShare func() uint64
-
 	// ECC says that registers are protected by error correction, so that a load cannot write half of one.
 	ECC bool
 
@@ -46,7 +44,7 @@ type Program struct {
 	Marks bool
 
 	// Waits, if set, is given the code that the region reaches. If it is suspicious beforehand, the region has an
-	// ir.Show for each step that it asks for, and one for the address 0 at its start.
+	// ir.Observe for each step that it asks for, and one for the address 0 at its start.
 	Waits *waits.Analysis
 
 	// Tally, if not zero, is the address of a byte for each isa.Op, which executing that operation sets.
@@ -65,12 +63,12 @@ const (
 	ExecHi = ExecLo + 1
 
 	// ModeRegister holds MODE across a jump, where it becomes [Entry.Mode]. Within a region the mode is static.
-	ModeRegister = ir.FirstSpecial
+	ModeRegister = regfile.FirstSpecial
 )
 
 // Region appends to b, which is in its entry block, the code that can be reached from entry by direct branches. It
 // never fails: what cannot be decoded or executed becomes a trap.
-func Region(b *ir.Builder, p Program, entry Entry) {
+func Region(b *regfile.Builder, p Program, entry Entry) {
 	p.Instructions = cmp.Or(p.Instructions, MaxInstructions)
 	l := &lifter{
 		Builder: b,
@@ -140,7 +138,7 @@ var meanings = sync.OnceValue(func() *[isa.OpCount]meaning {
 	for _, part := range []func() table{
 		controlMeanings, scalarMeanings, integerMeanings, floatMeanings, conversionMeanings, comparisonMeanings,
 		laneMeanings, memoryMeanings, atomicMeanings, formatMeanings, waveSyncMeanings,
-		packedMeanings, indexingMeanings,
+		packedMeanings, indexingMeanings, orderingMeanings,
 	} {
 		maps.Copy(all, part())
 	}
@@ -154,7 +152,7 @@ var meanings = sync.OnceValue(func() *[isa.OpCount]meaning {
 
 // lifter is the state of lifting one region.
 type lifter struct {
-	*ir.Builder
+	*regfile.Builder
 	program Program
 	habits  habits
 	decoder isa.Decoder
@@ -168,7 +166,6 @@ type lifter struct {
 	contiguous bool       // each lane's words lie together in its buffer, and are all in range or all out of it
 	precision  *precision // what floating-point arithmetic rounds to
 
-	describeFormat *ir.LaneFunc // made on first use
 	blockCache
 }
 

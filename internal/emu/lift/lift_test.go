@@ -10,6 +10,8 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/isa"
+	"github.com/doorbell/doorbell/internal/emu/opt"
+	"github.com/doorbell/doorbell/internal/emu/regfile"
 )
 
 // What instructions compute is tested in package semantics.
@@ -22,8 +24,8 @@ const (
 
 func liftWords(family *isa.Family, lanes int, mode uint32, words ...uint32) *ir.Func {
 	code, _ := encoding.Append(nil, encoding.LittleEndian, words)
-	b := ir.NewBuilder(lanes, false)
-	p := Program{Family: family, Base: base, Code: code, Vectors: 16, DataShare: func() uint64 { return 2 * base }}
+	b := regfile.NewBuilder(lanes, false)
+	p := Program{Family: family, Base: base, Code: code, Vectors: 16}
 	Region(b, p, Entry{PC: base, Mode: mode})
 	return b.Finish()
 }
@@ -70,7 +72,7 @@ func TestBadCodeTraps(t *testing.T) {
 func TestLongCodeIsCutIntoRegions(t *testing.T) {
 	const increment = 0x80008100 // s_add_u32 s0, s0, 1
 	f := liftWords(isa.GFX1030, 32, usualMode, slices.Repeat([]uint32{increment}, 2*MaxInstructions)...)
-	if last := f.Blocks[len(f.Blocks)-1]; last.Exit != ir.Jump || !last.Control.Is(base+4*MaxInstructions) {
+	if last := f.Blocks[len(f.Blocks)-1]; last.Exit != ir.Jump || !last.Control.Args[1].Is(4*MaxInstructions) {
 		t.Errorf("the region ends with exit %v, to %v", last.Exit, last.Control)
 	}
 }
@@ -111,22 +113,15 @@ func machine(n int) (family *isa.Family, lanes int) {
 	return family, 32 << (n % 2)
 }
 
-// checkLifts fails, or panics, if the IR of some code is malformed.
+// checkLifts panics if the IR of some code is malformed, and fails if its text does not parse back.
 func checkLifts(t *testing.T, family *isa.Family, lanes int, mode uint32, words []uint32) {
 	t.Helper()
 	jumpAway := jumpsAway[family]
 	f := liftWords(family, lanes, mode, append(words, jumpAway)...)
-	ir.Optimize(f)
-	for _, block := range f.Blocks {
-		if block.Control != nil && block.Control.Varying {
-			t.Errorf("%x: a branch varies between lanes", words)
-		}
-		for _, v := range block.Values {
-			if _, vector := ir.Reg(v.Aux).Index(); v.Op == ir.WriteReg && !vector && v.Args[0].Varying {
-				t.Errorf("%x: a scalar register varies between lanes", words)
-			}
-		}
+	if _, err := ir.Parse(f.String()); err != nil {
+		t.Fatalf("%x: %v\n%v", words, err, f)
 	}
+	opt.Optimize(f, opt.Options{Verify: true})
 }
 
 func TestRandomCodeLifts(t *testing.T) {

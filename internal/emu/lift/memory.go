@@ -101,12 +101,6 @@ func (l *lifter) merged(at location, v, earlier value) value {
 	return l.choose(at.lanes, v, earlier)
 }
 
-func (l *lifter) fenceIfCoherent() {
-	if l.in.Memory&l.habits.coherentLoad != 0 {
-		l.Do(ir.Fence)
-	}
-}
-
 func (l *lifter) load(offset, size int) []value {
 	words, piece := make([]value, (size+3)/4), l.pieceSize(size)
 	l.fenceIfCoherent()

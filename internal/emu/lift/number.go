@@ -33,7 +33,7 @@ func (l *lifter) fromBits(n number, v value) value {
 	case n.signals && n.float == half:
 		const signallingClass = 1
 		signalling := half.inClasses(l, v, l.I32(signallingClass), nil)
-		return l.choose(signalling, l.Const(ir.I32, single.infinity()+1), l.floatInput(half, v))
+		return l.choose(signalling, l.Const(ir.I32, single.Infinity()+1), l.floatInput(half, v))
 	case n.float != nil:
 		return l.floatInput(n.float, v)
 	case n.width >= widthOf(v):

@@ -3,6 +3,7 @@ package lift
 import (
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/isa"
+	"github.com/doorbell/doorbell/internal/emu/regfile"
 )
 
 func register(r isa.Reg) ir.Reg {
@@ -45,7 +46,7 @@ func (l *lifter) flag(r isa.Reg) value {
 	case isa.ExecZ:
 		return l.isZero(l.read(l.maskOperand(isa.Exec)))
 	default:
-		return l.Get(ir.Condition)
+		return l.Get(regfile.Condition)
 	}
 }
 
@@ -179,13 +180,11 @@ func (l *lifter) arrangeHalves(v value, i int) value {
 
 // set writes one register: a scalar outright, and a vector in the written lanes.
 func (l *lifter) set(r isa.Reg, v value) {
-	if c, ok := v.Constant(); ok && int(r) < len(l.constants) {
-		l.constants[r] = uint32(c)
-	}
 	if r.IsVector() {
 		v = l.choose(l.writtenLanes(), v, l.Get(register(r)))
 	}
 	l.Set(register(r), v)
+	l.noteFunction(r, v)
 }
 
 func (l *lifter) writeWords(o isa.Operand, words []value) {

@@ -44,7 +44,7 @@ func (l *lifter) pairedSource(i, word int) value {
 	}
 	v := l.activeWord(o, int(selectors>>i&1))
 	if negated {
-		return l.negate(v)
+		return l.Neg(v)
 	}
 	return v
 }
@@ -75,5 +75,5 @@ func fromBrain(l *lifter, a, _, _ value) value { return l.shl(a, 16) }
 
 func (l *lifter) toBrain(a value) value {
 	nearest := l.add(l.plus(a, 0x7fff), l.field(a, 16, 1))
-	return l.shr(l.choose(l.isNaN(a), l.Imm(ir.Or, a, single.leastNormal()>>1), nearest), 16)
+	return l.shr(l.choose(l.isNaN(a), l.Imm(ir.Or, a, single.LeastNormal()>>1), nearest), 16)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/isa"
+	"github.com/doorbell/doorbell/internal/emu/regfile"
 )
 
 // MaxInstructions is the most that a region holds. After so many, it jumps out.
@@ -43,16 +44,20 @@ type flow struct {
 	arrayLoops []arrayLoop
 	arrayStart isa.Reg // the first register that is in the array, in the current block
 
-	// constants has the last constant that each scalar register was given, in any block. Compilers compute a
-	// function's address once, before the loops that call it, so this is a good guess at where a call goes.
-	constants [ir.Condition]uint32
+	base    value // ir.CodeAddress
+	readsPC bool  // the code so far has computed an address from its own
+
+	// functions has the last address in the code that each pair of scalar registers was given, in any block. Compilers
+	// compute a function's address once, before the loops that call it, so this is a good guess at where a call goes.
+	functions [regfile.Condition / 2]uint64
 }
 
 func (l *lifter) region() {
 	l.flow = flow{scanned: map[uint64]bool{}, blocks: map[site]*ir.Block{}, started: map[site]isa.Reg{}}
 	_, l.arrayStart = l.registerFile(isa.V0)
+	l.base = l.Param(ir.CodeAddress)
 	if l.showsSteps = l.program.Waits != nil && l.program.Waits.Suspicious(); l.showsSteps {
-		l.Show(0, l.I64(0))
+		l.Observe(0, l.I64(0))
 	}
 	l.scan(l.site)
 	if l.scanned[l.pc] {
@@ -157,7 +162,7 @@ func (l *lifter) block() {
 	for l.ended = false; ; {
 		l.At(l.pc)
 		if l.lifted++; l.lifted > l.program.Instructions {
-			l.jump(l.I64(l.pc))
+			l.jump(l.address(l.pc))
 			return
 		}
 		if l.showsSteps && l.program.Waits.Shows(l.pc) {
@@ -203,9 +208,7 @@ func (l *lifter) single() {
 		}
 		l.Store(ir.Global, 1, l.I64(l.program.Tally+uint64(l.in.Op)), lanes, l.I32(1))
 	}
-	if l.Coherent = l.isCoherent(); l.program.Marks {
-		l.markOrdering()
-	}
+	l.Scope = l.scope()
 	meanings()[l.in.Op](l)
 }
 
@@ -216,6 +219,30 @@ func (l *lifter) ignoresExec() bool {
 func (l *lifter) trap(reason string) {
 	l.Trap(reason)
 	l.ended = true
+}
+
+// address returns that of a place in the code. It is relative, so compiled code serves wherever its image is loaded.
+func (l *lifter) address(pc uint64) value { return l.Imm(ir.Add, l.base, pc-l.program.Base) }
+
+// pcOf is the inverse of address, for a value that is known to be one.
+func (l *lifter) pcOf(address value) (pc uint64, known bool) {
+	if address.Op == ir.Add && address.Args[0] == l.base && address.Args[1].IsConst() {
+		return l.program.Base + address.Args[1].Aux, true
+	}
+	return l.program.Base, address == l.base
+}
+
+// noteFunction follows a write of a scalar register, which may complete an address or show that the pair holds none.
+func (l *lifter) noteFunction(r isa.Reg, v value) {
+	switch pair := int(r / 2); {
+	case !l.readsPC || pair >= len(l.functions):
+	case v.IsConst():
+		l.functions[pair] = 0
+	case r%2 == 1:
+		if pc, known := l.pcOf(l.Op(ir.Pack, l.Get(register(r-1)), v)); known {
+			l.functions[pair] = pc
+		}
+	}
 }
 
 // jump leaves the region.
@@ -242,9 +269,9 @@ func (l *lifter) continueAt(s site) {
 
 // callTo follows a call whose target is known or can be guessed, which saves leaving the region twice.
 func (l *lifter) callTo(address value) {
-	function, known := address.Constant()
-	if r := l.in.Src[0].Reg; !known && int(r)+1 < len(l.constants) {
-		function = uint64(l.constants[r+1])<<32 | uint64(l.constants[r])
+	function, known := l.pcOf(address)
+	if pair := int(l.in.Src[0].Reg / 2); !known && pair < len(l.functions) {
+		function = l.functions[pair]
 	}
 	depth, recursive := 0, false
 	for c := l.caller; c != nil; c = c.outer {
@@ -254,7 +281,7 @@ func (l *lifter) callTo(address value) {
 	if !recursive && depth < maxCallDepth && l.lifted <= inliningBudget && l.holds(function) {
 		start, elsewhere := site{function, l.mode, &call{function, l.next(), l.caller}}, l.NewBlock()
 		l.scan(start)
-		l.If(l.Imm(ir.Eq, address, function), l.blockAt(start), elsewhere)
+		l.If(l.Op(ir.Eq, address, l.address(function)), l.blockAt(start), elsewhere)
 		l.enter(elsewhere)
 	}
 	l.jump(address)
@@ -266,10 +293,10 @@ func (l *lifter) holds(address uint64) bool {
 
 // jumpTo is a long branch, a return, or a jump to anywhere.
 func (l *lifter) jumpTo(address value) {
-	target, known := address.Constant()
+	target, known := l.pcOf(address)
 	if c := l.caller; c != nil && (!known || target == c.returnTo) {
 		elsewhere := l.NewBlock()
-		l.If(l.Imm(ir.Eq, address, c.returnTo), l.blockAt(site{c.returnTo, l.mode, c.outer}), elsewhere)
+		l.If(l.Op(ir.Eq, address, l.address(c.returnTo)), l.blockAt(site{c.returnTo, l.mode, c.outer}), elsewhere)
 		l.enter(elsewhere)
 	} else if known && l.holds(target) {
 		l.continueAt(site{target, l.mode, l.caller})

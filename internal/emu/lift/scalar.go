@@ -5,6 +5,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/isa"
+	"github.com/doorbell/doorbell/internal/emu/regfile"
 )
 
 // A flaggedFormula gives a result and a carry, an overflow or the like.
@@ -54,7 +55,7 @@ func scalarMeanings() table {
 		isa.SPackLhB32B16:       scalar(packHalves(0, 16)),
 		isa.SPackHlB32B16:       scalar(packHalves(16, 0)),
 		isa.SPackHhB32B16:       scalar(packHalves(16, 16)),
-		isa.SBitreplicateB64B32: scalar(applying(replicateBits)),
+		isa.SBitreplicateB64B32: scalar(applying(ir.ReplicateBits)),
 
 		isa.SMovkI32:  withConstant(true, scalar(reversed(first))),
 		isa.SCmovkI32: withConstant(true, scalar(reversed(selectByCondition))),
@@ -120,7 +121,7 @@ func flagging(f flaggedFormula, takesCarry bool) meaning {
 		}
 		result, flag := f(l, l.source(0), l.source(1), carryIn)
 		l.write(result)
-		l.Set(ir.Condition, flag)
+		l.Set(regfile.Condition, flag)
 	}
 }
 
@@ -148,7 +149,7 @@ func changingExec(f formula, save bool) meaning {
 			l.write(result)
 		}
 		l.writeWords(exec, l.split(result))
-		l.Set(ir.Condition, l.isSet(result))
+		l.Set(regfile.Condition, l.isSet(result))
 	}
 }
 
@@ -215,31 +216,17 @@ func wholeQuads(l *lifter, a, _, _ value) value {
 	return l.Imm(ir.Mul, l.Imm(ir.And, l.or(a, l.shr(a, 2)), 0x1111111111111111), 15)
 }
 
-// applying is the formula that calls a Go function on the sources.
-func applying(f *ir.LaneFunc) formula {
+// applying is the formula that calls a helper on the sources.
+func applying(h ir.Helper) formula {
 	return func(l *lifter, a, b, c value) value {
 		args := []value{a, b, c}
 		for args[len(args)-1] == nil {
 			args = args[:len(args)-1]
 		}
-		return l.Call(f, args...)
+		return l.Call(h, ir.Mode{}, args...)
 	}
 }
 
 func occupiedQuads(l *lifter, a, _, _ value) value {
-	return l.resize(l.Call(quadMask, a), a.Type, false)
+	return l.resize(l.Call(ir.QuadMask, ir.Mode{}, l.resize(a, ir.I64, false)), a.Type, false)
 }
-
-var quadMask = &ir.LaneFunc{Name: "quadmask", Result: ir.I32, Apply: func(a, _, _ uint64) (mask uint64) {
-	for quad := range 16 {
-		mask |= min(a>>(4*quad)&15, 1) << quad
-	}
-	return mask
-}}
-
-var replicateBits = &ir.LaneFunc{Name: "bitreplicate", Result: ir.I64, Apply: func(a, _, _ uint64) (pairs uint64) {
-	for i := range 32 {
-		pairs |= a >> i & 1 * 3 << (2 * i)
-	}
-	return pairs
-}}

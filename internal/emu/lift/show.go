@@ -8,9 +8,9 @@ import (
 
 // showStep shows the instruction that comes next to whoever checks waits.
 func (l *lifter) showStep() {
-	l.Show(l.pc, l.resize(l.read(l.maskOperand(isa.Exec)), ir.I64, false))
+	l.Observe(l.pc, l.resize(l.read(l.maskOperand(isa.Exec)), ir.I64, false))
 	if l.decode(&l.in, l.pc) == nil && l.in.Format == isa.Flat && l.in.Dst.Present() {
 		inShared := l.Imm(ir.Eq, l.word(l.in.Src[0], 1), ir.SharedAperture)
-		l.Show(l.pc+waits.SharedPart, l.resize(l.Op(ir.Ballot, l.and(l.exec(), inShared)), ir.I64, false))
+		l.Observe(l.pc+waits.SharedPart, l.resize(l.Op(ir.Ballot, l.and(l.exec(), inShared)), ir.I64, false))
 	}
 }

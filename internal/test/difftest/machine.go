@@ -57,7 +57,7 @@ func newMachine(target, engine string, module *image.Module) (_ *machine, err er
 	if err = module.Load(m.code, mem.AddressOf(m.code), nil); err != nil {
 		return nil, err
 	}
-	if m.gpu, err = cpu.New(cpu.Config{Target: target, Memory: &m.memory, Engine: engine}); err != nil {
+	if m.gpu, err = cpu.New(cpu.Config{Verify: true, Target: target, Memory: &m.memory, Engine: engine}); err != nil {
 		return nil, err
 	}
 	m.gpu.LoadCode(mem.AddressOf(m.code), module.LoadSize)

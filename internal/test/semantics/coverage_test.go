@@ -52,7 +52,7 @@ func (c *coverage) add(t *testing.T, on *target, object []byte, trials []trial) 
 	if testing.Short() || t.Failed() || on.only != nil {
 		return
 	}
-	m := newMachine(t, cpu.Config{Target: on.id, Engine: "interp", Tally: true}, object)
+	m := newMachine(t, cpu.Config{Verify: true, Target: on.id, Engine: "interp", Tally: true}, object)
 	memory := m.allocate(recordBytes)
 	// The shortest go first, so that an instruction is seldom taken out of a loop.
 	slices.SortStableFunc(trials, func(a, b trial) int { return cmp.Compare(len(a.text), len(b.text)) })

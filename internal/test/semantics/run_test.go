@@ -117,7 +117,9 @@ func shortened[T any](choices []T) []T {
 func onEveryEngine(t *testing.T, on *target, object []byte, test func(t *testing.T, m *machine)) {
 	t.Helper()
 	for _, engine := range engines() {
-		t.Run(engine, func(t *testing.T) { test(t, newMachine(t, cpu.Config{Target: on.id, Engine: engine}, object)) })
+		t.Run(engine, func(t *testing.T) {
+			test(t, newMachine(t, cpu.Config{Verify: true, Target: on.id, Engine: engine}, object))
+		})
 	}
 }
 

@@ -106,7 +106,7 @@ func needsLanes(v *ir.Value, i int) bool {
 	switch v.Op {
 	case ir.Load:
 		return i == 1 || v.Varying
-	case ir.Lanes, ir.Word, ir.LoadElement:
+	case ir.Lanes, ir.Extract, ir.LoadElement:
 		return false
 	case ir.ReadLane, ir.WriteLane, ir.StoreElement:
 		return i == 0
@@ -119,7 +119,7 @@ func needsLanes(v *ir.Value, i int) bool {
 
 // stored returns the value in whose slot v is found. Neither a word of a load nor a zero extension needs a step.
 func stored(v *ir.Value) *ir.Value {
-	for (v.Op == ir.Word || v.Op == ir.ZExt) && v.Args[0].Block != nil {
+	for (v.Op == ir.Extract || v.Op == ir.ZExt) && v.Args[0].Block != nil {
 		v = v.Args[0]
 	}
 	return v
@@ -206,6 +206,9 @@ func (c *compiler) constant(v *ir.Value) slot {
 }
 
 func (c *compiler) value(v *ir.Value) {
+	if order, _ := v.Fence(); v.Op == ir.Fence && order&ir.StoreLoad == 0 {
+		return // Accesses keep every other order. See reordersAccesses.
+	}
 	s := step{kernel: v.Kernel(), n: int32(c.width(v)), op: v.Op, varying: v.Varying, aux: v.Aux, access: v.Access()}
 	s.unmasked = s.access != nil && v.Args[1].Is(1)
 	for i, arg := range v.Args {
@@ -217,7 +220,7 @@ func (c *compiler) value(v *ir.Value) {
 	if stored(v) != v {
 		c.slots[v.ID] = s.a + slot(v.Aux)*slot(s.n)
 	} else {
-		if v.Type != ir.Void || v.Op == ir.Load {
+		if v.Type != ir.Void {
 			s.d = c.define(v)
 		}
 		c.add(s)

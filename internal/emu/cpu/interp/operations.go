@@ -36,7 +36,7 @@ var operations = [...]operation{
 	ir.StoreElement: storeElement,
 	ir.Fence:        onWave(func(*wave.Group, uint64, []uint64, []uint64) { wave.Fence() }),
 	ir.Mark:         onWave(mark),
-	ir.Show:         onWave(func(g *wave.Group, pc uint64, _, exec []uint64) { g.Show(pc, exec[0]) }),
+	ir.Observe:      onWave(func(g *wave.Group, pc uint64, _, exec []uint64) { g.Show(pc, exec[0]) }),
 	ir.Sleep:        onWave(func(g *wave.Group, _ uint64, _, _ []uint64) { g.Budget -= wave.SleepCost }),
 	ir.Interrupt:    onWave(func(g *wave.Group, _ uint64, _, _ []uint64) { g.Interrupt() }),
 }
@@ -147,7 +147,7 @@ func (e *executor) perform(f *frame, s *step, records []byte, pitch int) error {
 	return err
 }
 
-// reordersAccesses is whether other cores may see a core's accesses out of order in more ways than [ir.Access] allows.
+// reordersAccesses is whether other cores may see a core's accesses out of order in more ways than x86 allows.
 const reordersAccesses = runtime.GOARCH != "amd64"
 
 func (e *executor) load(f *frame, s *step) error {

@@ -29,6 +29,7 @@ type Wave struct {
 	// ranges. Their meaning is the executor's.
 	Resume, Restart, Frame, Cache uint64
 
+	Code     uint64 // ir.CodeAddress
 	Launched uint64 // ir.LaunchedLanes
 	Scratch  uint64 // the address of the lanes' private memory, interleaved word by word
 	Target   uint64 // where the wave jumped to
@@ -166,6 +167,8 @@ func (g *Group) Param(p ir.Parameter) uint64 {
 	switch p {
 	case ir.LaunchedLanes:
 		return g.Current.Launched
+	case ir.CodeAddress:
+		return g.Current.Code
 	case ir.WaveIndex:
 		return g.Current.Index
 	}

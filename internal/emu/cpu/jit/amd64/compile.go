@@ -43,7 +43,7 @@ func compile(t *target, f *ir.Func, listing io.Writer) compilation {
 	for _, v := range g.values {
 		value := goValue{op: v.Op, aux: v.Aux, kernel: v.Kernel(), result: v.Type, varying: v.Varying}
 		if value.name = v.Op.String(); v.Op == ir.Call {
-			value.name = v.Func().Name
+			value.name = v.Helper().String()
 		}
 		for _, arg := range v.Args {
 			value.args = append(value.args, arg.Type)

@@ -147,7 +147,7 @@ func (e *executor) compute(v *goValue) {
 	case ir.Interrupt:
 		e.group.Interrupt()
 		return
-	case ir.Show:
+	case ir.Observe:
 		e.group.Show(v.aux, binary.LittleEndian.Uint64(staging))
 		return
 	case ir.Clock:

@@ -38,6 +38,7 @@ var (
 	waveRestart   = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Restart))
 	waveFrame     = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Frame))
 	waveCache     = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Cache))
+	waveCode      = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Code))
 	waveLaunched  = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Launched))
 	waveScratch   = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Scratch))
 	waveTarget    = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Target))

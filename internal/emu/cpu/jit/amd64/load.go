@@ -39,7 +39,7 @@ func (l *lowering) readScalar(source vreg, offset, size int) vreg {
 }
 
 // rereadable reports whether two reads of what a load addresses give the same.
-func rereadable(a *ir.Access) bool { return a.Scalar && !a.Coherent || a.Space == ir.Shared }
+func rereadable(a *ir.Access) bool { return a.Scalar && !a.Coherent() || a.Space == ir.Shared }
 
 func (l *lowering) loadUniform(v *ir.Value, a *address) {
 	access, f := v.Access(), new(loaded)
@@ -182,7 +182,7 @@ func (l *lowering) reuseLoadedPair(v *ir.Value) bool {
 		return false
 	}
 	lo, hi := v.Args[0], v.Args[1]
-	if lo.Op != ir.Word || hi.Op != ir.Word || lo.Args[0] != hi.Args[0] || lo.Aux%2 != 0 || hi.Aux != lo.Aux+1 {
+	if lo.Op != ir.Extract || hi.Op != ir.Extract || lo.Args[0] != hi.Args[0] || lo.Aux%2 != 0 || hi.Aux != lo.Aux+1 {
 		return false
 	}
 	l.forms[v.ID] = l.forms[lo.Args[0].ID].pairs[lo.Aux/2]

@@ -6,6 +6,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/opt"
 )
 
 // lowering turns IR into machine instructions. It cuts each varying value into parts of one vector's lanes, and from
@@ -14,7 +15,7 @@ type lowering struct {
 	*generator
 	machineFunc
 	isa     selector
-	strides *ir.Strides
+	strides *opt.Strides
 	parts   int
 
 	block    *block
@@ -45,7 +46,7 @@ const instEffort, phiOperandEffort = 384, 96
 func lower(g *generator) *machineFunc {
 	f := g.f
 	l := &lowering{
-		generator: g, strides: ir.FindStrides(f, g.partLanes()), parts: f.Lanes / g.partLanes(),
+		generator: g, strides: opt.FindStrides(f, g.partLanes()), parts: f.Lanes / g.partLanes(),
 		forms: g.formsArena.take(f.NumValues()), literals: map[uint64]vreg{}, repeats: [2]map[uint64]vreg{{}, {}},
 	}
 	l.isa, l.vregs = g.selector(l), g.vregSpace[:0]
@@ -113,7 +114,7 @@ func (l *lowering) lowerValue(v *ir.Value) {
 	switch v.Op {
 	case ir.Load, ir.Store, ir.Atomic:
 		l.lowerAccess(v)
-	case ir.Word:
+	case ir.Extract:
 		l.forms[v.ID] = l.forms[v.Args[0].ID].words[v.Aux]
 	case ir.Param, ir.WorkItem, ir.ReadReg, ir.WriteReg:
 		l.lowerState(v)
@@ -132,14 +133,26 @@ func (l *lowering) lowerValue(v *ir.Value) {
 			l.Emit(x86.OR, groupMarks, x86.Imm(v.Aux))
 		})
 	case ir.Fence:
-		l.do(func([]operand) {
-			l.Lock()
-			l.Emit(x86.OR, x86.At(x86.RSP, 0).As(4), x86.Imm(0))
-		})
+		l.lowerFence(v.Fence())
 	default:
 		if !l.reuseLoadedPair(v) && !l.lowerScalar(v) && !l.lowerVector(v) {
 			l.leaveToGo(v)
 		}
+	}
+}
+
+// lowerFence relies on x86 to keep every order but that of a store before a load. A group stays on one thread, and
+// stores are never moved.
+func (l *lowering) lowerFence(order ir.Order, scope ir.Scope) {
+	switch {
+	case scope <= ir.GroupScope:
+	case order&ir.StoreLoad != 0:
+		l.do(func([]operand) {
+			l.Lock()
+			l.Emit(x86.OR, x86.At(x86.RSP, 0).As(4), x86.Imm(0))
+		})
+	case order&ir.Acquire != 0:
+		l.keepOrder()
 	}
 }
 

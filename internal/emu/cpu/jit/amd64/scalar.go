@@ -228,7 +228,7 @@ func (l *lowering) first(v *ir.Value, n int) vreg {
 			f.firsts[n] = l.define(general, func(d operand, _ []operand) {
 				l.Emit(x86.MOV, d.As(4), l.workItems(v, n).As(4))
 			}).def
-		} else if v.Op != ir.Phi && v.Op != ir.Word {
+		} else if v.Op != ir.Phi && v.Op != ir.Extract {
 			f.firsts[n] = l.scalarOperation(v, func(arg *ir.Value) vreg { return l.first(arg, n) })
 		}
 		if f.firsts[n] == 0 {

@@ -64,7 +64,7 @@ func (g *generator) serialRoutine(k routineKey, waveLanes int) x86.Label {
 		g.Emit(x86.MOV, lanesLeft, x86.EAX)
 		g.Emit(x86.TEST, x86.EAX, x86.EAX)
 		g.JumpIf(x86.Equal, done)
-		if k.atomic == ir.AtomicFunc || k.watched {
+		if leftToGo(k.atomic) || k.watched {
 			g.Jump(doubt)
 		}
 
@@ -203,6 +203,8 @@ var (
 	}
 )
 
+func leftToGo(op ir.AtomicOp) bool { return op > ir.AtomicFAdd }
+
 // update performs an atomic. A group stays on one thread, so in its shared memory plain instructions do.
 func (g *generator) update(k routineKey, memory operand) {
 	old, updated, record := x86.RAX.As(k.size), x86.RDX.As(k.size), g.record(stagedData, k.size)
@@ -212,7 +214,7 @@ func (g *generator) update(k routineKey, memory operand) {
 		}
 	}
 	switch form := atomicArithmetic[k.atomic]; {
-	case k.atomic == ir.AtomicFunc:
+	case leftToGo(k.atomic):
 		return
 	case form != nil && !k.returns:
 		g.Emit(x86.MOV, old, record)

@@ -64,7 +64,9 @@ func (l *lowering) lowerElement(v *ir.Value) {
 // The next three return a place in memory, after emitting what it takes to address it through RAX.
 
 func (g *generator) parameter(p ir.Parameter) operand {
-	place, ofWave := map[ir.Parameter]operand{ir.LaunchedLanes: waveLaunched, ir.WaveIndex: waveIndex}[p]
+	place, ofWave := map[ir.Parameter]operand{
+		ir.LaunchedLanes: waveLaunched, ir.WaveIndex: waveIndex, ir.CodeAddress: waveCode,
+	}[p]
 	if !ofWave {
 		return groupParam(p)
 	}

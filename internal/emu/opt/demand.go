@@ -1,8 +1,10 @@
-package ir
+package opt
 
 import (
 	"cmp"
 	"slices"
+
+	"github.com/doorbell/doorbell/internal/emu/ir"
 )
 
 // Machine code writes vector registers under EXEC, so nearly every result is merged with a register's old contents.
@@ -10,9 +12,9 @@ import (
 
 // demands records, for each value, a mask that covers the lanes in which somebody reads it.
 type demands struct {
-	*Func
-	of  []*Value // by ID; nil while no use is known
-	all *Value
+	*ir.Func
+	of  []*ir.Value // by ID; nil while no use is known
+	all *ir.Value
 
 	stale     bool // a demand has grown behind the pass
 	shortcuts []shortcut
@@ -21,8 +23,8 @@ type demands struct {
 
 // shortcut is an operand that can be replaced.
 type shortcut struct {
-	operand **Value
-	with    *Value
+	operand **ir.Value
+	with    *ir.Value
 }
 
 // optimisticPasses is how often demands may go round the loops before all that a loop carries is taken to be read.
@@ -30,13 +32,13 @@ const optimisticPasses = 5
 
 // dropHiddenLanes works backwards from the effects. Where an operand matters only in the lanes of a mask and was
 // written under a mask that covers those, it is read from before the merge.
-func (f *Func) dropHiddenLanes() (changed bool) {
-	all := (&Builder{f: f}).Bool(true)
-	d := demands{Func: f, of: make([]*Value, f.numValues), all: all, stale: true}
+func (o *optimizer) dropHiddenLanes() {
+	f, all := o.f, o.Bool(true)
+	d := demands{Func: f, of: make([]*ir.Value, f.NumValues()), all: all, stale: true}
 	for pass := 0; d.stale; pass++ {
 		d.stale, d.shortcuts = false, d.shortcuts[:0]
 		for _, block := range slices.Backward(f.Blocks) {
-			f.Spend(visitEffort * block.size())
+			f.Spend(ir.VisitEffort * block.Size())
 			for _, v := range slices.Backward(block.Values) {
 				d.visiting = v.ID
 				d.visit(v)
@@ -51,46 +53,34 @@ func (f *Func) dropHiddenLanes() (changed bool) {
 		*s.operand = s.with
 	}
 	if len(d.shortcuts) == 0 {
-		f.demanded = d.of
+		f.Demand = d.of
 	}
-	return len(d.shortcuts) > 0
+	o.changed = o.changed || len(d.shortcuts) > 0
 }
 
-// Demanded returns a varying mask, computed before v, outside which nobody reads v. It is nil if none is known.
-func (f *Func) Demanded(v *Value) *Value {
-	if int(v.ID) >= len(f.demanded) {
-		return nil
-	}
-	mask := f.demanded[v.ID]
-	if mask == nil || mask.Block == nil || !mask.Varying || mask.ID >= v.ID || !mask.Block.dominates(v.Block) {
-		return nil
-	}
-	return mask
-}
-
-func (d *demands) visit(v *Value) {
+func (d *demands) visit(v *ir.Value) {
 	lanes := d.of[v.ID]
 	switch {
-	case v.Op == Load || v.Op == Store || v.Op == Atomic:
+	case v.Op == ir.Load || v.Op == ir.Store || v.Op == ir.Atomic:
 		d.read(v, 1, d.all)
 		for i := range v.Args {
 			if i != 1 {
 				d.read(v, i, v.Args[1])
 			}
 		}
-	case lanes == nil && v.Varying && !v.Op.has(effect):
-	case v.Op.has(crossLanes) || !v.Varying:
+	case lanes == nil && v.Varying && !v.Op.HasEffect():
+	case v.Op.CrossesLanes() || !v.Varying:
 		for i := range v.Args {
 			d.read(v, i, d.all)
 		}
-	case v.Op == Select:
+	case v.Op == ir.Select:
 		d.read(v, 0, lanes)
 		d.readUnder(v, 1, lanes, v.Args[0])
 		d.read(v, 2, lanes)
-	case v.Op == And && v.Type == Bool:
+	case v.Op == ir.And && v.Type == ir.Bool:
 		// Either can guard the other. EXEC is the one that is used more, or else the one that was there first.
 		x, y := v.Args[0], v.Args[1]
-		first := int(bit(cmp.Or(cmp.Compare(y.uses, x.uses), cmp.Compare(x.ID, y.ID)) > 0))
+		first := int(bit(cmp.Or(cmp.Compare(y.Uses(), x.Uses()), cmp.Compare(x.ID, y.ID)) > 0))
 		d.read(v, first, lanes)
 		d.readUnder(v, 1-first, lanes, v.Args[first])
 	default:
@@ -100,7 +90,7 @@ func (d *demands) visit(v *Value) {
 	}
 }
 
-func (d *demands) visitPhi(phi *Value, optimistic bool) {
+func (d *demands) visitPhi(phi *ir.Value, optimistic bool) {
 	lanes := d.of[phi.ID]
 	if lanes == nil {
 		return
@@ -119,34 +109,34 @@ func (d *demands) visitPhi(phi *Value, optimistic bool) {
 
 // oneRoundEarlier returns a mask that, where a back edge leaves for a loop's head, covers what a mask will be in the
 // round that the edge starts.
-func (d *demands) oneRoundEarlier(lanes *Value, head *Block, edge int) *Value {
-	if !head.dominates(head.Preds[edge]) {
+func (d *demands) oneRoundEarlier(lanes *ir.Value, head *ir.Block, edge int) *ir.Value {
+	if !head.Dominates(head.Preds[edge]) {
 		return d.all
 	}
-	if lanes.availableAt(head) {
+	if lanes.AvailableAt(head) {
 		return lanes
 	}
-	d.Spend(StepEffort / 4 * len(head.Phis))
+	d.Spend(ir.StepEffort / 4 * len(head.Phis))
 	for _, phi := range head.Phis {
-		if phi.Type == Bool && phi.Varying && d.within(lanes, phi) {
+		if phi.Type == ir.Bool && phi.Varying && d.Within(lanes, phi) {
 			return phi.Args[edge]
 		}
 	}
-	return d.bound(lanes, func(wider *Value) bool { return wider.availableAt(head) && d.within(lanes, wider) })
+	return d.bound(lanes, func(wider *ir.Value) bool { return wider.AvailableAt(head) && d.Within(lanes, wider) })
 }
 
 // bound looks among the masks that a mask was narrowed from for one that suits.
-func (d *demands) bound(mask *Value, suits func(*Value) bool) *Value {
+func (d *demands) bound(mask *ir.Value, suits func(*ir.Value) bool) *ir.Value {
 	const most = 12
-	var space [most + 2]*Value
+	var space [most + 2]*ir.Value
 	work := append(space[:0], mask)
 	for i := 0; i < len(work) && len(work) <= most; i++ {
 		switch x := work[i]; {
 		case i > 0 && x.Varying && suits(x):
 			return x
-		case x.Op == And:
+		case x.Op == ir.And:
 			work = append(work, x.Args...)
-		case x.Op == Phi || x.Op == Or:
+		case x.Op == ir.Phi || x.Op == ir.Or:
 			work = append(work, x.Args[0])
 		}
 	}
@@ -154,15 +144,15 @@ func (d *demands) bound(mask *Value, suits func(*Value) bool) *Value {
 }
 
 // readUnder is read for an operand that matters only in the lanes of both masks.
-func (d *demands) readUnder(v *Value, i int, lanes, guard *Value) {
-	if guard.Varying && (lanes == d.all || d.within(guard, lanes)) {
+func (d *demands) readUnder(v *ir.Value, i int, lanes, guard *ir.Value) {
+	if guard.Varying && (lanes == d.all || d.Within(guard, lanes)) {
 		lanes = guard
 	}
 	d.read(v, i, lanes)
 }
 
 // read notes that operand i of v matters in the lanes of a mask, after looking through what those lanes do not see.
-func (d *demands) read(v *Value, i int, lanes *Value) {
+func (d *demands) read(v *ir.Value, i int, lanes *ir.Value) {
 	arg := v.Args[i]
 	if !arg.Varying {
 		return
@@ -176,26 +166,26 @@ func (d *demands) read(v *Value, i int, lanes *Value) {
 	known := d.of[arg.ID]
 	switch {
 	case known == nil:
-	case d.within(lanes, known):
+	case d.Within(lanes, known):
 		return
-	case !d.within(known, lanes):
-		lanes = d.bound(known, func(wider *Value) bool { return d.within(lanes, wider) && d.within(known, wider) })
+	case !d.Within(known, lanes):
+		lanes = d.bound(known, func(wider *ir.Value) bool { return d.Within(lanes, wider) && d.Within(known, wider) })
 	}
 	d.of[arg.ID], d.stale = lanes, d.stale || arg.ID >= d.visiting
 }
 
 // visible returns an operand of v that equals v in the lanes of the mask, or nil.
-func (d *demands) visible(v, lanes *Value) *Value {
+func (d *demands) visible(v, lanes *ir.Value) *ir.Value {
 	switch {
-	case v.Op == Select && v.Args[0].Varying && d.within(lanes, v.Args[0]):
+	case v.Op == ir.Select && v.Args[0].Varying && d.Within(lanes, v.Args[0]):
 		return v.Args[1]
-	case v.Op == And && v.Type == Bool && d.within(lanes, v.Args[0]):
+	case v.Op == ir.And && v.Type == ir.Bool && d.Within(lanes, v.Args[0]):
 		return v.Args[1]
-	case v.Op == And && v.Type == Bool && d.within(lanes, v.Args[1]):
+	case v.Op == ir.And && v.Type == ir.Bool && d.Within(lanes, v.Args[1]):
 		return v.Args[0]
-	case v.Op == Or && v.Type == Bool: // This is how a mask is written under another.
+	case v.Op == ir.Or && v.Type == ir.Bool: // This is how a mask is written under another.
 		for i, x := range v.Args {
-			if x.Op == And && (d.excludes(x.Args[0], lanes) || d.excludes(x.Args[1], lanes)) {
+			if x.Op == ir.And && (d.excludes(x.Args[0], lanes) || d.excludes(x.Args[1], lanes)) {
 				return v.Args[1-i]
 			}
 		}
@@ -204,6 +194,6 @@ func (d *demands) visible(v, lanes *Value) *Value {
 }
 
 // excludes reports whether x is the complement of a mask that covers the lanes.
-func (d *demands) excludes(x, lanes *Value) bool {
-	return x.Negated() != nil && d.within(lanes, x.Negated())
+func (d *demands) excludes(x, lanes *ir.Value) bool {
+	return x.Negated() != nil && d.Within(lanes, x.Negated())
 }

@@ -1,6 +1,10 @@
-package ir
+package opt
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/doorbell/doorbell/internal/emu/ir"
+)
 
 // A code generator cuts a wave into parts, one for each vector register. The analysis here finds the values that step
 // evenly from lane to lane within every part, so that their addresses need no gather.
@@ -29,12 +33,12 @@ var noProgression = progression{state: irregular}
 
 // FindStrides analyses an optimized Func for parts of that many lanes. It assumes that a Global or Shared load
 // from an address of stride 0 is made once for a part, and given to all its lanes.
-func FindStrides(f *Func, partLanes int) *Strides {
-	s := &Strides{facts: make([]progression, f.numValues), partLanes: partLanes, rowLanes: f.RowLanes}
+func FindStrides(f *ir.Func, partLanes int) *Strides {
+	s := &Strides{facts: make([]progression, f.NumValues()), partLanes: partLanes, rowLanes: f.RowLanes}
 	for again := true; again; {
 		again = false
 		for _, block := range f.Blocks {
-			f.Spend(visitEffort * block.size())
+			f.Spend(ir.VisitEffort * block.Size())
 			for _, phi := range block.Phis {
 				merged := s.facts[phi.ID]
 				for _, arg := range phi.Args {
@@ -56,28 +60,28 @@ func FindStrides(f *Func, partLanes int) *Strides {
 }
 
 // Of returns the step from each lane of a part to the next, if it is one constant.
-func (s *Strides) Of(v *Value) (stride int64, ok bool) {
+func (s *Strides) Of(v *ir.Value) (stride int64, ok bool) {
 	if !v.Varying {
 		return 0, true
 	}
 	p := s.fact(v)
-	if v.Type == I32 {
+	if v.Type == ir.I32 {
 		return int64(int32(p.stride)), p.state == even
 	}
 	return int64(p.stride), p.state == even
 }
 
-func (s *Strides) fact(v *Value) progression {
+func (s *Strides) fact(v *ir.Value) progression {
 	switch {
-	case v.Op == Const || v.Op == Undef:
+	case v.Op == ir.Const || v.Op == ir.Undef:
 		return progression{even, 0, v.Aux}
-	case v.Op == Table && s.facts[v.ID].state == unseen:
+	case v.Op == ir.Table && s.facts[v.ID].state == unseen:
 		s.facts[v.ID] = s.ofTable(v)
 	}
 	return s.facts[v.ID]
 }
 
-func (s *Strides) ofTable(v *Value) progression {
+func (s *Strides) ofTable(v *ir.Value) progression {
 	lanes, ones := v.Table(), v.Type.Ones()
 	p := progression{state: even, stride: (lanes[1] - lanes[0]) & ones}
 	for lane, element := range lanes {
@@ -106,31 +110,31 @@ func (p progression) merge(q progression) progression {
 func fromLowest(x uint64) uint64 { return x | -x }
 
 // counter returns the bits that count the lanes, if nothing else is in them and so no lane carries out of them.
-func (s *Strides) counter(p progression, t Type) (field uint64, ok bool) {
+func (s *Strides) counter(p progression, t ir.Type) (field uint64, ok bool) {
 	field = p.stride * uint64(s.partLanes-1)
 	small := p.stride <= t.Ones()/2/uint64(s.partLanes)
 	return field, bits.OnesCount64(p.stride) <= 1 && small && p.possible&field == 0
 }
 
-func (s *Strides) derive(v *Value) progression {
+func (s *Strides) derive(v *ir.Value) progression {
 	ones := v.Type.Ones()
 	var args [3]progression
 	flat := true
 	switch v.Op {
-	case WorkItem:
+	case ir.WorkItem:
 		if s.rowLanes < s.partLanes {
 			return noProgression
 		}
 		if v.Aux > 0 {
-			return progression{even, 0, v.possibleBits(1)}
+			return progression{even, 0, v.PossibleBits(1)}
 		}
-		return progression{even, 1, v.possibleBits(1) &^ uint64(s.partLanes-1)}
-	case Load:
-		if address := s.fact(v.Args[0]); address.state == even && address.stride == 0 && v.Access().Space <= Shared {
+		return progression{even, 1, v.PossibleBits(1) &^ uint64(s.partLanes-1)}
+	case ir.Load:
+		if address := s.fact(v.Args[0]); address.state == even && address.stride == 0 && v.Access().Space <= ir.Shared {
 			return progression{state: even}
 		}
 		return noProgression
-	case Store, Atomic, Lanes, WriteLane, Shuffle, Send, ReadReg, LoadElement, Ballot, Any, ReadLane:
+	case ir.Store, ir.Atomic, ir.Lanes, ir.WriteLane, ir.Shuffle, ir.Send, ir.ReadReg, ir.LoadElement, ir.Ballot, ir.Any, ir.ReadLane:
 		if v.Varying {
 			return noProgression
 		}
@@ -151,7 +155,7 @@ func (s *Strides) derive(v *Value) progression {
 	return noProgression
 }
 
-func (s *Strides) combine(v *Value, x, y, z progression) (p progression, ok bool) {
+func (s *Strides) combine(v *ir.Value, x, y, z progression) (p progression, ok bool) {
 	if len(v.Args) == 0 {
 		return p, false
 	}
@@ -159,40 +163,40 @@ func (s *Strides) combine(v *Value, x, y, z progression) (p progression, ok bool
 	c, constant := v.Args[len(v.Args)-1].Constant()
 	n := c % uint64(max(v.Type.Bits(), 1))
 	switch v.Op {
-	case Add:
+	case ir.Add:
 		return progression{even, x.stride + y.stride, possibleSum(x.possible, y.possible)}, true
-	case Sub:
+	case ir.Sub:
 		return progression{even, x.stride - y.stride, fromLowest(x.possible | y.possible)}, true
-	case Mul:
+	case ir.Mul:
 		possible := fromLowest((x.possible & -x.possible) * (y.possible & -y.possible))
 		return progression{even, x.stride * c, possible}, constant || x.stride|y.stride == 0
-	case Shl:
+	case ir.Shl:
 		return progression{even, x.stride << n, x.possible << n}, constant
-	case Shr, Sar:
-		if v.Op == Sar {
+	case ir.Shr, ir.Sar:
+		if v.Op == ir.Sar {
 			x.possible |= -(x.possible >> (v.Type.Bits() - 1)) << (v.Type.Bits() - 1)
 		}
-		possible := x.possible>>n | uint64(int64(x.possible)>>n)&-bit(v.Op == Sar)
+		possible := x.possible>>n | uint64(int64(x.possible)>>n)&-bit(v.Op == ir.Sar)
 		return progression{even, x.stride >> n, possible}, constant && counts && (x.stride>>n != 0 || field>>n == 0)
-	case And:
+	case ir.And:
 		if counts && y.stride == 0 && y.possible&field == 0 {
 			return progression{even, 0, x.possible & y.possible}, true
 		}
 		return progression{even, x.stride, x.possible & c}, constant && counts && c&field == field
-	case Or, Xor:
+	case ir.Or, ir.Xor:
 		p = progression{even, x.stride | y.stride, x.possible | y.possible}
 		_, counts = s.counter(p, v.Type)
 		return p, counts && (x.stride == 0 || y.stride == 0)
-	case Select:
+	case ir.Select:
 		p = y.merge(z)
 		return p, x.stride == 0 && p.state == even
-	case Lo:
+	case ir.Lo:
 		return x, true
-	case ZExt:
+	case ir.ZExt:
 		return x, counts
-	case SExt:
+	case ir.SExt:
 		return progression{even, x.stride, uint64(int32(x.possible))}, counts
-	case Pack:
+	case ir.Pack:
 		return progression{even, x.stride, x.possible | y.possible<<32}, counts && y.stride == 0
 	}
 	return p, false
@@ -205,4 +209,11 @@ func possibleSum(x, y uint64) uint64 {
 	}
 	reach := ^uint64(0) >> max(bits.LeadingZeros64(x|y)-1, 0)
 	return x | y | fromLowest(common)&reach
+}
+
+func bit(b bool) uint64 {
+	if b {
+		return 1
+	}
+	return 0
 }

@@ -1,0 +1,62 @@
+package cpu
+
+import (
+	"bytes"
+	"os"
+	"testing"
+
+	"github.com/doorbell/doorbell/internal/emu/mem"
+	"github.com/doorbell/doorbell/internal/image"
+)
+
+// The kernels read globals, call through pointers and use the global data share.
+func TestGeneratedCodeDoesNotDependOnWhereItsImageIs(t *testing.T) {
+	if len(Engines()) == 1 {
+		t.Skip("this machine has no code generator")
+	}
+	bundle, err := os.ReadFile("testdata/progress.bundle")
+	if err != nil {
+		t.Fatal(err)
+	}
+	first, second := compileAll(t, bundle), compileAll(t, bundle)
+	for kernel, code := range first {
+		if len(code) == 0 || !bytes.Equal(code, second[kernel]) {
+			t.Errorf("%s: %d and %d bytes of code, which differ", kernel, len(code), len(second[kernel]))
+		}
+	}
+}
+
+// compileAll loads an image at a new address, on a new GPU, and returns the code generated for each kernel.
+func compileAll(t *testing.T, bundle []byte) map[string][]byte {
+	t.Helper()
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	g, err := New(Config{Memory: new(mem.Table)})
+	check(err)
+	m, err := image.Select(bundle, g.target)
+	check(err)
+	loaded, err := mem.Map(m.LoadSize)
+	check(err)
+	t.Cleanup(func() { g.Close(); check(mem.Unmap(loaded)) })
+	base := mem.AddressOf(loaded)
+	check(m.Load(loaded, base, nil))
+	for _, segment := range m.Segments {
+		if segment.Executable {
+			g.LoadCode(base+segment.Addr, segment.Size)
+		}
+	}
+	generated := map[string][]byte{}
+	for _, k := range m.Kernels {
+		descriptor := image.ReadDescriptor(mem.At[[image.DescriptorSize]byte](base + k.DescriptorAddr))
+		key := g.processor.entryKey(base+k.DescriptorAddr, &descriptor)
+		key.rowLanes = 1
+		p, err := g.code.find(key.pc).program(t.Context(), key, k.Name)
+		check(err)
+		generated[k.Name] = p.program.Code()
+	}
+	return generated
+}

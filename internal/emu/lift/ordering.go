@@ -1,0 +1,99 @@
+package lift
+
+import (
+	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/isa"
+)
+
+// What was volatile, atomic or a fence in the source shows in machine code only as cache bits, cache instructions and
+// waits. This file turns them back into scopes and fences, by the tables of LLVM's AMDGPUUsage.
+
+const scopeBits = isa.GLC | isa.SC1 | isa.DLC
+
+// scope returns that of the instruction's accesses. Where the bits do not tell two scopes apart, it is the wider.
+func (l *lifter) scope() ir.Scope {
+	switch bits := l.in.Memory & scopeBits; {
+	case bits == 0 || l.in.Memory&isa.SLC != 0: // SLC marks an access that only streams.
+		return ir.WaveScope
+	case bits == l.habits.groupScope:
+		return ir.GroupScope
+	case bits == l.habits.deviceScope:
+		return ir.DeviceScope
+	}
+	return ir.SystemScope
+}
+
+// atomicScope is scope for an atomic, whose GLC bit only asks for the old value.
+func (l *lifter) atomicScope() ir.Scope {
+	if l.habits.deviceScope != 0 && l.in.Memory&isa.SC1 == 0 {
+		return ir.DeviceScope
+	}
+	return ir.SystemScope
+}
+
+func orderingMeanings() table {
+	fence := func(order ir.Order, scope ir.Scope, marks ir.Marks) meaning {
+		return func(l *lifter) {
+			l.mark(marks)
+			l.Fence(order, scope)
+		}
+	}
+	// CDNA has no wait for stores alone, so its invalidation is also all that stands between a store and a later load.
+	invalidate := fence(ir.Acquire|ir.StoreLoad, ir.SystemScope, ir.Fenced)
+	return table{
+		isa.BufferGl0Inv: fence(ir.Acquire, ir.GroupScope, 0),
+		isa.BufferGl1Inv: fence(ir.Acquire, ir.SystemScope, ir.Fenced),
+		isa.BufferInvl2:  invalidate, isa.BufferWbinvl1: invalidate, isa.BufferWbinvl1Vol: invalidate,
+		isa.BufferInv:  func(l *lifter) { fence(ir.Acquire|ir.StoreLoad, max(l.Scope, ir.GroupScope), ir.Fenced)(l) },
+		isa.BufferWbl2: func(l *lifter) { fence(ir.Release, max(l.Scope, ir.DeviceScope), ir.Released|ir.Fenced)(l) },
+
+		isa.SGl1Inv: fence(ir.Acquire, ir.SystemScope, 0), isa.SDcacheInv: fence(ir.Acquire, ir.SystemScope, 0),
+		isa.SDcacheInvVol: fence(ir.Acquire, ir.SystemScope, 0),
+		isa.SDcacheWb:     fence(ir.Release, ir.SystemScope, 0), isa.SDcacheWbVol: fence(ir.Release, ir.SystemScope, 0),
+
+		isa.SWaitcnt:      (*lifter).waitForMemory,
+		isa.SWaitcntVscnt: (*lifter).waitForStores,
+	}
+}
+
+// waitForMemory is a release where one counter covers loads and stores, and the wait is for all of them.
+func (l *lifter) waitForMemory() {
+	if outstanding, _ := l.in.Waits(); l.habits.waitScope != ir.WaveScope && outstanding == 0 {
+		l.mark(ir.Released)
+		l.Fence(ir.Release, l.habits.waitScope)
+	}
+}
+
+func (l *lifter) waitForStores() {
+	if l.program.Marks && l.barrierFollows() {
+		l.mark(ir.Released)
+	} else {
+		l.mark(ir.Released | ir.Fenced)
+	}
+	l.Fence(ir.Release|ir.StoreLoad, ir.SystemScope)
+}
+
+// fenceIfCoherent comes before a load that may be sequentially consistent.
+func (l *lifter) fenceIfCoherent() {
+	if l.in.Memory&l.habits.coherentLoad != 0 {
+		l.Fence(ir.StoreLoad, ir.SystemScope)
+	}
+}
+
+// mark tells the race checker what the wave has done to order its accesses.
+func (l *lifter) mark(marks ir.Marks) {
+	if l.program.Marks && marks != 0 {
+		l.Mark(marks)
+	}
+}
+
+func (l *lifter) barrierFollows() bool {
+	const lookAhead = 4
+	var in isa.Inst
+	for i, pc := 0, l.next(); i < lookAhead && l.decode(&in, pc) == nil; i, pc = i+1, pc+uint64(in.Size) {
+		if in.Op == isa.SBarrier {
+			return true
+		}
+	}
+	return false
+}

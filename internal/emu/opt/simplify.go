@@ -1,0 +1,71 @@
+package opt
+
+import (
+	"slices"
+
+	"github.com/doorbell/doorbell/internal/emu/ir"
+)
+
+// simplify passes every value through the builder again, which simplifies it and merges it with its equals.
+func (o *optimizer) simplify() {
+	o.Forget()
+	var promoted []promotion
+	for _, block := range o.f.Blocks {
+		o.Enter(block)
+		values := block.Values
+		block.Values = make([]*ir.Value, 0, len(values))
+		promoted = o.promoteMasks(promoted)
+		for _, v := range values {
+			v.Varying = v.Varies()
+			if v.Op.IsOrdered() {
+				o.keepEffect(v)
+			} else if same := o.Simplified(v); same != v {
+				o.replace(v, same)
+			}
+		}
+		dropOverwrittenElements(block)
+	}
+	o.completeMasks(promoted)
+}
+
+// keepEffect keeps an operation that has an effect, unless it can have none.
+func (o *optimizer) keepEffect(v *ir.Value) {
+	switch v.Op {
+	case ir.Load, ir.Store, ir.Atomic:
+		if v.Arg(1).Is(0) {
+			o.replace(v, o.Undef(v.Type))
+			return
+		}
+	case ir.StoreElement:
+		if v.Arg(0).Op == ir.Undef {
+			return
+		}
+	case ir.WriteReg:
+		if arg := v.Arg(0); arg.Op == ir.Undef || arg.Op == ir.ReadReg && arg.Aux == v.Aux {
+			return
+		}
+	}
+	o.Append(v)
+}
+
+// dropOverwrittenElements removes the stores to the array that a later one in the block hides.
+func dropOverwrittenElements(b *ir.Block) {
+	var hidden [ir.NumElements]bool
+	for i, v := range slices.Backward(b.Values) {
+		if v.Op != ir.LoadElement && v.Op != ir.StoreElement {
+			continue
+		}
+		index, known := v.Arg(len(v.Args) - 1).Constant()
+		switch {
+		case v.Op == ir.LoadElement && known:
+			hidden[index] = false
+		case v.Op == ir.LoadElement:
+			clear(hidden[:])
+		case known && hidden[index]:
+			b.Values[i] = nil
+		case known:
+			hidden[index] = true
+		}
+	}
+	b.Values = slices.DeleteFunc(b.Values, func(v *ir.Value) bool { return v == nil })
+}
