@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/doorbell/doorbell/internal/manifest"
+	"github.com/doorbell/doorbell/internal/gen/manifest"
 )
 
 // packageDir is where go test starts the tests, which may go elsewhere.

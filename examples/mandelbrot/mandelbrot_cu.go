@@ -99,4 +99,4 @@ func _() {
 	_ = same[unsafe.Offsetof(MandelbrotUchar4{}.W)-3]
 }
 
-// For doorbell gen --check: f62197e004028163d93b5ad30339495be55d5f17aec369a1dc468f122e600a77
+// For doorbell gen --check: 8ff2d486cce7d959332ecb61b736bcde0d7fa89ed6e93d1f25bccb125096c95a

@@ -56,4 +56,4 @@ func (program *SearchProgram) Nearest(
 	return queue.Launch(ctx, program.Kernels.Nearest, grid, points, count, query, dimensions, best)
 }
 
-// For doorbell gen --check: 135d6567f768fde52f6a7ad190a546c3821d2f8e98630d8e379d294d756baaa2
+// For doorbell gen --check: ff160c3678391c1b85293686c735de37626a8a2c1c6487436926547995b4cf04

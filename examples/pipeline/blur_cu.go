@@ -56,4 +56,4 @@ func (program *BlurProgram) Blur(
 	return queue.Launch(ctx, program.Kernels.Blur, grid, in, out, width, height, radius)
 }
 
-// For doorbell gen --check: 1a0593197e2a072d73076f660bc9f590d7733871fa6d675598dd5eb08e5041a6
+// For doorbell gen --check: fee036f6c714f182e95e945a7536ff92f613ad4f3b3aed8cd2da771f1e9eea93

@@ -54,4 +54,4 @@ func (program *SmoothProgram) Smooth(
 	return queue.Launch(ctx, program.Kernels.Smooth, grid, block, submitted, completed)
 }
 
-// For doorbell gen --check: 995b76bd5f1774c5293ea5c3eb2a5b662bbf7c4bcf30b960097c6933becd14fd
+// For doorbell gen --check: ce8be7bfb8d128c2cffeddeb017d5d5b43b877adfe4c84b2754bb5e0404c349e

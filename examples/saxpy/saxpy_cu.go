@@ -55,4 +55,4 @@ func (program *SaxpyProgram) Saxpy(
 	return queue.Launch(ctx, program.Kernels.Saxpy, grid, n, a, x, y)
 }
 
-// For doorbell gen --check: d403f5a29309fc9da489908a6f39697299e4950b877b38d45c5a5a9681a61956
+// For doorbell gen --check: 6641bff4aecb50ec46eb6f9491aa428cb3ae354a95e3ef2311451e30e166f726

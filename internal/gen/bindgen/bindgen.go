@@ -15,7 +15,7 @@ import (
 	"text/template"
 
 	"github.com/doorbell/doorbell/internal/gen/kernelc"
-	"github.com/doorbell/doorbell/internal/manifest"
+	"github.com/doorbell/doorbell/internal/gen/manifest"
 )
 
 //go:embed bindings.go.tmpl

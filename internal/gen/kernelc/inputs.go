@@ -12,8 +12,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/doorbell/doorbell/internal/gen/manifest"
 	"github.com/doorbell/doorbell/internal/image"
-	"github.com/doorbell/doorbell/internal/manifest"
 )
 
 // inputs has the text of the source and of the user's headers, by absolute path. Each is read before it is compiled,

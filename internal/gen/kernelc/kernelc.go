@@ -16,8 +16,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/doorbell/doorbell/internal/gen/manifest"
 	"github.com/doorbell/doorbell/internal/image"
-	"github.com/doorbell/doorbell/internal/manifest"
 )
 
 // DefaultTargets are the software GPU's processors, and PTX that NVIDIA's driver compiles for any card since Volta.

@@ -108,4 +108,4 @@ func (program *ArchProgram) Amplify(
 	return queue.Launch(ctx, program.Kernels.Amplify, grid, x)
 }
 
-// For doorbell gen --check: 9387308cf0f0e6253203de383bf365b384200aa2c5781bd0b44c3ce7f911020c
+// For doorbell gen --check: 86a8e2dcf016ff597260cb865eecd779090710cdf9f60b168cd0996097bdfda9

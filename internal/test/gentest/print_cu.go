@@ -118,4 +118,4 @@ func (program *PrintProgram) Mixed(
 	return queue.Launch(ctx, program.Kernels.Mixed, grid, text, n, x)
 }
 
-// For doorbell gen --check: 9267ff6eb9ccc0a6f3ecba661ef7302d0187e67137ed1ee308f168bfc688c80a
+// For doorbell gen --check: fe81cbd077171df227d7a58596104416579e4d7d8bffb95d90c9bf370a515997

@@ -301,4 +301,4 @@ func _() {
 	_ = same[unsafe.Offsetof(TypesUint3{}.Z)-8]
 }
 
-// For doorbell gen --check: f7e1b6ea7371ca0e7e91539d308e9559a28e763c318db728a2b127e648b72fad
+// For doorbell gen --check: 5af20de9363a5314e1a85b3438bf08d655fd6428629d49ec7b8b9bf337dfd778

@@ -66,7 +66,7 @@ template <Op op, int scope, class T> __DOORBELL_INLINE T update_by_cas(T *p, T v
 // update takes the card's own instruction if its address is known to be on the card.
 
 // in_device_memory looks an address up in the list that Launch passes: the program's variables, and the device buffers
-// among the arguments. internal/backend/amdgpu/ranges.go gives the layout. Other loaders pass no list.
+// among the arguments. The AMD back end gives the layout. Other loaders pass no list.
 inline __device__ __attribute__((always_inline)) bool in_device_memory(const void *p) {
   static __device__ __attribute__((used)) char asks_for_list asm("__doorbell_device_ranges_v1");
   typedef const __attribute__((address_space(4))) unsigned long *Words;
