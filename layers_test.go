@@ -12,12 +12,12 @@ import (
 	"testing"
 )
 
-// layers gives the row of each folder in the first table of docs/architecture.md.
+// layers gives the row of each folder in the first table of docs/internals/architecture.md.
 type layers map[string]int
 
 func readLayers(t *testing.T) layers {
 	t.Helper()
-	page, err := os.ReadFile("docs/architecture.md")
+	page, err := os.ReadFile("docs/internals/architecture.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -66,14 +66,14 @@ func TestImportsRunDownTheLayers(t *testing.T) {
 		}
 		from := rows.owner(path.Dir(name))
 		if from == "" {
-			t.Errorf("%s is in no layer of docs/architecture.md", name)
+			t.Errorf("%s is in no layer of docs/internals/architecture.md", name)
 			return nil
 		}
 		for _, spec := range file.Imports {
 			imported, _ := strconv.Unquote(spec.Path.Value)
 			dir, ours := strings.CutPrefix(imported, module)
 			if to := rows.owner(path.Join(".", dir)); ours && to != from && rows[to] <= rows[from] {
-				t.Errorf("%s imports %s, which is not below it in docs/architecture.md", name, imported)
+				t.Errorf("%s imports %s, which is not below it in docs/internals/architecture.md", name, imported)
 			}
 		}
 		return nil
