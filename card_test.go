@@ -91,16 +91,16 @@ func (q *mockQueue) Launch(l *backend.Launch) error {
 		return *err
 	}
 	q.take()
-	if q.unmarked++; q.unmarked > backend.MarkInterval {
+	if q.unmarked++; q.unmarked > backend.MarkerInterval {
 		panic("too many launches without a mark")
 	}
 	return q.Queue.Launch(l)
 }
 
-func (q *mockQueue) Mark(at position, timed bool) error {
+func (q *mockQueue) Marker(at position, timed bool) error {
 	q.take()
 	q.marks, q.unmarked = append(q.marks, mark{at: at, given: q.given}), 0
-	return q.Queue.Mark(at, timed)
+	return q.Queue.Marker(at, timed)
 }
 
 func (q *mockQueue) Wait(other backend.Queue, at position) error {

@@ -185,8 +185,8 @@ func (q *faultyQueue) Fill(dst uint64, pattern []byte, count uint64) error {
 	return q.command("Fill", func() error { return q.Queue.Fill(dst, pattern, count) })
 }
 
-func (q *faultyQueue) Mark(at position, timed bool) error {
-	return q.command("Mark", func() error { return q.Queue.Mark(at, timed) })
+func (q *faultyQueue) Marker(at position, timed bool) error {
+	return q.command("Marker", func() error { return q.Queue.Marker(at, timed) })
 }
 
 func (q *faultyQueue) Wait(other backend.Queue, at position) error {

@@ -258,7 +258,7 @@ func (t *trial) checkPools() {
 		defer q.Close()
 		t.must(q.Launch(&launch))
 		for at := 1; i == 0 && at <= signals; at++ {
-			t.must(q.Mark(position(at), false))
+			t.must(q.Marker(position(at), false))
 		}
 	}
 	if t.count("hsa.signal") > signals || t.count("hsa.kernarg") > blocks {
@@ -323,7 +323,7 @@ func TestFailuresThatWereOnceMishandled(t *testing.T) {
 		nth              int
 	}{
 		{"the queue outlives a transfer that could not begin", "large transfers", "NewQueue", 2},
-		{"a failed copier is replaced", "large transfers", "Mark", 3},
+		{"a failed copier is replaced", "large transfers", "Marker", 3},
 		{"only a missing global means that nothing prints", "load what prints", "Global", 1},
 		{"only a missing symbol is not found", "load what prints", "hsa.Symbol", 2},
 	} {

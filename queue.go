@@ -103,7 +103,7 @@ func (d *Device) newQueue(o queueOptions) (*Queue, error) {
 		dev:         d,
 		be:          be,
 		backlog:     position(o.backlog),
-		markEvery:   position(min(max(o.backlog/8, 1), backend.MarkInterval)),
+		markEvery:   position(min(max(o.backlog/8, 1), backend.MarkerInterval)),
 		destructors: o.destructors,
 		closing:     make(chan struct{}),
 		firstInLine: make(chan struct{}, 1),

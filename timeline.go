@@ -143,7 +143,7 @@ func (q *Queue) send(c *command) error {
 }
 
 func (q *Queue) sendMark(at position, timed *Event) error {
-	if err := q.count(1, q.be.Mark(at, timed != nil)); err != nil {
+	if err := q.count(1, q.be.Marker(at, timed != nil)); err != nil {
 		return err
 	}
 	q.marks.Push(mark{at, q.given, timed})
@@ -174,7 +174,7 @@ func (q *Queue) noticeLoss(err error) {
 // sent follows a successful send, and reports whether a regular mark was due.
 func (q *Queue) sent(c *command) (due bool) {
 	q.issued = c.at
-	due = q.unmarked() >= q.markEvery || q.given-q.covered >= backend.MarkInterval
+	due = q.unmarked() >= q.markEvery || q.given-q.covered >= backend.MarkerInterval
 	if due || c.mark {
 		q.markIssued()
 	}

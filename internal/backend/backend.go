@@ -1,7 +1,7 @@
-// Package backend is the narrow interface that a device implements.
+// Package backend is the narrow interface that a device implements: start with Device and Queue.
 //
-// A back end moves commands to a device and reports how far it has got. Everything else is done once, in the root
-// package, and a back end may rely on it:
+// A back end moves commands to a device and reports how far it has got. Everything else is done once, in internal/core
+// ("the core"), and a back end may rely on it:
 //
 //   - Arguments, grids and ranges have been checked against Info and KernelInfo. No size or grid is zero.
 //   - Memory is freed, and a program unloaded, only after every command that uses it has finished or its queue has
@@ -96,7 +96,7 @@ type Memory struct {
 	Size uint64
 
 	// Host is the same Size bytes as the host sees them. For DeviceMemory it is nil, unless plain loads and stores
-	// are the best way to reach it, as on the software GPU: the root then copies without staging where it can.
+	// are the best way to reach it, as on the software GPU: the core then copies without staging where it can.
 	Host []byte
 
 	Handle any // the back end's own
@@ -113,10 +113,10 @@ type Program interface {
 	// Global returns a variable by its symbol, or ErrNotFound. The result is never passed to Free.
 	Global(name string) (Memory, error)
 
-	// Constructors returns the launches that the root runs, in order, before it hands the program out.
+	// Constructors returns the launches that the core runs, in order, before it hands the program out.
 	Constructors() []Launch
 
-	// Destructors returns the launches that the root runs, in order, before it calls Unload.
+	// Destructors returns the launches that the core runs, in order, before it calls Unload.
 	Destructors() []Launch
 
 	Unload()
@@ -173,7 +173,7 @@ type Launch struct {
 	Args        []byte // laid out as KernelInfo.Params says, up to the end of the last one; then any ranges
 }
 
-// Position is a place on a queue's timeline. The root chooses positions: they start above zero and grow, with gaps.
+// Position is a place on a queue's timeline. The core chooses positions: they start above zero and grow, with gaps.
 type Position uint64
 
 // Timestamp is a reading of a device's constant-rate clock, from an origin that all its queues share.

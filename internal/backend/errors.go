@@ -4,7 +4,7 @@ import "errors"
 
 // The kinds of failure. The root package re-exports and documents them. A back end wraps one in each error that it
 // returns, with what only it knows: the vendor's call and code, the faulting kernel and address, the compiler's log.
-// The root adds the operation and the "doorbell: " prefix.
+// The root package adds the operation and the "doorbell: " prefix.
 var (
 	ErrNoDevice        = errors.New("no such device")
 	ErrInvalidImage    = errors.New("invalid image")

@@ -5,11 +5,11 @@ import (
 	"errors"
 )
 
-// MarkInterval is the most commands that the root submits to a queue without a Mark among them. So a back end can
-// recycle slots, signals and argument blocks behind the marks that are reached, and need not track anything else.
-const MarkInterval = 64
+// MarkerInterval is the most commands that the core submits to a queue without a Marker among them. So a back end
+// can recycle slots, signals and argument blocks behind the markers that are reached, and need track nothing else.
+const MarkerInterval = 64
 
-// Weight returns how many commands a launch counts as, against a queue's capacity: drivers run out of room for
+// Weight returns how many commands a launch counts as, against a queue's capacity: drivers run out of space for
 // arguments too.
 func (l *Launch) Weight() int { return min(max(1, (len(l.Args)+4095)/4096), MaxWeight) }
 
@@ -25,14 +25,14 @@ var ErrHoldWait = errors.New("the wait must be held in Go")
 // Queue runs commands one after another. Each starts with no further call, once the one before it has finished, and
 // sees all that it wrote.
 //
-// The commands are Launch, Copy, Fill, Mark and Wait. The root submits them one at a time, and never during or after
+// The commands are Launch, Copy, Fill, Marker and Wait. The core submits them one at a time, and never during or after
 // Close. They do not block, keep none of the memory that their arguments point to, and in a steady state do not
 // allocate. If one returns an error, it queued nothing. On a queue that has failed they may fail or do nothing.
 //
 // Progress, Await and Timestamp may be called at any moment, also during and after Close.
 type Queue interface {
-	// Capacity returns how many commands the queue can hold without blocking: at least 4*MarkInterval. The root
-	// counts each command as held until Progress has reported a mark that is the command or follows it.
+	// Capacity returns how many commands the queue can hold without blocking: at least 4*MarkerInterval. The core
+	// counts each command as held until Progress has reported a marker that is the command or follows it.
 	Capacity() int
 
 	Launch(*Launch) error
@@ -44,37 +44,37 @@ type Queue interface {
 	// alignment.
 	Fill(dst uint64, pattern []byte, count uint64) error
 
-	// Mark names the point after all earlier commands. When the queue reaches it, their writes are visible to the
-	// host and to other queues. A timed mark also reads the device's clock.
-	Mark(at Position, timed bool) error
+	// Marker records the point after all earlier commands, as cuEventRecord or clEnqueueMarker does. When the queue
+	// reaches it, their writes are visible to the host and to other queues. A timed marker also reads the device's clock.
+	Marker(at Position, timed bool) error
 
-	// Wait holds later commands until other, another queue of this device, reaches a mark that it has already been
-	// given. Other may be long past the mark, may be taking commands meanwhile, and may be closed at any time, before
-	// this call too. If it fails or is closed short of the mark, the later commands must never run: this queue may
-	// simply stay blocked, and the root will close it.
+	// Wait holds later commands until other, another queue of this device, reaches a marker that it has already
+	// been given. Other may be long past the marker, may be taking commands meanwhile, and may be closed at any time,
+	// before this call too. If it fails or is closed short of the marker, the later commands must never run: this queue
+	// may simply stay blocked, and the core will close it.
 	//
-	// If a blocked queue could hold up others, Wait may return ErrHoldWait. The root then holds back the wait and what
-	// follows it, and may ask again until the mark is reached.
-	Wait(other Queue, mark Position) error
+	// If a blocked queue could hold up others, Wait may return ErrHoldWait. The core then holds back the wait and what
+	// follows it, and may ask again until the marker is reached.
+	Wait(other Queue, marker Position) error
 
-	// Progress returns the last mark reached, or zero. If the queue has failed it also returns why, and the position
+	// Progress returns the last marker reached, or zero. If the queue has failed it also returns why, and the position
 	// is then final. A fault wraps ErrFault, and ErrDeviceLost too if it took the device with it.
 	//
 	// It is called often, so where it can it reads memory rather than asking a driver. It may notice a failure late, but
-	// repeated calls must notice it, whether or not a mark follows the command that failed.
+	// repeated calls must notice it, whether or not a marker follows the command that failed.
 	Progress() (Position, error)
 
-	// Await blocks until a mark that the queue has been given is reached, the queue fails or is closed, or ctx ends.
-	// The root then asks Progress what happened. Await spins briefly before it sleeps, since it is the path of a
+	// Await blocks until a marker that the queue has been given is reached, the queue fails or is closed, or ctx ends.
+	// The core then asks Progress what happened. Await spins briefly before it sleeps, since it is the path of a
 	// launch's round trip. However many goroutines wait for a queue, at most two are in Await.
-	Await(ctx context.Context, mark Position)
+	Await(ctx context.Context, marker Position)
 
-	// Timestamp returns when a timed mark was reached. The root asks once for each, in order, after Progress has
+	// Timestamp returns when a timed marker was reached. The core asks once for each, in order, after Progress has
 	// reported it; until then the back end keeps the reading. It may be NoTimestamp.
-	Timestamp(mark Position) Timestamp
+	Timestamp(marker Position) Timestamp
 
 	// Close discards unfinished commands, aborts a running one if the device can, and releases the queue, without
-	// waiting for work. From then on Progress reports an error, ErrClosed if there was no other. The root closes a
+	// waiting for work. From then on Progress reports an error, ErrClosed if there was no other. The core closes a
 	// queue when it is drained, has failed or is blocked for good, and when the device is closing. It may free the
 	// memory of discarded commands straight afterwards.
 	Close()
@@ -82,7 +82,7 @@ type Queue interface {
 
 // Gatherer is a Queue that can start several commands for less than it takes to start each.
 type Gatherer interface {
-	// Gather lets the queue keep commands from starting until Flush, which the root calls as soon as it has submitted
+	// Gather lets the queue keep commands from starting until Flush, which the core calls as soon as it has submitted
 	// those that it has, unless it has closed the queue.
 	Gather()
 	Flush()
@@ -90,7 +90,7 @@ type Gatherer interface {
 
 // Lender is a Queue that lets the vendor's libraries give it work.
 type Lender interface {
-	// Lend is a command: the work that the borrower gives the queue. The root calls the loan once, holding no lock, and
+	// Lend is a command: the work that the borrower gives the queue. The core calls the loan once, holding no lock, and
 	// submits nothing until that has returned. It may close the queue and the device meanwhile.
 	Lend() Loan
 }

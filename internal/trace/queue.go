@@ -196,8 +196,8 @@ func (q *Queue) Fail(err error) {
 // Capacity leaves room for a start to each command and its mark.
 func (q *Queue) Capacity() int { return q.Queue.Capacity() * 2 / 3 }
 
-// Mark implements backend.Queue.
-func (q *Queue) Mark(at position, timed bool) error {
+// Marker implements backend.Queue.
+func (q *Queue) Marker(at position, timed bool) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return q.mark(Inner(at), timed)
@@ -251,7 +251,7 @@ func (q *Queue) follow() {
 
 func (q *Queue) mark(at position, forwards bool) error {
 	asked := q.file.now()
-	if err := q.Queue.Mark(at, true); err != nil {
+	if err := q.Queue.Marker(at, true); err != nil {
 		return err
 	}
 	q.marked, q.markedAt = at, q.file.now()

@@ -100,7 +100,7 @@ func (r *rig) queue() *testQueue {
 
 func (q *testQueue) mark(timed bool) backend.Position {
 	q.last += 3
-	q.rig.ok(q.Mark(q.last, timed))
+	q.rig.ok(q.Marker(q.last, timed))
 	return q.last
 }
 
@@ -127,7 +127,7 @@ func (q *testQueue) stuck() {
 
 // throttle marks the queue and leaves it at most half full, as the root does.
 func (q *testQueue) throttle() {
-	behind := 3 * backend.Position(q.Capacity()/backend.MarkInterval/2)
+	behind := 3 * backend.Position(q.Capacity()/backend.MarkerInterval/2)
 	if at := q.mark(false); at > behind {
 		q.reach(at - behind)
 	}
@@ -279,7 +279,7 @@ func TestBusyQueueRecycles(t *testing.T) {
 	l := r.launch("fold", sum, 0)
 	var term, want uint64
 	burst := func() {
-		for range backend.MarkInterval - 1 {
+		for range backend.MarkerInterval - 1 {
 			term++
 			want = want*31 + term
 			binary.LittleEndian.PutUint64(l.Args[8:], term)
@@ -430,7 +430,7 @@ func BenchmarkLaunch(b *testing.B) {
 	q, l := r.queue(), r.launch("empty")
 	b.ReportAllocs()
 	for i := 1; b.Loop(); i++ {
-		if r.ok(q.Launch(l)); i%(backend.MarkInterval-1) == 0 {
+		if r.ok(q.Launch(l)); i%(backend.MarkerInterval-1) == 0 {
 			q.throttle()
 		}
 	}

@@ -254,7 +254,7 @@ func TestLaunchOnCardDoesNotAllocate(t *testing.T) {
 	queues, l := r.manyQueues(2), r.launch("empty")
 	burst := func() {
 		for _, q := range queues {
-			for range backend.MarkInterval - 1 {
+			for range backend.MarkerInterval - 1 {
 				r.ok(q.Launch(l))
 			}
 			q.sync()

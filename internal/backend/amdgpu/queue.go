@@ -10,7 +10,7 @@ import (
 
 const (
 	// ringSize is the number of packets that a queue asks for. No command takes more than packetsPerCommand.
-	ringSize          = 8 * backend.MarkInterval * packetsPerCommand
+	ringSize          = 8 * backend.MarkerInterval * packetsPerCommand
 	packetsPerCommand = 2
 
 	// inOrder is in every header. The barrier bit makes a ring run in order. The fences are at system scope because
@@ -257,7 +257,7 @@ func (q *queue) dependOn(other *timeline, at backend.Position) (*signal, error) 
 	return s, nil
 }
 
-func (q *queue) Mark(at backend.Position, timed bool) error {
+func (q *queue) Marker(at backend.Position, timed bool) error {
 	s, err := q.addMark(at, timed)
 	if err != nil {
 		return err

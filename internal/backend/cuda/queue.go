@@ -123,7 +123,7 @@ func (q *queue) Fill(dst uint64, pattern []byte, count uint64) error {
 	return q.command(memset, uintptr(dst), value, uintptr(count), q.stream())
 }
 
-func (q *queue) Mark(at backend.Position, timed bool) error {
+func (q *queue) Marker(at backend.Position, timed bool) error {
 	if q.lane.shared {
 		q.lockStream()
 		defer q.unlockStream()
