@@ -18,6 +18,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // A pcieBus puts the software GPU behind a bus that drops the atomics on the host's memory which it does not carry.
@@ -41,8 +42,8 @@ var pcieTargets = []string{"gfx1030", "gfx1100", "gfx90a"}
 func openBehindPCIe(t *testing.T, target string, carries *regexp.Regexp) (*Device, *pcieBus) {
 	t.Helper()
 	bus := &pcieBus{decoder: isa.Decoder{Family: isa.FamilyOf(target), Wave64: target == "gfx90a"}, carries: carries}
-	bus.runtime = must(soft.New(soft.Config{Target: target, Observers: []soft.Observer{bus}, WatchGlobal: ir.Watched}))
-	d := newDevice(must(amdgpu.Open(bus.runtime, 0)), "pcie", "0", options{})
+	bus.runtime = must.Get(soft.New(soft.Config{Target: target, Observers: []soft.Observer{bus}, WatchGlobal: ir.Watched}))
+	d := newDevice(must.Get(amdgpu.Open(bus.runtime, 0)), "pcie", "0", options{})
 	t.Cleanup(func() { d.Close() })
 	return d, bus
 }
@@ -88,7 +89,8 @@ func (w busWatcher) Perform(r *wave.Request) error {
 
 func loadAtomics(t *testing.T, d *Device) (*Program, *Queue) {
 	t.Helper()
-	return must(d.Load(t.Context(), must(os.ReadFile("internal/test/gentest/testdata/atomics.bundle")))), must(d.NewQueue())
+	bundle := must.ReadFile(t, "internal/test/gentest/testdata/atomics.bundle")
+	return must.Get(d.Load(t.Context(), bundle)), must.Get(d.NewQueue())
 }
 
 // atomicCase is the twin of Case.
@@ -130,10 +132,10 @@ func checkAtomics(t *testing.T, d *Device) {
 	for kind, allocate := range map[string]func(*Device, int) (*Buffer[atomicCase], error){
 		"device": Alloc[atomicCase], "pinned": AllocHost[atomicCase], "managed": AllocManaged[atomicCase],
 	} {
-		buffer, cases := must(allocate(d, atomicCases)), make([]atomicCase, atomicCases)
+		buffer, cases := must.Get(allocate(d, atomicCases)), make([]atomicCase, atomicCases)
 		if err := errors.Join(
 			buffer.Write(t.Context(), q, cases),
-			q.Launch(t.Context(), must(program.Kernel("update")), Cover(atomicThreads, atomicThreads), buffer),
+			q.Launch(t.Context(), must.Get(program.Kernel("update")), Cover(atomicThreads, atomicThreads), buffer),
 			buffer.Read(t.Context(), q, cases), buffer.Close(),
 		); err != nil {
 			t.Fatal(err)
@@ -163,14 +165,14 @@ func TestAtomicsOnEveryDevice(t *testing.T) {
 	for _, target := range cpu.Targets() {
 		names = append(names, "soft:"+target)
 	}
-	for _, info := range must(Devices()) {
+	for _, info := range must.Get(Devices()) {
 		if info.Hardware {
 			names = append(names, info.Name)
 		}
 	}
 	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
-			d := must(Open(name, WithCheck()))
+			d := must.Get(Open(name, WithCheck()))
 			defer d.Close()
 			d.log.Held = true
 			if checkAtomics(t, d); len(d.log.Findings()) > 0 {
@@ -185,11 +187,12 @@ func TestAtomicsOnDeviceMemoryNeedNoLoop(t *testing.T) {
 		t.Run(target, func(t *testing.T) {
 			d, bus := openBehindPCIe(t, target, pcieAtomics)
 			program, q := loadAtomics(t, d)
-			ctx, mixed := t.Context(), must(program.Kernel("mixed"))
-			onCard, onHost, words := must(Alloc[uint32](d, 2)), must(AllocHost[uint32](d, 1)), must(Alloc[uint64](d, 2))
+			ctx, mixed := t.Context(), must.Get(program.Kernel("mixed"))
+			onCard, onHost := must.Get(Alloc[uint32](d, 2)), must.Get(AllocHost[uint32](d, 1))
+			words := must.Get(Alloc[uint64](d, 2))
 			others := make([]*Buffer[uint32], 100)
 			for i := range others {
-				others[i] = must(Alloc[uint32](d, 1))
+				others[i] = must.Get(Alloc[uint32](d, 1))
 			}
 			got := []uint32{0, 0}
 			// The kernel finds a buffer among few and among many. With too many to list, the last gets a loop.
@@ -211,7 +214,7 @@ func TestAtomicsOnDeviceMemoryNeedNoLoop(t *testing.T) {
 func TestPrintfAndAssertNeedNoPCIeAtomics(t *testing.T) {
 	for _, target := range pcieTargets {
 		t.Run(target, func(t *testing.T) {
-			file := must(os.Create(filepath.Join(t.TempDir(), "output")))
+			file := must.Get(os.Create(filepath.Join(t.TempDir(), "output")))
 			defer file.Close()
 			defer func(stdout, stderr *os.File) { os.Stdout, os.Stderr = stdout, stderr }(os.Stdout, os.Stderr)
 			os.Stdout, os.Stderr = file, file
@@ -219,8 +222,9 @@ func TestPrintfAndAssertNeedNoPCIeAtomics(t *testing.T) {
 			d, bus := openBehindPCIe(t, target, noAtomics)
 			defer d.Close()
 			program, q := loadAtomics(t, d)
-			err := errors.Join(q.Launch(t.Context(), must(program.Kernel("say")), Cover(32, 32), int32(5)), q.Sync(t.Context()))
-			text := string(must(os.ReadFile(file.Name())))
+			say := must.Get(program.Kernel("say"))
+			err := errors.Join(q.Launch(t.Context(), say, Cover(32, 32), int32(5)), q.Sync(t.Context()))
+			text := string(must.Get(os.ReadFile(file.Name())))
 			for thread := range 32 {
 				if line := fmt.Sprintf("thread %d\n", thread); strings.Count(text, line) != 1 {
 					t.Errorf("the output does not have %q once", line)

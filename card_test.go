@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/backend"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // mockCard is the software GPU made to look like hardware: the host cannot reach its memory, and its calls can fail.
@@ -139,43 +140,28 @@ type bench struct {
 	q       *Queue
 }
 
-// must returns a result that a test cannot go on without.
-func must[T any](result T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return result
-}
-
 func testKernels() []byte {
-	return must(os.ReadFile("internal/test/conformance/testdata/kernels.bundle"))
+	return must.Get(os.ReadFile("internal/test/conformance/testdata/kernels.bundle"))
 }
 
 func newBench(tb testing.TB) *bench {
 	tb.Helper()
 	be, _, err := openSoft("", newOptions(nil))
-	b := &bench{TB: tb, ctx: tb.Context(), card: &mockCard{Device: must(be, err)}}
+	b := &bench{TB: tb, ctx: tb.Context(), card: &mockCard{Device: must.Get(be, err)}}
 	b.dev = newDevice(b.card, "mock", "0", options{})
-	tb.Cleanup(func() { b.ok(b.dev.Close()) })
-	b.program = must(b.dev.Load(b.ctx, testKernels()))
-	b.q = must(b.dev.NewQueue())
+	tb.Cleanup(func() { must.OK(b, b.dev.Close()) })
+	b.program = must.Get(b.dev.Load(b.ctx, testKernels()))
+	b.q = must.Get(b.dev.NewQueue())
 	return b
 }
 
-func (b *bench) ok(err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
-	}
-}
-
 func (b *bench) launch(q *Queue, name string, args ...any) error {
-	return q.Launch(b.ctx, must(b.program.Kernel(name)), Cover(1, 1), args...)
+	return q.Launch(b.ctx, must.Get(b.program.Kernel(name)), Cover(1, 1), args...)
 }
 
 // block holds up a queue with a kernel until open is called.
 func (b *bench) block(q *Queue) (open func()) {
-	s := must(b.dev.NewSignal(0))
-	b.ok(b.launch(q, "gate", s))
+	s := must.Get(b.dev.NewSignal(0))
+	must.OK(b, b.launch(q, "gate", s))
 	return func() { s.Store(1) }
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/doorbell/doorbell/internal/backend"
 	"github.com/doorbell/doorbell/internal/backend/amdgpu"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // trial is one run of a scene on a device whose calls can fail. A scene checks its results, and ends at the first error
@@ -35,69 +36,71 @@ type trial struct {
 	errs    chan error
 }
 
+const stressData = "internal/test/stress/testdata/"
+
 var (
-	stressImage = sync.OnceValue(func() []byte { return must(os.ReadFile("internal/test/stress/testdata/kernels.bundle")) })
-	printImage  = sync.OnceValue(func() []byte { return must(os.ReadFile("internal/test/stress/testdata/print.bundle")) })
+	stressImage = sync.OnceValue(func() []byte { return must.Get(os.ReadFile(stressData + "kernels.bundle")) })
+	printImage  = sync.OnceValue(func() []byte { return must.Get(os.ReadFile(stressData + "print.bundle")) })
 )
 
 var scenes = map[string]func(*trial){
 	"load": func(t *trial) {
-		t.must(t.dev.Err())
-		t.must(t.dev.Fits(stressImage()))
-		p := keep(t, must(t.dev.Load(t.ctx, stressImage())))
-		t.holds(must(Global[uint32](p, "factor")), 31)
+		must.Do(t.dev.Err())
+		must.Do(t.dev.Fits(stressImage()))
+		p := keep(t, must.Get(t.dev.Load(t.ctx, stressImage())))
+		t.holds(must.Get(Global[uint32](p, "factor")), 31)
 		farewell := t.upload(0)
-		t.must(must(Global[uint64](p, "farewell")).Write(t.ctx, t.q, []uint64{farewell.Addr()}))
-		t.must(p.Close())
-		t.must(t.dev.Sync(t.ctx))
+		must.Do(must.Get(Global[uint64](p, "farewell")).Write(t.ctx, t.q, []uint64{farewell.Addr()}))
+		must.Do(p.Close())
+		must.Do(t.dev.Sync(t.ctx))
 		t.holds(farewell, 1)
 	},
 	"load what prints": func(t *trial) {
-		p := keep(t, must(t.dev.Load(t.ctx, printImage())))
+		p := keep(t, must.Get(t.dev.Load(t.ctx, printImage())))
 		if !t.dev.output.active.Load() {
 			t.Error("the program has nothing to print to")
 		}
-		t.must(t.q.Launch(t.ctx, must(p.Kernel("greet")), Cover(1, 1), int32(0)))
+		must.Do(t.q.Launch(t.ctx, must.Get(p.Kernel("greet")), Cover(1, 1), int32(0)))
 	},
 	"copy": func(t *trial) {
 		b, host := t.upload(1, 2, 3, 4), make([]uint32, 4)
-		t.must(b.Slice(1, 4).CopyFrom(t.ctx, t.q, b.Slice(0, 3)))
-		t.must(b.Slice(0, 1).Fill(t.ctx, t.q, 9))
-		pinned := keep(t, must(Pin(t.dev, host)))
-		t.must(pinned.CopyFrom(t.ctx, t.q, b))
+		must.Do(b.Slice(1, 4).CopyFrom(t.ctx, t.q, b.Slice(0, 3)))
+		must.Do(b.Slice(0, 1).Fill(t.ctx, t.q, 9))
+		pinned := keep(t, must.Get(Pin(t.dev, host)))
+		must.Do(pinned.CopyFrom(t.ctx, t.q, b))
 		t.holds(pinned, 9, 1, 2, 3)
 	},
 	"fill with a large element": func(t *trial) {
-		b, got := keep(t, must(AllocHost[[100]uint32](t.dev, 3))), make([][100]uint32, 3)
-		t.must(b.Fill(t.ctx, t.q, [100]uint32{99: 7}))
-		if t.must(b.Read(t.ctx, t.q, got)); got[2][99] != 7 {
+		b, got := keep(t, must.Get(AllocHost[[100]uint32](t.dev, 3))), make([][100]uint32, 3)
+		must.Do(b.Fill(t.ctx, t.q, [100]uint32{99: 7}))
+		if must.Do(b.Read(t.ctx, t.q, got)); got[2][99] != 7 {
 			t.Error("the last element was not filled")
 		}
 	},
 	"large transfers": func(t *trial) { t.holds(t.upload(largeData()...), largeData()...) },
 	"events": func(t *trial) {
-		runs, other := t.upload(0), keep(t, must(t.dev.NewQueue()))
-		start := must(t.q.RecordTimed())
+		runs, other := t.upload(0), keep(t, must.Get(t.dev.NewQueue()))
+		start := must.Get(t.q.RecordTimed())
 		t.launch(t.q, "count", runs)
-		t.must(other.Wait(must(t.q.Record())))
+		must.Do(other.Wait(must.Get(t.q.Record())))
 		t.launch(other, "count", runs)
-		end := must(other.RecordTimed())
-		t.must(t.q.Wait(end))
+		end := must.Get(other.RecordTimed())
+		must.Do(t.q.Wait(end))
 		t.holds(runs, 2)
-		must(end.Since(start))
+		must.Get(end.Since(start))
 	},
 	"waiters": func(t *trial) {
-		runs, open, s := t.upload(0), make([]uint32, 1), keep(t, must(t.dev.NewSignal(0)))
-		narrow, started := keep(t, must(t.dev.NewQueue(WithBacklog(2)))), make(chan struct{})
-		t.launch(t.q, "gate", runs, keep(t, must(Pin(t.dev, open))))
+		runs, open, s := t.upload(0), make([]uint32, 1), keep(t, must.Get(t.dev.NewSignal(0)))
+		narrow, started := keep(t, must.Get(t.dev.NewQueue(WithBacklog(2)))), make(chan struct{})
+		t.launch(t.q, "gate", runs, keep(t, must.Get(Pin(t.dev, open))))
 		func() {
 			defer atomic.StoreUint32(&open[0], 1)
 			defer close(started)
-			first := must(t.q.Record())
-			t.must(t.q.Call(t.ctx, func(context.Context) error { <-started; return nil }))
+			first := must.Get(t.q.Record())
+			must.Do(t.q.Call(t.ctx, func(context.Context) error { <-started; return nil }))
 			t.launch(t.q, "set_signal", runs, s, int64(1))
-			t.must(narrow.Wait(first, must(t.q.Record())))
-			last := must(narrow.Record())
+			must.Do(narrow.Wait(first, must.Get(t.q.Record())))
+			last := must.Get(narrow.Record())
 			t.wait(func() error { return s.Sync(t.ctx, Equal, 1) })
 			t.wait(func() error { return first.Sync(t.ctx) })
 			t.wait(func() error { return t.dev.Sync(t.ctx) })
@@ -107,7 +110,7 @@ var scenes = map[string]func(*trial){
 			}
 		}()
 		t.waiters.Wait()
-		if t.must(narrow.Sync(t.ctx)); len(t.errs) == 0 {
+		if must.Do(narrow.Sync(t.ctx)); len(t.errs) == 0 {
 			t.holds(runs, 4)
 		}
 	},
@@ -121,32 +124,30 @@ var largeData = sync.OnceValue(func() []uint32 {
 	return data
 })
 
-func (t *trial) must(err error) { must(0, err) }
-
 func keep[T io.Closer](t *trial, object T) T {
 	t.made = append(t.made, object)
 	return object
 }
 
 func (t *trial) launch(q *Queue, name string, args ...any) {
-	t.must(q.Launch(t.ctx, must(t.program.Kernel(name)), Cover(1, 1), args...))
+	must.Do(q.Launch(t.ctx, must.Get(t.program.Kernel(name)), Cover(1, 1), args...))
 }
 
 func (t *trial) upload(values ...uint32) *Buffer[uint32] {
-	b := keep(t, must(Alloc[uint32](t.dev, len(values))))
-	t.must(b.Write(t.ctx, t.q, values))
+	b := keep(t, must.Get(Alloc[uint32](t.dev, len(values))))
+	must.Do(b.Write(t.ctx, t.q, values))
 	return b
 }
 
 func (t *trial) holds(b *Buffer[uint32], want ...uint32) {
 	got := make([]uint32, len(want))
-	if t.must(b.Read(t.ctx, t.q, got)); !slices.Equal(got, want) {
+	if must.Do(b.Read(t.ctx, t.q, got)); !slices.Equal(got, want) {
 		t.Errorf("no call failed, and a buffer begins with %v, not %v", got[:min(4, len(got))], want[:min(4, len(got))])
 	}
 }
 
 // wait runs f on a goroutine, and keeps its error.
-func (t *trial) wait(f func() error) { t.waiters.Go(func() { t.catch(func() { t.must(f()) }) }) }
+func (t *trial) wait(f func() error) { t.waiters.Go(func() { t.catch(func() { must.Do(f()) }) }) }
 
 func (t *trial) catch(f func()) {
 	defer func() {
@@ -165,15 +166,15 @@ func (t *trial) catch(f func()) {
 func (t *trial) play(scene func(*trial)) (errs []error, queueErr error) {
 	t.errs, t.made = make(chan error, 100), nil
 	t.catch(func() {
-		t.q = keep(t, must(t.dev.NewQueue()))
+		t.q = keep(t, must.Get(t.dev.NewQueue()))
 		defer func() { queueErr = t.q.Err() }()
 		scene(t)
 	})
 	t.waiters.Wait()
 	for _, object := range t.made {
-		t.must(object.Close())
+		must.Do(object.Close())
 	}
-	t.catch(func() { t.must(t.dev.Sync(t.ctx)) })
+	t.catch(func() { must.Do(t.dev.Sync(t.ctx)) })
 	t.settle()
 	close(t.errs)
 	for err := range t.errs {
@@ -208,15 +209,15 @@ func runTrial(tt *testing.T, scene func(*trial), mapped bool, in *injector) (cal
 	ctx, cancel := context.WithTimeout(tt.Context(), patience)
 	defer cancel()
 	in.calls, in.live = map[string]int{}, map[string]int{}
-	rt := &faultyRuntime{Runtime: must(soft.New(soft.Config{Engine: "interp"})), injector: in, mapped: mapped}
+	rt := &faultyRuntime{Runtime: must.Get(soft.New(soft.Config{Engine: "interp"})), injector: in, mapped: mapped}
 	t := &trial{T: tt, injector: in, ctx: ctx}
-	t.dev = newDevice(faultyDevice{must(amdgpu.Open(rt, 0)), in}, "faulty", "0", options{})
+	t.dev = newDevice(faultyDevice{must.Get(amdgpu.Open(rt, 0)), in}, "faulty", "0", options{})
 	defer func() {
-		if t.must(t.dev.Close()); t.Failed() {
+		if must.Do(t.dev.Close()); t.Failed() {
 			t.Fatalf("that was with call %d of %s failing (loses the device: %v)", in.nth, in.call, in.fatal)
 		}
 	}()
-	t.program = must(t.dev.Load(ctx, stressImage()))
+	t.program = must.Get(t.dev.Load(ctx, stressImage()))
 
 	in.arm()
 	errs, queueErr := t.play(scene)
@@ -249,16 +250,16 @@ func runTrial(tt *testing.T, scene func(*trial), mapped bool, in *injector) (cal
 // checkPools takes from the back end as many signals and argument blocks as it has made. It must need no more.
 func (t *trial) checkPools() {
 	signals, blocks := t.count("hsa.signal"), t.count("hsa.kernarg")
-	launch := backend.Launch{Kernel: must(t.program.Kernel("count")).be, Groups: [3]uint32{1, 1, 1}}
-	runs := must(Alloc[uint32](t.dev, 1))
+	launch := backend.Launch{Kernel: must.Get(t.program.Kernel("count")).be, Groups: [3]uint32{1, 1, 1}}
+	runs := must.Get(Alloc[uint32](t.dev, 1))
 	defer runs.Close()
 	launch.GroupSize, launch.Args = launch.Groups, bytesOf([]uint64{runs.Addr()})
 	for i := range blocks {
-		q := must(t.dev.be.NewQueue())
+		q := must.Get(t.dev.be.NewQueue())
 		defer q.Close()
-		t.must(q.Launch(&launch))
+		must.Do(q.Launch(&launch))
 		for at := 1; i == 0 && at <= signals; at++ {
-			t.must(q.Marker(position(at), false))
+			must.Do(q.Marker(position(at), false))
 		}
 	}
 	if t.count("hsa.signal") > signals || t.count("hsa.kernarg") > blocks {
@@ -268,7 +269,7 @@ func (t *trial) checkPools() {
 
 // checkReleased closes the program. Then all that is left must be in the device's pools.
 func (t *trial) checkReleased() {
-	t.must(t.program.Close())
+	must.Do(t.program.Close())
 	_ = t.dev.Sync(t.ctx) // a lost device says so again
 	t.settle()
 	memory, queues := len(t.dev.bulk.workers), 0

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // layers gives the row of each folder in the first table of docs/internals/architecture.md.
@@ -17,10 +19,7 @@ type layers map[string]int
 
 func readLayers(t *testing.T) layers {
 	t.Helper()
-	page, err := os.ReadFile("docs/internals/architecture.md")
-	if err != nil {
-		t.Fatal(err)
-	}
+	page := must.ReadFile(t, "docs/internals/architecture.md")
 	rows, quoted := layers{}, regexp.MustCompile("`([^`]+)`")
 	table := regexp.MustCompile(`(?m)(^\|.*\n)+`).Find(page)
 	for row, line := range strings.Split(strings.TrimSpace(string(table)), "\n") {
@@ -78,7 +77,5 @@ func TestImportsRunDownTheLayers(t *testing.T) {
 		}
 		return nil
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 }

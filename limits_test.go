@@ -4,21 +4,23 @@ import (
 	"errors"
 	"strings"
 	"testing"
+
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestMemoryLimit(t *testing.T) {
 	const limit = 8 << 20
 	for env, opts := range map[string][]Option{"8MiB": nil, "plenty": {WithMemoryLimit(limit)}} {
 		t.Setenv("DOORBELL_MEMORY", env)
-		d := must(Open("soft", opts...))
+		d := must.Get(Open("soft", opts...))
 		if got := d.Info().MemoryBytes; got != limit {
 			t.Errorf("the device has %d bytes", got)
 		}
-		all := must(Alloc[byte](d, limit))
+		all := must.Get(Alloc[byte](d, limit))
 		if _, err := Alloc[byte](d, 1); !errors.Is(err, ErrOutOfMemory) {
 			t.Errorf("one byte more gave %v", err)
 		}
-		if err := errors.Join(all.Write(t.Context(), must(d.NewQueue()), make([]byte, limit)), d.Close()); err != nil {
+		if err := errors.Join(all.Write(t.Context(), must.Get(d.NewQueue()), make([]byte, limit)), d.Close()); err != nil {
 			t.Error(err)
 		}
 	}
@@ -28,7 +30,7 @@ func TestWorkerLimit(t *testing.T) {
 	const unitsPerWorker = 2
 	for env, opts := range map[string][]Option{"1": nil, "many": {WithWorkers(1)}} {
 		t.Setenv("DOORBELL_WORKERS", env)
-		d := must(Open("soft", opts...))
+		d := must.Get(Open("soft", opts...))
 		if got := d.Info().ComputeUnits; got != unitsPerWorker {
 			t.Errorf("the device has %d compute units", got)
 		}

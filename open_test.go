@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/backend"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // withDriver gives the machine one driver, which has a number of GPUs or else is broken.
@@ -87,7 +88,7 @@ func TestEngineChoice(t *testing.T) {
 	}
 	for env, opts := range map[string][]Option{"interp": nil, "steam": {nil, WithEngine("interp")}} {
 		t.Setenv("DOORBELL_ENGINE", env)
-		d := must(Open("soft", opts...))
+		d := must.Get(Open("soft", opts...))
 		if got := d.Info().Engine; got != "interp" {
 			t.Errorf("the engine is %q", got)
 		}
@@ -109,26 +110,26 @@ func errorOf[T any](_ T, err error) error { return err }
 
 func TestNilAndZeroObjectsAreRefused(t *testing.T) {
 	b := newBench(t)
-	ctx, k, buffer := b.ctx, must(b.program.Kernel("bump")), must(Alloc[byte](b.dev, 1))
+	ctx, k, buffer := b.ctx, must.Get(b.program.Kernel("bump")), must.Get(Alloc[byte](b.dev, 1))
 	var none context.Context
 	errs := []error{
 		b.q.Call(ctx, nil), errorOf(b.dev.NewQueue(WithBacklog(0))),
-		b.q.Launch(none, k, Cover(1, 1)), b.q.Sync(none), b.dev.Sync(none), must(b.q.Record()).Sync(none),
-		buffer.Read(none, b.q, nil), errorOf(b.dev.Load(none, nil)), must(b.dev.NewSignal(0)).Sync(none, Equal, 0),
+		b.q.Launch(none, k, Cover(1, 1)), b.q.Sync(none), b.dev.Sync(none), must.Get(b.q.Record()).Sync(none),
+		buffer.Read(none, b.q, nil), errorOf(b.dev.Load(none, nil)), must.Get(b.dev.NewSignal(0)).Sync(none, Equal, 0),
 	}
 	for _, d := range []*Device{nil, {}} {
 		errs = append(errs, d.Err(), d.Sync(ctx), d.Fits(nil), errorOf(d.Load(ctx, nil)), errorOf(d.NewQueue()),
 			errorOf(d.NewSignal(0)), errorOf(Alloc[byte](d, 1)), errorOf(Pin(d, []byte{1})))
-		b.ok(d.Close())
+		must.OK(b, d.Close())
 	}
 	for _, q := range []*Queue{nil, {}} {
 		errs = append(errs, q.Launch(ctx, k, Cover(1, 1)), q.Call(ctx, nil), q.Wait(), q.Sync(ctx), q.Err(),
 			errorOf(q.Record()), buffer.Write(ctx, q, nil), buffer.Read(ctx, q, nil), buffer.Fill(ctx, q, 0))
-		b.ok(q.Close())
+		must.OK(b, q.Close())
 	}
 	for _, p := range []*Program{nil, {}} {
 		errs = append(errs, errorOf(p.Kernel("bump")), errorOf(Global[byte](p, "counter")))
-		b.ok(p.Close())
+		must.OK(b, p.Close())
 	}
 	for _, k := range []*Kernel{nil, {}} {
 		errs = append(errs, b.q.Launch(ctx, k, Cover(1, 1)), errorOf(k.BestGroupSize(0)))
@@ -136,7 +137,7 @@ func TestNilAndZeroObjectsAreRefused(t *testing.T) {
 	for _, x := range []*Buffer[byte]{nil, {}} {
 		errs = append(errs, x.Write(ctx, b.q, x.Host()), x.Slice(0, x.Len()).Read(ctx, b.q, nil), x.Fill(ctx, b.q, 0),
 			x.CopyFrom(ctx, b.q, buffer), buffer.CopyFrom(ctx, b.q, x))
-		b.ok(x.Close())
+		must.OK(b, x.Close())
 	}
 	for _, e := range []*Event{nil, {}} {
 		<-e.Done()
@@ -145,7 +146,7 @@ func TestNilAndZeroObjectsAreRefused(t *testing.T) {
 	for _, s := range []*Signal{nil, {}} {
 		s.Add(s.Load())
 		errs = append(errs, s.Sync(ctx, Equal, 0))
-		b.ok(s.Close())
+		must.OK(b, s.Close())
 	}
 	errs = append(errs, b.launch(b.q, "gate", &Signal{}), b.launch(b.q, "gate", &Buffer[int64]{}))
 	for i, err := range errs {

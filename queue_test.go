@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -30,44 +32,44 @@ func (b *bench) eventually(what string, holds func() bool) {
 
 func TestRefusedLaunchLeavesQueueUsable(t *testing.T) {
 	b := newBench(t)
-	sum := must(Alloc[uint64](b.dev, 1))
+	sum := must.Get(Alloc[uint64](b.dev, 1))
 	b.card.refusal.Store(&errDriver)
 	if err := b.launch(b.q, "step", sum, uint32(1)); !errors.Is(err, errDriver) {
 		t.Fatalf("got %v", err)
 	}
-	b.ok(sum.Close())
+	must.OK(b, sum.Close())
 	if b.card.buffers.Load() != 0 {
 		t.Error("the refused launch keeps its buffer alive")
 	}
-	b.ok(b.launch(b.q, "bump"))
-	b.ok(b.q.Sync(b.ctx))
+	must.OK(b, b.launch(b.q, "bump"))
+	must.OK(b, b.q.Sync(b.ctx))
 }
 
 func TestRefusalOfHeldLaunchFailsQueueInOrder(t *testing.T) {
 	b := newBench(t)
 	open := b.block(b.q)
-	b.ok(b.q.Call(b.ctx, func(context.Context) error { return nil }))
-	before := must(b.q.Record())
-	b.ok(b.launch(b.q, "bump"))
+	must.OK(b, b.q.Call(b.ctx, func(context.Context) error { return nil }))
+	before := must.Get(b.q.Record())
+	must.OK(b, b.launch(b.q, "bump"))
 	b.card.refusal.Store(&errDriver)
 	open()
 	if err := b.q.Sync(b.ctx); !errors.Is(err, errDriver) || !strings.Contains(err.Error(), "bump") {
 		t.Fatalf("got %v", err)
 	}
-	b.ok(before.Sync(b.ctx))
+	must.OK(b, before.Sync(b.ctx))
 }
 
 func TestHeldCommandsAreStartedTogether(t *testing.T) {
 	for unbatched, want := range map[bool]int64{false: 1, true: 0} {
 		b := newBench(t)
 		b.dev.unbatched = unbatched
-		q, open := must(b.dev.NewQueue()), make(chan struct{})
-		b.ok(q.Call(b.ctx, func(context.Context) error { <-open; return nil }))
+		q, open := must.Get(b.dev.NewQueue()), make(chan struct{})
+		must.OK(b, q.Call(b.ctx, func(context.Context) error { <-open; return nil }))
 		for range 200 {
-			b.ok(b.launch(q, "bump"))
+			must.OK(b, b.launch(q, "bump"))
 		}
 		close(open)
-		b.ok(q.Sync(b.ctx))
+		must.OK(b, q.Sync(b.ctx))
 		if got := b.card.flushes.Load(); got != want {
 			t.Errorf("%d bursts, want %d (unbatched: %v)", got, want, unbatched)
 		}
@@ -76,37 +78,37 @@ func TestHeldCommandsAreStartedTogether(t *testing.T) {
 
 func TestBackendIsNeverOverfilled(t *testing.T) {
 	b := newBench(t)
-	other := must(b.dev.NewQueue())
+	other := must.Get(b.dev.NewQueue())
 	open := b.block(other)
 	for i := range 1500 {
-		b.ok(b.q.Wait(must(other.Record())))
+		must.OK(b, b.q.Wait(must.Get(other.Record())))
 		for range i % 3 {
-			b.ok(b.launch(b.q, "bump"))
-			must(b.q.Record())
+			must.OK(b, b.launch(b.q, "bump"))
+			must.Get(b.q.Record())
 		}
 		if i%2 == 0 && i < 1000 {
-			must(b.q.RecordTimed())
+			must.Get(b.q.RecordTimed())
 		}
 	}
 	open()
 	for range 1000 {
-		b.ok(b.launch(b.q, "bump"))
+		must.OK(b, b.launch(b.q, "bump"))
 	}
-	b.ok(b.q.Sync(b.ctx))
+	must.OK(b, b.q.Sync(b.ctx))
 }
 
 func TestBufferIsFreedAfterLastUseWithNoFurtherCall(t *testing.T) {
 	b := newBench(t)
-	other, sum := must(b.dev.NewQueue()), must(Alloc[uint64](b.dev, 1))
-	b.ok(b.launch(b.q, "step", sum, uint32(1)))
-	first := must(b.q.Record())
+	other, sum := must.Get(b.dev.NewQueue()), must.Get(Alloc[uint64](b.dev, 1))
+	must.OK(b, b.launch(b.q, "step", sum, uint32(1)))
+	first := must.Get(b.q.Record())
 	open := b.block(b.q)
-	b.ok(b.launch(b.q, "step", sum, uint32(1)))
-	b.ok(b.launch(b.q, "step", sum, uint32(1)))
-	b.ok(other.Wait(first))
-	b.ok(b.launch(other, "step", sum, uint32(1)))
-	b.ok(sum.Close())
-	b.ok(other.Sync(b.ctx))
+	must.OK(b, b.launch(b.q, "step", sum, uint32(1)))
+	must.OK(b, b.launch(b.q, "step", sum, uint32(1)))
+	must.OK(b, other.Wait(first))
+	must.OK(b, b.launch(other, "step", sum, uint32(1)))
+	must.OK(b, sum.Close())
+	must.OK(b, other.Sync(b.ctx))
 	b.dev.poll()
 	if b.card.buffers.Load() != 1 {
 		t.Fatal("the buffer was freed before its last use")
@@ -117,10 +119,10 @@ func TestBufferIsFreedAfterLastUseWithNoFurtherCall(t *testing.T) {
 
 func TestFailedQueueLetsGo(t *testing.T) {
 	b := newBench(t)
-	sum, open := must(Alloc[uint64](b.dev, 1)), b.block(b.q)
-	b.ok(b.launch(b.q, "trap"))
-	b.ok(b.launch(b.q, "step", sum, uint32(1)))
-	b.ok(errors.Join(sum.Close(), b.q.Close()))
+	sum, open := must.Get(Alloc[uint64](b.dev, 1)), b.block(b.q)
+	must.OK(b, b.launch(b.q, "trap"))
+	must.OK(b, b.launch(b.q, "step", sum, uint32(1)))
+	must.OK(b, errors.Join(sum.Close(), b.q.Close()))
 	open()
 	b.eventually("all is released", func() bool { return b.card.buffers.Load() == 0 && len(b.dev.allQueues()) == 0 })
 }
@@ -128,27 +130,27 @@ func TestFailedQueueLetsGo(t *testing.T) {
 func TestFaultDoesNotFailEarlierEvent(t *testing.T) {
 	b := newBench(t)
 	open := b.block(b.q)
-	before := must(b.q.Record())
-	b.ok(b.launch(b.q, "trap"))
+	before := must.Get(b.q.Record())
+	must.OK(b, b.launch(b.q, "trap"))
 	open()
 	// The root first hears of it when the back end refuses a mark.
 	b.eventually("the back end has failed", func() bool { return errorOf(b.q.be.Progress()) != nil })
 	if err := b.q.Sync(b.ctx); !errors.Is(err, ErrFault) {
 		t.Fatalf("got %v", err)
 	}
-	b.ok(before.Sync(b.ctx))
+	must.OK(b, before.Sync(b.ctx))
 }
 
 func TestLostDeviceFailsEveryWaiter(t *testing.T) {
 	b, healthy := newBench(t), newBench(t)
-	calling := must(b.dev.NewQueue())
-	b.ok(calling.Call(b.ctx, func(ctx context.Context) error {
+	calling := must.Get(b.dev.NewQueue())
+	must.OK(b, calling.Call(b.ctx, func(ctx context.Context) error {
 		<-ctx.Done()
 		return nil
 	}))
 	b.block(b.q)
-	b.ok(healthy.q.Wait(must(b.q.Record())))
-	s := must(b.dev.NewSignal(0))
+	must.OK(b, healthy.q.Wait(must.Get(b.q.Record())))
+	s := must.Get(b.dev.NewSignal(0))
 
 	loss := fmt.Errorf("%w: it fell off the bus", ErrDeviceLost)
 	b.card.loss.Store(&loss)
@@ -160,12 +162,12 @@ func TestLostDeviceFailsEveryWaiter(t *testing.T) {
 			t.Errorf("waiter %d got %v", i, err)
 		}
 	}
-	b.ok(healthy.dev.Err())
+	must.OK(b, healthy.dev.Err())
 }
 
 func TestHostFunctionGoesBeforeBlockedSubmitters(t *testing.T) {
 	b := newBench(t)
-	b.ok(b.q.Call(b.ctx, func(ctx context.Context) error {
+	must.OK(b, b.q.Call(b.ctx, func(ctx context.Context) error {
 		// A submitter has been told that there is room, and has not woken yet.
 		b.q.firstInLine <- struct{}{}
 		b.q.mu.Lock()
@@ -173,45 +175,45 @@ func TestHostFunctionGoesBeforeBlockedSubmitters(t *testing.T) {
 		b.q.mu.Unlock()
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		return b.q.Launch(ctx, must(b.program.Kernel("bump")), Cover(1, 1))
+		return b.q.Launch(ctx, must.Get(b.program.Kernel("bump")), Cover(1, 1))
 	}))
-	b.ok(b.q.Sync(b.ctx))
+	must.OK(b, b.q.Sync(b.ctx))
 }
 
 func TestCheckedWaitForHostFunctionIgnoresLaterWork(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	b := &bench{TB: t, ctx: ctx, dev: must(Open("soft", WithCheck("queue-race")))}
+	b := &bench{TB: t, ctx: ctx, dev: must.Get(Open("soft", WithCheck("queue-race")))}
 	defer b.dev.Close()
-	b.program, b.q = must(b.dev.Load(ctx, testKernels())), must(b.dev.NewQueue())
-	b.ok(b.q.Call(ctx, func(context.Context) error { return nil }))
-	called, other := must(b.q.Record()), must(b.dev.NewQueue())
-	b.ok(called.Sync(ctx))
+	b.program, b.q = must.Get(b.dev.Load(ctx, testKernels())), must.Get(b.dev.NewQueue())
+	must.OK(b, b.q.Call(ctx, func(context.Context) error { return nil }))
+	called, other := must.Get(b.q.Record()), must.Get(b.dev.NewQueue())
+	must.OK(b, called.Sync(ctx))
 	b.block(b.q)
-	must(b.q.Record())
-	b.ok(other.Wait(called))
-	b.ok(other.Sync(ctx))
+	must.Get(b.q.Record())
+	must.OK(b, other.Wait(called))
+	must.OK(b, other.Sync(ctx))
 }
 
 func TestMarkReachedAsTheQueueFailsCounts(t *testing.T) {
 	b := newBench(t)
 	open := b.block(b.q)
-	e := must(b.q.Record())
+	e := must.Get(b.q.Record())
 	b.card.closing = func() {
 		open()
 		b.q.be.Await(b.ctx, e.at)
 	}
 	b.q.abort(errDriver)
 	b.card.closing = nil
-	b.ok(e.Sync(b.ctx))
+	must.OK(b, e.Sync(b.ctx))
 }
 
 func TestClosingABufferDisturbsOnlyItsQueues(t *testing.T) {
 	b := newBench(t)
-	second, third, sum := must(b.dev.NewQueue()), must(b.dev.NewQueue()), must(Alloc[uint64](b.dev, 1))
-	b.ok(errors.Join(b.launch(b.q, "step", sum, uint32(1)), b.launch(second, "step", sum, uint32(1))))
-	b.ok(b.launch(third, "bump"))
-	b.ok(sum.Close())
+	second, third, sum := must.Get(b.dev.NewQueue()), must.Get(b.dev.NewQueue()), must.Get(Alloc[uint64](b.dev, 1))
+	must.OK(b, errors.Join(b.launch(b.q, "step", sum, uint32(1)), b.launch(second, "step", sum, uint32(1))))
+	must.OK(b, b.launch(third, "bump"))
+	must.OK(b, sum.Close())
 	b.eventually("the buffer is freed", func() bool { return b.card.buffers.Load() == 0 })
 	if third.marked.Load() != 0 {
 		t.Error("a queue that never had the buffer was given a mark")
@@ -221,8 +223,8 @@ func TestClosingABufferDisturbsOnlyItsQueues(t *testing.T) {
 func TestProgramForgetsClosedQueues(t *testing.T) {
 	b := newBench(t)
 	for range 100 {
-		q := must(b.dev.NewQueue())
-		b.ok(errors.Join(b.launch(q, "bump"), q.Close()))
+		q := must.Get(b.dev.NewQueue())
+		must.OK(b, errors.Join(b.launch(q, "bump"), q.Close()))
 	}
 	if n := b.program.others.Load().size; n > 3 {
 		t.Errorf("it remembers %d", n)
@@ -231,16 +233,16 @@ func TestProgramForgetsClosedQueues(t *testing.T) {
 
 func TestDeviceFallsIdleAndWakesUp(t *testing.T) {
 	b := newBench(t)
-	s, result := must(b.dev.NewSignal(0)), make(chan error)
-	b.ok(b.launch(b.q, "bump"))
+	s, result := must.Get(b.dev.NewSignal(0)), make(chan error)
+	must.OK(b, b.launch(b.q, "bump"))
 	go func() { result <- s.Sync(b.ctx, Equal, 1) }()
 	b.eventually("the device is idle", func() bool { return b.dev.workload.idle() != nil })
 	idle := b.dev.workload.idle()
-	b.ok(b.launch(b.q, "set_signal", s, int64(1)))
+	must.OK(b, b.launch(b.q, "set_signal", s, int64(1)))
 	if !isClosed(idle) {
 		t.Error("a launch does not end the idleness")
 	}
-	b.ok(<-result)
+	must.OK(b, <-result)
 }
 
 func TestWaitForAftermathIgnoresLaterTasks(*testing.T) {
@@ -261,9 +263,9 @@ func TestWaitForAftermathIgnoresLaterTasks(*testing.T) {
 }
 
 func TestFailuresAreNotKeptWithoutATest(t *testing.T) {
-	d := must(Open("soft", WithCheck("leak")))
+	d := must.Get(Open("soft", WithCheck("leak")))
 	defer d.Close()
-	q := must(d.NewQueue())
+	q := must.Get(d.NewQueue())
 	defer q.Close()
 	if q.abort(errDriver); len(d.ledger.Failures()) > 0 {
 		t.Error("a server's list would grow with each failed queue")
@@ -273,25 +275,21 @@ func TestFailuresAreNotKeptWithoutATest(t *testing.T) {
 // BenchmarkLaunchOverhead leaves the device out, and so times what this package adds to a launch.
 func BenchmarkLaunchOverhead(tb *testing.B) {
 	b := newBench(tb)
-	k, sum := must(b.program.Kernel("step")), must(Alloc[uint64](b.dev, 1))
+	k, sum := must.Get(b.program.Kernel("step")), must.Get(Alloc[uint64](b.dev, 1))
 	b.card.discard = true
 	tb.ReportAllocs()
 	for i := uint32(0); tb.Loop(); i++ {
-		if err := b.q.Launch(b.ctx, k, Cover(1, 1), sum, i); err != nil {
-			tb.Fatal(err)
-		}
+		must.OK(tb, b.q.Launch(b.ctx, k, Cover(1, 1), sum, i))
 	}
 }
 
 func BenchmarkLaunchAndSync(tb *testing.B) {
-	d := must(Open(""))
+	d := must.Get(Open(""))
 	defer d.Close()
-	b := &bench{TB: tb, ctx: tb.Context(), dev: d, q: must(d.NewQueue())}
-	k := must(must(d.Load(b.ctx, testKernels())).Kernel("bump"))
+	b := &bench{TB: tb, ctx: tb.Context(), dev: d, q: must.Get(d.NewQueue())}
+	k := must.Get(must.Get(d.Load(b.ctx, testKernels())).Kernel("bump"))
 	tb.ReportAllocs()
 	for tb.Loop() {
-		if err := errors.Join(b.q.Launch(b.ctx, k, Cover(1, 1)), b.q.Sync(b.ctx)); err != nil {
-			tb.Fatal(err)
-		}
+		must.OK(tb, errors.Join(b.q.Launch(b.ctx, k, Cover(1, 1)), b.q.Sync(b.ctx)))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/trace/tracetest"
 )
 
@@ -17,8 +18,8 @@ func tracedBench(t *testing.T) (*bench, func() tracetest.Timeline) {
 		t.Skip("the file stays open, so its folder could not be removed")
 	}
 	b, path := newBench(t), filepath.Join(t.TempDir(), "trace.json")
-	b.ok(b.dev.startTrace(path))
-	b.q = must(b.dev.NewQueue())
+	must.OK(b, b.dev.startTrace(path))
+	b.q = must.Get(b.dev.NewQueue())
 	return b, func() tracetest.Timeline { return tracetest.Read(t, path) }
 }
 
@@ -30,14 +31,14 @@ func TestRefusedLaunchIsNotTraced(t *testing.T) {
 		func() error { return b.launch(b.q, "bump") },
 		func() error { return b.q.Call(b.ctx, func(context.Context) error { return nil }) },
 	} {
-		b.ok(b.q.Sync(b.ctx))
+		must.OK(b, b.q.Sync(b.ctx))
 		time.Sleep(time.Millisecond)
 		b.card.refusal.Store(&errDriver)
 		if err := b.launch(b.q, "trap"); !errors.Is(err, errDriver) {
 			t.Fatalf("got %v", err)
 		}
 		time.Sleep(pause)
-		b.ok(errors.Join(next(), b.q.Sync(b.ctx)))
+		must.OK(b, errors.Join(next(), b.q.Sync(b.ctx)))
 	}
 	timeline := read()
 	syncs := timeline.Named("sync", "")
@@ -54,10 +55,10 @@ func TestTracingDoesNotOverfillBackend(t *testing.T) {
 	b, read := tracedBench(t)
 	open := b.block(b.q)
 	for range launches {
-		b.ok(b.launch(b.q, "bump"))
+		must.OK(b, b.launch(b.q, "bump"))
 	}
 	open()
-	b.ok(b.q.Sync(b.ctx))
+	must.OK(b, b.q.Sync(b.ctx))
 	if n := len(read().Named("kernel", "bump")); n != launches {
 		t.Errorf("%d kernels", n)
 	}

@@ -7,46 +7,48 @@ import (
 	"math/rand/v2"
 	"testing"
 	"time"
+
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func noise(n int, seed byte) []byte {
 	data := make([]byte, n)
-	must(rand.NewChaCha8([32]byte{seed}).Read(data))
+	must.Get(rand.NewChaCha8([32]byte{seed}).Read(data))
 	return data
 }
 
 func TestStagedTransfersOfEverySize(t *testing.T) {
 	b := newBench(t)
 	for _, n := range []int{1, 4096, 4097, promptReturn, maxStagingBlock, maxStagingBlock + 1, 5*bulkChunk - 1} {
-		buffer, got := must(Alloc[byte](b.dev, n+2)), make([]byte, n+2)
-		b.ok(buffer.Fill(b.ctx, b.q, 7))
+		buffer, got := must.Get(Alloc[byte](b.dev, n+2)), make([]byte, n+2)
+		must.OK(b, buffer.Fill(b.ctx, b.q, 7))
 		for _, busy := range []bool{true, false} {
 			want, open := noise(n, byte(n)+byte(len(got))), func() {}
 			if busy {
 				want[0]++
 				open = b.block(b.q)
 			}
-			b.ok(buffer.Slice(1, n+1).Write(b.ctx, b.q, want))
+			must.OK(b, buffer.Slice(1, n+1).Write(b.ctx, b.q, want))
 			open()
-			b.ok(buffer.Read(b.ctx, b.q, got))
+			must.OK(b, buffer.Read(b.ctx, b.q, got))
 			if !bytes.Equal(got[1:n+1], want) || got[0] != 7 || got[n+1] != 7 {
 				t.Fatalf("%d bytes came back changed (busy queue: %v)", n, busy)
 			}
 		}
-		b.ok(buffer.Close())
+		must.OK(b, buffer.Close())
 	}
 }
 
 func TestStagingIsBounded(t *testing.T) {
 	b := newBench(t)
-	buffer, data := must(Alloc[byte](b.dev, maxStagingBlock)), noise(maxStagingBlock, 1)
-	b.ok(buffer.Write(b.ctx, b.q, data[:100])) // leaves a small block, which must make way
-	b.ok(b.q.Sync(b.ctx))
+	buffer, data := must.Get(Alloc[byte](b.dev, maxStagingBlock)), noise(maxStagingBlock, 1)
+	must.OK(b, buffer.Write(b.ctx, b.q, data[:100])) // leaves a small block, which must make way
+	must.OK(b, b.q.Sync(b.ctx))
 
 	open := b.block(b.q)
 	others := b.card.hostBytes.Load() - 1<<minStagingShift
 	for range stagingBudget / maxStagingBlock {
-		b.ok(buffer.Write(b.ctx, b.q, data))
+		must.OK(b, buffer.Write(b.ctx, b.q, data))
 	}
 	brief, cancel := context.WithTimeout(b.ctx, 10*time.Millisecond)
 	defer cancel()
@@ -58,15 +60,15 @@ func TestStagingIsBounded(t *testing.T) {
 	}
 
 	// Other queues do without.
-	other, word, got := must(b.dev.NewQueue()), must(Alloc[uint32](b.dev, 1)), []uint32{0}
-	b.ok(errors.Join(word.Write(b.ctx, other, []uint32{5}), word.Read(b.ctx, other, got)))
+	other, word, got := must.Get(b.dev.NewQueue()), must.Get(Alloc[uint32](b.dev, 1)), []uint32{0}
+	must.OK(b, errors.Join(word.Write(b.ctx, other, []uint32{5}), word.Read(b.ctx, other, got)))
 	if got[0] != 5 {
 		t.Errorf("got %d", got[0])
 	}
 
 	open()
 	back := make([]byte, len(data))
-	b.ok(buffer.Read(b.ctx, b.q, back))
+	must.OK(b, buffer.Read(b.ctx, b.q, back))
 	if !bytes.Equal(back, data) {
 		t.Error("the Write that failed changed the buffer")
 	}
@@ -74,12 +76,12 @@ func TestStagingIsBounded(t *testing.T) {
 
 func TestReadIsOneStepOfItsQueue(t *testing.T) {
 	b := newBench(t)
-	buffer := must(Alloc[byte](b.dev, 3*maxStagingBlock))
-	b.ok(buffer.Fill(b.ctx, b.q, 0))
+	buffer := must.Get(Alloc[byte](b.dev, 3*maxStagingBlock))
+	must.OK(b, buffer.Fill(b.ctx, b.q, 0))
 	ctx, stop := context.WithCancel(b.ctx)
 	defer stop()
-	q, filled := must(b.dev.NewQueue(WithBacklog(2))), make(chan error)
-	b.ok(q.Wait(must(b.q.Record())))
+	q, filled := must.Get(b.dev.NewQueue(WithBacklog(2))), make(chan error)
+	must.OK(b, q.Wait(must.Get(b.q.Record())))
 	go func() {
 		var err error
 		for value := byte(0); err == nil; value++ {
@@ -89,7 +91,7 @@ func TestReadIsOneStepOfItsQueue(t *testing.T) {
 	}()
 	got := make([]byte, buffer.Len())
 	for range 5 {
-		b.ok(buffer.Read(b.ctx, q, got))
+		must.OK(b, buffer.Read(b.ctx, q, got))
 		if bytes.Count(got, got[:1]) != len(got) {
 			t.Error("a Read saw parts of two Fills")
 		}

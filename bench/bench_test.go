@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -34,9 +35,7 @@ func TestSoftwareGPU(t *testing.T) {
 		for _, target := range cpu.Targets() {
 			t.Run(engine+"-"+target, func(t *testing.T) {
 				r, err := openSoft(t.Context(), engine, target, "")
-				if err != nil {
-					t.Fatal(err)
-				}
+				must.OK(t, err)
 				runSmall(t, r)
 			})
 		}
@@ -47,9 +46,7 @@ func TestSoftwareGPU(t *testing.T) {
 func TestPeers(t *testing.T) {
 	testenv.Tool(t, "ld") // PoCL aborts the process without it
 	peers, err := openPeers(regexp.MustCompile(""))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	if len(peers) == 0 {
 		testenv.Missing(t, "no OpenCL CPU runtime is installed")
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // probe is a test whose failures are kept, not reported.
@@ -46,27 +47,16 @@ func verdict(t *testing.T, test func(*probe), patterns ...string) {
 	}
 }
 
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
 // saxpy runs a kernel over n elements of a buffer that has 4, and tidies up. It returns without waiting.
 func saxpy(device *doorbell.Device, n int) *doorbell.Event {
 	ctx := context.Background()
-	program := must(device.Load(ctx, must(os.ReadFile("../internal/test/conformance/testdata/kernels.bundle"))))
-	q, x := must(device.NewQueue()), must(doorbell.Alloc[float32](device, 4))
+	program := must.Get(device.Load(ctx, must.Get(os.ReadFile("../internal/test/conformance/testdata/kernels.bundle"))))
+	q, x := must.Get(device.NewQueue()), must.Get(doorbell.Alloc[float32](device, 4))
 	defer q.Close()
 	defer x.Close()
-	check(x.Fill(ctx, q, 1))
-	check(q.Launch(ctx, must(program.Kernel("saxpy")), doorbell.Cover(n, 64), x, x, float32(2), uint32(n)))
-	return must(q.Record())
+	must.Do(x.Fill(ctx, q, 1))
+	must.Do(q.Launch(ctx, must.Get(program.Kernel("saxpy")), doorbell.Cover(n, 64), x, x, float32(2), uint32(n)))
+	return must.Get(q.Record())
 }
 
 func TestATidyTestPassesAndItsDeviceIsClosed(t *testing.T) {
@@ -74,7 +64,7 @@ func TestATidyTestPassesAndItsDeviceIsClosed(t *testing.T) {
 	verdict(t, func(tb *probe) {
 		device = Open(tb)
 		saxpy(device, 4)
-		signal := must(device.NewSignal(0))
+		signal := must.Get(device.NewSignal(0))
 		tb.Cleanup(func() { signal.Close() })
 	})
 	if err := device.Err(); !errors.Is(err, doorbell.ErrClosed) {
@@ -107,12 +97,12 @@ func TestLeaks(t *testing.T) {
 	leak := func(tb *probe) *doorbell.Device {
 		device := Open(tb)
 		for range 3 {
-			must(doorbell.Alloc[float32](device, 10)).Slice(0, 1).Close()
-			must(doorbell.AllocHost[byte](device, 1)).Close()
+			must.Get(doorbell.Alloc[float32](device, 10)).Slice(0, 1).Close()
+			must.Get(doorbell.AllocHost[byte](device, 1)).Close()
 		}
-		must(doorbell.Pin(device, make([]int16, 2)))
-		must(device.NewQueue())
-		must(device.NewSignal(0))
+		must.Get(doorbell.Pin(device, make([]int16, 2)))
+		must.Get(device.NewQueue())
+		must.Get(device.NewSignal(0))
 		return device
 	}
 	const here = ` from doorbelltest_test.go:\d+`
@@ -128,9 +118,9 @@ func TestLeaks(t *testing.T) {
 
 func TestOtherFailuresCountOnlyIfUnseen(t *testing.T) {
 	failing := func(tb *probe) *doorbell.Queue {
-		q := must(Open(tb).NewQueue())
+		q := must.Get(Open(tb).NewQueue())
 		tb.Cleanup(func() { q.Close() })
-		check(q.Call(tb.Context(), func(context.Context) error { return errors.New("disk full") }))
+		must.Do(q.Call(tb.Context(), func(context.Context) error { return errors.New("disk full") }))
 		return q
 	}
 	verdict(t, func(tb *probe) { failing(tb) }, "a queue failed: .*disk full")
@@ -141,9 +131,9 @@ func TestWorkThatNeverEnds(t *testing.T) {
 	defer func(usual time.Duration) { patience = usual }(patience)
 	patience = 10 * time.Millisecond
 	verdict(t, func(tb *probe) {
-		q := must(Open(tb).NewQueue())
+		q := must.Get(Open(tb).NewQueue())
 		defer q.Close()
-		check(q.Call(tb.Context(), func(ctx context.Context) error {
+		must.Do(q.Call(tb.Context(), func(ctx context.Context) error {
 			<-ctx.Done()
 			return nil
 		}))
@@ -158,11 +148,12 @@ func TestNoDevice(t *testing.T) {
 // unwritten runs a kernel on memory that nothing has written.
 func unwritten(device *doorbell.Device) {
 	ctx := context.Background()
-	program := must(device.Load(ctx, must(os.ReadFile("../internal/test/conformance/testdata/kernels.bundle"))))
-	q, x, y := must(device.NewQueue()), must(doorbell.Alloc[float32](device, 4)), must(doorbell.Alloc[float32](device, 4))
-	check(x.Fill(ctx, q, 1))
-	check(q.Launch(ctx, must(program.Kernel("saxpy")), doorbell.Cover(4, 64), x, y, float32(2), uint32(4)))
-	check(errors.Join(q.Close(), x.Close(), y.Close()))
+	program := must.Get(device.Load(ctx, must.Get(os.ReadFile("../internal/test/conformance/testdata/kernels.bundle"))))
+	q := must.Get(device.NewQueue())
+	x, y := must.Get(doorbell.Alloc[float32](device, 4)), must.Get(doorbell.Alloc[float32](device, 4))
+	must.Do(x.Fill(ctx, q, 1))
+	must.Do(q.Launch(ctx, must.Get(program.Kernel("saxpy")), doorbell.Cover(4, 64), x, y, float32(2), uint32(4)))
+	must.Do(errors.Join(q.Close(), x.Close(), y.Close()))
 }
 
 func TestReports(t *testing.T) {

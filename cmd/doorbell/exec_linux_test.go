@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -14,9 +15,7 @@ func TestExec(t *testing.T) {
 	testenv.Tool(t, "cc")
 	// With an empty build cache, the standard library would be compiled on every run.
 	cache, err := exec.CommandContext(t.Context(), testenv.Tool(t, "go"), "env", "GOCACHE").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	t.Setenv("GOCACHE", strings.TrimSpace(string(cache)))
 	runScripts(t, "testdata/exec.txtar")
 }

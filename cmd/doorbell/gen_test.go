@@ -11,6 +11,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -20,16 +21,11 @@ const modulePath = "github.com/doorbell/doorbell"
 func runInModule(t *testing.T, script string) {
 	t.Helper()
 	testenv.Native(t)
-	testenv.Tool(t, "clang-22")
-	testenv.Tool(t, "ld.lld-22")
+	testenv.Clang(t)
 	caches, err := exec.CommandContext(t.Context(), testenv.Tool(t, "go"), "env", "GOCACHE", "GOMODCACHE").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	root, err := filepath.Abs("../..")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	testscript.Run(t, testscript.Params{
 		Files: []string{script},
 		Cmds:  map[string]func(*testscript.TestScript, bool, []string){"status": wantStatus},
@@ -49,10 +45,7 @@ func runInModule(t *testing.T, script string) {
 
 func readFile(t *testing.T, path ...string) string {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join(path...))
-	if err != nil {
-		t.Fatal(err)
-	}
+	text := must.ReadFile(t, filepath.Join(path...))
 	return string(text)
 }
 
@@ -71,8 +64,6 @@ func TestTutorial(t *testing.T) {
 	}
 	script += "-- output.txt --\n" + regexp.MustCompile(`\$ go run \.\n([^` + "`]*)").FindStringSubmatch(page)[1]
 	path := filepath.Join(t.TempDir(), "tutorial.txtar")
-	if err := os.WriteFile(path, []byte(script), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, os.WriteFile(path, []byte(script), 0o600))
 	runInModule(t, path)
 }

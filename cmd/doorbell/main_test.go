@@ -54,7 +54,6 @@ func TestCommands(t *testing.T) {
 }
 
 func TestGen(t *testing.T) {
-	testenv.Tool(t, "clang-22")
-	testenv.Tool(t, "ld.lld-22")
+	testenv.Clang(t)
 	runScripts(t, "testdata/gen.txtar")
 }

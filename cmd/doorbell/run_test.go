@@ -7,7 +7,6 @@ import (
 )
 
 func TestRun(t *testing.T) {
-	testenv.Tool(t, "clang-22")
-	testenv.Tool(t, "ld.lld-22")
+	testenv.Clang(t)
 	runScripts(t, "testdata/run.txtar")
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/internal/hsa/hsalib"
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -63,13 +64,9 @@ func TestLibrary(t *testing.T) {
 	if _, err := os.Stat("/usr/include/hsa/hsa.h"); err != nil || len(amd) == 0 {
 		testenv.Missing(t, "libhsa-runtime-dev is not installed")
 	}
-	if err := syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}))
 	dir := t.TempDir()
-	if err := hsalib.Build(t.Context(), dir); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, hsalib.Build(t.Context(), dir))
 	t.Run("exports", func(t *testing.T) {
 		ours := exports(t, filepath.Join(dir, hsalib.Name))
 		for name, version := range exports(t, amd[0]) {
@@ -82,19 +79,13 @@ func TestLibrary(t *testing.T) {
 	// They are linked against AMD's library, as users' programs are.
 	compile := func(name string) string {
 		program := filepath.Join(dir, name)
-		build := exec.CommandContext(t.Context(), cc,
-			"testdata/"+name+".c", "-o", program, "-lhsa-runtime64", "-lm", "-ldl", "-pthread")
-		if out, err := build.CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, out)
-		}
+		testenv.Run(t, "", cc, "testdata/"+name+".c", "-o", program, "-lhsa-runtime64", "-lm", "-ldl", "-pthread")
 		return program
 	}
 	program, calls := compile("api"), compile("calls")
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	env, err := hsalib.Environment(os.Environ(), dir, hsalib.System{Target: "gfx1030", GPUs: 2})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	t.Run("misuse", func(t *testing.T) { makeCalls(t, calls, env, everyMisuse(t)) })
 	t.Run("misuse_without_status", func(t *testing.T) {
 		makeCalls(t, calls, env, misuseWithoutStatus(exports(t, filepath.Join(dir, hsalib.Name))))
@@ -125,9 +116,7 @@ func (s scenario) run(t *testing.T, program string, env []string) {
 func exports(t *testing.T, path string) map[string]string {
 	t.Helper()
 	file, err := elf.Open(path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	defer file.Close()
 	symbols, err := file.DynamicSymbols()
 	versions := map[string]string{}

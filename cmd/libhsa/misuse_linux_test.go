@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"os"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/internal/hsa/capi"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // call is a line for testdata/calls.c, and what it is to print.
@@ -146,10 +146,7 @@ func spoil(line string) []call {
 // everyMisuse returns calls of all the functions that have a status: too early, spoiled, and too late.
 func everyMisuse(t *testing.T) []call {
 	t.Helper()
-	table, err := os.ReadFile("testdata/calls.txt")
-	if err != nil {
-		t.Fatal(err)
-	}
+	table := must.ReadFile(t, "testdata/calls.txt")
 	var spoiled, untimely []call
 	for _, e := range capi.Entries() {
 		lines := regexp.MustCompile(`(?m)^`+e.Name+` .*`).FindAllString(string(table), -1)

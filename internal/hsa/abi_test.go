@@ -3,7 +3,6 @@ package hsa
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 	"unsafe"
@@ -165,9 +164,5 @@ func TestAgainstAMDHeaders(t *testing.T) {
 		assert(expression, ours)
 	}
 
-	cmd := exec.CommandContext(t.Context(), cc, "-fsyntax-only", "-x", "c", "-")
-	cmd.Stdin = strings.NewReader(source.String())
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	testenv.Run(t, source.String(), cc, "-fsyntax-only", "-x", "c", "-")
 }

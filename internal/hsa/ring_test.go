@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/emu/mem"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // bell is a doorbell that only counts.
@@ -22,9 +23,7 @@ func (b *bell) Store(int64) { b.rings.Add(1) }
 func newTestRing(t *testing.T, size uint32) (*Ring, *bell) {
 	t.Helper()
 	slots, err := mem.Map(uint64(size) * PacketSize)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	t.Cleanup(func() { _ = mem.Unmap(slots) })
 	doorbell := new(bell)
 	r := NewRing(&QueueABI{Base: mem.AddressOf(slots), Size: size}, doorbell)

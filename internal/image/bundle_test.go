@@ -7,6 +7,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"testing"
+
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // bundleWithLLVM has clang-offload-bundler put the sample's entries together again.
@@ -70,14 +72,12 @@ func firstCompressedFormat(t *testing.T, plain []byte) []byte {
 	out := bytes.NewBuffer(append(header, sum[:8]...))
 	w := zlib.NewWriter(out)
 	_, err := w.Write(plain)
-	if err := errors.Join(err, w.Close()); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, errors.Join(err, w.Close()))
 	return out.Bytes()
 }
 
 func TestFirstCompressedFormat(t *testing.T) {
-	compressed := firstCompressedFormat(t, readFile(t, "testdata/sample.bundle"))
+	compressed := firstCompressedFormat(t, must.ReadFile(t, "testdata/sample.bundle"))
 	checkCompressed(t, compressed)
 
 	binary.LittleEndian.PutUint32(compressed[8:], 3<<30)

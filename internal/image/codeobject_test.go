@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -21,9 +21,7 @@ const base = 0x7f12_3456_0000
 func load(t *testing.T, m *Module, external map[string]uint64) []byte {
 	t.Helper()
 	memory := make([]byte, m.LoadSize)
-	if err := m.Load(memory, base, external); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, m.Load(memory, base, external))
 	return memory
 }
 
@@ -31,23 +29,18 @@ func load(t *testing.T, m *Module, external map[string]uint64) []byte {
 func runTool(t *testing.T, stdin, tool string, args ...string) []byte {
 	t.Helper()
 	out := filepath.Join(t.TempDir(), "out")
-	cmd := exec.Command(testenv.Tool(t, tool))
-	for _, arg := range args {
-		cmd.Args = append(cmd.Args, strings.Replace(arg, "OUT", out, 1))
+	args = slices.Clone(args)
+	for i, arg := range args {
+		args[i] = strings.Replace(arg, "OUT", out, 1)
 	}
-	cmd.Stdin = strings.NewReader(stdin)
-	if log, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %v\n%s", cmd, err, log)
-	}
-	return readFile(t, out)
+	testenv.Run(t, stdin, tool, args...)
+	return must.ReadFile(t, out)
 }
 
 func tempFile(t *testing.T, data []byte) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "in")
-	if err := os.WriteFile(path, data, 0o600); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, os.WriteFile(path, data, 0o600))
 	return path
 }
 
@@ -205,9 +198,7 @@ func TestRelocationTypes(t *testing.T) {
 			Segments: []Segment{{Size: 16, Data: bytes.Repeat([]byte{0xaa}, 16)}},
 		}
 		record := elf.Rela64{Off: 8, Info: elf.R_INFO(1, number), Addend: addend}
-		if err := m.addRelocation(record, []elfSymbol{{}, {name: "s"}}); err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, m.addRelocation(record, []elfSymbol{{}, {name: "s"}}))
 		if got := binary.LittleEndian.Uint64(load(t, m, map[string]uint64{"s": symbol})[8:]); got != want {
 			t.Errorf("type %d stores %#x, want %#x", number, got, want)
 		}

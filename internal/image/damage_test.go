@@ -5,13 +5,15 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"testing"
+
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func samples(tb testing.TB) [][]byte {
 	tb.Helper()
 	return [][]byte{
 		sample(tb, CodeObject).Data, sample(tb, PTX).Data, sample(tb, Cubin).Data, []byte(handWrittenPTX),
-		readFile(tb, "testdata/sample.bundle"), readFile(tb, lz4Fatbin), readFile(tb, zstdFatbin),
+		must.ReadFile(tb, "testdata/sample.bundle"), must.ReadFile(tb, lz4Fatbin), must.ReadFile(tb, zstdFatbin),
 	}
 }
 

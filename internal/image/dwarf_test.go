@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 //go:generate sh testdata/lines.sh
@@ -19,16 +21,10 @@ var debugFile = flag.String("debugfile", "", "a program built with -g, whose cod
 // extentsByGo is what readDebugInfo should find, by debug/dwarf.
 func extentsByGo(t *testing.T, data []byte) (found []string) {
 	t.Helper()
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	f, err := elf.NewFile(bytes.NewReader(data))
-	must(err)
+	must.OK(t, err)
 	d, err := f.DWARF()
-	must(err)
+	must.OK(t, err)
 	var files []*dwarf.LineFile
 	var directory string
 	add := func(kind string, start, end uint64, file *dwarf.LineFile, line int64) {
@@ -40,14 +36,14 @@ func extentsByGo(t *testing.T, data []byte) (found []string) {
 	}
 	for entries := d.Reader(); ; {
 		e, err := entries.Next()
-		if must(err); e == nil {
+		if must.OK(t, err); e == nil {
 			return found
 		}
 		switch e.Tag {
 		case dwarf.TagCompileUnit:
 			directory, _ = e.Val(dwarf.AttrCompDir).(string)
 			table, err := d.LineReader(e)
-			must(err)
+			must.OK(t, err)
 			last := dwarf.LineEntry{EndSequence: true}
 			for row := last; table.Next(&row) == nil; last = row {
 				if !last.EndSequence && row.Address > last.Address {
@@ -57,7 +53,7 @@ func extentsByGo(t *testing.T, data []byte) (found []string) {
 			files = table.Files()
 		case dwarf.TagInlinedSubroutine:
 			ranges, err := d.Ranges(e)
-			must(err)
+			must.OK(t, err)
 			line, _ := e.Val(dwarf.AttrCallLine).(int64)
 			for _, r := range ranges {
 				add("call", r[0], r[1], files[e.Val(dwarf.AttrCallFile).(int64)], line)
@@ -67,9 +63,9 @@ func extentsByGo(t *testing.T, data []byte) (found []string) {
 }
 
 func TestLinesAgreeWithGo(t *testing.T) {
-	objects := [][]byte{readFile(t, "testdata/lines4.co"), readFile(t, "testdata/lines5.co")}
+	objects := [][]byte{must.ReadFile(t, "testdata/lines4.co"), must.ReadFile(t, "testdata/lines5.co")}
 	if *debugFile != "" {
-		_, entries := scan(readFile(t, *debugFile))
+		_, entries := scan(must.ReadFile(t, *debugFile))
 		for _, e := range entries {
 			objects = append(objects, e.Data)
 		}
@@ -95,11 +91,9 @@ func TestLinesAgreeWithGo(t *testing.T) {
 // withDebugSections returns the seed with other contents in some of its sections.
 func withDebugSections(t *testing.T, sections map[string][]byte) []byte {
 	t.Helper()
-	data := readFile(t, "testdata/lines5.co")
+	data := must.ReadFile(t, "testdata/lines5.co")
 	f, err := readELF(data)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	for i, s := range f.sections {
 		if contents, ok := sections[s.name]; ok {
 			data = WithSection(data, i, contents)
@@ -146,9 +140,7 @@ func TestCostlyDebugInfoIsCutShort(t *testing.T) {
 	} {
 		data := withDebugSections(t, sections)
 		f, err := readELF(data)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		d := openDWARF(f)
 		d.steps = 2 * len(data) // less than it has, to be quick
 		quadratic := strings.Contains(name, " that ")
@@ -159,10 +151,8 @@ func TestCostlyDebugInfoIsCutShort(t *testing.T) {
 }
 
 func TestDebugRecordsAreCounted(t *testing.T) {
-	f, err := readELF(readFile(t, "testdata/lines5.co"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	f, err := readELF(must.ReadFile(t, "testdata/lines5.co"))
+	must.OK(t, err)
 	d := openDWARF(f)
 	all := len(d.units()[0].rows)
 	kept := maxDebugRecords - d.records

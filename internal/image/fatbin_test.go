@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"slices"
 	"testing"
+
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // The fat binaries in testdata are vendors.cu after
@@ -49,17 +51,15 @@ func TestFatbinGivesTheBestCubinElsePTX(t *testing.T) {
 		{zstdFatbin, "sm_90", "sm_90 (cubin)"},
 		{zstdFatbin, "sm_120", "sm_70 (PTX)"},
 	} {
-		m, err := Select(readFile(t, test.file), mustTarget(t, test.device))
-		if err != nil {
-			t.Fatal(err)
-		}
+		m, err := Select(must.ReadFile(t, test.file), mustTarget(t, test.device))
+		must.OK(t, err)
 		wantEqual(t, test.file+" on "+test.device, m.String(), test.want)
 		wantEqual(t, "arguments", m.Kernel("_Z5storePicd").Args[:2], []Arg{
 			{Kind: ArgPointerOrValue, Size: 8}, {Offset: 8, Size: 1},
 		})
 		wantEqual(t, "size of the global", m.Global("_ZN4blas6offsetE").Size, 4)
 	}
-	_, err := Select(readFile(t, zstdFatbin), mustTarget(t, "gfx1030"))
+	_, err := Select(must.ReadFile(t, zstdFatbin), mustTarget(t, "gfx1030"))
 	wantError(t, err, "no code for gfx1030: the image holds sm_90 (cubin), sm_70 (PTX)")
 }
 
@@ -76,7 +76,7 @@ func TestADamagedFatbinEntrySparesTheOthers(t *testing.T) {
 		for offset, want := range map[int]string{
 			firstKind: "-dlto", firstCompressedSize + 2: "cut short", firstDecompressedSize + 3: "decompresses to",
 		} {
-			data := readFile(t, file)
+			data := must.ReadFile(t, file)
 			data[offset] = 8
 			entries, skipped, err := Entries(data)
 			if err != nil || len(entries) == 0 || len(skipped) != 1 {
@@ -84,7 +84,7 @@ func TestADamagedFatbinEntrySparesTheOthers(t *testing.T) {
 			}
 			wantError(t, skipped[0], want)
 		}
-		data := readFile(t, file)
+		data := must.ReadFile(t, file)
 		data[firstDecompressedSize+4] = 1
 		_, _, err := Entries(data)
 		wantError(t, err, "limit of 2 GiB")
@@ -92,7 +92,7 @@ func TestADamagedFatbinEntrySparesTheOthers(t *testing.T) {
 }
 
 func TestScanFindsFatbins(t *testing.T) {
-	lines, _ := scan(hostObject(t, "", ".nv_fatbin", readFile(t, zstdFatbin), readFile(t, zstdFatbin)))
+	lines, _ := scan(hostObject(t, "", ".nv_fatbin", must.ReadFile(t, zstdFatbin), must.ReadFile(t, zstdFatbin)))
 	wantEqual(t, "parts", lines, []string{
 		".nv_fatbin/fat binary 1/sm_90", ".nv_fatbin/fat binary 1/sm_70",
 		".nv_fatbin/fat binary 2/sm_90", ".nv_fatbin/fat binary 2/sm_70",

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +13,7 @@ import (
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/image/inspect"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 var gfx1030 = image.Target{Processor: "gfx1030"}
@@ -21,9 +21,7 @@ var gfx1030 = image.Target{Processor: "gfx1030"}
 func openSoft(tb testing.TB) *doorbell.Device {
 	tb.Helper()
 	device, err := doorbell.Open("soft:gfx1030")
-	if err != nil {
-		tb.Fatal(err)
-	}
+	must.OK(tb, err)
 	tb.Cleanup(func() { device.Close() })
 	return device
 }
@@ -45,10 +43,7 @@ func seeds(f *testing.F) [][]byte {
 	all := append(image.Samples(f),
 		small, host, image.Compressed(bundleOf(small)), image.InOffloadBinary(small), []byte(archive))
 	for _, name := range []string{"testdata/lines4.co", "testdata/lines5.co"} {
-		data, err := os.ReadFile(name)
-		if err != nil {
-			f.Fatal(err)
-		}
+		data := must.ReadFile(f, name)
 		all = append(all, data)
 	}
 	return all
@@ -124,9 +119,7 @@ func load(t *testing.T, device *doorbell.Device, data []byte) {
 	defer program.Close()
 	for _, name := range program.Kernels() {
 		k, err := program.Kernel(name)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		if size, err := k.BestGroupSize(0); err == nil && size <= 0 {
 			t.Errorf("the best group for %+v has %d work-items", k.Info(), size)
 		}

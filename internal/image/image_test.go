@@ -4,42 +4,30 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"os"
 	"slices"
 	"strings"
 	"testing"
 	"unsafe"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // testdata/sample.cubin is the PTX in sample.bundle after "ptxas -arch sm_90a" of CUDA 13.2.
 //go:generate go run ../../cmd/doorbell gen --bundle-only --target gfx1030,sm_70 testdata/sample.cu
 
-func readFile(tb testing.TB, path string) []byte {
-	tb.Helper()
-	data, err := os.ReadFile(path)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return data
-}
-
 func mustTarget(tb testing.TB, s string) Target {
 	tb.Helper()
 	target, err := ParseTarget(s)
-	if err != nil {
-		tb.Fatal(err)
-	}
+	must.OK(tb, err)
 	return target
 }
 
 func mustParse(tb testing.TB, data []byte) *Module {
 	tb.Helper()
 	m, err := Parse(data)
-	if err != nil {
-		tb.Fatal(err)
-	}
+	must.OK(tb, err)
 	return m
 }
 
@@ -47,13 +35,11 @@ func mustParse(tb testing.TB, data []byte) *Module {
 func sample(tb testing.TB, format Format) *Module {
 	tb.Helper()
 	if format == Cubin {
-		return mustParse(tb, readFile(tb, "testdata/sample.cubin"))
+		return mustParse(tb, must.ReadFile(tb, "testdata/sample.cubin"))
 	}
 	device := map[Format]string{CodeObject: "gfx1030", PTX: "sm_90"}[format]
-	m, err := Select(readFile(tb, "testdata/sample.bundle"), mustTarget(tb, device))
-	if err != nil {
-		tb.Fatal(err)
-	}
+	m, err := Select(must.ReadFile(tb, "testdata/sample.bundle"), mustTarget(tb, device))
+	must.OK(tb, err)
 	return m
 }
 
@@ -226,8 +212,8 @@ func TestWhatIsNotAnImage(t *testing.T) {
 		"no data":        nil,
 		"unknown format": []byte("hello"),
 		"EM_X86_64":      hostELF,
-		"compiled first": readFile(t, "testdata/sample.cu"),
-		"offload bundle": readFile(t, "testdata/sample.bundle"),
+		"compiled first": must.ReadFile(t, "testdata/sample.cu"),
+		"offload bundle": must.ReadFile(t, "testdata/sample.bundle"),
 	} {
 		_, err := Parse(data)
 		wantError(t, err, want)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/image/symbol"
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -20,22 +21,16 @@ func TestLibraryLoads(t *testing.T) {
 	}
 	defer file.Close()
 	info, err := file.Stat()
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	device, kernels := openSoft(t), 0
 	for part := range image.Scan(file, info.Size()) {
 		if part.Target != gfx1030 {
 			continue
 		}
 		entry, err := part.Read()
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		program, err := device.Load(t.Context(), entry.Data)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		for _, name := range program.Kernels() {
 			kernels++
 			if k, err := program.Kernel(symbol.Readable(name)); err != nil || k.Info().Name != name {

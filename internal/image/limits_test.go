@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func allocatedBy(f func()) uint64 {
@@ -62,7 +64,7 @@ func TestImagesBeyondALimitAreRefused(t *testing.T) {
 			append(emptyEntry, bytes.Repeat(emptyEntry[16:], maxBundleParts)...), 8, uint64(64*(maxBundleParts+1)))},
 		{"limit of 2 GiB", patched(Compressed(bundle), 16, uint64(MaxSize+1))},
 		{"limit for a file this small", patched(Compressed(bundle), 16, uint64(freeDecompressed+1<<20))},
-		{"limit for a file this small", patched(readFile(t, zstdFatbin), firstDecompressedSize, uint64(1<<30))},
+		{"limit for a file this small", patched(must.ReadFile(t, zstdFatbin), firstDecompressedSize, uint64(1<<30))},
 
 		{"name exceeds the limit", Synthetic{Kernels: []string{strings.Repeat("k", maxNameLength)}}.Bytes()},
 		{"name exceeds the limit", metadata(func(k *kernelMetadata) { k.Name = strings.Repeat("k", maxNameLength+1) })},
@@ -144,7 +146,7 @@ func TestHugeFilesAreNotRead(t *testing.T) {
 }
 
 func TestPartsOfAFileShareOneAllowance(t *testing.T) {
-	claim := patched(readFile(t, lz4Fatbin), firstDecompressedSize, uint64(freeDecompressed/4))
+	claim := patched(must.ReadFile(t, lz4Fatbin), firstDecompressedSize, uint64(freeDecompressed/4))
 	lines, _ := scan(bytes.Repeat(claim, 6))
 	wantEqual(t, "parts refused", strings.Count(strings.Join(lines, "\n"), "limit for a file this small"), 2)
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -32,24 +33,16 @@ func compileForPlaces(t *testing.T, flags string) *Module {
 	t.Helper()
 	testenv.Tool(t, "ld.lld-22")
 	dir := t.TempDir()
-	if err := os.MkdirAll(filepath.Join(dir, "include/hip"), 0o700); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, os.MkdirAll(filepath.Join(dir, "include/hip"), 0o700))
 	for name, text := range placeSources {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
 	cmd := exec.CommandContext(t.Context(), testenv.Tool(t, "clang-22"), strings.Fields(
 		"--target=amdgcn-amd-amdhsa -mcpu=gfx1030 -nogpulib -nostdlibinc -O2 k.c -o k.co "+flags)...)
 	cmd.Dir, cmd.Stderr = dir, t.Output()
-	if err := cmd.Run(); err != nil {
-		t.Fatal(err)
-	}
-	module, err := Parse(readFile(t, filepath.Join(dir, "k.co")))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, cmd.Run())
+	module, err := Parse(must.ReadFile(t, filepath.Join(dir, "k.co")))
+	must.OK(t, err)
 	return module
 }
 
@@ -57,9 +50,7 @@ func compileForPlaces(t *testing.T, flags string) *Module {
 func placesOfStores(t *testing.T, m *Module) (stores []string) {
 	t.Helper()
 	functions, err := m.Functions()
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	places := Places{Module: m}
 	for _, f := range functions {
 		for at := 0; at < len(f.Code); at += 4 {
@@ -113,9 +104,7 @@ func TestDamagedLinesStillGivePlaces(t *testing.T) {
 			m := *whole
 			m.Data = bytes.Clone(m.Data)
 			f, err := readELF(m.Data)
-			if err != nil {
-				t.Fatal(err)
-			}
+			must.OK(t, err)
 			for _, s := range f.sections {
 				if strings.HasPrefix(s.name, ".debug_") && random.IntN(3) == 0 {
 					s.data[random.IntN(len(s.data))] = []byte{0, 0x7f, 0xff, byte(random.Uint32())}[random.IntN(4)]

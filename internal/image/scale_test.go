@@ -8,6 +8,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/image/inspect"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // instances returns the symbols and names of some instances of one template.
@@ -35,9 +36,7 @@ func BenchmarkScale(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				if err := operation(); err != nil {
-					b.Fatal(err)
-				}
+				must.OK(b, operation())
 			}
 		})
 	}

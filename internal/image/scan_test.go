@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // scan returns a line for each part, and the entries of those that can be read.
@@ -71,7 +73,7 @@ func TestScanReadsOffloadBinaries(t *testing.T) {
 
 func TestScanCountsSectionsBeyondTheHeadersField(t *testing.T) {
 	const many = ".macro s\n.section .text.\\@\n.endm\n.rept 66000\ns\n.endr"
-	_, entries := scan(hostObject(t, many, ".hip_fatbin", readFile(t, "testdata/sample.bundle")))
+	_, entries := scan(hostObject(t, many, ".hip_fatbin", must.ReadFile(t, "testdata/sample.bundle")))
 	wantEqual(t, "entries", len(entries), 2)
 }
 
@@ -83,9 +85,7 @@ func archive(t *testing.T, format string, object []byte) []byte {
 		data []byte
 	}{{"notes.txt", []byte("odd")}, {"a.o", object}, {"a name that is rather long.o", object}} {
 		path := filepath.Join(t.TempDir(), member.name)
-		if err := os.WriteFile(path, member.data, 0o600); err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, os.WriteFile(path, member.data, 0o600))
 		args = append(args, path)
 	}
 	return runTool(t, "", "llvm-ar-22", args...)
@@ -122,7 +122,7 @@ func TestScanSurvivesDamage(t *testing.T) {
 }
 
 func TestScanStopsWhenAsked(t *testing.T) {
-	data := bytes.Repeat(readFile(t, "testdata/sample.bundle"), 2)
+	data := bytes.Repeat(must.ReadFile(t, "testdata/sample.bundle"), 2)
 	for part := range Scan(bytes.NewReader(data), int64(len(data))) {
 		wantEqual(t, "target", part.Target.Processor, "gfx1030")
 		break // the runtime panics if the iterator goes on

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 	"github.com/doorbell/doorbell/internal/trace/tracetest"
 )
@@ -28,31 +29,31 @@ const (
 var roles = map[string]func(*rig){
 	"exit": func(r *rig) {
 		r.run(r.q, "bump")
-		for e := must(r.q.Record()); !must(e.Query()); {
+		for e := must.Get(r.q.Record()); !must.Get(e.Query()); {
 			runtime.Gosched()
 		}
 	},
 	"fault": func(r *rig) {
 		open := r.block(r.q)
-		r.run(r.q, "store_at", must(doorbell.Alloc[uint32](r.dev, 1)), uint64(1)<<40)
+		r.run(r.q, "store_at", must.Get(doorbell.Alloc[uint32](r.dev, 1)), uint64(1)<<40)
 		r.run(r.q, "bump")
 		if open(); !errors.Is(r.q.Sync(r.ctx), doorbell.ErrFault) {
 			r.Fatal("no fault")
 		}
 	},
 	"kill": func(r *rig) {
-		started, words := must(r.dev.NewSignal(0)), must(doorbell.AllocHost[uint32](r.dev, 1))
+		started, words := must.Get(r.dev.NewSignal(0)), must.Get(doorbell.AllocHost[uint32](r.dev, 1))
 		words.Host()[0] = 1
 		r.run(r.q, "bump")
 		r.run(r.q, "await_words", words, started)
-		r.ok(started.Sync(r.ctx, doorbell.Equal, 1))
-		r.ok(syscall.Kill(os.Getpid(), syscall.SIGKILL))
+		must.OK(r, started.Sync(r.ctx, doorbell.Equal, 1))
+		must.OK(r, syscall.Kill(os.Getpid(), syscall.SIGKILL))
 	},
 	"full": func(r *rig) {
-		r.ok(syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: fileLimit, Max: fileLimit}))
+		must.OK(r, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: fileLimit, Max: fileLimit}))
 		for range 1000 {
 			r.run(r.q, "bump")
-			r.ok(r.q.Sync(r.ctx))
+			must.OK(r, r.q.Sync(r.ctx))
 		}
 	},
 }
@@ -118,13 +119,11 @@ func TestFullDiskIsSaidOnce(t *testing.T) {
 func TestDevicesAndProcessesShareAPath(t *testing.T) {
 	path := tracePath(t)
 	link := filepath.Join(t.TempDir(), "link.json")
-	if err := errors.Join(os.WriteFile(path, make([]byte, 1<<20), 0o666), os.Symlink(path, link)); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, errors.Join(os.WriteFile(path, make([]byte, 1<<20), 0o666), os.Symlink(path, link)))
 	use := func(path string) {
 		r := newRig(t, "soft", path)
 		r.run(r.q, "bump")
-		r.ok(errors.Join(r.q.Sync(r.ctx), r.dev.Close()))
+		must.OK(r, errors.Join(r.q.Sync(r.ctx), r.dev.Close()))
 	}
 	expect := func(path string, want int) {
 		t.Helper()
@@ -144,9 +143,7 @@ func TestDevicesAndProcessesShareAPath(t *testing.T) {
 		func() error { return os.Remove(path) },
 		func() error { return os.Truncate(path, 10) },
 	} {
-		if err := spoil(); err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, spoil())
 		use(path)
 		expect(path, 1)
 	}
@@ -155,9 +152,7 @@ func TestDevicesAndProcessesShareAPath(t *testing.T) {
 func TestPathThatCannotBeWritten(t *testing.T) {
 	dir := t.TempDir()
 	pipe := filepath.Join(dir, "pipe")
-	if err := syscall.Mkfifo(pipe, 0o666); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, syscall.Mkfifo(pipe, 0o666))
 	for path, kind := range map[string]error{
 		filepath.Join(dir, "absent", "trace.json"): fs.ErrNotExist,
 		dir:  doorbell.ErrInvalidArgument,
@@ -173,21 +168,19 @@ func TestPathThatCannotBeWritten(t *testing.T) {
 func TestMemoryStaysFlat(t *testing.T) {
 	onEach(t, func(r *rig) {
 		heap := func() int64 {
-			r.ok(r.dev.Sync(r.ctx))
+			must.OK(r, r.dev.Sync(r.ctx))
 			return liveHeap()
 		}
-		bump, queues := must(r.program.Kernel("bump")), [...]*doorbell.Queue{r.q, must(r.dev.NewQueue())}
-		idle := must(r.dev.NewQueue())
+		bump, queues := must.Get(r.program.Kernel("bump")), [...]*doorbell.Queue{r.q, must.Get(r.dev.NewQueue())}
+		idle := must.Get(r.dev.NewQueue())
 		launch := func(n int) {
 			for i := range n {
 				q := queues[i/10%2]
 				if i%10 == 0 {
-					e := must(queues[1-i/10%2].Record())
-					r.ok(errors.Join(q.Wait(e), idle.Wait(e)))
+					e := must.Get(queues[1-i/10%2].Record())
+					must.OK(r, errors.Join(q.Wait(e), idle.Wait(e)))
 				}
-				if err := q.Launch(r.ctx, bump, one); err != nil {
-					r.Fatal(err)
-				}
+				must.OK(r, q.Launch(r.ctx, bump, one))
 			}
 		}
 		open := r.block(r.q) // so that the backlogs reach their full size
@@ -196,7 +189,7 @@ func TestMemoryStaysFlat(t *testing.T) {
 		early := heap()
 		launch(*launches)
 		late := heap()
-		r.Logf("%d launches: heap from %d to %d bytes, file %d", *launches, early, late, must(os.Stat(r.path)).Size())
+		r.Logf("%d launches: heap from %d to %d bytes, file %d", *launches, early, late, must.Get(os.Stat(r.path)).Size())
 		if late > early+3<<20 { // a slice that was kept would be 200 bytes
 			r.Error("memory use grew")
 		}
@@ -204,12 +197,12 @@ func TestMemoryStaysFlat(t *testing.T) {
 }
 
 func BenchmarkLaunch(b *testing.B) {
-	for _, info := range must(devices()) {
+	for _, info := range must.Get(devices()) {
 		for _, mode := range []string{"off", "traced"} {
 			for name, between := range map[string]int{"burst": 1 << 30, "round trip": 1} {
 				b.Run(info.Backend+"/"+mode+"/"+name, func(b *testing.B) {
 					r := newRig(b, info.Name, map[string]string{"traced": tracePath(b)}[mode])
-					bump := must(r.program.Kernel("bump"))
+					bump := must.Get(r.program.Kernel("bump"))
 					b.ReportAllocs()
 					b.ResetTimer()
 					for i := 1; i <= b.N; i++ {
@@ -217,9 +210,7 @@ func BenchmarkLaunch(b *testing.B) {
 						if err == nil && (i%between == 0 || i == b.N) {
 							err = r.q.Sync(r.ctx)
 						}
-						if err != nil {
-							b.Fatal(err)
-						}
+						must.OK(b, err)
 					}
 				})
 			}

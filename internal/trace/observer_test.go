@@ -10,6 +10,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/trace"
 	"github.com/doorbell/doorbell/internal/trace/tracetest"
 )
@@ -26,34 +27,34 @@ type foreign struct {
 
 func newForeign(t *testing.T) *foreign {
 	f := &foreign{rig: &rig{TB: t, ctx: t.Context(), path: tracePath(t)}, failed: make(chan error, 1)}
-	f.runtime = must(soft.New(soft.Config{Foreign: true, Observers: []soft.Observer{must(trace.Observe(f.path))}}))
-	t.Cleanup(func() { f.ok(f.runtime.Close()) })
+	f.runtime = must.Get(soft.New(soft.Config{Foreign: true, Observers: []soft.Observer{must.Get(trace.Observe(f.path))}}))
+	t.Cleanup(func() { must.OK(f, f.runtime.Close()) })
 	f.gpu = f.runtime.Agents()[1]
-	f.code = must(f.gpu.Load(must(os.ReadFile("../hsa/soft/testdata/kernels.co"))))
+	f.code = must.Get(f.gpu.Load(must.Get(os.ReadFile("../hsa/soft/testdata/kernels.co"))))
 	return f
 }
 
 func (f *foreign) queue() *hsa.Ring {
-	return must(f.gpu.NewQueue(hsa.QueueConfig{Size: 64, OnError: func(err error) { f.failed <- err }})).Ring()
+	return must.Get(f.gpu.NewQueue(hsa.QueueConfig{Size: 64, OnError: func(err error) { f.failed <- err }})).Ring()
 }
 
 func (f *foreign) signal(value int64) *soft.Signal {
-	s, _ := must(f.runtime.NewSignal(value)).(*soft.Signal)
+	s, _ := must.Get(f.runtime.NewSignal(value)).(*soft.Signal)
 	return s
 }
 
-func (f *foreign) allocate() uint64 { return must(f.gpu.Pools()[0].Allocate(256)) }
+func (f *foreign) allocate() uint64 { return must.Get(f.gpu.Pools()[0].Allocate(256)) }
 
 func (f *foreign) dispatch(q *hsa.Ring, kernel string, done *soft.Signal, args ...uint64) {
 	var p hsa.Packet
 	*p.Dispatch() = hsa.DispatchPacket{
 		Header: hsa.TypeDispatch.With(0), Dimensions: 1, GroupSize: [3]uint16{2, 1, 1}, GridSize: [3]uint32{3, 1, 1},
-		KernelObject: must(f.code.Symbol(kernel + ".kd")).Addr, Kernarg: f.allocate(), Completion: done.Handle(),
+		KernelObject: must.Get(f.code.Symbol(kernel + ".kd")).Addr, Kernarg: f.allocate(), Completion: done.Handle(),
 	}
 	for i, arg := range args {
 		*mem.At[uint64](p.Dispatch().Kernarg + 8*uint64(i)) = arg
 	}
-	f.ok(q.Publish(f.ctx, &p))
+	must.OK(f, q.Publish(f.ctx, &p))
 }
 
 // spin returns once a kernel runs, which it does until open is called.
@@ -70,10 +71,10 @@ func (f *foreign) barrier(q *hsa.Ring, header hsa.Header, done *soft.Signal, aft
 	for i, s := range after {
 		p.Barrier().Dependencies[i] = s.Handle()
 	}
-	f.ok(q.Publish(f.ctx, &p))
+	must.OK(f, q.Publish(f.ctx, &p))
 }
 
-func (f *foreign) await(s *soft.Signal) { must(s.Sync(f.ctx, hsa.Equal, 0)) }
+func (f *foreign) await(s *soft.Signal) { must.Get(s.Sync(f.ctx, hsa.Equal, 0)) }
 
 func TestOverlappingPacketsGetLanes(t *testing.T) {
 	f := newForeign(t)
@@ -83,7 +84,7 @@ func TestOverlappingPacketsGetLanes(t *testing.T) {
 	f.await(first)
 	f.dispatch(q, "empty", f.signal(1))
 	f.barrier(q, hsa.TypeBarrierAnd.With(0), first)
-	must(first.Sync(f.ctx, hsa.Less, 0))
+	must.Get(first.Sync(f.ctx, hsa.Less, 0))
 
 	var got []any
 	f.eventually("three kernels show", func(t tracetest.Timeline) bool {
@@ -105,7 +106,7 @@ func TestSignalsBecomeArrows(t *testing.T) {
 	open := f.spin(producer, f.signal(1))
 	f.barrier(producer, hsa.TypeBarrierAnd.With(hsa.Barrier), marker)
 	for range 2 {
-		f.ok(f.runtime.StartCopy(soft.LinearCopy(f.allocate(), f.allocate(), 100), []*soft.Signal{marker}, copied, nil))
+		must.OK(f, f.runtime.StartCopy(soft.LinearCopy(f.allocate(), f.allocate(), 100), []*soft.Signal{marker}, copied, nil))
 	}
 	f.barrier(consumer, hsa.TypeBarrierOr.With(0), f.signal(1), never, copied)
 	f.dispatch(consumer, "empty", done)
@@ -132,7 +133,7 @@ func TestSignalsBecomeArrows(t *testing.T) {
 
 func TestInvalidPacketShows(t *testing.T) {
 	f := newForeign(t)
-	f.ok(f.queue().Publish(f.ctx, &hsa.Packet{Header: hsa.TypeVendor.With(0)}))
+	must.OK(f, f.queue().Publish(f.ctx, &hsa.Packet{Header: hsa.TypeVendor.With(0)}))
 	err := <-f.failed
 	if bad, ok := errors.AsType[*hsa.Error](err); !ok || f.read().One(t, "wait", "packet").Error != bad.Error() {
 		t.Errorf("%v:\n%v", err, f.read())
@@ -145,12 +146,12 @@ func TestObserverKeepsNothing(t *testing.T) {
 	var p hsa.Packet
 	*p.Dispatch() = hsa.DispatchPacket{
 		Header: hsa.TypeDispatch.With(hsa.Barrier), Dimensions: 1, GroupSize: [3]uint16{1, 1, 1},
-		GridSize: [3]uint32{1, 1, 1}, KernelObject: must(f.code.Symbol("empty.kd")).Addr, Completion: done.Handle(),
+		GridSize: [3]uint32{1, 1, 1}, KernelObject: must.Get(f.code.Symbol("empty.kd")).Addr, Completion: done.Handle(),
 	}
 	heapAfter := func(n int) int64 {
 		done.Store(int64(n))
 		for range n {
-			f.ok(q.Publish(f.ctx, &p))
+			must.OK(f, q.Publish(f.ctx, &p))
 		}
 		f.await(done)
 		return liveHeap()

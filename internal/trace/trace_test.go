@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/trace/tracetest"
 )
 
@@ -35,19 +36,12 @@ type rig struct {
 	q       *doorbell.Queue
 }
 
-func must[T any](result T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return result
-}
-
 var devices = sync.OnceValues(doorbell.Devices)
 
 func onEachDevice(t *testing.T, test func(t *testing.T, device string)) {
 	for _, device := range []string{"soft", "cuda", "amdgpu"} {
 		t.Run(device, func(t *testing.T) {
-			if !slices.ContainsFunc(must(devices()), func(d doorbell.DeviceInfo) bool { return d.Backend == device }) {
+			if !slices.ContainsFunc(must.Get(devices()), func(d doorbell.DeviceInfo) bool { return d.Backend == device }) {
 				t.Skipf("this machine has no %s device", device)
 			}
 			test(t, device)
@@ -70,28 +64,21 @@ func tracePath(tb testing.TB) string {
 func newRig(tb testing.TB, device, path string, opts ...doorbell.Option) *rig {
 	tb.Helper()
 	r := &rig{TB: tb, ctx: tb.Context(), path: path}
-	r.dev = must(doorbell.Open(device, append(opts, doorbell.WithTrace(path))...))
-	tb.Cleanup(func() { r.ok(r.dev.Close()) })
-	r.program = must(r.dev.Load(r.ctx, must(os.ReadFile("../test/conformance/testdata/kernels.bundle"))))
-	r.q = must(r.dev.NewQueue())
+	r.dev = must.Get(doorbell.Open(device, append(opts, doorbell.WithTrace(path))...))
+	tb.Cleanup(func() { must.OK(r, r.dev.Close()) })
+	r.program = must.Get(r.dev.Load(r.ctx, must.Get(os.ReadFile("../test/conformance/testdata/kernels.bundle"))))
+	r.q = must.Get(r.dev.NewQueue())
 	return r
-}
-
-func (r *rig) ok(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
 }
 
 func (r *rig) run(q *doorbell.Queue, name string, args ...any) {
 	r.Helper()
-	r.ok(q.Launch(r.ctx, must(r.program.Kernel(name)), one, args...))
+	must.OK(r, q.Launch(r.ctx, must.Get(r.program.Kernel(name)), one, args...))
 }
 
 // block holds up a queue with a kernel until open is called.
 func (r *rig) block(q *doorbell.Queue) (open func()) {
-	s := must(r.dev.NewSignal(0))
+	s := must.Get(r.dev.NewSignal(0))
 	r.run(q, "gate", s)
 	return func() { s.Store(1) }
 }
@@ -107,8 +94,8 @@ func (r *rig) eventually(what string, holds func(tracetest.Timeline) bool) {
 	r.Helper()
 	for start := time.Now(); ; time.Sleep(2 * time.Millisecond) {
 		// A copy is kept only if no write came between two looks.
-		text, snapshot := must(os.ReadFile(r.path)), r.path+".copy"
-		if r.ok(os.WriteFile(snapshot, text, 0o666)); slices.Equal(text, must(os.ReadFile(r.path))) &&
+		text, snapshot := must.Get(os.ReadFile(r.path)), r.path+".copy"
+		if must.OK(r, os.WriteFile(snapshot, text, 0o666)); slices.Equal(text, must.Get(os.ReadFile(r.path))) &&
 			strings.HasSuffix(string(text), "\n]") && holds(tracetest.Read(r, snapshot)) {
 			return
 		}
@@ -153,17 +140,17 @@ func hostFunction(context.Context) error { return nil }
 
 func TestEachCallIsASlice(t *testing.T) {
 	onEach(t, func(r *rig) {
-		a, b := must(doorbell.Alloc[uint32](r.dev, 64)), must(doorbell.Alloc[uint32](r.dev, 100))
-		r.ok(a.Write(r.ctx, r.q, make([]uint32, 64)))
-		r.ok(b.Fill(r.ctx, r.q, 7))
+		a, b := must.Get(doorbell.Alloc[uint32](r.dev, 64)), must.Get(doorbell.Alloc[uint32](r.dev, 100))
+		must.OK(r, a.Write(r.ctx, r.q, make([]uint32, 64)))
+		must.OK(r, b.Fill(r.ctx, r.q, 7))
 		grid := doorbell.Grid{Groups: doorbell.Dim{X: 1, Y: 1}, GroupSize: doorbell.Dim{X: 64}, SharedBytes: 512}
-		r.ok(r.q.Launch(r.ctx, must(r.program.Kernel("reverse_dynamic")), grid, a, uint32(64), uint32(0)))
-		r.ok(r.q.Call(r.ctx, hostFunction))
-		r.ok(b.Write(r.ctx, r.q, make([]uint32, 3)))
-		r.ok(b.CopyFrom(r.ctx, r.q, a))
-		r.ok(b.Read(r.ctx, r.q, make([]uint32, 100)))
+		must.OK(r, r.q.Launch(r.ctx, must.Get(r.program.Kernel("reverse_dynamic")), grid, a, uint32(64), uint32(0)))
+		must.OK(r, r.q.Call(r.ctx, hostFunction))
+		must.OK(r, b.Write(r.ctx, r.q, make([]uint32, 3)))
+		must.OK(r, b.CopyFrom(r.ctx, r.q, a))
+		must.OK(r, b.Read(r.ctx, r.q, make([]uint32, 100)))
 
-		static := must(r.program.Kernel("reverse_dynamic")).Info().SharedBytes
+		static := must.Get(r.program.Kernel("reverse_dynamic")).Info().SharedBytes
 		r.same(describe(r.read().Where(onUsersQueues)), []string{
 			"copy Write map[bytes:256]",
 			"fill Fill map[bytes:400]",
@@ -191,7 +178,7 @@ func TestTimesAreTheDevices(t *testing.T) {
 		time.Sleep(delay)
 		began := time.Now()
 		open()
-		r.ok(r.q.Sync(r.ctx))
+		must.OK(r, r.q.Sync(r.ctx))
 		took := time.Since(began)
 
 		timeline := r.read()
@@ -213,10 +200,10 @@ func TestIdleTimeIsNoPartOfASlice(t *testing.T) {
 	onEach(t, func(r *rig) {
 		const pause = 5 * time.Millisecond
 		r.run(r.q, "bump")
-		r.ok(r.q.Sync(r.ctx))
+		must.OK(r, r.q.Sync(r.ctx))
 		time.Sleep(pause)
 		r.run(r.q, "bump")
-		r.ok(r.q.Sync(r.ctx))
+		must.OK(r, r.q.Sync(r.ctx))
 		if s := r.read().Named("kernel", "bump"); s[1].Start-s[0].End < pause {
 			r.Error(s)
 		}
@@ -225,11 +212,11 @@ func TestIdleTimeIsNoPartOfASlice(t *testing.T) {
 
 func TestTimedEventsStillWork(t *testing.T) {
 	onEach(t, func(r *rig) {
-		start := must(r.q.RecordTimed())
+		start := must.Get(r.q.RecordTimed())
 		r.run(r.q, "delay", uint64(time.Millisecond))
-		end := must(r.q.RecordTimed())
-		r.ok(end.Sync(r.ctx))
-		s, took := r.read().One(r, "kernel", "delay"), must(end.Since(start))
+		end := must.Get(r.q.RecordTimed())
+		must.OK(r, end.Sync(r.ctx))
+		s, took := r.read().One(r, "kernel", "delay"), must.Get(end.Since(start))
 		if took < time.Millisecond || took > time.Minute {
 			r.Errorf("%v between the events around %v", took, s)
 		}
@@ -239,19 +226,19 @@ func TestTimedEventsStillWork(t *testing.T) {
 func TestArrows(t *testing.T) {
 	onEach(t, func(r *rig) {
 		other := newRig(r, "soft", r.path)
-		word := must(doorbell.Alloc[uint32](r.dev, 1))
-		early, join, consumer := must(r.dev.NewQueue()), must(r.dev.NewQueue()), must(r.dev.NewQueue())
+		word := must.Get(doorbell.Alloc[uint32](r.dev, 1))
+		early, join, consumer := must.Get(r.dev.NewQueue()), must.Get(r.dev.NewQueue()), must.Get(r.dev.NewQueue())
 
-		r.ok(word.Fill(r.ctx, early, 0))
-		complete := must(early.Record())
-		r.ok(complete.Sync(r.ctx))
+		must.OK(r, word.Fill(r.ctx, early, 0))
+		complete := must.Get(early.Record())
+		must.OK(r, complete.Sync(r.ctx))
 		open := r.block(r.q)
 		release := make(chan struct{})
-		r.ok(other.q.Call(r.ctx, func(context.Context) error { <-release; return nil }))
+		must.OK(r, other.q.Call(r.ctx, func(context.Context) error { <-release; return nil }))
 
 		// One event is complete, one of this device, and one of another that comes through a queue without work.
-		r.ok(join.Wait(must(other.q.Record())))
-		r.ok(consumer.Wait(complete, must(r.q.Record()), must(join.Record())))
+		must.OK(r, join.Wait(must.Get(other.q.Record())))
+		must.OK(r, consumer.Wait(complete, must.Get(r.q.Record()), must.Get(join.Record())))
 		r.run(consumer, "store", word, uint32(1))
 		r.run(consumer, "bump")
 		r.eventually("two queues wait", func(t tracetest.Timeline) bool {
@@ -259,7 +246,7 @@ func TestArrows(t *testing.T) {
 		})
 		open()
 		close(release)
-		r.ok(r.dev.Sync(r.ctx))
+		must.OK(r, r.dev.Sync(r.ctx))
 
 		timeline := r.read()
 		fill, gate := timeline.One(r, "fill", "Fill"), timeline.One(r, "kernel", "gate")
@@ -279,7 +266,7 @@ func TestWaitsThatOverlapOrGiveUp(t *testing.T) {
 		open := r.block(r.q)
 		ctx, cancel := context.WithTimeout(r.ctx, time.Millisecond)
 		defer cancel()
-		if err := must(doorbell.Alloc[byte](r.dev, 8<<20)).Read(ctx, r.q, make([]byte, 8<<20)); err == nil {
+		if err := must.Get(doorbell.Alloc[byte](r.dev, 8<<20)).Read(ctx, r.q, make([]byte, 8<<20)); err == nil {
 			r.Fatal("Read did not wait")
 		}
 		var wg sync.WaitGroup
@@ -316,7 +303,7 @@ func TestWorkShowsThoughNobodyWaits(t *testing.T) {
 func TestFailedHostFunction(t *testing.T) {
 	onEach(t, func(r *rig) {
 		open := r.block(r.q)
-		r.ok(r.q.Call(r.ctx, func(context.Context) error { return errors.New(`"no"` + "\n<luck>") }))
+		must.OK(r, r.q.Call(r.ctx, func(context.Context) error { return errors.New(`"no"` + "\n<luck>") }))
 		r.run(r.q, "bump")
 		if open(); r.q.Sync(r.ctx) == nil {
 			r.Fatal("no error")
@@ -333,7 +320,7 @@ func TestNative(t *testing.T) {
 		if errors.Is(err, doorbell.ErrUnsupported) {
 			r.Skip(err)
 		}
-		r.ok(errors.Join(err, r.q.Sync(r.ctx)))
+		must.OK(r, errors.Join(err, r.q.Sync(r.ctx)))
 		timeline := r.read()
 		r.follows(timeline.One(r, "sync", "Queue.Sync"), timeline.One(r, "native", "Native"))
 	})
@@ -348,25 +335,25 @@ func TestBusyQueues(t *testing.T) {
 		for i := range turns {
 			turns[i] = make(chan *doorbell.Event, 1)
 		}
-		turns[0] <- must(r.q.Record())
-		sum, step := must(doorbell.AllocHost[uint64](r.dev, 1)), must(r.program.Kernel("step"))
+		turns[0] <- must.Get(r.q.Record())
+		sum, step := must.Get(doorbell.AllocHost[uint64](r.dev, 1)), must.Get(r.program.Kernel("step"))
 		sum.Host()[0] = 0
 		for i := range turns {
-			q := must(r.dev.NewQueue(doorbell.WithBacklog(100 * (1 + 5*i))))
+			q := must.Get(r.dev.NewQueue(doorbell.WithBacklog(100 * (1 + 5*i))))
 			wg.Go(func() {
 				for range rounds {
 					err := q.Wait(<-turns[i])
 					for range burst {
 						err = errors.Join(err, q.Launch(r.ctx, step, one, sum, uint32(i)))
 					}
-					if turns[(i+1)%queues] <- must(q.Record()); err != nil {
+					if turns[(i+1)%queues] <- must.Get(q.Record()); err != nil {
 						r.Error(err)
 					}
 				}
 			})
 		}
 		wg.Wait()
-		r.ok(r.dev.Sync(r.ctx))
+		must.OK(r, r.dev.Sync(r.ctx))
 
 		var want uint64
 		steps := r.read().Named("kernel", "step")
@@ -386,19 +373,19 @@ func TestTracksAreNumberedAsInReports(t *testing.T) {
 	reports := filepath.Join(t.TempDir(), "reports.jsonl")
 	t.Setenv("DOORBELL_REPORT", reports)
 	r := newRig(t, "soft", tracePath(t), doorbell.WithCheck("queue-race"))
-	word, second := must(doorbell.Alloc[uint32](r.dev, 1)), must(r.dev.NewQueue())
+	word, second := must.Get(doorbell.Alloc[uint32](r.dev, 1)), must.Get(r.dev.NewQueue())
 	r.run(r.q, "store", word, uint32(1))
-	r.ok(second.Wait(must(r.q.Record())))
+	must.OK(r, second.Wait(must.Get(r.q.Record())))
 	r.run(second, "store", word, uint32(2))
-	r.ok(r.dev.Sync(r.ctx))
+	must.OK(r, r.dev.Sync(r.ctx))
 	if text, _ := os.ReadFile(reports); len(text) > 0 {
 		t.Fatalf("a false report: %s", text)
 	}
 	r.run(r.q, "store", word, uint32(3))
 	r.run(second, "store", word, uint32(4))
-	r.ok(r.dev.Sync(r.ctx))
+	must.OK(r, r.dev.Sync(r.ctx))
 	for _, s := range r.read().Named("kernel", "store") {
-		if text := string(must(os.ReadFile(reports))); !strings.Contains(text, strings.Replace(s.Track, " ", `":`, 1)) {
+		if text := string(must.Get(os.ReadFile(reports))); !strings.Contains(text, strings.Replace(s.Track, " ", `":`, 1)) {
 			t.Errorf("no %s in %s", s.Track, text)
 		}
 	}

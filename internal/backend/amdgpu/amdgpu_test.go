@@ -16,6 +16,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 //go:generate -command cc clang-22 --target=amdgcn-amd-amdhsa -mcpu=gfx1030 -nogpulib -nostdlibinc -fno-ident -O2 -Wl,-s
@@ -46,26 +47,19 @@ func newRig(tb testing.TB, image []byte) *rig {
 	tb.Cleanup(cancel)
 	r := &rig{TB: tb, ctx: ctx}
 	runtime, err := soft.New(soft.Config{})
-	r.ok(err)
+	must.OK(r, err)
 	d, err := Open(runtime, 0)
-	r.ok(err)
+	must.OK(r, err)
 	r.device = d.(*device)
-	tb.Cleanup(func() { r.ok(d.Close()) })
+	tb.Cleanup(func() { must.OK(r, d.Close()) })
 	r.program, err = d.Load(ctx, image)
-	r.ok(err)
+	must.OK(r, err)
 	return r
-}
-
-func (r *rig) ok(err error) {
-	if err != nil {
-		r.Helper()
-		r.Fatal(err)
-	}
 }
 
 func (r *rig) alloc(size uint64) uint64 {
 	m, err := r.Alloc(backend.HostMemory, size)
-	r.ok(err)
+	must.OK(r, err)
 	clear(m.Host)
 	return m.Addr
 }
@@ -74,15 +68,15 @@ func (r *rig) launch(name string, args ...uint64) *backend.Launch {
 	kernels := r.program.Kernels()
 	k := kernels[slices.IndexFunc(kernels, func(k backend.Kernel) bool { return k.Info().Name == name })]
 	encoded, err := binary.Append(nil, binary.LittleEndian, args)
-	r.ok(err)
+	must.OK(r, err)
 	return &backend.Launch{Kernel: k, Groups: [3]uint32{1, 1, 1}, GroupSize: [3]uint32{1, 1, 1}, Args: encoded}
 }
 
 // block makes a queue spin until the returned function is called.
 func (r *rig) block(q *testQueue) (open func()) {
 	gate, err := r.runtime.NewSignal(1)
-	r.ok(err)
-	r.ok(q.Launch(r.launch("spin", uint64(gate.Handle())+8)))
+	must.OK(r, err)
+	must.OK(r, q.Launch(r.launch("spin", uint64(gate.Handle())+8)))
 	return func() { gate.Store(0) }
 }
 
@@ -94,13 +88,13 @@ type testQueue struct {
 
 func (r *rig) queue() *testQueue {
 	q, err := r.NewQueue()
-	r.ok(err)
+	must.OK(r, err)
 	return &testQueue{queue: q.(*queue), rig: r}
 }
 
 func (q *testQueue) mark(timed bool) backend.Position {
 	q.last += 3
-	q.rig.ok(q.Marker(q.last, timed))
+	must.OK(q.rig, q.Marker(q.last, timed))
 	return q.last
 }
 
@@ -164,13 +158,13 @@ func TestHiddenArguments(t *testing.T) {
 
 		// The launch finds memory that an earlier one has used.
 		block, err := r.newArgBlock(1)
-		r.ok(err)
+		must.OK(r, err)
 		for i := range block.size {
 			*mem.At[byte](block.addr + i) = 0xff
 		}
 		block.release()
 
-		r.ok(q.Launch(l))
+		must.OK(r, q.Launch(l))
 		if q.sync(); *mem.At[[8]uint32](out) != c.want {
 			t.Errorf("%s: got %v, want %v", version, *mem.At[[8]uint32](out), c.want)
 		}
@@ -181,10 +175,10 @@ func TestConstructorsAndDestructors(t *testing.T) {
 	r := newRig(t, imageV6)
 	q, out := r.queue(), r.alloc(8)
 	farewell, err := r.program.Global("farewell")
-	r.ok(err)
+	must.OK(r, err)
 	binary.LittleEndian.PutUint64(farewell.Host, out)
 	for _, l := range slices.Concat(r.program.Constructors(), r.program.Destructors()) {
-		r.ok(q.Launch(&l))
+		must.OK(r, q.Launch(&l))
 	}
 	if q.sync(); *mem.At[int64](out) != 11 {
 		t.Errorf("the destructor reported %d", *mem.At[int64](out))
@@ -209,20 +203,20 @@ func TestEverySequenceOfCommandsKeepsOrder(t *testing.T) {
 		for step := range uint64(length) {
 			switch sequence % kinds {
 			case 0:
-				r.ok(q.Launch(r.launch("fold", a, step)))
+				must.OK(r, q.Launch(r.launch("fold", a, step)))
 				wantA = wantA*31 + step
 			case 1:
-				r.ok(q.Copy(b, a, 8))
+				must.OK(r, q.Copy(b, a, 8))
 				wantB = wantA
 			case 2:
-				r.ok(q.Fill(a, []byte{byte(step), 1}, 4))
+				must.OK(r, q.Fill(a, []byte{byte(step), 1}, 4))
 				wantA = (step | 0x100) * 0x0001_0001_0001_0001
 			case 3:
 				q.mark(false)
 			case 4:
-				r.ok(other.Wait(q.queue, q.mark(false)))
-				r.ok(other.Launch(r.launch("fold", b, step)))
-				r.ok(q.Wait(other.queue, other.mark(false)))
+				must.OK(r, other.Wait(q.queue, q.mark(false)))
+				must.OK(r, other.Launch(r.launch("fold", b, step)))
+				must.OK(r, q.Wait(other.queue, other.mark(false)))
 				wantB = wantB*31 + step
 			}
 			sequence /= kinds
@@ -241,8 +235,8 @@ func TestFullQueueDoesNotBlock(t *testing.T) {
 	open := r.block(q)
 	q.mark(false)
 	for range q.Capacity()/2 - 2 { // the alternation that takes the most packets
-		r.ok(q.Fill(a, []byte{0}, 8))
-		r.ok(q.Launch(r.launch("fold", a, 9)))
+		must.OK(r, q.Fill(a, []byte{0}, 8))
+		must.OK(r, q.Launch(r.launch("fold", a, 9)))
 	}
 	q.stuck()
 	open()
@@ -259,10 +253,10 @@ func TestBurstRingsTheDoorbellOnce(t *testing.T) {
 			t.Fatalf("the doorbell has rung for %d packets, want %d", got, packets)
 		}
 	}
-	r.ok(q.Launch(r.launch("fold", a, 9)))
+	must.OK(r, q.Launch(r.launch("fold", a, 9)))
 	q.Gather()
 	for range 50 {
-		r.ok(q.Launch(r.launch("fold", a, 9)))
+		must.OK(r, q.Launch(r.launch("fold", a, 9)))
 	}
 	end := q.mark(false)
 	rungFor(1)
@@ -283,7 +277,7 @@ func TestBusyQueueRecycles(t *testing.T) {
 			term++
 			want = want*31 + term
 			binary.LittleEndian.PutUint64(l.Args[8:], term)
-			r.ok(q.Launch(l))
+			must.OK(r, q.Launch(l))
 		}
 		q.throttle()
 	}
@@ -304,11 +298,11 @@ func TestWaitOutlivesTheOtherQueue(t *testing.T) {
 	r := newRig(t, imageV6)
 	waiter, other, busy := r.queue(), r.queue(), r.queue()
 	openWaiter, openOther := r.block(waiter), r.block(other)
-	r.ok(waiter.Wait(other.queue, other.mark(false)))
+	must.OK(r, waiter.Wait(other.queue, other.mark(false)))
 	openOther()
 	other.reach(other.last)
 	other.Close()
-	r.ok(waiter.Wait(other.queue, other.last))
+	must.OK(r, waiter.Wait(other.queue, other.last))
 
 	// If the signal of the mark were back in the pool, this would make it pending again.
 	r.block(busy)
@@ -325,10 +319,10 @@ func TestFaultBlocksThoseWhoWaitAndNoOthers(t *testing.T) {
 	out := r.alloc(8)
 	open := r.block(q)
 	good := q.mark(false)
-	r.ok(q.Launch(r.launch("fold", out+8, 1)))
-	r.ok(q.Fill(out, []byte{1}, 8))
+	must.OK(r, q.Launch(r.launch("fold", out+8, 1)))
+	must.OK(r, q.Fill(out, []byte{1}, 8))
 	bad := q.mark(false)
-	r.ok(early.Wait(q.queue, bad))
+	must.OK(r, early.Wait(q.queue, bad))
 	open()
 	q.Await(r.ctx, bad)
 	q.Close()
@@ -336,8 +330,8 @@ func TestFaultBlocksThoseWhoWaitAndNoOthers(t *testing.T) {
 		t.Fatalf("reached %d, want %d: %v; the device says %v", at, good, err, r.Err())
 	}
 
-	r.ok(late.Wait(q.queue, bad))
-	r.ok(healthy.Wait(q.queue, good))
+	must.OK(r, late.Wait(q.queue, bad))
+	must.OK(r, healthy.Wait(q.queue, good))
 	healthy.sync()
 	early.stuck()
 	late.stuck()
@@ -430,7 +424,7 @@ func BenchmarkLaunch(b *testing.B) {
 	q, l := r.queue(), r.launch("empty")
 	b.ReportAllocs()
 	for i := 1; b.Loop(); i++ {
-		if r.ok(q.Launch(l)); i%(backend.MarkerInterval-1) == 0 {
+		if must.OK(r, q.Launch(l)); i%(backend.MarkerInterval-1) == 0 {
 			q.throttle()
 		}
 	}
@@ -442,7 +436,7 @@ func BenchmarkLaunchAndSync(b *testing.B) {
 	q, l := r.queue(), r.launch("empty")
 	b.ReportAllocs()
 	for b.Loop() {
-		r.ok(q.Launch(l))
+		must.OK(r, q.Launch(l))
 		q.sync()
 	}
 }
@@ -454,9 +448,9 @@ func BenchmarkCopyLaunchCopyAndSync(b *testing.B) {
 	x, y := r.alloc(size), r.alloc(size)
 	b.ReportAllocs()
 	for b.Loop() {
-		r.ok(q.Copy(y, x, size))
-		r.ok(q.Launch(l))
-		r.ok(q.Copy(x, y, size))
+		must.OK(r, q.Copy(y, x, size))
+		must.OK(r, q.Launch(l))
+		must.OK(r, q.Copy(x, y, size))
 		q.sync()
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/doorbell/doorbell/internal/backend"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // card is a software GPU whose driver has few hardware queues.
@@ -82,7 +83,7 @@ func (r *rig) manyQueues(n int) (queues []*testQueue) {
 func TestQueuesThatTakeTurnsNeedOneHardwareQueue(t *testing.T) {
 	r, c := newCardRig(t, 127)
 	for _, q := range r.manyQueues(300) {
-		r.ok(q.Launch(r.launch("empty")))
+		must.OK(r, q.Launch(r.launch("empty")))
 		q.sync()
 		q.Close()
 	}
@@ -101,11 +102,11 @@ func TestRandomWaitsOnFewHardwareQueues(t *testing.T) {
 		for step := range uint64(600) {
 			q := queues[rng.IntN(len(queues))]
 			if at := last.mark(false); q != last {
-				r.ok(q.Wait(last.queue, at))
+				must.OK(r, q.Wait(last.queue, at))
 			}
-			r.ok(q.Launch(r.launch("fold", sum, step)))
+			must.OK(r, q.Launch(r.launch("fold", sum, step)))
 			if step%5 == 0 {
-				r.ok(q.Copy(spare, sum, 8))
+				must.OK(r, q.Copy(spare, sum, 8))
 				sum, spare = spare, sum
 			}
 			if last, want = q, want*31+step; step == 300 {
@@ -127,7 +128,7 @@ func TestWaitsForResidentKernelLeaveHardwareQueuesFree(t *testing.T) {
 	open := r.block(resident)
 	at := resident.mark(false)
 	for _, q := range waiters {
-		r.ok(q.Wait(resident.queue, at))
+		must.OK(r, q.Wait(resident.queue, at))
 		q.mark(false)
 		r.queue().sync()
 	}
@@ -169,12 +170,12 @@ func TestFaultOnCardFailsOneQueue(t *testing.T) {
 	r, _ := newCardRig(t, 1)
 	q, waiter, healthy, out := r.queue(), r.queue(), r.queue(), r.alloc(8)
 	open := r.block(q)
-	r.ok(q.Launch(r.launch("fold", out+8, 1)))
+	must.OK(r, q.Launch(r.launch("fold", out+8, 1)))
 	bad := q.mark(false)
-	r.ok(waiter.Wait(q.queue, bad))
-	r.ok(waiter.Launch(r.launch("fold", out, 1)))
-	r.ok(healthy.Launch(r.launch("fold", out, 7)))
-	r.ok(q.Launch(r.launch("fold", out, 1))) // it waits on the host, for the next hardware queue
+	must.OK(r, waiter.Wait(q.queue, bad))
+	must.OK(r, waiter.Launch(r.launch("fold", out, 1)))
+	must.OK(r, healthy.Launch(r.launch("fold", out, 7)))
+	must.OK(r, q.Launch(r.launch("fold", out, 1))) // it waits on the host, for the next hardware queue
 	open()
 
 	healthy.sync() // though nobody has closed q
@@ -229,7 +230,7 @@ func TestKernelIsToldItsHardwareQueue(t *testing.T) {
 	k := *l.Kernel.(*kernel)
 	k.argsSize, k.hidden = 8, []hiddenArg{{size: 8, value: hiddenValues[hiddenQueuePointer], isQueue: true}}
 	l.Kernel = &k
-	r.ok(q.Launch(l))
+	must.OK(r, q.Launch(l))
 	if q.sync(); *mem.At[uint64](q.args.addr) != r.pool.hardware[0].ring.ABI().Address() {
 		t.Errorf("it was given %#x", *mem.At[uint64](q.args.addr))
 	}
@@ -240,8 +241,8 @@ func TestFullQueueOnCardDoesNotBlock(t *testing.T) {
 	q, other, a := r.queue(), r.queue(), r.alloc(8)
 	open := r.block(q)
 	for range (q.Capacity() - 2) / 2 {
-		r.ok(q.Fill(a, []byte{0}, 8))
-		r.ok(q.Launch(r.launch("fold", a, 9)))
+		must.OK(r, q.Fill(a, []byte{0}, 8))
+		must.OK(r, q.Launch(r.launch("fold", a, 9)))
 	}
 	q.mark(false)
 	other.stuck()
@@ -255,7 +256,7 @@ func TestLaunchOnCardDoesNotAllocate(t *testing.T) {
 	burst := func() {
 		for _, q := range queues {
 			for range backend.MarkerInterval - 1 {
-				r.ok(q.Launch(l))
+				must.OK(r, q.Launch(l))
 			}
 			q.sync()
 		}

@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // timedAfter records an event once the GPU's clock has moved on. The GPU has reached it, but nobody has asked.
 func (r *rig) timedAfter(q *doorbell.Queue, span time.Duration) *doorbell.Event {
 	f := r.fake
 	f.locked(func() { f.clock += span })
-	e := must(q.RecordTimed())
+	e := must.Get(q.RecordTimed())
 	r.until("the streams are idle", func() (idle bool) {
 		f.locked(func() { idle = !slices.ContainsFunc(f.streams, (*fakeStream).busy) })
 		return idle
@@ -23,10 +24,10 @@ func (r *rig) timedAfter(q *doorbell.Queue, span time.Duration) *doorbell.Event 
 func TestShortTimesStayExactOverDays(t *testing.T) {
 	const day, short = 24 * time.Hour, 1234 * time.Nanosecond
 	r := newRig(t)
-	a, b := must(r.dev.NewQueue()), must(r.dev.NewQueue())
+	a, b := must.Get(r.dev.NewQueue()), must.Get(r.dev.NewQueue())
 	check := func(start, end *doorbell.Event, want, tolerance time.Duration) {
 		t.Helper()
-		if got := must(end.Since(start)); (got - want).Abs() > tolerance {
+		if got := must.Get(end.Since(start)); (got - want).Abs() > tolerance {
 			t.Errorf("got %v, want %v", got, want)
 		}
 	}
@@ -40,7 +41,7 @@ func TestShortTimesStayExactOverDays(t *testing.T) {
 
 	// The last of these is read a day late, after a later event of another queue.
 	start, end := r.timedAfter(a, day), r.timedAfter(a, short)
-	r.ok(r.timedAfter(b, day).Sync(r.ctx))
+	must.OK(r, r.timedAfter(b, day).Sync(r.ctx))
 	check(start, end, short, 0)
 	if kernels, events := r.fake.count("cuLaunchKernel"), r.fake.count("cuEventCreate"); kernels > 0 || events > 12 {
 		t.Errorf("that took %d kernels and %d events", kernels, events)
@@ -49,10 +50,10 @@ func TestShortTimesStayExactOverDays(t *testing.T) {
 
 func TestTimeThatIsLostWithTheDevice(t *testing.T) {
 	r := newRig(t)
-	q := must(r.dev.NewQueue())
+	q := must.Get(r.dev.NewQueue())
 	start, end := r.timedAfter(q, 0), r.timedAfter(q, time.Second)
 	r.fake.locked(func() { r.fake.fault = illegalAddress })
-	r.ok(end.Sync(r.ctx))
+	must.OK(r, end.Sync(r.ctx))
 	_, err := end.Since(start)
 	r.fails(err, doorbell.ErrDeviceLost)
 }

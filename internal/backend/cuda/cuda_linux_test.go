@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // testImage names the kernels that the fake runs. All but gate add to a sum, and no graph takes nested.
@@ -33,23 +34,16 @@ type rig struct {
 	program *doorbell.Program
 }
 
-func must[T any](result T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return result
-}
-
 func newRig(t *testing.T, opts ...doorbell.Option) *rig {
 	before := runtime.GOMAXPROCS(4) // enough for a feeder and its helper
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	r := &rig{T: t, ctx: ctx, fake: newFake(t)}
-	r.dev = must(doorbell.Open("cuda", opts...))
-	r.program = must(r.dev.Load(ctx, []byte(testImage)))
+	r.dev = must.Get(doorbell.Open("cuda", opts...))
+	r.program = must.Get(r.dev.Load(ctx, []byte(testImage)))
 	t.Cleanup(func() {
 		defer runtime.GOMAXPROCS(before)
 		defer cancel()
-		r.ok(r.dev.Close())
+		must.OK(r, r.dev.Close())
 		r.checkReleased()
 	})
 	return r
@@ -70,13 +64,6 @@ func (r *rig) checkReleased() {
 			r.Error("memory, a graph or a current context was left behind")
 		}
 	})
-}
-
-func (r *rig) ok(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
 }
 
 func (r *rig) fails(err, kind error) {
@@ -107,28 +94,28 @@ type tally struct {
 }
 
 func (r *rig) tally() *tally {
-	t := &tally{rig: r, q: must(r.dev.NewQueue()), sum: must(doorbell.Alloc[uint64](r.dev, 1))}
+	t := &tally{rig: r, q: must.Get(r.dev.NewQueue()), sum: must.Get(doorbell.Alloc[uint64](r.dev, 1))}
 	t.rng = rand.New(rand.NewPCG(1, 2))
-	r.ok(t.sum.Write(r.ctx, t.q, []uint64{0}))
+	must.OK(r, t.sum.Write(r.ctx, t.q, []uint64{0}))
 	return t
 }
 
 func (t *tally) add(name string, launches int) {
-	k := must(t.program.Kernel(name))
+	k := must.Get(t.program.Kernel(name))
 	for range launches {
 		x, groups, size := t.rng.Uint32(), 1+t.rng.IntN(9), 1+t.rng.IntN(99)
 		arg := any(x)
 		if name == "wide" {
 			arg = [500]uint32{x}
 		}
-		t.ok(t.q.Launch(t.ctx, k, doorbell.Cover(groups*size, size), t.sum, arg))
+		must.OK(t, t.q.Launch(t.ctx, k, doorbell.Cover(groups*size, size), t.sum, arg))
 		t.want = t.want*31 + uint64(x) + uint64(groups*size)
 	}
 }
 
 func (t *tally) block() (open func()) {
-	s := must(t.dev.NewSignal(0))
-	t.ok(t.q.Launch(t.ctx, must(t.program.Kernel("gate")), doorbell.Cover(1, 1), s))
+	s := must.Get(t.dev.NewSignal(0))
+	must.OK(t, t.q.Launch(t.ctx, must.Get(t.program.Kernel("gate")), doorbell.Cover(1, 1), s))
 	open = func() { s.Store(1) }
 	t.Cleanup(open)
 	return open
@@ -148,7 +135,7 @@ func (t *tally) addUntil(counted string) {
 func (t *tally) check() {
 	t.Helper()
 	got := []uint64{0}
-	if t.ok(t.sum.Read(t.ctx, t.q, got)); got[0] != t.want {
+	if must.OK(t, t.sum.Read(t.ctx, t.q, got)); got[0] != t.want {
 		t.Fatalf("the sum is %#x, want %#x", got[0], t.want)
 	}
 }
@@ -168,7 +155,7 @@ func TestLaunchOnIdleQueueGoesStraightToDriver(t *testing.T) {
 		if s.add("step", 1); s.fake.count("cuLaunchKernel") != i+1 {
 			t.Fatalf("launch %d was left for later", i+1)
 		}
-		s.ok(s.q.Sync(s.ctx))
+		must.OK(s, s.q.Sync(s.ctx))
 	}
 	s.check()
 }
@@ -179,7 +166,7 @@ func TestBurstsGoThroughChainsInOrder(t *testing.T) {
 	for range 200 {
 		s.add([]string{"step", "step", "step", "wide"}[s.rng.IntN(4)], s.rng.IntN(40))
 		if s.rng.IntN(4) == 0 {
-			must(s.q.Record())
+			must.Get(s.q.Record())
 		}
 	}
 	s.check()
@@ -226,9 +213,9 @@ func TestGraphsThatTheDriverRefusesAreDoneWithout(t *testing.T) {
 // reload closes the program, and loads it again once the driver has unloaded it.
 func (r *rig) reload() {
 	before := r.fake.count("cuModuleUnload")
-	r.ok(errors.Join(r.program.Close(), r.dev.Sync(r.ctx)))
+	must.OK(r, errors.Join(r.program.Close(), r.dev.Sync(r.ctx)))
 	r.until("the module is unloaded", func() bool {
-		r.program = must(r.dev.Load(r.ctx, []byte(testImage)))
+		r.program = must.Get(r.dev.Load(r.ctx, []byte(testImage)))
 		return r.fake.count("cuModuleUnload") > before
 	})
 }
@@ -246,10 +233,10 @@ func TestEventEndsThoughLaterKernelOfBurstSpins(t *testing.T) {
 	s.block()()
 	s.until("a chain is launched", func() bool {
 		s.add("step", 200)
-		earlier := must(s.q.Record())
+		earlier := must.Get(s.q.Record())
 		open := s.block()
 		s.add("step", 200)
-		s.ok(earlier.Sync(s.ctx))
+		must.OK(s, earlier.Sync(s.ctx))
 		open()
 		s.check()
 		return s.fake.count("cuGraphLaunch") > 10
@@ -273,7 +260,7 @@ func TestChainsAreNeitherSharedNorMadeWhileKernelsRun(t *testing.T) {
 			opens[i]()
 			s.check()
 		}
-		must(r.dev.Load(r.ctx, []byte(testImage))) // waits for a pause
+		must.Get(r.dev.Load(r.ctx, []byte(testImage))) // waits for a pause
 		return r.fake.count("cuGraphCreate") > made
 	})
 }
@@ -281,46 +268,46 @@ func TestChainsAreNeitherSharedNorMadeWhileKernelsRun(t *testing.T) {
 func TestFaultInBurstReachesEveryWaiter(t *testing.T) {
 	s := newRig(t).tally()
 	s.addUntil("cuGraphLaunch")
-	other, before := must(s.dev.NewQueue()), must(s.q.Record())
+	other, before := must.Get(s.dev.NewQueue()), must.Get(s.q.Record())
 	open := s.block()
 	s.add("step", 200)
-	s.ok(s.q.Launch(s.ctx, must(s.program.Kernel("step")), doorbell.Cover(1, 1), nil, uint32(0)))
+	must.OK(s, s.q.Launch(s.ctx, must.Get(s.program.Kernel("step")), doorbell.Cover(1, 1), nil, uint32(0)))
 	s.add("step", 1000)
-	after := must(s.q.Record())
-	s.ok(other.Wait(after))
+	after := must.Get(s.q.Record())
+	must.OK(s, other.Wait(after))
 	open()
 	for _, wait := range []func(context.Context) error{after.Sync, other.Sync, s.q.Sync, s.dev.Sync} {
 		s.fails(wait(s.ctx), doorbell.ErrFault)
 	}
-	s.ok(before.Sync(s.ctx))
+	must.OK(s, before.Sync(s.ctx))
 }
 
 func TestDeviceMemoryGoesBackWhileKernelRuns(t *testing.T) {
 	s := newRig(t).tally()
 	s.block()
 	for _, size := range []int{40 << 20, 50 << 20, 60 << 20} {
-		b := must(doorbell.Alloc[byte](s.dev, size))
+		b := must.Get(doorbell.Alloc[byte](s.dev, size))
 		_, err := doorbell.Alloc[byte](s.dev, size)
 		s.fails(err, doorbell.ErrOutOfMemory)
-		s.ok(b.Close())
+		must.OK(s, b.Close())
 	}
 	created := s.fake.count("cuMemCreate")
-	if must(doorbell.Alloc[byte](s.dev, 60<<20)); s.fake.count("cuMemCreate") != created {
+	if must.Get(doorbell.Alloc[byte](s.dev, 60<<20)); s.fake.count("cuMemCreate") != created {
 		t.Error("pooled memory was not reused")
 	}
 }
 
 func TestContextOutlivesItsDeviceWhileAnotherRunsAKernel(t *testing.T) {
 	r := newRig(t)
-	other := must(doorbell.Open("cuda"))
+	other := must.Get(doorbell.Open("cuda"))
 	work := r.tally()
 	work.check()
 	var before, after uint64
 	r.fake.locked(func() { before = r.fake.mapped })
-	must(doorbell.Alloc[byte](other, 8<<20))
+	must.Get(doorbell.Alloc[byte](other, 8<<20))
 	open := work.block()
 
-	r.ok(other.Close())
+	must.OK(r, other.Close())
 	if r.fake.locked(func() { after = r.fake.mapped }); after != before {
 		t.Errorf("%d bytes are mapped, and %d were before the closed device took any", after, before)
 	}
@@ -343,12 +330,12 @@ func TestDevicesBesideEndlessKernelLeaveNothingBehind(t *testing.T) {
 	}
 	before := held()
 	for range 5 {
-		other := &rig{T: t, ctx: r.ctx, fake: r.fake, dev: must(doorbell.Open("cuda"))}
-		other.program = must(other.dev.Load(r.ctx, []byte(testImage)))
+		other := &rig{T: t, ctx: r.ctx, fake: r.fake, dev: must.Get(doorbell.Open("cuda"))}
+		other.program = must.Get(other.dev.Load(r.ctx, []byte(testImage)))
 		s := other.tally()
 		s.add("step", 100)
 		s.check()
-		r.ok(other.dev.Close())
+		must.OK(r, other.dev.Close())
 	}
 	if contexts, more := r.fake.count("cuCtxCreate"), held()-before; contexts != 2 || more != 0 {
 		t.Errorf("there are %d contexts, and %d more allocations, modules and events", contexts, more)
@@ -358,9 +345,9 @@ func TestDevicesBesideEndlessKernelLeaveNothingBehind(t *testing.T) {
 func TestSlicesAreStagedBothWays(t *testing.T) {
 	s := newRig(t).tally()
 	for _, size := range []int{1, 70_000, 4<<20 + 1, 31<<20 + 3} {
-		b, want, got := must(doorbell.Alloc[byte](s.dev, size)), make([]byte, size), make([]byte, size)
-		must(rand.NewChaCha8([32]byte{byte(size)}).Read(want))
-		s.ok(errors.Join(s.q.Sync(s.ctx), b.Write(s.ctx, s.q, want), b.Read(s.ctx, s.q, got), b.Close()))
+		b, want, got := must.Get(doorbell.Alloc[byte](s.dev, size)), make([]byte, size), make([]byte, size)
+		must.Get(rand.NewChaCha8([32]byte{byte(size)}).Read(want))
+		must.OK(s, errors.Join(s.q.Sync(s.ctx), b.Write(s.ctx, s.q, want), b.Read(s.ctx, s.q, got), b.Close()))
 		if !bytes.Equal(got, want) {
 			t.Errorf("%d bytes came back changed", size)
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // lifeOfADevice uses most of the driver, and checks the result unless it returns an error.
@@ -20,18 +21,18 @@ func lifeOfADevice(ctx context.Context, t *testing.T) (err error) {
 			err, _ = r.(error)
 		}
 	}()
-	d := must(doorbell.Open("cuda"))
+	d := must.Get(doorbell.Open("cuda"))
 	defer d.Close()
-	step := must(must(d.Load(ctx, []byte(testImage))).Kernel("step"))
-	first, second, sum := must(d.NewQueue()), must(d.NewQueue()), must(doorbell.Alloc[uint64](d, 1))
-	must(0, sum.Write(ctx, first, []uint64{0}))
+	step := must.Get(must.Get(d.Load(ctx, []byte(testImage))).Kernel("step"))
+	first, second, sum := must.Get(d.NewQueue()), must.Get(d.NewQueue()), must.Get(doorbell.Alloc[uint64](d, 1))
+	must.Do(sum.Write(ctx, first, []uint64{0}))
 	want, got := uint64(0), make([]uint64, 1)
 	for range 40 {
-		must(0, first.Launch(ctx, step, doorbell.Cover(1, 1), sum, uint32(2)))
+		must.Do(first.Launch(ctx, step, doorbell.Cover(1, 1), sum, uint32(2)))
 		want = want*31 + 3
 	}
-	must(0, second.Wait(must(first.Record())))
-	if must(0, sum.Read(ctx, second, got)); got[0] != want {
+	must.Do(second.Wait(must.Get(first.Record())))
+	if must.Do(sum.Read(ctx, second, got)); got[0] != want {
 		t.Errorf("no error, and a sum of %d for %d", got[0], want)
 	}
 	return nil

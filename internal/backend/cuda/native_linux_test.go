@@ -9,6 +9,7 @@ import (
 
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/emu/mem"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // library stands in for a vendor's: it puts a step on the stream that it is given.
@@ -37,10 +38,10 @@ func TestNativeWorkRunsInQueueOrder(t *testing.T) {
 			open()
 		}
 		if round%10 == 9 {
-			s.ok(s.q.Call(s.ctx, func(context.Context) error { return nil }))
+			must.OK(s, s.q.Call(s.ctx, func(context.Context) error { return nil }))
 		}
 		s.add("step", 20*round)
-		s.ok(s.q.Native(s.ctx, s.invert()))
+		must.OK(s, s.q.Native(s.ctx, s.invert()))
 		s.want = ^s.want
 	}
 	s.check()
@@ -51,8 +52,8 @@ func TestEventsAndLifetimesCoverNativeWork(t *testing.T) {
 	s.check()
 	var finished atomic.Bool
 	defer finished.Store(true)
-	b := must(doorbell.Alloc[byte](s.dev, 40<<20))
-	s.ok(errors.Join(s.q.Native(s.ctx, s.library(finished.Load), b), b.Close()))
+	b := must.Get(doorbell.Alloc[byte](s.dev, 40<<20))
+	must.OK(s, errors.Join(s.q.Native(s.ctx, s.library(finished.Load), b), b.Close()))
 
 	brief, cancel := context.WithTimeout(s.ctx, 10*time.Millisecond)
 	defer cancel()
@@ -60,8 +61,8 @@ func TestEventsAndLifetimesCoverNativeWork(t *testing.T) {
 	_, err := doorbell.Alloc[byte](s.dev, 40<<20)
 	s.fails(err, doorbell.ErrOutOfMemory)
 	finished.Store(true)
-	s.ok(s.q.Sync(s.ctx))
-	must(doorbell.Alloc[byte](s.dev, 40<<20))
+	must.OK(s, s.q.Sync(s.ctx))
+	must.Get(doorbell.Alloc[byte](s.dev, 40<<20))
 	s.fails(s.q.Native(s.ctx, s.invert(), b), doorbell.ErrClosed)
 }
 
@@ -77,11 +78,11 @@ func TestNativeLeavesQueueUsableWhateverHappens(t *testing.T) {
 	}), doorbell.ErrInvalidArgument)
 	func() {
 		defer func() { s.fails(recover().(error), errors.ErrUnsupported) }()
-		s.ok(s.q.Native(s.ctx, func(context.Context, doorbell.Handles) error { panic(errors.ErrUnsupported) }))
+		must.OK(s, s.q.Native(s.ctx, func(context.Context, doorbell.Handles) error { panic(errors.ErrUnsupported) }))
 	}()
 
 	inner, open := make(chan error), make(chan struct{})
-	s.ok(s.q.Call(s.ctx, func(ctx context.Context) error {
+	must.OK(s, s.q.Call(s.ctx, func(ctx context.Context) error {
 		inner <- s.q.Native(ctx, s.invert())
 		<-open
 		return nil
@@ -98,7 +99,7 @@ func TestNativeLeavesQueueUsableWhateverHappens(t *testing.T) {
 
 func TestNativeDoesNotRunAfterFailure(t *testing.T) {
 	s := newRig(t).tally()
-	s.ok(s.q.Call(s.ctx, func(context.Context) error {
+	must.OK(s, s.q.Call(s.ctx, func(context.Context) error {
 		time.Sleep(time.Millisecond) // either order must work
 		return errors.ErrUnsupported
 	}))
@@ -111,8 +112,8 @@ func TestNativeDoesNotRunAfterFailure(t *testing.T) {
 func TestContextOutlivesCloseDuringNative(t *testing.T) {
 	s := newRig(t).tally()
 	s.check()
-	s.ok(s.q.Native(s.ctx, func(ctx context.Context, _ doorbell.Handles) error {
-		s.ok(s.dev.Close())
+	must.OK(s, s.q.Native(s.ctx, func(ctx context.Context, _ doorbell.Handles) error {
+		must.OK(s, s.dev.Close())
 		if ctx.Err() == nil || s.fake.count("cuCtxDestroy") > 0 {
 			t.Error("the function was not told, or lost its context")
 		}

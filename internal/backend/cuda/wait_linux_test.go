@@ -5,11 +5,12 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // passTo makes the tally go on in another queue, after its work so far.
 func (t *tally) passTo(q *doorbell.Queue) {
-	t.ok(q.Wait(must(t.q.Record())))
+	must.OK(t, q.Wait(must.Get(t.q.Record())))
 	t.q = q
 }
 
@@ -17,9 +18,9 @@ func TestWaitIsAnEventInTheDriver(t *testing.T) {
 	s := newRig(t).tally()
 	open := s.block()
 	s.add("step", 1)
-	s.passTo(must(s.dev.NewQueue()))
+	s.passTo(must.Get(s.dev.NewQueue()))
 	s.add("step", 1)
-	s.ok(s.q.Native(s.ctx, func(context.Context, doorbell.Handles) error { return nil }))
+	must.OK(s, s.q.Native(s.ctx, func(context.Context, doorbell.Handles) error { return nil }))
 	if n := s.fake.count("cuStreamWaitEvent"); n != 1 {
 		t.Errorf("the driver has %d waits", n)
 	}
@@ -31,11 +32,11 @@ func TestWaitIsForItsMarkAndNoLaterWork(t *testing.T) {
 	s := newRig(t).tally()
 	producer, open := s.q, s.block()
 	s.add("step", 100)
-	e := must(producer.Record())
+	e := must.Get(producer.Record())
 	s.block()
-	must(producer.Record())
-	s.q = must(s.dev.NewQueue())
-	s.ok(s.q.Wait(e))
+	must.Get(producer.Record())
+	s.q = must.Get(s.dev.NewQueue())
+	must.OK(s, s.q.Wait(e))
 	s.add("step", 100)
 	open()
 	s.check()
@@ -43,7 +44,7 @@ func TestWaitIsForItsMarkAndNoLaterWork(t *testing.T) {
 
 func TestEventsAreReused(t *testing.T) {
 	s := newRig(t).tally()
-	queues := []*doorbell.Queue{s.q, must(s.dev.NewQueue())}
+	queues := []*doorbell.Queue{s.q, must.Get(s.dev.NewQueue())}
 	for i := range 300 {
 		s.add("step", i%20)
 		if s.passTo(queues[i%2]); i%10 == 0 {
@@ -60,7 +61,7 @@ func TestWaitWithoutAnEventIsHeldInGo(t *testing.T) {
 	s.fake.locked(func() { s.fake.refused["cuEventRecord"] = outOfMemory })
 	open := s.block()
 	s.add("step", 1)
-	s.passTo(must(s.dev.NewQueue()))
+	s.passTo(must.Get(s.dev.NewQueue()))
 	s.add("step", 1)
 	open()
 	s.check()
@@ -75,15 +76,15 @@ func TestMarksBehindResidentKernelsLeaveAChannelFree(t *testing.T) {
 	for range 20 {
 		s := r.tally()
 		s.check()
-		tallies, opens, events = append(tallies, s), append(opens, s.block()), append(events, must(s.q.Record()))
+		tallies, opens, events = append(tallies, s), append(opens, s.block()), append(events, must.Get(s.q.Record()))
 	}
 	other := r.tally()
 	other.add("step", 100)
 	other.check()
 
 	last := len(events) - 1
-	r.ok(other.q.Wait(events[last]))
-	if done, _ := must(other.q.Record()).Query(); done {
+	must.OK(r, other.q.Wait(events[last]))
+	if done, _ := must.Get(other.q.Record()).Query(); done {
 		t.Error("a wait ended before its event")
 	}
 	opens[last]()
@@ -94,7 +95,7 @@ func TestMarksBehindResidentKernelsLeaveAChannelFree(t *testing.T) {
 	tallies[last-1].block() // the event must not wait for this
 	for i, open := range opens {
 		open()
-		r.ok(events[i].Sync(r.ctx))
+		must.OK(r, events[i].Sync(r.ctx))
 	}
 }
 
@@ -103,7 +104,7 @@ func TestWaitingQueuesLeaveChannelsFree(t *testing.T) {
 	s.fake.locked(func() { s.fake.channels = 8 })
 	open := s.block()
 	for range 200 {
-		s.passTo(must(s.dev.NewQueue()))
+		s.passTo(must.Get(s.dev.NewQueue()))
 		s.add("step", 2)
 	}
 	s.tally().check()

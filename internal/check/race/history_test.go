@@ -8,34 +8,29 @@ import (
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/doorbelltest"
 	"github.com/doorbell/doorbell/internal/check/race"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // run launches a kernel of races.cu with all checks on. Its first arguments are so many buffers of zeros.
 func run(t *testing.T, name string, buffers, words int, args ...any) {
-	ok := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	t.Setenv("DOORBELL_DEVICE", "soft")
 	device := doorbelltest.Open(t, doorbell.WithCheck("-leak"))
 	bundle, err := os.ReadFile("../../test/checktest/testdata/races.bundle")
-	ok(err)
+	must.OK(t, err)
 	program, err := device.Load(t.Context(), bundle)
-	ok(err)
+	must.OK(t, err)
 	kernel, err := program.Kernel(name)
-	ok(err)
+	must.OK(t, err)
 	q, err := device.NewQueue()
-	ok(err)
+	must.OK(t, err)
 	for range buffers {
 		b, err := doorbell.Alloc[int32](device, words)
-		ok(err)
-		ok(b.Fill(t.Context(), q, 0))
+		must.OK(t, err)
+		must.OK(t, b.Fill(t.Context(), q, 0))
 		args = append([]any{b}, args...)
 	}
-	ok(q.Launch(t.Context(), kernel, doorbell.Cover(8*256, 256), args...))
-	ok(q.Sync(t.Context()))
+	must.OK(t, q.Launch(t.Context(), kernel, doorbell.Cover(8*256, 256), args...))
+	must.OK(t, q.Sync(t.Context()))
 }
 
 func TestHistoryIsBounded(t *testing.T) {

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"testing"
 	"unicode/utf16"
+
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func at(kind Kind, kernel, place string) Report {
@@ -92,9 +94,7 @@ func TestLogsShareAFile(t *testing.T) {
 
 func TestSuppressions(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "list")
-	if err := os.WriteFile(file, []byte("# known\n\nleak\r\n  shared-race: scan\n"), 0o666); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, os.WriteFile(file, []byte("# known\n\nleak\r\n  shared-race: scan\n"), 0o666))
 	r := at(SharedRace, "void lib::scan<int, 3>(int*, int)", "src/scan.cu:12")
 	for list, want := range map[string]bool{
 		"shared-race": true, "scan": true, "lib::scan": true, "lib::*": true, "sc*n": true, "scan.cu": true,
@@ -125,9 +125,7 @@ func TestSuppressionFilesAsEditorsSaveThem(t *testing.T) {
 	}
 	parse := func(content string) (Suppressions, error) {
 		path := filepath.Join(t.TempDir(), "list")
-		if err := os.WriteFile(path, []byte(content), 0o666); err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, os.WriteFile(path, []byte(content), 0o666))
 		return ParseSuppressions("@" + path)
 	}
 	first, last := at(SharedRace, "scan<int, 3>", "scan.cu:12"), at(Leak, "", "main.go:1")
@@ -153,9 +151,7 @@ func TestSuppressionFilesAsEditorsSaveThem(t *testing.T) {
 func TestCommasInTheSuppressionFilesPath(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, name := range []string{"a,b", "a,b, c.txt", "open(1", "plain"} {
-		if err := os.WriteFile(name, nil, 0o666); err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, os.WriteFile(name, nil, 0o666))
 	}
 	for list, want := range map[string][]string{
 		"@a,b":                       {"@a,b"},

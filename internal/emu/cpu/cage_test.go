@@ -21,6 +21,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/mem"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // cage is a GPU all of whose memory is watched: the device's, and each wave's scratch, frame and registers. Every block
@@ -58,9 +59,7 @@ func newCage(tb testing.TB, config Config, high bool) *cage {
 	binary.LittleEndian.PutUint32(c.canary[:], rand.Uint32()|0x20202020)
 	config.Memory = &c.table
 	g, err := New(config)
-	if err != nil {
-		tb.Fatal(err)
-	}
+	must.OK(tb, err)
 	c.GPU, g.engine = g, cagedEngine{g.engine, c}
 	return c
 }

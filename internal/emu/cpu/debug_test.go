@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestUnknownDebugOptionIsRefused(t *testing.T) {
@@ -32,9 +34,7 @@ func TestDumpAndExits(t *testing.T) {
 			g := m.open(t, engine)
 			g.debug, _ = parseDebug(setting, &out)
 			g.LoadCode(m.code.Base, m.code.Size)
-			if err := g.Run(t.Context(), &m.dispatch); err != nil {
-				t.Fatal(err)
-			}
+			must.OK(t, g.Run(t.Context(), &m.dispatch))
 			if regexp.MustCompile(want.pattern).MatchString(out.String()) != want.present {
 				t.Errorf("%s, %s: want %+v, got\n%s", engine, setting, want, &out)
 			}

@@ -14,6 +14,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/emu/opt"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 var (
@@ -58,18 +59,14 @@ func runRandom(t *testing.T, engine wave.Engine, seed uint64, optimize bool, mem
 		GroupSegmentSize: randomSharedSize, PrivateSegmentSize: randomPrivateSize,
 	}, entry: programKey{lanes: uint8(g.Lanes)}, waves: len(g.Waves)}
 	w.setParameters()
-	if err := w.takeScratch(w.run, needed); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, w.takeScratch(w.run, needed))
 
 	f := newRandomProgram(seed, g.Lanes, int(w.rowLanes()), shape[0]%8 == 0)
 	if optimize {
 		opt.Optimize(f, opt.Options{Verify: true})
 	}
 	program, err := engine.Compile(f, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	defer program.Release()
 	for i, current := range g.Waves {
 		current.Scratch = mem.AddressOf(w.scratch) + uint64(i)*w.run.scratchPerWave()
@@ -94,9 +91,7 @@ func runRandom(t *testing.T, engine wave.Engine, seed uint64, optimize bool, mem
 // instructions mean is tested against the CPU, in package semantics.
 func TestEnginesAgreeOnRandomPrograms(t *testing.T) {
 	memory, err := mem.Map(randomDataSize + randomOutputSize)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	t.Cleanup(func() { _ = mem.Unmap(memory) })
 	faults := uint64(0)
 	for seed := *firstSeed; seed < *firstSeed+seedCount(); seed++ {

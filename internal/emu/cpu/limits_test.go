@@ -18,6 +18,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/lift"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // bench is a gfx1030 with one buffer, whose address a kernel finds in s[0:1]. Its group's number is in s2.
@@ -44,9 +45,7 @@ func newBench(tb testing.TB, config Config) *bench {
 func (b *bench) allocate(size int) []byte {
 	b.Helper()
 	memory, err := mem.Map(uint64(size))
-	if err != nil {
-		b.Fatal(err)
-	}
+	must.OK(b, err)
 	b.Cleanup(func() { _ = mem.Unmap(memory) })
 	b.table.Add(mem.Region{Base: mem.AddressOf(memory), Size: uint64(size)})
 	return memory
@@ -69,9 +68,7 @@ func (b *bench) load(write func(a *assembler)) (*Dispatch, *Code) {
 
 func (b *bench) mustRun(d *Dispatch) {
 	b.Helper()
-	if err := b.Run(b.Context(), d); err != nil {
-		b.Fatal(err)
-	}
+	must.OK(b, b.Run(b.Context(), d))
 }
 
 func (b *bench) mustLack(d *Dispatch, what string) {
@@ -250,9 +247,7 @@ func BenchmarkHardCode(b *testing.B) {
 				for b.Loop() {
 					d, code := g.loadHard(name, lift.MaxInstructions-10)
 					r := run{Dispatch: *d, gpu: g.GPU}
-					if err := r.prepare(); err != nil {
-						b.Fatal(err)
-					}
+					must.OK(b, r.prepare())
 					if _, err := code.program(b.Context(), r.entry, name); err != nil {
 						b.Fatal(err)
 					}
@@ -414,9 +409,7 @@ func first[T, U any](v T, _ U) T { return v }
 func TestAtomicOnTheLastWordSeesNothingPastIt(t *testing.T) {
 	onEngines(t, func(b *bench) {
 		host, err := mem.Map(4)
-		if err != nil {
-			b.Fatal(err)
-		}
+		must.OK(b, err)
 		defer func() { _ = mem.Unmap(host) }()
 		copy(host, []byte{5, 0xaa, 0xbb, 0xcc})
 		b.table.Add(mem.Region{Base: mem.AddressOf(host), Size: 1})

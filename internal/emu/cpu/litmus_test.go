@@ -12,6 +12,7 @@ import (
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/emu/mem"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 //go:generate go run github.com/doorbell/doorbell/cmd/doorbell gen --bundle-only --target gfx90a,gfx942,gfx1030,gfx1100 testdata/litmus.cu
@@ -33,9 +34,9 @@ func onEachTargetAndEngine(t *testing.T, test func(l litmus)) {
 	for _, target := range []string{"gfx90a", "gfx942", "gfx1030", "gfx1100"} {
 		for _, engine := range cpu.Engines() {
 			t.Run(target+"/"+engine, func(t *testing.T) {
-				d := must(doorbell.Open("soft:"+target, doorbell.WithEngine(engine)))(t)
+				d := must.Get(doorbell.Open("soft:"+target, doorbell.WithEngine(engine)))
 				defer d.Close()
-				l := litmus{rig{t, d, must(d.Load(t.Context(), litmusImage))(t), must(d.NewQueue())(t)}, 20_000}
+				l := litmus{rig{t, d, must.Get(d.Load(t.Context(), litmusImage)), must.Get(d.NewQueue())}, 20_000}
 				if engine == "interp" || testing.Short() {
 					l.rounds /= 20
 				}
@@ -46,7 +47,7 @@ func onEachTargetAndEngine(t *testing.T, test func(l litmus)) {
 }
 
 func (l litmus) zeros(words int) *doorbell.Buffer[uint32] {
-	buffer := must(doorbell.AllocHost[uint32](l.device, words))(l.T)
+	buffer := must.Get(doorbell.AllocHost[uint32](l.device, words))
 	clear(buffer.Host())
 	return buffer
 }
@@ -54,7 +55,7 @@ func (l litmus) zeros(words int) *doorbell.Buffer[uint32] {
 // holds reports whether the reader never saw what the memory model forbids.
 func (l litmus) holds(kernel string, args ...any) bool {
 	l.Helper()
-	return must(l.run(kernel, 2, 32, tallyWords, append([]any{l.rounds}, args...)...))(l.T)[tallyWrong] == 0
+	return must.Get(l.run(kernel, 2, 32, tallyWords, append([]any{l.rounds}, args...)...))[tallyWrong] == 0
 }
 
 func needIndivisiblePairs(t *testing.T) {
@@ -105,9 +106,7 @@ func TestHostSeesNoTornStore(t *testing.T) {
 			}
 		}
 		atomic.StoreUint32(&tally.Host()[tallyDone], 1)
-		if err := l.queue.Sync(l.Context()); err != nil {
-			l.Fatal(err)
-		}
+		must.OK(l, l.queue.Sync(l.Context()))
 	})
 }
 
@@ -126,7 +125,7 @@ func TestLoadsDoNotPassSequentiallyConsistentStores(t *testing.T) {
 		for _, fence := range []bool{false, true} {
 			n := l.rounds
 			seen := l.zeros(2 * int(n))
-			must(l.run("store_buffering", 2, 1, tallyWords, n, l.zeros(64), seen, fence))(l.T)
+			must.Get(l.run("store_buffering", 2, 1, tallyWords, n, l.zeros(64), seen, fence))
 			first, second := seen.Host()[:n], seen.Host()[n:]
 			for i, theirs := range first { // Round i+1 of the first group missed round theirs+1 of the second.
 				if theirs < n && int(second[theirs]) <= i {

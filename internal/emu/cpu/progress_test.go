@@ -11,6 +11,7 @@ import (
 
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 //go:generate go run github.com/doorbell/doorbell/cmd/doorbell gen --bundle-only --target gfx1030 testdata/progress.cu
@@ -24,16 +25,6 @@ type rig struct {
 	queue   *doorbell.Queue
 }
 
-func must[T any](v T, err error) func(testing.TB) T {
-	return func(tb testing.TB) T {
-		tb.Helper()
-		if err != nil {
-			tb.Fatal(err)
-		}
-		return v
-	}
-}
-
 // onEachEngine runs a test with one core and with several.
 func onEachEngine(t *testing.T, test func(r rig)) {
 	t.Helper()
@@ -41,9 +32,9 @@ func onEachEngine(t *testing.T, test func(r rig)) {
 		for _, cores := range []int{1, 3} {
 			t.Run(fmt.Sprint(engine, "/", cores), func(t *testing.T) {
 				defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
-				d := must(doorbell.Open("soft", doorbell.WithEngine(engine)))(t)
+				d := must.Get(doorbell.Open("soft", doorbell.WithEngine(engine)))
 				defer d.Close()
-				test(rig{t, d, must(d.Load(t.Context(), progressImage))(t), must(d.NewQueue())(t)})
+				test(rig{t, d, must.Get(d.Load(t.Context(), progressImage)), must.Get(d.NewQueue())})
 			})
 		}
 	}
@@ -51,16 +42,14 @@ func onEachEngine(t *testing.T, test func(r rig)) {
 
 func (r rig) launch(kernel string, groups, size int, args ...any) {
 	r.Helper()
-	k := must(r.program.Kernel(kernel))(r.T)
-	if err := r.queue.Launch(r.Context(), k, doorbell.Cover(groups*size, size), args...); err != nil {
-		r.Fatal(err)
-	}
+	k := must.Get(r.program.Kernel(kernel))
+	must.OK(r, r.queue.Launch(r.Context(), k, doorbell.Cover(groups*size, size), args...))
 }
 
 // run passes a kernel that many zeroed words, and returns them once it has finished.
 func (r rig) run(kernel string, groups, size, words int, more ...any) ([]uint32, error) {
 	r.Helper()
-	buffer := must(doorbell.AllocHost[uint32](r.device, words))(r.T)
+	buffer := must.Get(doorbell.AllocHost[uint32](r.device, words))
 	clear(buffer.Host())
 	r.launch(kernel, groups, size, append([]any{buffer}, more...)...)
 	return buffer.Host(), r.queue.Sync(r.Context())
@@ -68,7 +57,7 @@ func (r rig) run(kernel string, groups, size, words int, more ...any) ([]uint32,
 
 func TestWavesThatWaitForLaterWaves(t *testing.T) {
 	onEachEngine(t, func(r rig) {
-		got := must(r.run("wait_for_waves", 1, 5*32, 6))(r.T)
+		got := must.Get(r.run("wait_for_waves", 1, 5*32, 6))
 		if want := []uint32{105, 4, 3, 2, 1, 0}; !slices.Equal(got, want) {
 			r.Errorf("got %v, want %v", got, want)
 		}
@@ -78,7 +67,7 @@ func TestWavesThatWaitForLaterWaves(t *testing.T) {
 func TestGroupsThatWaitForAllGroups(t *testing.T) {
 	onEachEngine(t, func(r rig) {
 		const groups, size = 200, 64
-		got := must(r.run("wait_for_groups", groups, size, 2))(r.T)
+		got := must.Get(r.run("wait_for_groups", groups, size, 2))
 		if want := []uint32{groups, groups * size}; !slices.Equal(got, want) {
 			r.Errorf("got %v, want %v", got, want)
 		}
@@ -89,7 +78,7 @@ func TestGroupsThatWaitForTheirPredecessors(t *testing.T) {
 	onEachEngine(t, func(r rig) {
 		const groups = 5000
 		for _, kernel := range []string{"look_back", "look_back_by_ticket"} {
-			if got := must(r.run(kernel, groups, 1, groups+1))(r.T); int(got[groups-1]) != groups {
+			if got := must.Get(r.run(kernel, groups, 1, groups+1)); int(got[groups-1]) != groups {
 				r.Errorf("%s: the last sum is %d, want %d", kernel, got[groups-1], groups)
 			}
 		}
@@ -104,16 +93,14 @@ func BenchmarkGroupsThatWait(b *testing.B) {
 		args   []any
 	}{{"look_back", 5000, nil}, {"look_back_by_ticket", 5000, nil}, {"meet", 3, []any{uint32(1000)}}} {
 		b.Run(work.kernel, func(b *testing.B) {
-			d := must(doorbell.Open("soft"))(b)
+			d := must.Get(doorbell.Open("soft"))
 			defer d.Close()
-			kernel, q := must(must(d.Load(b.Context(), progressImage))(b).Kernel(work.kernel))(b), must(d.NewQueue())(b)
-			words := must(doorbell.AllocHost[uint32](d, work.groups+1))(b)
+			kernel, q := must.Get(must.Get(d.Load(b.Context(), progressImage)).Kernel(work.kernel)), must.Get(d.NewQueue())
+			words := must.Get(doorbell.AllocHost[uint32](d, work.groups+1))
 			for b.Loop() {
 				clear(words.Host())
 				err := q.Launch(b.Context(), kernel, doorbell.Cover(work.groups, 1), append([]any{words}, work.args...)...)
-				if err := errors.Join(err, q.Sync(b.Context())); err != nil {
-					b.Fatal(err)
-				}
+				must.OK(b, errors.Join(err, q.Sync(b.Context())))
 			}
 		})
 	}
@@ -122,8 +109,8 @@ func BenchmarkGroupsThatWait(b *testing.B) {
 func TestGlobalWaveSync(t *testing.T) {
 	onEachEngine(t, func(r rig) {
 		const groups = 12
-		must(r.run("prepare_wave_sync", 1, 1, 1, uint32(groups)))(r.T)
-		got := must(r.run("wave_sync", groups, 1, 4))(r.T)
+		must.Get(r.run("prepare_wave_sync", 1, 1, 1, uint32(groups)))
+		got := must.Get(r.run("wave_sync", groups, 1, 4))
 		if want := []uint32{groups, groups, groups, 0}; !slices.Equal(got, want) {
 			r.Errorf("got %v, want %v", got, want)
 		}
@@ -134,26 +121,20 @@ func TestGlobalWaveSync(t *testing.T) {
 func TestCollectingAndFreeingBesideAnEndlessKernel(t *testing.T) {
 	onEachEngine(t, func(r rig) {
 		for _, calling := range []bool{false, true} {
-			signal := must(r.device.NewSignal(0))(r.T)
+			signal := must.Get(r.device.NewSignal(0))
 			r.launch("spin", 1, 1, signal, calling)
-			if err := signal.Sync(r.Context(), doorbell.Equal, 1); err != nil {
-				r.Fatal(err)
-			}
+			must.OK(r, signal.Sync(r.Context(), doorbell.Equal, 1))
 			runtime.GC()
-			if err := must(doorbell.Alloc[byte](r.device, 8<<20))(r.T).Close(); err != nil {
-				r.Fatal(err)
-			}
+			must.OK(r, must.Get(doorbell.Alloc[byte](r.device, 8<<20)).Close())
 			signal.Store(2)
-			if err := r.queue.Sync(r.Context()); err != nil {
-				r.Fatal(err)
-			}
+			must.OK(r, r.queue.Sync(r.Context()))
 		}
 	})
 }
 
 func TestWordThatABufferEndsIn(t *testing.T) {
 	onEachEngine(t, func(r rig) {
-		buffer := must(doorbell.AllocHost[byte](r.device, 7))(r.T)
+		buffer := must.Get(doorbell.AllocHost[byte](r.device, 7))
 		clear(buffer.Host())
 		r.launch("narrow_atomics", 1, 5, buffer)
 		want := []byte{0, 0, 0, 0, 15, 0, 31}
@@ -161,7 +142,7 @@ func TestWordThatABufferEndsIn(t *testing.T) {
 			r.Errorf("got %v, %v; want %v", buffer.Host(), err, want)
 		}
 		for _, kernel := range []string{"wide_atomic", "wide_load"} {
-			r.queue = must(r.device.NewQueue())(r.T)
+			r.queue = must.Get(r.device.NewQueue())
 			r.launch(kernel, 1, 1, buffer)
 			if err := r.queue.Sync(r.Context()); !errors.Is(err, doorbell.ErrFault) {
 				r.Errorf("%s: got %v, want a fault", kernel, err)

@@ -13,6 +13,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/lift"
 	"github.com/doorbell/doorbell/internal/emu/opt"
 	"github.com/doorbell/doorbell/internal/emu/regfile"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // Random words become arithmetic instructions on few registers once these bits are set, and those cleared.
@@ -99,9 +100,7 @@ func runSequence(
 		opt.Expand(f)
 	}
 	program, err := engine.Compile(f, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	defer program.Release()
 	g := &wave.Group{Waves: []*wave.Wave{w}, Lanes: lanes, Budget: 1 << 30}
 	executor := engine.NewExecutor(g)

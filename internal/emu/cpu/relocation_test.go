@@ -2,11 +2,11 @@ package cpu
 
 import (
 	"bytes"
-	"os"
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // The kernels read globals, call through pointers and use the global data share.
@@ -14,10 +14,7 @@ func TestGeneratedCodeDoesNotDependOnWhereItsImageIs(t *testing.T) {
 	if len(Engines()) == 1 {
 		t.Skip("this machine has no code generator")
 	}
-	bundle, err := os.ReadFile("testdata/progress.bundle")
-	if err != nil {
-		t.Fatal(err)
-	}
+	bundle := must.ReadFile(t, "testdata/progress.bundle")
 	first, second := compileAll(t, bundle), compileAll(t, bundle)
 	for kernel, code := range first {
 		if len(code) == 0 || !bytes.Equal(code, second[kernel]) {
@@ -29,21 +26,15 @@ func TestGeneratedCodeDoesNotDependOnWhereItsImageIs(t *testing.T) {
 // compileAll loads an image at a new address, on a new GPU, and returns the code generated for each kernel.
 func compileAll(t *testing.T, bundle []byte) map[string][]byte {
 	t.Helper()
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	g, err := New(Config{Memory: new(mem.Table)})
-	check(err)
+	must.OK(t, err)
 	m, err := image.Select(bundle, g.target)
-	check(err)
+	must.OK(t, err)
 	loaded, err := mem.Map(m.LoadSize)
-	check(err)
-	t.Cleanup(func() { g.Close(); check(mem.Unmap(loaded)) })
+	must.OK(t, err)
+	t.Cleanup(func() { g.Close(); must.OK(t, mem.Unmap(loaded)) })
 	base := mem.AddressOf(loaded)
-	check(m.Load(loaded, base, nil))
+	must.OK(t, m.Load(loaded, base, nil))
 	for _, segment := range m.Segments {
 		if segment.Executable {
 			g.LoadCode(base+segment.Addr, segment.Size)
@@ -55,7 +46,7 @@ func compileAll(t *testing.T, bundle []byte) map[string][]byte {
 		key := g.processor.entryKey(base+k.DescriptorAddr, &descriptor)
 		key.rowLanes = 1
 		p, err := g.code.find(key.pc).program(t.Context(), key, k.Name)
-		check(err)
+		must.OK(t, err)
 		generated[k.Name] = p.program.Code()
 	}
 	return generated

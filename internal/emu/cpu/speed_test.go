@@ -10,6 +10,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/gen/kernelc"
 	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -24,25 +25,20 @@ type mixedKernel struct {
 func loadMixed(tb testing.TB, rounds int) *mixedKernel {
 	tb.Helper()
 	testenv.Tool(tb, "clang-22")
-	check := func(err error) {
-		if err != nil {
-			tb.Fatal(err)
-		}
-	}
 	target, err := image.ParseTarget(Targets()[0])
-	check(err)
+	must.OK(tb, err)
 	options := kernelc.Options{Targets: []image.Target{target}, Defines: []string{fmt.Sprint("ROUNDS=", rounds)}}
 	bundle, err := kernelc.Compile(tb.Context(), "testdata/speed.cu", options)
-	check(err)
+	must.OK(tb, err)
 	module, err := image.Select(bundle, target)
-	check(err)
+	must.OK(tb, err)
 
 	const dataSize = 32 << 10
 	memory, err := mem.Map(module.LoadSize + 2*dataSize)
-	check(err)
-	tb.Cleanup(func() { check(mem.Unmap(memory)) })
+	must.OK(tb, err)
+	tb.Cleanup(func() { must.OK(tb, mem.Unmap(memory)) })
 	kernarg, data, code := memory[:dataSize], memory[dataSize:2*dataSize], memory[2*dataSize:]
-	check(module.Load(code, mem.AddressOf(code), nil))
+	must.OK(tb, module.Load(code, mem.AddressOf(code), nil))
 	binary.LittleEndian.PutUint64(kernarg, mem.AddressOf(data))
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 
@@ -55,7 +51,7 @@ func loadMixed(tb testing.TB, rounds int) *mixedKernel {
 	var in isa.Inst
 	decoder := isa.Decoder{Family: isa.GFX1030}
 	for text := code[kernel.CodeAddr:][:kernel.CodeSize]; len(text) > 0; text = text[in.Size:] {
-		check(decoder.Decode(&in, text))
+		must.OK(tb, decoder.Decode(&in, text))
 		m.instructions++
 	}
 	return m
@@ -64,9 +60,7 @@ func loadMixed(tb testing.TB, rounds int) *mixedKernel {
 func (m *mixedKernel) open(tb testing.TB, engine string) *GPU {
 	tb.Helper()
 	g, err := New(Config{Memory: &m.table, Engine: engine})
-	if err != nil {
-		tb.Fatal(err)
-	}
+	must.OK(tb, err)
 	tb.Cleanup(g.Close)
 	return g
 }
@@ -80,9 +74,7 @@ func BenchmarkRun(b *testing.B) {
 			g := m.open(b, engine)
 			g.LoadCode(m.code.Base, m.code.Size)
 			for b.Loop() {
-				if err := g.Run(b.Context(), &m.dispatch); err != nil {
-					b.Fatal(err)
-				}
+				must.OK(b, g.Run(b.Context(), &m.dispatch))
 			}
 			b.ReportMetric(float64(b.N*waves*m.instructions)/b.Elapsed().Seconds()/1e6, "M-wave-instructions/s")
 		})

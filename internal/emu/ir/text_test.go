@@ -3,6 +3,8 @@ package ir
 import (
 	"strings"
 	"testing"
+
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 const sample = `func lanes=32 rows=8
@@ -27,9 +29,7 @@ b2: b1
 
 func TestTextParsesBack(t *testing.T) {
 	f, err := Parse(sample)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	if got := f.String(); got != sample {
 		t.Errorf("got\n%s\nwant\n%s", got, sample)
 	}

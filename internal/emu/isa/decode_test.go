@@ -12,6 +12,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/isa/internal/layout"
 	"github.com/doorbell/doorbell/internal/emu/isa/internal/llvm"
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -215,9 +216,7 @@ func compareWithLLVM(t *testing.T, decoder Decoder, seed uint64) {
 		}
 	}
 	texts, err := llvm.Disassemble(t.Context(), decoder.Family.Name, decoder.Wave64, probes)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	compared, failed := map[Op]bool{}, map[Op]bool{}
 	for i, text := range texts {
 		if text == "" || strings.Contains(strings.ToLower(text), "invalid") {

@@ -1,7 +1,6 @@
 package opt
 
 import (
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/regfile"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // TestFiles runs each file of IR in testdata by its comments:
@@ -25,20 +25,13 @@ import (
 // package cpu.
 func TestFiles(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.ir")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	tested := map[string]bool{"loop-effort": true} // It changes nothing.
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
-			text, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
+			text := must.ReadFile(t, path)
 			f, err := ir.Parse(string(text))
-			if err != nil {
-				t.Fatal(err)
-			}
+			must.OK(t, err)
 			names := strings.Fields(strings.Join(directives(text, "run"), " "))
 			runPasses(t, f, names, strings.Fields(strings.Join(directives(text, "keep"), " ")))
 			for _, name := range names {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/waits"
 	"github.com/doorbell/doorbell/internal/emu/waits/waitstest"
 	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -80,24 +80,16 @@ func assemble(t *testing.T, family *isa.Family) map[int][]byte {
 			fmt.Fprintf(&source, ".section .text.%d\n%s\n", i, shorthand.Replace(c.code))
 		}
 	}
-	cmd := exec.CommandContext(t.Context(), testenv.Tool(t, "llvm-mc-22"),
+	object := testenv.Run(t, source.String(), "llvm-mc-22",
 		"-triple=amdgcn-amd-amdhsa", "-filetype=obj", "-mcpu="+family.Name)
-	cmd.Stdin, cmd.Stderr = strings.NewReader(source.String()), t.Output()
 	code := map[int][]byte{}
-	for _, s := range must(elf.NewFile(bytes.NewReader(must(cmd.Output())))).Sections {
+	for _, s := range must.Get(elf.NewFile(bytes.NewReader(object))).Sections {
 		var i int
 		if _, err := fmt.Sscanf(s.Name, ".text.%d", &i); err == nil {
-			code[i] = must(s.Data())
+			code[i] = must.Get(s.Data())
 		}
 	}
 	return code
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
 }
 
 func TestCountingRules(t *testing.T) {
@@ -128,11 +120,11 @@ func codeObjects(t *testing.T, patterns ...string) map[string]*image.Module {
 	t.Helper()
 	modules := map[string]*image.Module{}
 	for _, pattern := range patterns {
-		for _, path := range must(filepath.Glob("../../../" + pattern)) {
-			entries, _, err := image.Entries(must(os.ReadFile(path)))
-			for _, e := range must(entries, err) {
+		for _, path := range must.Get(filepath.Glob("../../../" + pattern)) {
+			entries, _, err := image.Entries(must.Get(os.ReadFile(path)))
+			for _, e := range must.Get(entries, err) {
 				if e.Format == image.CodeObject && isa.FamilyOf(e.Target.Processor) != nil {
-					modules[fmt.Sprint(path, " ", e.Target)] = must(e.Parse())
+					modules[fmt.Sprint(path, " ", e.Target)] = must.Get(e.Parse())
 				}
 			}
 		}
@@ -146,10 +138,9 @@ func codeObjects(t *testing.T, patterns ...string) map[string]*image.Module {
 func TestCompiledCodeMissesNoWait(t *testing.T) {
 	var result waitstest.Result
 	for m := range maps.Values(codeObjects(t, "bench/*.bundle", "bench/*/*.bundle", "examples/*/*.bundle",
-		"internal/test/gentest/*.bundle", "internal/test/conformance/testdata/*.bundle", "internal/gen/kernelc/testdata/*.bundle")) {
-		if err := result.Add(m); err != nil {
-			t.Fatal(err)
-		}
+		"internal/test/gentest/*.bundle", "internal/test/conformance/testdata/*.bundle",
+		"internal/gen/kernelc/testdata/*.bundle")) {
+		must.OK(t, result.Add(m))
 	}
 	if t.Log(result); len(result.Suspects) > 0 {
 		t.Error(strings.Join(result.Suspects, "\n"))
@@ -193,7 +184,7 @@ func TestDamagedWaitsAreFound(t *testing.T) {
 	for name, m := range codeObjects(t, "bench/kernels.bundle", "examples/mandelbrot/*.bundle",
 		"examples/nearest/*.bundle", "examples/pipeline/*.bundle", "examples/saxpy/*.bundle") {
 		d := waitstest.Decoder(m)
-		for _, f := range must(m.Functions()) {
+		for _, f := range must.Get(m.Functions()) {
 			var in isa.Inst
 			for at := 0; d.Decode(&in, f.Code[at:]) == nil; at += int(in.Size) {
 				if in.Op != isa.SWaitcnt || ordersMemory(d, f.Code[at:]) {

@@ -13,14 +13,15 @@ import (
 	"github.com/doorbell/doorbell/internal/gen/kernelc"
 	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/image/symbol"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // build compiles k.cu, beside which lies h.cuh, and returns the bundle and the messages.
 func build(t *testing.T, source, header string, opts kernelc.Options) (bundle []byte, messages string, err error) {
 	t.Helper()
 	dir := t.TempDir()
-	must(0, os.WriteFile(filepath.Join(dir, "k.cu"), []byte(source+"\n"), 0o600))
-	must(0, os.WriteFile(filepath.Join(dir, "h.cuh"), []byte(header+"\n"), 0o600))
+	must.Do(os.WriteFile(filepath.Join(dir, "k.cu"), []byte(source+"\n"), 0o600))
+	must.Do(os.WriteFile(filepath.Join(dir, "h.cuh"), []byte(header+"\n"), 0o600))
 	var log strings.Builder
 	opts.Diagnostics = &log
 	bundle, _, err = kernelc.CompileTyped(t.Context(), filepath.Join(dir, "k.cu"), opts)
@@ -33,7 +34,7 @@ func contents(bundle []byte) string {
 	var parts []string
 	for _, e := range entries {
 		var names []string
-		for _, k := range must(e.Parse()).Kernels {
+		for _, k := range must.Get(e.Parse()).Kernels {
 			name, _, _ := strings.Cut(symbol.Readable(k.Name), "(")
 			names = append(names, name)
 		}
@@ -150,7 +151,7 @@ func TestAtomicsOnSharedMemoryAreOneInstruction(t *testing.T) {
 		"p[threadIdx.x] = %s; }"
 	size := func(call string) uint64 {
 		bundle := compile(t, fmt.Sprintf(source, call), options(t, "gfx1030"))
-		return must(image.Select(bundle, image.Target{Processor: "gfx1030"})).Kernels[0].CodeSize
+		return must.Get(image.Select(bundle, image.Target{Processor: "gfx1030"})).Kernels[0].CodeSize
 	}
 	if got, want := size("atomicMax(s + threadIdx.x / 2, 5)"), size("atomicAdd(s + threadIdx.x / 2, 5)"); got != want {
 		t.Errorf("the kernel has %d bytes with a maximum, and %d with a sum", got, want)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/devices"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 //go:generate go run ../../../cmd/doorbell gen --bundle-only testdata/builtins.cu
@@ -26,13 +27,6 @@ var (
 	builtinsBundle []byte
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // A rig has testdata/builtins.cu loaded on a device.
 type rig struct {
 	*testing.T
@@ -43,28 +37,26 @@ type rig struct {
 
 func newRig(t *testing.T, name string, bundle []byte) rig {
 	t.Helper()
-	device := must(doorbell.Open(name))
+	device := must.Get(doorbell.Open(name))
 	t.Cleanup(func() { device.Close() })
-	return rig{t, device, must(device.Load(t.Context(), bundle)), must(device.NewQueue())}
+	return rig{t, device, must.Get(device.Load(t.Context(), bundle)), must.Get(device.NewQueue())}
 }
 
 func onEveryDevice(t *testing.T, test func(rig)) {
 	t.Helper()
-	for _, info := range must(devices.All()) {
+	for _, info := range must.Get(devices.All()) {
 		t.Run(info.Name, func(t *testing.T) { test(newRig(t, info.Name, builtinsBundle)) })
 	}
 }
 
 func (r rig) run(kernel string, grid doorbell.Grid, args ...any) {
 	r.Helper()
-	err := r.queue.Launch(r.Context(), must(r.program.Kernel(kernel)), grid, args...)
-	if err := errors.Join(err, r.queue.Sync(r.Context())); err != nil {
-		r.Fatal(err)
-	}
+	err := r.queue.Launch(r.Context(), must.Get(r.program.Kernel(kernel)), grid, args...)
+	must.OK(r, errors.Join(err, r.queue.Sync(r.Context())))
 }
 
 func upload[T any](r rig, values []T) *doorbell.Buffer[T] {
-	b := must(doorbell.AllocHost[T](r.device, len(values)))
+	b := must.Get(doorbell.AllocHost[T](r.device, len(values)))
 	copy(b.Host(), values)
 	return b
 }
@@ -297,14 +289,10 @@ type counters struct {
 
 func checkAtomics(r rig) {
 	got := slices.Repeat([]counters{{min: 5, max: 5, all: 0xfff}}, 3)
-	buffer := must(doorbell.Alloc[counters](r.device, len(got)))
-	if err := buffer.Write(r.Context(), r.queue, got); err != nil {
-		r.Fatal(err)
-	}
+	buffer := must.Get(doorbell.Alloc[counters](r.device, len(got)))
+	must.OK(r, buffer.Write(r.Context(), r.queue, got))
 	r.run("count", doorbell.Cover(64, 64), buffer)
-	if err := buffer.Read(r.Context(), r.queue, got); err != nil {
-		r.Fatal(err)
-	}
+	must.OK(r, buffer.Read(r.Context(), r.queue, got))
 	want := counters{
 		min: -63, max: math.MaxUint64, sum: 32, floatSum: 128, exchanged: 1.5, add: 63 * 64 / 2, sub: -3 * 64,
 		all: 0xf00, any: 0xff, odd: 64, inc: 4, dec: 6, cas: 128,

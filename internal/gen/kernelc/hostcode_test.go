@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/gen/kernelc"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestHostCodeIsIgnoredButForItsLaunches(t *testing.T) {
@@ -15,9 +16,7 @@ func TestHostCodeIsIgnoredButForItsLaunches(t *testing.T) {
 	var warnings strings.Builder
 	opts.Diagnostics = &warnings
 	_, types, err := kernelc.CompileTyped(t.Context(), "testdata/hostcode.cu", opts)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	var got []string
 	for _, k := range types.Kernels {
 		got = append(got, k.Name)
@@ -49,9 +48,7 @@ func TestErrorsInDeviceCodeAreNeverIgnored(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "k.cu")
-			if err := os.WriteFile(path, []byte(host+c.source+"\n"), 0o600); err != nil {
-				t.Fatal(err)
-			}
+			must.OK(t, os.WriteFile(path, []byte(host+c.source+"\n"), 0o600))
 			_, err := kernelc.Compile(t.Context(), path, options(t, "gfx1030"))
 			if err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Fatalf("got %v, want %s", err, c.want)

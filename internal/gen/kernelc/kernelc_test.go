@@ -11,16 +11,16 @@ import (
 
 	"github.com/doorbell/doorbell/internal/gen/kernelc"
 	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 func options(t *testing.T, targets string) kernelc.Options {
 	t.Helper()
-	testenv.Tool(t, "clang-22")
-	testenv.Tool(t, "ld.lld-22")
+	testenv.Clang(t)
 	var opts kernelc.Options
 	for target := range strings.SplitSeq(targets, ",") {
-		opts.Targets = append(opts.Targets, must(image.ParseTarget(target)))
+		opts.Targets = append(opts.Targets, must.Get(image.ParseTarget(target)))
 	}
 	return opts
 }
@@ -28,9 +28,7 @@ func options(t *testing.T, targets string) kernelc.Options {
 func compile(t *testing.T, source string, opts kernelc.Options) []byte {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "k.cu")
-	if err := os.WriteFile(path, []byte(source), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, os.WriteFile(path, []byte(source), 0o600))
 	var warnings strings.Builder
 	opts.Diagnostics = &warnings
 	bundle, err := kernelc.Compile(t.Context(), path, opts)
@@ -61,7 +59,7 @@ func TestWaveOf64LanesActsAsTwoWarps(t *testing.T) {
 	opts := options(t, "gfx1030,gfx1100")
 	bundle := compile(t, builtinsSource, opts)
 	for _, target := range opts.Targets {
-		if size := must(image.Select(bundle, target)).Kernel("evaluate").WaveSize; size != 64 {
+		if size := must.Get(image.Select(bundle, target)).Kernel("evaluate").WaveSize; size != 64 {
 			t.Fatalf("the kernel has waves of %d lanes", size)
 		}
 		checkExpressions(newRig(t, "soft:"+target.String(), bundle))

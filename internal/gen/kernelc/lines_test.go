@@ -9,6 +9,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/gen/kernelc"
 	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 const linesKernel = `#include <cuda_runtime.h>
@@ -31,15 +32,15 @@ func TestLinesAreTheUsersAndHoldNoPath(t *testing.T) {
 					filepath.Join(dir, "k.cu"):        linesKernel + host,
 					filepath.Join(include, "twice.h"): "__device__ inline void storeTwice(int *p, int v) { *p = 2 * v; }\n",
 				} {
-					must(0, os.MkdirAll(include, 0o700))
-					must(0, os.WriteFile(path, []byte(text), 0o600))
+					must.Do(os.MkdirAll(include, 0o700))
+					must.Do(os.WriteFile(path, []byte(text), 0o600))
 				}
-				bundles[i] = must(kernelc.Compile(t.Context(), filepath.Join(dir, "k.cu"), opts))
+				bundles[i] = must.Get(kernelc.Compile(t.Context(), filepath.Join(dir, "k.cu"), opts))
 			}
-			if !bytes.Equal(bundles[0], bundles[1]) || bytes.Contains(bundles[0], []byte(must(os.Getwd()))) {
+			if !bytes.Equal(bundles[0], bundles[1]) || bytes.Contains(bundles[0], []byte(must.Get(os.Getwd()))) {
 				t.Error("the bundle depends on where it was made")
 			}
-			module := must(image.Select(bundles[0], image.Target{Processor: "gfx1030"}))
+			module := must.Get(image.Select(bundles[0], image.Target{Processor: "gfx1030"}))
 			places, k := image.Places{Module: module}, module.Kernels[0]
 			var got []string
 			for offset := uint64(0); offset < k.CodeSize; offset += 4 {

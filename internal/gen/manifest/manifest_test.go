@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestStale(t *testing.T) {
@@ -41,9 +42,7 @@ func TestStale(t *testing.T) {
 				if text == "" {
 					continue
 				}
-				if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(text), 0o600)); err != nil {
-					t.Fatal(err)
-				}
+				must.OK(t, errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(text), 0o600)))
 			}
 			// No directory is likely, as with -trimpath.
 			err := Stale(bundle, filepath.Join(root, "app"), nil)
@@ -58,9 +57,7 @@ func TestNoPathOfTheMachineIsRecorded(t *testing.T) {
 	root := t.TempDir()
 	in := func(name string) string { return filepath.Join(root, name) }
 	for _, name := range []string{"app/go.mod", "app/include/own.h", "toolkit/include/far.h", "toolkit/common.h"} {
-		if err := errors.Join(os.MkdirAll(filepath.Dir(in(name)), 0o700), os.WriteFile(in(name), nil, 0o600)); err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, errors.Join(os.MkdirAll(filepath.Dir(in(name)), 0o700), os.WriteFile(in(name), nil, 0o600)))
 	}
 	m := New(in("app/lib/k.cu"), []string{in("app/include"), in("toolkit/include")}, map[string][]byte{
 		in("app/include/own.h"): nil, in("toolkit/include/far.h"): nil, in("toolkit/common.h"): nil,

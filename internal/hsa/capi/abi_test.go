@@ -2,8 +2,6 @@ package capi
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -14,6 +12,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -45,10 +44,7 @@ func readHeaders(t *testing.T) string {
 	t.Helper()
 	var all []byte
 	for _, name := range headers {
-		text, err := os.ReadFile(testenv.ROCm7(t, "/usr/include/hsa/"+name))
-		if err != nil {
-			t.Fatal(err)
-		}
+		text := must.ReadFile(t, testenv.ROCm7(t, "/usr/include/hsa/"+name))
 		all = append(all, text...)
 	}
 	return regexp.MustCompile(`(?s)/\*.*?\*/|//[^\n]*`).ReplaceAllString(string(all), "")
@@ -194,12 +190,7 @@ func TestAgainstAMDHeaders(t *testing.T) {
 		t.Errorf("the headers lack %d of our names, want %d: %v", len(newer), newerNames, newer)
 	}
 
-	cmd := exec.CommandContext(t.Context(), cc, "-fsyntax-only", "-x", "c", "-",
-		"-I", frontDir, "-I", testenv.ROCm7(t, "/usr/include"))
-	cmd.Stdin = strings.NewReader(source)
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	testenv.Run(t, source, cc, "-fsyntax-only", "-x", "c", "-", "-I", frontDir, "-I", testenv.ROCm7(t, "/usr/include"))
 }
 
 func TestEveryAttributeInAMDHeadersIsAnswered(t *testing.T) {
@@ -241,10 +232,7 @@ func TestArgumentCountsAgainstAMDHeaders(t *testing.T) {
 }
 
 func TestFrontIsGenerated(t *testing.T) {
-	list, err := os.ReadFile(filepath.Join(frontDir, "entries.inc"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	list := must.ReadFile(t, filepath.Join(frontDir, "entries.inc"))
 	for _, e := range Entries() {
 		if !strings.Contains(string(list), fmt.Sprintf("ENTRY(%s, %d)", e.Name, e.Args)) {
 			t.Errorf("entries.inc lacks %v; run go generate ./cmd/libhsa", e)

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestDamagedBuildIsReplacedOnce(t *testing.T) {
@@ -48,7 +50,7 @@ func TestDamagedBuildIsReplacedOnce(t *testing.T) {
 	} {
 		for _, file := range append(files, plainName, manifestName) {
 			t.Run(name+"/"+file, func(t *testing.T) {
-				must(t, damage(filepath.Join(dir, file)))
+				must.OK(t, damage(filepath.Join(dir, file)))
 				builds.Store(0)
 				var commands sync.WaitGroup
 				for range 4 {
@@ -68,11 +70,11 @@ func TestDamagedLinksAndListAreReplaced(t *testing.T) {
 	for range 2 {
 		var env environment
 		env, err := Environment(env, dir, System{"gfx90a", 2})
-		must(t, err)
+		must.OK(t, err)
 		link, list := env.get("LD_PRELOAD"), env.get("ROCM_TARGET_LST")
 		if target, _ := os.Readlink(link); target != filepath.Join(dir, Name) || !holds(list, []byte("gfx90a\ngfx90a\n")) {
 			t.Fatalf("%s or %s is damaged", link, list)
 		}
-		must(t, errors.Join(os.Remove(link), os.WriteFile(link, nil, 0o644), os.Truncate(list, 3)))
+		must.OK(t, errors.Join(os.Remove(link), os.WriteFile(link, nil, 0o644), os.Truncate(list, 3)))
 	}
 }

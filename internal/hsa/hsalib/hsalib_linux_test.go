@@ -8,20 +8,15 @@ import (
 	"testing"
 	"testing/fstest"
 	"time"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/doorbell/doorbell/internal/test/must"
+)
 
 func TestKeyFollowsTheSource(t *testing.T) {
 	source := fstest.MapFS{"go.mod": {}, "cmd/libhsa/main.go": {}, "internal/emu/cpu/gpu.go": {}}
 	key := func() string {
 		sum := sha256.New()
-		must(t, hashSource(sum, source))
+		must.OK(t, hashSource(sum, source))
 		return string(sum.Sum(nil))
 	}
 	for path, matters := range map[string]bool{
@@ -39,12 +34,12 @@ func TestKeyFollowsTheSource(t *testing.T) {
 func TestEnvironmentKeepsTheUsersSettings(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, plainName), nil, 0o644))
+	must.OK(t, os.WriteFile(filepath.Join(dir, plainName), nil, 0o644))
 	env := environment{"LD_PRELOAD=libasan.so", "LD_LIBRARY_PATH=/opt/lib", "DOORBELL_GPUS=5"}
 	for range 2 { // as when one exec runs another
 		var err error
 		env, err = Environment(env, dir, System{"gfx1030", 2})
-		must(t, err)
+		must.OK(t, err)
 	}
 	for _, want := range []string{
 		"LD_PRELOAD=libasan.so:" + filepath.Join(dir, Name), "LD_LIBRARY_PATH=" + dir + ":/opt/lib", "DOORBELL_GPUS=2",
@@ -63,7 +58,7 @@ func TestSharedCacheMustBePrivate(t *testing.T) {
 	if err != nil || filepath.Dir(root) != os.TempDir() {
 		t.Fatalf("got %q, %v; want a directory in %s", root, err, os.TempDir())
 	}
-	must(t, os.Chmod(root, 0o777))
+	must.OK(t, os.Chmod(root, 0o777))
 	if isPrivate(root) {
 		t.Error("a directory that anyone can write counts as private")
 	}
@@ -72,8 +67,8 @@ func TestSharedCacheMustBePrivate(t *testing.T) {
 func TestTrimRemovesOnlyOldBuilds(t *testing.T) {
 	root := t.TempDir()
 	for name, age := range map[string]time.Duration{"libhsa-old": 2 * unusedFor, "libhsa-new": 0, "go": 2 * unusedFor} {
-		must(t, os.Mkdir(filepath.Join(root, name), 0o755))
-		must(t, os.Chtimes(filepath.Join(root, name), time.Time{}, time.Now().Add(-age)))
+		must.OK(t, os.Mkdir(filepath.Join(root, name), 0o755))
+		must.OK(t, os.Chtimes(filepath.Join(root, name), time.Time{}, time.Now().Add(-age)))
 	}
 	trim(root)
 	if exists(root, "libhsa-old") || !exists(root, "libhsa-new") || !exists(root, "go") {

@@ -5,7 +5,6 @@ package rocr
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 	"unsafe"
@@ -73,9 +72,5 @@ func TestFactsAgreeWithAMDsHeaders(t *testing.T) {
 	for _, e := range entries {
 		fmt.Fprintf(&source, "void *declared_%s = %[1]s;\n", e.Symbol)
 	}
-	cmd := exec.CommandContext(t.Context(), testenv.Tool(t, "gcc"), "-fsyntax-only", "-x", "c", "-")
-	cmd.Stdin = strings.NewReader(source.String())
-	if log, err := cmd.CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s", err, log)
-	}
+	testenv.Run(t, source.String(), "gcc", "-fsyntax-only", "-x", "c", "-")
 }

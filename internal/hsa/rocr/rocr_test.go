@@ -14,6 +14,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -39,44 +40,37 @@ func newRig(t *testing.T) *rig {
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 	t.Cleanup(cancel)
 	r := &rig{T: t, ctx: ctx, rt: rt}
-	r.ok(err)
-	t.Cleanup(func() { r.ok(rt.Close()) })
+	must.OK(r, err)
+	t.Cleanup(func() { must.OK(r, rt.Close()) })
 	r.gpu = rt.agents[len(rt.agents)-1]
 	return r
-}
-
-func (r *rig) ok(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
 }
 
 func (r *rig) signal(value int64) hsa.Signal {
 	r.Helper()
 	s, err := r.rt.NewSignal(value)
-	r.ok(err)
+	must.OK(r, err)
 	return s
 }
 
 func (r *rig) sync(s hsa.Signal) {
 	r.Helper()
 	_, err := s.Sync(r.ctx, hsa.Equal, 0)
-	r.ok(err)
+	must.OK(r, err)
 }
 
 func (r *rig) hostMemory(size uint64) []byte {
 	r.Helper()
 	addr, err := r.rt.allocate(r.rt.coherent, size)
-	r.ok(err)
-	r.ok(r.rt.AllowAccess(addr, r.gpu))
+	must.OK(r, err)
+	must.OK(r, r.rt.AllowAccess(addr, r.gpu))
 	return mem.Bytes(addr, size)
 }
 
 func (r *rig) mover() hsa.Mover {
 	r.Helper()
 	m, err := r.gpu.NewMover(func(err error) { r.Error(err) })
-	r.ok(err)
+	must.OK(r, err)
 	return m
 }
 
@@ -88,10 +82,7 @@ func armed() int {
 
 func (r *rig) untilArmed(n int) {
 	r.Helper()
-	for armed() < n {
-		r.ok(r.ctx.Err())
-		time.Sleep(time.Millisecond)
-	}
+	must.Eventually(r.ctx, r, "the alarms are armed", func() bool { return armed() >= n })
 }
 
 func TestRuntimeSignalOperations(t *testing.T) {
@@ -164,10 +155,10 @@ func TestRuntimeWaitingMoverDelaysNoOther(t *testing.T) {
 	copy(memory, "a..")
 	addr, first, second := mem.AddressOf(memory), r.signal(1), r.signal(1)
 	// An engine that took these in the order given would never finish.
-	r.ok(r.mover().Start(hsa.Transfer{
+	must.OK(r, r.mover().Start(hsa.Transfer{
 		Dst: addr + 2, Src: addr + 1, Size: 1, After: []hsa.Signal{first}, Completion: second,
 	}))
-	r.ok(r.mover().Start(hsa.Transfer{Dst: addr + 1, Src: addr, Size: 1, Completion: first}))
+	must.OK(r, r.mover().Start(hsa.Transfer{Dst: addr + 1, Src: addr, Size: 1, Completion: first}))
 	r.sync(second)
 	if string(memory) != "aaa" {
 		t.Errorf("got %q", memory)
@@ -182,7 +173,7 @@ func TestRuntimeFillsAnyPatternAnywhere(t *testing.T) {
 		for _, n := range []int{0, 7, seedSize, size} {
 			clear(memory)
 			done := r.signal(1)
-			r.ok(m.Start(hsa.Transfer{
+			must.OK(r, m.Start(hsa.Transfer{
 				Dst: mem.AddressOf(memory) + 1, Pattern: []byte(pattern), Size: uint64(n), Completion: done,
 			}))
 			r.sync(done)
@@ -200,11 +191,11 @@ func TestRuntimeBadPacketStopsOnlyItsQueue(t *testing.T) {
 	failed := make(chan error, 1)
 	newQueue := func() hsa.Queue {
 		q, err := r.gpu.NewQueue(hsa.QueueConfig{Size: 64, OnError: func(err error) { failed <- err }})
-		r.ok(err)
+		must.OK(r, err)
 		return q
 	}
 	bad, good := newQueue(), newQueue()
-	r.ok(bad.Ring().Publish(r.ctx, &hsa.Packet{Header: 0x7f}))
+	must.OK(r, bad.Ring().Publish(r.ctx, &hsa.Packet{Header: 0x7f}))
 	select {
 	case err := <-failed:
 		if hsa.StatusOf(err) != hsa.StatusInvalidPacket || lost() != nil {
@@ -215,6 +206,6 @@ func TestRuntimeBadPacketStopsOnlyItsQueue(t *testing.T) {
 	}
 	bad.Destroy()
 	done := r.signal(1)
-	r.ok(good.Ring().Publish(r.ctx, &hsa.Packet{Header: hsa.TypeBarrierAnd.With(0), Completion: done.Handle()}))
+	must.OK(r, good.Ring().Publish(r.ctx, &hsa.Packet{Header: hsa.TypeBarrierAnd.With(0), Completion: done.Handle()}))
 	r.sync(done)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/doorbell/doorbell/internal/driver/dylib"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // These tests stand between the package and the library, and hold it to rules that only AMD's library has.
@@ -26,7 +27,7 @@ func (r *rig) interpose(e *entry, f func(args arguments, library func() uintptr)
 	})
 	var table dylib.Table
 	e.Function = table.Declare(original.Symbol)
-	r.ok(table.Bind(func(string) (uintptr, error) { return callback(), nil }))
+	must.OK(r, table.Bind(func(string) (uintptr, error) { return callback(), nil }))
 	r.Cleanup(func() { e.Function = original })
 }
 
@@ -56,13 +57,13 @@ func TestRuntimeCreatesOneQueueAtATime(t *testing.T) {
 func TestRuntimeLeavesDestroyedQueuesFitForAVisit(t *testing.T) {
 	r := newRig(t)
 	q, err := r.gpu.NewQueue(hsa.QueueConfig{Size: 64})
-	r.ok(err)
+	must.OK(r, err)
 	var p hsa.Packet
 	*p.Barrier() = hsa.BarrierPacket{
 		Header: hsa.TypeBarrierAnd.With(hsa.Barrier), Dependencies: [5]hsa.SignalHandle{r.signal(1).Handle()},
 	}
 	for range 3 {
-		r.ok(q.Ring().Publish(r.ctx, &p))
+		must.OK(r, q.Ring().Publish(r.ctx, &p))
 	}
 	q.Destroy()
 	abi := q.Ring().ABI()
@@ -79,10 +80,10 @@ func TestRuntimeCopiesHostMemoryByDMA(t *testing.T) {
 	r := newRig(t)
 	slice := make([]byte, 2*size)
 	locked, err := r.rt.Lock(mem.AddressOf(slice), 2*size, r.gpu)
-	r.ok(err)
-	defer func() { r.ok(r.rt.Unlock(mem.AddressOf(slice))) }()
+	must.OK(r, err)
+	defer func() { must.OK(r, r.rt.Unlock(mem.AddressOf(slice))) }()
 	device, err := r.gpu.Pools()[0].Allocate(2 * size)
-	r.ok(err)
+	must.OK(r, err)
 	host := mem.AddressOf(r.hostMemory(size))
 
 	r.interpose(pointerGetInfo, func(args arguments, library func() uintptr) uintptr {
@@ -115,7 +116,7 @@ func TestRuntimeCopiesHostMemoryByDMA(t *testing.T) {
 		{"within the card", device + size, device, "blit kernel"},
 	} {
 		done := r.signal(1)
-		r.ok(m.Start(hsa.Transfer{Dst: c.dst, Src: c.src, Size: size, Completion: done}))
+		must.OK(r, m.Start(hsa.Transfer{Dst: c.dst, Src: c.src, Size: size, Completion: done}))
 		if r.sync(done); engine.Load() != c.want {
 			t.Errorf("a copy %s goes by %s, want %s", c.name, engine.Load(), c.want)
 		}

@@ -1,13 +1,15 @@
 package soft
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/doorbell/doorbell/internal/test/must"
+)
 
 func TestTheQuarantineIsBounded(t *testing.T) {
 	const size = 64 << 20
 	r, err := New(Config{Quarantine: true, MemoryBytes: 2 * size})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	defer r.Close()
 	pool := r.Agents()[1].Pools()[0]
 	for range quarantineBudget / (2 * size) { // with its gaps, each takes over three times its size

@@ -9,6 +9,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestReadLimits(t *testing.T) {
@@ -80,7 +81,7 @@ func TestObjectsPastTheirLimitsAreRefused(t *testing.T) {
 	if r.refused(err, hsa.StatusOutOfResources, "too many allocations"); r.gpu.(*Agent).Available() != free {
 		t.Error("a refused allocation is still counted")
 	}
-	r.ok(r.Free(large))
+	must.OK(r, r.Free(large))
 	r.allocate(2 * maxSlot)
 }
 
@@ -105,8 +106,8 @@ func TestCloseEndsAnEndlessCopy(t *testing.T) {
 	r := newRig(t, Config{})
 	from, to := r.allocate(1), r.signal(1)
 	endless := Copy{Dst: Box{Addr: valueOf(to)}, Src: Box{Addr: from}, Width: 1, Rows: 1 << 60, Slices: 1}
-	r.ok(r.StartCopy(endless, nil, nil, func(error) {}))
-	r.ok(r.Close())
+	must.OK(r, r.StartCopy(endless, nil, nil, func(error) {}))
+	must.OK(r, r.Close())
 }
 
 // FuzzPacket sends any bytes as a packet, with some of its words replaced by live handles. It must complete, fail its
@@ -137,7 +138,7 @@ func FuzzPacket(f *testing.F) {
 				*mem.At[uint64](buffer + 8*i) = handle
 			}
 		}
-		r.ok(q.Ring().Publish(r.ctx, mem.At[hsa.Packet](buffer)))
+		must.OK(r, q.Ring().Publish(r.ctx, mem.At[hsa.Packet](buffer)))
 		_, _, _ = SyncAny(r.ctx, 20*hsa.SpinTime, Watch{Signal: done}) // It need never complete.
 		r.await(r.queue(4).send(r.dispatch(0, "bump")))
 		if q.Destroy(); len(q.failed) > 0 {
@@ -166,9 +167,7 @@ func BenchmarkLiveAllocations(b *testing.B) {
 					allocate()
 					rng.Shuffle(live, func(i, j int) { blocks[i], blocks[j] = blocks[j], blocks[i] })
 					for _, addr := range blocks {
-						if err := r.Free(addr); err != nil {
-							b.Fatal(err)
-						}
+						must.OK(b, r.Free(addr))
 					}
 				}
 				runtime.ReadMemStats(&after)
@@ -181,18 +180,18 @@ func BenchmarkLiveAllocations(b *testing.B) {
 				for p.Completion = done.Handle(); b.Loop(); {
 					*mem.At[uint64](p.Dispatch().Kernarg) = blocks[rng.IntN(min(live, 1000))*(live/1000)]
 					done.Store(1)
-					r.ok(q.Ring().Publish(b.Context(), p))
+					must.OK(r, q.Ring().Publish(b.Context(), p))
 					_, err := done.Sync(b.Context(), hsa.Equal, 0)
-					r.ok(err)
+					must.OK(r, err)
 				}
 			})
 			b.Run("copy-from-the-host", func(b *testing.B) {
 				host, err := mem.Map(256)
-				r.ok(err)
+				must.OK(r, err)
 				for b.Loop() {
-					r.ok(r.Copy(LinearCopy(blocks[0], mem.AddressOf(host), 256)))
+					must.OK(r, r.Copy(LinearCopy(blocks[0], mem.AddressOf(host), 256)))
 				}
-				r.ok(mem.Unmap(host))
+				must.OK(r, mem.Unmap(host))
 			})
 		})
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestAllocationsAreExactApartAndZero(t *testing.T) {
@@ -37,7 +38,7 @@ func TestAllocationsAreExactApartAndZero(t *testing.T) {
 			}
 		}
 		for addr := range live {
-			r.ok(r.Free(addr))
+			must.OK(r, r.Free(addr))
 			r.refused(r.Free(addr), hsa.StatusInvalidAllocation)
 		}
 		clear(live)
@@ -59,26 +60,26 @@ func TestPoolRunsOutAndRecovers(t *testing.T) {
 	r.refused(err, hsa.StatusOutOfResources)
 	_, err = pools[0].Allocate(0)
 	r.refused(err, hsa.StatusInvalidArgument)
-	r.ok(r.Free(first))
+	must.OK(r, r.Free(first))
 	r.allocate(size / 2)
 }
 
 func TestPointerInfoAndLocks(t *testing.T) {
 	r := newRig(t, Config{})
 	addr := r.allocate(100)
-	r.ok(r.AllowAccess(addr, r.Agents()...))
+	must.OK(r, r.AllowAccess(addr, r.Agents()...))
 	info, _ := r.PointerInfo(addr + 99)
 	if info.Base != addr || info.Size != 100 || info.Pool.Owner() != r.gpu || len(info.Access) != 2 {
 		t.Errorf("got %+v for 100 bytes at %#x", info, addr)
 	}
 
 	host, err := mem.Map(page)
-	r.ok(err)
-	defer func() { r.ok(mem.Unmap(host)) }()
+	must.OK(r, err)
+	defer func() { must.OK(r, mem.Unmap(host)) }()
 	addr = mem.AddressOf(host) + 3
 	for _, size := range []uint64{10, 50} {
 		_, err := r.Lock(addr, size)
-		r.ok(err)
+		must.OK(r, err)
 	}
 	for _, want := range []bool{true, true, false} {
 		if info, ok := r.PointerInfo(addr + 9); ok != want || info.Pool != nil {
@@ -94,7 +95,7 @@ func (r *rig) mover() (hsa.Mover, chan error) {
 	r.Helper()
 	failed := make(chan error, 1)
 	m, err := r.gpu.NewMover(func(err error) { failed <- err })
-	r.ok(err)
+	must.OK(r, err)
 	return m, failed
 }
 
@@ -105,16 +106,16 @@ func TestTransfersKeepOrderAndWaitForDependencies(t *testing.T) {
 	a, b := r.allocate(size+2), r.allocate(size+2)
 	first, second, done := r.signal(1), r.signal(1), r.signal(2)
 	pattern := []byte("seven b")
-	r.ok(m.Start(hsa.Transfer{
+	must.OK(r, m.Start(hsa.Transfer{
 		Dst: a + 1, Size: size, Pattern: pattern, After: []hsa.Signal{first, second}, Completion: done,
 	}))
-	r.ok(m.Start(hsa.Transfer{Dst: b, Src: a, Size: size + 2, Completion: done}))
+	must.OK(r, m.Start(hsa.Transfer{Dst: b, Src: a, Size: size + 2, Completion: done}))
 	want := append(append([]byte{0}, bytes.Repeat(pattern, size/7+1)[:size]...), 0)
 	clear(pattern)
 
 	// Another mover is not held up.
 	other, _ := r.mover()
-	r.ok(other.Start(hsa.Transfer{Dst: r.allocate(1), Src: a, Size: 1, Completion: second}))
+	must.OK(r, other.Start(hsa.Transfer{Dst: r.allocate(1), Src: a, Size: 1, Completion: second}))
 	r.await(second)
 	if r.stillPending(done); done.Load() != 2 {
 		t.Fatal("a transfer ran before its dependency")
@@ -135,8 +136,8 @@ func TestTransferOutsideMemory(t *testing.T) {
 		hsa.StatusInvalidArgument, "11 bytes from", "device buffer of 10 bytes")
 	r.refused(m.Start(hsa.Transfer{Dst: large, Src: small, Size: 10}), hsa.StatusInvalidSignal)
 
-	r.ok(m.Start(hsa.Transfer{Dst: large, Src: small, Size: 10, After: []hsa.Signal{gate}, Completion: done}))
-	r.ok(r.Free(large))
+	must.OK(r, m.Start(hsa.Transfer{Dst: large, Src: small, Size: 10, After: []hsa.Signal{gate}, Completion: done}))
+	must.OK(r, r.Free(large))
 	gate.Store(0)
 	r.refused(<-failed, hsa.StatusMemoryFault, "10 bytes to")
 }
@@ -144,21 +145,21 @@ func TestTransferOutsideMemory(t *testing.T) {
 func TestAliasOfLockedMemory(t *testing.T) {
 	r := newRig(t, Config{AliasLocks: true})
 	host, err := mem.Map(64)
-	r.ok(err)
-	t.Cleanup(func() { r.ok(mem.Unmap(host)) })
+	must.OK(r, err)
+	t.Cleanup(func() { must.OK(r, mem.Unmap(host)) })
 	addr := mem.AddressOf(host)
 	alias, err := r.Lock(addr, 64)
-	r.ok(err)
+	must.OK(r, err)
 	info, ok := r.PointerInfo(alias + 5)
 	if alias == addr || !ok || info.Base != addr || info.Base+info.Shift != alias {
 		t.Fatalf("%#x has the alias %#x, which is described as %+v", addr, alias, info)
 	}
-	r.ok(r.Fill(alias, 8, 0x04030201))
-	r.ok(r.Copy(LinearCopy(alias+32, alias+2, 4)))
+	must.OK(r, r.Fill(alias, 8, 0x04030201))
+	must.OK(r, r.Copy(LinearCopy(alias+32, alias+2, 4)))
 	if got := host[32:36]; !bytes.Equal(got, []byte{3, 4, 1, 2}) {
 		t.Errorf("copied %v", got)
 	}
-	r.ok(r.Unlock(addr))
+	must.OK(r, r.Unlock(addr))
 	if region, ok := r.table.Find(alias, 1); ok {
 		t.Errorf("the %v is left", region)
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/emu/mem"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestMirroredMemoryShowsOnlyTheHostsAccesses(t *testing.T) {
@@ -15,9 +16,9 @@ func TestMirroredMemoryShowsOnlyTheHostsAccesses(t *testing.T) {
 		r := newRig(t, Config{Foreign: true, MirrorDeviceMemory: true, AliasLocks: true})
 		for range slotsPerSlab + 1 { // The last gets a block that has been used.
 			addr, err := r.gpu.Pools()[0].Allocate(size)
-			r.ok(err)
-			r.ok(r.Fill(addr, 4, 7))
-			r.ok(r.Copy(LinearCopy(addr+page, addr, 8)))
+			must.OK(r, err)
+			must.OK(r, r.Fill(addr, 4, 7))
+			must.OK(r, r.Copy(LinearCopy(addr+page, addr, 8)))
 			*mem.At[uint32](addr + 2*page) = 0
 			if got := slices.Collect(mem.TouchedPages(addr, size)); !slices.Equal(got, []uint64{addr + 2*page}) {
 				t.Fatalf("the touched pages at %#x are %#x, want only the third", addr, got)
@@ -26,7 +27,7 @@ func TestMirroredMemoryShowsOnlyTheHostsAccesses(t *testing.T) {
 				t.Fatalf("the host reads %#x, want 7", got)
 			}
 			*mem.At[uint32](addr + 4) = 1
-			r.ok(r.Free(addr))
+			must.OK(r, r.Free(addr))
 		}
 	}
 }

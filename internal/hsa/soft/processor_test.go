@@ -8,6 +8,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestBarrierAnd(t *testing.T) {
@@ -174,9 +175,7 @@ func BenchmarkBarrierRoundTrip(b *testing.B) {
 	p := hsa.Packet{Header: and, Completion: done.Handle()}
 	for b.Loop() {
 		done.Store(1)
-		if err := q.Ring().Publish(r.ctx, &p); err != nil {
-			b.Fatal(err)
-		}
+		must.OK(b, q.Ring().Publish(r.ctx, &p))
 		if _, err := done.Sync(r.ctx, hsa.Equal, 0); err != nil {
 			b.Fatal(err)
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/internal/hsa"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestEveryOperationWakesASleeper(t *testing.T) {
@@ -152,7 +153,7 @@ func TestSleeperSeesWhatAKernelStores(t *testing.T) {
 		}()
 		r.asleep(s, 1)
 		done := q.send(r.dispatch(0, kernel, valueOf(s), second))
-		r.ok(<-woken)
+		must.OK(r, <-woken)
 		gate.Store(0)
 		r.await(done)
 	}

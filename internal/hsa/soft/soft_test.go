@@ -12,6 +12,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 //go:generate -command cc clang-22 --target=amdgcn-amd-amdhsa -mcpu=gfx1030 -nogpulib -nostdlibinc -fno-ident -O2
@@ -39,19 +40,12 @@ func newRig(tb testing.TB, config Config) *rig {
 	r := &rig{TB: tb, ctx: ctx}
 	var err error
 	r.Runtime, err = New(config)
-	r.ok(err)
-	tb.Cleanup(func() { r.ok(r.Close()) })
+	must.OK(r, err)
+	tb.Cleanup(func() { must.OK(r, r.Close()) })
 	r.gpu = r.Agents()[1]
 	r.code, err = r.gpu.Load(kernels)
-	r.ok(err)
+	must.OK(r, err)
 	return r
-}
-
-func (r *rig) ok(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
 }
 
 func (r *rig) refused(err error, status hsa.Status, words ...string) {
@@ -69,7 +63,7 @@ func (r *rig) refused(err error, status hsa.Status, words ...string) {
 func (r *rig) signal(value int64) *Signal {
 	r.Helper()
 	s, err := r.NewSignal(value)
-	r.ok(err)
+	must.OK(r, err)
 	return s.(*Signal)
 }
 
@@ -79,7 +73,7 @@ func valueOf(s *Signal) uint64 { return uint64(s.Handle()) + 8 }
 func (r *rig) await(s *Signal) {
 	r.Helper()
 	_, err := s.Sync(r.ctx, hsa.Equal, 0)
-	r.ok(err)
+	must.OK(r, err)
 }
 
 // stillPending fails if the signal becomes zero within a time that is ample for unblocked work.
@@ -93,29 +87,24 @@ func (r *rig) stillPending(s *Signal) {
 // asleep returns once so many waiters of the signal have stopped spinning.
 func (r *rig) asleep(s *Signal, waiters int) {
 	r.Helper()
-	for {
+	must.Eventually(r.ctx, r, "the waiters sleep", func() bool {
 		s.mu.Lock()
-		n := len(s.sleepers)
-		s.mu.Unlock()
-		if n == waiters {
-			return
-		}
-		r.ok(r.ctx.Err())
-		time.Sleep(100 * time.Microsecond)
-	}
+		defer s.mu.Unlock()
+		return len(s.sleepers) == waiters
+	})
 }
 
 func (r *rig) allocate(size uint64) uint64 {
 	r.Helper()
 	addr, err := r.gpu.Pools()[0].Allocate(size)
-	r.ok(err)
+	must.OK(r, err)
 	return addr
 }
 
 func (r *rig) symbol(name string) uint64 {
 	r.Helper()
 	symbol, err := r.code.Symbol(name)
-	r.ok(err)
+	must.OK(r, err)
 	return symbol.Addr
 }
 
@@ -129,7 +118,7 @@ func (r *rig) queue(size uint32) testQueue {
 	r.Helper()
 	failed := make(chan error, 1)
 	q, err := r.gpu.NewQueue(hsa.QueueConfig{Size: size, OnError: func(err error) { failed <- err }})
-	r.ok(err)
+	must.OK(r, err)
 	return testQueue{q.(*Queue), r, failed}
 }
 
@@ -138,7 +127,7 @@ func (q testQueue) send(p *hsa.Packet) *Signal {
 	q.rig.Helper()
 	done := q.rig.signal(1)
 	p.Completion = done.Handle()
-	q.rig.ok(q.Ring().Publish(q.rig.ctx, p))
+	must.OK(q.rig, q.Ring().Publish(q.rig.ctx, p))
 	return done
 }
 
@@ -198,9 +187,9 @@ func TestAgents(t *testing.T) {
 func TestExecutablesAreSeparate(t *testing.T) {
 	r := newRig(t, Config{})
 	other, err := r.gpu.Load(kernels)
-	r.ok(err)
+	must.OK(r, err)
 	untouched, err := other.Symbol("counter")
-	r.ok(err)
+	must.OK(r, err)
 
 	r.await(r.queue(4).send(r.dispatch(0, "bump")))
 	if ours, theirs := *mem.At[int64](r.symbol("counter")), *mem.At[int64](untouched.Addr); ours != 42 || theirs != 40 {
@@ -230,7 +219,7 @@ func TestCloseEndsEverything(t *testing.T) {
 	}()
 	r.asleep(never, 2)
 
-	r.ok(r.Close())
+	must.OK(r, r.Close())
 	r.refused(<-woken, hsa.StatusInvalidSignal)
 	_, err := r.NewSignal(0)
 	r.refused(err, hsa.StatusNotInitialized)

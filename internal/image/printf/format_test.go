@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -89,12 +90,8 @@ func TestAgainstTheCLibrary(t *testing.T) {
 		program.WriteString("}\n")
 	}
 	path := filepath.Join(t.TempDir(), "oracle")
-	if err := os.WriteFile(path+".c", []byte(program.String()+"}\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if log, err := exec.CommandContext(t.Context(), compiler, "-w", "-o", path, path+".c").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, log)
-	}
+	must.OK(t, os.WriteFile(path+".c", []byte(program.String()+"}\n"), 0o600))
+	testenv.Run(t, "", compiler, "-w", "-o", path, path+".c")
 	want, err := exec.CommandContext(t.Context(), path).Output()
 	gotLines, wantLines := strings.Split(got.String(), "\n"), strings.Split(string(want), "\n")
 	if err != nil || len(gotLines) != len(wantLines) {

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/ianlancetaylor/demangle"
+
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 var library = flag.String("library", "", "an ELF file, all of whose symbols TestRealSymbolsAreDemangled is to try")
@@ -94,9 +96,7 @@ func TestRealSymbolsAreDemangled(t *testing.T) {
 	symbols := realSymbols
 	if *library != "" {
 		f, err := elf.Open(*library)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		defer f.Close()
 		exported, _ := f.DynamicSymbols()
 		all, _ := f.Symbols()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/doorbelltest"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 //go:generate go run ../../../cmd/doorbell gen -g --bundle-only --target gfx1030 testdata/memory.cu
@@ -25,33 +26,20 @@ type poker struct {
 }
 
 func newPoker(t *testing.T, device *doorbell.Device) *poker {
-	p := &poker{T: t, device: device}
-	bundle, err := os.ReadFile("testdata/memory.bundle")
-	p.ok(err)
-	p.program, err = device.Load(t.Context(), bundle)
-	p.ok(err)
-	p.queue, err = device.NewQueue()
-	p.ok(err)
-	return p
-}
-
-func (p *poker) ok(err error) {
-	p.Helper()
-	if err != nil {
-		p.Fatal(err)
-	}
+	program := must.Get(device.Load(t.Context(), must.ReadFile(t, "testdata/memory.bundle")))
+	return &poker{T: t, device: device, program: program, queue: must.Get(device.NewQueue())}
 }
 
 func (p *poker) alloc(n int) *doorbell.Buffer[int32] {
 	b, err := doorbell.Alloc[int32](p.device, n)
-	p.ok(err)
+	must.OK(p, err)
 	return b
 }
 
 func (p *poker) run(name string, groups int, args ...any) error {
 	k, err := p.program.Kernel(name)
-	p.ok(err)
-	p.ok(p.queue.Launch(p.Context(), k, doorbell.Cover(groups, 1), args...))
+	must.OK(p, err)
+	must.OK(p, p.queue.Launch(p.Context(), k, doorbell.Cover(groups, 1), args...))
 	return p.queue.Sync(p.Context())
 }
 
@@ -63,9 +51,7 @@ func (p *poker) poke(addr uint64, index int32) error {
 func openRecorded(t *testing.T, name string, opts ...doorbell.Option) (*doorbell.Device, func() string) {
 	t.Helper()
 	file, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	t.Cleanup(func() { _ = file.Close() })
 	stderr := os.Stderr
 	os.Stderr = file
@@ -75,10 +61,7 @@ func openRecorded(t *testing.T, name string, opts ...doorbell.Option) (*doorbell
 	}
 	t.Cleanup(func() { _ = device.Close() })
 	return device, func() string {
-		text, err := os.ReadFile(file.Name())
-		if err != nil {
-			t.Fatal(err)
-		}
+		text := must.ReadFile(t, file.Name())
 		return string(text)
 	}
 }
@@ -89,7 +72,7 @@ func printed(t *testing.T, program func(*poker), opts ...doorbell.Option) string
 	device, recorded := openRecorded(t, "soft", opts...)
 	p := newPoker(t, device)
 	program(p)
-	p.ok(errors.Join(p.queue.Close(), device.Close()))
+	must.OK(p, errors.Join(p.queue.Close(), device.Close()))
 	return recorded()
 }
 
@@ -100,10 +83,10 @@ func stale(words, others int) func(*poker, bool) error {
 		defer b.Close()
 		addr := b.Addr()
 		if faulty {
-			p.ok(b.Close())
+			must.OK(p, b.Close())
 		}
 		for range others {
-			p.ok(p.alloc(words).Close())
+			must.OK(p, p.alloc(words).Close())
 		}
 		for range 40 {
 			defer p.alloc(words).Close()
@@ -130,11 +113,11 @@ var memoryFaults = []struct {
 	{"unpinned", `use-after-free: .* no longer pinned.*` + pokeSide + `keep the memory pinned`,
 		func(p *poker, faulty bool) error {
 			b, err := doorbell.Pin(p.device, make([]int32, 1000))
-			p.ok(err)
+			must.OK(p, err)
 			defer b.Close()
 			addr := b.Addr()
 			if faulty {
-				p.ok(b.Close())
+				must.OK(p, b.Close())
 			}
 			return p.poke(addr, 500)
 		}},
@@ -146,7 +129,7 @@ var memoryFaults = []struct {
 func TestMemoryFaults(t *testing.T) {
 	for _, c := range memoryFaults {
 		t.Run(c.name, func(t *testing.T) {
-			if text := printed(t, func(p *poker) { p.ok(c.run(p, false)) }, doorbell.WithCheck()); text != "" {
+			if text := printed(t, func(p *poker) { must.OK(p, c.run(p, false)) }, doorbell.WithCheck()); text != "" {
 				t.Errorf("the corrected twin draws\n%s", text)
 			}
 			var err error
@@ -166,7 +149,7 @@ func TestAnErrorNamesAUseAfterFreeWithoutChecks(t *testing.T) {
 	text := printed(t, func(p *poker) {
 		b := p.alloc(10)
 		addr := b.Addr()
-		p.ok(b.Close())
+		must.OK(p, b.Close())
 		if err := p.poke(addr, 0); !errors.Is(err, doorbell.ErrFault) || !strings.Contains(err.Error(), "use-after-free") {
 			t.Errorf("got %v", err)
 		}
@@ -187,9 +170,7 @@ func TestLeaksAtClose(t *testing.T) {
 		t.Errorf("got\n%s", text)
 	}
 	known := filepath.Join(t.TempDir(), "known, old.txt")
-	if err := os.WriteFile(known, []byte("\ufeffleak\r\n"), 0o666); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, os.WriteFile(known, []byte("\ufeffleak\r\n"), 0o666))
 	for _, opt := range []doorbell.Option{
 		doorbell.WithCheck("-leak"), doorbell.WithSuppress("leak:memory_test.go"), doorbell.WithSuppress("scan<*", "@"+known),
 	} {
@@ -203,7 +184,7 @@ func contend(p *poker) {
 	word := p.alloc(1)
 	defer word.Close()
 	for range 3 {
-		p.ok(p.run("contend", 2, word))
+		must.OK(p, p.run("contend", 2, word))
 	}
 }
 

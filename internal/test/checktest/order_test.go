@@ -12,6 +12,7 @@ import (
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/doorbelltest"
 	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 //go:generate go run ../../../cmd/doorbell gen -g --bundle-only --target gfx1030 testdata/order.cu
@@ -26,49 +27,35 @@ type pair struct {
 
 func newPair(t *testing.T, device *doorbell.Device) *pair {
 	p := &pair{T: t, device: device}
-	bundle, err := os.ReadFile("testdata/order.bundle")
-	p.ok(err)
-	p.program, err = device.Load(t.Context(), bundle)
-	p.ok(err)
-	for _, q := range []**doorbell.Queue{&p.first, &p.second} {
-		*q, err = device.NewQueue()
-		p.ok(err)
-	}
-	t.Cleanup(func() { p.ok(device.Close()) })
+	bundle := must.ReadFile(p, "testdata/order.bundle")
+	p.program = must.Get(device.Load(t.Context(), bundle))
+	p.first, p.second = must.Get(device.NewQueue()), must.Get(device.NewQueue())
+	t.Cleanup(func() { must.OK(p, device.Close()) })
 	return p
 }
 
 func openPair(t *testing.T, opts ...doorbell.Option) *pair {
 	device, err := doorbell.Open("soft", opts...)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return newPair(t, device)
-}
-
-func (p *pair) ok(err error) {
-	p.Helper()
-	if err != nil {
-		p.Fatal(err)
-	}
 }
 
 func (p *pair) launch(q *doorbell.Queue, name string, items int, args ...any) {
 	k, err := p.program.Kernel(name)
-	p.ok(err)
-	p.ok(q.Launch(p.Context(), k, doorbell.Cover(items, min(items, 64)), args...))
+	must.OK(p, err)
+	must.OK(p, q.Launch(p.Context(), k, doorbell.Cover(items, min(items, 64)), args...))
 }
 
 // follow makes the second queue wait for what another has been given.
 func (p *pair) follow(q *doorbell.Queue) {
 	event, err := q.Record()
-	p.ok(err)
-	p.ok(p.second.Wait(event))
+	must.OK(p, err)
+	must.OK(p, p.second.Wait(event))
 }
 
 // call gives a queue a host function that runs f once the channel is closed.
 func (p *pair) call(q *doorbell.Queue, start <-chan struct{}, f func(context.Context) error) {
-	p.ok(q.Call(p.Context(), func(ctx context.Context) error {
+	must.OK(p, q.Call(p.Context(), func(ctx context.Context) error {
 		<-start
 		return f(ctx)
 	}))
@@ -86,7 +73,7 @@ var cycles = map[string]func(p *pair, start <-chan struct{}, faulty bool){
 	},
 	"two functions": func(p *pair, start <-chan struct{}, faulty bool) {
 		earlier, err := p.first.Record()
-		p.ok(err)
+		must.OK(p, err)
 		p.call(p.first, start, p.second.Sync)
 		if faulty {
 			p.call(p.second, start, p.first.Sync)
@@ -159,9 +146,7 @@ func TestDeadlockFailsTheWait(t *testing.T) {
 // prompts before each look.
 func openLogged(t *testing.T, opts ...doorbell.Option) (*pair, func(pattern string, prompts ...func())) {
 	file, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	t.Cleanup(func() { file.Close() })
 	stderr := os.Stderr
 	defer func() { os.Stderr = stderr }()
@@ -199,7 +184,7 @@ func TestLongWaitNamesTheSpinningWaves(t *testing.T) {
 		t.Run(engine, func(t *testing.T) {
 			p, expect := openLogged(t, doorbell.WithEngine(engine), doorbell.WithCheck("none"))
 			gate, err := p.device.NewSignal(7)
-			p.ok(err)
+			must.OK(p, err)
 			p.launch(p.first, "spin", 64, gate)
 			p.follow(p.first)
 			synced := make(chan error, 1)
@@ -207,7 +192,7 @@ func TestLongWaitNamesTheSpinningWaves(t *testing.T) {
 			expect(`^doorbell: long-wait: .* 300ms.*\n +wait for queue 2 by a goroutine\n(.*\n)+` +
 				` +polling of .* stays 7, in 2 waves by kernel spin.* at \S*order.cu:12 \(group 0,0,0, work-item 0,0,0,`)
 			gate.Store(0)
-			p.ok(<-synced)
+			must.OK(p, <-synced)
 		})
 	}
 }
@@ -224,7 +209,7 @@ func TestChaosFindsAMissingWait(t *testing.T) {
 			return 0
 		},
 		"fill first": func(p *pair, to, _ *doorbell.Buffer[int32]) int32 {
-			p.ok(to.Fill(p.Context(), p.first, 1))
+			must.OK(p, to.Fill(p.Context(), p.first, 1))
 			return 0
 		},
 	} {
@@ -232,16 +217,16 @@ func TestChaosFindsAMissingWait(t *testing.T) {
 			isRight := func(seed uint64, waits bool) bool {
 				p := openPair(t, doorbell.WithChaos(seed), doorbell.WithCheck("none"))
 				cells, err := doorbell.Alloc[int32](p.device, 3)
-				p.ok(err)
+				must.OK(p, err)
 				values := make([]int32, 3)
-				p.ok(cells.Write(t.Context(), p.first, values))
+				must.OK(p, cells.Write(t.Context(), p.first, values))
 				rounds := producer(p, cells.Slice(1, 2), cells)
 				if waits {
 					p.follow(p.first)
 				}
 				p.launch(p.second, "increment", 1, cells.Slice(2, 3), cells.Slice(1, 2), rounds)
-				p.ok(p.device.Sync(t.Context()))
-				p.ok(cells.Read(t.Context(), p.second, values))
+				must.OK(p, p.device.Sync(t.Context()))
+				must.OK(p, cells.Read(t.Context(), p.second, values))
 				return values[2] == 2
 			}
 			wrong := 0

@@ -3,7 +3,6 @@ package checktest
 import (
 	"fmt"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/gen/kernelc"
 	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -60,9 +60,7 @@ func newRacer(t *testing.T, name, engine, kinds string, bundle []byte) *racer {
 
 func (r *racer) check(err error) {
 	r.t.Helper()
-	if err != nil {
-		r.t.Fatal(err)
-	}
+	must.OK(r.t, err)
 }
 
 func (r *racer) launch(q *doorbell.Queue, name string, grid doorbell.Grid, args ...any) {
@@ -102,10 +100,7 @@ func (r *racer) expect(kind string, details ...string) {
 
 func raceBundle(t *testing.T) []byte {
 	t.Helper()
-	bundle, err := os.ReadFile("testdata/races.bundle")
-	if err != nil {
-		t.Fatal(err)
-	}
+	bundle := must.ReadFile(t, "testdata/races.bundle")
 	return bundle
 }
 
@@ -152,13 +147,9 @@ func TestRacesOnEveryTarget(t *testing.T) {
 	for _, name := range cpu.Targets()[1:] {
 		t.Run(name, func(t *testing.T) {
 			target, err := image.ParseTarget(name)
-			if err != nil {
-				t.Fatal(err)
-			}
+			must.OK(t, err)
 			bundle, err := kernelc.Compile(t.Context(), "testdata/races.cu", kernelc.Options{Targets: []image.Target{target}})
-			if err != nil {
-				t.Fatal(err)
-			}
+			must.OK(t, err)
 			checkKernels(t, "soft:"+name, "", bundle)
 		})
 	}

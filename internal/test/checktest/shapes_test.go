@@ -3,7 +3,6 @@ package checktest
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 //go:generate go run ../../../cmd/doorbell gen --bundle-only --target gfx1030 testdata/shapes.cu
@@ -55,10 +55,7 @@ func (s shape) launch(r *racer, q *doorbell.Queue, memory *doorbell.Buffer[byte]
 // forShapes gives each of some shapes a device of its own, since a report is not repeated.
 func forShapes(t *testing.T, kinds string, test func(r *racer, memory *doorbell.Buffer[byte], s shape)) {
 	t.Helper()
-	bundle, err := os.ReadFile("testdata/shapes.bundle")
-	if err != nil {
-		t.Fatal(err)
-	}
+	bundle := must.ReadFile(t, "testdata/shapes.bundle")
 	for _, engine := range cpu.Engines() {
 		random := rand.New(rand.NewPCG(1, 2))
 		for range 60 {

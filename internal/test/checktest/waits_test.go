@@ -11,6 +11,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/gen/kernelc"
 	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -32,40 +33,34 @@ var missingWaits = map[string]string{
 func waitReports(t *testing.T, device, engine string, bundle []byte, name string) string {
 	t.Helper()
 	const items = 256
-	ok := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	printed, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
-	ok(err)
-	defer func(stderr *os.File) { os.Stderr = stderr; ok(printed.Close()) }(os.Stderr)
+	must.OK(t, err)
+	defer func(stderr *os.File) { os.Stderr = stderr; must.OK(t, printed.Close()) }(os.Stderr)
 	os.Stderr = printed
 	d, err := doorbell.Open(device, doorbell.WithEngine(engine), doorbell.WithCheck("missing-wait"))
-	ok(err)
+	must.OK(t, err)
 	defer d.Close()
 	program, err := d.Load(t.Context(), bundle)
-	ok(err)
+	must.OK(t, err)
 	kernel, err := program.Kernel(name)
-	ok(err)
+	must.OK(t, err)
 	q, err := d.NewQueue()
-	ok(err)
+	must.OK(t, err)
 	memory, err := doorbell.AllocHost[int32](d, 2*items)
-	ok(err)
+	must.OK(t, err)
 	for i := range items {
 		memory.Host()[i], memory.Host()[items+i] = int32(i), -1
 	}
 	data, out := memory.Slice(0, items), memory.Slice(items, 2*items)
-	ok(q.Launch(t.Context(), kernel, doorbell.Cover(items, 128), data, out, int32(1), int32(1)))
-	ok(q.Sync(t.Context()))
+	must.OK(t, q.Launch(t.Context(), kernel, doorbell.Cover(items, 128), data, out, int32(1), int32(1)))
+	must.OK(t, q.Sync(t.Context()))
 	for i, got := range out.Host() {
 		if got != int32(i) {
 			t.Fatalf("%s: element %d is %d", name, i, got)
 		}
 	}
 	text, err := os.ReadFile(printed.Name())
-	ok(err)
+	must.OK(t, err)
 	return string(text)
 }
 
@@ -87,24 +82,18 @@ func checkWaits(t *testing.T, device, engine string, bundle []byte) {
 }
 
 func TestMissingWaits(t *testing.T) {
-	bundle, err := os.ReadFile("testdata/waits.bundle")
-	if err != nil {
-		t.Fatal(err)
-	}
+	bundle := must.ReadFile(t, "testdata/waits.bundle")
 	for _, engine := range cpu.Engines() {
 		t.Run(engine, func(t *testing.T) { checkWaits(t, "soft:gfx1030", engine, bundle) })
 	}
 }
 
 func TestMissingWaitsOnEveryTarget(t *testing.T) {
-	testenv.Tool(t, "clang-22")
-	testenv.Tool(t, "ld.lld-22")
+	testenv.Clang(t)
 	for _, name := range cpu.Targets() {
 		opts := kernelc.Options{Targets: []image.Target{{Processor: name}}, Lines: true}
 		bundle, err := kernelc.Compile(t.Context(), "testdata/waits.cu", opts)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		for _, engine := range cpu.Engines() {
 			t.Run(name+","+engine, func(t *testing.T) { checkWaits(t, "soft:"+name, engine, bundle) })
 		}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // These tests hold a device to the rules while it takes launches many at a time.
@@ -51,9 +52,7 @@ func (s *stepper) burst(q *doorbell.Queue, n int) {
 		if err == nil {
 			err = q.Launch(s.ctx, k, g, append([]any{s.sum, arg}, extra...)...)
 		}
-		if err != nil {
-			s.Fatal(err)
-		}
+		must.OK(s, err)
 		s.want = step(s.want, x)
 	}
 }
@@ -90,12 +89,12 @@ func TestKernelInBurstSpinsOnHostThatWaitsForEarlierWork(t *testing.T) {
 			earlier := r.record(r.q)
 			s.burst(r.q, between)
 			r.run(r.q, "set_signal", reached, int64(1))
-			r.ok(r.q.Launch(r.ctx, gate, one, hold))
+			must.OK(r, r.q.Launch(r.ctx, gate, one, hold))
 			s.burst(r.q, 150)
 			later := r.record(r.q)
 
-			r.ok(earlier.Sync(r.ctx))
-			r.ok(reached.Sync(r.ctx, doorbell.Equal, 1))
+			must.OK(r, earlier.Sync(r.ctx))
+			must.OK(r, reached.Sync(r.ctx, doorbell.Equal, 1))
 			r.pending(later)
 			hold.Store(1)
 			s.check()
@@ -109,7 +108,7 @@ func TestEndOfBurstStartsByItself(t *testing.T) {
 		for n := int64(1); n < 150; n += 7 {
 			s.burst(r.q, int(n))
 			r.run(r.q, "set_signal", done, n)
-			r.eventually("the last kernel has run", func() bool { return done.Load() == n })
+			must.Eventually(r.ctx, r, "the last kernel has run", func() bool { return done.Load() == n })
 		}
 		s.check()
 	})
@@ -120,8 +119,8 @@ func TestProgramsComeAndGoBetweenBursts(t *testing.T) {
 		s := newStepper(r)
 		for range 4 {
 			s.burst(r.q, 300)
-			r.ok(s.steps.Close())
-			r.ok(r.dev.Sync(r.ctx))
+			must.OK(r, s.steps.Close())
+			must.OK(r, r.dev.Sync(r.ctx))
 			s.steps = r.load(burstImage)
 		}
 		s.burst(r.q, 300)
@@ -139,20 +138,20 @@ func TestBurstsPassQueuesThatAreHeldUp(t *testing.T) {
 			h := &stepper{rig: r, steps: s.steps, rng: s.rng, sum: upload(r, uint64(0))}
 			q := r.queue()
 			h.burst(q, 200)
-			r.ok(q.Sync(r.ctx))
+			must.OK(r, q.Sync(r.ctx))
 			held, opens = append(held, h), append(opens, r.block(q))
 			h.burst(q, 200*(i%2))
 		}
 		for range 12 {
 			q := r.queue()
 			s.burst(q, 200)
-			r.ok(q.Sync(r.ctx))
+			must.OK(r, q.Sync(r.ctx))
 		}
 		s.check()
 		for _, open := range opens {
 			open()
 		}
-		r.ok(r.dev.Sync(r.ctx))
+		must.OK(r, r.dev.Sync(r.ctx))
 		for _, h := range held {
 			h.check()
 		}
@@ -182,7 +181,7 @@ func (r *rig) loadPTX(directives string, padding int) *doorbell.Kernel {
 	ret;
 }
 `, padding, directives)).Kernel("step")
-	r.ok(err)
+	must.OK(r, err)
 	return k
 }
 
@@ -191,7 +190,7 @@ func TestLargestArgumentsDoNotFillTheDriver(t *testing.T) {
 		k, s := r.loadPTX("", 32_000), newStepper(r)
 		open := r.block(r.q)
 		for i := range uint32(500) {
-			r.ok(r.q.Launch(r.ctx, k, one, s.sum, i, [32_000]byte{}))
+			must.OK(r, r.q.Launch(r.ctx, k, one, s.sum, i, [32_000]byte{}))
 			s.want = step(s.want, i)
 			s.burst(r.q, int(i/400))
 		}
@@ -205,7 +204,7 @@ func TestLaunchThatOnlyTheDriverRefuses(t *testing.T) {
 		k, s := r.loadPTX(".explicitcluster .reqnctapercluster 2, 1, 1", 4), newStepper(r)
 		for i := range uint32(5) {
 			s.burst(r.q, 40)
-			r.ok(r.q.Launch(r.ctx, k, doorbell.Cover(4, 1), s.sum, i, [4]byte{}))
+			must.OK(r, r.q.Launch(r.ctx, k, doorbell.Cover(4, 1), s.sum, i, [4]byte{}))
 			s.want = step(s.want, i)
 			s.burst(r.q, 40)
 			if err := r.q.Launch(r.ctx, k, doorbell.Cover(3, 1), s.sum, i, [4]byte{}); err == nil {

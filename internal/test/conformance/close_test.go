@@ -8,15 +8,16 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // churn allocates and overwrites buffers, so that memory that was freed too soon is spoilt.
 func (r *rig) churn(q *doorbell.Queue) {
 	for range 20 {
-		r.ok(alloc[uint64](r, 3).Fill(r.ctx, q, 0xdead))
+		must.OK(r, alloc[uint64](r, 3).Fill(r.ctx, q, 0xdead))
 		pinned(r, uint64(0))
 	}
-	r.ok(q.Sync(r.ctx))
+	must.OK(r, q.Sync(r.ctx))
 }
 
 func TestWorkKeepsWhatItUsesAlive(t *testing.T) {
@@ -24,23 +25,23 @@ func TestWorkKeepsWhatItUsesAlive(t *testing.T) {
 		for _, block := range blockers {
 			p := r.load(kernelsImage)
 			k, err := p.Kernel("step")
-			r.ok(err)
+			must.OK(r, err)
 			early, late := r.queue(), r.queue()
 			sum, result, s := upload(r, uint64(1)), pinned(r, uint64(0)), r.signal(1)
 
 			open := block(r, late)
-			r.ok(early.Launch(r.ctx, k, one, sum, uint32(2)))
-			r.ok(late.Wait(r.record(early)))
+			must.OK(r, early.Launch(r.ctx, k, one, sum, uint32(2)))
+			must.OK(r, late.Wait(r.record(early)))
 			r.run(late, "gate", s)
-			r.ok(late.Launch(r.ctx, k, one, sum.Slice(0, 1), uint32(3)))
-			r.ok(result.CopyFrom(r.ctx, late, sum))
+			must.OK(r, late.Launch(r.ctx, k, one, sum.Slice(0, 1), uint32(3)))
+			must.OK(r, result.CopyFrom(r.ctx, late, sum))
 			for _, c := range []io.Closer{sum, s, p, early, late} {
-				r.ok(c.Close())
-				r.ok(c.Close())
+				must.OK(r, c.Close())
+				must.OK(r, c.Close())
 			}
 			r.churn(r.q)
 			open()
-			r.ok(r.dev.Sync(r.ctx))
+			must.OK(r, r.dev.Sync(r.ctx))
 			same(r, result.Host(), step(step(1, 2), 3))
 		}
 	})
@@ -61,7 +62,7 @@ func TestUsesKeepsBuffersAlive(t *testing.T) {
 		open := r.block(r.q)
 		r.run(r.q, "sum_spans", out, table, uint32(len(spans)), doorbell.Uses(parts[0], parts[1:], nil))
 		for _, part := range parts {
-			r.ok(part.Close())
+			must.OK(r, part.Close())
 		}
 		r.churn(r.queue())
 		open()
@@ -75,10 +76,10 @@ func TestClosedSignalStillReachesItsKernel(t *testing.T) {
 		r.run(r.q, "gate", s)
 		waiter := start(func() error { return s.Sync(r.ctx, doorbell.Equal, 9) })
 		r.pending(r.record(r.q))
-		r.ok(s.Close())
+		must.OK(r, s.Close())
 		r.fails(waiter(), doorbell.ErrClosed)
 		s.Store(1)
-		r.ok(r.dev.Sync(r.ctx))
+		must.OK(r, r.dev.Sync(r.ctx))
 		s.Add(1)
 		same(r, []int64{s.Load()}, 2)
 	})
@@ -90,8 +91,8 @@ func TestUseAfterClose(t *testing.T) {
 		b, live, words := pinned(r, uint32(0)), upload(r, uint32(0)), []uint32{0}
 		view, g, store := b.Slice(0, 1), global[uint32](r, p, "counter"), r.kernel("store")
 		k, err := p.Kernel("bump")
-		r.ok(err)
-		r.ok(errors.Join(p.Close(), q.Close(), s.Close(), b.Close()))
+		must.OK(r, err)
+		must.OK(r, errors.Join(p.Close(), q.Close(), s.Close(), b.Close()))
 
 		for _, err := range []error{
 			errorOf(p.Kernel("bump")),
@@ -137,15 +138,15 @@ func TestClosingTheDeviceFailsItsWaiters(t *testing.T) {
 		host, full, calling := pinned(r, uint32(0)), r.queue(doorbell.WithBacklog(1)), r.queue()
 		r.run(r.q, "bump")
 		finished := r.record(r.q)
-		r.ok(finished.Sync(r.ctx))
+		must.OK(r, finished.Sync(r.ctx))
 
 		// A GPU may be unable to abort the kernel, so this one ends in time.
 		r.run(r.q, "delay", uint64(patience/20))
 		e := r.record(r.q)
-		r.ok(full.Wait(e))
-		r.ok(other.q.Wait(e))
+		must.OK(r, full.Wait(e))
+		must.OK(r, other.q.Wait(e))
 		cause := make(chan error)
-		r.ok(calling.Call(r.ctx, func(ctx context.Context) error {
+		must.OK(r, calling.Call(r.ctx, func(ctx context.Context) error {
 			<-ctx.Done()
 			cause <- context.Cause(ctx)
 			return nil
@@ -162,12 +163,12 @@ func TestClosingTheDeviceFailsItsWaiters(t *testing.T) {
 			start(func() error { return <-cause }),
 		}
 		r.pending(e)
-		r.ok(r.dev.Close())
+		must.OK(r, r.dev.Close())
 		for _, result := range waiters {
 			r.fails(result(), doorbell.ErrClosed)
 		}
 		r.complete(finished)
-		r.ok(other.dev.Err())
+		must.OK(r, other.dev.Err())
 
 		for _, err := range []error{
 			r.dev.Err(), r.q.Err(), r.dev.Sync(r.ctx), r.dev.Fits(kernelsImage), r.q.Launch(r.ctx, k, one),
@@ -181,7 +182,7 @@ func TestClosingTheDeviceFailsItsWaiters(t *testing.T) {
 		if s.Load() != 3 || host.Host() != nil {
 			r.Error("a signal or a buffer still points into the device")
 		}
-		r.ok(errors.Join(b.Close(), s.Close(), r.program.Close(), r.q.Close()))
+		must.OK(r, errors.Join(b.Close(), s.Close(), r.program.Close(), r.q.Close()))
 	})
 }
 
@@ -191,10 +192,10 @@ func TestCloseDoesNotWaitForEndlessKernel(t *testing.T) {
 		gate, started := make([]uint32, 1), r.signal(0)
 		gate[0] = 1
 		b, err := doorbell.Pin(r.dev, gate)
-		r.ok(err)
+		must.OK(r, err)
 		r.run(r.q, "await_words", b, started)
-		r.ok(started.Sync(r.ctx, doorbell.Equal, 1))
-		r.ok(r.dev.Close())
+		must.OK(r, started.Sync(r.ctx, doorbell.Equal, 1))
+		must.OK(r, r.dev.Close())
 		openRig(r.T, r.target).usable()
 		gate[0] = 0
 	})
@@ -205,16 +206,16 @@ func TestDevicesComeAndGoBesideEndlessKernel(t *testing.T) {
 	onEach(t, func(r *rig) {
 		gate, started := pinned(r, uint32(1)), r.signal(0)
 		r.run(r.q, "await_words", gate, started)
-		r.ok(started.Sync(r.ctx, doorbell.Equal, 1))
+		must.OK(r, started.Sync(r.ctx, doorbell.Equal, 1))
 		slice := make([]uint32, 1<<16)
 		for range 3 {
 			other := openRig(r.T, r.target)
-			r.ok(errorOf(doorbell.Pin(other.dev, slice)))
+			must.OK(r, errorOf(doorbell.Pin(other.dev, slice)))
 			other.usable()
-			r.ok(other.dev.Close())
+			must.OK(r, other.dev.Close())
 		}
 		atomic.StoreUint32(&gate.Host()[0], 0)
-		r.ok(r.q.Sync(r.ctx))
+		must.OK(r, r.q.Sync(r.ctx))
 	})
 }
 
@@ -223,20 +224,20 @@ func TestCloseFromInsideCall(t *testing.T) {
 		word := upload(r, uint32(0))
 		q := r.queue()
 		open := r.block(q)
-		r.ok(q.Call(r.ctx, func(context.Context) error { return q.Close() }))
+		must.OK(r, q.Call(r.ctx, func(context.Context) error { return q.Close() }))
 		r.run(q, "store", word, uint32(1))
 		open()
-		r.ok(r.dev.Sync(r.ctx))
+		must.OK(r, r.dev.Sync(r.ctx))
 		holds(r, word, 1)
 
 		closed := make(chan error)
-		r.ok(r.q.Call(r.ctx, func(ctx context.Context) error {
+		must.OK(r, r.q.Call(r.ctx, func(ctx context.Context) error {
 			err := r.dev.Close()
 			<-ctx.Done()
 			closed <- err
 			return nil
 		}))
-		r.ok(<-closed)
+		must.OK(r, <-closed)
 		r.fails(r.q.Err(), doorbell.ErrClosed)
 	})
 }
@@ -268,8 +269,8 @@ func TestCloseRacesWithEverything(t *testing.T) {
 				return err
 			}))
 		}
-		r.ok(progress.Sync(r.ctx, doorbell.AtLeast, 50))
-		r.ok(r.dev.Close())
+		must.OK(r, progress.Sync(r.ctx, doorbell.AtLeast, 50))
+		must.OK(r, r.dev.Close())
 		for _, result := range results {
 			r.fails(result(), doorbell.ErrClosed)
 		}

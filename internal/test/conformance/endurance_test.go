@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 var launches = flag.Int("launches", 0, "how many launches TestMemoryStaysFlat makes, such as 10000000")
@@ -26,7 +28,7 @@ func measureFootprint(r *rig) footprint {
 		r.Skip(err)
 	}
 	var size, pages int64
-	r.ok(errorOf(fmt.Sscan(string(statm), &size, &pages)))
+	must.OK(r, errorOf(fmt.Sscan(string(statm), &size, &pages)))
 	return footprint{int64(stats.HeapAlloc), pages * int64(os.Getpagesize())}
 }
 
@@ -46,9 +48,7 @@ func TestMemoryStaysFlat(t *testing.T) {
 		began, stretches := time.Now(), *launches/stretch
 		for n := 1; n <= stretches; n++ {
 			for i := range uint32(stretch) {
-				if err := r.q.Launch(r.ctx, k, one, sum, i); err != nil {
-					r.Fatal(err)
-				}
+				must.OK(r, r.q.Launch(r.ctx, k, one, sum, i))
 				want = step(want, i)
 			}
 			r.record(r.q)

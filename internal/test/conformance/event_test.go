@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestEventSyncedTenTimes(t *testing.T) {
@@ -13,7 +14,7 @@ func TestEventSyncedTenTimes(t *testing.T) {
 		word := pinned(r, uint32(0))
 		r.run(r.q, "store", word, uint32(1))
 		e := r.record(r.q)
-		r.ok(e.Sync(r.ctx))
+		must.OK(r, e.Sync(r.ctx))
 		same(r, word.Host(), 1)
 		for range 10 {
 			r.complete(e)
@@ -28,7 +29,7 @@ func TestEarlierEventSyncedAfterLater(t *testing.T) {
 			r.run(r.q, "bump")
 			events = append(events, r.record(r.q))
 		}
-		r.ok(events[len(events)-1].Sync(r.ctx))
+		must.OK(r, events[len(events)-1].Sync(r.ctx))
 		for _, e := range events {
 			r.complete(e)
 		}
@@ -40,13 +41,13 @@ func TestEventOfQueueThatIsBusyAgain(t *testing.T) {
 		for _, block := range blockers {
 			r.run(r.q, "bump")
 			early := r.record(r.q)
-			r.ok(r.q.Sync(r.ctx))
+			must.OK(r, r.q.Sync(r.ctx))
 			open := block(r, r.q)
 			late := r.record(r.q)
 			r.complete(early)
 			r.pending(late)
 			open()
-			r.ok(late.Sync(r.ctx))
+			must.OK(r, late.Sync(r.ctx))
 		}
 	})
 }
@@ -56,20 +57,20 @@ func TestEventOutlivesQueueAndDevice(t *testing.T) {
 		first := r.recordTimed(r.q)
 		open := r.block(r.q)
 		e := r.recordTimed(r.q)
-		r.ok(r.q.Close())
+		must.OK(r, r.q.Close())
 		r.pending(e)
 		open()
-		r.ok(e.Sync(r.ctx))
-		r.ok(r.dev.Close())
+		must.OK(r, e.Sync(r.ctx))
+		must.OK(r, r.dev.Close())
 		r.complete(e)
-		r.ok(errorOf(e.Since(first)))
+		must.OK(r, errorOf(e.Since(first)))
 	})
 }
 
 func TestEventOfIdleQueueIsComplete(t *testing.T) {
 	onEach(t, func(r *rig) {
 		r.complete(r.record(r.q))
-		r.ok(r.q.Sync(r.cancelled()))
+		must.OK(r, r.q.Sync(r.cancelled()))
 	})
 }
 
@@ -77,9 +78,9 @@ func TestQueryAndDoneNeedNoSync(t *testing.T) {
 	onEach(t, func(r *rig) {
 		r.run(r.q, "bump")
 		polled := r.record(r.q)
-		r.eventually("Query is true", func() bool {
+		must.Eventually(r.ctx, r, "Query is true", func() bool {
 			done, err := polled.Query()
-			r.ok(err)
+			must.OK(r, err)
 			return done
 		})
 
@@ -109,7 +110,7 @@ func TestEventsAroundWaitOnDeviceClock(t *testing.T) {
 		before := r.recordTimed(r.q)
 		r.run(r.q, "delay", uint64(wait))
 		after := r.recordTimed(r.q)
-		r.ok(before.Sync(r.ctx))
+		must.OK(r, before.Sync(r.ctx))
 
 		// A machine that stalls for the whole wait cannot tell anything here.
 		notDone := func() {
@@ -124,12 +125,12 @@ func TestEventsAroundWaitOnDeviceClock(t *testing.T) {
 		open()
 		other.usable()
 
-		r.ok(r.q.Sync(r.ctx))
+		must.OK(r, r.q.Sync(r.ctx))
 		outside := time.Since(began)
 		r.complete(before)
 		r.complete(after)
 		took, err := after.Since(before)
-		r.ok(err)
+		must.OK(r, err)
 		if drift := wait / 100; took < wait || took > outside+drift {
 			r.Errorf("Since is %v for a wait of %v that took the host %v", took, wait, outside)
 		}
@@ -149,11 +150,11 @@ func TestTimedEventsAreOrdered(t *testing.T) {
 			events = append(events, r.recordTimed(r.q))
 		}
 		q2 := r.queue()
-		r.ok(q2.Wait(events[len(events)-1]))
+		must.OK(r, q2.Wait(events[len(events)-1]))
 		r.run(q2, "delay", uint64(pause))
 		events = append(events, r.recordTimed(q2))
 		open()
-		r.ok(q2.Sync(r.ctx))
+		must.OK(r, q2.Sync(r.ctx))
 		for i, e := range events[1:] {
 			if took, err := e.Since(events[i]); err != nil || took < pause || took > patience {
 				r.Fatalf("interval %d is %v, %v", i, took, err)
@@ -166,8 +167,8 @@ func TestSinceRefuses(t *testing.T) {
 	onEach(t, func(r *rig) {
 		other := r.second()
 		timed, plain, foreign := r.recordTimed(r.q), r.record(r.q), other.recordTimed(other.q)
-		r.ok(r.q.Sync(r.ctx))
-		r.ok(other.q.Sync(r.ctx))
+		must.OK(r, r.q.Sync(r.ctx))
+		must.OK(r, other.q.Sync(r.ctx))
 		r.block(r.q)
 		unfinished := r.recordTimed(r.q)
 
@@ -186,10 +187,10 @@ func TestWaitOrdersQueues(t *testing.T) {
 			open := block(r, producer)
 			r.run(producer, "step", sum, uint32(1))
 			produced := r.record(producer)
-			r.ok(producer.Close())
+			must.OK(r, producer.Close())
 
 			before := r.record(r.q)
-			r.ok(r.q.Wait(produced, before))
+			must.OK(r, r.q.Wait(produced, before))
 			r.run(r.q, "step", sum, uint32(2))
 			r.complete(before)
 			r.pending(r.record(r.q))
@@ -206,10 +207,10 @@ func TestWaitForEventLongPast(t *testing.T) {
 		first := r.queue()
 		openFirst := r.block(first)
 		e := r.record(first)
-		r.ok(r.q.Wait(e))
+		must.OK(r, r.q.Wait(e))
 		openFirst()
-		r.ok(e.Sync(r.ctx))
-		r.ok(first.Close())
+		must.OK(r, e.Sync(r.ctx))
+		must.OK(r, first.Close())
 		r.block(r.queue())
 		open()
 		r.usable()
@@ -223,11 +224,11 @@ func TestQueuesTakeTurns(t *testing.T) {
 		last := r.record(r.q)
 		for i := range uint32(900) {
 			q := queues[i%3]
-			r.ok(q.Wait(last))
+			must.OK(r, q.Wait(last))
 			r.run(q, "step", sum, i)
 			last, want = r.record(q), step(want, i)
 		}
-		r.ok(r.q.Wait(last))
+		must.OK(r, r.q.Wait(last))
 		holds(r, sum, want)
 	})
 }
@@ -239,7 +240,7 @@ func TestWaitForAnotherDevice(t *testing.T) {
 			waiter, producer := pair[0], pair[1]
 			open := producer.block(producer.q)
 			word := pinned(waiter, uint32(0))
-			r.ok(waiter.q.Wait(producer.record(producer.q)))
+			must.OK(r, waiter.q.Wait(producer.record(producer.q)))
 			waiter.run(waiter.q, "store", word, uint32(1))
 			r.pending(waiter.record(waiter.q))
 			same(r, word.Host(), 0)
@@ -247,7 +248,7 @@ func TestWaitForAnotherDevice(t *testing.T) {
 			// The wait is in Go, so the driver is free even for what needs it idle.
 			waiter.load(kernelsImage)
 			open()
-			r.ok(waiter.q.Sync(r.ctx))
+			must.OK(r, waiter.q.Sync(r.ctx))
 			same(r, word.Host(), 1)
 		}
 	})
@@ -258,7 +259,7 @@ func TestCancellingEndsTheWaitNotTheWork(t *testing.T) {
 		word := upload(r, uint32(0))
 		open := r.block(r.q)
 		ctx, cancel := context.WithCancel(r.ctx)
-		r.ok(r.q.Launch(ctx, r.kernel("store"), one, word, uint32(5)))
+		must.OK(r, r.q.Launch(ctx, r.kernel("store"), one, word, uint32(5)))
 		e := r.record(r.q)
 		waits := []func() error{
 			start(func() error { return r.q.Sync(ctx) }),
@@ -282,12 +283,12 @@ func TestTimedCopyBesideKernelThatFillsTheDevice(t *testing.T) {
 		}
 		dst, src, full, gate := alloc[byte](r, 1<<20), pinned(r, make([]byte, 1<<20)...), r.queue(), r.signal(0)
 		r.Cleanup(func() { gate.Store(1) })
-		r.ok(full.Launch(r.ctx, r.kernel("gate"), doorbell.Cover(4096*r.dev.Info().ComputeUnits, 256), gate))
+		must.OK(r, full.Launch(r.ctx, r.kernel("gate"), doorbell.Cover(4096*r.dev.Info().ComputeUnits, 256), gate))
 		r.pending(r.record(full))
 		before := r.recordTimed(r.q)
-		r.ok(dst.CopyFrom(r.ctx, r.q, src))
+		must.OK(r, dst.CopyFrom(r.ctx, r.q, src))
 		after := r.recordTimed(r.q)
-		r.ok(after.Sync(r.ctx))
+		must.OK(r, after.Sync(r.ctx))
 		if took, err := after.Since(before); err != nil || took <= 0 {
 			r.Errorf("the copy took %v, %v", took, err)
 		}
@@ -300,10 +301,10 @@ func TestEarlierTimeAskedForAfterLater(t *testing.T) {
 		passed, other := r.signal(0), r.queue()
 		early := r.recordTimed(r.q)
 		r.run(r.q, "set_signal", passed, int64(1))
-		r.eventually("the queue is past the event", func() bool { return passed.Load() == 1 })
+		must.Eventually(r.ctx, r, "the queue is past the event", func() bool { return passed.Load() == 1 })
 		r.run(other, "delay", uint64(pause))
 		late := r.recordTimed(other)
-		r.ok(late.Sync(r.ctx))
+		must.OK(r, late.Sync(r.ctx))
 		if took, err := late.Since(early); err != nil || took < pause || took > patience {
 			r.Errorf("got %v, %v", took, err)
 		}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 var errHost = errors.New("the host function says no")
@@ -23,22 +24,22 @@ func checkFailureSpreads(r *rig, fail func(), kinds ...error) {
 
 	r.run(r.q, "store", ran.Slice(0, 1), uint32(1))
 	before := r.record(r.q)
-	r.ok(before.Sync(r.ctx))
+	must.OK(r, before.Sync(r.ctx))
 	open := r.block(r.q)
 	fail()
 	r.run(r.q, "store", ran.Slice(1, 2), uint32(1))
 	r.run(r.q, "set_signal", never, int64(1))
 	after := r.record(r.q)
-	r.ok(r.q.Call(r.ctx, func(context.Context) error {
+	must.OK(r, r.q.Call(r.ctx, func(context.Context) error {
 		r.Error("a function ran after the failure")
 		return nil
 	}))
 
-	r.ok(next.Wait(after))
+	must.OK(r, next.Wait(after))
 	r.run(next, "store", ran.Slice(2, 3), uint32(1))
-	r.ok(last.Wait(r.record(next)))
+	must.OK(r, last.Wait(r.record(next)))
 	r.run(last, "store", ran.Slice(3, 4), uint32(1))
-	r.ok(other.q.Wait(after))
+	must.OK(r, other.q.Wait(after))
 	other.run(other.q, "store", foreignRan, uint32(1))
 
 	waiters := []func() error{
@@ -75,7 +76,7 @@ func checkFailureSpreads(r *rig, fail func(), kinds ...error) {
 func TestFailedCallReachesEveryWaiter(t *testing.T) {
 	onEach(t, func(r *rig) {
 		checkFailureSpreads(r, func() {
-			r.ok(r.q.Call(r.ctx, func(context.Context) error { return errHost }))
+			must.OK(r, r.q.Call(r.ctx, func(context.Context) error { return errHost }))
 		}, errHost)
 		r.q = r.queue()
 		r.usable()
@@ -103,7 +104,7 @@ func TestFaultReachesEveryWaiter(t *testing.T) {
 		r.fails(r.q.Err(), doorbell.ErrFault, "store_at")
 		r.fails(r.dev.Err(), doorbell.ErrDeviceLost)
 		r.fails(errorOf(r.dev.NewQueue()), doorbell.ErrDeviceLost)
-		r.eventually("the bystander has failed", func() bool { return bystander.Err() != nil })
+		must.Eventually(r.ctx, r, "the bystander has failed", func() bool { return bystander.Err() != nil })
 	})
 }
 
@@ -115,7 +116,7 @@ func TestFaultThatNobodyWaitsFor(t *testing.T) {
 		if r.hardware() { // it reaches even those who wait for something else
 			r.fails(calling.Sync(r.ctx), doorbell.ErrDeviceLost)
 		}
-		r.eventually("Err reports the fault", func() bool { return r.q.Err() != nil })
+		must.Eventually(r.ctx, r, "Err reports the fault", func() bool { return r.q.Err() != nil })
 		r.fails(r.q.Err(), doorbell.ErrFault, "trap")
 		open()
 	})
@@ -134,9 +135,9 @@ func TestOutOfBoundsStoreIsNamed(t *testing.T) {
 			r.fails(q.Sync(r.ctx), doorbell.ErrFault,
 				"store_at", fmt.Sprintf("%#x", b.Addr()+100), fmt.Sprintf("100 bytes at %#x", b.Addr()))
 			r.complete(inside)
-			r.ok(q.Close())
+			must.OK(r, q.Close())
 		}
-		r.ok(r.dev.Sync(r.ctx))
+		must.OK(r, r.dev.Sync(r.ctx))
 		r.usable()
 	})
 }
@@ -144,7 +145,7 @@ func TestOutOfBoundsStoreIsNamed(t *testing.T) {
 func TestQueueFinishesWorkBeforeFailedWait(t *testing.T) {
 	onEach(t, func(r *rig) {
 		failures := []func(*doorbell.Queue){
-			func(q *doorbell.Queue) { r.ok(q.Call(r.ctx, func(context.Context) error { return errHost })) },
+			func(q *doorbell.Queue) { must.OK(r, q.Call(r.ctx, func(context.Context) error { return errHost })) },
 		}
 		if !r.hardware() {
 			failures = append(failures, func(q *doorbell.Queue) { r.run(q, "trap") })
@@ -156,7 +157,7 @@ func TestQueueFinishesWorkBeforeFailedWait(t *testing.T) {
 			bad := r.record(failing)
 			r.run(q, "store", ran, uint32(1))
 			before := r.record(q)
-			r.ok(q.Wait(bad))
+			must.OK(r, q.Wait(bad))
 			r.run(q, "store", ran.Slice(1, 2), uint32(1))
 
 			openFailing()
@@ -168,7 +169,7 @@ func TestQueueFinishesWorkBeforeFailedWait(t *testing.T) {
 			same(r, ran.Host(), 1, 0)
 
 			late := r.queue()
-			r.ok(late.Wait(bad))
+			must.OK(r, late.Wait(bad))
 			r.fails(late.Sync(r.ctx), cause)
 		}
 	})
@@ -182,7 +183,7 @@ func TestCallThatDoesNotReturn(t *testing.T) {
 			"Goexit":        runtime.Goexit,
 		} {
 			q := r.queue()
-			r.ok(q.Call(r.ctx, func(context.Context) error { f(); return nil }))
+			must.OK(r, q.Call(r.ctx, func(context.Context) error { f(); return nil }))
 			err := q.Sync(r.ctx)
 			if err == nil {
 				r.Fatalf("no error after %s", word)
@@ -198,16 +199,16 @@ func TestDeviceSyncReportsClosedQueueOnce(t *testing.T) {
 		for _, closeFirst := range []bool{true, false} {
 			q := r.queue()
 			open := r.block(q)
-			r.ok(q.Call(r.ctx, func(context.Context) error { return errHost }))
+			must.OK(r, q.Call(r.ctx, func(context.Context) error { return errHost }))
 			done := r.record(q).Done()
 			if closeFirst {
-				r.ok(q.Close())
+				must.OK(r, q.Close())
 			}
 			open()
 			<-done
-			r.ok(q.Close())
+			must.OK(r, q.Close())
 			r.fails(r.dev.Sync(r.ctx), errHost)
-			r.ok(r.dev.Sync(r.ctx))
+			must.OK(r, r.dev.Sync(r.ctx))
 		}
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestSaxpy(t *testing.T) {
@@ -19,12 +20,12 @@ func TestSaxpy(t *testing.T) {
 
 		k := r.kernel("saxpy")
 		size, err := k.BestGroupSize(0)
-		r.ok(err)
+		must.OK(r, err)
 		if size%r.dev.Info().WaveSize != 0 || size < 1 || size > k.Info().MaxGroupSize {
 			r.Fatalf("the best group size is %d", size)
 		}
 		result := upload(r, y...)
-		r.ok(r.q.Launch(r.ctx, k, doorbell.Cover(n, size), result, upload(r, x...), float32(2), uint32(n)))
+		must.OK(r, r.q.Launch(r.ctx, k, doorbell.Cover(n, size), result, upload(r, x...), float32(2), uint32(n)))
 		holds(r, result, want...)
 	})
 }
@@ -45,7 +46,7 @@ func TestGridInThreeDimensions(t *testing.T) {
 				}
 			}
 			out := alloc[uint32](r, len(want))
-			r.ok(r.q.Launch(r.ctx, r.kernel("coordinates"), g, out))
+			must.OK(r, r.q.Launch(r.ctx, r.kernel("coordinates"), g, out))
 			holds(r, out, want...)
 		}
 	})
@@ -84,7 +85,7 @@ func TestStaticSharedMemory(t *testing.T) {
 		for tile := range slices.Chunk(want, 64) {
 			slices.Reverse(tile)
 		}
-		r.ok(r.q.Launch(r.ctx, r.kernel("reverse_static"), doorbell.Cover(len(want), 64), data))
+		must.OK(r, r.q.Launch(r.ctx, r.kernel("reverse_static"), doorbell.Cover(len(want), 64), data))
 		holds(r, data, want...)
 	})
 }
@@ -101,7 +102,7 @@ func TestDynamicSharedMemory(t *testing.T) {
 			}
 			g := doorbell.Cover(128, 128)
 			g.SharedBytes = bytes
-			r.ok(r.q.Launch(r.ctx, k, g, data, uint32(len(want)), uint32(5)))
+			must.OK(r, r.q.Launch(r.ctx, k, g, data, uint32(len(want)), uint32(5)))
 			holds(r, data, want...)
 		}
 	})
@@ -197,15 +198,13 @@ func TestLaunchDoesNotAllocate(t *testing.T) {
 			n++
 			err := r.q.Launch(r.ctx, k, one, out, true, int8(n), uint16(n), int32(n), int64(n), float32(n), float64(n),
 				mixed{weight: float64(n)}, s, doorbell.Uses(out, s))
-			if err != nil {
-				r.Fatal(err)
-			}
+			must.OK(r, err)
 		}
 		launch()
-		r.ok(r.q.Sync(r.ctx))
+		must.OK(r, r.q.Sync(r.ctx))
 		if allocs := testing.AllocsPerRun(2000, launch); allocs != 0 {
 			r.Errorf("a launch makes %v allocations", allocs)
 		}
-		r.ok(r.q.Sync(r.ctx))
+		must.OK(r, r.q.Sync(r.ctx))
 	})
 }

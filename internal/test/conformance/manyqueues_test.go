@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // manyQueues is more than a card has hardware queues, channels or spare streams.
@@ -87,12 +88,12 @@ func (r *rig) runGraph(name string, nodes []node, submitted func(last *doorbell.
 	}
 	table, queues := pinned(r, spans...), r.queues(manyQueues)
 
-	r.ok(queues[nodes[0].queue].Wait(r.record(r.q)))
+	must.OK(r, queues[nodes[0].queue].Wait(r.record(r.q)))
 	var events []*doorbell.Event
 	for i, n := range nodes {
 		q, count := queues[n.queue], 1+len(n.after)
 		for _, earlier := range n.after {
-			r.ok(q.Wait(events[earlier]))
+			must.OK(r, q.Wait(events[earlier]))
 		}
 		r.run(q, "sum_spans", words.Slice(i, i+1), table, uint32(count))
 		table, events = table.Slice(count, table.Len()), append(events, r.record(q))
@@ -102,7 +103,7 @@ func (r *rig) runGraph(name string, nodes []node, submitted func(last *doorbell.
 		if err := q.Sync(r.ctx); err != nil {
 			r.Fatalf("%s: %v", name, err)
 		}
-		r.ok(q.Close())
+		must.OK(r, q.Close())
 	}
 	if !slices.Equal(words.Host(), want) {
 		r.Errorf("%s: a kernel ran before one that it waits for", name)
@@ -143,7 +144,7 @@ func TestResidentKernelHoldsUpNoneOfManyQueues(t *testing.T) {
 		r.block(queues[manyQueues-1])
 		for i, q := range queues[:manyQueues-1] {
 			r.run(q, "store", words.Slice(i, i+1), want[i])
-			r.ok(q.Sync(r.ctx))
+			must.OK(r, q.Sync(r.ctx))
 		}
 		same(r, words.Host()[:manyQueues-1], want[:manyQueues-1]...)
 	})
@@ -163,7 +164,7 @@ func TestManyResidentKernelsWaitForOneQueue(t *testing.T) {
 		r.pending(events[len(events)-1])
 		r.run(r.q, "set_signal", gate, int64(1))
 		for _, e := range events {
-			r.ok(e.Sync(r.ctx))
+			must.OK(r, e.Sync(r.ctx))
 		}
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // kinds are the ways to get a buffer.
@@ -23,12 +24,12 @@ var kinds = []struct {
 			r.fails(err, doorbell.ErrUnsupported)
 			return pinned(r, make([]byte, n)...)
 		}
-		r.ok(err)
+		must.OK(r, err)
 		return b
 	}},
 	{"the caller's", true, func(r *rig, n int) *doorbell.Buffer[byte] {
 		b, err := doorbell.Pin(r.dev, make([]byte, n))
-		r.ok(err)
+		must.OK(r, err)
 		return b
 	}},
 }
@@ -41,10 +42,10 @@ func TestCopiesInAllDirections(t *testing.T) {
 				r.Logf("%s memory to %s memory", from.name, to.name)
 				src, dst := from.alloc(r, n), to.alloc(r, n)
 				data, want := series[byte](n, uint32(i)), series[byte](n, uint32(9+j))
-				r.ok(src.Write(r.ctx, r.q, data))
-				r.ok(dst.Write(r.ctx, r.q, want))
+				must.OK(r, src.Write(r.ctx, r.q, data))
+				must.OK(r, dst.Write(r.ctx, r.q, want))
 				for _, c := range [][3]int{{0, 0, 4096}, {5001, 3, 1}, {6002, 7, 999}, {8000, 4, 60_000}} {
-					r.ok(dst.Slice(c[0], n).CopyFrom(r.ctx, r.q, src.Slice(c[1], c[1]+c[2])))
+					must.OK(r, dst.Slice(c[0], n).CopyFrom(r.ctx, r.q, src.Slice(c[1], c[1]+c[2])))
 					copy(want[c[0]:], data[c[1]:c[1]+c[2]])
 				}
 				holds(r, dst, want...)
@@ -62,7 +63,7 @@ func TestKernelsReachEveryKindOfMemory(t *testing.T) {
 	onEach(t, func(r *rig) {
 		for _, kind := range kinds {
 			b := kind.alloc(r, 8)
-			r.ok(b.Write(r.ctx, r.q, []byte{1, 0, 0, 0, 0, 0, 0, 0}))
+			must.OK(r, b.Write(r.ctx, r.q, []byte{1, 0, 0, 0, 0, 0, 0, 0}))
 			r.run(r.q, "step", b, uint32(0x200))
 			holds(r, b, 31, 2, 0, 0, 0, 0, 0, 0)
 		}
@@ -74,11 +75,11 @@ func TestPinSharesTheCallersSlice(t *testing.T) {
 		words := make([]uint32, 1000)
 		for round := range uint32(3) { // pinning it again, too
 			b, err := doorbell.Pin(r.dev, words[3:])
-			r.ok(err)
+			must.OK(r, err)
 			r.run(r.q, "store", b.Slice(1, 2), round+1)
-			r.ok(r.q.Sync(r.ctx))
+			must.OK(r, r.q.Sync(r.ctx))
 			same(r, words[3:6], 0, round+1, 0)
-			r.ok(b.Close())
+			must.OK(r, b.Close())
 		}
 	})
 }
@@ -88,9 +89,9 @@ func TestOverlappingCopies(t *testing.T) {
 		const n = 300_000
 		for _, kind := range kinds[:2] {
 			b, want := kind.alloc(r, n), series[byte](n, 1)
-			r.ok(b.Write(r.ctx, r.q, want))
+			must.OK(r, b.Write(r.ctx, r.q, want))
 			for _, c := range [][2]int{{1, 0}, {0, 5}, {4096, 8}, {9, 9}} {
-				r.ok(b.Slice(c[0], n).CopyFrom(r.ctx, r.q, b.Slice(c[1], c[1]+n-5000)))
+				must.OK(r, b.Slice(c[0], n).CopyFrom(r.ctx, r.q, b.Slice(c[1], c[1]+n-5000)))
 				copy(want[c[0]:], want[c[1]:c[1]+n-5000])
 			}
 			holds(r, b, want...)
@@ -110,7 +111,7 @@ func TestLargeTransfers(t *testing.T) {
 			if seed == 1 {
 				r.run(r.q, "delay", uint64(glance))
 			}
-			r.ok(b.Write(r.ctx, r.q, want))
+			must.OK(r, b.Write(r.ctx, r.q, want))
 			want[n-1] = 12
 			r.run(r.q, "store", b.Slice(n-1, n), want[n-1])
 			holds(r, b, want...)
@@ -124,8 +125,8 @@ func TestWriteDoesNotKeepTheSlice(t *testing.T) {
 			for _, kind := range kinds[:2] {
 				b, data := kind.alloc(r, 5000), series[byte](5000, 1)
 				open := block(r, r.q)
-				r.ok(b.Fill(r.ctx, r.q, 9))
-				r.ok(b.Write(r.ctx, r.q, data))
+				must.OK(r, b.Fill(r.ctx, r.q, 9))
+				must.OK(r, b.Write(r.ctx, r.q, data))
 				clear(data)
 				open()
 				holds(r, b, series[byte](5000, 1)...)
@@ -138,11 +139,11 @@ func TestCancelledReadLeavesTheSliceAlone(t *testing.T) {
 	onEach(t, func(r *rig) {
 		for _, n := range []int{100, 5 << 20} {
 			b, dst := alloc[byte](r, n), make([]byte, n)
-			r.ok(b.Fill(r.ctx, r.q, 1))
+			must.OK(r, b.Fill(r.ctx, r.q, 1))
 			open := r.block(r.q)
 			r.fails(b.Read(r.briefly(), r.q, dst), context.DeadlineExceeded)
 			open()
-			r.ok(r.q.Sync(r.ctx))
+			must.OK(r, r.q.Sync(r.ctx))
 			if slices.Contains(dst, 1) {
 				r.Fatal("the slice was written after Read returned")
 			}
@@ -155,7 +156,7 @@ func checkFill[T comparable](r *rig, value, background T) {
 	const n = 1003
 	want := slices.Repeat([]T{background}, n)
 	for _, b := range []*doorbell.Buffer[T]{upload(r, want...), pinned(r, want...)} {
-		r.ok(b.Slice(1, n-1).Fill(r.ctx, r.q, value))
+		must.OK(r, b.Slice(1, n-1).Fill(r.ctx, r.q, value))
 		holds(r, b, slices.Concat(want[:1], slices.Repeat([]T{value}, n-2), want[:1])...)
 	}
 }
@@ -177,7 +178,7 @@ func TestFillWithAnyElement(t *testing.T) {
 		checkFill(r, struct{}{}, struct{}{})
 
 		long := alloc[[3]byte](r, 1<<20) // more than one pass of any grid
-		r.ok(long.Fill(r.ctx, r.q, [3]byte{1, 2, 3}))
+		must.OK(r, long.Fill(r.ctx, r.q, [3]byte{1, 2, 3}))
 		holds(r, long, slices.Repeat([][3]byte{{1, 2, 3}}, long.Len())...)
 	})
 }
@@ -188,7 +189,7 @@ func TestViews(t *testing.T) {
 		v := b.Slice(1, 5).Slice(1, 3)
 		same(r, []uint64{uint64(v.Len()), uint64(cap(v.Host())), v.Addr()}, 2, 2, b.Addr()+8)
 		r.run(r.q, "store", v, uint32(20))
-		r.ok(v.Close())
+		must.OK(r, v.Close())
 		holds(r, v, 20, 3)
 		holds(r, b, 0, 1, 20, 3, 4, 5)
 
@@ -210,12 +211,12 @@ func TestEmptyBuffers(t *testing.T) {
 		for _, kind := range kinds {
 			for _, b := range []*doorbell.Buffer[byte]{kind.alloc(r, 0), kind.alloc(r, 4).Slice(4, 4)} {
 				same(r, []int{b.Len(), len(b.Host())}, 0, 0)
-				r.ok(b.Write(r.ctx, r.q, nil))
-				r.ok(b.Fill(r.ctx, r.q, 1))
-				r.ok(b.CopyFrom(r.ctx, r.q, b))
+				must.OK(r, b.Write(r.ctx, r.q, nil))
+				must.OK(r, b.Fill(r.ctx, r.q, 1))
+				must.OK(r, b.CopyFrom(r.ctx, r.q, b))
 				r.run(r.q, "saxpy", b, b, float32(1), uint32(0))
 				holds(r, b)
-				r.ok(b.Close())
+				must.OK(r, b.Close())
 			}
 		}
 	})
@@ -228,10 +229,10 @@ func TestLengthsThatDiffer(t *testing.T) {
 		r.fails(b.Read(r.ctx, r.q, make([]uint32, 4)), doorbell.ErrInvalidArgument, "4 elements", "has 3")
 		r.fails(b.CopyFrom(r.ctx, r.q, alloc[uint32](r, 4)), doorbell.ErrInvalidArgument, "4 elements", "has 3")
 
-		r.ok(b.Write(r.ctx, r.q, []uint32{7, 8}))
-		r.ok(b.CopyFrom(r.ctx, r.q, upload(r, uint32(9))))
+		must.OK(r, b.Write(r.ctx, r.q, []uint32{7, 8}))
+		must.OK(r, b.CopyFrom(r.ctx, r.q, upload(r, uint32(9))))
 		dst := []uint32{0, 0, 0}
-		r.ok(b.Read(r.ctx, r.q, dst[:2]))
+		must.OK(r, b.Read(r.ctx, r.q, dst[:2]))
 		same(r, dst, 9, 8, 0)
 		holds(r, b, 9, 8, 3)
 	})
@@ -261,8 +262,8 @@ func TestClosedMemoryIsReused(t *testing.T) {
 			b := alloc[byte](r, n)
 			r.fails(errorOf(doorbell.Alloc[byte](r.dev, n)), doorbell.ErrOutOfMemory)
 			r.run(r.q, "store", b, uint32(1))
-			r.ok(b.Close())
-			r.ok(r.q.Sync(r.ctx))
+			must.OK(r, b.Close())
+			must.OK(r, r.q.Sync(r.ctx))
 		}
 		r.usable()
 	})
@@ -276,8 +277,8 @@ func TestClosedMemoryIsReusedWhileKernelRuns(t *testing.T) {
 		for _, n := range []int{total / 100 * 55, total / 100 * 60} {
 			b := alloc[byte](r, n)
 			r.run(r.q, "store", b, uint32(1))
-			r.ok(r.q.Sync(r.ctx))
-			r.ok(b.Close())
+			must.OK(r, r.q.Sync(r.ctx))
+			must.OK(r, b.Close())
 		}
 		r.pending(r.record(resident))
 	})

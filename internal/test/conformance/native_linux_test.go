@@ -9,6 +9,7 @@ import (
 	"github.com/ebitengine/purego"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 type cuBLAS struct {
@@ -48,11 +49,13 @@ func TestCuBLASRunsInQueueOrder(t *testing.T) {
 		}
 		var handle uintptr
 		blas, minusOne := openCuBLAS(r), float32(-1)
-		r.ok(r.q.Native(r.ctx, func(context.Context, doorbell.Handles) error { return cuBLASError(blas.create(&handle)) }))
+		must.OK(r, r.q.Native(r.ctx, func(context.Context, doorbell.Handles) error {
+			return cuBLASError(blas.create(&handle))
+		}))
 
 		x, y, want := upload[float32](r, 1, 2), upload[float32](r, 0, 0), float32(0)
 		negate := func() {
-			r.ok(r.q.Native(r.ctx, func(_ context.Context, h doorbell.Handles) error {
+			must.OK(r, r.q.Native(r.ctx, func(_ context.Context, h doorbell.Handles) error {
 				if err := cuBLASError(blas.setStream(handle, h.Stream)); err != nil {
 					return err
 				}
@@ -63,7 +66,7 @@ func TestCuBLASRunsInQueueOrder(t *testing.T) {
 		saxpy := r.kernel("saxpy")
 		add := func(launches int) {
 			for i := range launches {
-				r.ok(r.q.Launch(r.ctx, saxpy, doorbell.Cover(2, 2), y, x, float32(i%7), uint32(2)))
+				must.OK(r, r.q.Launch(r.ctx, saxpy, doorbell.Cover(2, 2), y, x, float32(i%7), uint32(2)))
 				want += float32(i % 7)
 			}
 		}
@@ -80,10 +83,12 @@ func TestCuBLASRunsInQueueOrder(t *testing.T) {
 		after := r.record(r.q)
 		r.pending(after)
 		open()
-		r.ok(after.Sync(r.ctx))
+		must.OK(r, after.Sync(r.ctx))
 		r.q = r.queue()
 		holds(r, y, want, 2*want)
 
-		r.ok(r.q.Native(r.ctx, func(context.Context, doorbell.Handles) error { return cuBLASError(blas.destroy(handle)) }))
+		must.OK(r, r.q.Native(r.ctx, func(context.Context, doorbell.Handles) error {
+			return cuBLASError(blas.destroy(handle))
+		}))
 	})
 }

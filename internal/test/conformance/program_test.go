@@ -11,16 +11,18 @@ import (
 
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 // entries returns the code for the rig's device from the suite's bundle, and some for the other vendor's.
 func (r *rig) entries() (own, foreign image.Entry) {
 	device, err := image.ParseTarget(r.dev.Info().Target)
-	r.ok(err)
+	must.OK(r, err)
 	module, err := image.Select(kernelsImage, device)
-	r.ok(err)
+	must.OK(r, err)
 	all, _, err := image.Entries(kernelsImage)
-	r.ok(err)
+	must.OK(r, err)
 	return module.Entry, all[slices.IndexFunc(all, func(e image.Entry) bool { return e.Target.IsAMD() != device.IsAMD() })]
 }
 
@@ -35,7 +37,7 @@ func TestDeviceInfo(t *testing.T) {
 			r.Errorf("got %+v", info)
 		}
 		again, err := doorbell.Open(info.Name)
-		r.ok(err)
+		must.OK(r, err)
 		defer again.Close()
 		same(r, []string{again.Info().Name, again.Info().Model}, info.Name, info.Model)
 	})
@@ -45,7 +47,7 @@ func TestBareImageIsNotKept(t *testing.T) {
 	onEach(t, func(r *rig) {
 		own, _ := r.entries()
 		data := bytes.Clone(own.Data)
-		r.ok(r.dev.Fits(data))
+		must.OK(r, r.dev.Fits(data))
 		r.program = r.load(data)
 		clear(data)
 		r.usable()
@@ -60,13 +62,9 @@ func TestCubin(t *testing.T) {
 			r.Skip("needs an NVIDIA GPU and ptxas")
 		}
 		ptx, cubin := filepath.Join(r.TempDir(), "k.ptx"), filepath.Join(r.TempDir(), "k.cubin")
-		r.ok(os.WriteFile(ptx, bytes.TrimRight(own.Data, "\x00"), 0o600))
-		if out, err := exec.CommandContext(r.ctx, ptxas, "-arch", r.dev.Info().Target, "-o", cubin, ptx).
-			CombinedOutput(); err != nil {
-			r.Fatalf("%v\n%s", err, out)
-		}
-		data, err := os.ReadFile(cubin)
-		r.ok(err)
+		must.OK(r, os.WriteFile(ptx, bytes.TrimRight(own.Data, "\x00"), 0o600))
+		testenv.Run(r, "", ptxas, "-arch", r.dev.Info().Target, "-o", cubin, ptx)
+		data := must.ReadFile(r, cubin)
 		r.fails(errorOf(r.dev.Load(r.ctx, data[:len(data)/2])), doorbell.ErrInvalidImage)
 
 		r.program = r.load(data)
@@ -128,17 +126,17 @@ func TestGlobals(t *testing.T) {
 		holds(r, table, make([]uint32, 8)...)
 		holds(r, factors, 1, 2, 3, 4, 5, 6, 7, 8)
 
-		r.ok(counter.Write(r.ctx, r.q, []uint32{40}))
+		must.OK(r, counter.Write(r.ctx, r.q, []uint32{40}))
 		r.run(r.q, "bump")
-		r.ok(counter.Close())
+		must.OK(r, counter.Close())
 		holds(r, counter, 41)
 		r.run(r.q, "store", counter, uint32(50))
 		holds(r, counter, 50)
 
-		r.ok(table.Fill(r.ctx, r.q, 10))
-		r.ok(factors.Slice(7, 8).CopyFrom(r.ctx, r.q, counter))
-		r.ok(factors.Write(r.ctx, r.q, []uint32{9}))
-		r.ok(r.q.Launch(r.ctx, r.kernel("scale_table"), doorbell.Cover(8, 8)))
+		must.OK(r, table.Fill(r.ctx, r.q, 10))
+		must.OK(r, factors.Slice(7, 8).CopyFrom(r.ctx, r.q, counter))
+		must.OK(r, factors.Write(r.ctx, r.q, []uint32{9}))
+		must.OK(r, r.q.Launch(r.ctx, r.kernel("scale_table"), doorbell.Cover(8, 8)))
 		holds(r, table, 90, 20, 30, 40, 50, 60, 70, 500)
 
 		holds(r, global[uint32](r, r.load(kernelsImage), "counter"), 7)
@@ -148,8 +146,8 @@ func TestGlobals(t *testing.T) {
 // loadLifecycle loads a program whose destructors write to log.
 func (r *rig) loadLifecycle(log *doorbell.Buffer[uint32]) *doorbell.Program {
 	p := r.load(lifecycleImage)
-	r.ok(global[uint64](r, p, "destructed").Write(r.ctx, r.q, []uint64{log.Addr()}))
-	r.ok(r.q.Sync(r.ctx))
+	must.OK(r, global[uint64](r, p, "destructed").Write(r.ctx, r.q, []uint64{log.Addr()}))
+	must.OK(r, r.q.Sync(r.ctx))
 	return p
 }
 
@@ -161,14 +159,14 @@ func TestConstructorsAndDestructors(t *testing.T) {
 		holds(r, global[uint32](r, p, "constructed"), 123)
 
 		work, err := p.Kernel("work")
-		r.ok(err)
+		must.OK(r, err)
 		open := r.block(r.q)
-		r.ok(r.q.Launch(r.ctx, work, one))
-		r.ok(p.Close())
+		must.OK(r, r.q.Launch(r.ctx, work, one))
+		must.OK(r, p.Close())
 		r.pending(r.record(r.q))
 		same(r, log.Host(), 0)
 		open()
-		r.ok(r.dev.Sync(r.ctx))
+		must.OK(r, r.dev.Sync(r.ctx))
 		same(r, log.Host(), 9456)
 	})
 }
@@ -177,9 +175,9 @@ func TestClosingTheDeviceRunsDestructors(t *testing.T) {
 	onEach(t, func(r *rig) {
 		log := make([]uint32, 1)
 		b, err := doorbell.Pin(r.dev, log)
-		r.ok(err)
+		must.OK(r, err)
 		r.loadLifecycle(b)
-		r.ok(r.dev.Close())
+		must.OK(r, r.dev.Close())
 		same(r, log, 456)
 	})
 }

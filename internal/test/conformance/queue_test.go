@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestQueueRunsInOrder(t *testing.T) {
@@ -28,7 +29,7 @@ func TestWorkStartsByItself(t *testing.T) {
 	onEach(t, func(r *rig) {
 		word := pinned(r, uint32(0))
 		await := func(value uint32) {
-			r.eventually("the kernel has run", func() bool { return atomic.LoadUint32(&word.Host()[0]) == value })
+			must.Eventually(r.ctx, r, "the kernel has run", func() bool { return atomic.LoadUint32(&word.Host()[0]) == value })
 		}
 		r.run(r.q, "store", word, uint32(1))
 		await(1)
@@ -65,11 +66,11 @@ func TestFullBacklogBlocks(t *testing.T) {
 				r.run(r.q, "bump")
 				for range 100 { // these never block
 					r.recordTimed(q)
-					r.ok(q.Wait(r.record(r.q)))
+					must.OK(r, q.Wait(r.record(r.q)))
 				}
 				open()
-				r.ok(blocked())
-				r.ok(r.q.Wait(r.record(q)))
+				must.OK(r, blocked())
+				must.OK(r, r.q.Wait(r.record(q)))
 				holds(r, sum, step(want, 7))
 			}
 		}
@@ -82,7 +83,7 @@ func TestCloseWakesBlockedSubmitter(t *testing.T) {
 		r.block(q)
 		blocked := start(func() error { return q.Launch(r.ctx, k, one) })
 		r.pending(r.record(q))
-		r.ok(q.Close())
+		must.OK(r, q.Close())
 		r.fails(blocked(), doorbell.ErrClosed)
 	})
 }
@@ -130,7 +131,7 @@ func TestWaitersBlockNeitherSubmittersNorThreads(t *testing.T) {
 		}
 		open()
 		for _, result := range results {
-			r.ok(result())
+			must.OK(r, result())
 		}
 		holds(r, sum, 3)
 	})
@@ -146,17 +147,17 @@ func TestNothingStallsBehindRunningKernel(t *testing.T) {
 
 		finished := start(func() error { return r.dev.Sync(r.ctx) })
 		loaded := start(func() error { return errorOf(r.dev.Load(r.ctx, lifecycleImage)) })
-		r.ok(spare.Close())
+		must.OK(r, spare.Close())
 		for _, kind := range kinds {
 			b := kind.alloc(r, 1<<20)
-			r.ok(b.Fill(r.ctx, r.q, 1))
-			r.ok(b.Slice(0, 999).CopyFrom(r.ctx, resident, b.Slice(1000, 1999)))
-			r.ok(b.Slice(2000, 2999).Fill(r.ctx, resident, 2))
-			r.ok(b.Close())
-			r.ok(kind.alloc(r, 1<<20).Close())
+			must.OK(r, b.Fill(r.ctx, r.q, 1))
+			must.OK(r, b.Slice(0, 999).CopyFrom(r.ctx, resident, b.Slice(1000, 1999)))
+			must.OK(r, b.Slice(2000, 2999).Fill(r.ctx, resident, 2))
+			must.OK(r, b.Close())
+			must.OK(r, kind.alloc(r, 1<<20).Close())
 		}
-		r.ok(alloc[byte](r, 1<<30).Close())
-		r.ok(r.signal(0).Close())
+		must.OK(r, alloc[byte](r, 1<<30).Close())
+		must.OK(r, r.signal(0).Close())
 		for range 60 {
 			r.queue()
 		}
@@ -167,8 +168,8 @@ func TestNothingStallsBehindRunningKernel(t *testing.T) {
 
 		r.pending(running)
 		open()
-		r.ok(finished())
-		r.ok(loaded())
+		must.OK(r, finished())
+		must.OK(r, loaded())
 	})
 }
 
@@ -184,7 +185,7 @@ func TestLoadOnDeviceThatIsNeverIdle(t *testing.T) {
 				}
 			}
 		})
-		r.eventually("the queue is busy", func() bool { return q.Sync(r.cancelled()) != nil })
+		must.Eventually(r.ctx, r, "the queue is busy", func() bool { return q.Sync(r.cancelled()) != nil })
 		holds(r, global[uint32](r, r.load(lifecycleImage), "constructed"), 123)
 		stop()
 		r.fails(feeder(), context.Canceled)
@@ -198,7 +199,7 @@ func TestManyQueues(t *testing.T) {
 		for i, value := range want {
 			r.run(r.queue(), "store", words.Slice(i, i+1), value)
 		}
-		r.ok(r.dev.Sync(r.ctx))
+		must.OK(r, r.dev.Sync(r.ctx))
 		holds(r, words, want...)
 	})
 }
@@ -220,8 +221,8 @@ func TestOneQueueFromManyGoroutines(t *testing.T) {
 			})
 		}
 		wg.Wait()
-		r.ok(errors.Join(errs...))
-		r.ok(q.Sync(r.ctx))
+		must.OK(r, errors.Join(errs...))
+		must.OK(r, q.Sync(r.ctx))
 		holds(r, global[uint32](r, r.program, "counter"), 7+goroutines*launches)
 	})
 }
@@ -290,7 +291,7 @@ func TestRandomWorkMatchesSequentialModel(t *testing.T) {
 			})
 		}
 		for i, result := range results {
-			r.ok(result())
+			must.OK(r, result())
 			holds(r, chains[i].sum, chains[i].want)
 		}
 	})
@@ -301,7 +302,7 @@ func TestCallRunsInOrder(t *testing.T) {
 		sum, want := pinned(r, uint64(0)), uint64(0)
 		for i := range uint32(100) {
 			r.run(r.q, "step", sum, i)
-			r.ok(r.q.Call(r.ctx, func(context.Context) error {
+			must.OK(r, r.q.Call(r.ctx, func(context.Context) error {
 				sum.Host()[0] = step(sum.Host()[0], ^i)
 				return nil
 			}))
@@ -317,13 +318,13 @@ func TestCallKeepsValuesButNotCancellation(t *testing.T) {
 		open := r.block(r.q)
 		ctx, cancel := context.WithCancel(context.WithValue(r.ctx, key{}, "kept"))
 		var value any
-		r.ok(r.q.Call(ctx, func(ctx context.Context) error {
+		must.OK(r, r.q.Call(ctx, func(ctx context.Context) error {
 			value = ctx.Value(key{})
 			return ctx.Err()
 		}))
 		cancel()
 		open()
-		r.ok(r.q.Sync(r.ctx))
+		must.OK(r, r.q.Sync(r.ctx))
 		same(r, []any{value}, "kept")
 	})
 }
@@ -332,7 +333,7 @@ func TestCallMayUseTheDevice(t *testing.T) {
 	onEach(t, func(r *rig) {
 		other, k, sum := r.queue(), r.kernel("step"), upload(r, uint64(0))
 		var ownSync, ownRead error
-		r.ok(r.q.Call(r.ctx, func(ctx context.Context) error {
+		must.OK(r, r.q.Call(r.ctx, func(ctx context.Context) error {
 			ownSync, ownRead = r.q.Sync(ctx), sum.Read(ctx, r.q, []uint64{0})
 			return errors.Join(
 				r.q.Launch(ctx, k, one, sum, uint32(2)), // runs after this function
@@ -340,7 +341,7 @@ func TestCallMayUseTheDevice(t *testing.T) {
 				other.Sync(ctx),
 				other.Close())
 		}))
-		r.ok(r.q.Sync(r.ctx))
+		must.OK(r, r.q.Sync(r.ctx))
 		holds(r, sum, step(1, 2))
 		r.fails(ownSync, doorbell.ErrInvalidArgument, "its own queue")
 		r.fails(ownRead, doorbell.ErrInvalidArgument, "its own queue")
@@ -359,13 +360,13 @@ func TestTwoDevicesFromOneThread(t *testing.T) {
 			want = step(want, i)
 		}
 		holds(twin, sums[1], want)
-		r.ok(twin.dev.Close()) // the thread was last used for this one
+		must.OK(r, twin.dev.Close()) // the thread was last used for this one
 		r.run(r.q, "step", sums[0], uint32(1))
 		holds(r, sums[0], step(want, 1))
 
 		// And from another thread.
 		k := r.kernel("step")
-		r.ok(start(func() error {
+		must.OK(r, start(func() error {
 			runtime.LockOSThread() // for good, so that the thread ends with the goroutine
 			return r.q.Launch(r.ctx, k, one, sums[0], uint32(2))
 		})())
@@ -383,17 +384,17 @@ func TestBurstsOnQueuesThatWaitForEachOther(t *testing.T) {
 		last, names := r.record(r.q), []string{"bump", "scale_table"}
 		for round := range 36 {
 			q := queues[round%len(queues)]
-			r.ok(q.Wait(last))
+			must.OK(r, q.Wait(last))
 			for i := range uint32(150 + round) {
 				r.run(q, "step", sum, i)
 				want = step(want, i)
 			}
 			r.run(q, names[round%2])
-			r.ok(spare.CopyFrom(r.ctx, q, sum))
+			must.OK(r, spare.CopyFrom(r.ctx, q, sum))
 			sum, spare = spare, sum
 			last = r.recordTimed(q)
 		}
-		r.ok(r.q.Wait(last))
+		must.OK(r, r.q.Wait(last))
 		holds(r, sum, want)
 	})
 }

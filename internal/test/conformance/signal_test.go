@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestSignalConditions(t *testing.T) {
@@ -27,8 +28,8 @@ func TestSignalConditions(t *testing.T) {
 				result := start(func() error { return s.Sync(r.ctx, c.condition, 5) })
 				r.fails(s.Sync(r.briefly(), c.condition, 5), context.DeadlineExceeded)
 				set()
-				r.ok(result())
-				r.ok(s.Sync(r.cancelled(), c.condition, 5))
+				must.OK(r, result())
+				must.OK(r, s.Sync(r.cancelled(), c.condition, 5))
 				same(r, []int64{s.Load()}, c.met)
 			}
 		}
@@ -43,9 +44,9 @@ func TestResidentKernelTalksToHost(t *testing.T) {
 		r.run(r.q, "ping_pong", s, int64(rounds))
 		for ping := int64(1); ping < 2*rounds; ping += 2 {
 			s.Store(ping)
-			r.ok(s.Sync(r.ctx, doorbell.Equal, ping+1))
+			must.OK(r, s.Sync(r.ctx, doorbell.Equal, ping+1))
 		}
-		r.ok(r.q.Sync(r.ctx))
+		must.OK(r, r.q.Sync(r.ctx))
 	})
 }
 
@@ -55,7 +56,7 @@ func TestKernelWaitsForAnotherQueue(t *testing.T) {
 		r.run(r.q, "gate", s)
 		r.pending(r.record(r.q))
 		r.run(r.queue(), "set_signal", s, int64(1))
-		r.ok(r.q.Sync(r.ctx))
+		must.OK(r, r.q.Sync(r.ctx))
 	})
 }
 
@@ -63,17 +64,17 @@ func TestHostAndKernelAddAtOnce(t *testing.T) {
 	onEach(t, func(r *rig) {
 		const items, times = 64, 500
 		s := r.signal(0)
-		r.ok(r.q.Launch(r.ctx, r.kernel("add_to_signal"), doorbell.Cover(items, 32), s, uint32(times)))
+		must.OK(r, r.q.Launch(r.ctx, r.kernel("add_to_signal"), doorbell.Cover(items, 32), s, uint32(times)))
 		e := r.record(r.q)
 		if !r.dev.Info().HostAtomics {
-			r.ok(e.Sync(r.ctx))
+			must.OK(r, e.Sync(r.ctx))
 		}
 		added := int64(0)
 		for done := false; !done && added < 1e5; done, _ = e.Query() {
 			s.Add(1)
 			added++
 		}
-		r.ok(e.Sync(r.ctx))
+		must.OK(r, e.Sync(r.ctx))
 		same(r, []int64{s.Load()}, items*times+added)
 	})
 }
@@ -83,9 +84,9 @@ func TestKernelClearsWordsThatHostWatches(t *testing.T) {
 		for _, items := range []int{1, 16} {
 			words, hold := pinned(r, slices.Repeat([]uint32{1}, items+1)...), r.signal(0)
 			r.Cleanup(func() { hold.Store(1) })
-			r.ok(r.q.Launch(r.ctx, r.kernel("clear_words"), doorbell.Cover(items, items), words, hold))
+			must.OK(r, r.q.Launch(r.ctx, r.kernel("clear_words"), doorbell.Cover(items, items), words, hold))
 			for i := range items {
-				r.eventually("the word is clear", func() bool { return atomic.LoadUint32(&words.Host()[i]) == 0 })
+				must.Eventually(r.ctx, r, "the word is clear", func() bool { return atomic.LoadUint32(&words.Host()[i]) == 0 })
 			}
 			r.pending(r.record(r.q)) // so it was seen while the kernel ran
 			hold.Store(1)
@@ -98,16 +99,16 @@ func TestKernelSpinsUntilHostClearsWords(t *testing.T) {
 	onEach(t, func(r *rig) {
 		for _, items := range []int{1, 16} {
 			words, started := pinned(r, slices.Repeat([]uint32{1}, items)...), r.signal(0)
-			r.ok(r.q.Launch(r.ctx, r.kernel("await_words"), doorbell.Cover(items, items), words, started))
+			must.OK(r, r.q.Launch(r.ctx, r.kernel("await_words"), doorbell.Cover(items, items), words, started))
 			e := r.record(r.q)
-			r.ok(started.Sync(r.ctx, doorbell.Equal, 1))
+			must.OK(r, started.Sync(r.ctx, doorbell.Equal, 1))
 			for i := range items {
 				if i == 0 || i == items-1 {
 					r.pending(e)
 				}
 				atomic.StoreUint32(&words.Host()[i], 0)
 			}
-			r.ok(e.Sync(r.ctx))
+			must.OK(r, e.Sync(r.ctx))
 		}
 	})
 }

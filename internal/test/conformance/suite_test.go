@@ -18,6 +18,7 @@ import (
 
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 var (
@@ -108,9 +109,7 @@ func onEachApart(t *testing.T, test func(*rig)) {
 func skipIfAbsent(t *testing.T, tg target) {
 	infos, err := devices()
 	if !slices.ContainsFunc(infos, func(d doorbell.DeviceInfo) bool { return d.Backend == tg.device }) {
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		t.Skipf("this machine has no %s device", tg.device)
 	}
 }
@@ -133,8 +132,8 @@ func openRig(t *testing.T, tg target) *rig {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	r := &rig{T: t, target: tg, ctx: ctx, dev: dev}
-	r.ok(err)
-	t.Cleanup(func() { r.ok(dev.Close()) })
+	must.OK(r, err)
+	t.Cleanup(func() { must.OK(r, dev.Close()) })
 	r.program = r.load(kernelsImage)
 	r.q = r.queue()
 	return r
@@ -144,13 +143,6 @@ func openRig(t *testing.T, tg target) *rig {
 func (r *rig) second() *rig { return openRig(r.T, target{device: "soft", engine: r.engine}) }
 
 func (r *rig) hardware() bool { return r.dev.Info().Hardware }
-
-func (r *rig) ok(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
-}
 
 // fails checks the kind of an error, and that its message has each of some words.
 func (r *rig) fails(err, kind error, words ...string) {
@@ -171,48 +163,48 @@ func errorOf[T any](_ T, err error) error { return err }
 func (r *rig) load(image []byte) *doorbell.Program {
 	r.Helper()
 	p, err := r.dev.Load(r.ctx, image)
-	r.ok(err)
+	must.OK(r, err)
 	return p
 }
 
 func (r *rig) queue(opts ...doorbell.QueueOption) *doorbell.Queue {
 	r.Helper()
 	q, err := r.dev.NewQueue(opts...)
-	r.ok(err)
+	must.OK(r, err)
 	return q
 }
 
 func (r *rig) kernel(name string) *doorbell.Kernel {
 	r.Helper()
 	k, err := r.program.Kernel(name)
-	r.ok(err)
+	must.OK(r, err)
 	return k
 }
 
 func (r *rig) signal(value int64) *doorbell.Signal {
 	r.Helper()
 	s, err := r.dev.NewSignal(value)
-	r.ok(err)
+	must.OK(r, err)
 	return s
 }
 
 // run launches a kernel on one work-item.
 func (r *rig) run(q *doorbell.Queue, name string, args ...any) {
 	r.Helper()
-	r.ok(q.Launch(r.ctx, r.kernel(name), one, args...))
+	must.OK(r, q.Launch(r.ctx, r.kernel(name), one, args...))
 }
 
 func (r *rig) record(q *doorbell.Queue) *doorbell.Event {
 	r.Helper()
 	e, err := q.Record()
-	r.ok(err)
+	must.OK(r, err)
 	return e
 }
 
 func (r *rig) recordTimed(q *doorbell.Queue) *doorbell.Event {
 	r.Helper()
 	e, err := q.RecordTimed()
-	r.ok(err)
+	must.OK(r, err)
 	return e
 }
 
@@ -230,7 +222,7 @@ func (r *rig) block(q *doorbell.Queue) (open func()) {
 func (r *rig) blockOnHost(q *doorbell.Queue) (open func()) {
 	r.Helper()
 	opened := make(chan struct{})
-	r.ok(q.Call(r.ctx, func(ctx context.Context) error {
+	must.OK(r, q.Call(r.ctx, func(ctx context.Context) error {
 		select {
 		case <-opened:
 		case <-ctx.Done():
@@ -261,7 +253,7 @@ func (r *rig) complete(e *doorbell.Event) {
 	if done, err := e.Query(); !done || err != nil {
 		r.Fatalf("Query returned %v, %v for an event that should be complete", done, err)
 	}
-	r.ok(e.Sync(r.cancelled()))
+	must.OK(r, e.Sync(r.cancelled()))
 	select {
 	case <-e.Done():
 	default:
@@ -278,17 +270,6 @@ func (r *rig) pending(e *doorbell.Event) {
 	}
 }
 
-// eventually polls until a condition holds, and calls nothing else.
-func (r *rig) eventually(what string, holds func() bool) {
-	r.Helper()
-	for !holds() {
-		if r.ctx.Err() != nil {
-			r.Fatalf("gave up waiting until %s", what)
-		}
-		time.Sleep(100 * time.Microsecond)
-	}
-}
-
 // start runs f on a goroutine, and returns a function that waits for its result.
 func start(f func() error) (result func() error) {
 	done := make(chan error, 1)
@@ -302,14 +283,14 @@ func (r *rig) usable() {
 	word := upload(r, uint32(0))
 	r.run(r.q, "store", word, uint32(77))
 	holds(r, word, 77)
-	r.ok(r.q.Err())
-	r.ok(r.dev.Err())
+	must.OK(r, r.q.Err())
+	must.OK(r, r.dev.Err())
 }
 
 func alloc[T any](r *rig, n int) *doorbell.Buffer[T] {
 	r.Helper()
 	b, err := doorbell.Alloc[T](r.dev, n)
-	r.ok(err)
+	must.OK(r, err)
 	return b
 }
 
@@ -317,7 +298,7 @@ func alloc[T any](r *rig, n int) *doorbell.Buffer[T] {
 func pinned[T any](r *rig, values ...T) *doorbell.Buffer[T] {
 	r.Helper()
 	b, err := doorbell.AllocHost[T](r.dev, len(values))
-	r.ok(err)
+	must.OK(r, err)
 	copy(b.Host(), values)
 	return b
 }
@@ -327,15 +308,15 @@ func upload[T any](r *rig, values ...T) *doorbell.Buffer[T] {
 	r.Helper()
 	b, q := alloc[T](r, len(values)), r.queue()
 	defer q.Close()
-	r.ok(b.Write(r.ctx, q, values))
-	r.ok(q.Sync(r.ctx))
+	must.OK(r, b.Write(r.ctx, q, values))
+	must.OK(r, q.Sync(r.ctx))
 	return b
 }
 
 func global[T any](r *rig, p *doorbell.Program, name string) *doorbell.Buffer[T] {
 	r.Helper()
 	b, err := doorbell.Global[T](p, name)
-	r.ok(err)
+	must.OK(r, err)
 	return b
 }
 
@@ -343,7 +324,7 @@ func global[T any](r *rig, p *doorbell.Program, name string) *doorbell.Buffer[T]
 func holds[T comparable](r *rig, b *doorbell.Buffer[T], want ...T) {
 	r.Helper()
 	got := make([]T, b.Len())
-	r.ok(b.Read(r.ctx, r.q, got))
+	must.OK(r, b.Read(r.ctx, r.q, got))
 	same(r, got, want...)
 }
 

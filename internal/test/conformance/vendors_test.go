@@ -1,13 +1,13 @@
 package conformance
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -17,13 +17,8 @@ const vendorsSource = "../../image/testdata/vendors.cu"
 func (r *rig) compileVendors(compiler string, flags ...string) []byte {
 	r.Helper()
 	out := filepath.Join(r.TempDir(), "image")
-	if log, err := exec.CommandContext(r.Context(), compiler, append(flags, "-o", out, vendorsSource)...).
-		CombinedOutput(); err != nil {
-		r.Fatalf("%s %v: %v\n%s", compiler, flags, err, log)
-	}
-	data, err := os.ReadFile(out)
-	r.ok(err)
-	return data
+	testenv.Run(r, "", compiler, append(flags, "-o", out, vendorsSource)...)
+	return must.ReadFile(r, out)
 }
 
 // useVendors runs vendors.cu by its C++ names.
@@ -34,8 +29,8 @@ func (r *rig) useVendors(image []byte) {
 	r.run(r.q, "store", global[int32](r, r.program, "offset"), int8(3), 7.0)
 
 	floats, ints, grid := upload[float32](r, 1, 2), upload[int32](r, 1, 2), doorbell.Cover(2, 32)
-	r.ok(r.q.Launch(r.ctx, r.kernel("scale<float,2>"), grid, floats, floats, uint32(2)))
-	r.ok(r.q.Launch(r.ctx, r.kernel("blas::scale(int *, const int *, unsigned)"), grid, ints, ints, uint32(2)))
+	must.OK(r, r.q.Launch(r.ctx, r.kernel("scale<float,2>"), grid, floats, floats, uint32(2)))
+	must.OK(r, r.q.Launch(r.ctx, r.kernel("blas::scale(int *, const int *, unsigned)"), grid, ints, ints, uint32(2)))
 	holds(r, floats, 12, 14)
 	holds(r, ints, 13, 16)
 
@@ -65,8 +60,7 @@ func TestHipccBundle(t *testing.T) {
 func TestCompressedFatbins(t *testing.T) {
 	onEach(t, func(r *rig) {
 		for _, method := range []string{"lz4", "zstd"} {
-			image, err := os.ReadFile("../../image/testdata/vendors." + method + ".fatbin")
-			r.ok(err)
+			image := must.ReadFile(r, "../../image/testdata/vendors."+method+".fatbin")
 			if r.device == "cuda" {
 				r.useVendors(image)
 			} else {

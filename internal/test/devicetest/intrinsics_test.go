@@ -7,6 +7,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // A format is a binary floating-point type.
@@ -260,5 +262,5 @@ func TestFastIntrinsics(t *testing.T) {
 
 func TestCallsHaveTheTypesOfCUDA(t *testing.T) {
 	t.Parallel()
-	compile(t, "overloads.cu", *optimize, string(must(os.ReadFile("testdata/overloads.cu"))))
+	compile(t, "overloads.cu", *optimize, string(must.Get(os.ReadFile("testdata/overloads.cu"))))
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 var samples = flag.Int("samples", 300, "random inputs for each math function")
@@ -135,9 +136,9 @@ func (f function) errorOf(a arguments, got float64, want reference) float64 {
 func bounds() map[string][2]float64 {
 	stated := map[string][2]float64{"": {}}
 	rows := regexp.MustCompile("(?m)^\\| (`.*`) \\| ([0-9.]+) \\| ([0-9.]+) \\|")
-	for _, row := range rows.FindAllStringSubmatch(string(must(os.ReadFile("../../../docs/math.md"))), -1) {
+	for _, row := range rows.FindAllStringSubmatch(string(must.Get(os.ReadFile("../../../docs/math.md"))), -1) {
 		for name := range strings.FieldsSeq(strings.ReplaceAll(row[1], "`", "")) {
-			stated[name] = [2]float64{must(strconv.ParseFloat(row[2], 64)), must(strconv.ParseFloat(row[3], 64))}
+			stated[name] = [2]float64{must.Get(strconv.ParseFloat(row[2], 64)), must.Get(strconv.ParseFloat(row[3], 64))}
 		}
 	}
 	return stated

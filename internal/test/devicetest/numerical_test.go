@@ -7,6 +7,7 @@ import (
 	"github.com/x448/float16"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // The checks of the tutorials that compute with floats.
@@ -96,7 +97,7 @@ func checkNBody(r rig) {
 func checkConvolution(r rig) {
 	const width, height = 41, 23
 	filter, in, out := uniform[float32](25, -1, 1), uniform[float32](width*height, 0, 1), zeros[float32](r, width*height)
-	r.check(must(doorbell.Global[float32](r.program, "c_filter")).Write(r.Context(), r.queue, filter))
+	must.OK(r, must.Get(doorbell.Global[float32](r.program, "c_filter")).Write(r.Context(), r.queue, filter))
 	r.run("convolve2D", tiles(width, height, 16), upload(r, in), out, int32(width), int32(height))
 	expect(r, download(r, out), 1e-6, func(i int) float64 {
 		return total(25, func(j int) float64 {

@@ -12,6 +12,7 @@ import (
 	"github.com/doorbell/doorbell/internal/devices"
 	"github.com/doorbell/doorbell/internal/gen/kernelc"
 	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -21,13 +22,6 @@ var (
 	targets  = flag.String("targets", "gfx1030,sm_70", "what to compile for; each takes as long again")
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // compile makes a bundle of a source, which must give no warning.
 func compile(t *testing.T, name, level, source string) []byte {
 	t.Helper()
@@ -35,16 +29,13 @@ func compile(t *testing.T, name, level, source string) []byte {
 	if bundle, err := os.ReadFile(saved); *images != "" && err == nil {
 		return bundle
 	}
-	testenv.Tool(t, "clang-22")
-	testenv.Tool(t, "ld.lld-22")
+	testenv.Clang(t)
 	path := filepath.Join(t.TempDir(), name)
-	if err := os.WriteFile(path, []byte(source), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, os.WriteFile(path, []byte(source), 0o600))
 	var warnings strings.Builder
 	opts := kernelc.Options{Optimize: level, Diagnostics: &warnings}
 	for target := range strings.SplitSeq(*targets, ",") {
-		opts.Targets = append(opts.Targets, must(image.ParseTarget(target)))
+		opts.Targets = append(opts.Targets, must.Get(image.ParseTarget(target)))
 	}
 	bundle, err := kernelc.Compile(t.Context(), path, opts)
 	if err == nil && *images != "" {
@@ -66,40 +57,31 @@ type rig struct {
 
 func onEveryDevice(t *testing.T, bundle []byte, test func(rig)) {
 	t.Helper()
-	for _, info := range must(devices.All()) {
+	for _, info := range must.Get(devices.All()) {
 		t.Run(info.Name, func(t *testing.T) {
-			device := must(doorbell.Open(info.Name))
+			device := must.Get(doorbell.Open(info.Name))
 			defer device.Close()
 			if err := device.Fits(bundle); err != nil {
 				t.Skip(err)
 			}
 			program, err := device.Load(t.Context(), bundle)
-			if err != nil {
-				t.Fatal(err)
-			}
-			test(rig{t, device, program, must(device.NewQueue())})
+			must.OK(t, err)
+			test(rig{t, device, program, must.Get(device.NewQueue())})
 		})
-	}
-}
-
-func (r rig) check(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
 	}
 }
 
 func (r rig) run(name string, grid doorbell.Grid, args ...any) {
 	r.Helper()
 	kernel, err := r.program.Kernel(name)
-	r.check(err)
-	r.check(errors.Join(r.queue.Launch(r.Context(), kernel, grid, args...), r.queue.Sync(r.Context())))
+	must.OK(r, err)
+	must.OK(r, errors.Join(r.queue.Launch(r.Context(), kernel, grid, args...), r.queue.Sync(r.Context())))
 }
 
 func upload[T any](r rig, values []T) *doorbell.Buffer[T] {
 	r.Helper()
-	buffer := must(doorbell.Alloc[T](r.device, len(values)))
-	r.check(buffer.Write(r.Context(), r.queue, values))
+	buffer := must.Get(doorbell.Alloc[T](r.device, len(values)))
+	must.OK(r, buffer.Write(r.Context(), r.queue, values))
 	return buffer
 }
 
@@ -108,7 +90,7 @@ func zeros[T any](r rig, n int) *doorbell.Buffer[T] { return upload(r, make([]T,
 func download[T any](r rig, buffer *doorbell.Buffer[T]) []T {
 	r.Helper()
 	values := make([]T, buffer.Len())
-	r.check(buffer.Read(r.Context(), r.queue, values))
+	must.OK(r, buffer.Read(r.Context(), r.queue, values))
 	return values
 }
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // tutorials has a check for each file in testdata/tutorials.
@@ -44,14 +45,14 @@ var tutorials = map[string]func(rig){
 func TestTutorials(t *testing.T) {
 	t.Parallel()
 	const directory = "testdata/tutorials"
-	files := must(os.ReadDir(directory))
+	files := must.Get(os.ReadDir(directory))
 	if len(files) != len(tutorials) {
 		t.Fatalf("there are %d files and %d checks", len(files), len(tutorials))
 	}
 	for _, file := range files {
 		t.Run(file.Name(), func(t *testing.T) {
 			t.Parallel()
-			source := must(os.ReadFile(filepath.Join(directory, file.Name())))
+			source := must.Get(os.ReadFile(filepath.Join(directory, file.Name())))
 			onEveryDevice(t, compile(t, file.Name(), *optimize, string(source)), tutorials[file.Name()])
 		})
 	}
@@ -163,7 +164,7 @@ func checkCompact(r rig) {
 func checkMonteCarlo(r rig) {
 	const threads, trials = 256, 100
 	r.run("estimatePi", doorbell.Cover(threads, 64), int32(trials))
-	expect(r, download(r, must(doorbell.Global[uint64](r.program, "d_hits"))), 0, func(int) float64 {
+	expect(r, download(r, must.Get(doorbell.Global[uint64](r.program, "d_hits"))), 0, func(int) float64 {
 		return total(threads, func(thread int) float64 {
 			state := uint64(thread) * 0x9E3779B97F4A7C15
 			square := func() uint64 {

@@ -3,7 +3,6 @@ package difftest
 import (
 	"encoding/binary"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -24,9 +24,7 @@ func newTester(t *testing.T, config Config) *Tester {
 	t.Parallel()
 	config.Engines, config.Levels = cpu.Engines(), 1
 	tester, err := New(t.Context(), config)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	t.Cleanup(tester.Close)
 	return tester
 }
@@ -37,9 +35,7 @@ var oneBuild = Config{Targets: []string{"gfx1030"}, Flags: []string{"-O2"}}
 func runSeeds(t *testing.T, tester *Tester, first, count uint64) (total Result) {
 	t.Helper()
 	for result, err := range tester.Seeds(t.Context(), first, count) {
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		total.Add(result)
 	}
 	return total
@@ -64,10 +60,7 @@ func TestPastFailuresStayFixed(t *testing.T) {
 	}
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
-			source, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
+			source := must.ReadFile(t, path)
 			line, _, _ := strings.Cut(string(source), "\n")
 			build := strings.Fields(strings.TrimPrefix(line, "// -mcpu="))
 			result, err := newTester(t, Config{Targets: build[:1], Flags: build[1:]}).File(t.Context(), string(source))
@@ -107,9 +100,7 @@ func TestWrongInstructionIsFoundAndShrunk(t *testing.T) {
 		t.Fatalf("no mismatch with OR in the place of XOR: %v", failures)
 	}
 	small, f, err := tester.Shrink(t.Context(), failures[at])
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	if f.Kind != Mismatch || !slices.Equal(f.Engines, cpu.Engines()) || len(small) > 400 {
 		t.Errorf("%d bytes shrank to this, with %v:\n%s", len(Source(f.Seed)), f, small)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/emu/waits/waitstest"
 	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 var waitKernels = flag.Uint64("wait-kernels", 2, "how many kernels TestGeneratedKernelsMissNoWait compiles")
@@ -32,9 +33,7 @@ func TestGeneratedKernelsMissNoWait(t *testing.T) {
 				if err = errors.Join(err, parseErr); err == nil {
 					err = result.Add(module)
 				}
-				if err != nil {
-					t.Fatal(err)
-				}
+				must.OK(t, err)
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestWorkForNewerCardsRuns(t *testing.T) {
@@ -18,7 +19,7 @@ func TestWorkForNewerCardsRuns(t *testing.T) {
 		if sm < 90 {
 			r.Skip("the card is older than some of the work")
 		}
-		p, out := must(LoadArch(ctx, r.device)), pinned[int32](r, 0, 0)
+		p, out := must.Get(LoadArch(ctx, r.device)), pinned[int32](r, 0, 0)
 		if r.finish(p.Always(ctx, r.queue, one, out)); !slices.Equal(out.Host(), []int32{1, 2}) {
 			r.Errorf("got %v, want [1 2]", out.Host())
 		}
@@ -42,7 +43,7 @@ func TestWorkForNewerCardsRuns(t *testing.T) {
 
 func TestOlderCardsKeepTheirCode(t *testing.T) {
 	for card, want := range map[string]int{"sm_70": 1, "sm_75": 1, "sm_86": 3} {
-		if module := must(image.Select(bundleOfArch, image.Target{Processor: card})); len(module.Kernels) != want {
+		if module := must.Get(image.Select(bundleOfArch, image.Target{Processor: card})); len(module.Kernels) != want {
 			t.Errorf("%s gets %d kernels, want %d", card, len(module.Kernels), want)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/doorbelltest"
 	"github.com/doorbell/doorbell/internal/devices"
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -20,14 +21,14 @@ import (
 func capture(t *testing.T, stream **os.File) (news func() string) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "output")
-	file, old, seen := must(os.Create(path)), *stream, 0
+	file, old, seen := must.Get(os.Create(path)), *stream, 0
 	*stream = file
 	t.Cleanup(func() {
 		*stream = old
 		file.Close()
 	})
 	return func() string {
-		text := must(os.ReadFile(path))[seen:]
+		text := must.Get(os.ReadFile(path))[seen:]
 		seen += len(text)
 		return string(text)
 	}
@@ -45,7 +46,7 @@ func cString(r rig, s string) *doorbell.Buffer[byte] { return pinned(r, []byte(s
 func TestPrintfArrivesBeforeSyncReturns(t *testing.T) {
 	onEveryDevice(t, func(r rig) {
 		ctx, stdout := r.Context(), capture(r.T, &os.Stdout)
-		p := must(LoadPrint(ctx, r.device))
+		p := must.Get(LoadPrint(ctx, r.device))
 		r.equal(stdout(), "constructed\n")
 		for n := range int32(20) {
 			r.finish(p.Mixed(ctx, r.queue, one, cString(r, "héllo"), -n, 2.5))
@@ -55,7 +56,7 @@ func TestPrintfArrivesBeforeSyncReturns(t *testing.T) {
 		r.finish(errors.Join(p.Close(), r.device.Sync(ctx)))
 		r.equal(stdout(), "destroyed\n")
 
-		r.finish(must(LoadPrint(ctx, r.device)).Globals.Announce.Fill(ctx, r.queue, 1))
+		r.finish(must.Get(LoadPrint(ctx, r.device)).Globals.Announce.Fill(ctx, r.queue, 1))
 		r.device.Close()
 		r.equal(stdout(), "constructed\ndestroyed\n")
 	})
@@ -68,7 +69,7 @@ func TestPrintfLosesNothingWhenTheRingFills(t *testing.T) {
 			r.Skip("too slow for the interpreter")
 		}
 		ctx, stdout := r.Context(), capture(r.T, &os.Stdout)
-		p := must(LoadPrint(ctx, r.device))
+		p := must.Get(LoadPrint(ctx, r.device))
 		stdout()
 		r.finish(p.Count(ctx, r.queue, doorbell.Cover(threads, 256), lines))
 		var next [threads]int
@@ -95,7 +96,7 @@ func TestPrintfLosesNothingWhenTheRingFills(t *testing.T) {
 func TestPrintfReportsACallThatIsTooLong(t *testing.T) {
 	onEveryDevice(t, func(r rig) {
 		ctx, stdout, stderr := r.Context(), capture(r.T, &os.Stdout), capture(r.T, &os.Stderr)
-		p := must(LoadPrint(ctx, r.device))
+		p := must.Get(LoadPrint(ctx, r.device))
 		long := strings.Repeat("x", 28000)
 		r.finish(p.Say(ctx, r.queue, doorbell.Cover(2, 2), cString(r, long+long)))
 		r.finish(p.Say(ctx, r.queue, one, cString(r, long)))
@@ -109,7 +110,7 @@ func TestPrintfReportsACallThatIsTooLong(t *testing.T) {
 func TestPrintfOfARunningKernel(t *testing.T) {
 	onEveryDevice(t, func(r rig) {
 		ctx, stdout := r.Context(), capture(r.T, &os.Stdout)
-		p, gate := must(LoadPrint(ctx, r.device)), must(r.device.NewSignal(0))
+		p, gate := must.Get(LoadPrint(ctx, r.device)), must.Get(r.device.NewSignal(0))
 		err := p.Wait(ctx, r.queue, one, gate.Buffer())
 		text := ""
 		for deadline := time.Now().Add(20 * time.Second); err == nil && time.Now().Before(deadline); {
@@ -128,16 +129,16 @@ func TestPrintfOfARunningKernel(t *testing.T) {
 func TestAssert(t *testing.T) {
 	const variable = "GENTEST_ASSERT"
 	if name := os.Getenv(variable); name != "" {
-		device := must(doorbell.Open(name))
+		device := must.Get(doorbell.Open(name))
 		defer device.Close()
-		r, ctx := rig{t, device, must(device.NewQueue())}, t.Context()
-		p := must(LoadPrint(ctx, device))
+		r, ctx := rig{t, device, must.Get(device.NewQueue())}, t.Context()
+		p := must.Get(LoadPrint(ctx, device))
 		r.finish(p.Check(ctx, r.queue, doorbell.Cover(64, 64), 64))
 		err := errors.Join(p.Check(ctx, r.queue, doorbell.Cover(64, 64), 37), r.queue.Sync(ctx))
 		fmt.Fprintln(os.Stderr, "fault:", errors.Is(err, doorbell.ErrFault))
 		return
 	}
-	for _, info := range must(devices.All()) {
+	for _, info := range must.Get(devices.All()) {
 		t.Run(info.Name, func(t *testing.T) {
 			child := testenv.Self(t, "-test.run=^TestAssert$", "-test.timeout=1m")
 			child.Env = append(os.Environ(), variable+"="+info.Name)
@@ -168,7 +169,7 @@ func TestPrintfThatReusesTheRingIsNoRace(t *testing.T) {
 		t.Skip("too slow for the interpreter")
 	}
 	// Groups that have ended leave their slots to later ones.
-	r := rig{t, device, must(device.NewQueue())}
+	r := rig{t, device, must.Get(device.NewQueue())}
 	defer r.queue.Close()
-	r.finish(must(LoadPrint(t.Context(), device)).Say(t.Context(), r.queue, doorbell.Cover(1<<18, 256), nil))
+	r.finish(must.Get(LoadPrint(t.Context(), device)).Say(t.Context(), r.queue, doorbell.Cover(1<<18, 256), nil))
 }

@@ -9,18 +9,12 @@ import (
 
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/devices"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var one = doorbell.Cover(1, 1)
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 type rig struct {
 	*testing.T
@@ -29,11 +23,11 @@ type rig struct {
 }
 
 func onEveryDevice(t *testing.T, test func(rig)) {
-	for _, info := range must(devices.All()) {
+	for _, info := range must.Get(devices.All()) {
 		t.Run(info.Backend, func(t *testing.T) {
-			device := must(doorbell.Open(info.Name))
+			device := must.Get(doorbell.Open(info.Name))
 			defer device.Close()
-			test(rig{t, device, must(device.NewQueue())})
+			test(rig{t, device, must.Get(device.NewQueue())})
 		})
 	}
 }
@@ -44,13 +38,11 @@ func (r rig) finish(err error) {
 	if err == nil {
 		err = r.queue.Sync(r.Context())
 	}
-	if err != nil {
-		r.Fatal(err)
-	}
+	must.OK(r, err)
 }
 
 func pinned[T any](r rig, values ...T) *doorbell.Buffer[T] {
-	b := must(doorbell.AllocHost[T](r.device, len(values)))
+	b := must.Get(doorbell.AllocHost[T](r.device, len(values)))
 	copy(b.Host(), values)
 	return b
 }
@@ -67,7 +59,7 @@ func holds[T comparable](r rig, b *doorbell.Buffer[T], want ...T) {
 func TestStructsAndGlobals(t *testing.T) {
 	onEveryDevice(t, func(r rig) {
 		ctx := r.Context()
-		p := must(LoadTypes(ctx, r.device))
+		p := must.Get(LoadTypes(ctx, r.device))
 		r.finish(p.Globals.Weights.Write(ctx, r.queue, [][2]float32{{1, 2}, {3, 4}}))
 		in := TypesParticle{
 			Tag: 'a', Weight: 1.5, Position: TypesFloat4{X: 1, Y: 2, Z: 3, W: 4}, Grid: [2][3]int16{{5, 6}},
@@ -91,7 +83,7 @@ func TestStructsAndGlobals(t *testing.T) {
 func TestScalarsAndPointers(t *testing.T) {
 	onEveryDevice(t, func(r rig) {
 		ctx := r.Context()
-		p := must(LoadTypes(ctx, r.device))
+		p := must.Get(LoadTypes(ctx, r.device))
 		sum := pinned(r, 0.0)
 		r.finish(p.Scalars(ctx, r.queue, one, true, 2, TypesModeNegate, 4, 1<<40, 0.5, TypesUint3{Z: 8}, sum))
 		holds(r, sum, -(1<<40 + 15.5))
@@ -101,7 +93,7 @@ func TestScalarsAndPointers(t *testing.T) {
 		r.finish(p.Gather(ctx, r.queue, one, TypesSpan{Data: data.Addr(), Size: 3}, table, out, data))
 		holds(r, out, 6)
 
-		signal := must(r.device.NewSignal(0))
+		signal := must.Get(r.device.NewSignal(0))
 		r.finish(p.CloseKernel(ctx, r.queue, one, signal.Buffer()))
 		holds(r, signal.Buffer(), 7)
 		if got := signal.Load(); got != 7 {
@@ -113,7 +105,7 @@ func TestScalarsAndPointers(t *testing.T) {
 func TestOverloadsAndTemplates(t *testing.T) {
 	onEveryDevice(t, func(r rig) {
 		ctx := r.Context()
-		p := must(LoadTypes(ctx, r.device))
+		p := must.Get(LoadTypes(ctx, r.device))
 		ints, floats := pinned[int32](r, 0), pinned[float32](r, 0)
 		r.finish(p.FillInt(ctx, r.queue, one, ints))
 		r.finish(p.FillFloat(ctx, r.queue, one, floats))
@@ -143,7 +135,7 @@ func TestWarpFunctions(t *testing.T) {
 	}
 	onEveryDevice(t, func(r rig) {
 		out := pinned(r, make([]TypesUint4, 32)...)
-		r.finish(must(LoadTypes(r.Context(), r.device)).Lanes(r.Context(), r.queue, doorbell.Cover(32, 32), out))
+		r.finish(must.Get(LoadTypes(r.Context(), r.device)).Lanes(r.Context(), r.queue, doorbell.Cover(32, 32), out))
 		holds(r, out, want...)
 	})
 }

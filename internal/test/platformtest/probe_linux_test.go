@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -62,9 +63,7 @@ func TestProbe(t *testing.T) {
 
 	t.Run("static", func(t *testing.T) {
 		file, err := elf.Open(path)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		defer file.Close()
 		for _, segment := range file.Progs {
 			if slices.Contains([]elf.ProgType{elf.PT_INTERP, elf.PT_DYNAMIC}, segment.Type) {

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -14,6 +13,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -164,35 +164,24 @@ func compile(tb testing.TB, compiler, input string, flags ...string) string {
 		return output
 	}
 
-	must(tb, os.MkdirAll(filepath.Dir(output), 0o777))
+	must.OK(tb, os.MkdirAll(filepath.Dir(output), 0o777))
 	partial := fmt.Sprintf("%s.%d", output, os.Getpid())
-	cmd := exec.CommandContext(tb.Context(), compiler, slices.Concat([]string{input, "-o", partial}, flags)...)
-	if log, err := cmd.CombinedOutput(); err != nil {
-		tb.Fatalf("%s: %v\n%s", cmd, err, log)
-	}
-	must(tb, os.Rename(partial, output))
+	testenv.Run(tb, "", compiler, slices.Concat([]string{input, "-o", partial}, flags)...)
+	must.OK(tb, os.Rename(partial, output))
 	return output
 }
 
 func cacheKey(tb testing.TB, compiler, input string, flags []string) []byte {
 	tb.Helper()
 	installed, err := os.Stat(compiler)
-	must(tb, err)
+	must.OK(tb, err)
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q %d %q", compiler, installed.ModTime().Unix(), flags)
 	headers, err := filepath.Glob("testdata/*.h")
-	must(tb, err)
+	must.OK(tb, err)
 	for _, name := range append(headers, input, "../checktest/testdata/races.cu") {
-		content, err := os.ReadFile(name)
-		must(tb, err)
+		content := must.ReadFile(tb, name)
 		fmt.Fprintf(hash, "%x", sha256.Sum256(content))
 	}
 	return hash.Sum(nil)[:8]
-}
-
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
 }

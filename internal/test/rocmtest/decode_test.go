@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"flag"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -25,10 +25,10 @@ func TestLibraryDecodesAsInLLVM(t *testing.T) {
 	}
 	t.Parallel()
 	file, err := os.Open(need(t, *library))
-	must(t, err)
+	must.OK(t, err)
 	defer file.Close()
 	info, err := file.Stat()
-	must(t, err)
+	must.OK(t, err)
 
 	decoder := isa.Decoder{Family: isa.FamilyOf(processorOf(*target)), Wave64: toolchainOf(t, *target).waveSize == 64}
 	seen, wrong := map[string]bool{}, map[isa.Op]bool{}
@@ -37,7 +37,7 @@ func TestLibraryDecodesAsInLLVM(t *testing.T) {
 			continue
 		}
 		entry, err := part.Read()
-		must(t, err)
+		must.OK(t, err)
 		for line := range strings.Lines(disassemble(t, entry.Data)) {
 			want, code := parseInstruction(line)
 			if len(code) == 0 || seen[string(code)] {
@@ -60,11 +60,9 @@ func TestLibraryDecodesAsInLLVM(t *testing.T) {
 func disassemble(t *testing.T, codeObject []byte) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "code")
-	must(t, os.WriteFile(path, codeObject, 0o600))
+	must.OK(t, os.WriteFile(path, codeObject, 0o600))
 	defer os.Remove(path)
-	text, err := exec.CommandContext(t.Context(), testenv.Tool(t, "llvm-objdump-22"), "--disassemble", path).Output()
-	must(t, err)
-	return string(text)
+	return string(testenv.Run(t, "", "llvm-objdump-22", "--disassemble", path))
 }
 
 // parseInstruction reads "TEXT // ADDRESS: WORD WORD", which for a branch ends in its target. Other lines have no code.

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/internal/hsa/hsalib"
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -83,7 +84,7 @@ func (o outcome) String() string {
 func (j job) run(tb testing.TB) outcome {
 	tb.Helper()
 	testenv.Tool(tb, "gcc")
-	must(tb, buildDoorbell())
+	must.OK(tb, buildDoorbell())
 	args := append([]string{"exec", "--target", cmp.Or(j.target, *target)}, strings.Fields(*execFlags)...)
 	if j.gpus != 0 {
 		args = append(args, "--gpus", strconv.Itoa(j.gpus))
@@ -98,7 +99,7 @@ func (j job) run(tb testing.TB) outcome {
 	cmd.Env = append(os.Environ(), j.env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	must(tb, cmd.Start())
+	must.OK(tb, cmd.Start())
 	_ = cmd.Wait() // The outcome has the status.
 
 	o := outcome{stdout.String(), stderr.String(), cmd.ProcessState}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/hsa/hsalib"
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -16,10 +17,10 @@ import (
 func hsaSymbols(t *testing.T, path string) map[string]string {
 	t.Helper()
 	file, err := elf.Open(path)
-	must(t, err)
+	must.OK(t, err)
 	defer file.Close()
 	symbols, err := file.DynamicSymbols()
-	must(t, err)
+	must.OK(t, err)
 	versions := map[string]string{}
 	for _, s := range symbols {
 		if strings.HasPrefix(s.Name, "hsa_") {
@@ -35,7 +36,7 @@ func hsaSymbols(t *testing.T, path string) map[string]string {
 func TestExportsWhatROCm7Links(t *testing.T) {
 	skipUnlessDefaultTarget(t)
 	testenv.Tool(t, "gcc")
-	must(t, buildDoorbell())
+	must.OK(t, buildDoorbell())
 	ours := hsaSymbols(t, filepath.Join(binDir, hsalib.Name))
 	for _, file := range []string{debianLibs + "/" + hsalib.Name, debianLibs + "/libamdhip64.so.7", "/usr/bin/rocminfo"} {
 		for name, version := range hsaSymbols(t, testenv.ROCm7(t, file)) {

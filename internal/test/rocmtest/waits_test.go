@@ -10,6 +10,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/waits/waitstest"
 	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestLibraryMissesNoWait(t *testing.T) {
@@ -18,18 +19,18 @@ func TestLibraryMissesNoWait(t *testing.T) {
 	}
 	t.Parallel()
 	file, err := os.Open(need(t, *library))
-	must(t, err)
+	must.OK(t, err)
 	defer file.Close()
 	info, err := file.Stat()
-	must(t, err)
+	must.OK(t, err)
 	var result waitstest.Result
 	for part := range image.Scan(file, info.Size()) {
 		if part.Target.Processor == processorOf(*target) {
 			entry, err := part.Read()
-			must(t, err)
+			must.OK(t, err)
 			module, err := entry.Parse()
-			must(t, err)
-			must(t, result.Add(module))
+			must.OK(t, err)
+			must.OK(t, result.Add(module))
 		}
 	}
 	if t.Log(result); result.Instructions == 0 || len(result.Suspects) > 0 {

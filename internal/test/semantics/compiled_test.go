@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 // These and input agree with testdata/kernel.h.
@@ -106,22 +109,20 @@ func (b build) compile(tb testing.TB, p program) []byte {
 	if filepath.Base(p.source) == "flush.c" {
 		args = append(args, "-Xclang", "-fdenormal-fp-math-f32=preserve-sign")
 	}
-	tool(tb, nil, "clang-22", args...)
-	return readFile(tb, path)
+	testenv.Run(tb, "", "clang-22", args...)
+	return must.ReadFile(tb, path)
 }
 
 // runOnHost returns, for each size of wave, the memory that each kernel of a source must leave.
 func runOnHost(tb testing.TB, p program, inputs []input) map[int]map[string][]byte {
 	tb.Helper()
 	host := filepath.Join(tb.TempDir(), "host")
-	tool(tb, nil, "clang-22", append(p.flags(), "-O1", "testdata/host.c", "-lm", "-o", host)...)
+	testenv.Run(tb, "", "clang-22", append(p.flags(), "-O1", "testdata/host.c", "-lm", "-o", host)...)
 	encoded, err := binary.Append(nil, binary.LittleEndian, inputs)
-	if err != nil {
-		tb.Fatal(err)
-	}
+	must.OK(tb, err)
 	results := map[int]map[string][]byte{32: {}, 64: {}}
 	for lanes, byName := range results {
-		for output := command(tb, encoded, host, fmt.Sprint(lanes)); len(output) > 0; {
+		for output := testenv.Run(tb, string(encoded), host, fmt.Sprint(lanes)); len(output) > 0; {
 			name, rest, _ := bytes.Cut(output, []byte("\n"))
 			byName[string(name)], output = rest[:memorySize], rest[memorySize:]
 		}

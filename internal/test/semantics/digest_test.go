@@ -10,6 +10,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/emu/mem"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // The models accept any NaN, and an error in the last place of an approximation. Two hosts must not differ even there.
@@ -33,9 +34,7 @@ func (c *trial) writeDigest(t *testing.T, memory []byte) {
 		fmt.Fprint(sum, r.Results)
 	}
 	file, err := os.OpenFile(*digests, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	defer file.Close()
 	name, _, _ := strings.Cut(t.Name(), "#") // Tests of one name are numbered as they happen to start.
 	if _, err := fmt.Fprintf(file, "%s %q %.8x\n", name, c.spelled, sum.Sum(nil)); err != nil {

@@ -11,22 +11,23 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/lift"
 	"github.com/doorbell/doorbell/internal/image"
+	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 // checkDisassembly holds the decoder to llvm-objdump on every instruction of a code object.
 func checkDisassembly(t *testing.T, object []byte) {
 	t.Helper()
 	module, err := image.Parse(object)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	processor := module.Target.Processor
 	decoder, feature := isa.Decoder{Family: isa.FamilyOf(processor)}, "--mattr=+wavefrontsize32"
 	if len(module.Kernels) > 0 && module.Kernels[0].Descriptor.WaveSize() == 64 {
 		decoder.Wave64, feature = true, "--mattr=+wavefrontsize64"
 	}
 	seen := map[string]bool{}
-	for line := range strings.Lines(string(tool(t, object, "llvm-objdump-22", "--disassemble", feature, "-"))) {
+	listing := testenv.Run(t, string(object), "llvm-objdump-22", "--disassemble", feature, "-")
+	for line := range strings.Lines(string(listing)) {
 		// An instruction is followed by "// ADDRESS: WORD WORD", and a branch then by its target.
 		want, comment, found := strings.Cut(line, "//")
 		if want = strings.TrimSpace(want); !found || seen[want] {
@@ -62,7 +63,7 @@ func TestCommittedImagesDisassembleAsInLLVM(t *testing.T) {
 		if extension := filepath.Ext(path); err != nil || extension != ".co" && extension != ".bundle" {
 			return err
 		}
-		entries, _, err := image.Entries(readFile(t, path))
+		entries, _, err := image.Entries(must.ReadFile(t, path))
 		for _, entry := range entries {
 			if entry.Format != image.CodeObject || isa.FamilyOf(entry.Target.Processor) == nil {
 				continue

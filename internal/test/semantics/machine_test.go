@@ -1,10 +1,8 @@
 package semantics
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
-	"os/exec"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -12,30 +10,12 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/image"
-	"github.com/doorbell/doorbell/internal/test/testenv"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // dynamicStack is the scratch that a kernel gets beyond what the compiler could count. LLVM takes the stack pointer,
 // which counts the bytes of a whole wave, for the address of a variable-length array.
 const dynamicStack = 64 << 10
-
-// command runs a program and returns its output.
-func command(tb testing.TB, input []byte, program string, args ...string) []byte {
-	tb.Helper()
-	var stderr bytes.Buffer
-	cmd := exec.CommandContext(tb.Context(), program, args...)
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &stderr
-	output, err := cmd.Output()
-	if err != nil {
-		tb.Fatalf("%s: %v\n%.4000s", program, err, &stderr)
-	}
-	return output
-}
-
-func tool(tb testing.TB, input []byte, name string, args ...string) []byte {
-	tb.Helper()
-	return command(tb, input, testenv.Tool(tb, name), args...)
-}
 
 // machine is a software GPU with one code object loaded.
 type machine struct {
@@ -61,9 +41,7 @@ func newMachine(tb testing.TB, config cpu.Config, object []byte) *machine {
 	}
 	m.code = m.allocate(int(m.module.LoadSize))
 	m.base, m.args, m.packet = mem.AddressOf(m.code), m.allocate(512), m.allocate(64)
-	if err = m.module.Load(m.code, m.base, nil); err != nil {
-		tb.Fatal(err)
-	}
+	must.OK(tb, m.module.Load(m.code, m.base, nil))
 	config.Memory, config.Interrupt = &m.memory, func() { m.interrupted.Store(true) }
 	if m.gpu, err = cpu.New(config); err != nil {
 		tb.Fatal(err)
@@ -81,9 +59,7 @@ func (m *machine) reload() {
 
 func (m *machine) allocate(size int) []byte {
 	block, err := mem.Map(uint64(size))
-	if err != nil {
-		m.tb.Fatal(err)
-	}
+	must.OK(m.tb, err)
 	m.tb.Cleanup(func() { _ = mem.Unmap(block) })
 	m.memory.Add(mem.Region{Base: mem.AddressOf(block), Size: uint64(size), Label: "test buffer"})
 	return block[:size]

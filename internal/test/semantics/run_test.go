@@ -2,7 +2,6 @@ package semantics
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -12,6 +11,8 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/emu/mem"
+	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 // suites are all the directed cases.
@@ -225,28 +226,17 @@ func assembleTrials(t *testing.T, on *target, trials []trial, halves bool) []byt
 func assemble(t *testing.T, on *target, lanes int, halves bool, name string, data map[string]any) []byte {
 	t.Helper()
 	data["CDNA"], data["Architected"] = on.is&cdna != 0, on.is&architectedScratch != 0
-	text, _ := on.spell(string(readFile(t, filepath.Join("testdata", name))))
+	text, _ := on.spell(string(must.ReadFile(t, filepath.Join("testdata", name))))
 	var source strings.Builder
-	if err := template.Must(template.New(name).Parse(text)).Execute(&source, data); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, template.Must(template.New(name).Parse(text)).Execute(&source, data))
 	features := fmt.Sprint("-mattr=+wavefrontsize", lanes)
 	if !halves {
 		features += ",-real-true16"
 	}
 	object := filepath.Join(t.TempDir(), "k.o")
-	tool(t, []byte(source.String()), "llvm-mc-22",
+	testenv.Run(t, source.String(), "llvm-mc-22",
 		"-triple=amdgcn-amd-amdhsa", "-mcpu="+on.processor(), features, "-filetype=obj", "-o", object)
-	linked := tool(t, nil, "ld.lld-22", "-shared", object, "-o", "-")
+	linked := testenv.Run(t, "", "ld.lld-22", "-shared", object, "-o", "-")
 	checkDisassembly(t, linked)
 	return linked
-}
-
-func readFile(tb testing.TB, path string) []byte {
-	tb.Helper()
-	data, err := os.ReadFile(path)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return data
 }

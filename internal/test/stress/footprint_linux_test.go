@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // gauges are what a process must not use ever more of. Slack is for Go's runtime and for pools that find their size.
@@ -27,16 +29,16 @@ var gauges = []struct {
 	{"resident KiB", 32 << 10, func() int { return statm(1) }},
 	{"virtual KiB", 512 << 10, func() int { return statm(0) }},
 	{"goroutines", 2, runtime.NumGoroutine},
-	{"threads", 4 + int64(runtime.NumCPU()), func() int { return len(must(os.ReadDir("/proc/self/task"))) }},
+	{"threads", 4 + int64(runtime.NumCPU()), func() int { return len(must.Get(os.ReadDir("/proc/self/task"))) }},
 	{"mappings", 32 + 4*int64(runtime.NumCPU()), func() int {
-		return bytes.Count(must(os.ReadFile("/proc/self/maps")), []byte("\n"))
+		return bytes.Count(must.Get(os.ReadFile("/proc/self/maps")), []byte("\n"))
 	}},
-	{"files", 0, func() int { return len(must(os.ReadDir("/proc/self/fd"))) }},
+	{"files", 0, func() int { return len(must.Get(os.ReadDir("/proc/self/fd"))) }},
 }
 
 func statm(field int) (kib int) {
 	var pages [2]int
-	must(fmt.Sscan(string(must(os.ReadFile("/proc/self/statm"))), &pages[0], &pages[1]))
+	must.Get(fmt.Sscan(string(must.Get(os.ReadFile("/proc/self/statm"))), &pages[0], &pages[1]))
 	return pages[field] * (os.Getpagesize() >> 10)
 }
 
@@ -70,6 +72,6 @@ func (h history) checkFlat(t *testing.T) {
 // cpuTime returns how much the process has used, on all its threads.
 func cpuTime() time.Duration {
 	var usage unix.Rusage
-	ok(unix.Getrusage(unix.RUSAGE_SELF, &usage))
+	must.Do(unix.Getrusage(unix.RUSAGE_SELF, &usage))
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

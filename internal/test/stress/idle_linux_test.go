@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 var idleTime = flag.Duration("idle", 0, "for how long TestIdle measures each state, such as 5s")
@@ -24,21 +25,21 @@ func TestIdle(t *testing.T) {
 	}{
 		{"after work", func(*rig, *sync.WaitGroup) {}},
 		{"able to print", func(r *rig, _ *sync.WaitGroup) {
-			ok(r.q.Launch(r.ctx, must(must(r.dev.Load(r.ctx, printImage)).Kernel("greet")), one, int32(0)))
+			must.Do(r.q.Launch(r.ctx, must.Get(must.Get(r.dev.Load(r.ctx, printImage)).Kernel("greet")), one, int32(0)))
 		}},
 		{"waiting for signals", func(r *rig, waiters *sync.WaitGroup) {
 			for range queues {
-				s := must(r.dev.NewSignal(0))
+				s := must.Get(r.dev.NewSignal(0))
 				waiters.Go(func() { closed(t, s.Sync(r.ctx, doorbell.Equal, 1)) })
 			}
 		}},
 		{"waiting for a host function", func(r *rig, waiters *sync.WaitGroup) {
-			ok(r.q.Call(r.ctx, func(ctx context.Context) error { <-ctx.Done(); return nil }))
+			must.Do(r.q.Call(r.ctx, func(ctx context.Context) error { <-ctx.Done(); return nil }))
 			r.mix(1)
-			e := must(r.q.Record())
+			e := must.Get(r.q.Record())
 			for range queues {
-				q := must(r.dev.NewQueue())
-				ok(q.Wait(e))
+				q := must.Get(r.dev.NewQueue())
+				must.Do(q.Wait(e))
 				waiters.Go(func() { closed(t, q.Sync(r.ctx)) })
 			}
 		}},
@@ -53,8 +54,8 @@ func TestIdle(t *testing.T) {
 				r.mix(1000)
 				r.check(t)
 				for range queues { // nobody asks whether these have finished
-					q, runs := must(r.dev.NewQueue()), must(doorbell.Alloc[uint32](r.dev, 1))
-					ok(runs.Write(r.ctx, q, []uint32{0}))
+					q, runs := must.Get(r.dev.NewQueue()), must.Get(doorbell.Alloc[uint32](r.dev, 1))
+					must.Do(runs.Write(r.ctx, q, []uint32{0}))
 					r.launch(q, "count", runs)
 				}
 				state.enter(r, &waiters)

@@ -12,6 +12,7 @@ import (
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/check/ledger"
 	"github.com/doorbell/doorbell/internal/check/report"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 var (
@@ -63,7 +64,7 @@ func (e episode) play(tb testing.TB) *world {
 	}
 	for i, opened := range e.devices {
 		d := &device{Device: opened, cause: firstDeviceClosed << i, words: make([]uint32, actors*steps*longestBurst/4)}
-		d.closer, d.pinned = d.Close, must(doorbell.Pin(opened, d.words))
+		d.closer, d.pinned = d.Close, must.Get(doorbell.Pin(opened, d.words))
 		w.devices = append(w.devices, d)
 		cast[0].load(context.Background(), d)
 		for range liveQueues / len(e.devices) {
@@ -107,7 +108,7 @@ func (w *world) finish(rng *rand.Rand) {
 			}
 		}
 		w.try(call{name: "Device.Sync with no work and no open queue"}, sync)
-		ok(d.pinned.Close())
+		must.Do(d.pinned.Close())
 	}
 	for _, e := range w.events.items {
 		done, err := e.Query()
@@ -140,11 +141,11 @@ func TestModel(t *testing.T) {
 				e := episode{seed: seed, closing: seed%3 == 0, large: seed%5 == 0}
 				var records [len(e.devices)]ledger.Ledger
 				for i, name := range []string{mode.device, "soft"} {
-					e.devices[i] = must(doorbell.Open(name, mode.option(seed), ledger.Option(&records[i]).(doorbell.Option)))
+					e.devices[i] = must.Get(doorbell.Open(name, mode.option(seed), ledger.Option(&records[i]).(doorbell.Option)))
 				}
 				total.add(e.play(t))
 				for i, d := range e.devices {
-					ok(d.Close())
+					must.Do(d.Close())
 					for _, r := range records[i].Log.Findings() {
 						if r.Kind != report.Trap && r.Kind != report.Leak {
 							t.Fatalf("with seed %d, a report on work that is in order:\n%v", seed, r)

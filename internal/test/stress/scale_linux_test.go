@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // BenchmarkScale does each thing to n objects and to ten times as many. The cost of one should stay about the same.
@@ -38,16 +39,16 @@ func BenchmarkScale(b *testing.B) {
 				for b.Loop() {
 					r := newRig(b)
 					r.launch(r.q, "count", r.runs) // compiles it
-					ok(r.q.Sync(r.ctx))
+					must.Do(r.q.Sync(r.ctx))
 					var before, after runtime.MemStats
 					runtime.ReadMemStats(&before)
 					began := cpuTime()
 					c.run(r, n)
-					ok(r.dev.Sync(r.ctx))
+					must.Do(r.dev.Sync(r.ctx))
 					cpu += float64(cpuTime() - began)
 					runtime.ReadMemStats(&after)
 					bytes += float64(after.TotalAlloc - before.TotalAlloc)
-					ok(r.dev.Close())
+					must.Do(r.dev.Close())
 				}
 				b.ReportMetric(cpu/float64(b.N*n), "cpu-ns/each")
 				b.ReportMetric(bytes/float64(b.N*n), "B/each")
@@ -59,7 +60,7 @@ func BenchmarkScale(b *testing.B) {
 func several[T any](n int, next func() (T, error)) []T {
 	all := make([]T, n)
 	for i := range all {
-		all[i] = must(next())
+		all[i] = must.Get(next())
 	}
 	return all
 }
@@ -75,7 +76,7 @@ func (r *rig) words(n int) []*doorbell.Buffer[uint32] {
 // hold holds a queue up in Go until release is called.
 func (r *rig) hold(q *doorbell.Queue) (release func()) {
 	released := make(chan struct{})
-	ok(q.Call(r.ctx, func(context.Context) error { <-released; return nil }))
+	must.Do(q.Call(r.ctx, func(context.Context) error { <-released; return nil }))
 	return func() { close(released) }
 }
 
@@ -86,7 +87,7 @@ func crowd(n int, f func(i int) error) (wait func()) {
 	for i := range n {
 		ended.Go(func() {
 			started.Done()
-			ok(f(i))
+			must.Do(f(i))
 		})
 	}
 	started.Wait()
@@ -99,7 +100,7 @@ func busyQueues(r *rig, n int) {
 		r.launch(q, "count", words[i])
 	}
 	for _, q := range queues {
-		ok(errors.Join(q.Sync(r.ctx), q.Close()))
+		must.Do(errors.Join(q.Sync(r.ctx), q.Close()))
 	}
 }
 
@@ -107,20 +108,20 @@ func sharingQueues(r *rig, n int) {
 	queues, words := r.queues(n+1), r.words(n)
 	for i, word := range words {
 		r.launch(queues[i], "count", word)
-		ok(queues[i+1].Wait(must(queues[i].Record())))
+		must.Do(queues[i+1].Wait(must.Get(queues[i].Record())))
 		r.launch(queues[i+1], "count", word)
-		ok(word.Close())
+		must.Do(word.Close())
 	}
 }
 
 // writingQueues stage more between them than the device lends.
 func writingQueues(r *rig, n int) {
 	data := make([]uint32, 10_000)
-	b := must(doorbell.Alloc[uint32](r.dev, len(data)))
+	b := must.Get(doorbell.Alloc[uint32](r.dev, len(data)))
 	for _, q := range r.queues(n) {
-		ok(q.Call(r.ctx, func(context.Context) error { return nil }))
+		must.Do(q.Call(r.ctx, func(context.Context) error { return nil }))
 		for range 8 {
-			ok(b.Write(r.ctx, q, data))
+			must.Do(b.Write(r.ctx, q, data))
 		}
 	}
 }
@@ -129,14 +130,14 @@ func chainOfQueues(r *rig, n int) {
 	defer r.hold(r.q)()
 	last := r.q
 	for _, q := range r.queues(n) {
-		ok(q.Wait(must(last.Record())))
+		must.Do(q.Wait(must.Get(last.Record())))
 		r.launch(q, "count", r.runs)
 		last = q
 	}
 }
 
 func (r *rig) events(n int) (events []*doorbell.Event, release func()) {
-	q := must(r.dev.NewQueue(doorbell.WithBacklog(n + 2)))
+	q := must.Get(r.dev.NewQueue(doorbell.WithBacklog(n + 2)))
 	release = r.hold(q)
 	return several(n, func() (*doorbell.Event, error) {
 		r.launch(q, "count", r.runs)
@@ -148,7 +149,7 @@ func pendingEvents(r *rig, n int) {
 	events, release := r.events(n)
 	release()
 	for _, e := range events {
-		ok(e.Sync(r.ctx))
+		must.Do(e.Sync(r.ctx))
 	}
 }
 
@@ -167,26 +168,26 @@ func eventWaiters(r *rig, n int) {
 }
 
 func blockedSubmitters(r *rig, n int) {
-	q := must(r.dev.NewQueue(doorbell.WithBacklog(8)))
+	q := must.Get(r.dev.NewQueue(doorbell.WithBacklog(8)))
 	release := r.hold(q)
 	defer crowd(n, func(int) error { return r.runs.Fill(r.ctx, q, 0) })()
 	release()
 }
 
 func hostFunctions(r *rig, n int) {
-	q := must(r.dev.NewQueue(doorbell.WithBacklog(n + 1)))
+	q := must.Get(r.dev.NewQueue(doorbell.WithBacklog(n + 1)))
 	defer r.hold(q)()
 	for range n {
-		ok(q.Call(r.ctx, func(context.Context) error { return nil }))
+		must.Do(q.Call(r.ctx, func(context.Context) error { return nil }))
 	}
 }
 
 func buffersInUse(r *rig, n int) {
-	q := must(r.dev.NewQueue(doorbell.WithBacklog(n + 1)))
+	q := must.Get(r.dev.NewQueue(doorbell.WithBacklog(n + 1)))
 	defer r.hold(q)()
 	for _, word := range r.words(n) {
 		r.launch(q, "count", word)
-		ok(word.Close())
+		must.Do(word.Close())
 	}
 }
 
@@ -199,7 +200,7 @@ func signalsWithWaiters(r *rig, n int) {
 }
 
 func signalWaiters(r *rig, n int) {
-	s := must(r.dev.NewSignal(0))
+	s := must.Get(r.dev.NewSignal(0))
 	defer crowd(n, func(i int) error { return s.Sync(r.ctx, doorbell.AtLeast, int64(i+1)) })()
 	for range n {
 		s.Add(1)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 var (
@@ -31,21 +32,21 @@ type rig struct {
 func newRig(tb testing.TB, opts ...doorbell.Option) *rig {
 	tb.Helper()
 	r := &rig{ctx: tb.Context(), want: make([]uint32, 200)}
-	r.dev = must(doorbell.Open("", append(opts, doorbell.WithSuppress("leak"))...))
-	r.program, r.q = must(r.dev.Load(r.ctx, kernelsImage)), must(r.dev.NewQueue())
-	r.data, r.runs = must(doorbell.Alloc[uint32](r.dev, len(r.want))), must(doorbell.Alloc[uint32](r.dev, 1))
-	ok(errors.Join(r.data.Write(r.ctx, r.q, r.want), r.runs.Fill(r.ctx, r.q, 0), r.q.Sync(r.ctx)))
+	r.dev = must.Get(doorbell.Open("", append(opts, doorbell.WithSuppress("leak"))...))
+	r.program, r.q = must.Get(r.dev.Load(r.ctx, kernelsImage)), must.Get(r.dev.NewQueue())
+	r.data, r.runs = must.Get(doorbell.Alloc[uint32](r.dev, len(r.want))), must.Get(doorbell.Alloc[uint32](r.dev, 1))
+	must.Do(errors.Join(r.data.Write(r.ctx, r.q, r.want), r.runs.Fill(r.ctx, r.q, 0), r.q.Sync(r.ctx)))
 	return r
 }
 
 func (r *rig) launch(q *doorbell.Queue, name string, args ...any) {
-	ok(q.Launch(r.ctx, must(r.program.Kernel(name)), one, args...))
+	must.Do(q.Launch(r.ctx, must.Get(r.program.Kernel(name)), one, args...))
 }
 
 func (r *rig) mix(launches int) {
-	k, n := must(r.program.Kernel("mix")), len(r.want)
+	k, n := must.Get(r.program.Kernel("mix")), len(r.want)
 	for x := range uint32(launches) {
-		ok(r.q.Launch(r.ctx, k, doorbell.Cover(n, 64), r.runs, r.data, r.data, uint32(n), x+1))
+		must.Do(r.q.Launch(r.ctx, k, doorbell.Cover(n, 64), r.runs, r.data, r.data, uint32(n), x+1))
 		mix(r.want, r.want, x+1)
 	}
 }
@@ -53,16 +54,16 @@ func (r *rig) mix(launches int) {
 func (r *rig) check(tb testing.TB) {
 	tb.Helper()
 	got := make([]uint32, len(r.want))
-	if ok(r.data.Read(r.ctx, r.q, got)); !slices.Equal(got, r.want) {
+	if must.Do(r.data.Read(r.ctx, r.q, got)); !slices.Equal(got, r.want) {
 		tb.Fatalf("the buffer holds %x, want %x", got, r.want)
 	}
 }
 
 // reside starts a kernel that runs until leave is called, which may be after the device is closed.
 func (r *rig) reside() (leave func()) {
-	word, started := make([]uint32, 1), must(r.dev.NewSignal(0))
-	r.launch(r.q, "reside", started, must(doorbell.Pin(r.dev, word)))
-	ok(started.Sync(r.ctx, doorbell.Equal, 1))
+	word, started := make([]uint32, 1), must.Get(r.dev.NewSignal(0))
+	r.launch(r.q, "reside", started, must.Get(doorbell.Pin(r.dev, word)))
+	must.Do(started.Sync(r.ctx, doorbell.Equal, 1))
 	return func() { atomic.StoreUint32(&word[0], 1) }
 }
 
@@ -71,7 +72,7 @@ func TestSoak(t *testing.T) {
 	if *soakTime == 0 {
 		t.Skip("slow; ask for it with -soak=20m")
 	}
-	r, second := newRig(t), must(doorbell.Open("soft"))
+	r, second := newRig(t), must.Get(doorbell.Open("soft"))
 	defer r.dev.Close()
 	defer second.Close()
 
@@ -106,8 +107,8 @@ func TestRounds(t *testing.T) {
 			if round%10 == 0 {
 				leave = r.reside()
 			}
-			last := must(r.q.Record())
-			ok(r.dev.Close())
+			last := must.Get(r.q.Record())
+			must.Do(r.dev.Close())
 			if done, err := last.Query(); !done || errors.Is(err, doorbell.ErrClosed) != (round%10 == 0) {
 				t.Fatalf("round %d: after Close, Query returns %v, %v", round, done, err)
 			}

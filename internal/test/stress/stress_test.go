@@ -26,18 +26,6 @@ var one = doorbell.Cover(1, 1)
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// must returns a result that a test cannot go on without.
-func must[T any](result T, err error) T {
-	ok(err)
-	return result
-}
-
-func ok(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
 // watchdog ends the process, with every goroutine's stack, unless it is stopped in time. A deadline on the contexts
 // would hide a waiter that nothing else wakes.
 func watchdog(what string) (stop func() bool) {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // This file is the model. Calls overlap, so it knows of each change only that it may have happened, from just before
@@ -40,7 +41,7 @@ type lifetime struct {
 
 func (l *lifetime) close() {
 	l.closing.Store(true)
-	ok(l.closer())
+	must.Do(l.closer())
 	l.closed.Store(true)
 }
 

@@ -25,12 +25,8 @@ func UnderExec(tb testing.TB, flags ...string) string {
 	dir := tb.TempDir()
 	command := filepath.Join(dir, "doorbell")
 	// With the library beside it, the command leaves the user's cache alone.
-	for _, args := range [][]string{{"build", "-o", command, commands + "doorbell"}, {"run", commands + "libhsa", dir}} {
-		build := exec.CommandContext(tb.Context(), Tool(tb, "go"), args...)
-		if log, err := build.CombinedOutput(); err != nil {
-			tb.Fatalf("%v: %v\n%s", build, err, log)
-		}
-	}
+	Run(tb, "", "go", "build", "-o", command, commands+"doorbell")
+	Run(tb, "", "go", "run", commands+"libhsa", dir)
 	run := exec.CommandContext(tb.Context(), command, "exec", "--", os.Args[0], "-test.v", "-test.timeout=3m")
 	run.Args, run.Env = append(run.Args, flags...), append(os.Environ(), underExecVariable+"=1")
 	log, err := run.CombinedOutput()

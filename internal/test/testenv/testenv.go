@@ -4,6 +4,7 @@ package testenv
 import (
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 )
 
@@ -18,6 +19,27 @@ func Tool(tb testing.TB, name string) string {
 		Missing(tb, name+" is not on PATH")
 	}
 	return path
+}
+
+// Clang ends the test as [Missing] does unless the compiler and linker of kernels are installed.
+func Clang(tb testing.TB) {
+	tb.Helper()
+	Tool(tb, "clang-22")
+	Tool(tb, "ld.lld-22")
+}
+
+// Run runs a program that [Tool] finds, such as a compiler, and returns its standard output. It fails the test if the
+// program fails.
+func Run(tb testing.TB, stdin, program string, args ...string) []byte {
+	tb.Helper()
+	var stderr strings.Builder
+	cmd := exec.CommandContext(tb.Context(), Tool(tb, program), args...)
+	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
+	stdout, err := cmd.Output()
+	if err != nil {
+		tb.Fatalf("%v: %v\n%.8000s", cmd, err, &stderr)
+	}
+	return stdout
 }
 
 // Missing skips a test for want of something that can be installed. In CI it fails the test.

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -37,13 +38,6 @@ type job struct {
 	output *bufio.Reader
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func start(t *testing.T, script string, terminal *os.File) (j job) {
 	t.Helper()
 	j.Cmd = testenv.Self(t)
@@ -54,10 +48,10 @@ func start(t *testing.T, script string, terminal *os.File) (j job) {
 	}
 	var err error
 	j.input, err = j.StdinPipe()
-	must(t, err)
+	must.OK(t, err)
 	output, err := j.StdoutPipe()
-	must(t, err)
-	must(t, j.Start())
+	must.OK(t, err)
+	must.OK(t, j.Start())
 	watchdog := time.AfterFunc(30*time.Second, func() { _ = j.Process.Kill() })
 	t.Cleanup(func() { watchdog.Stop() })
 	j.output = bufio.NewReader(output)
@@ -99,15 +93,15 @@ const idle = "echo ready; while :; do sleep 0.01; done"
 
 func TestSignalsArePassedOn(t *testing.T) {
 	j := start(t, `trap "echo one" USR1; trap "exit 3" TERM; `+idle, nil)
-	must(t, j.Process.Signal(unix.SIGUSR1))
+	must.OK(t, j.Process.Signal(unix.SIGUSR1))
 	j.expect(t, "one")
-	must(t, j.Process.Signal(unix.SIGTERM))
+	must.OK(t, j.Process.Signal(unix.SIGTERM))
 	j.ends(t, "exit status 3")
 }
 
 func TestTheProgramIsKilledToo(t *testing.T) {
 	j := start(t, idle, nil)
-	must(t, j.Process.Kill())
+	must.OK(t, j.Process.Kill())
 	if _, err := io.ReadAll(j.output); err != nil { // it ends when the script does
 		t.Error(err)
 	}
@@ -123,12 +117,12 @@ func TestOutputEndsWhenTheProgramClosesIt(t *testing.T) {
 
 func TestStopAndContinue(t *testing.T) {
 	j := start(t, "echo ready; read line", nil)
-	must(t, j.Process.Signal(unix.SIGTSTP))
+	must.OK(t, j.Process.Signal(unix.SIGTSTP))
 	var state unix.WaitStatus
 	if _, err := unix.Wait4(j.Process.Pid, &state, unix.WUNTRACED, nil); err != nil || !state.Stopped() {
 		t.Fatalf("got state %#x and %v", state, err)
 	}
-	must(t, j.Process.Signal(unix.SIGCONT))
+	must.OK(t, j.Process.Signal(unix.SIGCONT))
 	fmt.Fprintln(j.input)
 	j.ends(t, "exit status 0")
 }
@@ -140,19 +134,19 @@ func TestATerminalsSignalIsNotRepeated(t *testing.T) {
 		t.Skip("it needs amd64, a terminal and setsid")
 	}
 	defer master.Close()
-	must(t, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
+	must.OK(t, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
 	number, err := unix.IoctlGetInt(int(master.Fd()), unix.TIOCGPTN)
-	must(t, err)
+	must.OK(t, err)
 	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
-	must(t, err)
+	must.OK(t, err)
 	defer terminal.Close()
 
 	j := start(t, `exec setsid sh -c 'trap "exit 2" INT; trap "echo alive" USR1; trap "exit 3" TERM; `+idle+`'`, terminal)
 	fmt.Fprint(master, "\x03")
 	_, err = io.ReadFull(master, make([]byte, len("^C"))) // the echo follows the signal
-	must(t, err)
-	must(t, j.Process.Signal(unix.SIGUSR1))
+	must.OK(t, err)
+	must.OK(t, j.Process.Signal(unix.SIGUSR1))
 	j.expect(t, "alive")
-	must(t, j.Process.Signal(unix.SIGTERM))
+	must.OK(t, j.Process.Signal(unix.SIGTERM))
 	j.ends(t, "exit status 3")
 }

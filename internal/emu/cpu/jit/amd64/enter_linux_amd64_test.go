@@ -7,6 +7,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 	"github.com/doorbell/doorbell/internal/emu/mem"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestGeneratedCodeFindsNothingOfTheHostInVectorRegisters(t *testing.T) {
@@ -23,9 +24,7 @@ func TestGeneratedCodeFindsNothingOfTheHostInVectorRegisters(t *testing.T) {
 	}
 	a.Return()
 	code, err := install(a.Finish())
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	defer func() { _ = unmapCode(code) }()
 
 	g := new(wave.Group)
