@@ -23,7 +23,7 @@ import (
 
 // A pcieBus puts the software GPU behind a bus that drops the atomics on the host's memory which it does not carry.
 type pcieBus struct {
-	soft.Bystander
+	soft.NopObserver
 	runtime *soft.Runtime
 	decoder isa.Decoder
 	carries *regexp.Regexp // mnemonics

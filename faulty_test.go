@@ -287,11 +287,11 @@ func (a faultyAgent) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 	return faultyRing{q, a.r.injector}, err
 }
 
-func (a faultyAgent) NewMover(onError func(error)) (hsa.Mover, error) {
-	m, err := attempt(a.r.injector, "hsa.NewMover", "hsa.mover", func() (hsa.Mover, error) {
-		return a.Agent.NewMover(onError)
+func (a faultyAgent) NewCopyQueue(onError func(error)) (hsa.CopyQueue, error) {
+	m, err := attempt(a.r.injector, "hsa.NewCopyQueue", "hsa.mover", func() (hsa.CopyQueue, error) {
+		return a.Agent.NewCopyQueue(onError)
 	})
-	return faultyMover{m, a.r.injector}, err
+	return faultyCopyQueue{m, a.r.injector}, err
 }
 
 func (a faultyAgent) Load(code []byte) (hsa.Executable, error) {
@@ -326,17 +326,17 @@ func (q faultyRing) Destroy() {
 	q.add("hsa.queue", -1)
 }
 
-type faultyMover struct {
-	hsa.Mover
+type faultyCopyQueue struct {
+	hsa.CopyQueue
 	*injector
 }
 
-func (m faultyMover) Start(t hsa.Transfer) error {
-	return m.try("hsa.Start", func() error { return m.Mover.Start(t) })
+func (m faultyCopyQueue) Start(t hsa.Transfer) error {
+	return m.try("hsa.Start", func() error { return m.CopyQueue.Start(t) })
 }
 
-func (m faultyMover) Destroy() {
-	m.Mover.Destroy()
+func (m faultyCopyQueue) Destroy() {
+	m.CopyQueue.Destroy()
 	m.add("hsa.mover", -1)
 }
 

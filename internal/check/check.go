@@ -48,13 +48,13 @@ func New(config soft.Config, settings Settings, log *report.Log) (*Runtime, erro
 	if settings.Kinds.Has(race.Kinds...) {
 		races = race.New(&config, settings.Kinds, log)
 	}
-	if settings.Kinds.Has(report.Uninitialized) && config.Foreign {
+	if settings.Kinds.Has(report.Uninitialized) && config.ROCmClient {
 		mirrorDeviceMemory(&config, log)
 	}
 	if settings.Kinds.Has(report.MissingWait) {
 		missingwait.Add(&config, log)
 	}
-	if settings.Trace != "" && config.Foreign { // a Go program is traced in its own terms, above the back end
+	if settings.Trace != "" && config.ROCmClient { // a Go program is traced in its own terms, above the back end
 		observer, err := trace.Observe(settings.Trace)
 		if err != nil {
 			return nil, err

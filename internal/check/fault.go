@@ -59,7 +59,7 @@ func DescribeFault(err error) report.Report {
 
 // faults reports those of a Go program, which also gets them as errors. The C API reports its own.
 type faults struct {
-	soft.Bystander
+	soft.NopObserver
 	log *report.Log
 }
 
@@ -77,7 +77,7 @@ func (o faults) Finished(_ *soft.Work, err error) {
 
 // strayLoads reports the loads outside memory that a ROCm program survives.
 type strayLoads struct {
-	soft.Bystander
+	soft.NopObserver
 	log *report.Log
 }
 
@@ -94,10 +94,10 @@ func (o strayLoads) Started(w *soft.Work) {
 
 func watchMemory(config *soft.Config, log *report.Log) {
 	config.Quarantine = log.Kinds.Has(report.UseAfterFree)
-	if !config.Foreign && log.Kinds.Has(report.OutOfBounds, report.UseAfterFree) {
+	if !config.ROCmClient && log.Kinds.Has(report.OutOfBounds, report.UseAfterFree) {
 		config.Observers = append(config.Observers, faults{log: log})
 	}
-	if config.Foreign && log.Kinds.Has(report.OutOfBounds) {
+	if config.ROCmClient && log.Kinds.Has(report.OutOfBounds) {
 		config.Observers = append(config.Observers, strayLoads{log: log})
 	}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // ReportLeaks tells of what a foreign program still holds. Regions of one kind and size go together, largest first.
-func ReportLeaks(h soft.Holdings, when string, sink report.Sink) {
+func ReportLeaks(h soft.Resources, when string, sink report.Sink) {
 	leak := func(what, verb string, count int) {
 		if what += " is still open " + when; count > 1 {
 			what += fmt.Sprintf(" (%d times)", count)

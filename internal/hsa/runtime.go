@@ -44,9 +44,9 @@ type Agent interface {
 	Pools() []Pool
 	NewQueue(QueueConfig) (Queue, error)
 
-	// NewMover returns a stream of transfers that this agent carries out. It calls onError, at most once and on any
+	// NewCopyQueue returns a stream of transfers that this agent carries out. It calls onError, at most once and on any
 	// goroutine, if a transfer that it accepted cannot be finished.
-	NewMover(onError func(error)) (Mover, error)
+	NewCopyQueue(onError func(error)) (CopyQueue, error)
 
 	// Load places a code object in the agent's memory, ready to run. It does not run constructors.
 	Load(codeObject []byte) (Executable, error)
@@ -140,13 +140,13 @@ type Queue interface {
 	Destroy()
 }
 
-// Mover carries out transfers in the order given, beside the queues, as a DMA engine does. One that is waiting never
-// delays another Mover.
-type Mover interface {
+// CopyQueue carries out transfers in the order given, beside the queues, as a DMA engine does. One that is waiting never
+// delays another CopyQueue.
+type CopyQueue interface {
 	// Start queues a transfer without blocking, and keeps none of its slices.
 	Start(Transfer) error
 
-	// Destroy discards the transfers that are left. After it returns the mover touches no memory and no signal.
+	// Destroy discards the transfers that are left. After it returns the copy queue touches no memory and no signal.
 	Destroy()
 }
 

@@ -13,7 +13,7 @@ type Witness interface {
 	Vouch(Signal, Proof)
 
 	// Pair says that reports should call a mover's transfers the queue's.
-	Pair(Queue, Mover)
+	Pair(Queue, CopyQueue)
 
 	// Forget says that whatever has touched some memory is over.
 	Forget(addr, size uint64)

@@ -15,7 +15,7 @@ const maxThreads = 4096
 // Observer draws what a foreign program has a software runtime do. Such a program may end at any moment, and runs work
 // where no timer of ours need get a turn, so each piece of news is written before the work goes on.
 type Observer struct {
-	soft.Bystander
+	soft.NopObserver
 
 	file *file
 

@@ -27,7 +27,7 @@ type foreign struct {
 
 func newForeign(t *testing.T) *foreign {
 	f := &foreign{rig: &rig{TB: t, ctx: t.Context(), path: tracePath(t)}, failed: make(chan error, 1)}
-	f.runtime = must.Get(soft.New(soft.Config{Foreign: true, Observers: []soft.Observer{must.Get(trace.Observe(f.path))}}))
+	f.runtime = must.Get(soft.New(soft.Config{ROCmClient: true, Observers: []soft.Observer{must.Get(trace.Observe(f.path))}}))
 	t.Cleanup(func() { must.OK(f, f.runtime.Close()) })
 	f.gpu = f.runtime.Agents()[1]
 	f.code = must.Get(f.gpu.Load(must.Get(os.ReadFile("../hsa/soft/testdata/kernels.co"))))

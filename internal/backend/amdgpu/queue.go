@@ -42,7 +42,7 @@ type queue struct {
 	gathering   bool
 	unannounced uint64 // one more than the index of the last packet, if the doorbell has not rung for it
 
-	mover    hsa.Mover     // made on first use
+	mover    hsa.CopyQueue // made on first use
 	moving   *signal       // the last transfer, until a packet depends on it
 	moveWait [1]hsa.Signal // storage for Transfer.After
 }
@@ -184,7 +184,7 @@ func (q *queue) Fill(dst uint64, pattern []byte, count uint64) error {
 
 func (q *queue) move(t hsa.Transfer) error {
 	if q.mover == nil {
-		mover, err := q.device.agent.NewMover(q.onError)
+		mover, err := q.device.agent.NewCopyQueue(q.onError)
 		if err != nil {
 			return Classify(err)
 		}

@@ -33,12 +33,12 @@ const (
 
 // Scheduler implements soft.Scheduler.
 type Scheduler struct {
-	soft.Bystander
+	soft.NopObserver
 	seed uint64
 
 	mu      sync.Mutex
-	streams map[any]*stream      // by queue, or by mover or copy while that has work
-	movers  map[hsa.Mover]uint64 // their numbers
+	streams map[any]*stream          // by queue, or by mover or copy while that has work
+	movers  map[hsa.CopyQueue]uint64 // their numbers
 	jobs    map[*soft.Work]*job
 	waits   map[*soft.HostWait]struct{}
 	changed chan struct{} // closed at the next news, unless nil
@@ -105,7 +105,7 @@ func choose(seed, stream, index uint64) choice {
 func New(config *soft.Config, seed uint64) *Scheduler {
 	s := &Scheduler{
 		seed: seed, streams: map[any]*stream{}, jobs: map[*soft.Work]*job{}, waits: map[*soft.HostWait]struct{}{},
-		movers: map[hsa.Mover]uint64{},
+		movers: map[hsa.CopyQueue]uint64{},
 	}
 	config.Observers, config.Scheduler = append(config.Observers, s), s
 	return s
@@ -127,7 +127,7 @@ func (s *Scheduler) streamOf(key any) *stream {
 		switch key := key.(type) {
 		case *soft.Queue:
 			found.queue, found.number = key, 2*key.ID()
-		case hsa.Mover:
+		case hsa.CopyQueue:
 			if s.movers[key] == 0 {
 				s.movers[key] = 2*uint64(len(s.movers)) + 1
 			}
@@ -158,7 +158,7 @@ func (s *Scheduler) Claimed(q *soft.Queue, index uint64) {
 	pause := timerGrain / 2
 	var rouse func()
 	rouse = func() {
-		q.Rouse()
+		q.Wake()
 		pause *= 2
 		st.rousing = time.AfterFunc(pause, func() {
 			s.mu.Lock()
@@ -193,8 +193,8 @@ func (s *Scheduler) Accepted(w *soft.Work) {
 	switch {
 	case w.Queue != nil:
 		j.stream = s.streamOf(w.Queue)
-	case w.Mover != nil:
-		j.stream = s.streamOf(w.Mover)
+	case w.CopyQueue != nil:
+		j.stream = s.streamOf(w.CopyQueue)
 	default:
 		j.stream, j.index = s.streamOf(w), s.copies
 		s.copies++

@@ -15,7 +15,7 @@ func Add(config *soft.Config, sink report.Sink) {
 }
 
 type observer struct {
-	soft.Bystander
+	soft.NopObserver
 	sink report.Sink
 }
 

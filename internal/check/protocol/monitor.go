@@ -24,7 +24,7 @@ var Kinds = report.Kinds{report.InvalidPacket, report.PacketRewritten, report.Si
 
 // Monitor observes one runtime.
 type Monitor struct {
-	soft.Bystander
+	soft.NopObserver
 	log      *report.Log
 	runtime  *soft.Runtime
 	foreign  bool
@@ -70,7 +70,7 @@ type task struct {
 // kinds of the log, and describes waits that last longWait, unless that is 0.
 func New(config *soft.Config, log *report.Log, longWait time.Duration) *Monitor {
 	m := &Monitor{
-		log: log, foreign: config.Foreign, longWait: longWait, queues: map[*soft.Queue]*queue{},
+		log: log, foreign: config.ROCmClient, longWait: longWait, queues: map[*soft.Queue]*queue{},
 		accepted: map[*soft.Work]*task{}, waiters: map[any]*waiter{}, needs: map[hsa.SignalHandle]int{},
 		destroyed: map[hsa.SignalHandle]bool{},
 	}

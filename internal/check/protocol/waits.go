@@ -233,8 +233,8 @@ func (t *task) stream() any {
 	switch {
 	case t.queue != nil:
 		return t.queue
-	case t.work.Mover != nil:
-		return t.work.Mover
+	case t.work.CopyQueue != nil:
+		return t.work.CopyQueue
 	}
 	return t
 }

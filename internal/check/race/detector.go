@@ -22,7 +22,7 @@ var Kinds = report.Kinds{report.QueueRace, report.SharedRace, report.GlobalRace,
 
 // Detector observes one runtime.
 type Detector struct {
-	soft.Bystander
+	soft.NopObserver
 
 	sink    report.Sink
 	foreign bool
@@ -70,7 +70,7 @@ type operation struct {
 // New adds a detector to the configuration of a runtime, which must then be given to [Detector.Attach].
 func New(config *soft.Config, kinds report.Kinds, sink report.Sink) *Detector {
 	d := &Detector{
-		sink: sink, foreign: config.Foreign, maxPages: maxPages(), streams: map[any]*stream{},
+		sink: sink, foreign: config.ROCmClient, maxPages: maxPages(), streams: map[any]*stream{},
 		signals: map[*soft.Signal]clock{}, completed: map[*soft.Signal]bool{}, accepted: map[*soft.Work]*operation{},
 	}
 	e := &d.enabled
@@ -99,8 +99,8 @@ func (d *Detector) Accepted(w *soft.Work) {
 	case w.Queue != nil:
 		op.stream = d.streamOf(w.Queue)
 		op.clock = d.hostAt(op.stream, w.Index)
-	case w.Mover != nil:
-		op.stream = d.streamOf(w.Mover)
+	case w.CopyQueue != nil:
+		op.stream = d.streamOf(w.CopyQueue)
 	default:
 		op.stream = new(stream)
 	}

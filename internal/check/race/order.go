@@ -122,7 +122,7 @@ func (d *Detector) hostAt(s *stream, index uint64) clock {
 func (d *Detector) place(op *operation) {
 	w, s := op.work, op.stream
 	op.clock = op.clock.join(s.floor)
-	if w.Mover != nil || w.Packet.Header&hsa.Barrier != 0 {
+	if w.CopyQueue != nil || w.Packet.Header&hsa.Barrier != 0 {
 		op.clock = op.clock.join(s.all)
 		s.floor = op.clock
 	}
@@ -264,7 +264,7 @@ func (d *Detector) Vouch(s hsa.Signal, p hsa.Proof) {
 }
 
 // Pair implements hsa.Witness.
-func (d *Detector) Pair(q hsa.Queue, m hsa.Mover) {
+func (d *Detector) Pair(q hsa.Queue, m hsa.CopyQueue) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.streamOf(m).queue = d.streamOf(q).queue

@@ -388,7 +388,7 @@ func TestUndefinedRegisterIsNoWayOutOfScratch(t *testing.T) {
 	onEngines(t, func(b *bench) {
 		b.mustRun(first(b.load(func(*assembler) {})))
 		w := b.idle[0].waves[0]
-		for i := range w.Room(64 << 10) {
+		for i := range w.Reserve(64 << 10) {
 			w.Storage[i] = ^uint64(3)
 		}
 		d, _ := b.load(func(a *assembler) {

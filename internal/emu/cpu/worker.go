@@ -77,7 +77,7 @@ func newWorker(g *GPU, number int) *worker {
 	}
 	group.Params[ir.ComputeUnit] = uint64(number % g.properties.ComputeUnits)
 	w := &worker{gpu: g, group: group, executor: g.engine.NewExecutor(group), programs: map[programKey]loadedProgram{}}
-	if group.Show = w.show; g.allowsStrayLoads {
+	if group.Observe = w.show; g.allowsStrayLoads {
 		group.StrayLoad = w.noteStrayLoad
 	}
 	return w

@@ -37,6 +37,6 @@ func (l *Library) summarize() {
 
 func (s *system) reportLeaks(when string) {
 	if log := s.log(); log.Kinds.Has(findings.Leak) {
-		check.ReportLeaks(s.runtime.Holdings(), when, log)
+		check.ReportLeaks(s.runtime.Resources(), when, log)
 	}
 }

@@ -118,7 +118,7 @@ func (l *Library) newSystem() (*system, error) {
 	l.reports.Store(log)
 	l.host.WatchExit()
 	config := soft.Config{
-		Target: l.host.Getenv(TargetVariable), Engine: l.host.Getenv(engineVariable), GPUs: gpus, Foreign: true,
+		Target: l.host.Getenv(TargetVariable), Engine: l.host.Getenv(engineVariable), GPUs: gpus, ROCmClient: true,
 		XNACK: l.host.Getenv(xnackVariable) == "1", AliasLocks: needsAliasedLocks(),
 	}
 	if err := config.ReadLimits(l.host.Getenv); err != nil {

@@ -22,7 +22,7 @@ const (
 	seedSize = 64 << 10
 )
 
-// mover implements hsa.Mover with one goroutine. ROCr would take a transfer's dependencies, but its engine would then
+// mover implements hsa.CopyQueue with one goroutine. ROCr would take a transfer's dependencies, but its engine would then
 // poll them with every later copy of the process stuck behind, and such a copy could never be taken back.
 type mover struct {
 	agent   *agent
@@ -38,7 +38,7 @@ type mover struct {
 	seed   uint64 // host memory, allocated by the first fill
 }
 
-func (a *agent) NewMover(onError func(error)) (hsa.Mover, error) {
+func (a *agent) NewCopyQueue(onError func(error)) (hsa.CopyQueue, error) {
 	if err := a.ready(); err != nil {
 		return nil, err
 	}

@@ -67,9 +67,9 @@ func (r *rig) hostMemory(size uint64) []byte {
 	return mem.Bytes(addr, size)
 }
 
-func (r *rig) mover() hsa.Mover {
+func (r *rig) mover() hsa.CopyQueue {
 	r.Helper()
-	m, err := r.gpu.NewMover(func(err error) { r.Error(err) })
+	m, err := r.gpu.NewCopyQueue(func(err error) { r.Error(err) })
 	must.OK(r, err)
 	return m
 }

@@ -51,7 +51,7 @@ func (r *Runtime) addGPU(config Config, room *mem.Quota) error {
 	g, err := cpu.New(cpu.Config{
 		Target: config.Target, Engine: config.Engine, Memory: &r.table, Interrupt: r.poller.nudge,
 		WatchGlobal: config.WatchGlobal, WatchShared: config.WatchShared, CheckWaits: config.CheckWaits,
-		Workers: config.Workers, Room: room, StrayLoads: config.Foreign,
+		Workers: config.Workers, Room: room, StrayLoads: config.ROCmClient,
 	})
 	if err != nil {
 		if config.Engine != "" && !slices.Contains(cpu.Engines(), config.Engine) {

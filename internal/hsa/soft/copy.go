@@ -20,7 +20,7 @@ const inlineCopy = 256 << 10
 // Box is a place in memory that is cut into rows, and those into slices.
 type Box struct{ Addr, RowPitch, SlicePitch uint64 }
 
-// Copy moves Slices times Rows runs of Width bytes. Unlike a Mover's transfer, it may touch any memory of the process,
+// Copy moves Slices times Rows runs of Width bytes. Unlike a CopyQueue's transfer, it may touch any memory of the process,
 // and is ordered only by its dependencies: so the C API has it.
 type Copy struct {
 	Dst, Src            Box

@@ -62,7 +62,7 @@ func (a *Agent) Link(module *image.Module, external map[string]uint64) (*Executa
 		}
 		return nil, &hsa.Error{Status: hsa.StatusInvalidCodeObject, Err: err}
 	}
-	if e.places.Module = module; a.runtime.foreign {
+	if e.places.Module = module; a.runtime.rocmClient {
 		e.places.Detach(a.runtime.Observed())
 	}
 	e.exposeSegments()
@@ -78,7 +78,7 @@ func (e *Executable) exposeSegments() {
 		case segment.Executable:
 			region.Label, region.ReadOnly = "machine code", true
 		case !segment.Writable:
-			region.Label, region.ReadOnly = "constant data", !e.agent.runtime.foreign
+			region.Label, region.ReadOnly = "constant data", !e.agent.runtime.rocmClient
 		}
 		e.agent.runtime.memory.expose(e.memory, region)
 		if segment.Executable {

@@ -156,15 +156,15 @@ func (f *Fault) Unwrap() error { return f.Fault }
 // Is matches ErrUseAfterFree.
 func (f *Fault) Is(target error) bool { return target == ErrUseAfterFree && f.Freed.Size != 0 }
 
-// Holdings is what the user of a runtime has made and not destroyed.
-type Holdings struct {
+// Resources is what the user of a runtime has made and not destroyed.
+type Resources struct {
 	Queues, Signals int
 	Memory          []mem.Region // allocated or locked, in no order
 }
 
-// Holdings leaves out what belongs to a queue or an executable.
-func (r *Runtime) Holdings() Holdings {
-	h := Holdings{Queues: len(r.queues.all())}
+// Resources leaves out what belongs to a queue or an executable.
+func (r *Runtime) Resources() Resources {
+	h := Resources{Queues: len(r.queues.all())}
 	for _, s := range r.signals.all() {
 		if s.queue == nil {
 			h.Signals++

@@ -9,7 +9,7 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 
-// HostWait is a foreign thread's wait for any one of some signals. It is the observers' to keep.
+// HostWait is a C thread's wait for any one of some signals. It is the observers' to keep.
 type HostWait struct {
 	Thread  uint64
 	Watches []Watch
@@ -17,7 +17,7 @@ type HostWait struct {
 	Met     int           // by HostWoke, the index of the watch that held, or -1
 }
 
-// HostSleep is SleepAny for a foreign thread. Observers must hear of the whole wait, so with them the polling that
+// HostSleep is SleepAny for a C thread. Observers must hear of the whole wait, so with them the polling that
 // comes before the sleep is done here rather than in C.
 func (r *Runtime) HostSleep(
 	ctx context.Context, thread uint64, timeout time.Duration, watches ...Watch,
@@ -46,7 +46,7 @@ func (r *Runtime) HostSleep(
 	return o.index, o.observed, o.err
 }
 
-// HostHandles calls a foreign host's handler for the signal, and returns its answer.
+// HostHandles calls a ROCm program's handler for the signal, and returns its answer.
 func (s *Signal) HostHandles(handler func() uint64) uint64 {
 	for _, o := range s.runtime.observers {
 		o.Handling(s)

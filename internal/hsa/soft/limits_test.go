@@ -86,14 +86,14 @@ func TestObjectsPastTheirLimitsAreRefused(t *testing.T) {
 }
 
 func TestKernelsCannotWriteTheirQueue(t *testing.T) {
-	for _, foreign := range []bool{false, true} {
-		r := newRig(t, Config{Foreign: foreign})
+	for _, rocmClient := range []bool{false, true} {
+		r := newRig(t, Config{ROCmClient: rocmClient})
 		q := r.queue(4)
 		r.await(q.send(barrier(and)))
 		for _, block := range q.memory {
 			victim := r.queue(4)
 			done := victim.send(r.dispatch(0, "store", block.addr+48, 0)) // where each holds zero
-			if foreign && block.entries[0].Label != "dispatch packet" {
+			if rocmClient && block.entries[0].Label != "dispatch packet" {
 				r.await(done)
 			} else {
 				r.refused(<-victim.failed, hsa.StatusMemoryFault, "forbidden store")
@@ -121,7 +121,7 @@ func FuzzPacket(f *testing.F) {
 	f.Add([]byte{byte(hsa.TypeBarrierOr), 1}, uint32(0x1000_0120))
 	f.Add([]byte{byte(hsa.TypeVendor), 0, byte(hsa.FormatBarrierValue)}, uint32(0x1000_0020))
 	f.Fuzz(func(t *testing.T, data []byte, handles uint32) {
-		r := newRig(t, Config{MemoryBytes: 64 << 20, Foreign: handles&1 != 0})
+		r := newRig(t, Config{MemoryBytes: 64 << 20, ROCmClient: handles&1 != 0})
 		q, done, zero, buffer := r.queue(4), r.signal(1), r.signal(0), r.allocate(page)
 		live := [16]uint64{
 			1: uint64(done.Handle()), uint64(zero.Handle()), r.dispatch(0, "empty", buffer, buffer).Dispatch().Kernarg,

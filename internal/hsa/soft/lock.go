@@ -19,7 +19,7 @@ func (r *Runtime) Lock(addr, size uint64, agents ...hsa.Agent) (uint64, error) {
 	if addr == 0 || size == 0 || size > math.MaxUint64-addr {
 		return 0, hsa.Errorf(hsa.StatusInvalidArgument, "cannot lock %d bytes at %#x", size, addr)
 	}
-	if r.foreign && !IsMapped(addr, size) {
+	if r.rocmClient && !IsMapped(addr, size) {
 		return 0, hsa.Errorf(hsa.StatusError, "cannot lock %d bytes at %#x: they are not mapped", size, addr)
 	}
 	if len(agents) == 0 {

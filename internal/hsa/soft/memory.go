@@ -146,7 +146,7 @@ func (p *Pool) Allocate(size uint64) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if p.flags&hsa.Kernarg != 0 && p.owner.runtime.foreign {
+	if p.flags&hsa.Kernarg != 0 && p.owner.runtime.rocmClient {
 		size = alignUp(size, kernargGranule)
 	}
 	m.expose(a, mem.Region{Base: a.addr, Size: size, Label: p.label, Shift: a.slab.shift()})

@@ -91,10 +91,10 @@ func TestPointerInfoAndLocks(t *testing.T) {
 	}
 }
 
-func (r *rig) mover() (hsa.Mover, chan error) {
+func (r *rig) copyQueue() (hsa.CopyQueue, chan error) {
 	r.Helper()
 	failed := make(chan error, 1)
-	m, err := r.gpu.NewMover(func(err error) { failed <- err })
+	m, err := r.gpu.NewCopyQueue(func(err error) { failed <- err })
 	must.OK(r, err)
 	return m, failed
 }
@@ -102,7 +102,7 @@ func (r *rig) mover() (hsa.Mover, chan error) {
 func TestTransfersKeepOrderAndWaitForDependencies(t *testing.T) {
 	const size = 2*transferStep + 1001
 	r := newRig(t, Config{})
-	m, _ := r.mover()
+	m, _ := r.copyQueue()
 	a, b := r.allocate(size+2), r.allocate(size+2)
 	first, second, done := r.signal(1), r.signal(1), r.signal(2)
 	pattern := []byte("seven b")
@@ -113,8 +113,8 @@ func TestTransfersKeepOrderAndWaitForDependencies(t *testing.T) {
 	want := append(append([]byte{0}, bytes.Repeat(pattern, size/7+1)[:size]...), 0)
 	clear(pattern)
 
-	// Another mover is not held up.
-	other, _ := r.mover()
+	// Another copy queue is not held up.
+	other, _ := r.copyQueue()
 	must.OK(r, other.Start(hsa.Transfer{Dst: r.allocate(1), Src: a, Size: 1, Completion: second}))
 	r.await(second)
 	if r.stillPending(done); done.Load() != 2 {
@@ -129,7 +129,7 @@ func TestTransfersKeepOrderAndWaitForDependencies(t *testing.T) {
 
 func TestTransferOutsideMemory(t *testing.T) {
 	r := newRig(t, Config{})
-	m, failed := r.mover()
+	m, failed := r.copyQueue()
 	small, large := r.allocate(10), r.allocate(2*maxSlot)
 	gate, done := r.signal(1), r.signal(1)
 	r.refused(m.Start(hsa.Transfer{Dst: large, Src: small, Size: 11, Completion: done}),

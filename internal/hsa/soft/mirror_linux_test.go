@@ -13,7 +13,7 @@ func TestMirroredMemoryShowsOnlyTheHostsAccesses(t *testing.T) {
 		t.Skip(err)
 	}
 	for _, size := range []uint64{3 * page, 2*maxSlot + 1} {
-		r := newRig(t, Config{Foreign: true, MirrorDeviceMemory: true, AliasLocks: true})
+		r := newRig(t, Config{ROCmClient: true, MirrorDeviceMemory: true, AliasLocks: true})
 		for range slotsPerSlab + 1 { // The last gets a block that has been used.
 			addr, err := r.gpu.Pools()[0].Allocate(size)
 			must.OK(r, err)

@@ -10,7 +10,7 @@ import (
 )
 
 // Observer is told what a runtime does. It is called from any goroutine, with no lock held, and may read the runtime
-// but not change it. Embed [Bystander] to hear of only some things.
+// but not change it. Embed [NopObserver] to hear of only some things.
 type Observer interface {
 	// Rang is called around the time that the host rings a queue's doorbell.
 	Rang(q *Queue)
@@ -22,15 +22,15 @@ type Observer interface {
 	Started(w *Work)
 	Finished(w *Work, err error)
 
-	// HostChanges is called before a foreign host changes a signal, and HostSaw after it has read one.
+	// HostChanges is called before a ROCm program changes a signal, and HostSaw after it has read one.
 	HostChanges(s *Signal)
 	HostSaw(s *Signal)
 
-	// HostWaits and HostWoke enclose a foreign thread's wait that is not over at once.
+	// HostWaits and HostWoke enclose a C thread's wait that is not over at once.
 	HostWaits(w *HostWait)
 	HostWoke(w *HostWait)
 
-	// Handling and Handled enclose a call of a foreign host's handler for a signal. There is one at a time.
+	// Handling and Handled enclose a call of a ROCm program's handler for a signal. There is one at a time.
 	Handling(s *Signal)
 	Handled(s *Signal)
 
@@ -45,24 +45,24 @@ type Observer interface {
 	Freed(r mem.Region)
 }
 
-// Bystander is an Observer that does nothing.
-type Bystander struct{}
+// NopObserver is an Observer that does nothing.
+type NopObserver struct{}
 
-func (Bystander) Rang(*Queue)                 {} //nolint:revive // Observer's
-func (Bystander) Accepted(*Work)              {} //nolint:revive // Observer's
-func (Bystander) Started(*Work)               {} //nolint:revive // Observer's
-func (Bystander) Finished(*Work, error)       {} //nolint:revive // Observer's
-func (Bystander) HostChanges(*Signal)         {} //nolint:revive // Observer's
-func (Bystander) HostSaw(*Signal)             {} //nolint:revive // Observer's
-func (Bystander) HostWaits(*HostWait)         {} //nolint:revive // Observer's
-func (Bystander) HostWoke(*HostWait)          {} //nolint:revive // Observer's
-func (Bystander) Handling(*Signal)            {} //nolint:revive // Observer's
-func (Bystander) Handled(*Signal)             {} //nolint:revive // Observer's
-func (Bystander) SignalDestroyed(*Signal)     {} //nolint:revive // Observer's
-func (Bystander) QueueDestroyed(*Queue)       {} //nolint:revive // Observer's
-func (Bystander) Allocated(mem.Region, *Pool) {} //nolint:revive // Observer's
-func (Bystander) Shared(mem.Region)           {} //nolint:revive // Observer's
-func (Bystander) Freed(mem.Region)            {} //nolint:revive // Observer's
+func (NopObserver) Rang(*Queue)                 {} //nolint:revive // Observer's
+func (NopObserver) Accepted(*Work)              {} //nolint:revive // Observer's
+func (NopObserver) Started(*Work)               {} //nolint:revive // Observer's
+func (NopObserver) Finished(*Work, error)       {} //nolint:revive // Observer's
+func (NopObserver) HostChanges(*Signal)         {} //nolint:revive // Observer's
+func (NopObserver) HostSaw(*Signal)             {} //nolint:revive // Observer's
+func (NopObserver) HostWaits(*HostWait)         {} //nolint:revive // Observer's
+func (NopObserver) HostWoke(*HostWait)          {} //nolint:revive // Observer's
+func (NopObserver) Handling(*Signal)            {} //nolint:revive // Observer's
+func (NopObserver) Handled(*Signal)             {} //nolint:revive // Observer's
+func (NopObserver) SignalDestroyed(*Signal)     {} //nolint:revive // Observer's
+func (NopObserver) QueueDestroyed(*Queue)       {} //nolint:revive // Observer's
+func (NopObserver) Allocated(mem.Region, *Pool) {} //nolint:revive // Observer's
+func (NopObserver) Shared(mem.Region)           {} //nolint:revive // Observer's
+func (NopObserver) Freed(mem.Region)            {} //nolint:revive // Observer's
 
 // The labels of some regions of memory.
 const (
@@ -85,10 +85,10 @@ const (
 type Work struct {
 	Kind WorkKind
 
-	Queue  *Queue // nil unless it is a packet
-	Packet hsa.Packet
-	Mover  hsa.Mover // nil unless it is a mover's
-	Index  uint64    // among its queue's packets or its mover's transfers
+	Queue     *Queue // nil unless it is a packet
+	Packet    hsa.Packet
+	CopyQueue hsa.CopyQueue // nil unless it is a copy queue's
+	Index     uint64        // among its queue's packets or its copy queue's transfers
 
 	// Dispatch is complete by Started, where an observer may set Watch and Chaos.
 	Dispatch   *cpu.Dispatch
@@ -154,7 +154,7 @@ func (all observers) acceptCopy(w Work, after []*Signal) *Work {
 	return all.accept(w)
 }
 
-// Observed reports whether the runtime has observers. A foreign host must then call HostChanges and HostSaw.
+// Observed reports whether the runtime has observers. A ROCm program must then call HostChanges and HostSaw.
 func (r *Runtime) Observed() bool { return len(r.observers) > 0 }
 
 // HostChanges tells the observers that the host is about to change the signal.
@@ -175,7 +175,7 @@ func (s *Signal) HostSaw() {
 	}
 }
 
-// Expose notes that a foreign host has the address of the value, so that it may read it unobserved.
+// Expose notes that a ROCm program has the address of the value, so that it may read it unobserved.
 func (s *Signal) Expose() { s.exposed.Store(true) }
 
 // Exposed reports whether Expose was called.

@@ -65,7 +65,7 @@ func (a *Agent) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 
 // build lays out what clients and kernels see.
 func (q *Queue) build(config hsa.QueueConfig) (err error) {
-	readOnly := !q.agent.runtime.foreign // Only a foreign program's kernels have a reason to send packets.
+	readOnly := !q.agent.runtime.rocmClient // Only a ROCm program's kernels have a reason to send packets.
 	if q.addr, err = q.allocate(uint64(unsafe.Sizeof(hsa.QueueABI{})), "queue descriptor", readOnly); err != nil {
 		return err
 	}

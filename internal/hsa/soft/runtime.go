@@ -33,10 +33,10 @@ type Config struct {
 	// Workers is the most cores that each GPU runs kernels on. It defaults to GOMAXPROCS, or a lower CPU quota.
 	Workers int
 
-	// Foreign allows what programs written for ROCr do: store to a signal from the host or ring a doorbell from a
+	// ROCmClient allows what programs written for ROCr do: store to a signal from the host or ring a doorbell from a
 	// kernel without a call, write constant data with a copy kernel, read a little past a block of arguments, and
 	// make stray loads (see gpu.Config).
-	Foreign bool
+	ROCmClient bool
 
 	// AliasLocks makes Lock return an address of its own, which the host cannot use. Agents can use both.
 	AliasLocks bool
@@ -69,12 +69,12 @@ type Runtime struct {
 
 	signals     registry[hsa.SignalHandle, *Signal]
 	queues      registry[uint64, *Queue] // by ID
-	movers      registry[*mover, *mover]
+	copyQueues  registry[*copyQueue, *copyQueue]
 	executables registry[*Executable, *Executable]
 
 	observers   observers
 	scheduler   Scheduler
-	foreign     bool
+	rocmClient  bool
 	lockShift   uint64
 	lastQueueID atomic.Uint64
 	closed      atomic.Bool
@@ -89,19 +89,19 @@ func New(config Config) (*Runtime, error) {
 	if config.GPUs < 0 || config.GPUs > MaxGPUs {
 		return nil, hsa.Errorf(hsa.StatusInvalidArgument, "%d GPUs: the limit is %d", config.GPUs, MaxGPUs)
 	}
-	r := &Runtime{foreign: config.Foreign, observers: config.Observers, scheduler: config.Scheduler}
+	r := &Runtime{rocmClient: config.ROCmClient, observers: config.Observers, scheduler: config.Scheduler}
 	r.signals.limit, r.queues.limit = maxSignals, maxQueues
 	if config.AliasLocks {
 		r.lockShift = AliasShift
 	}
 	r.memory = memory{
 		table: &r.table, observers: r.observers, allocations: map[uint64]*allocation{}, locks: map[uint64]*lock{},
-		heap: newHeap(config.Foreign), graveyard: graveyard{quarantine: config.Quarantine},
+		heap: newHeap(config.ROCmClient), graveyard: graveyard{quarantine: config.Quarantine},
 	}
 	if config.MirrorDeviceMemory {
 		r.memory.mirrors, r.memory.heap.limit = true, maxMappings/2
 	}
-	if r.foreign {
+	if r.rocmClient {
 		r.poller.patrol = r.checkDoorbells
 	}
 	r.poller.start()
@@ -141,7 +141,7 @@ func (r *Runtime) Close() error {
 	for _, q := range r.queues.all() {
 		q.Destroy()
 	}
-	for _, m := range r.movers.all() {
+	for _, m := range r.copyQueues.all() {
 		m.Destroy()
 	}
 	r.copies.stop()

@@ -7,7 +7,7 @@ import (
 	"github.com/doorbell/doorbell/internal/image"
 )
 
-// Scheduler is an observer that also decides when work runs. It hears of a Go host's waits as of a foreign one's.
+// Scheduler is an observer that also decides when work runs. It hears of a Go host's waits as of a ROCm program's.
 type Scheduler interface {
 	Observer
 
@@ -36,8 +36,8 @@ func (q *Queue) Doorbell() int64 { return q.doorbell.Load() }
 // Stopped reports whether the queue has failed or been inactivated.
 func (q *Queue) Stopped() bool { return q.stopped.Load() }
 
-// Rouse makes the queue take what has been published, as it may without a doorbell.
-func (q *Queue) Rouse() { q.doorbell.rung.post() }
+// Wake makes the queue take what has been published, as it may without a doorbell.
+func (q *Queue) Wake() { q.doorbell.rung.post() }
 
 // Read fills dst from memory that kernels may touch, and reports whether there is such memory.
 //

@@ -22,7 +22,7 @@ func pageMargin(r mem.Region) mem.Margin {
 	return mem.Margin{Before: uint32(r.Base % page), After: uint32(alignUp(r.End(), page) - r.End())}
 }
 
-// StrayLoads returns how many loads of work-items have left their memory and been let pass. See Config.Foreign.
+// StrayLoads returns how many loads of work-items have left their memory and been let pass. See Config.ROCmClient.
 func (r *Runtime) StrayLoads() (count uint64) {
 	for _, a := range r.agents {
 		if a.gpu != nil {

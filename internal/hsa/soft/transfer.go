@@ -15,8 +15,8 @@ import (
 // transferStep is how much is moved under one hold of the memory table.
 const transferStep = 4 << 20
 
-// mover implements hsa.Mover with one goroutine.
-type mover struct {
+// copy queue implements hsa.CopyQueue with one goroutine.
+type copyQueue struct {
 	runtime *Runtime
 	onError func(error)
 	cancel  context.CancelFunc
@@ -39,15 +39,15 @@ type transfer struct {
 	work           *Work
 }
 
-// NewMover implements hsa.Agent.
-func (a *Agent) NewMover(onError func(error)) (hsa.Mover, error) {
+// NewCopyQueue implements hsa.Agent.
+func (a *Agent) NewCopyQueue(onError func(error)) (hsa.CopyQueue, error) {
 	r := a.runtime
 	if r.closed.Load() {
 		return nil, errClosed
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	m := &mover{runtime: r, onError: onError, cancel: cancel, queued: newNotice()}
-	r.movers.add(m, m)
+	m := &copyQueue{runtime: r, onError: onError, cancel: cancel, queued: newNotice()}
+	r.copyQueues.add(m, m)
 	m.stopped.Add(1)
 	go func() {
 		err := m.run(ctx)
@@ -60,7 +60,7 @@ func (a *Agent) NewMover(onError func(error)) (hsa.Mover, error) {
 	return m, nil
 }
 
-func (m *mover) Start(request hsa.Transfer) error {
+func (m *copyQueue) Start(request hsa.Transfer) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if len(m.spare) == 0 {
@@ -72,7 +72,7 @@ func (m *mover) Start(request hsa.Transfer) error {
 	}
 	m.spare = m.spare[:len(m.spare)-1]
 	if observers := m.runtime.observers; len(observers) > 0 {
-		w := Work{Kind: CopyWork, Mover: m, Index: m.started, Completion: t.completion}
+		w := Work{Kind: CopyWork, CopyQueue: m, Index: m.started, Completion: t.completion}
 		w.Copy = LinearCopy(t.dst, t.src, t.size)
 		if m.started++; len(t.pattern) > 0 {
 			w.Kind = FillWork
@@ -86,7 +86,7 @@ func (m *mover) Start(request hsa.Transfer) error {
 }
 
 // accept checks a request and copies it into t.
-func (m *mover) accept(t *transfer, request *hsa.Transfer) (err error) {
+func (m *copyQueue) accept(t *transfer, request *hsa.Transfer) (err error) {
 	t.dst, t.src, t.size = m.runtime.hostAddress(request.Dst), m.runtime.hostAddress(request.Src), request.Size
 	t.pattern = append(t.pattern[:0], request.Pattern...)
 	t.after = slices.Grow(t.after[:0], len(request.After))[:len(request.After)]
@@ -101,7 +101,7 @@ func (m *mover) accept(t *transfer, request *hsa.Transfer) (err error) {
 	return m.checkRanges(t, hsa.StatusInvalidArgument)
 }
 
-func (m *mover) own(signal hsa.Signal) (*Signal, error) {
+func (m *copyQueue) own(signal hsa.Signal) (*Signal, error) {
 	s, ok := signal.(*Signal)
 	if !ok || s.runtime != m.runtime || s.destroyed.Load() {
 		return nil, hsa.Errorf(hsa.StatusInvalidSignal, "a transfer needs live signals of its own runtime")
@@ -109,7 +109,7 @@ func (m *mover) own(signal hsa.Signal) (*Signal, error) {
 	return s, nil
 }
 
-func (m *mover) checkRanges(t *transfer, status hsa.Status) error {
+func (m *copyQueue) checkRanges(t *transfer, status hsa.Status) error {
 	check := func(direction string, addr uint64) error {
 		table := &m.runtime.table
 		if _, ok := table.Find(addr, t.size); ok || t.size == 0 {
@@ -125,10 +125,10 @@ func (m *mover) checkRanges(t *transfer, status hsa.Status) error {
 	return check("from", t.src)
 }
 
-func (m *mover) Destroy() {
+func (m *copyQueue) Destroy() {
 	m.cancel()
 	m.stopped.Wait()
-	if m.runtime.movers.remove(m) {
+	if m.runtime.copyQueues.remove(m) {
 		for m.pending.Len() > 0 {
 			m.runtime.observers.finish(m.pending.Pop().work, context.Canceled)
 		}
@@ -136,7 +136,7 @@ func (m *mover) Destroy() {
 }
 
 // run returns only with an error.
-func (m *mover) run(ctx context.Context) error {
+func (m *copyQueue) run(ctx context.Context) error {
 	ready := func() bool { return m.backlog.Load() > 0 }
 	for {
 		for !hsa.Spin(hsa.SpinTime, ready) {
@@ -160,7 +160,7 @@ func (m *mover) run(ctx context.Context) error {
 	}
 }
 
-func (m *mover) carryOut(ctx context.Context, t *transfer) error {
+func (m *copyQueue) carryOut(ctx context.Context, t *transfer) error {
 	return m.runtime.move(ctx, t.work, t.after, t.completion, func() error {
 		defer m.runtime.nudgeAfter(t.size)
 		for done := uint64(0); done < t.size; {
@@ -178,7 +178,7 @@ func (m *mover) carryOut(ctx context.Context, t *transfer) error {
 }
 
 // step moves the next bytes from offset on. It looks the memory up again, since it may have been freed meanwhile.
-func (m *mover) step(t *transfer, offset uint64) (_ uint64, err error) {
+func (m *copyQueue) step(t *transfer, offset uint64) (_ uint64, err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer catchFault("transfer", &err)
 	table := &m.runtime.table

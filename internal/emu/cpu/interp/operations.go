@@ -36,7 +36,7 @@ var operations = [...]operation{
 	ir.StoreElement: storeElement,
 	ir.Fence:        onWave(func(*wave.Group, uint64, []uint64, []uint64) { wave.Fence() }),
 	ir.Mark:         onWave(mark),
-	ir.Observe:      onWave(func(g *wave.Group, pc uint64, _, exec []uint64) { g.Show(pc, exec[0]) }),
+	ir.Observe:      onWave(func(g *wave.Group, pc uint64, _, exec []uint64) { g.Observe(pc, exec[0]) }),
 	ir.Sleep:        onWave(func(g *wave.Group, _ uint64, _, _ []uint64) { g.Budget -= wave.SleepCost }),
 	ir.Interrupt:    onWave(func(g *wave.Group, _ uint64, _, _ []uint64) { g.Interrupt() }),
 }

@@ -48,7 +48,7 @@ func (e *executor) Enter(w *wave.Wave, p wave.Program) {
 	}
 	f := &e.frames[w.Index]
 	f.program, _ = p.(*program)
-	f.values = w.Room(8 * f.program.frameSize)
+	f.values = w.Reserve(8 * f.program.frameSize)
 	w.Resume, w.Restart = 0, 0
 }
 

@@ -38,11 +38,11 @@ type Wave struct {
 	WorkItem [3][ir.MaxLanes]uint32
 	Marks    uint64 // ir.Marks; the watcher's to clear
 
-	Storage []uint64 // see Room
+	Storage []uint64 // see Reserve
 }
 
-// Room returns at least size bytes for the values of the program that the wave enters. They start at a cache line.
-func (w *Wave) Room(size int) []uint64 {
+// Reserve returns at least size bytes for the values of the program that the wave enters. They start at a cache line.
+func (w *Wave) Reserve(size int) []uint64 {
 	const line, page = 64, 4 << 10
 	if 8*len(w.Storage) < size {
 		// Each wave starts at another line of a page, so that the waves of a group do not evict each other.
@@ -73,7 +73,7 @@ type Group struct {
 	Lanes     int
 	Memory    *mem.Table
 	Interrupt func()
-	Show      func(pc, exec uint64)
+	Observe      func(pc, exec uint64)
 	Exits     map[string]int  // if set, counts by cause how often generated code needed Go
 	StrayLoad func(StrayLoad) // if set, loads outside memory that a card would survive go on, and it is told
 	Spy       func(*Request)  // if set, sees each request that has been performed

@@ -70,7 +70,7 @@ func (e *executor) Enter(w *wave.Wave, next wave.Program) {
 		state.program, state.windows = p, e.windows[p]
 		w.Cache = mem.AddressOf(state.windows) // The heap does not move.
 	}
-	w.Frame = mem.AddressOf(w.Room(saveAreaBytes+state.program.frameSize)) + saveAreaBytes
+	w.Frame = mem.AddressOf(w.Reserve(saveAreaBytes+state.program.frameSize)) + saveAreaBytes
 	w.Resume = mem.AddressOf(state.program.code)
 	w.Restart = w.Resume
 }
@@ -148,7 +148,7 @@ func (e *executor) compute(v *goValue) {
 		e.group.Interrupt()
 		return
 	case ir.Observe:
-		e.group.Show(v.aux, binary.LittleEndian.Uint64(staging))
+		e.group.Observe(v.aux, binary.LittleEndian.Uint64(staging))
 		return
 	case ir.Clock:
 		binary.LittleEndian.PutUint64(staging, wave.Clock(ir.ClockKind(v.aux)))
