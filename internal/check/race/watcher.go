@@ -6,6 +6,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/mem"
+	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 
@@ -34,8 +35,8 @@ type watcher struct {
 	phase         uint64
 	local         uint32 // counts its accesses, and goes on from one group to the next
 	waves         [maxWaves]waveState
-	shared        [wave.MaxShared / 4]cell
-	sharedWritten [wave.MaxShared / 4]uint8 // byteFlags
+	shared        [target.SharedCapacity / 4]cell
+	sharedWritten [target.SharedCapacity / 4]uint8 // byteFlags
 
 	// The current access:
 	wave   *waveState

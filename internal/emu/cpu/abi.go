@@ -5,6 +5,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/lift"
 	"github.com/doorbell/doorbell/internal/emu/regfile"
+	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/image"
 )
 
@@ -32,22 +33,24 @@ type programKey struct {
 func field(register uint32, lowest, width int) uint32 { return register >> lowest & (1<<width - 1) }
 
 // entryKey is the key of a kernel's start, short of what depends on the group's shape.
-func (p *processor) entryKey(address uint64, d *image.Descriptor) programKey {
+func entryKey(p *target.Processor, address uint64, d *image.Descriptor) programKey {
 	const wave32 = 1 << 10
 	key := programKey{
 		pc: address + uint64(d.EntryOffset), lanes: 64, fresh: true, rsrc2: d.Rsrc2, properties: d.Properties,
 		// Rounding and denormal modes, then DX10 clamp and IEEE mode.
 		mode: field(d.Rsrc1, 12, 8) | field(d.Rsrc1, 21, 1)<<8 | field(d.Rsrc1, 23, 1)<<9,
 	}
-	if !p.family.CDNA {
-		if d.Properties&wave32 != 0 {
-			key.lanes = 32
-		}
-		key.vectors = uint16(field(d.Rsrc1, 0, 6)+1) * 256 / uint16(key.lanes)
-		return key
+	if p.Family.HasWave32 && d.Properties&wave32 != 0 {
+		key.lanes = 32
 	}
-	key.vectors = uint16(field(d.Rsrc3, 0, 6)+1) * 4 // where the accumulation registers start
-	if key.preload = d.KernargPreload; key.preloadedWords() > 0 {
+	key.vectors = uint16(field(d.Rsrc1, 0, 6)+1) * 256 / uint16(key.lanes)
+	if p.AccumOffset {
+		key.vectors = uint16(field(d.Rsrc3, 0, 6)+1) * 4
+	}
+	if p.KernargPreload {
+		key.preload = d.KernargPreload
+	}
+	if key.preloadedWords() > 0 {
 		key.pc += preloadPrologue
 	}
 	return key
@@ -123,7 +126,7 @@ var systemScalars = [...]struct {
 	{0, zeros(1) /* the wave's scratch offset */},
 }
 
-func (key programKey) setRegisters(b *regfile.Builder, p *processor) {
+func (key programKey) setRegisters(b *regfile.Builder, p *target.Processor) {
 	next := 0
 	set := func(value initialValue) {
 		for _, word := range value(b) {
@@ -152,7 +155,7 @@ func (key programKey) setRegisters(b *regfile.Builder, p *processor) {
 
 	b.Func().RowLanes = int(key.rowLanes)
 	for axis := range min(3, 1+int(field(key.rsrc2, 11, 2))) {
-		if p.packsWorkItems && axis > 0 {
+		if p.PackedWorkItemIDs && axis > 0 {
 			b.Set(ir.Vector(0), b.Op(ir.Or, b.Get(ir.Vector(0)), b.Imm(ir.Shl, b.WorkItem(axis), 10*uint64(axis))))
 		} else {
 			b.Set(ir.Vector(axis), b.WorkItem(axis))

@@ -134,7 +134,7 @@ func (a *assembler) null() uint64 {
 
 // scalarAddress returns the fields of a scalar access with no register for its offset.
 func (a *assembler) scalarAddress(base, offset uint64) uint64 {
-	if a.Family.CDNA {
+	if !a.Family.HasWave32 {
 		return base/2 | offset<<32 | 1<<17
 	}
 	return base/2 | offset<<32 | a.null()<<57

@@ -8,7 +8,6 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 	"github.com/doorbell/doorbell/internal/emu/ir"
-	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/lift"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/emu/opt"
@@ -85,17 +84,16 @@ func (c *Code) compileRegion(
 func (c *Code) source(key programKey, instructions int) lift.Program {
 	g := c.gpu
 	source := lift.Program{
-		Family: g.processor.family, Base: c.base, Code: mem.Bytes(c.base, c.size),
+		Architecture: g.processor.Architecture, Base: c.base, Code: mem.Bytes(c.base, c.size),
 		Vectors: int(key.vectors), Instructions: instructions,
-		ECC: g.target.SRAMECC == image.On, RealTimeShift: g.processor.realTimeShift,
+		ECC:   g.target.SRAMECC == image.On,
 		Marks: g.watch != [2]ir.Watch{},
 	}
 	if g.tally != nil {
 		source.Tally = mem.AddressOf(g.tally)
 	}
 	if g.checkWaits {
-		decoder := isa.Decoder{Family: source.Family, Wave64: key.lanes == ir.MaxLanes}
-		source.Waits = &waits.Analysis{Decoder: decoder, Base: source.Base, Code: source.Code}
+		source.Waits = &waits.Analysis{Decoder: source.Decoder(int(key.lanes)), Base: source.Base, Code: source.Code}
 	}
 	return source
 }

@@ -149,14 +149,14 @@ func (g *GPU) Run(ctx context.Context, d *Dispatch) error {
 
 func (r *run) prepare() error {
 	items := int(r.GroupSize[0]) * int(r.GroupSize[1]) * int(r.GroupSize[2])
-	switch {
-	case items == 0 || items > maxGroupSize:
-		return fmt.Errorf("a group of %v work-items; it must have 1 to %d", r.GroupSize, maxGroupSize)
-	case r.GroupSegmentSize > wave.MaxShared:
-		return fmt.Errorf("%d bytes of shared memory; the limit is %d", r.GroupSegmentSize, wave.MaxShared)
-	case r.PrivateSegmentSize > maxPrivateSize:
+	switch p := r.gpu.processor; {
+	case items == 0 || items > p.MaxGroupSize:
+		return fmt.Errorf("a group of %v work-items; it must have 1 to %d", r.GroupSize, p.MaxGroupSize)
+	case uint64(r.GroupSegmentSize) > uint64(p.MaxSharedSize):
+		return fmt.Errorf("%d bytes of shared memory; the limit is %d", r.GroupSegmentSize, p.MaxSharedSize)
+	case uint64(r.PrivateSegmentSize) > uint64(p.MaxPrivateSize):
 		return fmt.Errorf("%w: %d bytes of scratch memory a work-item; the limit is %d",
-			ErrOutOfMemory, r.PrivateSegmentSize, maxPrivateSize)
+			ErrOutOfMemory, r.PrivateSegmentSize, p.MaxPrivateSize)
 	}
 	if err := r.readDescriptor(); err != nil {
 		return err
@@ -189,7 +189,7 @@ func (r *run) readDescriptor() error {
 		return fmt.Errorf("no kernel descriptor at %#x", r.Descriptor)
 	}
 	descriptor := image.ReadDescriptor(mem.At[[image.DescriptorSize]byte](r.Descriptor))
-	r.entry = r.gpu.processor.entryKey(r.Descriptor, &descriptor)
+	r.entry = entryKey(r.gpu.processor, r.Descriptor, &descriptor)
 	return nil
 }
 

@@ -84,7 +84,7 @@ func newScene(seed uint64) *scene {
 		ragged: pick[uint64](rng, 0, 0, 0, 4, 4, 7), high: rng.IntN(3) > 0, repeats: pick(rng, 1, 1, 1, 1, 1, 1, 2, 12),
 	}
 	s.size = s.aligned(3072 + rng.Uint64N(256))
-	if !s.family.CDNA {
+	if s.family.HasWave32 {
 		s.lanes = pick(rng, 32, 32, 64)
 	}
 	watch := func() ir.Watch { return pick(rng, ir.Unwatched, ir.Logged, ir.Watched) }
@@ -313,7 +313,7 @@ func (o *organism) access(g gene) {
 		address = o.scalarAddress(pointer, o.size&^7-192+offset)
 	case format == isa.DS:
 		address = vectorOffset | offset
-	case format == isa.Flat && o.Family.CDNA:
+	case format == isa.Flat && !o.Family.HasWave32:
 		address = whole&^(0x7f<<48) | offset
 	case format == isa.Flat, format == isa.Global && g.Role >= 128 && which != 1:
 		address = whole | offset

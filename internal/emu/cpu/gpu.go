@@ -3,6 +3,7 @@
 package cpu
 
 import (
+	"fmt"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/mem"
+	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/image"
 )
 
@@ -55,7 +57,7 @@ type Properties struct {
 // GPU runs kernels. Its methods are safe for concurrent use.
 type GPU struct {
 	properties       Properties
-	processor        *processor
+	processor        *target.Processor
 	target           image.Target
 	memory           *mem.Table
 	engine           wave.Engine
@@ -78,9 +80,9 @@ type GPU struct {
 
 // New returns an idle GPU.
 func New(config Config) (*GPU, error) {
-	p, target, err := chooseTarget(config.Target)
+	p, id, err := target.Choose(config.Target)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: %w", ErrUnsupported, err)
 	}
 	name, engine, err := chooseEngine(config.Engine)
 	if err != nil {
@@ -96,15 +98,15 @@ func New(config Config) (*GPU, error) {
 	}
 	limits := newLimits(config)
 	g := &GPU{
-		processor: p, target: target, memory: config.Memory, engine: engine, interrupt: config.Interrupt, debug: debug,
+		processor: p, target: id, memory: config.Memory, engine: engine, interrupt: config.Interrupt, debug: debug,
 		watch: [2]ir.Watch{config.WatchGlobal, config.WatchShared}, checkWaits: config.CheckWaits, limits: limits,
 		allowsStrayLoads: config.StrayLoads,
 		properties: Properties{
-			Target: target.String(), Engine: name,
-			ComputeUnits: p.unitsPerCore * limits.cores(), SIMDsPerUnit: p.simds, WavesPerUnit: 32,
-			WaveSize:     p.waveSize,
-			MaxGroupSize: maxGroupSize, MaxSharedSize: wave.MaxShared, MaxPrivateSize: maxPrivateSize,
-			ShaderClockRate: wave.ShaderClockRate, RealTimeClockRate: wave.RealTimeClockRate >> p.realTimeShift,
+			Target: id.String(), Engine: name,
+			ComputeUnits: p.UnitsPerCore * limits.cores(), SIMDsPerUnit: p.SIMDsPerUnit, WavesPerUnit: p.WavesPerUnit,
+			WaveSize:     p.WaveSize,
+			MaxGroupSize: p.MaxGroupSize, MaxSharedSize: p.MaxSharedSize, MaxPrivateSize: p.MaxPrivateSize,
+			ShaderClockRate: wave.ShaderClockRate, RealTimeClockRate: wave.RealTimeClockRate >> p.RealTimeShift,
 			SharedAperture: ir.SharedAperture, PrivateAperture: ir.PrivateAperture,
 		},
 	}

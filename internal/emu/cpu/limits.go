@@ -11,9 +11,6 @@ import (
 
 // docs/limits.md lists these.
 const (
-	maxGroupSize   = 1024
-	maxPrivateSize = 256 << 10
-
 	// What is resident of one dispatch.
 	maxResident      = 1024 // groups
 	maxResidentWaves = 8192

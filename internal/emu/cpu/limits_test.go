@@ -370,7 +370,7 @@ func TestDispatchesPastTheLimitsAreRefused(t *testing.T) {
 	b := newBench(t, Config{})
 	for want, change := range map[string]func(d *Dispatch){
 		"must have 1 to 1024":  func(d *Dispatch) { d.GroupSize = [3]uint16{1 << 15, 1 << 15, 4} },
-		"the limit is 65536":   func(d *Dispatch) { d.GroupSegmentSize = wave.MaxShared + 1 },
+		"the limit is 65536":   func(d *Dispatch) { d.GroupSegmentSize = 64<<10 + 1 },
 		"the limit is 262144":  func(d *Dispatch) { d.PrivateSegmentSize = 1<<32 - 1 },
 		"too many groups":      func(d *Dispatch) { d.GridSize = [3]uint32{1<<32 - 1, 1<<32 - 1, 1<<32 - 1} },
 		"no kernel descriptor": func(d *Dispatch) { d.Descriptor += 8 },

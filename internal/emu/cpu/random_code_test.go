@@ -13,6 +13,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/lift"
 	"github.com/doorbell/doorbell/internal/emu/opt"
 	"github.com/doorbell/doorbell/internal/emu/regfile"
+	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/test/must"
 )
 
@@ -91,7 +92,10 @@ func runSequence(
 		code = append(code, in.code...)
 	}
 	b := regfile.NewBuilder(lanes, false)
-	source := lift.Program{Family: family, Code: binary.LittleEndian.AppendUint32(code, jumpAway), Vectors: vectors}
+	source := lift.Program{
+		Architecture: target.Lookup(family.Name).Architecture,
+		Code:         binary.LittleEndian.AppendUint32(code, jumpAway), Vectors: vectors,
+	}
 	lift.Region(b, source, lift.Entry{Mode: pick[uint32](rng, 0x3f0, 0x3f0, 0x3c0, 0x300, rng.Uint32N(0x400))})
 	f := b.Finish()
 	if optimize {
@@ -133,7 +137,7 @@ func TestEnginesAgreeOnRandomInstructions(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+seedCount(); seed++ {
 		rng := rand.New(rand.NewPCG(seed, 4))
 		family, lanes, sequence := pick(rng, isa.Families...), pick(rng, 32, 64), make([]instruction, 24)
-		if family.CDNA {
+		if !family.HasWave32 {
 			lanes = 64
 		}
 		for i := range sequence {

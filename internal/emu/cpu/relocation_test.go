@@ -43,7 +43,7 @@ func compileAll(t *testing.T, bundle []byte) map[string][]byte {
 	generated := map[string][]byte{}
 	for _, k := range m.Kernels {
 		descriptor := image.ReadDescriptor(mem.At[[image.DescriptorSize]byte](base + k.DescriptorAddr))
-		key := g.processor.entryKey(base+k.DescriptorAddr, &descriptor)
+		key := entryKey(g.processor, base+k.DescriptorAddr, &descriptor)
 		key.rowLanes = 1
 		p, err := g.code.find(key.pc).program(t.Context(), key, k.Name)
 		must.OK(t, err)

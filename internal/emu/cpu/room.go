@@ -6,6 +6,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 	"github.com/doorbell/doorbell/internal/emu/mem"
+	"github.com/doorbell/doorbell/internal/emu/target"
 )
 
 const (
@@ -18,11 +19,11 @@ const (
 type room struct {
 	scratch []byte
 
-	state         uint64                    // taken for the rest
-	frames        [maxGroupSize / 32]uint64 // by wave, so the first is the largest
-	registerFiles int                       // of the first waves
-	programBytes  uint64                    // what it keeps for the programs that it knows
-	counted       bool                      // state covers those
+	state         uint64                            // taken for the rest
+	frames        [target.GroupCapacity / 32]uint64 // by wave, so the first is the largest
+	registerFiles int                               // of the first waves
+	programBytes  uint64                            // what it keeps for the programs that it knows
+	counted       bool                              // state covers those
 }
 
 // urgency says whether a dispatch fails if a worker gets no memory.

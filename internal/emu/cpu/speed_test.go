@@ -8,6 +8,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/mem"
+	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/gen/kernelc"
 	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/test/must"
@@ -86,7 +87,7 @@ func BenchmarkCompile(b *testing.B) {
 	for _, rounds := range []int{24, 240} {
 		m := loadMixed(b, rounds)
 		descriptor := image.ReadDescriptor(mem.At[[image.DescriptorSize]byte](m.dispatch.Descriptor))
-		key := processors[0].entryKey(m.dispatch.Descriptor, &descriptor)
+		key := entryKey(target.Processors[0], m.dispatch.Descriptor, &descriptor)
 		key.rowLanes, key.full = key.lanes, true
 		for _, engine := range Engines() {
 			b.Run(fmt.Sprint(m.instructions, "-instructions/", engine), func(b *testing.B) {

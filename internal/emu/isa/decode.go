@@ -157,8 +157,8 @@ func (in *Inst) checkOperands() error {
 			return ErrOperand
 		}
 	}
-	noRoom := in.Form != Plain || in.family.CDNA && in.Size > 4
-	if in.Src[3].Reg == Literal || noRoom && in.hasLiteral() ||
+	noLiteral := in.Form != Plain || in.Size > 4 && !in.family.hasLongLiterals
+	if in.Src[3].Reg == Literal || noLiteral && in.hasLiteral() ||
 		in.Dst.Reg >= FirstConstant && in.Dst.Reg < V0 || in.SDst.Reg >= FirstConstant {
 		return ErrOperand
 	}

@@ -152,8 +152,8 @@ func reproduced(in *Inst, text string) string {
 		return mnemonic
 	case in.Op == SAtcProbe || in.Op == SAtcProbeBuffer || in.Op == SVersion,
 		in.Form == DPP8 && (in.Op == VDot2cF32F16 || in.DPP.Control>>7 == 1), // LLVM loses some bits of the pattern
-		in.Format == SMEM && in.family.CDNA && strings.Contains(text, "null"), strings.Contains(mnemonic, "discard"),
-		in.Op == VPkFmacF16 && in.family.CDNA && in.Form != Plain, // It drops the modifiers.
+		in.Format == SMEM && !in.family.hasNull && strings.Contains(text, "null"), strings.Contains(mnemonic, "discard"),
+		in.Op == VPkFmacF16 && !in.family.HasWave32 && in.Form != Plain, // It drops the modifiers.
 		strings.HasPrefix(mnemonic, "v_fmac_") && in.Format == VOP3 && in.Form != Plain && !in.Src[1].Reg.IsVector(),
 		in.Op == BufferStoreLdsDword, // It has an order of its own for the flags.
 		in.Format == VOPD && in.Literal != 0 && strings.Contains(text, "lit("),
@@ -184,7 +184,7 @@ var impossible = regexp.MustCompile(strings.Join([]string{
 // decoders has one for each size of wave of each family.
 func decoders() (all []Decoder) {
 	for _, f := range Families {
-		if all = append(all, Decoder{f, true}); !f.CDNA {
+		if all = append(all, Decoder{f, true}); f.HasWave32 {
 			all = append(all, Decoder{f, false})
 		}
 	}
@@ -224,7 +224,7 @@ func compareWithLLVM(t *testing.T, decoder Decoder, seed uint64) {
 		}
 		var in Inst
 		err := decoder.Decode(&in, probes[i])
-		noDataShare := decoder.Family.CDNA && strings.HasPrefix(text, "ds_") && probes[i][2]&1 != 0
+		noDataShare := !decoder.Family.hasGDS && strings.HasPrefix(text, "ds_") && probes[i][2]&1 != 0
 		if errors.Is(err, ErrWaveSize) || err != nil && noDataShare || err != nil && impossible.MatchString(text) {
 			continue
 		}
@@ -244,7 +244,7 @@ func compareWithLLVM(t *testing.T, decoder Decoder, seed uint64) {
 func crashesLLVM(f *Family, code []byte) bool {
 	bits := binary.LittleEndian.Uint64(code)
 	format := &f.layouts[max(layout.Find(f.layouts, uint32(bits)), 0)]
-	return f.CDNA && format.Words == 2 &&
+	return !f.hasLongLiterals && format.Words == 2 &&
 		slices.ContainsFunc(format.Slots[:], func(s layout.Slot) bool { return Reg(s.Get(bits)) == Literal })
 }
 

@@ -67,10 +67,7 @@ var (
 // pattern returns that of a DPP16 instruction, and whether there is one.
 func (in *Inst) pattern() (pattern, bool) {
 	const rowBroadcast = 0x150 // the only one for 64-bit operands
-	control, known := in.DPP.Control, rdnaPatterns
-	if in.family.CDNA {
-		known = cdnaPatterns
-	}
+	control, known := in.DPP.Control, in.family.dppPatterns
 	switch p, ok := known[control]; {
 	case max(in.Src[0].Count, in.Dst.Count) > 1 && control&^15 != rowBroadcast:
 		return pattern{}, false

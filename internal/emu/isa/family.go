@@ -8,41 +8,57 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/isa/internal/layout"
 )
 
-// Family is the instruction set of a processor.
+// Family is an instruction set: its formats, its opcodes, and the features in which encodings differ. Package target
+// says which processors have it.
 type Family struct {
-	Name string
+	Name string // of the first processor that had it, by which LLVM knows it
 
-	// CDNA marks the descendants of gfx9. Their waves have 64 lanes, and they have no null register, no DPP8, and no
-	// literals in 64-bit encodings.
-	CDNA bool
+	HasWave32          bool // waves may have 32 lanes as well as 64
+	HasStoreCounter    bool // stores count towards vscnt, not vmcnt
+	SplitBufferFormats bool // a buffer's format is two fields: its components, and their kind
 
-	layouts      []layout.Format
-	swapsM0      bool              // M0 and Null have each other's numbers
-	waitCounters []counter         // of s_waitcnt, after joinWaits
-	messages     map[uint16]string // those that take no argument
+	hasNull         bool // there is a null register, which also stands for an absent scalar address
+	swapsM0         bool // M0 and Null have each other's numbers
+	hasLongLiterals bool // a literal may follow an encoding of 64 bits
+	hasDPP8         bool // and the bit of DPP16 that fetches inactive lanes
+	hasGDS          bool // any DS instruction may address the global data share, not only ds_gws_*
+	hasOffsetFlags  bool // bits of a scalar memory instruction say whether it has an offset, a register, or both
+	hasCacheScopes  bool // instructions that write back or invalidate a cache have a scope
+	bareDPPCompares bool // a comparison with DPP is printed with no suffix
+
+	layouts       []layout.Format
+	dppPatterns   map[uint32]pattern
+	registerNames map[Reg][2]string // of scalar registers that have a special use
+	waitCounters  []counter         // of s_waitcnt, after joinWaits
+	messages      map[uint16]string // those that take no argument
 	*tables
 }
 
 // The families.
 var (
 	GFX90A = &Family{
-		Name: "gfx90a", CDNA: true, layouts: layout.CDNA2, tables: &gfx90aTables,
-		waitCounters: splitWaits(4), messages: cdnaMessages,
+		Name: "gfx90a", layouts: layout.CDNA2, tables: &gfx90aTables,
+		SplitBufferFormats: true, hasOffsetFlags: true,
+		dppPatterns: cdnaPatterns, registerNames: cdnaRegisterNames, waitCounters: splitWaits(4), messages: cdnaMessages,
 	}
 	GFX942 = &Family{
-		Name: "gfx942", CDNA: true, layouts: layout.CDNA3, tables: &gfx942Tables,
-		waitCounters: splitWaits(4), messages: cdnaMessages,
+		Name: "gfx942", layouts: layout.CDNA3, tables: &gfx942Tables,
+		SplitBufferFormats: true, hasOffsetFlags: true, hasCacheScopes: true,
+		dppPatterns: cdnaPatterns, registerNames: cdnaRegisterNames, waitCounters: splitWaits(4), messages: cdnaMessages,
 	}
 	GFX1030 = &Family{
-		Name: "gfx1030", layouts: layout.RDNA2, tables: &gfx1030Tables, waitCounters: splitWaits(6),
+		Name: "gfx1030", layouts: layout.RDNA2, tables: &gfx1030Tables, HasWave32: true, HasStoreCounter: true,
+		hasNull: true, hasLongLiterals: true, hasDPP8: true, hasGDS: true, bareDPPCompares: true,
+		dppPatterns: rdnaPatterns, waitCounters: splitWaits(6),
 		messages: map[uint16]string{
 			1: "INTERRUPT", 4: "SAVEWAVE", 5: "STALL_WAVE_GEN", 6: "HALT_WAVES", 7: "ORDERED_PS_DONE",
 			9: "GS_ALLOC_REQ", 10: "GET_DOORBELL", 11: "GET_DDID",
 		},
 	}
 	GFX1100 = &Family{
-		Name: "gfx1100", layouts: layout.RDNA3, tables: &gfx1100Tables, swapsM0: true,
-		waitCounters: []counter{{"vmcnt", 10, 6}, {"expcnt", 0, 3}, {"lgkmcnt", 4, 6}},
+		Name: "gfx1100", layouts: layout.RDNA3, tables: &gfx1100Tables, HasWave32: true, HasStoreCounter: true,
+		hasNull: true, swapsM0: true, hasLongLiterals: true, hasDPP8: true, hasGDS: true, bareDPPCompares: true,
+		dppPatterns: rdnaPatterns, waitCounters: []counter{{"vmcnt", 10, 6}, {"expcnt", 0, 3}, {"lgkmcnt", 4, 6}},
 		messages: map[uint16]string{
 			1: "INTERRUPT", 2: "HS_TESSFACTOR", 3: "DEALLOC_VGPRS", 5: "STALL_WAVE_GEN", 6: "HALT_WAVES",
 			9: "GS_ALLOC_REQ", 128: "RTN_GET_DOORBELL", 129: "RTN_GET_DDID", 130: "RTN_GET_TMA",
@@ -112,7 +128,7 @@ func (f *Family) Mnemonic(op Op) string {
 }
 
 // BufferFormat names a buffer's data format by its components and their kind, as in "8_8_UNORM". It returns "" for
-// a number that has no meaning. On CDNA, the kind is the bits above the lowest four.
+// a number that has no meaning. With SplitBufferFormats, the kind is the bits above the lowest four.
 func (f *Family) BufferFormat(number uint8) string {
 	if name := f.bufferFormats[number]; !strings.Contains(name, "INVALID") && !strings.Contains(name, "RESERVED") {
 		return name

@@ -16,7 +16,7 @@ func (in *Inst) decodeMemory(format *layout.Format, bits uint64) error {
 	if format.Signed {
 		in.Imm = signedField(bits, uint(format.Offset.Low), uint(format.Offset.Width))
 	}
-	noDataShare := in.family.CDNA && !strings.HasPrefix(in.Op.String(), "ds_gws_")
+	noDataShare := !in.family.hasGDS && !strings.HasPrefix(in.Op.String(), "ds_gws_")
 	if in.Memory&LDS != 0 && in.traits&loadsToLDS == 0 || in.Memory&GDS != 0 && noDataShare {
 		return ErrModifier
 	}
@@ -47,7 +47,7 @@ func (in *Inst) decodeMemory(format *layout.Format, bits uint64) error {
 // decodeScalarMemory sets OffEn if the instruction has an offset.
 func (in *Inst) decodeScalarMemory(bits uint64) {
 	hasOffset := in.Imm != 0
-	if register := &in.Src[1]; in.family.CDNA && register.Present() {
+	if register := &in.Src[1]; in.family.hasOffsetFlags && register.Present() {
 		switch hasOffset = bits&layout.ScalarHasOffset != 0; {
 		case bits&layout.ScalarHasRegister != 0:
 		case hasOffset:
@@ -73,7 +73,7 @@ func (in *Inst) decodeFlat(format *layout.Format, bits uint64) {
 	address, base := &in.Src[0], &in.Src[2]
 	reg := in.family.register(Reg(field(bits, 48, 7)))
 	hasBase := reg != Null
-	if in.family.CDNA || in.Format == Scratch && reg == noAddress {
+	if !in.family.hasNull || in.Format == Scratch && reg == noAddress {
 		hasBase = reg != noAddress
 	}
 	switch {
@@ -85,7 +85,7 @@ func (in *Inst) decodeFlat(format *layout.Format, bits uint64) {
 	case in.Format == Scratch:
 		hasAddress := in.Memory&vectorAddress != 0
 		if format.Flags[layout.SVE] == 0 { // It has one or the other.
-			hasAddress = !hasBase && (in.family.CDNA || reg == Null)
+			hasAddress = !hasBase && (!in.family.hasNull || reg == Null)
 		}
 		*address, *base = wordIf(hasAddress, V0+Reg(field(bits, 32, 8))), wordIf(hasBase, reg)
 	}
@@ -99,8 +99,8 @@ func wordIf(present bool, r Reg) Operand {
 }
 
 func (in *Inst) decodeBuffer() {
-	if !in.Src[2].Present() { // It keeps a cache. Those of gfx942 have a scope.
-		if in.Imm, in.Memory = 0, in.Memory&(GLC|SC1); in.family != GFX942 {
+	if !in.Src[2].Present() { // It writes back or invalidates a cache.
+		if in.Imm, in.Memory = 0, in.Memory&(GLC|SC1); !in.family.hasCacheScopes {
 			in.Memory = 0
 		}
 		return

@@ -112,12 +112,12 @@ func (in *Inst) decodeDPP(word uint32) error {
 		return nil
 	}
 	in.Form, in.Size, in.Src[0].Reg = extensions[marker], in.Size+4, V0+Reg(field(bits, 0, 8))
-	valid := !in.family.CDNA
+	valid := in.family.hasDPP8
 	if in.Form == DPP8 {
 		in.DPP = DPP{Control: field(bits, 8, 24), FetchInactive: marker != dpp8Marker, RowMask: 15, BankMask: 15}
 	} else {
 		in.DPP = DPP{
-			Control: field(bits, 8, 9), FetchInactive: bit(bits, 18) && !in.family.CDNA, BoundCtrl: bit(bits, 19),
+			Control: field(bits, 8, 9), FetchInactive: bit(bits, 18) && in.family.hasDPP8, BoundCtrl: bit(bits, 19),
 			BankMask: uint8(field(bits, 24, 4)), RowMask: uint8(field(bits, 28, 4)),
 		}
 		_, valid = in.pattern()

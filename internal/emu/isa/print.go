@@ -40,7 +40,7 @@ func (in *Inst) Mnemonic() string {
 		return name + "_sdwa"
 	case in.Form != Plain && (in.Format == VOP3 || in.Format == VOP3P):
 		return name + "_e64_dpp"
-	case in.Form != Plain && in.Format == VOPC && !in.family.CDNA:
+	case in.Form != Plain && in.Format == VOPC && in.family.bareDPPCompares:
 		return name
 	case in.Form != Plain:
 		return name + "_dpp"
@@ -124,8 +124,8 @@ var cdnaRegisterNames = map[Reg][2]string{
 
 func (p *printer) value(o Operand) string {
 	names, ok := registerNames[o.Reg]
-	if !ok && p.in.family.CDNA && o.Count <= 2 {
-		names, ok = cdnaRegisterNames[o.Reg]
+	if !ok && o.Count <= 2 {
+		names, ok = p.in.family.registerNames[o.Reg]
 	}
 	if ok {
 		if o.Count == 2 && names[1] != "" {

@@ -118,7 +118,7 @@ func (p *printer) buffer() {
 	case in.Format != MTBUF || in.BufferFormat == 1:
 	case name == "":
 		p.modifier("format:%d", in.BufferFormat)
-	case in.family.CDNA:
+	case in.family.SplitBufferFormats:
 		p.splitFormat(name)
 	default:
 		p.modifier("format:[BUF_FMT_%s]", name)

@@ -150,7 +150,7 @@ func addFloatAtomically(l *lifter, at location, operands []value) value {
 }
 
 func addFloatInMemory(l *lifter, at location, operands []value) value {
-	return addFloats(l.habits.flushesAtomicAdds)(l, at, operands)
+	return addFloats(l.program.FlushesAtomicAdds)(l, at, operands)
 }
 
 func addFloats(flush bool) update {

@@ -61,7 +61,7 @@ func (l *lifter) descriptorIn(o isa.Operand) *descriptor {
 	if d.scratch.Is(1) {
 		return d
 	}
-	swizzle := l.shr(words[1], 32-l.habits.swizzleBits)
+	swizzle := l.shr(words[1], 32-l.program.SwizzleBits)
 	d.swizzled, d.elementShift = l.isSet(swizzle), l.plus(swizzle, 1)
 	d.interleave = l.plus(l.field(words[3], indexStrideAt, 2), 3)
 	d.laneIndex = l.zeroUnless(l.hasBit(words[3], addLaneAt), l.LaneID())
@@ -73,7 +73,7 @@ func (l *lifter) descriptorIn(o isa.Operand) *descriptor {
 func (l *lifter) inRange(d *descriptor, index, end value) value {
 	endsWithin := func(limit value) value { return l.Op(ir.LeU, end, l.resize(limit, ir.I64, false)) }
 	hasRecord := l.Op(ir.LtU, index, d.records)
-	if l.program.Family.CDNA {
+	if !l.program.SelectRangeCheck {
 		structured := l.and(l.Bool(l.in.Memory&isa.IdxEn != 0), l.isSet(d.stride))
 		return l.or(l.hasBit(d.words[3], addLaneAt), l.choose(structured, hasRecord, endsWithin(d.records)))
 	}

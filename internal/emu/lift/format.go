@@ -37,12 +37,12 @@ func parseFormat(name string) ir.DataFormat {
 	return ir.DataFormat(widths) | ir.DataFormat(kind)<<ir.FormatKindAt | ir.DataFormat(total/8)<<ir.FormatSizeAt
 }
 
-// formatIn reads the last word of a descriptor. CDNA has the kind and the components the other way round there.
+// formatIn reads the last word of a descriptor. A split format has its two fields the other way round there.
 func (l *lifter) formatIn(word value) value {
-	if l.program.Family.CDNA {
+	if l.program.Family.SplitBufferFormats {
 		return l.insert(l.field(word, formatAt+3, 4), l.shr(word, formatAt), 4, 3)
 	}
-	return l.field(word, formatAt, l.habits.formatBits)
+	return l.field(word, formatAt, l.program.FormatBits)
 }
 
 // dataFormat returns the format that the instruction or its descriptor names.

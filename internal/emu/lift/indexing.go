@@ -43,7 +43,7 @@ func (l *lifter) setIndexedOperands() {
 
 // modeAfter returns a mode as it is once it has been brought up to date with M0.
 func (l *lifter) modeAfter(m value) value {
-	if !l.program.Family.CDNA {
+	if !l.program.IndexingMode {
 		return m
 	}
 	operands := l.zeroUnless(l.isSet(l.Imm(ir.And, m, uint64(indexing))), l.shr(l.Get(register(isa.M0)), indexedInM0))

@@ -110,7 +110,7 @@ func permutingRows(across int) meaning {
 
 // addressedLane returns the lane that the byte address of a permutation names.
 func (l *lifter) addressedLane() value {
-	reach := uint64(l.habits.permutedLanes - 1)
+	reach := uint64(l.program.PermuteLanes - 1)
 	lane := l.Imm(ir.And, l.shr(l.plus(l.source(0), int(l.in.Imm)), 2), reach)
 	return l.or(lane, l.Imm(ir.And, l.LaneID(), ^reach))
 }

@@ -19,14 +19,16 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/regfile"
+	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/emu/waits"
 )
 
 // Program is machine code as it lies in memory.
 type Program struct {
-	Family *isa.Family
-	Base   uint64 // the address of Code
-	Code   []byte
+	*target.Architecture
+
+	Base uint64 // the address of Code
+	Code []byte
 
 	// Vectors is how many vector registers a wave has, or 0 for all that can be named. It bounds indexed moves.
 	Vectors int
@@ -36,9 +38,6 @@ type Program struct {
 
 	// ECC says that registers are protected by error correction, so that a load cannot write half of one.
 	ECC bool
-
-	// RealTimeShift is how often the rate of ir.RealTimeClock is halved to give that of the processor's.
-	RealTimeShift uint
 
 	// Marks has fences and waits for stores leave ir.Marks.
 	Marks bool
@@ -73,8 +72,7 @@ func Region(b *regfile.Builder, p Program, entry Entry) {
 	l := &lifter{
 		Builder: b,
 		program: p,
-		habits:  habitsOf[p.Family],
-		decoder: isa.Decoder{Family: p.Family, Wave64: b.Func().Lanes == ir.MaxLanes},
+		decoder: p.Decoder(b.Func().Lanes),
 		site:    site{pc: entry.PC, mode: mode(entry.Mode)},
 	}
 	l.region()
@@ -154,7 +152,6 @@ var meanings = sync.OnceValue(func() *[isa.OpCount]meaning {
 type lifter struct {
 	*regfile.Builder
 	program Program
-	habits  habits
 	decoder isa.Decoder
 	flow
 

@@ -12,6 +12,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/opt"
 	"github.com/doorbell/doorbell/internal/emu/regfile"
+	"github.com/doorbell/doorbell/internal/emu/target"
 )
 
 // What instructions compute is tested in package semantics.
@@ -25,7 +26,7 @@ const (
 func liftWords(family *isa.Family, lanes int, mode uint32, words ...uint32) *ir.Func {
 	code, _ := encoding.Append(nil, encoding.LittleEndian, words)
 	b := regfile.NewBuilder(lanes, false)
-	p := Program{Family: family, Base: base, Code: code, Vectors: 16}
+	p := Program{Architecture: target.Lookup(family.Name).Architecture, Base: base, Code: code, Vectors: 16}
 	Region(b, p, Entry{PC: base, Mode: mode})
 	return b.Finish()
 }
@@ -107,7 +108,7 @@ var jumpsAway = map[*isa.Family]uint32{
 
 // machine picks a family and a size of wave.
 func machine(n int) (family *isa.Family, lanes int) {
-	if family = isa.Families[n/2%len(isa.Families)]; family.CDNA {
+	if family = isa.Families[n/2%len(isa.Families)]; !family.HasWave32 {
 		return family, 64
 	}
 	return family, 32 << (n % 2)

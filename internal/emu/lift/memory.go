@@ -35,7 +35,7 @@ func (l *lifter) locate(offset, size int) []location {
 	case isa.Scratch:
 		at.space, at.address = ir.Private, l.add(l.readOrZero(address), l.readOrZero(base))
 	case isa.Flat:
-		at.space, at.address, offset = ir.Flat, l.read(address), offset&^l.habits.ignoredFlatOffset
+		at.space, at.address, offset = ir.Flat, l.read(address), offset&^l.program.IgnoredFlatOffset
 	default:
 		at.space, at.address = ir.Global, l.resize(l.addressOrLane(address), ir.I64, false)
 		if base.Present() {

@@ -15,9 +15,9 @@ func (l *lifter) scope() ir.Scope {
 	switch bits := l.in.Memory & scopeBits; {
 	case bits == 0 || l.in.Memory&isa.SLC != 0: // SLC marks an access that only streams.
 		return ir.WaveScope
-	case bits == l.habits.groupScope:
+	case bits == l.program.GroupScope:
 		return ir.GroupScope
-	case bits == l.habits.deviceScope:
+	case bits == l.program.DeviceScope:
 		return ir.DeviceScope
 	}
 	return ir.SystemScope
@@ -25,7 +25,7 @@ func (l *lifter) scope() ir.Scope {
 
 // atomicScope is scope for an atomic, whose GLC bit only asks for the old value.
 func (l *lifter) atomicScope() ir.Scope {
-	if l.habits.deviceScope != 0 && l.in.Memory&isa.SC1 == 0 {
+	if l.program.DeviceScope != 0 && l.in.Memory&isa.SC1 == 0 {
 		return ir.DeviceScope
 	}
 	return ir.SystemScope
@@ -58,9 +58,9 @@ func orderingMeanings() table {
 
 // waitForMemory is a release where one counter covers loads and stores, and the wait is for all of them.
 func (l *lifter) waitForMemory() {
-	if outstanding, _ := l.in.Waits(); l.habits.waitScope != ir.WaveScope && outstanding == 0 {
+	if outstanding, _ := l.in.Waits(); l.program.WaitScope != ir.WaveScope && outstanding == 0 {
 		l.mark(ir.Released)
-		l.Fence(ir.Release, l.habits.waitScope)
+		l.Fence(ir.Release, l.program.WaitScope)
 	}
 }
 
@@ -75,7 +75,7 @@ func (l *lifter) waitForStores() {
 
 // fenceIfCoherent comes before a load that may be sequentially consistent.
 func (l *lifter) fenceIfCoherent() {
-	if l.in.Memory&l.habits.coherentLoad != 0 {
+	if l.in.Memory&l.program.CoherentLoad != 0 {
 		l.Fence(ir.StoreLoad, ir.SystemScope)
 	}
 }

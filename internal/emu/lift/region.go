@@ -192,7 +192,7 @@ func (l *lifter) instruction() {
 		l.trap("unsupported instruction " + l.in.String())
 	case l.in.Format == isa.VOPD:
 		l.dual()
-	case l.mode&indexing != 0 && l.program.Family.CDNA:
+	case l.mode&indexing != 0 && l.program.IndexingMode:
 		l.indexed()
 	default:
 		l.single()

@@ -176,7 +176,7 @@ func (s *Step) describeCounting() {
 	case isa.Flat, isa.Global, isa.Scratch, isa.MUBUF, isa.MTBUF, isa.MIMG:
 		s.unit, s.joins[sharedMemory] = vectorMemory, in.Format == isa.Flat
 		isStore := !in.Dst.Present() && in.Src[1].Present()
-		s.joins[vectorMemory] = in.Family().CDNA || !isStore // RDNA counts stores apart.
+		s.joins[vectorMemory] = !isStore || !in.Family().HasStoreCounter
 	default:
 	}
 	switch in.Op {

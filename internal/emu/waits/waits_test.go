@@ -95,7 +95,7 @@ func assemble(t *testing.T, family *isa.Family) map[int][]byte {
 func TestCountingRules(t *testing.T) {
 	for _, family := range isa.Families {
 		for i, code := range assemble(t, family) {
-			a := waits.Analysis{Decoder: isa.Decoder{Family: family, Wave64: family.CDNA}, Code: code}
+			a := waits.Analysis{Decoder: isa.Decoder{Family: family, Wave64: !family.HasWave32}, Code: code}
 			a.Enter(0)
 			var board waits.Scoreboard
 			var got string

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 	"github.com/doorbell/doorbell/internal/image"
@@ -24,27 +25,12 @@ const (
 	pitchAlignment = 256
 )
 
-// A card is what tells one product from another with the same processor.
-type card struct {
-	chipID     uint32
-	cacheSizes [4]uint32
-}
-
-// cards has one for each processor, and one for the CPU. LLVM takes a gfx942 with an even id for an MI300A, which
-// shares the host's memory.
-var cards = map[string]card{
-	"":        {0, [4]uint32{16 << 10, 4 << 20}},
-	"gfx90a":  {0x740f, [4]uint32{16 << 10, 8 << 20}}, // Instinct MI210
-	"gfx942":  {0x74a1, [4]uint32{32 << 10, 4 << 20}}, // Instinct MI300X
-	"gfx1030": {0x73bf, [4]uint32{16 << 10, 4 << 20}}, // Radeon RX 6800 and 6900
-	"gfx1100": {0x744c, [4]uint32{32 << 10, 6 << 20}}, // Radeon RX 7900
-}
-
 const featureKernelDispatch uint32 = 1
 
 type agent struct {
 	identity
-	card
+	chipID     uint32
+	cacheSizes [4]uint32
 	soft       *soft.Agent
 	info       hsa.AgentInfo
 	isa        *isa // nil for the CPU
@@ -63,11 +49,11 @@ func (a *agent) isGPU() bool { return a.info.Kind == hsa.GPU }
 func (s *system) addAgent(from *soft.Agent) {
 	a := register(s, &agent{identity: s.newIdentity(), soft: from, info: from.Info()})
 	s.agents = append(s.agents, a)
-	target, err := image.ParseTarget(a.info.Target)
-	if err == nil {
-		a.isa = s.isaOf(target, a.info)
+	a.cacheSizes = [4]uint32{16 << 10, 4 << 20} // the CPU's
+	if t, err := image.ParseTarget(a.info.Target); err == nil {
+		p := target.Lookup(t.Processor)
+		a.isa, a.chipID, a.cacheSizes = s.isaOf(t, a.info), p.ChipID, p.CacheSizes
 	}
-	a.card = cards[target.Processor]
 	for level, size := range a.cacheSizes {
 		if size != 0 {
 			a.caches = append(a.caches, register(s, &cache{s.newIdentity(), uint8(level + 1), size}))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/lift"
+	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/image"
 )
 
@@ -37,11 +38,11 @@ type Refusal struct {
 	Detail      string `json:"detail,omitempty"` // the first in full, or what is wrong with its encoding
 }
 
-// familyOf returns the instruction set in which the software GPU runs a target's code, or nil.
-func familyOf(target image.Target) *isa.Family {
-	for _, processor := range target.Processors() {
-		if family := isa.FamilyOf(processor); family != nil {
-			return family
+// processorFor returns a processor on which the software GPU runs a target's code, or nil.
+func processorFor(t image.Target) *target.Processor {
+	for _, name := range t.Processors() {
+		if p := target.Lookup(name); p != nil {
+			return p
 		}
 	}
 	return nil
@@ -51,7 +52,7 @@ func familyOf(target image.Target) *isa.Family {
 // with what it found, if one cannot be executed, if some code cannot be read, or if there is nothing to check.
 func (f File) Verify() (*Verification, error) {
 	v := &Verification{Targets: []*Verdict{}}
-	supported := func(t image.Target) bool { return familyOf(t) != nil }
+	supported := func(t image.Target) bool { return processorFor(t) != nil }
 	if f.Target != (image.Target{}) && !supported(f.Target) {
 		return v, fmt.Errorf("the software GPU cannot be a %v", f.Target)
 	}
@@ -96,10 +97,9 @@ func (v *Verdict) check(m *image.Module, origin string, room *budget) error {
 	for _, k := range m.Kernels {
 		waveSizes[k.CodeAddr], usual = k.WaveSize, k.WaveSize
 	}
-	family := familyOf(m.Target)
+	processor := processorFor(m.Target)
 	for _, function := range functions {
-		decoder := isa.Decoder{Family: family, Wave64: family.CDNA || cmp.Or(waveSizes[function.Addr], usual) == 64}
-		v.checkFunction(decoder, function, origin, room)
+		v.checkFunction(processor.Decoder(cmp.Or(waveSizes[function.Addr], usual)), function, origin, room)
 	}
 	return room.err()
 }

@@ -8,10 +8,8 @@ import (
 	"github.com/doorbell/doorbell/internal/base/clock"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/mem"
+	"github.com/doorbell/doorbell/internal/emu/target"
 )
-
-// MaxShared is the most LDS that a group can have, in bytes.
-const MaxShared = 64 << 10
 
 // Registers is a wave's register file. Scalar and Vector are current only between two programs.
 type Registers struct {
@@ -59,7 +57,7 @@ func (w *Wave) Reserve(size int) []uint64 {
 // it. So a wave that reaches a barrier just hands over to its successor, and nobody counts arrivals.
 type Group struct {
 	// Shared comes first, where it is aligned to cache lines.
-	Shared [MaxShared]byte
+	Shared [target.SharedCapacity]byte
 	// Staging is for the executor's own use.
 	Staging [2048]byte
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/doorbell/doorbell/internal/emu/isa"
+	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/emu/waits"
 	"github.com/doorbell/doorbell/internal/image"
 )
@@ -21,8 +22,11 @@ func (r Result) String() string {
 
 // Decoder returns the one for a code object.
 func Decoder(m *image.Module) isa.Decoder {
-	family := isa.FamilyOf(m.Target.Processor)
-	return isa.Decoder{Family: family, Wave64: family.CDNA || len(m.Kernels) > 0 && m.Kernels[0].WaveSize == 64}
+	p := target.Lookup(m.Target.Processor)
+	if len(m.Kernels) == 0 {
+		return p.Decoder(p.WaveSize)
+	}
+	return p.Decoder(m.Kernels[0].WaveSize)
 }
 
 // Add analyses every function of a code object.

@@ -1,0 +1,66 @@
+package target
+
+import (
+	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/isa"
+	"github.com/doorbell/doorbell/internal/image"
+)
+
+// Processors has a row for each chip. The first is the default.
+var Processors = []*Processor{
+	{"gfx1030", 0x73bf, [4]uint32{16 << 10, 4 << 20}, &rdna2}, // Radeon RX 6800 and 6900
+	{"gfx90a", 0x740f, [4]uint32{16 << 10, 8 << 20}, &cdna2},  // Instinct MI210
+	// LLVM takes a gfx942 with an even id for an MI300A, which shares the host's memory.
+	{"gfx942", 0x74a1, [4]uint32{32 << 10, 4 << 20}, &cdna3},  // Instinct MI300X
+	{"gfx1100", 0x744c, [4]uint32{32 << 10, 6 << 20}, &rdna3}, // Radeon RX 7900
+}
+
+// The limits that the architectures below have. docs/limits.md lists them.
+const (
+	groupSize   = 1024
+	sharedSize  = 64 << 10
+	privateSize = 256 << 10
+)
+
+// The highest limits of any architecture. They are constants because they size arrays that generated code reaches at
+// fixed offsets. A kernel is held to the limits of its own processor.
+const (
+	GroupCapacity  = groupSize
+	SharedCapacity = sharedSize
+)
+
+var cdna2 = Architecture{
+	Family: isa.GFX90A, WaveSize: 64, SIMDsPerUnit: 4, WavesPerUnit: 32, UnitsPerCore: 1,
+	MaxGroupSize: groupSize, MaxSharedSize: sharedSize, MaxPrivateSize: privateSize,
+	RealTimeShift: 2, SRAMECC: image.On, XNACK: image.Off,
+	PackedWorkItemIDs: true, AccumOffset: true, KernargPreload: true,
+	IndexingMode: true, PermuteLanes: 64, FlushesAtomicAdds: true,
+	SwizzleBits: 1,
+	WaitScope:   ir.DeviceScope, CoherentLoad: isa.GLC,
+}
+
+var cdna3 = Architecture{
+	Family: isa.GFX942, WaveSize: 64, SIMDsPerUnit: 4, WavesPerUnit: 32, UnitsPerCore: 1,
+	MaxGroupSize: groupSize, MaxSharedSize: sharedSize, MaxPrivateSize: privateSize,
+	SRAMECC: image.On, XNACK: image.Off,
+	PackedWorkItemIDs: true, AccumOffset: true, KernargPreload: true,
+	IndexingMode: true, PermuteLanes: 64,
+	SwizzleBits: 1,
+	GroupScope:  isa.GLC, DeviceScope: isa.SC1, WaitScope: ir.GroupScope, CoherentLoad: isa.SC1,
+}
+
+var rdna2 = Architecture{
+	Family: isa.GFX1030, WaveSize: 32, SIMDsPerUnit: 2, WavesPerUnit: 32, UnitsPerCore: 2,
+	MaxGroupSize: groupSize, MaxSharedSize: sharedSize, MaxPrivateSize: privateSize,
+	PermuteLanes: 32, IgnoredFlatOffset: 1 << 11,
+	SwizzleBits: 1, FormatBits: 7, SelectRangeCheck: true,
+	GroupScope: isa.GLC,
+}
+
+var rdna3 = Architecture{
+	Family: isa.GFX1100, WaveSize: 32, SIMDsPerUnit: 2, WavesPerUnit: 32, UnitsPerCore: 2,
+	MaxGroupSize: groupSize, MaxSharedSize: sharedSize, MaxPrivateSize: privateSize,
+	PackedWorkItemIDs: true,
+	PermuteLanes:      32,
+	SwizzleBits:       2, FormatBits: 6, SelectRangeCheck: true,
+}
