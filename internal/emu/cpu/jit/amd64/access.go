@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/doorbell/doorbell/internal/emu/cpu/jit"
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 )
@@ -30,8 +31,6 @@ type site struct {
 // window is what a worker remembers for a site: where an allocation starts, for kernels and for the host, and at how
 // many offsets from there a span, or one lane's bytes, would lie inside it. The zero value admits nothing.
 type window struct{ base, host, spans, lanes uint64 }
-
-const cacheLine = 64
 
 // The layout of a window.
 const windowHost, windowSpans, windowLanes, windowSize = 8, 16, 24, 32
@@ -70,7 +69,7 @@ func (l *lowering) lowerAccess(v *ir.Value) {
 
 func (l *lowering) newAccess(v *ir.Value, a *address, n int) *partAccess {
 	access := v.Access()
-	p := &l.accessArena.take(1)[0]
+	p := &l.accessArena.Take(1)[0]
 	p.address, p.number, p.step = a, len(l.sites), access.Size
 	p.access, p.firstLane, p.span = access, n*l.partLanes(), access.Size*l.partLanes()
 	p.lanes = l.partLanes()
@@ -148,7 +147,7 @@ func (l *lowering) locate(p *partAccess, d operand, in []operand, otherwise x86.
 		l.Emit(x86.CMP, x86.RAX, cached.Plus(windowSpans))
 		l.JumpIf(x86.AboveOrEqual, otherwise)
 		l.Emit(x86.ADD, x86.RAX, cached.Plus(windowHost))
-		if p.op == ir.Load && p.step == p.size && p.firstLane*p.size%cacheLine == 0 {
+		if p.op == ir.Load && p.step == p.size && p.firstLane*p.size%jit.CacheLine == 0 {
 			// The next wave will want what follows, but only after this one has run all its loops.
 			l.Emit(x86.PREFETCHT0, x86.At(x86.RAX, p.size*l.f.Lanes))
 		}

@@ -3,6 +3,7 @@ package amd64
 import (
 	"math"
 
+	"github.com/doorbell/doorbell/internal/emu/cpu/jit"
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 )
@@ -11,7 +12,7 @@ import (
 var avx2Target = target{
 	vectorSize: 32, vectorCount: 16, maskClass: vector,
 	extractHalf: x86.VEXTRACTI128, insertHalf: x86.VINSERTI128,
-	allocatable: [numClasses]uint32{general: allocatableGeneral, vector: 1<<13 - 1},
+	allocatable: [jit.NumClasses]uint32{general: allocatableGeneral, vector: 1<<13 - 1},
 	selector:    func(l *lowering) selector { return &avx2{lowering: l} },
 }
 
@@ -20,7 +21,7 @@ type avx2 struct {
 	// The mask that was last widened for I64, since selects come in runs.
 	narrowMask vreg
 	wideMask   part
-	widenedIn  *block
+	widenedIn  *jit.Block
 }
 
 func (s *avx2) lanewise(op ir.Op, t ir.Type, x, y vreg) vreg {
@@ -65,7 +66,7 @@ func (s *avx2) greater(t ir.Type, x, y vreg) vreg {
 func (s *avx2) blend(mask, then, otherwise vreg) vreg {
 	return s.define(vector, func(d operand, in []operand) {
 		s.Emit(x86.VBLENDVPS, d, in[0], in[1], in[2])
-	}, otherwise, then, mask).reading(0b10)
+	}, otherwise, then, mask).Reading(0b10)
 }
 
 // floatLayout is the fraction's width and the exponent's bias, by width.
@@ -124,7 +125,7 @@ func (s *avx2) convert(op ir.Op, t ir.Type, x part) part {
 		return part{s.define(vector, func(d operand, in []operand) {
 			s.truncate(d, in[0], 2)
 			s.Emit(x86.VCVTPH2PS, d, s.lowHalf(d))
-		}, x[0]).def}
+		}, x[0]).Def}
 	}
 	// FToU32, by way of the signed conversion. The maximum is its second operand for NaN.
 	atLeast := func(limit float64) vreg {
@@ -145,7 +146,7 @@ func (s *avx2) compareVectors(op ir.Op, relation ir.Relation, t ir.Type, x, y vr
 	case ir.FCmp:
 		return s.define(vector, func(d operand, in []operand) {
 			s.Emit(x86.VCMP[width(t)], d, in[0], in[1], x86.Imm(floatPredicates[relation]))
-		}, x, y).reading(0b10)
+		}, x, y).Reading(0b10)
 	case ir.Eq:
 		return s.binary(x86.VPCMPEQ[width(t)], true, x, y)
 	case ir.LtU:
@@ -217,7 +218,7 @@ func (s *avx2) permute(sources []vreg, word func(i int) int) (result vreg) {
 		default:
 			result = s.define(vector, func(d operand, in []operand) {
 				s.Emit(x86.VPBLENDD, d, in[0], in[1], x86.Imm(wanted))
-			}, result, source).reading(0b10)
+			}, result, source).Reading(0b10)
 		}
 	}
 	return result

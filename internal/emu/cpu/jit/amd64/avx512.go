@@ -3,6 +3,7 @@ package amd64
 import (
 	"encoding/binary"
 
+	"github.com/doorbell/doorbell/internal/emu/cpu/jit"
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 )
@@ -11,7 +12,7 @@ import (
 var avx512Target = target{
 	vectorSize: 64, vectorCount: 32, maskClass: opmask,
 	extractHalf: x86.VEXTRACTI64X4, insertHalf: x86.VINSERTI64X4, gather: gatherAVX512,
-	allocatable: [numClasses]uint32{general: allocatableGeneral, vector: 1<<29 - 1, opmask: 0b0111_1110},
+	allocatable: [jit.NumClasses]uint32{general: allocatableGeneral, vector: 1<<29 - 1, opmask: 0b0111_1110},
 	selector:    func(l *lowering) selector { return avx512{l} },
 }
 
@@ -28,7 +29,7 @@ func (s avx512) lanewise(op ir.Op, t ir.Type, x, y vreg) vreg {
 		mode := map[ir.Op]int{ir.FMin: 4, ir.FMax: 5}[op]
 		return s.define(vector, func(d operand, in []operand) {
 			s.Emit(x86.VRANGE[width(t)], d, in[0], in[1], x86.Imm(mode))
-		}, x, y).reading(0b10)
+		}, x, y).Reading(0b10)
 	}
 	return 0
 }
@@ -51,7 +52,7 @@ func (s avx512) convert(op ir.Op, t ir.Type, x part) part {
 		return part{s.define(vector, func(d operand, in []operand) {
 			s.Emit(x86.VPMOVDW, s.lowHalf(d), in[0])
 			s.Emit(x86.VCVTPH2PS, d, s.lowHalf(d))
-		}, x[0]).def}
+		}, x[0]).Def}
 	}
 	// FToU32. The maximum is its second operand for NaN, and the conversion gives all ones for too much.
 	for i := range width(t) + 1 {
@@ -80,9 +81,9 @@ func (s avx512) compare(op ir.Op, relation ir.Relation, t ir.Type, x, y part, un
 	}
 	emit := func(d operand, in []operand) { s.Emit(form, d.Masked(in[2]), in[0], in[1], imm) }
 	if t == ir.I32 {
-		return s.define(opmask, emit, x[0], y[0], under).reading(0b10)
+		return s.define(opmask, emit, x[0], y[0], under).Reading(0b10)
 	}
-	low := s.define(opmask, emit, x[0], y[0], 0).reading(0b10)
+	low := s.define(opmask, emit, x[0], y[0], 0).Reading(0b10)
 	return s.define(opmask, func(d operand, in []operand) {
 		s.Emit(form, x86.K(0), in[0], in[1], imm)
 		if !in[3].Exists() {
@@ -91,7 +92,7 @@ func (s avx512) compare(op ir.Op, relation ir.Relation, t ir.Type, x, y part, un
 		}
 		s.Emit(x86.KUNPCKBW, x86.K(0), x86.K(0), in[2])
 		s.Emit(x86.KANDW, d, x86.K(0), in[3])
-	}, x[1], y[1], low, under).reading(0b10)
+	}, x[1], y[1], low, under).Reading(0b10)
 }
 
 // forVector returns the opmask that governs vector i of a part.
@@ -108,7 +109,7 @@ func (s avx512) choose(t ir.Type, mask vreg, then, otherwise part) (result part)
 	for i := range width(t) + 1 {
 		result[i] = s.define(vector, func(d operand, in []operand) {
 			s.Emit(form, d.Masked(s.forVector(in[2], i)), in[0], in[1])
-		}, otherwise[i], then[i], mask).reading(0b10)
+		}, otherwise[i], then[i], mask).Reading(0b10)
 	}
 	return result
 }
@@ -126,7 +127,7 @@ func (s avx512) combine(op ir.Op, x, y vreg, notX bool) vreg {
 		} else {
 			s.Emit(form, d, in[0], in[1])
 		}
-	}, x, y).def
+	}, x, y).Def
 }
 
 func (s avx512) constantMask(lanes uint64) operand {
@@ -160,7 +161,7 @@ func (s avx512) permute(sources []vreg, word func(i int) int) vreg {
 			result, placed = s.define(vector, func(d operand, in []operand) {
 				s.Emit(x86.VMOVUPS, d, indices)
 				s.Emit(x86.VPERMI2D, d, in[0], in[1])
-			}, result, source).writingEarly(0b10), true
+			}, result, source).WritingEarly(0b10), true
 		}
 	}
 	if placed {
@@ -174,7 +175,7 @@ func (s avx512) shuffle(sources []vreg, words vreg) vreg {
 	fromPair := func(pair []vreg) part {
 		return part{s.define(vector, func(d operand, in []operand) {
 			s.Emit(x86.VPERMI2D, d, in[1], in[2])
-		}, words, pair[0], pair[1]).overwriting(1, 0b100)}
+		}, words, pair[0], pair[1]).Overwriting(1, 0b100)}
 	}
 	if len(sources) == 2 {
 		return fromPair(sources)[0]

@@ -1,13 +1,14 @@
 // Package amd64 compiles IR to x86-64 vector code.
 //
-// The stages are lowering (lower.go and its neighbours), liveness, and register allocation, which also emits the code.
-// Only a selector (target.go) knows a vector instruction set. The code runs on the goroutine's stack, hands over from
-// wave to wave by itself, and returns to the executor when its budget is spent or it needs something of Go.
+// The stages are lowering (lower.go and its neighbours) and package jit's register allocation, which emits the code
+// through machine.go. Only a selector (target.go) knows a vector instruction set. The code runs on the goroutine's
+// stack, hands over from wave to wave by itself, and returns to the executor when its budget is spent or it needs Go.
 package amd64
 
 import (
 	"io"
 
+	"github.com/doorbell/doorbell/internal/emu/cpu/jit"
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 	"github.com/doorbell/doorbell/internal/emu/ir"
@@ -37,8 +38,11 @@ func compile(t *target, f *ir.Func, listing io.Writer) compilation {
 	w := takeWorkspace()
 	defer w.recycle()
 	g := &generator{workspace: w, target: t, f: f, routines: map[any]x86.Label{}, constants: map[string]x86.Label{}}
-	g.Listing, g.readers = listing, map[uint64]int{}
-	frameSize := allocate(g, lower(g))
+	g.Listing = listing
+	lower(g)
+	frameSize := g.code.Allocate(jit.Config{
+		Machine: &machine{generator: g}, Allocatable: g.allocatable, VectorSize: g.vectorSize, Spend: f.Spend,
+	})
 	c := compilation{code: g.finish(), frameSize: frameSize, sites: g.sites, traps: g.traps}
 	for _, v := range g.values {
 		value := goValue{op: v.Op, aux: v.Aux, kernel: v.Kernel(), result: v.Type, varying: v.Varying}

@@ -67,7 +67,8 @@ type generator struct {
 	constants map[string]x86.Label
 	pool      []string // the constants, in the order of their first use
 
-	readers map[uint64]int // for moveAll, which leaves all at zero
+	homes    []operand // of the constants that the allocator knows
+	branches []branch  // by block
 
 	sites  []site
 	values []*ir.Value // the operations that Go performs
@@ -136,33 +137,5 @@ func (g *generator) finish() []byte {
 	return slices.Clone(g.Finish())
 }
 
-func (g *generator) register(c class, n int) operand {
-	switch c {
-	case general:
-		return x86.GPR(n)
-	case vector:
-		return x86.Vector(n, g.vectorSize)
-	}
-	return x86.K(n)
-}
-
 // scratch returns one of the three scratch vectors.
 func (g *generator) scratch(n int) operand { return x86.Vector(g.vectorCount-1-n, g.vectorSize) }
-
-// spare returns a scratch register that move does not use.
-func (g *generator) spare(c class) operand {
-	return [...]operand{general: x86.RCX, vector: g.scratch(1), opmask: x86.K(7)}[c]
-}
-
-// move copies between registers and memory. It keeps the flags.
-func (g *generator) move(c class, to, from operand) {
-	form := [...]*x86.Form{general: x86.MOV, vector: x86.VMOVUPS, opmask: x86.KMOVW}[c]
-	if to.IsMemory() && from.IsMemory() {
-		between := [...]operand{general: x86.RAX, vector: g.scratch(0), opmask: x86.K(0)}[c]
-		g.Emit(form, between, from)
-		from = between
-	}
-	if to != from {
-		g.Emit(form, to, from)
-	}
-}

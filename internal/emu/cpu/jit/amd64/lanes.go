@@ -21,7 +21,7 @@ func (l *lowering) lowerAcrossLanes(v *ir.Value) {
 					l.Emit(x86.SHR, x86.RAX, x86.Imm(n*l.partLanes()))
 				}
 				l.isa.maskFromBits(d, x86.EAX)
-			}, l.scalar(x)).reading(1)}
+			}, l.scalar(x)).Reading(1)}
 		})
 	case ir.ReadLane:
 		l.forms[v.ID].scalar = l.readLane(x, v.Args[1])
@@ -53,7 +53,7 @@ func (l *lowering) ballot(mask *ir.Value) (set vreg) {
 	for n := range l.parts {
 		bits := l.define(general, func(d operand, in []operand) {
 			l.isa.bitsFromMask(d.As(4), in[0])
-		}, l.part(mask, n)[0]).def
+		}, l.part(mask, n)[0]).Def
 		if n == 0 {
 			set = bits
 		} else {
@@ -90,7 +90,7 @@ func (l *lowering) fetchPart(t ir.Type, n int, base func() operand) (p part) {
 		in := l.define(vector, func(d operand, _ []operand) {
 			l.move(vector, d, base().Plus((n<<width(t)+i)*l.vectorSize))
 		})
-		p[i], in.pinned = in.def, true
+		p[i], in.Pinned = in.Def, true
 	}
 	return p
 }
@@ -109,7 +109,7 @@ func (l *lowering) readLane(x, lane *ir.Value) vreg {
 		l.Emit(x86.MOV, x86.EAX, in[0].As(4))
 		l.Emit(x86.AND, x86.EAX, x86.Imm(l.f.Lanes-1))
 		l.Emit(x86.MOV, d.As(4), groupStaging.Indexed(x86.RAX, 4).As(4))
-	}, l.scalar(lane)).reading(1)
+	}, l.scalar(lane)).Reading(1)
 }
 
 func (l *lowering) writeLane(v *ir.Value, n int) part {

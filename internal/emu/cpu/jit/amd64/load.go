@@ -20,8 +20,8 @@ func (l *lowering) source(p *partAccess) vreg {
 			l.Emit(x86.LEA, d, stagedData)
 		})
 	}, p.uses...)
-	in.effect = true
-	return in.def
+	in.Effect = true
+	return in.Def
 }
 
 func (l *lowering) read(c class, form *x86.Form, source vreg, offset, size int) vreg {
@@ -30,7 +30,7 @@ func (l *lowering) read(c class, form *x86.Form, source vreg, offset, size int) 
 			d = d.As(max(size, 4))
 		}
 		l.Emit(form, d, x86.At(in[0], offset).As(size))
-	}, source).def
+	}, source).Def
 }
 
 func (l *lowering) readScalar(source vreg, offset, size int) vreg {

@@ -3,6 +3,7 @@ package amd64
 import (
 	"encoding/binary"
 
+	"github.com/doorbell/doorbell/internal/emu/cpu/jit"
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 	"github.com/doorbell/doorbell/internal/emu/ir"
@@ -13,13 +14,12 @@ import (
 // then on the parts are unrelated virtual registers. Uniform values go into general registers.
 type lowering struct {
 	*generator
-	machineFunc
 	isa     selector
 	strides *opt.Strides
 	parts   int
 
-	block    *block
-	working  int8               // see inst.part
+	block    *jit.Block
+	working  int8               // see jit.Inst.Part
 	forms    []forms            // by value
 	literals map[uint64]vreg    // by home and class
 	repeats  [2]map[uint64]vreg // by width and element
@@ -31,8 +31,8 @@ type forms struct {
 	parts  []part // for a varying one
 	firsts []vreg // by part: lane 0, in a general register
 
-	splat   part   // a uniform value in all lanes
-	splatIn *block // the only block that may use splat, if it is not where the value is defined
+	splat   part       // a uniform value in all lanes
+	splatIn *jit.Block // the only block that may use splat, if it is not where the value is defined
 
 	*loaded
 }
@@ -43,32 +43,32 @@ type loaded struct{ words, pairs []forms }
 // What [ir.Func.Spend] is told of an instruction and of an operand of a phi, for all stages.
 const instEffort, phiOperandEffort = 384, 96
 
-func lower(g *generator) *machineFunc {
+func lower(g *generator) {
 	f := g.f
 	l := &lowering{
 		generator: g, strides: opt.FindStrides(f, g.partLanes()), parts: f.Lanes / g.partLanes(),
-		forms: g.formsArena.take(f.NumValues()), literals: map[uint64]vreg{}, repeats: [2]map[uint64]vreg{{}, {}},
+		forms: g.formsArena.Take(f.NumValues()), literals: map[uint64]vreg{}, repeats: [2]map[uint64]vreg{{}, {}},
 	}
-	l.isa, l.vregs = g.selector(l), g.vregSpace[:0]
-	l.vregs = append(l.vregs, vregInfo{}) // 0 is none
-	for i := range f.Blocks {
-		l.blocks = append(l.blocks, &block{index: i, insts: make([]*inst, 0, (l.parts+1)*len(f.Blocks[i].Values)+2)})
+	l.isa, l.branches = g.selector(l), make([]branch, len(f.Blocks))
+	for i, b := range f.Blocks {
+		insts := make([]*jit.Inst, 0, (l.parts+1)*len(b.Values)+2)
+		l.code.Blocks, l.branches[i].label = append(l.code.Blocks, &jit.Block{Index: i, Insts: insts}), l.NewLabel()
 	}
 	for i, b := range f.Blocks {
 		for _, succ := range b.Succs {
-			l.blocks[i].succs = append(l.blocks[i].succs, l.blocks[succ.Index])
+			l.code.Blocks[i].Succs = append(l.code.Blocks[i].Succs, l.code.Blocks[succ.Index])
 		}
 		f.Spend(len(b.Preds) * len(b.Preds)) // Each edge looks itself up among them.
 		for _, pred := range b.Preds {
-			l.blocks[i].preds = append(l.blocks[i].preds, l.blocks[pred.Index])
+			l.code.Blocks[i].Preds = append(l.code.Blocks[i].Preds, l.code.Blocks[pred.Index])
 		}
 	}
-	l.findLoops()
+	l.code.FindLoops()
 
 	// Other blocks add to a block until all are lowered, so its exit is attached last.
-	exits := make([]*inst, len(f.Blocks))
+	exits := make([]*jit.Inst, len(f.Blocks))
 	for i, b := range f.Blocks {
-		l.block = l.blocks[i]
+		l.block = l.code.Blocks[i]
 		l.lowerBlock(b)
 		exits[i] = l.exit(b)
 	}
@@ -77,12 +77,9 @@ func lower(g *generator) *machineFunc {
 	}
 	for i, exit := range exits {
 		if exit != nil {
-			exit.effect, exit.pinned = true, true
-			l.blocks[i].insts = append(l.blocks[i].insts, exit)
+			l.code.Blocks[i].Insts = append(l.code.Blocks[i].Insts, exit)
 		}
 	}
-	g.vregSpace = l.vregs
-	return &l.machineFunc
 }
 
 // cost estimates the time that a run of blocks takes, in the budget's unit.
@@ -101,8 +98,8 @@ func (l *lowering) lowerBlock(b *ir.Block) {
 	for _, v := range b.Phis {
 		l.definePhi(v)
 	}
-	if last := l.block.lastIn; last != nil {
-		cost := l.cost(b.Index, last.index)
+	if last := l.block.LastIn; last != nil {
+		cost := l.cost(b.Index, last.Index)
 		l.do(func([]operand) { l.spend(cost) })
 	}
 	for _, v := range b.Values {
@@ -123,7 +120,7 @@ func (l *lowering) lowerValue(v *ir.Value) {
 	case ir.LoadElement, ir.StoreElement:
 		l.lowerElement(v)
 	case ir.Barrier:
-		l.do(func([]operand) { l.barrier() }).yields = true
+		l.do(func([]operand) { l.barrier() }).Yields = true
 	case ir.Sleep:
 		l.do(func([]operand) { l.Emit(x86.SUB, groupBudget, x86.Imm(wave.SleepCost)) })
 	case ir.Mark:
@@ -170,9 +167,7 @@ func (l *lowering) registersOf(t ir.Type) []class {
 func (l *lowering) definePhi(v *ir.Value) {
 	define := func(c class) vreg {
 		l.f.Spend(instEffort + phiOperandEffort*len(v.Args))
-		def := l.newVreg(c)
-		l.block.phis = append(l.block.phis, phi{def: def, args: l.vregArena.take(len(v.Args))[:0]})
-		return def
+		return l.code.NewPhi(c, l.block)
 	}
 	if !v.Varying {
 		l.forms[v.ID].scalar = define(general)
@@ -188,12 +183,12 @@ func (l *lowering) definePhi(v *ir.Value) {
 
 // connectPhis gives the phis of a block their operands, in the order in which definePhi made them.
 func (l *lowering) connectPhis(b *ir.Block) {
-	phis := l.blocks[b.Index].phis
+	phis := l.code.Blocks[b.Index].Phis
 	for i, pred := range b.Preds {
-		l.block = l.blocks[pred.Index]
+		l.block = l.code.Blocks[pred.Index]
 		next := 0
 		connect := func(arg vreg) {
-			phis[next].args = append(phis[next].args, arg)
+			phis[next].Args = append(phis[next].Args, arg)
 			next++
 		}
 		for _, v := range b.Phis {
@@ -214,84 +209,69 @@ func (l *lowering) connectPhis(b *ir.Block) {
 	}
 }
 
-func (l *lowering) exit(b *ir.Block) *inst {
+func (l *lowering) exit(b *ir.Block) *jit.Inst {
 	cost := l.cost(0, b.Index)
+	exit := func(emit func(in []operand), uses ...vreg) *jit.Inst {
+		in := l.code.NewInst(0, uses)
+		in.Encoding, in.Effect, in.Pinned = emitter(func(_ operand, in []operand) { emit(in) }), true, true
+		return in
+	}
 	switch b.Exit {
 	case ir.If:
 		test := l.condition(b.Control)
-		l.block.taken = test.holds
-		return &inst{uses: test.uses, memory: test.memory, emit: func(_ operand, in []operand) { test.emit(in) }}
+		l.branches[b.Index].taken = test.holds
+		in := exit(test.emit, test.uses...)
+		in.Reading(test.memory)
+		return in
 	case ir.Jump:
-		return &inst{uses: []vreg{l.scalar(b.Control)}, emit: func(_ operand, in []operand) {
+		return exit(func(in []operand) {
 			l.Emit(x86.MOV, x86.RAX, groupCurrent)
 			l.Emit(x86.MOV, waveTarget, in[0])
 			l.Emit(x86.SUB, groupBudget, x86.Imm(cost))
 			l.leave(jumped)
-		}}
+		}, l.scalar(b.Control))
 	case ir.End:
-		return &inst{emit: func(operand, []operand) { l.endWave(cost) }}
+		return exit(func([]operand) { l.endWave(cost) })
 	case ir.Trap:
-		return &inst{emit: func(operand, []operand) {
+		return exit(func([]operand) {
 			l.Emit(x86.MOV, x86.ECX, x86.Imm(len(l.traps)))
 			l.traps = append(l.traps, wave.Fault{PC: b.PC, Reason: b.Reason})
 			l.leave(trapped)
-		}}
+		})
 	case ir.Goto:
 	}
 	return nil
 }
 
-func (l *lowering) newVreg(c class) vreg {
-	l.vregs = append(l.vregs, vregInfo{class: c, block: l.block})
-	return vreg(len(l.vregs) - 1)
-}
-
-func (l *lowering) add(def vreg, emit emitter, uses []vreg) *inst {
+func (l *lowering) add(def vreg, emit emitter, uses []vreg) *jit.Inst {
 	l.f.Spend(instEffort)
-	in := &l.instArena.take(1)[0]
-	in.def, in.emit, in.part, in.uses = def, emit, l.working, l.vregArena.take(len(uses))
-	copy(in.uses, uses)
-	l.block.insts = append(l.block.insts, in)
+	in := l.code.NewInst(def, uses)
+	in.Encoding, in.Part = emit, l.working
+	l.block.Insts = append(l.block.Insts, in)
 	return in
 }
 
 // define appends an instruction that computes a new register.
-func (l *lowering) define(c class, emit emitter, uses ...vreg) *inst {
-	return l.add(l.newVreg(c), emit, uses)
+func (l *lowering) define(c class, emit emitter, uses ...vreg) *jit.Inst {
+	return l.add(l.code.NewReg(c, l.block), emit, uses)
 }
 
 // do appends an instruction that has an effect.
-func (l *lowering) do(emit func(in []operand), uses ...vreg) *inst {
+func (l *lowering) do(emit func(in []operand), uses ...vreg) *jit.Inst {
 	in := l.add(0, func(_ operand, in []operand) { emit(in) }, uses)
-	in.effect, in.pinned = true, true
+	in.Effect, in.Pinned = true, true
 	return in
 }
 
 // keepOrder appends an empty instruction that nothing moves across.
 func (l *lowering) keepOrder() { l.do(func([]operand) {}) }
 
-func (in *inst) reading(memory useSet) vreg {
-	in.memory = memory
-	return in.def
-}
-
-func (in *inst) overwriting(tied, memory useSet) vreg {
-	in.tied = tied
-	return in.reading(memory)
-}
-
-func (in *inst) writingEarly(memory useSet) vreg {
-	in.early = true
-	return in.reading(memory)
-}
-
 // literal returns a register for a constant in memory. The allocator loads it where it has to.
 func (l *lowering) literal(c class, home operand) vreg {
 	key := home.Key()<<2 | uint64(c)
 	v, ok := l.literals[key]
 	if !ok {
-		l.vregs = append(l.vregs, vregInfo{class: c, home: home})
-		v = vreg(len(l.vregs) - 1)
+		v, l.homes = l.code.NewConstant(c, len(l.homes)), append(l.homes, home)
 		l.literals[key] = v
 	}
 	return v
@@ -395,7 +375,7 @@ func (l *lowering) part(v *ir.Value, n int) part {
 	case f.splat[0] != 0 && (f.splatIn == nil || f.splatIn == l.block):
 	case v.Block == nil:
 		f.splat = l.repeated(v.Type, v.Aux)
-	case l.block.loop != nil && l.block.loop.index > v.Block.Index && v.Type != ir.Bool:
+	case l.block.Loop != nil && l.block.Loop.Index > v.Block.Index && v.Type != ir.Bool:
 		l.whereDefined(v, func() { f.splat, f.splatIn = l.sharedSplat(v.Type, f.scalar), nil })
 	default: // Outside loops a vector is cheaper to make again than to keep.
 		f.splat, f.splatIn = l.sharedSplat(v.Type, f.scalar), l.block
@@ -406,7 +386,7 @@ func (l *lowering) part(v *ir.Value, n int) part {
 // whereDefined appends to the block that defines v, so that the result is there for every user of v.
 func (l *lowering) whereDefined(v *ir.Value, lower func()) {
 	current := l.block
-	l.block = l.blocks[v.Block.Index]
+	l.block = l.code.Blocks[v.Block.Index]
 	lower()
 	l.block = current
 }
@@ -424,9 +404,9 @@ func (l *lowering) splat(t ir.Type, scalar vreg) part {
 			l.Emit(x86.MOV, x86.EAX, in[0].As(4))
 			l.Emit(x86.NEG, x86.EAX)
 			l.isa.maskFromBits(d, x86.EAX)
-		}, scalar).reading(1)}
+		}, scalar).Reading(1)}
 	}
-	v := l.define(vector, func(d operand, in []operand) { l.isa.broadcast(t, d, in[0]) }, scalar).reading(1)
+	v := l.define(vector, func(d operand, in []operand) { l.isa.broadcast(t, d, in[0]) }, scalar).Reading(1)
 	return everyVector(t, v)
 }
 
@@ -438,7 +418,7 @@ func (l *lowering) firstLane(t ir.Type, p part) vreg {
 		} else {
 			l.Emit(x86.VMOVDTo, sized(d, t), in[0].As(16))
 		}
-	}, p[0]).def
+	}, p[0]).Def
 }
 
 // sized returns a general register, or memory, in the size of a type.

@@ -1,105 +1,101 @@
 package amd64
 
-import "github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
-
-type operand = x86.Operand
-
-// vreg is a virtual register, defined once. 0 is none.
-type vreg int32
-
-// class is a kind of register.
-type class uint8
-
-const (
-	general class = iota
-	vector
-	opmask
-	numClasses
+import (
+	"github.com/doorbell/doorbell/internal/emu/cpu/jit"
+	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
 )
 
-// useSet has a bit for each use of an instruction.
-type useSet uint8
+type (
+	operand = x86.Operand
+	vreg    = jit.Reg
+	class   = jit.Class
+)
+
+const general, vector, opmask = jit.General, jit.Vector, jit.Mask
 
 // emitter writes an instruction once its operands have places. d is the zero operand if nothing is defined, and so
 // is an element of in whose use is 0. It may overwrite the scratch registers and the flags.
 type emitter func(d operand, in []operand)
 
-// inst is a machine instruction, or a fixed run of them, on virtual registers.
-type inst struct {
-	def  vreg
-	uses []vreg
-	emit emitter
-
-	memory useSet // one of these may be a memory operand
-	tied   useSet // def is the register of one of these, whose value is lost
-	early  bool   // def is written before the uses are read
-	effect bool   // kept even if def is unused
-	yields bool   // other waves run: no register survives
-	pinned bool   // nothing moves across it
-	part   int8   // the part that it works on, counted from 1; 0 for what all share
-
-	dying useSet
-}
-
-type phi struct {
-	def  vreg
-	args []vreg // by predecessor; 0 is undefined
-}
-
-// block is a basic block. Its last instruction sets the flags for the branch, if it has two successors, or leaves the
-// program, if it has none.
-type block struct {
-	index int
-	phis  []phi
-	insts []*inst
-	taken x86.Cond // when control goes to succs[0]
-	succs []*block
-	preds []*block
+// branch is how control enters and leaves a block.
+type branch struct {
 	label x86.Label
-
-	loop    *block      // the head of the innermost loop around this block
-	lastIn  *block      // for the head of a loop, the last of its blocks
-	liveIn  []vreg      // ascending
-	entry   []placement // of the phis, then of what else is in a register; nil until an edge leads here
-	from    int32       // position of the first instruction
-	to      int32       // position of the outgoing edges
-	demand  [numClasses]int
-	barrier bool
+	taken x86.Cond // when control goes to the first successor
 }
 
-type vregInfo struct {
-	class class
-	block *block  // where it is defined; nil for a constant
-	home  operand // a constant's memory, or the spill slot once there is one
-}
+// machine implements jit.Machine.
+type machine struct{ *generator }
 
-// machineFunc is a function on virtual registers, with blocks in the order of the IR's.
-type machineFunc struct {
-	blocks []*block
-	vregs  []vregInfo
-}
-
-func (m *machineFunc) isConstant(v vreg) bool { return m.vregs[v].block == nil }
-
-// findLoops takes the blocks from a loop's head to its last back edge for the loop.
-func (m *machineFunc) findLoops() {
-	for _, b := range m.blocks {
-		for _, succ := range b.succs {
-			if succ.index <= b.index {
-				succ.lastIn = b
-			}
-		}
+func (m *machine) operand(at jit.Location) operand {
+	switch at.Kind {
+	case jit.InRegister:
+		return m.register(at.Class, int(at.Index))
+	case jit.InFrame:
+		return x86.At(frameRegister, int(at.Index))
+	case jit.InConstant:
+		return m.homes[at.Index]
+	case jit.InSpare:
+		return [...]operand{general: x86.RCX, vector: m.scratch(1), opmask: x86.K(7)}[at.Class]
 	}
-	var open []*block
-	for _, b := range m.blocks {
-		for len(open) > 0 && open[len(open)-1].lastIn.index < b.index {
-			open = open[:len(open)-1]
-		}
-		if b.lastIn != nil {
-			open = append(open, b)
-		}
-		if len(open) > 0 {
-			b.loop = open[len(open)-1]
-		}
+	return operand{}
+}
+
+func (m *machine) Start(b *jit.Block) {
+	const loopAlignment = 32
+	if b.Loop == b {
+		m.Align(loopAlignment)
+	}
+	m.Bind(m.branches[b.Index].label)
+}
+
+func (m *machine) Emit(in *jit.Inst, def jit.Location, uses []jit.Location) {
+	operands := m.operandArena.Take(len(uses)) // Code that is emitted out of line keeps them.
+	for i, use := range uses {
+		operands[i] = m.operand(use)
+	}
+	emit, _ := in.Encoding.(emitter)
+	emit(m.operand(def), operands)
+}
+
+func (m *machine) Move(to, from jit.Location) { m.move(to.Class, m.operand(to), m.operand(from)) }
+
+func (m *machine) Jump(to *jit.Block) { m.generator.Jump(m.branches[to.Index].label) }
+
+func (m *machine) Branch(from, to *jit.Block, moves func()) {
+	taken := m.branches[from.Index].taken
+	if to != from.Succs[0] {
+		taken = taken.Not()
+	}
+	if moves == nil {
+		m.JumpIf(taken, m.branches[to.Index].label)
+		return
+	}
+	other := m.NewLabel()
+	m.JumpIf(taken.Not(), other)
+	moves()
+	m.Jump(to)
+	m.Bind(other)
+}
+
+func (g *generator) register(c class, n int) operand {
+	switch c {
+	case general:
+		return x86.GPR(n)
+	case vector:
+		return x86.Vector(n, g.vectorSize)
+	}
+	return x86.K(n)
+}
+
+// move copies between registers and memory. It keeps the flags.
+func (g *generator) move(c class, to, from operand) {
+	form := [...]*x86.Form{general: x86.MOV, vector: x86.VMOVUPS, opmask: x86.KMOVW}[c]
+	if to.IsMemory() && from.IsMemory() {
+		between := [...]operand{general: x86.RAX, vector: g.scratch(0), opmask: x86.K(0)}[c]
+		g.Emit(form, between, from)
+		from = between
+	}
+	if to != from {
+		g.Emit(form, to, from)
 	}
 }

@@ -3,6 +3,7 @@ package amd64
 import (
 	"math"
 
+	"github.com/doorbell/doorbell/internal/emu/cpu/jit"
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 )
@@ -52,7 +53,7 @@ func fitsInt32(n int64) bool { return n >= math.MinInt32 && n <= math.MaxInt32 }
 func (l *lowering) scalarOperation(v *ir.Value, lane func(*ir.Value) vreg) vreg {
 	op, t := v.Op, v.Type
 	unary := func(emit func(d, x operand)) vreg {
-		return l.define(general, func(d operand, in []operand) { emit(d, in[0]) }, lane(v.Args[0])).reading(1)
+		return l.define(general, func(d operand, in []operand) { emit(d, in[0]) }, lane(v.Args[0])).Reading(1)
 	}
 	switch {
 	case op == ir.ZExt:
@@ -87,24 +88,24 @@ func (l *lowering) scalarWithImmediate(op ir.Op, t ir.Type, x vreg, imm operand,
 	case ir.Add:
 		return l.define(general, func(d operand, in []operand) {
 			l.Emit(x86.LEA, sized(d, t), x86.At(in[0], int32(c)))
-		}, x).def
+		}, x).Def
 	case ir.Mul:
 		return l.define(general, func(d operand, in []operand) {
 			l.Emit(x86.IMUL, sized(d, t), sized(in[0], t), imm)
-		}, x).reading(1)
+		}, x).Reading(1)
 	}
 	form := arithmetic[op]
 	if form == nil {
 		form = shiftsByImm[op]
 	}
-	return l.define(general, func(d operand, _ []operand) { l.Emit(form, sized(d, t), imm) }, x).overwriting(1, 0)
+	return l.define(general, func(d operand, _ []operand) { l.Emit(form, sized(d, t), imm) }, x).Overwriting(1, 0)
 }
 
 func (l *lowering) scalarBinary(op ir.Op, t ir.Type, x, y vreg) vreg {
 	if form := shiftsByReg[op]; form != nil {
 		return l.define(general, func(d operand, in []operand) {
 			l.Emit(form, sized(d, t), sized(in[0], t), sized(in[1], t))
-		}, x, y).reading(1)
+		}, x, y).Reading(1)
 	}
 	form := arithmetic[op]
 	if op == ir.Mul {
@@ -118,9 +119,9 @@ func (l *lowering) scalarBinary(op ir.Op, t ir.Type, x, y vreg) vreg {
 		l.Emit(form, sized(d, t), sized(other, t))
 	}, x, y)
 	if op.Commutes() {
-		return in.overwriting(0b11, 0b11)
+		return in.Overwriting(0b11, 0b11)
 	}
-	return in.overwriting(0b01, 0b10)
+	return in.Overwriting(0b01, 0b10)
 }
 
 func (l *lowering) highHalf(x vreg) vreg {
@@ -142,19 +143,19 @@ func (l *lowering) scalarMulHigh(op ir.Op, x, y vreg) vreg {
 		extend(d, in[0])
 		l.Emit(x86.IMUL, d, x86.RAX)
 		l.Emit(x86.SHR, d, x86.Imm(32))
-	}, x, y).reading(0b11)
+	}, x, y).Reading(0b11)
 }
 
 // test is a way to get a uniform Bool into the flags. Each user repeats it, so flags never outlive an instruction.
 type test struct {
 	uses   []vreg
-	memory useSet
+	memory jit.UseSet
 	emit   func(in []operand)
 	holds  x86.Cond
 }
 
 func (l *lowering) condition(v *ir.Value) test {
-	if v.Block != nil && v.Block.Index == l.block.index {
+	if v.Block != nil && v.Block.Index == l.block.Index {
 		switch {
 		case comparisons[v.Op] != 0:
 			return l.comparison(v)
@@ -192,7 +193,7 @@ func (l *lowering) materialize(t test) vreg {
 		t.emit(in)
 		l.Emit(x86.SET[t.holds], x86.RAX.As(1))
 		l.Emit(x86.MOVZXB, d.As(4), x86.RAX.As(1))
-	}, t.uses...).reading(t.memory)
+	}, t.uses...).Reading(t.memory)
 }
 
 func (l *lowering) selectIf(t test, then, otherwise vreg) vreg {
@@ -204,7 +205,7 @@ func (l *lowering) selectIf(t test, then, otherwise vreg) vreg {
 		}
 		l.move(general, d, in[1])
 		l.Emit(x86.CMOV[t.holds], d, in[0])
-	}, append([]vreg{then, otherwise}, t.uses...)...).reading(0b11 | t.memory<<2)
+	}, append([]vreg{then, otherwise}, t.uses...)...).Reading(0b11 | t.memory<<2)
 }
 
 // first returns lane 0 of part n in a general register. Where it can, it repeats the arithmetic there, which often
@@ -227,7 +228,7 @@ func (l *lowering) first(v *ir.Value, n int) vreg {
 		if v.Op == ir.WorkItem {
 			f.firsts[n] = l.define(general, func(d operand, _ []operand) {
 				l.Emit(x86.MOV, d.As(4), l.workItems(v, n).As(4))
-			}).def
+			}).Def
 		} else if v.Op != ir.Phi && v.Op != ir.Extract {
 			f.firsts[n] = l.scalarOperation(v, func(arg *ir.Value) vreg { return l.first(arg, n) })
 		}

@@ -10,7 +10,7 @@ func (l *lowering) lowerState(v *ir.Value) {
 	scalarAt := func(place func() operand) {
 		l.forms[v.ID].scalar = l.define(general, func(d operand, _ []operand) {
 			l.Emit(x86.MOV, sized(d, v.Type), sized(place(), v.Type))
-		}).def
+		}).Def
 	}
 	register := func() operand { return l.machineRegister(ir.Reg(v.Aux)) }
 	_, isVector := ir.Reg(v.Aux).Index()
@@ -37,7 +37,7 @@ func (l *lowering) lowerElement(v *ir.Value) {
 	base := l.define(general, func(d operand, _ []operand) {
 		l.Emit(x86.MOV, x86.RAX, groupCurrent)
 		l.Emit(x86.MOV, d, waveRegisters)
-	}).def
+	}).Def
 	index, offset := v.Args[len(v.Args)-1], arrayOffset
 	if c, ok := index.Constant(); ok {
 		offset += int(c) * elementBytes
@@ -51,8 +51,8 @@ func (l *lowering) lowerElement(v *ir.Value) {
 			in := l.define(vector, func(d operand, in []operand) {
 				l.move(vector, d, x86.At(in[0], offset+n*l.vectorSize))
 			}, base)
-			in.pinned = true
-			return part{in.def}
+			in.Pinned = true
+			return part{in.Def}
 		})
 		return
 	}
@@ -111,7 +111,7 @@ func (l *lowering) leaveToGo(v *ir.Value) {
 	if !v.Varying {
 		l.forms[v.ID].scalar = l.define(general, func(d operand, _ []operand) {
 			l.Emit(x86.MOV, sized(d, v.Type), sized(groupStaging, v.Type))
-		}).def
+		}).Def
 		return
 	}
 	l.setParts(v, func(n int) part {

@@ -1,6 +1,7 @@
 package amd64
 
 import (
+	"github.com/doorbell/doorbell/internal/emu/cpu/jit"
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 )
@@ -9,7 +10,7 @@ import (
 type target struct {
 	vectorSize              int // bytes
 	vectorCount             int
-	allocatable             [numClasses]uint32
+	allocatable             [jit.NumClasses]uint32
 	maskClass               class
 	extractHalf, insertHalf *x86.Form
 	// gather, if set, emits a way to serve a serial routine's loads of words at once. It keeps EAX and ECX, and returns

@@ -189,7 +189,7 @@ func (l *lowering) shiftBy(op ir.Op, t ir.Type, x vreg, count int) vreg {
 	case t == ir.I64: // Not every set has it.
 		return l.withConstant(op, t, x, uint64(count))
 	}
-	return l.define(vector, func(d operand, in []operand) { l.Emit(forms[width(t)], d, in[0], x86.Imm(count)) }, x).def
+	return l.define(vector, func(d operand, in []operand) { l.Emit(forms[width(t)], d, in[0], x86.Imm(count)) }, x).Def
 }
 
 // guard returns an opmask for the lanes of a product or quotient that matter, or 0. The others hold leftovers, often
@@ -206,7 +206,7 @@ func (l *lowering) guarded(forms x86.Pair, t ir.Type, x, y part, guard vreg) (re
 	for i := range width(t) + 1 {
 		result[i] = l.define(vector, func(d operand, in []operand) {
 			l.Emit(forms[width(t)], d.Zeroing(l.forVector(in[2], i)), in[0], in[1])
-		}, x[i], y[i], guard).reading(0b10)
+		}, x[i], y[i], guard).Reading(0b10)
 	}
 	return result
 }
@@ -243,7 +243,7 @@ func (l *lowering) fusedMultiplyAdd(v *ir.Value, n int) (result part) {
 	x, y, addend, guard := l.part(a, n), l.part(b, n), l.part(c, n), l.guard(v, n)
 	for i := range w + 1 {
 		result[i] = l.define(vector, func(d operand, in []operand) { emit(i, d, in) },
-			addend[i], x[i], y[i], guard).overwriting(0b111, 0b111)
+			addend[i], x[i], y[i], guard).Overwriting(0b111, 0b111)
 	}
 	return result
 }
@@ -262,7 +262,7 @@ func (l *lowering) convert(op ir.Op, t ir.Type, x part) part {
 		return part{l.define(vector, func(d operand, in []operand) {
 			l.Emit(x86.VCVTPS2PH, l.lowHalf(d), in[0], x86.Imm(0))
 			l.Emit(x86.VPMOVZXWD, d, l.lowHalf(d))
-		}, x[0]).def}
+		}, x[0]).Def}
 	case ir.FToS32:
 		return l.toSigned(t, x)
 	}
@@ -319,7 +319,7 @@ func isComparison(v *ir.Value) bool { return v.Op == ir.FCmp || comparisons[v.Op
 
 // onlyHere reports whether v can be folded into its user at no cost.
 func (l *lowering) onlyHere(v *ir.Value) bool {
-	return v.Varying && v.Uses() == 1 && v.Block.Index == l.block.index
+	return v.Varying && v.Uses() == 1 && v.Block.Index == l.block.Index
 }
 
 func (l *lowering) compare(v *ir.Value, n int, under vreg) vreg {
@@ -338,7 +338,7 @@ var floatPredicates = [16]int{
 func (l *lowering) unary(form *x86.Form, x vreg, more ...operand) vreg {
 	return l.define(vector, func(d operand, in []operand) {
 		l.Emit(form, append([]operand{d, in[0]}, more...)...)
-	}, x).reading(1)
+	}, x).Reading(1)
 }
 
 func (l *lowering) binary(form *x86.Form, commutes bool, x, y vreg) vreg {
@@ -349,9 +349,9 @@ func (l *lowering) binary(form *x86.Form, commutes bool, x, y vreg) vreg {
 		l.Emit(form, d, in[0], in[1])
 	}, x, y)
 	if commutes {
-		return in.reading(0b11)
+		return in.Reading(0b11)
 	}
-	return in.reading(0b10)
+	return in.Reading(0b10)
 }
 
 func (t *target) lowHalf(v operand) operand { return v.As(t.vectorSize / 2) }
@@ -361,7 +361,7 @@ func (l *lowering) widen(form *x86.Form, x vreg) (result part) {
 	for i := range result {
 		result[i] = l.define(vector, func(d operand, in []operand) {
 			l.Emit(form, d, l.lowHalf(in[0]))
-		}, l.half(x, i == 1)).reading(1)
+		}, l.half(x, i == 1)).Reading(1)
 	}
 	return result
 }
@@ -369,11 +369,11 @@ func (l *lowering) widen(form *x86.Form, x vreg) (result part) {
 // narrow is the reverse of widen.
 func (l *lowering) narrow(form *x86.Form, x part) part {
 	for i := range x {
-		x[i] = l.define(vector, func(d operand, in []operand) { l.Emit(form, l.lowHalf(d), in[0]) }, x[i]).def
+		x[i] = l.define(vector, func(d operand, in []operand) { l.Emit(form, l.lowHalf(d), in[0]) }, x[i]).Def
 	}
 	return part{l.define(vector, func(d operand, in []operand) {
 		l.Emit(l.insertHalf, d, in[0], l.lowHalf(in[1]), x86.Imm(1))
-	}, x[0], x[1]).reading(0b10)}
+	}, x[0], x[1]).Reading(0b10)}
 }
 
 // half returns the low or high half of a vector, in the low half of a register.
@@ -383,7 +383,7 @@ func (l *lowering) half(v vreg, high bool) vreg {
 	}
 	return l.define(vector, func(d operand, in []operand) {
 		l.Emit(l.extractHalf, l.lowHalf(d), in[0], x86.Imm(1))
-	}, v).def
+	}, v).Def
 }
 
 // halves returns the low or the high half of each I64.

@@ -1,4 +1,4 @@
-package amd64
+package jit
 
 import (
 	"cmp"
@@ -14,31 +14,31 @@ import (
 const longestRun = 64
 
 // groupByPart reorders the stretches of a block within which the parts are independent. latest is scratch space.
-func (b *block) groupByPart(latest []placeInRun) {
+func (b *Block) groupByPart(latest []placeInRun) {
 	start, length := 0, 0
 	sortRun := func(end int) {
-		slices.SortStableFunc(b.insts[start:end], func(x, y *inst) int { return cmp.Compare(x.part, y.part) })
+		slices.SortStableFunc(b.Insts[start:end], func(x, y *Inst) int { return cmp.Compare(x.Part, y.Part) })
 		start, length = end, 0
 	}
-	for i, in := range b.insts {
-		fromLaterPart := slices.ContainsFunc(in.uses, func(v vreg) bool {
-			return latest[v].run == b.from+int32(start)+1 && latest[v].part > in.part
+	for i, in := range b.Insts {
+		fromLaterPart := slices.ContainsFunc(in.Uses, func(v Reg) bool {
+			return latest[v].run == b.from+int32(start)+1 && latest[v].part > in.Part
 		})
 		// A run ends between two operations, never between a load and the reads of what it has staged.
-		full := length >= longestRun && in.part == 1 && b.insts[i-1].part != 1
-		if in.pinned || fromLaterPart || full {
+		full := length >= longestRun && in.Part == 1 && b.Insts[i-1].Part != 1
+		if in.Pinned || fromLaterPart || full {
 			sortRun(i)
 		}
-		if in.pinned {
+		if in.Pinned {
 			start = i + 1
 			continue
 		}
-		latest[in.def] = placeInRun{b.from + int32(start) + 1, in.part}
-		if in.part == 1 {
+		latest[in.Def] = placeInRun{b.from + int32(start) + 1, in.Part}
+		if in.Part == 1 {
 			length++
 		}
 	}
-	sortRun(len(b.insts))
+	sortRun(len(b.Insts))
 }
 
 // placeInRun says where a register is defined: in which run, named by its first position plus one, and for which part.
