@@ -19,7 +19,7 @@ func TestMirroredMemoryShowsOnlyTheHostsAccesses(t *testing.T) {
 			must.OK(r, err)
 			must.OK(r, r.Fill(addr, 4, 7))
 			must.OK(r, r.Copy(LinearCopy(addr+page, addr, 8)))
-			*mem.At[uint32](addr + 2*page) = 0
+			clear(mem.Bytes(addr+2*page, 4)) // A store through a pointer may load first, which maps the pages around it.
 			if got := slices.Collect(mem.TouchedPages(addr, size)); !slices.Equal(got, []uint64{addr + 2*page}) {
 				t.Fatalf("the touched pages at %#x are %#x, want only the third", addr, got)
 			}
