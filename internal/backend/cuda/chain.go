@@ -4,10 +4,10 @@ package cuda
 
 import (
 	"slices"
-	"structs"
 	"sync"
 	"unsafe"
 
+	cu "github.com/doorbell/doorbell/internal/driver/cuda"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 )
 
@@ -49,20 +49,9 @@ type chainSet struct {
 	last   spell // of its last launch
 
 	// What the driver is given pointers to.
-	params nodeParams
+	params cu.KernelNodeParams
 	extras extras
 	args   [3]uintptr
-}
-
-// nodeParams is CUDA_KERNEL_NODE_PARAMS_v2.
-type nodeParams struct {
-	_            structs.HostLayout
-	function     uintptr
-	shape        [7]uint32 // groups, group size and shared bytes, as cuLaunchKernel takes them
-	kernelParams uintptr
-	extras       uintptr
-	kernel       uintptr
-	context      uintptr
 }
 
 // extras is the list through which a launch gets its arguments as one block.
@@ -73,12 +62,12 @@ type extras struct {
 
 // with returns the address of a list for data, or zero if there is none. Both must be on the heap.
 func (e *extras) with(data []byte) uintptr {
-	const end, buffer, size = 0, 1, 2 // CU_LAUNCH_PARAM_*
 	if len(data) == 0 {
 		return 0
 	}
 	e.size = uintptr(len(data))
-	e.list = [...]uintptr{buffer, uintptr(mem.AddressOf(data)), size, uintptr(unsafe.Pointer(&e.size)), end}
+	e.list = [...]uintptr{cu.LaunchParamBufferPointer, uintptr(mem.AddressOf(data)),
+		cu.LaunchParamBufferSize, uintptr(unsafe.Pointer(&e.size)), cu.LaunchParamEnd}
 	return uintptr(unsafe.Pointer(&e.list))
 }
 
@@ -96,12 +85,12 @@ func (s *chainSet) write(c *chain, launches backlog) bool {
 	c.used = true
 	for i, node := range c.nodes {
 		l := launches.at(i)
-		s.params.function, s.params.extras = l.kernel.function, s.extras.with(l.data)
-		for j := range s.params.shape {
-			s.params.shape[j] = uint32(l.args[1+j])
+		s.params.Function, s.params.Extra = l.kernel.function, s.extras.with(l.data)
+		for j := range s.params.Shape {
+			s.params.Shape[j] = uint32(l.args[1+j])
 		}
 		s.args = [...]uintptr{c.exec, node, uintptr(unsafe.Pointer(&s.params))}
-		if cuGraphExecKernelNodeSetParams.status(s.args[:]...) != success {
+		if cu.GraphExecKernelNodeSetParams.Status(s.args[:]...) != cu.Success {
 			l.kernel.route.Store(fedAlone)
 			return false
 		}
@@ -112,15 +101,15 @@ func (s *chainSet) write(c *chain, launches backlog) bool {
 // launch queues what write wrote, or else nothing. The chain may have been made anew in between.
 func (s *chainSet) launch(c *chain, stream uintptr) bool {
 	s.args = [...]uintptr{c.exec, stream, 0}
-	return c.used && cuGraphLaunch.status(s.args[:2]...) == success
+	return c.used && cu.GraphLaunch.Status(s.args[:2]...) == cu.Success
 }
 
 var blankArgs = make([]byte, maxChainedArgs)
 
 // build makes the chains that the set lacks, as far as the driver will. It needs the context current and quiet.
 func (s *chainSet) build(blank *kernel) {
-	s.params.function, s.params.extras = blank.function, s.extras.with(blankArgs)
-	s.params.shape = [...]uint32{1, 1, 1, 1, 1, 1, 0}
+	s.params.Function, s.params.Extra = blank.function, s.extras.with(blankArgs)
+	s.params.Shape = [...]uint32{1, 1, 1, 1, 1, 1, 0}
 	for i, length := range chainLengths {
 		if c := &s.chains[i]; c.exec == 0 && !c.build(length, &s.params) {
 			c.destroy()
@@ -128,8 +117,8 @@ func (s *chainSet) build(blank *kernel) {
 	}
 }
 
-func (c *chain) build(length int, params *nodeParams) bool {
-	if cuGraphCreate.status(uintptr(unsafe.Pointer(&c.graph)), 0) != success {
+func (c *chain) build(length int, params *cu.KernelNodeParams) bool {
+	if cu.GraphCreate.Status(uintptr(unsafe.Pointer(&c.graph)), 0) != cu.Success {
 		return false
 	}
 	c.nodes = make([]uintptr, length)
@@ -138,21 +127,21 @@ func (c *chain) build(length int, params *nodeParams) bool {
 		if i > 0 {
 			previous = &c.nodes[i-1]
 		}
-		if cuGraphAddKernelNode.status(uintptr(unsafe.Pointer(&c.nodes[i])), c.graph,
-			uintptr(unsafe.Pointer(previous)), uintptr(min(i, 1)), uintptr(unsafe.Pointer(params))) != success {
+		if cu.GraphAddKernelNode.Status(uintptr(unsafe.Pointer(&c.nodes[i])), c.graph,
+			uintptr(unsafe.Pointer(previous)), uintptr(min(i, 1)), uintptr(unsafe.Pointer(params))) != cu.Success {
 			return false
 		}
 	}
-	return cuGraphInstantiate.status(uintptr(unsafe.Pointer(&c.exec)), c.graph, 0) == success
+	return cu.GraphInstantiate.Status(uintptr(unsafe.Pointer(&c.exec)), c.graph, 0) == cu.Success
 }
 
 // destroy makes calls that fail only in a context that is lost.
 func (c *chain) destroy() {
 	if c.exec != 0 {
-		cuGraphExecDestroy.status(c.exec)
+		cu.GraphExecDestroy.Status(c.exec)
 	}
 	if c.graph != 0 {
-		cuGraphDestroy.status(c.graph)
+		cu.GraphDestroy.Status(c.graph)
 	}
 	*c = chain{}
 }

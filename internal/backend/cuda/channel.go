@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	cu "github.com/doorbell/doorbell/internal/driver/cuda"
 )
 
 // A context's streams share a few hardware channels. A running kernel takes none, but a wait does, and so does any
@@ -121,7 +123,7 @@ func (q *queue) pollDeferred() {
 // isIdle asks the driver about a stream. It needs the gate read-locked.
 func (d *device) isIdle(s *stream) (idle bool) {
 	_ = d.do(func() error { // Err finds any error again
-		idle = cuStreamQuery.status(s.handle...) == success
+		idle = cu.StreamQuery.Status(s.handle...) == cu.Success
 		return nil
 	})
 	return idle

@@ -10,6 +10,7 @@ import (
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/backend"
+	cu "github.com/doorbell/doorbell/internal/driver/cuda"
 )
 
 // clock turns CUevents into timestamps. A kernel that read the GPU's clock would be simpler, but would have to wait for
@@ -64,7 +65,7 @@ func (q *queue) recordTime() (err error) {
 	if err != nil {
 		return err
 	}
-	return q.command(cuEventRecord, t.handle, q.stream())
+	return q.command(cu.EventRecord, t.handle, q.stream())
 }
 
 func (q *queue) Timestamp(backend.Position) backend.Timestamp {
@@ -103,12 +104,13 @@ func (c *clock) read(t, previous *timer) error {
 			continue
 		}
 		c.args = [...]uintptr{uintptr(unsafe.Pointer(&c.milliseconds)), from.handle, t.handle}
-		r := cuEventElapsedTime.status(c.args[:]...)
-		for ; r == notReady; r = cuEventElapsedTime.status(c.args[:]...) { // the host saw the mark before the driver did
+		r := cu.EventElapsedTime.Status(c.args[:]...)
+		for r == cu.ErrorNotReady { // the host saw the mark before the driver did
 			runtime.Gosched()
+			r = cu.EventElapsedTime.Status(c.args[:]...)
 		}
-		if r != success {
-			return cuEventElapsedTime.errorFor(r)
+		if r != cu.Success {
+			return errorFor(cu.EventElapsedTime, r)
 		}
 		if span := time.Duration(math.Round(float64(c.milliseconds) * 1e6)); span.Abs() < nearest {
 			t.time, nearest = from.time+span, span.Abs()

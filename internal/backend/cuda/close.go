@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 	"unsafe"
+
+	cu "github.com/doorbell/doorbell/internal/driver/cuda"
 )
 
 // tenancy is the contexts that this package has on one GPU. Destroying one waits for the kernels of them all, and
@@ -118,10 +120,10 @@ func (d *device) empty() {
 		programs, chunks := slices.Collect(maps.Keys(d.programs)), slices.Collect(maps.Values(d.chunks))
 		clear(d.programs)
 		for p := range d.pins {
-			cuMemHostUnregister.status(uintptr(unsafe.Pointer(&p.host[0])))
+			cu.MemHostUnregister.Status(uintptr(unsafe.Pointer(&p.host[0])))
 		}
 		for _, e := range d.events {
-			cuEventDestroy.status(e)
+			cu.EventDestroy.Status(e)
 		}
 		d.mu.Unlock()
 
@@ -141,7 +143,7 @@ func (d *device) empty() {
 }
 
 func (d *device) destroy() error {
-	err := cuCtxDestroy.call(d.context...)
+	err := invoke(cu.CtxDestroy, d.context...)
 	if d.lost.Load() != nil {
 		return nil // a poisoned context fails this too, and its users have heard
 	}

@@ -2,7 +2,11 @@
 
 package cuda
 
-import "unsafe"
+import (
+	"unsafe"
+
+	cu "github.com/doorbell/doorbell/internal/driver/cuda"
+)
 
 // This file is how a queue's calls reach the driver: from the submitter, or from the feeder, alone or in chains.
 
@@ -23,21 +27,17 @@ const (
 	// firstChain is the longest that a burst begins with. Each later one may be as long as all before it together, so
 	// that the GPU has work while it is being written.
 	firstChain = 8
-
-	// Values of CUfunction_attribute.
-	funcClusterMustBeSet = 10
-	funcClusterWidth     = 11
 )
 
 // chooseRoute is for a kernel that the driver has launched. It needs the context current.
 func (k *kernel) chooseRoute(argBytes int) uint32 {
 	has := func(attribute uintptr) bool {
 		var value int32
-		return cuFuncGetAttribute.status(uintptr(unsafe.Pointer(&value)), attribute, k.function) == success && value != 0
+		return cu.FuncGetAttribute.Status(uintptr(unsafe.Pointer(&value)), attribute, k.function) == cu.Success && value != 0
 	}
 	switch {
-	case argBytes > maxFedArgs || has(funcClusterMustBeSet) || has(funcClusterWidth): // its grid must fit its clusters
-		return direct
+	case argBytes > maxFedArgs || has(cu.FuncClusterMustBeSet) || has(cu.FuncClusterWidth):
+		return direct // with clusters, the driver refuses a grid that they do not divide
 	case argBytes > maxChainedArgs:
 		return fedAlone
 	}
@@ -57,7 +57,7 @@ func (q *queue) submit() (err error) {
 		err = q.callNow(c)
 	}
 	if err == nil {
-		q.unmarked = q.next.entry != cuStreamWriteValue64
+		q.unmarked = q.next.function != cu.StreamWriteValue64
 	}
 	return err
 }
@@ -74,13 +74,13 @@ func (q *queue) perform(c *call) error {
 	if c.kernel != nil {
 		args[len(args)-1] = q.extras.with(c.data)
 	}
-	err := c.entry.call(args...)
+	err := invoke(c.function, args...)
 	defer q.lane.stream.markBusy()
 	switch {
-	case c.entry == cuStreamWaitEvent:
+	case c.function == cu.StreamWaitEvent:
 		c.event.undelivered.Add(-1)
 	case err != nil:
-	case c.entry == cuStreamWriteValue64:
+	case c.function == cu.StreamWriteValue64:
 		q.dev.record(c.event, q.stream())
 		q.lane.delivered.Store(c.mark)
 	case c.kernel != nil && c.kernel.route.Load() == untried:

@@ -14,6 +14,7 @@ import (
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/backend"
+	cu "github.com/doorbell/doorbell/internal/driver/cuda"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/image/symbol"
@@ -119,7 +120,7 @@ func Open(index int, batching bool) (backend.Device, error) {
 		d.addChains(firstChainSets)
 	}
 	d.mapper = newMapper(&d.card)
-	cuCtxPopCurrent.status(popped...)
+	cu.CtxPopCurrent.Status(popped...)
 	tenancyOf(d).admit(d)
 	if err != nil {
 		return nil, errors.Join(err, d.Close())
@@ -132,10 +133,10 @@ func (d *device) pushContext() error {
 	if closed := tenancyOf(d).takeEmptied(); closed != nil {
 		d.context = closed.context
 		d.streams.Store(closed.streams.Load())
-		return cuCtxPushCurrent.call(d.context...)
+		return invoke(cu.CtxPushCurrent, d.context...)
 	}
 	d.context = make(cudaContext, 1)
-	return cuCtxCreate.call(uintptr(unsafe.Pointer(&d.context[0])), 0, d.handle)
+	return invoke(cu.CtxCreate, uintptr(unsafe.Pointer(&d.context[0])), 0, d.handle)
 }
 
 func (d *device) Info() backend.Info { return d.info }

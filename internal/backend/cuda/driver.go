@@ -17,101 +17,13 @@ import (
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/backend"
+	cu "github.com/doorbell/doorbell/internal/driver/cuda"
 	"github.com/doorbell/doorbell/internal/driver/dylib"
 )
 
 // oldestDriver is CUDA 12.0, or release 525: the first with stream memory operations always on, and with
 // the second version of a graph's kernel nodes.
 const oldestDriver = 12000
-
-// entry is a function of the driver. Its symbol carries the version of the ABI that this package speaks.
-type entry struct{ *dylib.Function }
-
-var entries dylib.Table
-
-func declare(symbol string) *entry { return &entry{entries.Declare(symbol)} }
-
-var (
-	cuInit               = declare("cuInit")
-	cuDriverGetVersion   = declare("cuDriverGetVersion")
-	cuGetErrorName       = declare("cuGetErrorName")
-	cuGetErrorString     = declare("cuGetErrorString")
-	cuDeviceGetCount     = declare("cuDeviceGetCount")
-	cuDeviceGet          = declare("cuDeviceGet")
-	cuDeviceGetName      = declare("cuDeviceGetName")
-	cuDeviceGetAttribute = declare("cuDeviceGetAttribute")
-	cuDeviceTotalMem     = declare("cuDeviceTotalMem_v2")
-
-	cuCtxCreate      = declare("cuCtxCreate_v2")
-	cuCtxDestroy     = declare("cuCtxDestroy_v2")
-	cuCtxPushCurrent = declare("cuCtxPushCurrent_v2")
-	cuCtxPopCurrent  = declare("cuCtxPopCurrent_v2")
-	cuCtxSynchronize = declare("cuCtxSynchronize")
-	cuCtxGetLimit    = declare("cuCtxGetLimit")
-	cuCtxSetLimit    = declare("cuCtxSetLimit")
-
-	cuModuleLoadDataEx               = declare("cuModuleLoadDataEx")
-	cuModuleUnload                   = declare("cuModuleUnload")
-	cuModuleGetFunction              = declare("cuModuleGetFunction")
-	cuModuleGetGlobal                = declare("cuModuleGetGlobal_v2")
-	cuFuncGetAttribute               = declare("cuFuncGetAttribute")
-	cuFuncSetAttribute               = declare("cuFuncSetAttribute")
-	cuOccupancyMaxPotentialBlockSize = declare("cuOccupancyMaxPotentialBlockSize")
-
-	cuMemAlloc                = declare("cuMemAlloc_v2")
-	cuMemAllocManaged         = declare("cuMemAllocManaged")
-	cuMemFree                 = declare("cuMemFree_v2")
-	cuMemHostAlloc            = declare("cuMemHostAlloc")
-	cuMemFreeHost             = declare("cuMemFreeHost")
-	cuMemHostRegister         = declare("cuMemHostRegister_v2")
-	cuMemHostUnregister       = declare("cuMemHostUnregister")
-	cuMemHostGetDevicePointer = declare("cuMemHostGetDevicePointer_v2")
-	cuMemcpy                  = declare("cuMemcpy")
-
-	cuMemGetAllocationGranularity = declare("cuMemGetAllocationGranularity")
-	cuMemCreate                   = declare("cuMemCreate")
-	cuMemRelease                  = declare("cuMemRelease")
-	cuMemAddressReserve           = declare("cuMemAddressReserve")
-	cuMemAddressFree              = declare("cuMemAddressFree")
-	cuMemMap                      = declare("cuMemMap")
-	cuMemUnmap                    = declare("cuMemUnmap")
-	cuMemSetAccess                = declare("cuMemSetAccess")
-
-	cuGraphCreate                  = declare("cuGraphCreate")
-	cuGraphDestroy                 = declare("cuGraphDestroy")
-	cuGraphAddKernelNode           = declare("cuGraphAddKernelNode_v2")
-	cuGraphInstantiate             = declare("cuGraphInstantiateWithFlags")
-	cuGraphExecDestroy             = declare("cuGraphExecDestroy")
-	cuGraphExecKernelNodeSetParams = declare("cuGraphExecKernelNodeSetParams_v2")
-	cuGraphLaunch                  = declare("cuGraphLaunch")
-
-	cuEventCreate      = declare("cuEventCreate")
-	cuEventDestroy     = declare("cuEventDestroy_v2")
-	cuEventElapsedTime = declare("cuEventElapsedTime")
-	cuEventRecord      = declare("cuEventRecord")
-
-	cuStreamCreate       = declare("cuStreamCreate")
-	cuStreamQuery        = declare("cuStreamQuery")
-	cuStreamWriteValue64 = declare("cuStreamWriteValue64_v2")
-	cuStreamWaitEvent    = declare("cuStreamWaitEvent")
-	cuLaunchKernel       = declare("cuLaunchKernel")
-	cuMemcpyAsync        = declare("cuMemcpyAsync")
-	cuMemsetD8Async      = declare("cuMemsetD8Async")
-	cuMemsetD16Async     = declare("cuMemsetD16Async")
-	cuMemsetD32Async     = declare("cuMemsetD32Async")
-)
-
-// status calls the function, by the rules of [dylib.Function.Call].
-//
-//go:uintptrescapes
-func (e *entry) status(args ...uintptr) result { return result(e.Call(args...)) }
-
-// call is status with an error.
-//
-//go:uintptrescapes
-func (e *entry) call(args ...uintptr) error {
-	return e.errorFor(e.status(args...))
-}
 
 // errAbsent means that the machine has no NVIDIA GPU, as opposed to one that does not work.
 var errAbsent = fmt.Errorf("%w: found no NVIDIA GPU", backend.ErrNoDevice)
@@ -126,18 +38,18 @@ var start = sync.OnceValues(func() (int32, error) {
 })
 
 func startWith(library dylib.Library) (int32, error) {
-	missing := entries.Bind(library)
-	if !cuInit.Found() || !cuDriverGetVersion.Found() || !cuGetErrorName.Found() || !cuGetErrorString.Found() {
+	missing := cu.Functions.Bind(library)
+	if !cu.Init.Found() || !cu.DriverGetVersion.Found() || !cu.GetErrorName.Found() || !cu.GetErrorString.Found() {
 		return 0, fmt.Errorf("%w: not NVIDIA's driver: %w", backend.ErrNoDevice, missing)
 	}
-	started := cuInit.status(0)
-	if started == noDevice || started == stubLibrary {
-		return 0, fmt.Errorf("%w (cuInit: %v)", errAbsent, started)
+	started := cu.Init.Status(0)
+	if started == cu.ErrorNoDevice || started == cu.ErrorStubLibrary {
+		return 0, fmt.Errorf("%w (cuInit: %s)", errAbsent, cu.Describe(started))
 	}
 	var version int32
-	switch err := cuDriverGetVersion.call(uintptr(unsafe.Pointer(&version))); {
-	case started != success:
-		return 0, fmt.Errorf("%w: NVIDIA's driver does not start: cuInit: %v", backend.ErrNoDevice, started)
+	switch err := invoke(cu.DriverGetVersion, uintptr(unsafe.Pointer(&version))); {
+	case started != cu.Success:
+		return 0, fmt.Errorf("%w: NVIDIA's driver does not start: cuInit: %s", backend.ErrNoDevice, cu.Describe(started))
 	case err != nil:
 		return 0, err
 	case version < oldestDriver:
@@ -159,7 +71,7 @@ type cudaContext []uintptr
 // other libraries in the process use the same threads.
 func (c cudaContext) bind() error {
 	runtime.LockOSThread()
-	err := cuCtxPushCurrent.call(c...)
+	err := invoke(cu.CtxPushCurrent, c...)
 	if err != nil {
 		runtime.UnlockOSThread()
 	}
@@ -167,7 +79,7 @@ func (c cudaContext) bind() error {
 }
 
 func (cudaContext) unbind() {
-	cuCtxPopCurrent.status(popped...) // it cannot fail after a push
+	cu.CtxPopCurrent.Status(popped...) // it cannot fail after a push
 	runtime.UnlockOSThread()
 }
 

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/cpu"
+
+	"github.com/doorbell/doorbell/internal/driver/dylib"
 )
 
 const (
@@ -30,13 +32,13 @@ var burstGap = 10 * time.Microsecond // tests have a slower driver
 
 // call is a call to the driver that gives a stream work.
 type call struct {
-	entry  *entry
-	args   [maxArgs]uintptr
-	count  int     // of args
-	kernel *kernel // a launch's
-	data   []byte  // and its arguments
-	mark   uint64  // what a mark writes
-	event  *event  // what a mark records, or a wait waits for
+	function *dylib.Function
+	args     [maxArgs]uintptr
+	count    int     // of args
+	kernel   *kernel // a launch's
+	data     []byte  // and its arguments
+	mark     uint64  // what a mark writes
+	event    *event  // what a mark records, or a wait waits for
 }
 
 // feeder takes a burst of calls off the submitter's hands. A launch costs the submitter a twentieth of what it costs

@@ -9,25 +9,8 @@ import (
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/backend"
+	cu "github.com/doorbell/doorbell/internal/driver/cuda"
 	"github.com/doorbell/doorbell/internal/driver/dylib"
-)
-
-// Values of CUdevice_attribute.
-const (
-	attrMaxThreadsPerBlock = 1
-	attrMaxBlockDimX       = 2 // Y and Z follow
-	attrMaxGridDimX        = 5 // likewise
-	attrWarpSize           = 10
-	attrClockKHz           = 13
-	attrMultiprocessors    = 16
-	attrUnifiedAddressing  = 41
-	attrCapabilityMajor    = 75
-	attrCapabilityMinor    = 76
-	attrHostNativeAtomics  = 86
-	attrConcurrentManaged  = 89
-	attrMaxSharedOptIn     = 97
-	attrVirtualMemory      = 102
-	attrStreamMemoryOps64  = 122
 )
 
 // oldestCapability is Volta's, which the built-in kernels are compiled for.
@@ -54,7 +37,7 @@ func deviceCount() (int, error) {
 		return 0, err
 	}
 	var n int32
-	err := cuDeviceGetCount.call(uintptr(unsafe.Pointer(&n)))
+	err := invoke(cu.DeviceGetCount, uintptr(unsafe.Pointer(&n)))
 	return int(n), err
 }
 
@@ -74,43 +57,43 @@ func describe(index int) (card, error) {
 		name   [256]byte
 		memory uint64
 	)
-	if err := cuDeviceGet.call(uintptr(unsafe.Pointer(&handle)), uintptr(index)); err != nil {
+	if err := invoke(cu.DeviceGet, uintptr(unsafe.Pointer(&handle)), uintptr(index)); err != nil {
 		return card{}, err
 	}
 	c := card{handle: uintptr(handle)}
 	err := cmp.Or(
-		cuDeviceGetName.call(uintptr(unsafe.Pointer(&name)), uintptr(len(name)-1), c.handle),
-		cuDeviceTotalMem.call(uintptr(unsafe.Pointer(&memory)), c.handle),
+		invoke(cu.DeviceGetName, uintptr(unsafe.Pointer(&name)), uintptr(len(name)-1), c.handle),
+		invoke(cu.DeviceTotalMem, uintptr(unsafe.Pointer(&memory)), c.handle),
 	)
 	attr := func(which int) int {
 		var value int32
-		err = cmp.Or(err, cuDeviceGetAttribute.call(uintptr(unsafe.Pointer(&value)), uintptr(which), c.handle))
+		err = cmp.Or(err, invoke(cu.DeviceGetAttribute, uintptr(unsafe.Pointer(&value)), uintptr(which), c.handle))
 		return int(value)
 	}
 	axes := func(x int) [3]uint32 { return [3]uint32{uint32(attr(x)), uint32(attr(x + 1)), uint32(attr(x + 2))} }
 
-	c.capability = attr(attrCapabilityMajor)
-	c.canMap = attr(attrVirtualMemory) != 0
-	c.canReport = attr(attrStreamMemoryOps64) != 0 && attr(attrUnifiedAddressing) != 0
+	c.capability = attr(cu.DeviceCapabilityMajor)
+	c.canMap = attr(cu.DeviceVirtualMemory) != 0
+	c.canReport = attr(cu.DeviceStreamMemoryOps64) != 0 && attr(cu.DeviceUnifiedAddressing) != 0
 	c.info = backend.Info{
 		Model:  dylib.GoString(&name[0]),
 		Vendor: "NVIDIA",
-		Target: fmt.Sprintf("sm_%d%d", c.capability, attr(attrCapabilityMinor)),
+		Target: fmt.Sprintf("sm_%d%d", c.capability, attr(cu.DeviceCapabilityMinor)),
 		Driver: versionName(version),
 
 		MemoryBytes:  memory,
-		ComputeUnits: attr(attrMultiprocessors),
-		WaveSize:     attr(attrWarpSize),
-		ClockHz:      1000 * uint64(attr(attrClockKHz)),
+		ComputeUnits: attr(cu.DeviceMultiprocessors),
+		WaveSize:     attr(cu.DeviceWarpSize),
+		ClockHz:      1000 * uint64(attr(cu.DeviceClockKHz)),
 		TimestampHz:  1e9, // %globaltimer counts nanoseconds
 
-		MaxGroupSize:   attr(attrMaxThreadsPerBlock),
-		MaxGroupDim:    axes(attrMaxBlockDimX),
-		MaxGroups:      axes(attrMaxGridDimX),
-		MaxSharedBytes: attr(attrMaxSharedOptIn),
+		MaxGroupSize:   attr(cu.DeviceMaxThreadsPerBlock),
+		MaxGroupDim:    axes(cu.DeviceMaxBlockDimX),
+		MaxGroups:      axes(cu.DeviceMaxGridDimX),
+		MaxSharedBytes: attr(cu.DeviceMaxSharedOptIn),
 
-		HostAtomics: attr(attrHostNativeAtomics) != 0,
-		Managed:     attr(attrConcurrentManaged) != 0, // without it, the host may not touch any while a kernel runs
+		HostAtomics: attr(cu.DeviceHostNativeAtomics) != 0,
+		Managed:     attr(cu.DeviceConcurrentManaged) != 0, // without it, the host may not touch any while a kernel runs
 	}
 	return c, err
 }

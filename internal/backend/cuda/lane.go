@@ -9,15 +9,12 @@ import (
 
 	"github.com/doorbell/doorbell/internal/backend"
 	"github.com/doorbell/doorbell/internal/base/fifo"
+	cu "github.com/doorbell/doorbell/internal/driver/cuda"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 )
 
-const (
-	// streamBatch is how many streams are made at a time. Making one needs a quiet context, and NewQueue cannot wait.
-	streamBatch = 128
-
-	streamNonBlocking = 1 // CU_STREAM_NON_BLOCKING
-)
+// streamBatch is how many streams are made at a time. Making one needs a quiet context, and NewQueue cannot wait.
+const streamBatch = 128
 
 // stream is a CUstream. It lives as long as the context.
 type stream struct {
@@ -90,7 +87,7 @@ func (d *device) addStreams(total int) error {
 	defer d.streams.Store(&streams)
 	for len(streams) < total {
 		s := &stream{handle: make([]uintptr, 1)}
-		if err := cuStreamCreate.call(uintptr(unsafe.Pointer(&s.handle[0])), streamNonBlocking); err != nil {
+		if err := invoke(cu.StreamCreate, uintptr(unsafe.Pointer(&s.handle[0])), cu.StreamNonBlocking); err != nil {
 			return err
 		}
 		streams = append(streams, s)

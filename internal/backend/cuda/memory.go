@@ -10,6 +10,8 @@ import (
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/backend"
+	cu "github.com/doorbell/doorbell/internal/driver/cuda"
+	"github.com/doorbell/doorbell/internal/driver/dylib"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 )
 
@@ -18,20 +20,17 @@ const (
 
 	// reclaimTime is how long an allocation waits for the quiet that it needs to undo earlier ones.
 	reclaimTime = time.Second
-
-	hostMapped   = 2 // CU_MEMHOSTALLOC_DEVICEMAP and CU_MEMHOSTREGISTER_DEVICEMAP
-	attachGlobal = 1 // CU_MEM_ATTACH_GLOBAL
 )
 
 // allocators are the driver's functions for each kind of memory. With unified addressing, which all 64-bit platforms
 // have, the host and the GPU know each allocation by the same address.
 var allocators = [...]struct {
-	alloc, free *entry
+	alloc, free *dylib.Function
 	flags       uintptr // cuMemAlloc ignores them
 }{
-	backend.DeviceMemory:  {cuMemAlloc, cuMemFree, 0},
-	backend.HostMemory:    {cuMemHostAlloc, cuMemFreeHost, hostMapped},
-	backend.ManagedMemory: {cuMemAllocManaged, cuMemFree, attachGlobal},
+	backend.DeviceMemory:  {cu.MemAlloc, cu.MemFree, 0},
+	backend.HostMemory:    {cu.MemHostAlloc, cu.MemFreeHost, cu.MemHostDeviceMap},
+	backend.ManagedMemory: {cu.MemAllocManaged, cu.MemFree, cu.MemAttachGlobal},
 }
 
 func (d *device) makePools() {
@@ -52,7 +51,7 @@ func (d *device) obtain(kind backend.MemoryKind, size uint64) (addr uint64, rele
 		return addr, func() { d.mapper.free(addr) }, err
 	}
 	a := allocators[kind]
-	err = d.do(func() error { return a.alloc.call(uintptr(unsafe.Pointer(&addr)), uintptr(size), a.flags) })
+	err = d.do(func() error { return invoke(a.alloc, uintptr(unsafe.Pointer(&addr)), uintptr(size), a.flags) })
 	if err != nil {
 		return 0, nil, err
 	}
@@ -67,7 +66,7 @@ func (d *device) obtain(kind backend.MemoryKind, size uint64) (addr uint64, rele
 		d.mu.Lock()
 		delete(d.chunks, addr)
 		d.mu.Unlock()
-		a.free.status(uintptr(addr)) // it fails only in a context that is lost
+		a.free.Status(uintptr(addr)) // it fails only in a context that is lost
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -153,13 +152,13 @@ func (d *device) Pin(host []byte) (backend.Memory, error) {
 func (d *device) register(host []byte) (backend.Memory, error) {
 	m := backend.Memory{Kind: backend.PinnedMemory, Size: uint64(len(host)), Host: host}
 	err := d.do(func() error {
-		return cuMemHostRegister.call(uintptr(unsafe.Pointer(&host[0])), uintptr(len(host)), hostMapped)
+		return invoke(cu.MemHostRegister, uintptr(unsafe.Pointer(&host[0])), uintptr(len(host)), cu.MemHostDeviceMap)
 	})
 	if err != nil {
 		return backend.Memory{}, err
 	}
 	err = d.do(func() error {
-		return cuMemHostGetDevicePointer.call(uintptr(unsafe.Pointer(&m.Addr)), uintptr(unsafe.Pointer(&host[0])), 0)
+		return invoke(cu.MemHostGetDevicePointer, uintptr(unsafe.Pointer(&m.Addr)), uintptr(unsafe.Pointer(&host[0])), 0)
 	})
 	p := &pin{host, d.hostSide.Add(mem.Region{Base: m.Addr, Size: m.Size})}
 	d.mu.Lock()
@@ -176,7 +175,7 @@ func (d *device) register(host []byte) (backend.Memory, error) {
 func (d *device) unpin(p *pin) {
 	d.hostSide.Remove(p.listed)
 	d.putOff(func() {
-		cuMemHostUnregister.status(uintptr(unsafe.Pointer(&p.host[0]))) // it fails only in a context that is lost
+		cu.MemHostUnregister.Status(uintptr(unsafe.Pointer(&p.host[0]))) // it fails only in a context that is lost
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		delete(d.pins, p)

@@ -11,12 +11,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/doorbell/doorbell/internal/backend"
+	cu "github.com/doorbell/doorbell/internal/driver/cuda"
 	"github.com/doorbell/doorbell/internal/driver/dylib"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 )
 
 func openLibrary() (dylib.Library, error) {
-	library, err := dylib.Open("libcuda.so.1")
+	library, err := dylib.Open(cu.Library)
 	if err == nil {
 		return library, nil
 	}

@@ -15,25 +15,13 @@ import (
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/backend"
+	cu "github.com/doorbell/doorbell/internal/driver/cuda"
 	"github.com/doorbell/doorbell/internal/driver/dylib"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/image"
 )
 
 const (
-	// Values of CUjit_option.
-	jitErrorLog     = 5
-	jitErrorLogSize = 6
-
-	// Values of CUfunction_attribute.
-	funcMaxThreads       = 0
-	funcSharedBytes      = 1
-	funcLocalBytes       = 3
-	funcRegisters        = 4
-	funcMaxDynamicShared = 8
-
-	limitStackSize = 0 // CU_LIMIT_STACK_SIZE
-
 	pointerSize = 8
 	logSize     = 16 << 10
 )
@@ -110,10 +98,10 @@ func (p *program) compile(m *image.Module) error {
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
 	pinner.Pin(&log[0])
-	options := [...]int32{jitErrorLog, jitErrorLogSize}
+	options := [...]int32{cu.JITErrorLogBuffer, cu.JITErrorLogBufferSizeBytes}
 	values := [...]uint64{mem.AddressOf(log), logSize - 1}
 
-	err := cuModuleLoadDataEx.call(uintptr(unsafe.Pointer(&p.module)), uintptr(unsafe.Pointer(&code[0])),
+	err := invoke(cu.ModuleLoadDataEx, uintptr(unsafe.Pointer(&p.module)), uintptr(unsafe.Pointer(&code[0])),
 		uintptr(len(options)), uintptr(unsafe.Pointer(&options)), uintptr(unsafe.Pointer(&values)))
 	if err == nil {
 		return nil
@@ -141,13 +129,13 @@ func (p *program) resolve(m *image.Module) error {
 	}
 	for _, g := range m.Globals {
 		var found backend.Memory
-		switch r := cuModuleGetGlobal.status(uintptr(unsafe.Pointer(&found.Addr)), uintptr(unsafe.Pointer(&found.Size)),
+		switch r := cu.ModuleGetGlobal.Status(uintptr(unsafe.Pointer(&found.Addr)), uintptr(unsafe.Pointer(&found.Size)),
 			p.module, uintptr(unsafe.Pointer(dylib.CString(g.Name)))); r {
-		case success:
+		case cu.Success:
 			p.globals[g.Name] = found
-		case notFound: // the compiler dropped it
+		case cu.ErrorNotFound: // the compiler dropped it
 		default:
-			return fmt.Errorf("global %s: %w", image.Brief(g.Name), cuModuleGetGlobal.errorFor(r))
+			return fmt.Errorf("global %s: %w", image.Brief(g.Name), errorFor(cu.ModuleGetGlobal, r))
 		}
 	}
 	for _, role := range [...]image.Role{image.Init, image.Fini} {
@@ -155,7 +143,7 @@ func (p *program) resolve(m *image.Module) error {
 			return err
 		}
 	}
-	return cmp.Or(reserveLocalMemory(localBytes), cuCtxSynchronize.call())
+	return cmp.Or(reserveLocalMemory(localBytes), invoke(cu.CtxSynchronize))
 }
 
 var paramKinds = map[image.ArgKind]backend.ParamKind{
@@ -165,22 +153,22 @@ var paramKinds = map[image.ArgKind]backend.ParamKind{
 
 func (p *program) resolveKernel(desc *image.Kernel) (*kernel, error) {
 	k := &kernel{dev: p.dev, role: desc.Role}
-	err := cuModuleGetFunction.call(uintptr(unsafe.Pointer(&k.function)), p.module,
+	err := invoke(cu.ModuleGetFunction, uintptr(unsafe.Pointer(&k.function)), p.module,
 		uintptr(unsafe.Pointer(dylib.CString(desc.Name))))
 	if err != nil {
 		return nil, err
 	}
 	attr := func(which uintptr) int {
 		var value int32
-		err = cmp.Or(err, cuFuncGetAttribute.call(uintptr(unsafe.Pointer(&value)), which, k.function))
+		err = cmp.Or(err, invoke(cu.FuncGetAttribute, uintptr(unsafe.Pointer(&value)), which, k.function))
 		return int(value)
 	}
 	k.info = backend.KernelInfo{
 		Name:         desc.Name,
-		MaxGroupSize: attr(funcMaxThreads),
-		SharedBytes:  attr(funcSharedBytes),
-		PrivateBytes: attr(funcLocalBytes),
-		Registers:    attr(funcRegisters),
+		MaxGroupSize: attr(cu.FuncMaxThreads),
+		SharedBytes:  attr(cu.FuncSharedBytes),
+		PrivateBytes: attr(cu.FuncLocalBytes),
+		Registers:    attr(cu.FuncRegisters),
 	}
 	for axis, n := range desc.RequiredGroupSize {
 		k.info.RequiredGroupSize[axis] = uint32(n)
@@ -194,7 +182,7 @@ func (p *program) resolveKernel(desc *image.Kernel) (*kernel, error) {
 	}
 	// A kernel gets more than 48 KiB of shared memory only if it has asked beforehand.
 	room := p.dev.info.MaxSharedBytes - k.info.SharedBytes
-	return k, cuFuncSetAttribute.call(k.function, funcMaxDynamicShared, uintptr(room))
+	return k, invoke(cu.FuncSetAttribute, k.function, cu.FuncMaxDynamicShared, uintptr(room))
 }
 
 // buildArray does for a module's constructors or destructors what a linker would.
@@ -221,26 +209,26 @@ func (p *program) buildArray(array image.FunctionArray) error {
 
 	var start uint64
 	size := uintptr(pointerSize * len(elements))
-	if err := cuMemAlloc.call(uintptr(unsafe.Pointer(&start)), size); err != nil {
+	if err := invoke(cu.MemAlloc, uintptr(unsafe.Pointer(&start)), size); err != nil {
 		return err
 	}
 	p.arrays = append(p.arrays, start)
 	for i, element := range elements {
-		err = cmp.Or(err, cuMemcpy.call(uintptr(start)+uintptr(pointerSize*i), element, pointerSize))
+		err = cmp.Or(err, invoke(cu.Memcpy, uintptr(start)+uintptr(pointerSize*i), element, pointerSize))
 	}
 	end := start + uint64(size)
 	return cmp.Or(err,
-		cuMemcpy.call(first, uintptr(unsafe.Pointer(&start)), pointerSize),
-		cuMemcpy.call(last, uintptr(unsafe.Pointer(&end)), pointerSize))
+		invoke(cu.Memcpy, first, uintptr(unsafe.Pointer(&start)), pointerSize),
+		invoke(cu.Memcpy, last, uintptr(unsafe.Pointer(&end)), pointerSize))
 }
 
 // reserveLocalMemory grows the context's local memory now, so that no launch has to.
 func reserveLocalMemory(bytes int) error {
 	var limit uint64
-	err := cuCtxGetLimit.call(uintptr(unsafe.Pointer(&limit)), limitStackSize)
+	err := invoke(cu.CtxGetLimit, uintptr(unsafe.Pointer(&limit)), cu.LimitStackSize)
 	if err == nil && uint64(bytes) > limit {
 		// If there is no room, it is for a launch of that one kernel to say so.
-		cuCtxSetLimit.status(limitStackSize, uintptr(bytes))
+		cu.CtxSetLimit.Status(cu.LimitStackSize, uintptr(bytes))
 	}
 	return err
 }
@@ -290,9 +278,9 @@ func (p *program) Unload() {
 // unload needs the context current and quiet. Its calls fail only in a context that is lost.
 func (p *program) unload() {
 	p.dev.renewChains()
-	cuModuleUnload.status(p.module)
+	cu.ModuleUnload.Status(p.module)
 	for _, addr := range p.arrays {
-		cuMemFree.status(uintptr(addr))
+		cu.MemFree.Status(uintptr(addr))
 	}
 }
 
@@ -301,7 +289,7 @@ func (k *kernel) Info() *backend.KernelInfo { return &k.info }
 func (k *kernel) BestGroupSize(sharedBytes int) (int, error) {
 	var groups, size int32
 	err := k.dev.do(func() error {
-		return cuOccupancyMaxPotentialBlockSize.call(uintptr(unsafe.Pointer(&groups)), uintptr(unsafe.Pointer(&size)),
+		return invoke(cu.OccupancyMaxPotentialBlockSize, uintptr(unsafe.Pointer(&groups)), uintptr(unsafe.Pointer(&size)),
 			k.function, 0, uintptr(sharedBytes), 0)
 	})
 	return int(size), err

@@ -7,6 +7,8 @@ import (
 
 	"github.com/doorbell/doorbell/internal/backend"
 	"github.com/doorbell/doorbell/internal/base/fifo"
+	cu "github.com/doorbell/doorbell/internal/driver/cuda"
+	"github.com/doorbell/doorbell/internal/driver/dylib"
 )
 
 // capacity keeps a submitter out of the driver's own wait for room. A stream holds about 1,020 commands, or 710
@@ -62,11 +64,11 @@ func (q *queue) Capacity() int { return capacity }
 func (q *queue) stream() uintptr { return q.lane.stream.handle[0] }
 
 // command submits a copy, a fill or the like.
-func (q *queue) command(e *entry, args ...uintptr) error {
+func (q *queue) command(e *dylib.Function, args ...uintptr) error {
 	if err := q.writeDeferred(); err != nil {
 		return err
 	}
-	q.next = call{entry: e, count: len(args)}
+	q.next = call{function: e, count: len(args)}
 	copy(q.next.args[:], args)
 	return q.submit()
 }
@@ -85,7 +87,7 @@ func (q *queue) launch(k *kernel, groups, size [3]uint32, sharedBytes uint32, da
 	if err := q.writeDeferred(); err != nil {
 		return err
 	}
-	q.next = call{entry: cuLaunchKernel, count: maxArgs, kernel: k, data: data, args: [...]uintptr{
+	q.next = call{function: cu.LaunchKernel, count: maxArgs, kernel: k, data: data, args: [...]uintptr{
 		k.function,
 		uintptr(groups[0]), uintptr(groups[1]), uintptr(groups[2]),
 		uintptr(size[0]), uintptr(size[1]), uintptr(size[2]),
@@ -102,10 +104,10 @@ func (q *queue) Copy(dst, src, size uint64) error {
 	if q.dev.onHostSide(dst) && q.dev.onHostSide(src) {
 		return q.copyByKernel(dst, src, size) // the driver would wait for the stream, and copy with the CPU
 	}
-	return q.command(cuMemcpyAsync, uintptr(dst), uintptr(src), uintptr(size), q.stream())
+	return q.command(cu.MemcpyAsync, uintptr(dst), uintptr(src), uintptr(size), q.stream())
 }
 
-var memsets = map[int]*entry{1: cuMemsetD8Async, 2: cuMemsetD16Async, 4: cuMemsetD32Async}
+var memsets = map[int]*dylib.Function{1: cu.MemsetD8Async, 2: cu.MemsetD16Async, 4: cu.MemsetD32Async}
 
 func (q *queue) Fill(dst uint64, pattern []byte, count uint64) error {
 	if q.lane.shared {
@@ -151,7 +153,7 @@ func (q *queue) Marker(at backend.Position, timed bool) error {
 // writeMark gives the driver the lane's newest mark. By default the write comes after a system-wide fence.
 func (q *queue) writeMark() error {
 	l := q.lane
-	q.next = call{entry: cuStreamWriteValue64, count: 4, mark: l.count, event: l.nextEvent(), args: [maxArgs]uintptr{
+	q.next = call{function: cu.StreamWriteValue64, count: 4, mark: l.count, event: l.nextEvent(), args: [maxArgs]uintptr{
 		q.stream(), uintptr(l.boardAddr), uintptr(l.count), 0,
 	}}
 	return q.submit()

@@ -4,11 +4,10 @@ package cuda
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/doorbell/doorbell/internal/backend"
+	cu "github.com/doorbell/doorbell/internal/driver/cuda"
 )
 
 // Some driver calls wait until no kernel of the context runs, and block all launches while they wait. With a kernel
@@ -44,26 +43,18 @@ func (d *device) busyStreams() (busy []*stream, err error) {
 				continue
 			}
 			s.busy.Store(false) // before asking, since work may be added meanwhile
-			switch r := cuStreamQuery.status(s.handle...); r {
-			case success:
-			case notReady:
+			switch r := cu.StreamQuery.Status(s.handle...); r {
+			case cu.Success:
+			case cu.ErrorNotReady:
 				s.busy.Store(true)
 				busy = append(busy, s)
 			default:
-				return asLoss(cuStreamQuery.errorFor(r))
+				return asLoss(errorFor(cu.StreamQuery, r))
 			}
 		}
 		return nil
 	})
 	return busy, err
-}
-
-// asLoss is for errors after which there is no telling what the GPU has finished.
-func asLoss(err error) error {
-	if e, ok := err.(*driverError); ok && !slices.Contains(e.kinds, backend.ErrDeviceLost) { //nolint:errorlint // fresh
-		return fmt.Errorf("%w: %w", backend.ErrDeviceLost, err)
-	}
-	return err
 }
 
 // settle waits for a limited time until no stream is busy, and returns those that still are.

@@ -11,12 +11,11 @@ import (
 
 	"github.com/doorbell/doorbell/internal/backend"
 	"github.com/doorbell/doorbell/internal/base/fifo"
+	cu "github.com/doorbell/doorbell/internal/driver/cuda"
 )
 
 // One stream waits for another through a CUevent. Waiting on the word that a mark writes would do without events, but
 // the driver does not see that order, and may serialise the streams against it.
-
-const eventDisableTiming = 2 // CU_EVENT_DISABLE_TIMING
 
 // event is the CUevent that is recorded right after a mark.
 type event struct {
@@ -75,7 +74,7 @@ func (l *lane) eventAt(count uint64) *event {
 
 // newEvent makes a CUevent that lasts as long as the device. It needs the context current.
 func (d *device) newEvent(handle *uintptr, flags uintptr) error {
-	if err := cuEventCreate.call(uintptr(unsafe.Pointer(handle)), flags); err != nil {
+	if err := invoke(cu.EventCreate, uintptr(unsafe.Pointer(handle)), flags); err != nil {
 		return err
 	}
 	d.mu.Lock()
@@ -87,10 +86,10 @@ func (d *device) newEvent(handle *uintptr, flags uintptr) error {
 // record needs the context current. If the driver refuses, waits for the mark are held in Go.
 func (d *device) record(e *event, stream uintptr) {
 	if e.handle == 0 {
-		_ = d.newEvent(&e.handle, eventDisableTiming)
+		_ = d.newEvent(&e.handle, cu.EventDisableTiming)
 	}
 	e.args = [...]uintptr{e.handle, stream}
-	e.recorded = e.handle != 0 && cuEventRecord.status(e.args[:]...) == success
+	e.recorded = e.handle != 0 && cu.EventRecord.Status(e.args[:]...) == cu.Success
 }
 
 func (q *queue) Wait(other backend.Queue, mark backend.Position) error {
@@ -118,6 +117,6 @@ func (q *queue) Wait(other backend.Queue, mark backend.Position) error {
 	if err := q.writeDeferred(); err != nil {
 		return err
 	}
-	q.next = call{entry: cuStreamWaitEvent, count: 3, event: e, args: [maxArgs]uintptr{q.stream(), e.handle, 0}}
+	q.next = call{function: cu.StreamWaitEvent, count: 3, event: e, args: [maxArgs]uintptr{q.stream(), e.handle, 0}}
 	return q.submit()
 }

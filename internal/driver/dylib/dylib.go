@@ -72,6 +72,11 @@ func (f *Function) Call(args ...uintptr) uintptr {
 	return result
 }
 
+// Status is Call for a function that returns a C enum, which leaves the upper half of the word undefined.
+//
+//go:uintptrescapes
+func (f *Function) Status(args ...uintptr) uint32 { return uint32(f.Call(args...)) }
+
 // Callback returns a function that makes a C function of f on first use. Their slots are few and never freed.
 func Callback(f any) func() uintptr {
 	return sync.OnceValue(func() uintptr { return purego.NewCallback(f) })

@@ -7,15 +7,9 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/doorbell/doorbell/internal/driver/dylib"
+	"github.com/doorbell/doorbell/internal/driver/rocr"
 	"github.com/doorbell/doorbell/internal/hsa"
-)
-
-// The attributes of a symbol.
-const (
-	symbolType            = 0
-	symbolVariableSize    = 9
-	symbolVariableAddress = 21
-	symbolKernelObject    = 22
 )
 
 // kernelNames maps the kernel objects that have been looked up to their names, for reports of faults.
@@ -43,41 +37,41 @@ func (a *agent) Load(codeObject []byte) (hsa.Executable, error) {
 }
 
 func (e *executable) load() (err error) {
-	e.reader, err = out[uintptr](readerCreate, uintptr(unsafe.Pointer(unsafe.SliceData(e.source))), uintptr(len(e.source)))
+	e.reader, err = out[uintptr](rocr.ReaderCreate,
+		uintptr(unsafe.Pointer(unsafe.SliceData(e.source))), uintptr(len(e.source)))
 	if err != nil {
 		return err
 	}
 	const defaultRounding = 0
-	if e.handle, err = out[uintptr](executableCreate, uintptr(e.agent.profile), defaultRounding, 0); err != nil {
+	if e.handle, err = out[uintptr](rocr.ExecutableCreate, uintptr(e.agent.profile), defaultRounding, 0); err != nil {
 		return err
 	}
-	if err := executableLoad.call(e.handle, e.agent.handle, e.reader, 0, 0); err != nil {
+	if err := invoke(rocr.ExecutableLoad, e.handle, e.agent.handle, e.reader, 0, 0); err != nil {
 		return err
 	}
-	return executableFreeze.call(e.handle, 0)
+	return invoke(rocr.ExecutableFreeze, e.handle, 0)
 }
 
 func (e *executable) Symbol(name string) (hsa.Symbol, error) {
 	if strings.ContainsRune(name, 0) {
 		return hsa.Symbol{}, hsa.Errorf(hsa.StatusInvalidSymbolName, "no symbol %q", name)
 	}
-	text := append([]byte(name), 0)
-	handle, err := out[uintptr](symbolByName, e.handle,
-		uintptr(unsafe.Pointer(&text[0])), uintptr(unsafe.Pointer(&e.agent.handle)))
+	handle, err := out[uintptr](rocr.SymbolByName, e.handle,
+		uintptr(unsafe.Pointer(dylib.CString(name))), uintptr(unsafe.Pointer(&e.agent.handle)))
 	if err != nil {
 		return hsa.Symbol{}, err
 	}
-	q := &query{get: symbolGetInfo, handle: handle}
-	s := hsa.Symbol{Name: name, Kind: ask[hsa.SymbolKind](q, symbolType)}
+	q := &query{get: rocr.SymbolGetInfo, handle: handle}
+	s := hsa.Symbol{Name: name, Kind: ask[hsa.SymbolKind](q, rocr.SymbolType)}
 	if s.Kind == hsa.KernelSymbol {
 		const descriptorSize = 64
-		s.Addr, s.Size = ask[uint64](q, symbolKernelObject), descriptorSize
+		s.Addr, s.Size = ask[uint64](q, rocr.SymbolKernelObject), descriptorSize
 		if q.err == nil {
 			kernelNames.Store(s.Addr, strings.TrimSuffix(name, ".kd"))
 			e.kernels.add(s.Addr)
 		}
 	} else {
-		s.Addr, s.Size = ask[uint64](q, symbolVariableAddress), uint64(ask[uint32](q, symbolVariableSize))
+		s.Addr, s.Size = ask[uint64](q, rocr.SymbolVariableAddress), uint64(ask[uint32](q, rocr.SymbolVariableSize))
 	}
 	return s, q.err
 }
@@ -91,10 +85,10 @@ func (e *executable) Destroy() {
 		kernelNames.Delete(object)
 	}
 	if e.handle != 0 {
-		_ = executableDestroy.call(e.handle)
+		_ = invoke(rocr.ExecutableDestroy, e.handle)
 	}
 	if e.reader != 0 {
-		_ = readerDestroy.call(e.reader)
+		_ = invoke(rocr.ReaderDestroy, e.reader)
 	}
 	e.source = nil
 }

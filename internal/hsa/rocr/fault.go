@@ -9,9 +9,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"structs"
 
 	"github.com/doorbell/doorbell/internal/driver/dylib"
+	"github.com/doorbell/doorbell/internal/driver/rocr"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
@@ -42,22 +42,7 @@ func afterLoss(f func(error)) (cancel func() bool) {
 	return context.AfterFunc(alive, func() { f(lost()) })
 }
 
-// The types of a systemEvent.
-const (
-	eventMemoryFault       = 0
-	eventHardwareException = 1
-)
-
-// systemEvent is hsa_amd_event_t, with the fields of a memory fault.
-type systemEvent struct {
-	_       structs.HostLayout
-	Type    uint32
-	Agent   uint64
-	Address uint64
-	Reasons uint32
-}
-
-// faultReasons names the bits of systemEvent.Reasons.
+// faultReasons names the bits of SystemEvent.Reasons.
 var faultReasons = [32]string{
 	0: "page not present", 1: "read-only page", 2: "page not executable", 3: "page for the host only",
 	4: "DRAM ECC failure", 5: "the address is imprecise", 6: "SRAM ECC failure", 31: "the GPU hung",
@@ -65,10 +50,12 @@ var faultReasons = [32]string{
 
 // ROCr aborts the process unless a handler returns success.
 var onSystemEvent = dylib.Callback(func(addr, _ uintptr) uintptr {
-	switch event := *mem.At[systemEvent](uint64(addr)); event.Type {
-	case eventMemoryFault:
-		go func() { lose(&hsa.Error{Status: hsa.StatusMemoryFault, Err: suspect(event.String(), allQueues()...)}) }()
-	case eventHardwareException:
+	switch event := *mem.At[rocr.SystemEvent](uint64(addr)); event.Type {
+	case rocr.EventMemoryFault:
+		go func() {
+			lose(&hsa.Error{Status: hsa.StatusMemoryFault, Err: suspect(describeFault(event), allQueues()...)})
+		}()
+	case rocr.EventHardwareException:
 		lose(&hsa.Error{Status: hsa.StatusError, Err: errors.New("the GPU was reset, after a hang or an ECC failure")})
 	default:
 		return uintptr(hsa.StatusError)
@@ -76,7 +63,7 @@ var onSystemEvent = dylib.Callback(func(addr, _ uintptr) uintptr {
 	return uintptr(hsa.StatusSuccess)
 })
 
-func (e systemEvent) String() string {
+func describeFault(e rocr.SystemEvent) string {
 	parts := []string{fmt.Sprintf("memory fault at %#x", e.Address)}
 	for bit, reason := range faultReasons {
 		if e.Reasons>>bit&1 != 0 && reason != "" {

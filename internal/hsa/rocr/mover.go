@@ -5,11 +5,11 @@ package rocr
 import (
 	"context"
 	"slices"
-	"structs"
 	"sync"
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/base/fifo"
+	"github.com/doorbell/doorbell/internal/driver/rocr"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
@@ -22,8 +22,8 @@ const (
 	seedSize = 64 << 10
 )
 
-// mover implements hsa.CopyQueue with one goroutine. ROCr would take a transfer's dependencies, but its engine would then
-// poll them with every later copy of the process stuck behind, and such a copy could never be taken back.
+// mover implements hsa.CopyQueue with one goroutine. ROCr would take a transfer's dependencies, but its DMA
+// engine would then poll them with every later copy of the process stuck behind, and the copy could not be cancelled.
 type mover struct {
 	agent   *agent
 	cancel  context.CancelFunc
@@ -164,7 +164,7 @@ func (m *mover) copy(ctx context.Context, dst, src, size uint64) error {
 			return err
 		}
 		m.copied.Store(1)
-		err := asyncCopy.call(uintptr(dst+done), to, uintptr(src+done), from, uintptr(min(size-done, copyStep)),
+		err := invoke(rocr.AsyncCopy, uintptr(dst+done), to, uintptr(src+done), from, uintptr(min(size-done, copyStep)),
 			0, 0, uintptr(m.copied.Handle()))
 		if err != nil {
 			return err
@@ -179,14 +179,6 @@ func (m *mover) copy(ctx context.Context, dst, src, size uint64) error {
 		}
 	}
 	return nil
-}
-
-// pointerInfo is the beginning of hsa_amd_pointer_info_t.
-type pointerInfo struct {
-	_     structs.HostLayout
-	Size  uint32 // of this struct
-	_     [9]uint32
-	Owner uintptr
 }
 
 // agentsFor returns the agents to name for a copy, which choose ROCr's engine. A CPU and a GPU get a DMA engine (SDMA),
@@ -206,8 +198,8 @@ func (m *mover) agentsFor(dst, src uint64) (to, from uintptr) {
 // hostOf returns the CPU for an address, unless a GPU owns it. Memory that has no owner is locked host memory: where
 // the driver locks through its SVM interface, ROCr keeps no record of it.
 func (m *mover) hostOf(addr uint64) (cpu uintptr, ok bool) {
-	info, nodes := pointerInfo{Size: uint32(unsafe.Sizeof(pointerInfo{}))}, m.agent.runtime.nodes
-	_ = pointerGetInfo.call(uintptr(addr), uintptr(unsafe.Pointer(&info)), 0, 0, 0) // then there is no owner
+	info, nodes := rocr.PointerInfo{Size: uint32(unsafe.Sizeof(rocr.PointerInfo{}))}, m.agent.runtime.nodes
+	_ = invoke(rocr.PointerGetInfo, uintptr(addr), uintptr(unsafe.Pointer(&info)), 0, 0, 0) // then there is no owner
 	for _, n := range nodes {
 		if n.handle == info.Owner {
 			return n.handle, n.info.Kind == hsa.CPU

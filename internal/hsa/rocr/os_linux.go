@@ -11,9 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/doorbell/doorbell/internal/driver/dylib"
+	"github.com/doorbell/doorbell/internal/driver/rocr"
 )
-
-const libraryName = "libhsa-runtime64.so.1"
 
 // kernelDrivers are the files through which ROCr reaches a card, on Linux and under WSL.
 var kernelDrivers = []string{"/dev/kfd", "/dev/dxg"}
@@ -32,9 +31,9 @@ func kernelDriver() string {
 func libraryPaths() []string {
 	versioned, _ := filepath.Glob("/opt/rocm-*")
 	slices.Reverse(versioned)
-	paths := []string{libraryName}
+	paths := []string{rocr.Library}
 	for _, root := range append([]string{cmp.Or(os.Getenv("ROCM_PATH"), "/opt/rocm")}, versioned...) {
-		path := filepath.Join(root, "lib", libraryName)
+		path := filepath.Join(root, "lib", rocr.Library)
 		if _, err := os.Stat(path); err == nil {
 			paths = append(paths, path)
 		}
@@ -46,12 +45,12 @@ func libraryPaths() []string {
 // is in the process already, as that of `doorbell exec` is.
 func openLibrary() error {
 	bind := func(library dylib.Library) error {
-		if err := entries.Bind(library); err != nil {
-			return fmt.Errorf("%s is older than ROCm 5.2: %w", libraryName, err)
+		if err := rocr.Functions.Bind(library); err != nil {
+			return fmt.Errorf("%s is older than ROCm 5.2: %w", rocr.Library, err)
 		}
 		return nil
 	}
-	if library, err := dylib.Loaded(libraryName); err == nil {
+	if library, err := dylib.Loaded(rocr.Library); err == nil {
 		return bind(library)
 	}
 	if kernelDriver() == "" {

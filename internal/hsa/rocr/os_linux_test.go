@@ -9,11 +9,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/doorbell/doorbell/internal/driver/rocr"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 const (
-	debianROCr     = "/usr/lib/x86_64-linux-gnu/" + libraryName
+	debianROCr     = "/usr/lib/x86_64-linux-gnu/" + rocr.Library
 	driverVariable = "DOORBELL_TEST_KERNEL_DRIVER"
 )
 

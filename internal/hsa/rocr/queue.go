@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/doorbell/doorbell/internal/driver/dylib"
+	"github.com/doorbell/doorbell/internal/driver/rocr"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
@@ -51,12 +52,12 @@ func (a *agent) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 	// With no estimate of segment sizes, ROCr finds scratch memory when a dispatch first needs it.
 	const unknown = math.MaxUint32
 	queueList.Lock()
-	addr, err := out[uint64](queueCreate, a.handle, uintptr(config.Size), hsa.QueueTypeMulti,
+	addr, err := out[uint64](rocr.QueueCreate, a.handle, uintptr(config.Size), hsa.QueueTypeMulti,
 		onQueueError(), q.id, unknown, unknown)
 	queueList.Unlock()
 	if err == nil && config.Profiling {
-		if err = enableProfiling.call(uintptr(addr), 1); err != nil {
-			_ = queueInactivate.call(uintptr(addr))
+		if err = invoke(rocr.EnableProfiling, uintptr(addr), 1); err != nil {
+			_ = invoke(rocr.QueueInactivate, uintptr(addr))
 		}
 	}
 	if err != nil {
@@ -76,7 +77,7 @@ func (q *queue) Ring() *hsa.Ring { return q.ring }
 // failed handles the library's word that the queue has stopped. The queue stays on the card: its producer may yet ring
 // the doorbell, which would otherwise be free for another queue.
 func (q *queue) failed(status hsa.Status) {
-	err := &hsa.Error{Status: status, Err: suspect(describe(status), q)}
+	err := &hsa.Error{Status: status, Err: suspect(rocr.Describe(uint32(status)), q)}
 	if waveFaults[status] {
 		lose(err)
 	} else {
@@ -106,7 +107,7 @@ func (q *queue) report(err error) {
 func (q *queue) inactivate() {
 	if !q.stopped {
 		q.stopped = true
-		_ = queueInactivate.call(uintptr(q.ring.ABI().Address())) // it fails only for a bad handle
+		_ = invoke(rocr.QueueInactivate, uintptr(q.ring.ABI().Address())) // it fails only for a bad handle
 
 		// To reclaim a queue's scratch memory, ROCr spins until the read index has passed the packets that use it.
 		abi := q.ring.ABI()

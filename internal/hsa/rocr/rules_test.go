@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/internal/driver/dylib"
+	"github.com/doorbell/doorbell/internal/driver/rocr"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/test/must"
@@ -19,22 +20,23 @@ import (
 type arguments = [8]uintptr
 
 // interpose puts f in the place of a function for the rest of a test.
-func (r *rig) interpose(e *entry, f func(args arguments, library func() uintptr) uintptr) {
-	original := e.Function
+func (r *rig) interpose(fn *dylib.Function, f func(args arguments, library func() uintptr) uintptr) {
+	original := *fn
 	callback := dylib.Callback(func(a, b, c, d, e, g, h, i uintptr) uintptr {
 		args := arguments{a, b, c, d, e, g, h, i}
 		return f(args, func() uintptr { return original.Call(args[:]...) })
 	})
 	var table dylib.Table
-	e.Function = table.Declare(original.Symbol)
+	replacement := table.Declare(original.Symbol)
 	must.OK(r, table.Bind(func(string) (uintptr, error) { return callback(), nil }))
-	r.Cleanup(func() { e.Function = original })
+	*fn = *replacement
+	r.Cleanup(func() { *fn = original })
 }
 
 func TestRuntimeCreatesOneQueueAtATime(t *testing.T) {
 	rigs := []*rig{newRig(t), newRig(t)}
 	var inside atomic.Int32
-	rigs[0].interpose(queueCreate, func(_ arguments, library func() uintptr) uintptr {
+	rigs[0].interpose(rocr.QueueCreate, func(_ arguments, library func() uintptr) uintptr {
 		if inside.Add(1) > 1 {
 			t.Error("two calls overlap")
 		}
@@ -67,7 +69,7 @@ func TestRuntimeLeavesDestroyedQueuesFitForAVisit(t *testing.T) {
 	}
 	q.Destroy()
 	abi := q.Ring().ABI()
-	if err := enableProfiling.call(uintptr(abi.Address()), 0); err != nil {
+	if err := invoke(rocr.EnableProfiling, uintptr(abi.Address()), 0); err != nil {
 		t.Fatalf("the queue was freed: %v", err)
 	}
 	if read := abi.ReadIndex.Load(); read != 3 {
@@ -86,14 +88,14 @@ func TestRuntimeCopiesHostMemoryByDMA(t *testing.T) {
 	must.OK(r, err)
 	host := mem.AddressOf(r.hostMemory(size))
 
-	r.interpose(pointerGetInfo, func(args arguments, library func() uintptr) uintptr {
+	r.interpose(rocr.PointerGetInfo, func(args arguments, library func() uintptr) uintptr {
 		if uint64(args[0])-locked < 2*size {
 			return 0 // as for memory that the driver has locked through SVM
 		}
 		return library()
 	})
 	var engine atomic.Value
-	r.interpose(asyncCopy, func(args arguments, library func() uintptr) uintptr {
+	r.interpose(rocr.AsyncCopy, func(args arguments, library func() uintptr) uintptr {
 		gpu := r.gpu.(*agent).handle
 		engine.Store(map[[2]bool]string{
 			{true, true}: "blit kernel", {true, false}: "DMA in", {false, true}: "DMA out", {false, false}: "CPU thread",

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/doorbell/doorbell/internal/driver/rocr"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 
@@ -99,7 +100,8 @@ func (r *Runtime) AllowAccess(addr uint64, agents ...hsa.Agent) error {
 	if err != nil {
 		return err
 	}
-	return allowAccess.call(uintptr(len(handles)), uintptr(unsafe.Pointer(unsafe.SliceData(handles))), 0, uintptr(addr))
+	return invoke(rocr.AllowAccess,
+		uintptr(len(handles)), uintptr(unsafe.Pointer(unsafe.SliceData(handles))), 0, uintptr(addr))
 }
 
 func (r *Runtime) allocate(pool uintptr, size uint64) (uint64, error) {
@@ -108,7 +110,7 @@ func (r *Runtime) allocate(pool uintptr, size uint64) (uint64, error) {
 	}
 	queueList.RLock()
 	defer queueList.RUnlock()
-	addr, err := out[uint64](poolAllocate, pool, uintptr(size), 0)
+	addr, err := out[uint64](rocr.PoolAllocate, pool, uintptr(size), 0)
 	if err == nil {
 		r.allocations.add(addr)
 	}
@@ -120,7 +122,7 @@ func (r *Runtime) Free(addr uint64) error {
 	if !r.allocations.take(addr) {
 		return hsa.Errorf(hsa.StatusInvalidAllocation, "%#x is not the start of an allocation", addr)
 	}
-	return poolFree.call(uintptr(addr))
+	return invoke(rocr.PoolFree, uintptr(addr))
 }
 
 // Lock implements hsa.Runtime. It names a pool because plain hsa_amd_memory_lock makes memory coarse-grained, and then
@@ -130,7 +132,7 @@ func (r *Runtime) Lock(addr, size uint64, agents ...hsa.Agent) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	mapped, err := out[uint64](lockToPool, uintptr(addr), uintptr(size),
+	mapped, err := out[uint64](rocr.LockToPool, uintptr(addr), uintptr(size),
 		uintptr(unsafe.Pointer(unsafe.SliceData(handles))), uintptr(len(handles)), r.coherent, 0)
 	if err == nil {
 		r.locks.add(addr)
@@ -143,7 +145,7 @@ func (r *Runtime) Unlock(addr uint64) error {
 	if !r.locks.take(addr) {
 		return hsa.Errorf(hsa.StatusInvalidArgument, "%#x is not locked", addr)
 	}
-	return memoryUnlock.call(uintptr(addr))
+	return invoke(rocr.MemoryUnlock, uintptr(addr))
 }
 
 func destroyAll[T interface {
@@ -167,7 +169,7 @@ func (r *Runtime) Close() error {
 	}
 	for _, addr := range r.locks.items() {
 		for r.locks.take(addr) {
-			errs = append(errs, memoryUnlock.call(uintptr(addr)))
+			errs = append(errs, invoke(rocr.MemoryUnlock, uintptr(addr)))
 		}
 	}
 	if lost() != nil {
@@ -194,7 +196,7 @@ func (a *agent) Pools() []hsa.Pool {
 
 // Elapsed returns zeros if the library refuses, which it does only for a signal or an agent that is not its own.
 func (a *agent) Elapsed(completion hsa.Signal) (start, end uint64) {
-	times, _ := out[[2]uint64](dispatchTime, a.handle, uintptr(completion.Handle()))
+	times, _ := out[[2]uint64](rocr.DispatchTime, a.handle, uintptr(completion.Handle()))
 	return times[0], times[1]
 }
 

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/doorbell/doorbell/internal/driver/dylib"
+	"github.com/doorbell/doorbell/internal/driver/rocr"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
@@ -55,7 +56,7 @@ var (
 // NewSignal implements hsa.Runtime.
 func (r *Runtime) NewSignal(value int64) (hsa.Signal, error) {
 	// A signal with no list of consumers raises interrupts, and only that kind takes handlers.
-	handle, err := out[uintptr](signalCreate, uintptr(value), 0, 0)
+	handle, err := out[uintptr](rocr.SignalCreate, uintptr(value), 0, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +68,7 @@ func (r *Runtime) NewSignal(value int64) (hsa.Signal, error) {
 func (s *signal) Handle() hsa.SignalHandle { return hsa.SignalHandle(s.handle) }
 
 func (s *signal) Load() int64 {
-	value := signalLoad.value(s.handle, 0, 0)
+	value := callSignal(rocr.SignalLoad, s.handle, 0, 0)
 	s.edge.Acquire()
 	return value
 }
@@ -75,22 +76,22 @@ func (s *signal) Load() int64 {
 // peek is for polling, where a foreign call would cost more than all the rest.
 func (s *signal) peek() int64 { return mem.At[hsa.SignalABI](uint64(s.handle)).Value.Load() }
 
-func (s *signal) change(e *entry, a, b int64) int64 {
+func (s *signal) change(fn *dylib.Function, a, b int64) int64 {
 	s.edge.Release()
-	old := e.value(s.handle, a, b)
+	old := callSignal(fn, s.handle, a, b)
 	s.edge.Acquire()
 	return old
 }
 
-func (s *signal) Store(value int64)      { s.change(signalStore, value, 0) }
-func (s *signal) Add(delta int64)        { s.change(signalAdd, delta, 0) }
-func (s *signal) And(mask int64)         { s.change(signalAnd, mask, 0) }
-func (s *signal) Or(mask int64)          { s.change(signalOr, mask, 0) }
-func (s *signal) Xor(mask int64)         { s.change(signalXor, mask, 0) }
-func (s *signal) Swap(value int64) int64 { return s.change(signalExchange, value, 0) }
+func (s *signal) Store(value int64)      { s.change(rocr.SignalStore, value, 0) }
+func (s *signal) Add(delta int64)        { s.change(rocr.SignalAdd, delta, 0) }
+func (s *signal) And(mask int64)         { s.change(rocr.SignalAnd, mask, 0) }
+func (s *signal) Or(mask int64)          { s.change(rocr.SignalOr, mask, 0) }
+func (s *signal) Xor(mask int64)         { s.change(rocr.SignalXor, mask, 0) }
+func (s *signal) Swap(value int64) int64 { return s.change(rocr.SignalExchange, value, 0) }
 
 func (s *signal) CompareAndSwap(expected, value int64) int64 {
-	return s.change(signalCAS, expected, value)
+	return s.change(rocr.SignalCAS, expected, value)
 }
 
 func (s *signal) Sync(ctx context.Context, c hsa.Condition, value int64) (int64, error) {
@@ -137,7 +138,7 @@ func (s *signal) arm(g goal) (<-chan struct{}, error) {
 	}
 	a := &alarm{signal: s, goal: g, rung: make(chan struct{})}
 	a.id, s.alarms[g] = alarms.add(a), a
-	err := asyncHandler.call(s.handle, uintptr(g.condition), uintptr(g.value), onAlarm(), a.id)
+	err := invoke(rocr.AsyncHandler, s.handle, uintptr(g.condition), uintptr(g.value), onAlarm(), a.id)
 	if err != nil {
 		a.ring()
 	}
@@ -163,5 +164,5 @@ func (s *signal) Destroy() {
 		a.ring()
 	}
 	s.mu.Unlock()
-	_ = signalDestroy.call(s.handle) // it fails only for a bad handle
+	_ = invoke(rocr.SignalDestroy, s.handle) // it fails only for a bad handle
 }

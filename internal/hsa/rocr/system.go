@@ -9,61 +9,17 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"structs"
 	"sync"
 	"unsafe"
 
+	"github.com/doorbell/doorbell/internal/driver/dylib"
+	"github.com/doorbell/doorbell/internal/driver/rocr"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 
 // ErrAbsent is wrapped by the error of [Open] on a machine that has no AMD GPU or no ROCr, as opposed to one where they
 // do not work.
 var ErrAbsent = errors.New("found no AMD GPU")
-
-// The attributes that this package asks for. A test holds them to AMD's headers.
-const (
-	systemTimestampFrequency = 3
-	systemBuildVersion       = 0x200
-
-	agentName               = 0
-	agentProfile            = 4
-	agentWavefrontSize      = 6
-	agentWorkgroupMaxDim    = 7
-	agentWorkgroupMaxSize   = 8
-	agentGridMaxDim         = 9
-	agentQueueMinSize       = 13
-	agentQueueMaxSize       = 14
-	agentNode               = 16
-	agentDevice             = 17
-	agentComputeUnitCount   = 0xA002
-	agentMaxClockFrequency  = 0xA003
-	agentProductName        = 0xA009
-	agentMaxWavesPerCU      = 0xA00A
-	agentSIMDsPerCU         = 0xA00B
-	agentTimestampFrequency = 0xA016
-
-	isaNameLength = 0
-	isaName       = 1
-
-	poolSegment      = 0
-	poolGlobalFlags  = 1
-	poolSize         = 2
-	poolAllocAllowed = 5
-
-	agentPoolLinkHops = 1
-	agentPoolLinkInfo = 2
-
-	segmentGlobal = 0
-	segmentGroup  = 3
-)
-
-// linkInfo is hsa_amd_memory_pool_link_info_t.
-type linkInfo struct {
-	_        structs.HostLayout
-	_        [17]byte
-	Atomic64 bool
-	_        [10]byte
-}
 
 // system is what the library knows of the machine. It does not change.
 type system struct {
@@ -94,33 +50,33 @@ var start = sync.OnceValues(func() (*system, error) {
 	if err := openLibrary(); err != nil {
 		return nil, err
 	}
-	if err := hsaInit.call(); err != nil {
+	if err := invoke(rocr.Init); err != nil {
 		return nil, explainInit(err)
 	}
 	s, err := discover()
 	if err != nil {
 		return nil, err
 	}
-	return s, registerEventHandler.call(onSystemEvent(), 0)
+	return s, invoke(rocr.RegisterEventHandler, onSystemEvent(), 0)
 })
 
 func discover() (*system, error) {
 	s := new(system)
 	var err error
-	if s.info.TimestampHz, err = out[uint64](systemGetInfo, systemTimestampFrequency); err != nil {
+	if s.info.TimestampHz, err = out[uint64](rocr.SystemGetInfo, rocr.SystemTimestampFrequency); err != nil {
 		return nil, err
 	}
 	s.info.Driver = "ROCr"
-	if version, err := out[uint64](systemGetInfo, systemBuildVersion); err == nil && version != 0 {
-		s.info.Driver += " " + strings.Trim(goString(version), `"`)
+	if version, err := out[*byte](rocr.SystemGetInfo, rocr.SystemBuildVersion); err == nil && version != nil {
+		s.info.Driver += " " + strings.Trim(dylib.GoString(version), `"`)
 	}
 
-	handles, err := list(iterateAgents)
+	handles, err := list(rocr.IterateAgents)
 	if err != nil {
 		return nil, err
 	}
 	for _, handle := range handles {
-		kind, err := out[hsa.AgentKind](agentGetInfo, handle, agentDevice)
+		kind, err := out[hsa.AgentKind](rocr.AgentGetInfo, handle, rocr.AgentDevice)
 		if err != nil {
 			return nil, err
 		}
@@ -142,7 +98,7 @@ func discover() (*system, error) {
 
 // A query reads attributes of one object, and remembers the first failure.
 type query struct {
-	get    *entry
+	get    *dylib.Function
 	handle uintptr
 	err    error
 }
@@ -162,12 +118,12 @@ func untilNUL(text []byte) string {
 
 // describe must see the CPUs first.
 func (s *system) describe(n *node) error {
-	q, info := &query{get: agentGetInfo, handle: n.handle}, &n.info
-	name := ask[[64]byte](q, agentName)
-	product, _ := out[[64]byte](agentGetInfo, n.handle, agentProductName) // blank for a card that libdrm does not know
+	q, info := &query{get: rocr.AgentGetInfo, handle: n.handle}, &n.info
+	name := ask[[64]byte](q, rocr.AgentName)
+	product, _ := out[[64]byte](rocr.AgentGetInfo, n.handle, rocr.AgentProductName) // blank if libdrm lacks the card
 	info.Model = cmp.Or(untilNUL(product[:]), untilNUL(name[:]))
-	info.Node = int(ask[uint32](q, agentNode))
-	info.ComputeUnits = int(ask[uint32](q, agentComputeUnitCount))
+	info.Node = int(ask[uint32](q, rocr.AgentNode))
+	info.ComputeUnits = int(ask[uint32](q, rocr.AgentComputeUnitCount))
 	if err := cmp.Or(q.err, n.findPools()); err != nil {
 		return err
 	}
@@ -183,35 +139,35 @@ func (s *system) describe(n *node) error {
 		return errors.New("the host has no fine-grained memory")
 	}
 
-	n.profile = ask[uint32](q, agentProfile)
-	info.SIMDsPerUnit = int(ask[uint32](q, agentSIMDsPerCU))
-	info.WavesPerUnit = int(ask[uint32](q, agentMaxWavesPerCU))
-	info.WaveSize = int(ask[uint32](q, agentWavefrontSize))
-	info.ClockHz = uint64(ask[uint32](q, agentMaxClockFrequency)) * 1e6
-	info.TimestampHz, _ = out[uint64](agentGetInfo, n.handle, agentTimestampFrequency) // older releases do not say
-	info.MaxGroupSize = int(ask[uint32](q, agentWorkgroupMaxSize))
-	for axis, size := range ask[[3]uint16](q, agentWorkgroupMaxDim) {
+	n.profile = ask[uint32](q, rocr.AgentProfile)
+	info.SIMDsPerUnit = int(ask[uint32](q, rocr.AgentSIMDsPerCU))
+	info.WavesPerUnit = int(ask[uint32](q, rocr.AgentMaxWavesPerCU))
+	info.WaveSize = int(ask[uint32](q, rocr.AgentWavefrontSize))
+	info.ClockHz = uint64(ask[uint32](q, rocr.AgentMaxClockFrequency)) * 1e6
+	info.TimestampHz, _ = out[uint64](rocr.AgentGetInfo, n.handle, rocr.AgentTimestampFrequency) // not in old ROCr
+	info.MaxGroupSize = int(ask[uint32](q, rocr.AgentWorkgroupMaxSize))
+	for axis, size := range ask[[3]uint16](q, rocr.AgentWorkgroupMaxDim) {
 		info.MaxGroupDim[axis] = uint32(size)
 	}
-	info.MaxGridDim = ask[[3]uint32](q, agentGridMaxDim)
-	info.MinQueueSize, info.MaxQueueSize = ask[uint32](q, agentQueueMinSize), ask[uint32](q, agentQueueMaxSize)
+	info.MaxGridDim = ask[[3]uint32](q, rocr.AgentGridMaxDim)
+	info.MinQueueSize, info.MaxQueueSize = ask[uint32](q, rocr.AgentQueueMinSize), ask[uint32](q, rocr.AgentQueueMaxSize)
 	info.HostAtomics = n.hasAtomicsOn(s.coherent)
 	return cmp.Or(q.err, n.findTarget())
 }
 
 func (n *node) findPools() error {
-	handles, err := list(iteratePools, n.handle)
+	handles, err := list(rocr.IteratePools, n.handle)
 	if err != nil {
 		return err
 	}
 	for _, handle := range handles {
-		q := &query{get: poolGetInfo, handle: handle}
-		switch segment, size := ask[uint32](q, poolSegment), ask[uint64](q, poolSize); {
-		case segment == segmentGroup:
+		q := &query{get: rocr.PoolGetInfo, handle: handle}
+		switch segment, size := ask[uint32](q, rocr.PoolSegment), ask[uint64](q, rocr.PoolSize); {
+		case segment == rocr.SegmentGroup:
 			n.info.GroupMemorySize = int(size)
-		case segment == segmentGlobal && ask[bool](q, poolAllocAllowed):
+		case segment == rocr.SegmentGlobal && ask[bool](q, rocr.PoolAllocAllowed):
 			n.regions = append(n.regions,
-				region{handle, hsa.PoolInfo{Flags: ask[hsa.PoolFlags](q, poolGlobalFlags), Size: size}})
+				region{handle, hsa.PoolInfo{Flags: ask[hsa.PoolFlags](q, rocr.PoolGlobalFlags), Size: size}})
 		}
 		if q.err != nil {
 			return q.err
@@ -222,28 +178,28 @@ func (n *node) findPools() error {
 
 // findTarget takes the first instruction set, which is the card's own. Generic ones follow it.
 func (n *node) findTarget() error {
-	isas, err := list(iterateISAs, n.handle)
+	isas, err := list(rocr.IterateISAs, n.handle)
 	if err != nil || len(isas) == 0 {
 		return cmp.Or(err, errors.New("it has no instruction set"))
 	}
-	length, err := out[uint32](isaGetInfo, isas[0], isaNameLength)
+	length, err := out[uint32](rocr.ISAGetInfo, isas[0], rocr.ISANameLength)
 	if err != nil {
 		return err
 	}
 	name := make([]byte, length+1)
-	err = isaGetInfo.call(isas[0], isaName, uintptr(unsafe.Pointer(&name[0])))
+	err = invoke(rocr.ISAGetInfo, isas[0], rocr.ISAName, uintptr(unsafe.Pointer(&name[0])))
 	n.info.Target = strings.TrimPrefix(untilNUL(name), "amdgcn-amd-amdhsa--")
 	return err
 }
 
 // hasAtomicsOn reports whether every link on the way to a pool carries atomics. Some PCIe bridges do not.
 func (n *node) hasAtomicsOn(pool uintptr) bool {
-	hops, err := out[uint32](agentPoolGetInfo, n.handle, pool, agentPoolLinkHops)
+	hops, err := out[uint32](rocr.AgentPoolGetInfo, n.handle, pool, rocr.AgentPoolLinkHops)
 	if err != nil || hops == 0 {
 		return false
 	}
-	links := make([]linkInfo, hops)
+	links := make([]rocr.LinkInfo, hops)
 	// ROCr sums the way up in one link, however many hops it counts.
-	err = agentPoolGetInfo.call(n.handle, pool, agentPoolLinkInfo, uintptr(unsafe.Pointer(&links[0])))
+	err = invoke(rocr.AgentPoolGetInfo, n.handle, pool, rocr.AgentPoolLinkInfo, uintptr(unsafe.Pointer(&links[0])))
 	return err == nil && links[0].Atomic64
 }
