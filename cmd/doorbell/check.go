@@ -148,7 +148,7 @@ func startTally() (*tally, error) {
 func (t *tally) stop() {
 	if info, err := os.Stat(t.path); err == nil && info.Size() > 0 {
 		t.reported = true
-		report.Mark(t.outer)
+		report.AddToTally(t.outer)
 	}
 	_ = os.Remove(t.path)
 }

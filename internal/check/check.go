@@ -1,4 +1,7 @@
-// Package check puts together the checks of a software GPU. docs/checking.md describes them.
+// Package check is the software GPU's sanitizers. [New] starts a runtime with the checks that [Settings] ask for. Each
+// is an observer in a package below this one: race for data races and uninitialized memory, protocol for packets,
+// signals and deadlocks, missingwait for s_waitcnt, and chaos for unusual schedules. They print through package report.
+// Memory faults and a ROCm program's leaks are described here.
 package check
 
 import (

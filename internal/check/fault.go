@@ -10,7 +10,7 @@ import (
 	"github.com/doorbell/doorbell/internal/image/symbol"
 )
 
-// fixes says what to do about a bad access, by the first entry whose words are in its description.
+// fixes says what to do about a bad access. The first entry whose words are in the fault's description applies.
 var fixes = []struct{ words, fix string }{
 	{"no longer pinned", "keep the memory pinned until the work that uses it is complete"},
 	{"unmapped or protected", "keep the memory mapped, with the rights that it had, until it is unpinned and unused"},
@@ -57,7 +57,7 @@ func DescribeFault(err error) report.Report {
 	return r
 }
 
-// faults reports those of a Go program, which also gets them as errors. The C API reports its own.
+// faults reports the faults of a Go program's kernels, which it also gets as errors. The C API reports its own.
 type faults struct {
 	soft.NopObserver
 	log *report.Log

@@ -11,7 +11,7 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 
-// ReportLeaks tells of what a foreign program still holds. Regions of one kind and size go together, largest first.
+// ReportLeaks reports what a ROCm program has not freed. Regions of one kind and size go together, largest first.
 func ReportLeaks(h soft.Resources, when string, sink report.Sink) {
 	leak := func(what, verb string, count int) {
 		if what += " is still open " + when; count > 1 {

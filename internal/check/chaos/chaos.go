@@ -21,14 +21,14 @@ const (
 	// packets add up to seconds even if the host polls for each.
 	firstWindow = 20 * time.Millisecond
 	halfLife    = 4 // packets
-	leastWindow = 20 * time.Microsecond
+	minWindow   = 20 * time.Microsecond
 
 	// Later work may be spinning on the held one, so it is waited for only so long.
-	patiencePerWindow = 16
-	leastPatience     = 2 * time.Millisecond
+	maxHoldPerWindow = 16
+	shortestMaxHold  = 2 * time.Millisecond
 
 	// Go's timers are no finer than this.
-	timerGrain = time.Millisecond
+	timerResolution = time.Millisecond
 )
 
 // Scheduler implements soft.Scheduler.
@@ -36,26 +36,26 @@ type Scheduler struct {
 	soft.NopObserver
 	seed uint64
 
-	mu      sync.Mutex
-	streams map[any]*stream          // by queue, or by mover or copy while that has work
-	movers  map[hsa.CopyQueue]uint64 // their numbers
-	jobs    map[*soft.Work]*job
-	waits   map[*soft.HostWait]struct{}
-	changed chan struct{} // closed at the next news, unless nil
-	serial  uint64        // of the latest submission
-	copies  uint64        // so far, that stand alone
+	mu         sync.Mutex
+	streams    map[any]*stream          // by queue, or by copy queue or copy while that has work
+	copyQueues map[hsa.CopyQueue]uint64 // the stream number of each
+	jobs       map[*soft.Work]*job
+	waits      map[*soft.HostWait]struct{}
+	changed    chan struct{} // closed at the next event, unless nil
+	serial     uint64        // of the latest submission
+	copies     uint64        // counts the copies that are in no copy queue
 }
 
-// stream is a queue, a mover, or a copy that stands alone.
+// stream is a queue, a copy queue, or a single copy that is in neither.
 type stream struct {
 	key    any
-	number uint64 // even for a queue, odd for a mover, and 0 for all copies that stand alone
+	number uint64 // even for a queue, odd for a copy queue, and 0 for a single copy
 	queue  *soft.Queue
 	jobs   []*job // accepted and unfinished, oldest first
 
-	next, rung uint64 // packets below these have been accepted, and announced
-	rings      fifo.Queue[ring]
-	rousing    *time.Timer
+	next, rung uint64 // packets below next have been accepted; below rung, their doorbell has rung
+	doorbells  fifo.Queue[doorbell]
+	wakeTimer  *time.Timer
 }
 
 // submission is when the host gave some work to the device.
@@ -64,33 +64,33 @@ type submission struct {
 	at     time.Time
 }
 
-// ring is a doorbell for the packets below an index.
-type ring struct {
+// doorbell is one write to the doorbell, which submitted the packets below an index.
+type doorbell struct {
 	submission
 	below uint64
 }
 
 type job struct {
 	submission
-	choice
+	decision
 	stream  *stream
 	index   uint64
 	after   []soft.Watch
 	started bool
 }
 
-// choice is all that the seed decides about one packet or copy.
-type choice struct {
-	yields bool // to later work; otherwise it just starts at the end of its window
-	early  bool // it is taken before its doorbell rings
-	window time.Duration
-	waves  uint64 // gpu.Dispatch.Chaos
+// decision is all that the seed decides about one packet or copy.
+type decision struct {
+	yields   bool // to later work; otherwise it just starts at the end of its window
+	early    bool // it is taken before its doorbell rings
+	window   time.Duration
+	waveSeed uint64 // cpu.Dispatch.Chaos
 }
 
-func choose(seed, stream, index uint64) choice {
+func decide(seed, stream, index uint64) decision {
 	random := rand.New(rand.NewPCG(seed, stream<<48^index))
-	window := max(firstWindow*halfLife/time.Duration(min(index, 1<<32)+halfLife), leastWindow)
-	c := choice{yields: true, early: random.IntN(8) != 0, waves: random.Uint64() | 1}
+	window := max(firstWindow*halfLife/time.Duration(min(index, 1<<32)+halfLife), minWindow)
+	c := decision{yields: true, early: random.IntN(8) != 0, waveSeed: random.Uint64() | 1}
 	c.window = window - time.Duration(random.Int64N(int64(window/2)))
 	switch random.IntN(16) {
 	case 0:
@@ -105,13 +105,13 @@ func choose(seed, stream, index uint64) choice {
 func New(config *soft.Config, seed uint64) *Scheduler {
 	s := &Scheduler{
 		seed: seed, streams: map[any]*stream{}, jobs: map[*soft.Work]*job{}, waits: map[*soft.HostWait]struct{}{},
-		movers: map[hsa.CopyQueue]uint64{},
+		copyQueues: map[hsa.CopyQueue]uint64{},
 	}
 	config.Observers, config.Scheduler = append(config.Observers, s), s
 	return s
 }
 
-// unlock wakes the work that is held, to look again.
+// unlock releases mu, and wakes the held work to check its conditions again.
 func (s *Scheduler) unlock() {
 	if s.changed != nil {
 		close(s.changed)
@@ -128,10 +128,10 @@ func (s *Scheduler) streamOf(key any) *stream {
 		case *soft.Queue:
 			found.queue, found.number = key, 2*key.ID()
 		case hsa.CopyQueue:
-			if s.movers[key] == 0 {
-				s.movers[key] = 2*uint64(len(s.movers)) + 1
+			if s.copyQueues[key] == 0 {
+				s.copyQueues[key] = 2*uint64(len(s.copyQueues)) + 1
 			}
-			found.number = s.movers[key]
+			found.number = s.copyQueues[key]
 		}
 		s.streams[key] = found
 	}
@@ -143,32 +143,32 @@ func (s *Scheduler) submit() submission {
 	return submission{s.serial, time.Now()}
 }
 
-// Claimed tells that a foreign host has claimed a slot. The queue may then take its packet whenever it is valid.
+// Claimed tells that a ROCm program has claimed a slot. The queue may then take its packet whenever it is valid.
 func (s *Scheduler) Claimed(q *soft.Queue, index uint64) {
-	const longestPause = 64 * timerGrain
+	const longestPause = 64 * timerResolution
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	st := s.streamOf(q)
-	if !choose(s.seed, st.number, index).early {
+	if !decide(s.seed, st.number, index).early {
 		return
 	}
-	if st.rousing != nil {
-		st.rousing.Stop()
+	if st.wakeTimer != nil {
+		st.wakeTimer.Stop()
 	}
-	pause := timerGrain / 2
-	var rouse func()
-	rouse = func() {
+	pause := timerResolution / 2
+	var wake func()
+	wake = func() {
 		q.Wake()
 		pause *= 2
-		st.rousing = time.AfterFunc(pause, func() {
+		st.wakeTimer = time.AfterFunc(pause, func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			if max(st.rung, st.next) <= index && pause < longestPause && !q.Stopped() {
-				rouse()
+				wake()
 			}
 		})
 	}
-	rouse()
+	wake()
 }
 
 // Rang implements soft.Observer.
@@ -178,7 +178,7 @@ func (s *Scheduler) Rang(q *soft.Queue) {
 	st := s.streamOf(q)
 	if claimed := q.Ring().ABI().WriteIndex.Load(); claimed > max(st.rung, st.next) {
 		st.rung = claimed
-		st.rings.Push(ring{s.submit(), claimed})
+		st.doorbells.Push(doorbell{s.submit(), claimed})
 	}
 }
 
@@ -200,11 +200,11 @@ func (s *Scheduler) Accepted(w *soft.Work) {
 		s.copies++
 	}
 	st := j.stream
-	j.choice = choose(s.seed, st.number, j.index)
-	if st.next = w.Index + 1; st.rings.Len() == 0 {
+	j.decision = decide(s.seed, st.number, j.index)
+	if st.next = w.Index + 1; st.doorbells.Len() == 0 {
 		j.submission = s.submit()
-	} else if j.submission = st.rings.At(0).submission; st.rings.At(0).below <= st.next {
-		st.rings.Pop()
+	} else if j.submission = st.doorbells.At(0).submission; st.doorbells.At(0).below <= st.next {
+		st.doorbells.Pop()
 	}
 	s.jobs[w], st.jobs = j, append(st.jobs, j)
 }
@@ -222,7 +222,7 @@ func (s *Scheduler) Started(w *soft.Work) {
 	case soft.BarrierWork:
 		j.after = w.After
 	case soft.DispatchWork:
-		w.Dispatch.Chaos = j.waves
+		w.Dispatch.Chaos = j.waveSeed
 	case soft.CopyWork, soft.FillWork:
 	}
 }
@@ -270,7 +270,7 @@ func (s *Scheduler) HostWoke(w *soft.HostWait) {
 	delete(s.waits, w)
 }
 
-// pause returns at the next news, or after a time at most. It needs mu, and releases it meanwhile.
+// pause returns at the next event, or after a time at most. It needs mu, and releases it meanwhile.
 func (s *Scheduler) pause(ctx context.Context, limit time.Duration) {
 	if s.changed == nil {
 		s.changed = make(chan struct{})
@@ -278,7 +278,7 @@ func (s *Scheduler) pause(ctx context.Context, limit time.Duration) {
 	changed := s.changed
 	s.mu.Unlock()
 	defer s.mu.Lock()
-	if limit < timerGrain {
+	if limit < timerResolution {
 		hsa.Spin(limit, func() bool {
 			select {
 			case <-changed:

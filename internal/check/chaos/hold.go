@@ -20,13 +20,13 @@ func (s *Scheduler) Hold(ctx context.Context, w *soft.Work) {
 	if j == nil {
 		return
 	}
-	patience := max(patiencePerWindow*j.window, leastPatience)
+	maxHold := max(maxHoldPerWindow*j.window, shortestMaxHold)
 	for yielded := false; ctx.Err() == nil; {
 		age := time.Since(j.at)
 		switch {
-		case j.yields && age < patience && s.overtaken(j):
+		case j.yields && age < maxHold && s.laterWorkCanRun(j):
 			yielded = true
-			s.pause(ctx, min(patience-age, timerGrain)) // a barrier may have become stuck, which is no news
+			s.pause(ctx, min(maxHold-age, timerResolution)) // no event tells of a barrier that has blocked
 		case yielded:
 			yielded = false
 			s.pause(ctx, min(settleTime, j.window))
@@ -38,8 +38,8 @@ func (s *Scheduler) Hold(ctx context.Context, w *soft.Work) {
 	}
 }
 
-// overtaken reports whether work that was submitted after j is running, held, or about to start.
-func (s *Scheduler) overtaken(j *job) bool {
+// laterWorkCanRun reports whether work that was submitted after j is running, held, or about to start.
+func (s *Scheduler) laterWorkCanRun(j *job) bool {
 	for _, st := range s.streams {
 		if st.queue != nil && st.queue.Stopped() {
 			continue
@@ -52,7 +52,7 @@ func (s *Scheduler) overtaken(j *job) bool {
 				return true
 			}
 		}
-		if st.rings.Len() > 0 && (len(st.jobs) == 0 && st.rings.At(0).serial > j.serial || st.mayPass(j)) {
+		if st.doorbells.Len() > 0 && (len(st.jobs) == 0 && st.doorbells.At(0).serial > j.serial || st.mayPass(j)) {
 			return true
 		}
 	}

@@ -13,56 +13,56 @@ import (
 // run, and every thread of the process sleeps without a timeout, on something that only another of them could give.
 
 const (
-	// sureAfter is how many ticks in a row must find all threads asleep, none having run in between.
-	sureAfter = 3
+	// idleTicksForDeadlock is how many ticks in a row must find all threads asleep, none having run in between.
+	idleTicksForDeadlock = 3
 
 	// A cycle that the host could still break is noted after this long.
 	cycleNoteAfter = 5 * time.Second
 )
 
-// Host is what a monitor must know of a foreign process to be sure of a deadlock.
+// Host is what a monitor must know of a ROCm program's process to be sure of a deadlock.
 type Host struct {
 	Owns func(thread uint64) bool // the thread is the library's, and does not run code of the program's
 	Busy func() bool              // one of those is running a callback, or is about to
 	End  func(report.Report)      // reports, and ends the process
 }
 
-// suspicion is a run of ticks that found everything at rest.
-type suspicion struct {
-	news    uint64
+// idleStreak counts consecutive ticks that found no new event, and every thread asleep.
+type idleStreak struct {
+	events  uint64
 	threads string
 	ticks   int
 }
 
-// Guard makes the monitor end a process that is deadlocked. It comes before the runtime is used.
+// Guard turns on deadlock detection, which ends a deadlocked process. Call it before the runtime is used.
 func (m *Monitor) Guard(host Host) {
 	if m.log.Kinds.Has(report.Deadlock) {
 		m.host = &host
 	}
 }
 
-// lookForDeadlock is for a tick that has found no news, or a task that is old enough to be noted.
+// lookForDeadlock runs on a tick that has found no new event, or a task that has been blocked for cycleNoteAfter.
 func (m *Monitor) lookForDeadlock() {
 	m.mu.Lock()
-	news, tasks, waiters := m.news, m.tasks(), m.sortedWaiters()
-	stuck, cycle := m.atRest(tasks, waiters), findCycle(tasks)
-	r := explain(tasks, waiters, cycle)
-	lasting := cycle != nil && !slices.ContainsFunc(cycle, func(l link) bool { return !l.waits.awaitsNote() })
+	events, tasks, waiters := m.events, m.tasks(), m.sortedWaiters()
+	stuck, cycle := m.quiescent(tasks, waiters), findCycle(tasks)
+	r := deadlockReport(tasks, waiters, cycle)
+	lasting := cycle != nil && !slices.ContainsFunc(cycle, func(l waitEdge) bool { return !l.waits.needsCycleNote() })
 	for i := 0; lasting && i < len(cycle); i++ {
 		cycle[i].waits.noted = true
 	}
 	m.unlock()
 
-	s, threads := &m.suspicion, ""
+	s, threads := &m.idle, ""
 	if stuck && (cycle != nil || len(waiters) > 0) && !m.host.Busy() {
 		threads = sleepingThreads(m.host.Owns, waiters)
 	}
-	if threads == "" || threads != s.threads || news != s.news {
-		*s = suspicion{news: news, threads: threads}
+	if threads == "" || threads != s.threads || events != s.events {
+		*s = idleStreak{events: events, threads: threads}
 	}
 	switch s.ticks++; {
 	case !m.log.Wants(r):
-	case s.ticks >= sureAfter:
+	case s.ticks >= idleTicksForDeadlock:
 		m.host.End(r)
 	case lasting:
 		r.Kind, r.Message = LongWait, "work waits in a cycle, which only a host thread can break"
@@ -70,19 +70,21 @@ func (m *Monitor) lookForDeadlock() {
 	}
 }
 
-// awaitsNote reports whether a task has waited long enough for a note, should it be in a cycle, and has had none.
-func (t *task) awaitsNote() bool { return !t.noted && elapsed(t.since) > cycleNoteAfter && t.blocked() }
+// needsCycleNote reports whether a task has waited long enough for a note, should it be in a cycle, and has had none.
+func (t *task) needsCycleNote() bool {
+	return !t.noted && elapsed(t.since) > cycleNoteAfter && t.blocked()
+}
 
-// atRest reports whether nothing will happen unless the host acts, and no waiter will wake to do so. It needs mu.
-func (m *Monitor) atRest(tasks []*task, waiters []*waiter) bool {
+// quiescent reports whether nothing will happen unless the host acts, and no waiter will wake to do so. It needs mu.
+func (m *Monitor) quiescent(tasks []*task, waiters []*waiter) bool {
 	for _, w := range waiters {
-		if !w.endless || slices.ContainsFunc(w.watches, func(w soft.Watch) bool { return w.Met() }) {
+		if !w.noTimeout || slices.ContainsFunc(w.watches, func(w soft.Watch) bool { return w.Met() }) {
 			return false
 		}
 	}
 	heldUp := map[any]bool{}
 	for _, t := range tasks {
-		if stream := t.stream(); t.blocked() || t.unannounced() {
+		if stream := t.stream(); t.blocked() || t.awaitsDoorbell() {
 			heldUp[stream] = true
 		} else if t.work != nil || !heldUp[stream] {
 			return false
@@ -91,22 +93,23 @@ func (m *Monitor) atRest(tasks []*task, waiters []*waiter) bool {
 	return true
 }
 
-// link is a blocked task, and one that would change a signal that it waits for.
-type link struct{ waits, completes *task }
+// waitEdge is an edge of the wait-for graph: a blocked task, and one that would complete a signal that it waits for.
+type waitEdge struct{ waits, completes *task }
 
-// findCycle returns links of which each one's completer is, or is queued behind, the next one's waiter.
-func findCycle(tasks []*task) []link {
+// findCycle returns a cycle of the wait-for graph: each edge's completer is, or is queued behind, the next edge's
+// waiter.
+func findCycle(tasks []*task) []waitEdge {
 	blockers := map[any]*task{}
 	for _, t := range tasks {
 		if t.blocked() {
 			blockers[t.stream()] = t
 		}
 	}
-	var path []link
+	var path []waitEdge
 	visited := map[*task]bool{}
-	var follow func(t *task) []link
-	follow = func(t *task) []link {
-		if at := slices.IndexFunc(path, func(l link) bool { return l.waits == t }); at >= 0 {
+	var follow func(t *task) []waitEdge
+	follow = func(t *task) []waitEdge {
+		if at := slices.IndexFunc(path, func(l waitEdge) bool { return l.waits == t }); at >= 0 {
 			return path[at:]
 		}
 		if t == nil || visited[t] {
@@ -117,7 +120,7 @@ func findCycle(tasks []*task) []link {
 			if completer.started && !completer.blocked() {
 				continue // it runs, and has left its queue's blocker behind
 			}
-			path = append(path, link{t, completer})
+			path = append(path, waitEdge{t, completer})
 			if cycle := follow(blockers[completer.stream()]); cycle != nil {
 				return cycle
 			}
@@ -146,7 +149,7 @@ func (t *task) completing() report.Side {
 	return t.side(fmt.Sprintf("completion of signal %#x, which has to wait its turn,", uint64(t.completion())))
 }
 
-func explain(tasks []*task, waiters []*waiter, cycle []link) report.Report {
+func deadlockReport(tasks []*task, waiters []*waiter, cycle []waitEdge) report.Report {
 	r := report.Report{
 		Kind:    report.Deadlock,
 		Message: "work waits in a cycle, and no host thread can run to break it",

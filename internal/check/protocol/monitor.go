@@ -1,9 +1,9 @@
-// Package protocol holds a program to the rules of packets and signals, and finds waits that cannot end.
+// Package protocol checks that a program keeps HSA's rules for AQL packets and signals, and finds deadlocks.
 //
-// It follows each packet from the moment that its slot is seen to be valid (ring.go), judges its fields (packet.go),
-// and knows which signals it needs (signals.go). A timer, which runs only while something is outstanding, describes
-// long waits (waits.go) and looks for deadlocks (deadlock.go). A Go host's packets and signals are made by this module,
-// so only its waits are followed.
+// Start at [Monitor]. It tracks each packet from when its slot in the ring buffer is first seen to be valid (ring.go),
+// validates its fields (packet.go), and counts the uses of signals (signals.go). A watchdog timer, which runs only
+// while something is outstanding, describes long waits (waits.go) and looks for deadlocks (deadlock.go). A Go
+// program's packets and signals are made by Doorbell itself, so only its waits are tracked.
 package protocol
 
 import (
@@ -22,26 +22,26 @@ import (
 // Kinds are those that a Monitor finds.
 var Kinds = report.Kinds{report.InvalidPacket, report.PacketRewritten, report.SignalMisuse, report.Deadlock}
 
-// Monitor observes one runtime.
+// Monitor is the protocol checker of one runtime. It is told of the runtime's work as a [soft.Observer].
 type Monitor struct {
 	soft.NopObserver
-	log      *report.Log
-	runtime  *soft.Runtime
-	foreign  bool
-	longWait time.Duration
+	log        *report.Log
+	runtime    *soft.Runtime
+	rocmClient bool
+	longWait   time.Duration
 
-	mu        sync.Mutex // released by unlock
-	found     []report.Report
-	queues    map[*soft.Queue]*queue
-	accepted  map[*soft.Work]*task
-	waiters   map[any]*waiter
-	needs     map[hsa.SignalHandle]int  // how many tasks name each
-	destroyed map[hsa.SignalHandle]bool // whether each has been kept nevertheless
-	listened  chan struct{}             // closed when the host next looks at a signal, unless nil
-	spare     *task
-	polling   bool
-	news      uint64 // counts what happens, and numbers tasks and waiters
-	closed    bool
+	mu         sync.Mutex      // released by unlock
+	found      []report.Report // logged by unlock
+	queues     map[*soft.Queue]*queue
+	accepted   map[*soft.Work]*task
+	waiters    map[any]*waiter
+	signalUses map[hsa.SignalHandle]int  // how many outstanding tasks name each signal
+	destroyed  map[hsa.SignalHandle]bool // destroyed by the program; true if kept alive for a task
+	graceOver  chan struct{}             // closed when the host next looks at a signal, unless nil
+	spare      *task
+	polling    bool
+	events     uint64 // counts events; it also numbers tasks and waiters
+	closed     bool
 	watchdog
 }
 
@@ -70,8 +70,8 @@ type task struct {
 // kinds of the log, and describes waits that last longWait, unless that is 0.
 func New(config *soft.Config, log *report.Log, longWait time.Duration) *Monitor {
 	m := &Monitor{
-		log: log, foreign: config.ROCmClient, longWait: longWait, queues: map[*soft.Queue]*queue{},
-		accepted: map[*soft.Work]*task{}, waiters: map[any]*waiter{}, needs: map[hsa.SignalHandle]int{},
+		log: log, rocmClient: config.ROCmClient, longWait: longWait, queues: map[*soft.Queue]*queue{},
+		accepted: map[*soft.Work]*task{}, waiters: map[any]*waiter{}, signalUses: map[hsa.SignalHandle]int{},
 		destroyed: map[hsa.SignalHandle]bool{},
 	}
 	config.Observers = append(config.Observers, m)
@@ -80,12 +80,12 @@ func New(config *soft.Config, log *report.Log, longWait time.Duration) *Monitor 
 
 // Attach gives the monitor its runtime, before that is used.
 func (m *Monitor) Attach(r *soft.Runtime) {
-	if m.runtime = r; m.TakesRequests() && !m.foreign {
-		m.stopListening = listen(m.Describe)
+	if m.runtime = r; m.TakesRequests() && !m.rocmClient {
+		m.stopListening = onSIGUSR1(m.Describe)
 	}
 }
 
-// TakesRequests reports whether SIGUSR1 is to call Describe. For a Go host the monitor sees to that itself.
+// TakesRequests reports whether SIGUSR1 should call Describe. In a Go program the monitor installs that handler itself.
 func (m *Monitor) TakesRequests() bool { return m.longWait > 0 || m.log.Kinds.Has(report.Deadlock) }
 
 // Close ends the monitor's timers. It comes before the runtime's Close.
@@ -101,7 +101,7 @@ func (m *Monitor) Close() {
 	}
 }
 
-// unlock passes on what was found under the lock.
+// unlock releases mu, and then logs the reports that were made under it.
 func (m *Monitor) unlock() {
 	found := m.found
 	m.found = nil
@@ -112,13 +112,13 @@ func (m *Monitor) unlock() {
 }
 
 func (m *Monitor) newTask() *task {
-	m.news++
+	m.events++
 	m.arm()
 	t := m.spare
 	if m.spare = nil; t == nil {
 		t = new(task)
 	}
-	t.number, t.since = m.news, cpu.Timestamp()
+	t.number, t.since = m.events, cpu.Timestamp()
 	return t
 }
 
@@ -131,13 +131,13 @@ func (m *Monitor) Accepted(w *soft.Work) {
 	} else {
 		t = m.newTask()
 		t.work, t.after = w, w.After
-		m.countNeeds(t, 1)
+		m.countSignalUses(t, 1)
 	}
 	t.work, m.accepted[w] = w, t
 	grace, since := t.grace, t.since
 	m.unlock()
 	if grace != nil {
-		linger(grace, since)
+		awaitGrace(grace, since)
 	}
 }
 
@@ -146,7 +146,7 @@ func (m *Monitor) Started(w *soft.Work) {
 	m.mu.Lock()
 	defer m.unlock()
 	t := m.accepted[w]
-	m.news++
+	m.events++
 	switch t.started = true; w.Kind {
 	case soft.DispatchWork:
 		t.executable, w.Dispatch.Probe = w.Executable, &t.probe
@@ -163,9 +163,9 @@ func (m *Monitor) Finished(w *soft.Work, err error) {
 	m.mu.Lock()
 	defer m.unlock()
 	t := m.accepted[w]
-	m.news++
+	m.events++
 	delete(m.accepted, w)
-	if m.countNeeds(t, -1); t.queue != nil && err == nil && m.foreign {
+	if m.countSignalUses(t, -1); t.queue != nil && err == nil && m.rocmClient {
 		m.compareArguments(t, "while it ran")
 		m.compareFreedSlot(t)
 	}
@@ -180,7 +180,7 @@ func (m *Monitor) QueueDestroyed(destroyed *soft.Queue) {
 	defer m.unlock()
 	if q := m.queues[destroyed]; q != nil {
 		for _, t := range q.published {
-			m.countNeeds(t, -1)
+			m.countSignalUses(t, -1)
 		}
 		delete(m.queues, destroyed)
 	}
@@ -200,7 +200,7 @@ func (m *Monitor) tasks() (all []*task) {
 	return slices.DeleteFunc(all, func(t *task) bool { return t.queue != nil && t.queue.Stopped() })
 }
 
-// side names the task as the doer of an action.
+// side describes the task as one side of a report.
 func (t *task) side(action string) report.Side {
 	switch {
 	case t.queue == nil:

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// leastArgsAlign is what the specification promises to kernels, whatever their metadata asks for.
-	leastArgsAlign = 16
+	// minArgsAlign is what the specification promises to kernels, whatever their metadata asks for.
+	minArgsAlign = 16
 
 	// HIP gives a stack no more than this, though the compiler's guess for indirect calls is larger.
 	hipStackLimit = 16 << 10
@@ -91,7 +91,7 @@ func explicitBytes(k *image.Kernel) (size int) {
 	return size
 }
 
-// changedArgument describes the first that differs. It is empty if only padding does.
+// changedArgument describes the first kernel argument that differs. It is empty if only padding does.
 func changedArgument(k *image.Kernel, before, after []byte) string {
 	for i, a := range k.Args {
 		was, is := before[a.Offset:][:a.Size], after[a.Offset:][:a.Size]
@@ -116,14 +116,14 @@ func number(b []byte) uint64 {
 	return binary.LittleEndian.Uint64(word[:])
 }
 
-// complaint reports one wrong field. The format is also what tells repeats.
-type complaint func(fix, format string, args ...any)
+// reportFunc reports one invalid field. Reports with the same format count as repeats.
+type reportFunc func(fix, format string, args ...any)
 
-// judge finds what is wrong with a packet that the packet processor would carry out nevertheless. What that refuses,
-// it reports itself.
-func (m *Monitor) judge(t *task) {
+// validate reports what is wrong with a packet that the packet processor would run nevertheless. The processor reports
+// the packets that it refuses.
+func (m *Monitor) validate(t *task) {
 	const scopeBits, reservedBits = 3, 7 << 13
-	complain := func(fix, format string, args ...any) {
+	invalid := func(fix, format string, args ...any) {
 		side := t.side("use of the packet")
 		m.found = append(m.found, report.Report{
 			Kind: report.InvalidPacket, Message: fmt.Sprintf(format, args...), Sides: []report.Side{side}, Fix: fix,
@@ -132,28 +132,28 @@ func (m *Monitor) judge(t *task) {
 	}
 	p := &t.packet
 	if p.Header&reservedBits != 0 {
-		complain("clear bits 13 to 15", "the header %#x has reserved bits set", p.Header)
+		invalid("clear bits 13 to 15", "the header %#x has reserved bits set", p.Header)
 	}
 	if p.Header/hsa.AcquireAgent&scopeBits == scopeBits || p.Header/hsa.ReleaseAgent&scopeBits == scopeBits {
-		complain("give each fence one hsa_fence_scope_t: none, agent or system",
+		invalid("give each fence one hsa_fence_scope_t: none, agent or system",
 			"the header %#x has a fence of scope 3, which does not exist", p.Header)
 	}
 	for _, f := range fieldsOf(p) {
 		if f.zero && number(f.in(p)) != 0 {
-			complain("write every field of a packet, since a slot keeps what its last packet left",
+			invalid("write every field of a packet, since a slot keeps what its last packet left",
 				"%s of a %s is %#x, and must be 0", f.name, typeName(p), number(f.in(p)))
 		}
 	}
 	if t.kernel != nil {
-		judgeShape(p.Dispatch(), t.kernel, complain)
-		judgeSegments(t, complain)
+		validateGrid(p.Dispatch(), t.kernel, invalid)
+		validateSegments(t, invalid)
 	}
 }
 
-func judgeShape(d *hsa.DispatchPacket, k *image.Kernel, complain complaint) {
+func validateGrid(d *hsa.DispatchPacket, k *image.Kernel, invalid reportFunc) {
 	const dimensionBits, largestGroup = 3, 1024
 	if d.Dimensions&^dimensionBits != 0 {
-		complain("put only the number of dimensions in it", "setup is %#x, which has reserved bits set", d.Dimensions)
+		invalid("put only the number of dimensions in it", "setup is %#x, which has reserved bits set", d.Dimensions)
 	}
 	dimensions, items := int(d.Dimensions&dimensionBits), 1
 	var group [3]int
@@ -163,9 +163,9 @@ func judgeShape(d *hsa.DispatchPacket, k *image.Kernel, complain complaint) {
 		switch {
 		case dimensions == 0:
 		case axis < dimensions && d.GridSize[axis] == 0:
-			complain("dispatch nothing when there is nothing to do", "grid_size_%c is 0", name)
+			invalid("dispatch nothing when there is nothing to do", "grid_size_%c is 0", name)
 		case axis >= dimensions && (d.GridSize[axis] > 1 || d.GroupSize[axis] > 1):
-			complain("set the number of dimensions, or make both sizes 1",
+			invalid("set the number of dimensions, or make both sizes 1",
 				"the dispatch is %d-dimensional, yet grid_size_%c is %d and workgroup_size_%[2]c is %[4]d",
 				dimensions, name, d.GridSize[axis], d.GroupSize[axis])
 		}
@@ -173,30 +173,30 @@ func judgeShape(d *hsa.DispatchPacket, k *image.Kernel, complain complaint) {
 	switch {
 	case strings.HasPrefix(k.Name, hipKernelPrefix):
 	case k.RequiredGroupSize != [3]int{} && group != k.RequiredGroupSize:
-		complain("use that size, or compile the kernel without reqd_work_group_size",
+		invalid("use that size, or compile the kernel without reqd_work_group_size",
 			"the work-group size is %v, and the kernel requires %v", group, k.RequiredGroupSize)
 	case k.MaxGroupSize != 0 && items > k.MaxGroupSize && items <= largestGroup:
-		complain("use smaller groups, or raise the kernel's launch bounds",
+		invalid("use smaller groups, or raise the kernel's launch bounds",
 			"a work-group has %d work-items, and the kernel was compiled for at most %d", items, k.MaxGroupSize)
 	}
 }
 
-func judgeSegments(t *task, complain complaint) {
+func validateSegments(t *task, invalid reportFunc) {
 	const sizeFix = "ask hsa_executable_symbol_get_info for the kernel's size, and add any dynamic part"
 	d, k := t.packet.Dispatch(), t.kernel
 	if int(d.GroupSegmentSize) < k.SharedBytes {
-		complain(sizeFix, "group_segment_size is %d, and the kernel needs %d", d.GroupSegmentSize, k.SharedBytes)
+		invalid(sizeFix, "group_segment_size is %d, and the kernel needs %d", d.GroupSegmentSize, k.SharedBytes)
 	}
 	if int(d.PrivateSegmentSize) < min(k.PrivateBytes, hipStackLimit) {
-		complain(sizeFix, "private_segment_size is %d, and the kernel needs %d", d.PrivateSegmentSize, k.PrivateBytes)
+		invalid(sizeFix, "private_segment_size is %d, and the kernel needs %d", d.PrivateSegmentSize, k.PrivateBytes)
 	}
-	switch size, align := explicitBytes(k), uint64(max(k.ArgsAlign, leastArgsAlign)); {
+	switch size, align := explicitBytes(k), uint64(max(k.ArgsAlign, minArgsAlign)); {
 	case size == 0:
 	case t.args == nil:
-		complain("allocate the arguments from the kernarg pool, with the size that the kernel's symbol gives",
+		invalid("allocate the arguments from the kernarg pool, with the size that the kernel's symbol gives",
 			"the %d bytes of arguments at %#x are not in memory that the GPU can read", size, d.Kernarg)
 	case d.Kernarg%align != 0:
-		complain("round each block of arguments up to the alignment that the kernel's symbol gives",
+		invalid("round each block of arguments up to the alignment that the kernel's symbol gives",
 			"kernarg_address %#x is not aligned to %d bytes", d.Kernarg, align)
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// listen calls f whenever the process gets SIGUSR1.
-func listen(f func()) (stop func()) {
+// onSIGUSR1 calls f whenever the process gets SIGUSR1.
+func onSIGUSR1(f func()) (stop func()) {
 	requests, ended := make(chan os.Signal, 1), make(chan struct{})
 	signal.Notify(requests, unix.SIGUSR1)
 	go func() {
@@ -47,7 +47,7 @@ func sleepingThreads(owns func(thread uint64) bool, waiters []*waiter) string {
 		return ""
 	}
 	for range attempts {
-		if text, settled := surveyThreads(owns, waiters); settled {
+		if text, settled := readThreads(owns, waiters); settled {
 			return text
 		}
 		time.Sleep(time.Millisecond)
@@ -55,7 +55,7 @@ func sleepingThreads(owns func(thread uint64) bool, waiters []*waiter) string {
 	return ""
 }
 
-func surveyThreads(owns func(thread uint64) bool, waiters []*waiter) (text string, settled bool) {
+func readThreads(owns func(thread uint64) bool, waiters []*waiter) (text string, settled bool) {
 	const tasks = "/proc/self/task/"
 	entries, err := os.ReadDir(tasks)
 	if err != nil {
@@ -80,7 +80,7 @@ func surveyThreads(owns func(thread uint64) bool, waiters []*waiter) (text strin
 		// The C library's waits sleep in sigtimedwait.
 		waits := slices.ContainsFunc(waiters, func(w *waiter) bool { return w.thread == thread }) &&
 			strings.HasPrefix(string(call), fmt.Sprint(unix.SYS_RT_SIGTIMEDWAIT, " "))
-		if !waits && !sleepsForGood(string(call), threads) && !strings.HasPrefix(status["State"], "Z") {
+		if !waits && !sleepsWithoutTimeout(string(call), threads) && !strings.HasPrefix(status["State"], "Z") {
 			return "", true
 		}
 		fmt.Fprintln(&out, thread, status["voluntary_ctxt_switches"], status["nonvoluntary_ctxt_switches"])
@@ -88,9 +88,9 @@ func surveyThreads(owns func(thread uint64) bool, waiters []*waiter) (text strin
 	return out.String(), true
 }
 
-// sleepsForGood reads a thread's system call. It is true of a futex with no timeout that is private to the process, or
-// holds the id of one of its threads, as that of pthread_join does.
-func sleepsForGood(call string, threads []uint64) bool {
+// sleepsWithoutTimeout parses a thread's /proc syscall line. It is true of a futex wait with no timeout that is private
+// to the process, or holds the id of one of its threads, as that of pthread_join does.
+func sleepsWithoutTimeout(call string, threads []uint64) bool {
 	const wait, waitBitset, private, realTime = 0, 9, 128, 256
 	var number, address, operation, value, timeout uint64
 	if _, err := fmt.Sscan(call, &number, &address, &operation, &value, &timeout); err != nil {

@@ -27,7 +27,7 @@ func TestOnlyOtherThreadsCanEndASleepForGood(t *testing.T) {
 		"a thread in a page fault":  {"-1 0x7ffd0 0x7f1c8\n", false},
 		"a kernel that hides calls": {"", false},
 	} {
-		if got := sleepsForGood(test.call, []uint64{4000, 4001}); got != test.want {
+		if got := sleepsWithoutTimeout(test.call, []uint64{4000, 4001}); got != test.want {
 			t.Errorf("%s: got %v", name, got)
 		}
 	}

@@ -2,6 +2,6 @@
 
 package protocol
 
-func listen(func()) (stop func()) { return nil }
+func onSIGUSR1(func()) (stop func()) { return nil }
 
 func sleepingThreads(func(thread uint64) bool, []*waiter) string { return "" }

@@ -26,17 +26,17 @@ const (
 	overrunFix = "after claiming a slot, wait until index - read index < queue size before writing to it"
 )
 
-// queue is what has been seen of a ring. Only the valid slots up to the first that is not are looked at: the packet
-// processor gets no further, so whole packets may be copied in behind it.
+// queue is what the monitor has seen of a queue's ring buffer. Only the valid slots up to the first invalid one are
+// read: the packet processor gets no further, so whole packets may be copied in behind it.
 type queue struct {
 	*soft.Queue
 	published map[uint64]*task // seen and not yet taken, by index
 
 	taken uint64 // packets below this have been accepted
-	seen  uint64 // or are in published
-	rung  uint64 // or were, when the doorbell last rang
+	seen  uint64 // packets below this have been accepted, or are in published
+	rung  uint64 // seen, when the doorbell last rang
 
-	overrun bool // that has been reported
+	overrun bool // an overrun has been reported
 }
 
 func (m *Monitor) queueOf(key *soft.Queue) *queue {
@@ -52,21 +52,21 @@ func (q *queue) size() uint64    { return uint64(q.Ring().ABI().Size) }
 func (q *queue) claimed() uint64 { return q.Ring().ABI().WriteIndex.Load() }
 func (q *queue) freed() uint64   { return q.Ring().ABI().ReadIndex.Load() }
 
-// Look inspects the claimed slots. A foreign host calls it at every function of the API.
+// Look scans the claimed slots of every queue. The C API calls it on entry to each of its functions.
 func (m *Monitor) Look() {
 	m.mu.Lock()
 	defer m.unlock()
-	m.lookAtAll()
+	m.scanAll()
 }
 
-func (m *Monitor) lookAtAll() {
+func (m *Monitor) scanAll() {
 	for _, q := range m.queues {
-		m.look(q)
+		m.scan(q)
 	}
 }
 
-func (m *Monitor) look(q *queue) {
-	if !m.foreign || q.Stopped() {
+func (m *Monitor) scan(q *queue) {
+	if !m.rocmClient || q.Stopped() {
 		return
 	}
 	claimed := q.claimed()
@@ -88,13 +88,13 @@ func (m *Monitor) look(q *queue) {
 
 // record notes what a packet and its arguments are now.
 func (m *Monitor) record(t *task, p *hsa.Packet) {
-	m.countNeeds(t, -1)
+	m.countSignalUses(t, -1)
 	t.packet, t.kernel, t.args = *p, nil, nil
-	m.countNeeds(t, 1)
+	m.countSignalUses(t, 1)
 	if p.Header.Type() == hsa.TypeDispatch {
 		t.kernel = t.queue.Kernel(p.Dispatch().KernelObject)
 	}
-	if t.kernel != nil && m.foreign {
+	if t.kernel != nil && m.rocmClient {
 		t.args = m.readArguments(t)
 	}
 }
@@ -108,50 +108,51 @@ func (m *Monitor) readArguments(t *task) []byte {
 	return args
 }
 
-// Claimed tells that a foreign host has claimed the slots from an index on. It reports whether the first of them is
-// the one at which the packet processor would stop, so that it must stay INVALID until it is complete.
+// Claimed is called when a ROCm program has claimed the slots from an index on, by advancing the write index. It
+// reports whether the packet processor would read the first of them next, so that it must stay INVALID until it is
+// complete.
 func (m *Monitor) Claimed(key *soft.Queue, index uint64) (exposed bool) {
 	m.mu.Lock()
 	defer m.unlock()
 	q := m.queueOf(key)
-	if m.lookAtAll(); !m.polling {
+	if m.scanAll(); !m.polling {
 		m.polling = true
 		m.pollAfter(firstPollPause, 0)
 	}
 	return q.seen == index && index-q.freed() < q.size() && m.log.Kinds.Has(report.InvalidPacket)
 }
 
-// pollAfter goes on looking for as long as some slot is claimed and its doorbell has not rung.
-func (m *Monitor) pollAfter(pause time.Duration, news uint64) {
+// pollAfter keeps scanning, with backoff, for as long as some slot is claimed and its doorbell has not rung.
+func (m *Monitor) pollAfter(pause time.Duration, events uint64) {
 	time.AfterFunc(pause, func() {
 		m.mu.Lock()
 		defer m.unlock()
 		if m.polling = false; m.closed {
 			return
 		}
-		m.lookAtAll()
-		if pause += pause / 4; news != m.news {
+		m.scanAll()
+		if pause += pause / 4; events != m.events {
 			pause = firstPollPause
 		}
 		for _, q := range m.queues {
 			m.polling = m.polling || !q.Stopped() && q.claimed() > max(q.rung, q.freed()) && pause < longestPollPause
 		}
 		if m.polling {
-			m.pollAfter(pause, m.news)
+			m.pollAfter(pause, m.events)
 		}
 	})
 }
 
 // Rang implements soft.Observer.
 func (m *Monitor) Rang(key *soft.Queue) {
-	if !m.foreign || key.Stopped() {
+	if !m.rocmClient || key.Stopped() {
 		return
 	}
 	m.mu.Lock()
 	defer m.unlock()
 	q := m.queueOf(key)
 	before := q.seen
-	m.lookAtAll()
+	m.scanAll()
 	for q.rung = max(q.rung, q.taken); q.rung < q.seen; q.rung++ {
 		t := q.published[q.rung]
 		if t == nil {
@@ -162,28 +163,28 @@ func (m *Monitor) Rang(key *soft.Queue) {
 			m.compareArguments(t, "")
 		}
 		if t.index < gracedPackets && m.log.Kinds.Has(report.PacketRewritten, report.SignalMisuse) {
-			if m.listened == nil {
-				m.listened = make(chan struct{})
+			if m.graceOver == nil {
+				m.graceOver = make(chan struct{})
 			}
-			t.grace = m.listened
+			t.grace = m.graceOver
 		}
 	}
 	m.checkNewestSlot(q)
 }
 
-func linger(listened <-chan struct{}, since uint64) {
+func awaitGrace(graceOver <-chan struct{}, since uint64) {
 	timer := time.NewTimer(gracePeriod - time.Duration(cpu.Timestamp()-since))
 	defer timer.Stop()
 	select {
-	case <-listened:
+	case <-graceOver:
 	case <-timer.C:
 	}
 }
 
 func (m *Monitor) endGrace() {
-	if m.listened != nil {
-		close(m.listened)
-		m.listened = nil
+	if m.graceOver != nil {
+		close(m.graceOver)
+		m.graceOver = nil
 	}
 }
 
@@ -201,35 +202,35 @@ func (m *Monitor) take(q *queue, w *soft.Work) *task {
 		}
 	}
 	q.taken, q.seen = w.Index+1, max(q.seen, w.Index+1)
-	if m.foreign {
-		m.judge(t)
+	if m.rocmClient {
+		m.validate(t)
 	}
 	return t
 }
 
-// comparePacket holds a slot against what it was, and keeps what it is.
+// comparePacket reports a slot that has changed since it was recorded, and records it again.
 func (m *Monitor) comparePacket(t *task, now *hsa.Packet) {
 	switch q := t.queue; {
 	case *now.Bytes() == *t.packet.Bytes():
 		return
 	case q.claimed() > t.index+q.size():
-		m.overrun(q, t.index)
+		m.reportOverrun(q, t.index)
 	case t.index >= q.rung:
-		m.premature(t, now)
+		m.reportPremature(t, now)
 	default:
-		m.rewritten(t, now)
+		m.reportRewritten(t, now)
 	}
 	m.record(t, now)
 }
 
-// Premature tells that a slot was valid as early, and then changed to late before its doorbell rang.
+// Premature reports a slot that was valid with the contents early, and changed to late before its doorbell rang.
 func (m *Monitor) Premature(key *soft.Queue, index uint64, early, late *hsa.Packet) {
 	m.mu.Lock()
 	defer m.unlock()
-	m.premature(&task{queue: m.queueOf(key), index: index, packet: *early}, late)
+	m.reportPremature(&task{queue: m.queueOf(key), index: index, packet: *early}, late)
 }
 
-func (m *Monitor) premature(t *task, late *hsa.Packet) {
+func (m *Monitor) reportPremature(t *task, late *hsa.Packet) {
 	what := "its header said " + typeName(&t.packet) + " before " + difference(&t.packet, late) + " was written"
 	if t.packet.Header == 0 && t.packet.Setup == 0 {
 		what = "it was cleared, and a header of 0 is a vendor packet, which the GPU may take at any time"
@@ -248,7 +249,7 @@ func (m *Monitor) premature(t *task, late *hsa.Packet) {
 	})
 }
 
-func (m *Monitor) rewritten(t *task, now *hsa.Packet) {
+func (m *Monitor) reportRewritten(t *task, now *hsa.Packet) {
 	field := difference(&t.packet, now)
 	m.found = append(m.found, report.Report{
 		Kind: report.PacketRewritten, Message: "a packet was changed after its doorbell had rung: " + field,
@@ -258,8 +259,8 @@ func (m *Monitor) rewritten(t *task, now *hsa.Packet) {
 	})
 }
 
-// compareFreedSlot finds a change that came after the packet was taken, and that a card would have missed or not. A
-// single producer may fill slots before it claims them, so those that come up soon are left alone.
+// compareFreedSlot finds a write to a slot after its packet was taken, which a card might or might not have seen. A
+// single producer may fill slots before it claims them, so those that it will soon claim are left alone.
 func (m *Monitor) compareFreedSlot(t *task) {
 	var now, next hsa.Packet
 	q := t.queue
@@ -272,11 +273,12 @@ func (m *Monitor) compareFreedSlot(t *task) {
 	}
 	q.Ring().Inspect(claimed, &next)
 	if next.Header.Type() == hsa.TypeInvalid && q.claimed() == claimed && claimed < t.index+q.size()/2 {
-		m.rewritten(t, &now)
+		m.reportRewritten(t, &now)
 	}
 }
 
-// compareArguments holds them against what they were. When is empty before the doorbell.
+// compareArguments reports kernel arguments that have changed since they were recorded. when is for the report, and is
+// empty before the doorbell.
 func (m *Monitor) compareArguments(t *task, when string) {
 	if len(t.args) == 0 {
 		return
@@ -303,7 +305,7 @@ func (m *Monitor) compareArguments(t *task, when string) {
 	t.args, m.found = now, append(m.found, r)
 }
 
-// checkNewestSlot finds a producer that has written a slot without waiting for room.
+// checkNewestSlot finds a producer that has written a slot without waiting for it to be free.
 func (m *Monitor) checkNewestSlot(q *queue) {
 	var now hsa.Packet
 	t := q.published[q.claimed()-1-q.size()]
@@ -313,8 +315,8 @@ func (m *Monitor) checkNewestSlot(q *queue) {
 	m.comparePacket(t, &now)
 }
 
-// checkDoorbell finds one that has written a slot with what it held already. Some producers ring with the index after
-// their own, which another may have claimed.
+// checkDoorbell finds an overrun that wrote the same contents to a slot, from the doorbell's value. Some producers ring
+// with the index after their own, which another may have claimed.
 func (m *Monitor) checkDoorbell(q *queue) {
 	index := uint64(q.Doorbell())
 	limit := q.freed() + q.size()
@@ -322,11 +324,11 @@ func (m *Monitor) checkDoorbell(q *queue) {
 		limit++
 	}
 	if index >= limit && index < q.claimed() {
-		m.overrun(q, index-q.size())
+		m.reportOverrun(q, index-q.size())
 	}
 }
 
-func (m *Monitor) overrun(q *queue, lost uint64) {
+func (m *Monitor) reportOverrun(q *queue, lost uint64) {
 	if q.overrun {
 		return
 	}

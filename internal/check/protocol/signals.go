@@ -34,20 +34,20 @@ func (t *task) dependencies() (handles []hsa.SignalHandle) {
 	return handles
 }
 
-func (m *Monitor) countNeeds(t *task, delta int) {
-	if !m.foreign {
+func (m *Monitor) countSignalUses(t *task, delta int) {
+	if !m.rocmClient {
 		return
 	}
 	count := func(h hsa.SignalHandle, role string) {
 		if h == 0 {
 			return
 		}
-		if m.needs[h] += delta; m.needs[h] == 0 {
-			delete(m.needs, h)
+		if m.signalUses[h] += delta; m.signalUses[h] == 0 {
+			delete(m.signalUses, h)
 		}
 		if delta > 0 && m.isStale(h) {
 			if _, err := m.runtime.Signal(h); err == nil { // Otherwise the packet processor refuses it.
-				m.usedStale(h, "is named as "+role, t.side("use of the signal"))
+				m.reportStale(h, "is named as "+role, t.side("use of the signal"))
 			}
 		}
 	}
@@ -57,18 +57,18 @@ func (m *Monitor) countNeeds(t *task, delta int) {
 	}
 }
 
-// Destroying tells that a foreign host wants to destroy a signal. It reports whether packets or copies need it. Then it
-// must be kept, so that the program goes on as it would where the memory is not reused at once.
+// Destroying is called when a ROCm program destroys a signal. It reports whether packets or copies still use it. Then
+// it must be kept alive, so that the program goes on as it would where the memory is not reused at once.
 func (m *Monitor) Destroying(s *soft.Signal) (keep bool) {
 	m.mu.Lock()
 	defer m.unlock()
 	if !m.log.Kinds.Has(report.SignalMisuse) {
 		return false
 	}
-	m.lookAtAll()
+	m.scanAll()
 	h := s.Handle()
 	var sides []report.Side
-	if m.needs[h] > 0 {
+	if m.signalUses[h] > 0 {
 		for _, t := range m.tasks() {
 			if t.completion() == h {
 				sides = append(sides, t.side("use as the completion signal"))
@@ -99,7 +99,7 @@ func (m *Monitor) Destroying(s *soft.Signal) (keep bool) {
 func (m *Monitor) SignalDestroyed(s *soft.Signal) {
 	m.mu.Lock()
 	defer m.unlock()
-	if m.foreign {
+	if m.rocmClient {
 		m.destroyed[s.Handle()] = false
 	}
 }
@@ -116,18 +116,19 @@ func (m *Monitor) isStale(h hsa.SignalHandle) bool {
 	return known && !m.closed
 }
 
-// Uses tells that a foreign host does something with a signal, as in "was loaded", and reports whether it is stale.
+// Uses is called when a ROCm program uses a signal, and reports whether that has been destroyed. how is for the report,
+// as in "was loaded".
 func (m *Monitor) Uses(h hsa.SignalHandle, how string) (stale bool) {
 	m.mu.Lock()
 	defer m.unlock()
-	m.lookAtAll()
+	m.scanAll()
 	if stale = m.isStale(h); stale {
-		m.usedStale(h, how)
+		m.reportStale(h, how)
 	}
 	return stale
 }
 
-func (m *Monitor) usedStale(h hsa.SignalHandle, how string, sides ...report.Side) {
+func (m *Monitor) reportStale(h hsa.SignalHandle, how string, sides ...report.Side) {
 	m.found = append(m.found, report.Report{
 		Kind: report.SignalMisuse, Message: fmt.Sprintf("signal %#x %s after it had been destroyed", uint64(h), how),
 		Sides: sides, Fix: "destroy a signal once, after its last use; a later signal may get the same handle", Key: how,

@@ -22,42 +22,42 @@ const (
 	tickPeriod        = 200 * time.Millisecond
 	longestTickPeriod = 2 * time.Second
 
-	probeTime        = 50 * time.Millisecond // hundreds of time slices, unless the machine is slow
-	leastProbeSlices = 16
-	mostProbeRounds  = 40
+	probeTime      = 50 * time.Millisecond // hundreds of time slices, unless the machine is slow
+	minProbeSlices = 16
+	maxProbeRounds = 40
 
 	pollsPerTask  = 8
-	endlessAsFrom = 365 * 24 * time.Hour // a timeout
+	noTimeoutFrom = 365 * 24 * time.Hour // a timeout so long counts as none
 )
 
 // watchdog is the state of the monitor's timer.
 type watchdog struct {
-	timer     *time.Timer
-	armed     bool
-	lastNews  uint64
-	quiet     time.Duration // for how many ticks' time there has been none
-	described uint64        // tasks and waiters up to this number have been, as long waits
+	timer      *time.Timer
+	armed      bool
+	lastEvents uint64
+	quiet      time.Duration // the time since the last event, in whole ticks
+	described  uint64        // tasks and waiters up to this number have been described as long waits
 
 	host          *Host
-	suspicion     suspicion
+	idle          idleStreak
 	stopListening func()
 	describing    sync.Mutex // taken before mu
 }
 
-// waiter is a foreign thread or a goroutine that waits for the device.
+// waiter is a ROCm program's thread, or a goroutine that waits for the device.
 type waiter struct {
 	number, since uint64
 
-	thread  uint64
-	watches []soft.Watch
-	endless bool
+	thread    uint64
+	watches   []soft.Watch
+	noTimeout bool
 
 	describe func() []report.Side // a goroutine's
 }
 
 // HostWaits implements soft.Observer.
 func (m *Monitor) HostWaits(w *soft.HostWait) {
-	m.addWaiter(w, &waiter{thread: w.Thread, watches: w.Watches, endless: w.Timeout > endlessAsFrom})
+	m.addWaiter(w, &waiter{thread: w.Thread, watches: w.Watches, noTimeout: w.Timeout > noTimeoutFrom})
 }
 
 // HostWoke implements soft.Observer.
@@ -73,19 +73,19 @@ func (m *Monitor) Waits(describe func() []report.Side) (done func()) {
 func (m *Monitor) addWaiter(key any, w *waiter) {
 	m.mu.Lock()
 	defer m.unlock()
-	m.lookAtAll()
+	m.scanAll()
 	m.endGrace()
-	if w.endless || m.longWait > 0 {
+	if w.noTimeout || m.longWait > 0 {
 		m.arm()
 	}
-	m.news++
-	w.number, w.since, m.waiters[key] = m.news, cpu.Timestamp(), w
+	m.events++
+	w.number, w.since, m.waiters[key] = m.events, cpu.Timestamp(), w
 }
 
 func (m *Monitor) removeWaiter(key any) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.news++
+	m.events++
 	delete(m.waiters, key)
 }
 
@@ -107,7 +107,7 @@ func (m *Monitor) arm() {
 
 func (m *Monitor) period() time.Duration {
 	period := min(max(tickPeriod, m.quiet/8), longestTickPeriod)
-	if m.longWait > 0 && m.described < m.news {
+	if m.longWait > 0 && m.described < m.events {
 		period = min(period, max(m.longWait/4, time.Millisecond))
 	}
 	return period
@@ -115,18 +115,18 @@ func (m *Monitor) period() time.Duration {
 
 func (m *Monitor) tick() {
 	m.mu.Lock()
-	if m.quiet += m.period(); m.news != m.lastNews {
-		m.lastNews, m.quiet = m.news, 0
+	if m.quiet += m.period(); m.events != m.lastEvents {
+		m.lastEvents, m.quiet = m.events, 0
 	}
-	m.lookAtAll()
-	outstanding, overdue := m.survey()
+	m.scanAll()
+	outstanding, overdue := m.checkAges()
 	if overdue {
-		m.described = m.news
+		m.described = m.events
 	}
 	m.armed = outstanding && !m.closed
 	again, suspect := m.armed, m.quiet > 0
 	for _, t := range m.accepted {
-		suspect = suspect || m.host != nil && t.awaitsNote()
+		suspect = suspect || m.host != nil && t.needsCycleNote()
 	}
 	m.unlock()
 	if !again {
@@ -145,8 +145,8 @@ func (m *Monitor) tick() {
 	}
 }
 
-// survey reports whether the timer has anything to look after, and whether some of that is due to be described.
-func (m *Monitor) survey() (outstanding, overdue bool) {
+// checkAges reports whether the watchdog has anything left to watch, and whether some wait is due to be described.
+func (m *Monitor) checkAges() (outstanding, overdue bool) {
 	now := cpu.Timestamp()
 	note := func(number, since uint64, mayBeStuck bool) {
 		fresh := m.longWait > 0 && number > m.described
@@ -157,7 +157,7 @@ func (m *Monitor) survey() (outstanding, overdue bool) {
 		note(t.number, t.since, true)
 	}
 	for _, w := range m.waiters {
-		note(w.number, w.since, w.endless)
+		note(w.number, w.since, w.noTimeout)
 	}
 	return outstanding, overdue
 }
@@ -169,7 +169,7 @@ func (m *Monitor) describe(why string) {
 	m.describing.Lock()
 	defer m.describing.Unlock()
 	m.mu.Lock()
-	m.lookAtAll()
+	m.scanAll()
 	waiters, heads := m.sortedWaiters(), m.heads()
 	m.unlock()
 
@@ -178,7 +178,7 @@ func (m *Monitor) describe(why string) {
 			h.probe.Start()
 		}
 	}
-	for round := 0; round < mostProbeRounds && m.needMoreProbing(heads); round++ {
+	for round := 0; round < maxProbeRounds && m.needMoreProbing(heads); round++ {
 		time.Sleep(probeTime)
 	}
 	r := report.Report{Kind: LongWait, Message: why + "; this is what waits for what"}
@@ -202,11 +202,11 @@ func (m *Monitor) needMoreProbing(heads []head) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return slices.ContainsFunc(heads, func(h head) bool {
-		return h.probe != nil && m.accepted[h.work] != nil && h.probe.Slices() < leastProbeSlices
+		return h.probe != nil && m.accepted[h.work] != nil && h.probe.Slices() < minProbeSlices
 	})
 }
 
-// head is a task that holds up its queue or its mover, or runs.
+// head is a task that holds up its queue or copy queue, or runs.
 type head struct {
 	side       report.Side
 	work       *soft.Work
@@ -253,8 +253,8 @@ func (t *task) blocked() bool {
 	return len(t.unmet()) > 0 || t.started && t.packet.Header.Type() == hsa.TypeBarrierOr && len(t.after) == 0
 }
 
-// unannounced reports whether the task's packet is in the ring, and the doorbell does not say so.
-func (t *task) unannounced() bool {
+// awaitsDoorbell reports whether the task's packet is in the ring, and the doorbell does not say so.
+func (t *task) awaitsDoorbell() bool {
 	return t.work == nil && t.index >= t.queue.rung && int64(t.index) > t.queue.Doorbell()
 }
 
@@ -266,7 +266,7 @@ func (t *task) state() report.Side {
 		return t.side(waitFor(t.unmet(), either))
 	case t.started:
 		return t.side(fmt.Sprintf("run of %v so far", elapsed(t.since)))
-	case t.unannounced():
+	case t.awaitsDoorbell():
 		return t.side("wait for the doorbell, which has not been rung,")
 	}
 	return t.side("wait for its turn")

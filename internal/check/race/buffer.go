@@ -17,7 +17,7 @@ import (
 type buffer struct {
 	mem.Region
 	fineGrained bool
-	trusted     bool        // it is the host's, and has no races within a dispatch
+	exempt      bool        // it is the runtime's own host memory, with no races within a dispatch
 	complete    atomic.Bool // all of it has been written, or counts so
 	written     []uint64    // a bit for each byte; only read and written atomically
 }
@@ -44,7 +44,7 @@ func (all *buffers) find(base uint64) *buffer {
 // Trust implements hsa.Witness.
 func (d *Detector) Trust(addr uint64) {
 	if r, ok := d.runtime.Region(addr); ok {
-		b := &buffer{Region: r, fineGrained: true, trusted: true}
+		b := &buffer{Region: r, fineGrained: true, exempt: true}
 		b.complete.Store(true)
 		d.buffers.byBase.Store(r.Base, b)
 	}
@@ -61,7 +61,7 @@ func (b *buffer) noteHostAccesses(address, size uint64) {
 	}
 }
 
-// tracked reports whether some of the buffer may not have been written. It may be nil.
+// tracked reports whether some of the buffer may be uninitialized. b may be nil.
 func (b *buffer) tracked() bool { return b != nil && !b.complete.Load() }
 
 // allWritten reports whether kernels and copies have written all of some bytes.
@@ -127,8 +127,8 @@ func (d *Detector) bufferWith(address, size uint64) *buffer {
 	return nil
 }
 
-// checkCopy follows what a copy or a fill is about to write. Copying what nothing wrote is no fault within the device,
-// and nor is fetching a buffer that is partly filled. Fetching nothing but such bytes is.
+// checkCopy propagates initialization through a copy or a fill that is about to run. Copying uninitialized bytes within
+// the device is no fault, and nor is downloading a buffer that is partly filled. Downloading nothing but such bytes is.
 func (d *Detector) checkCopy(w *soft.Work) {
 	if !d.enabled.uninitialized {
 		return

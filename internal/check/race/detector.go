@@ -1,9 +1,3 @@
-// Package race finds accesses that nothing orders, and reads of memory that nothing wrote.
-//
-// Between dispatches and copies it compares footprints (footprint.go, queues.go) under the order that packets, signals
-// and the host give them (order.go). Within a dispatch it keeps a record for each word (cell.go, history.go) under the
-// order that barriers, fences and flags give to waves (waves.go). Where it cannot see whether two things are ordered,
-// it takes them to be. docs/checking.md lists what that hides.
 package race
 
 import (
@@ -20,29 +14,29 @@ import (
 // Kinds are those that a Detector finds.
 var Kinds = report.Kinds{report.QueueRace, report.SharedRace, report.GlobalRace, report.Uninitialized}
 
-// Detector observes one runtime.
+// Detector is the race detector of one runtime. It is told of the runtime's work as a [soft.Observer].
 type Detector struct {
 	soft.NopObserver
 
-	sink    report.Sink
-	foreign bool
-	runtime *soft.Runtime
-	enabled struct{ queues, shared, global, uninitialized bool }
-	buffers buffers
+	sink       report.Sink
+	rocmClient bool
+	runtime    *soft.Runtime
+	enabled    struct{ queues, shared, global, uninitialized bool }
+	buffers    buffers
 
-	maxPages int64 // of one history
+	maxPages int64 // of one shadow memory
 
-	mu           sync.Mutex
-	host         clock
-	signalled    clock // covers all work that has completed a signal
-	readsHandles bool  // the host is known to read signals in place, which nobody is told of
-	strands      []*strand
-	streams      map[any]*stream // by queue or mover
-	signals      map[*soft.Signal]clock
-	completed    map[*soft.Signal]bool // some work has, since the host last changed it
-	accepted     map[*soft.Work]*operation
-	suspects     []suspect
-	now          uint64 // counts the news of operations
+	mu               sync.Mutex
+	host             vectorClock // what happens before the host's next action
+	signalled        vectorClock // covers all work that has completed a signal
+	hostPollsSignals bool        // the host reads signals' memory directly, so its waits cannot be seen
+	chains           []*chain
+	streams          map[any]*stream // by queue or copy queue
+	signals          map[*soft.Signal]vectorClock
+	completed        map[*soft.Signal]bool // work has completed the signal since the host last changed it
+	accepted         map[*soft.Work]*operation
+	candidates       []candidate
+	now              uint64 // logical time: counts the acceptances and starts of operations
 }
 
 var (
@@ -50,18 +44,18 @@ var (
 	_ hsa.Witness   = (*Detector)(nil)
 )
 
-// operation is a piece of work, and where it stands in the order.
+// operation is a dispatch, copy or barrier packet, and its place in the happens-before order.
 type operation struct {
 	work      *soft.Work
 	stream    *stream
-	clock     clock // covers itself too, once it has started
-	atStart   clock // the same, without what it may have heard from the host while it ran
-	signalled clock // Detector.signalled when it was accepted
-	strand    int
-	count     uint64 // its place on the strand; 0 for a barrier, or until it has started
-	since     uint64 // the place of the earliest operation that it stands in for
+	clock     vectorClock // what happens before it; includes itself once it has started
+	atStart   vectorClock // clock, without what it may have learned by polling the host's flags
+	signalled vectorClock // Detector.signalled when it was accepted
+	chain     int
+	seq       uint64 // its position in the chain, from 1; 0 for a barrier, or until it has started
+	firstSeq  uint64 // seq of the first of the identical operations that were merged into this one
 
-	acceptedAt, startedAt, finishedAt uint64
+	acceptedAt, startedAt, finishedAt uint64 // in Detector.now
 
 	dispatch *dispatch // while it runs
 	footprint
@@ -70,8 +64,8 @@ type operation struct {
 // New adds a detector to the configuration of a runtime, which must then be given to [Detector.Attach].
 func New(config *soft.Config, kinds report.Kinds, sink report.Sink) *Detector {
 	d := &Detector{
-		sink: sink, foreign: config.ROCmClient, maxPages: maxPages(), streams: map[any]*stream{},
-		signals: map[*soft.Signal]clock{}, completed: map[*soft.Signal]bool{}, accepted: map[*soft.Work]*operation{},
+		sink: sink, rocmClient: config.ROCmClient, maxPages: maxPages(), streams: map[any]*stream{},
+		signals: map[*soft.Signal]vectorClock{}, completed: map[*soft.Signal]bool{}, accepted: map[*soft.Work]*operation{},
 	}
 	e := &d.enabled
 	e.queues, e.uninitialized = kinds.Has(report.QueueRace), kinds.Has(report.Uninitialized)
@@ -79,7 +73,7 @@ func New(config *soft.Config, kinds report.Kinds, sink report.Sink) *Detector {
 	if e.queues {
 		config.WatchGlobal = ir.Logged
 	}
-	if e.shared || e.global || e.uninitialized { // A flag in either space orders both.
+	if e.shared || e.global || e.uninitialized { // A flag in either address space orders accesses to both.
 		config.WatchGlobal, config.WatchShared = ir.Watched, ir.Watched
 	}
 	config.Observers = append(config.Observers, d)
@@ -98,7 +92,7 @@ func (d *Detector) Accepted(w *soft.Work) {
 	switch {
 	case w.Queue != nil:
 		op.stream = d.streamOf(w.Queue)
-		op.clock = d.hostAt(op.stream, w.Index)
+		op.clock = d.hostClockAt(op.stream, w.Index)
 	case w.CopyQueue != nil:
 		op.stream = d.streamOf(w.CopyQueue)
 	default:
@@ -113,13 +107,13 @@ func (d *Detector) Started(w *soft.Work) {
 	d.now++
 	op := d.accepted[w]
 	op.startedAt = d.now
-	d.place(op)
+	d.assignClock(op)
 	d.mu.Unlock()
 
 	switch w.Kind {
 	case soft.DispatchWork:
 		op.dispatch = newDispatch(d, w)
-		w.Dispatch.Watch = func(g *wave.Group) wave.Watcher { return op.dispatch.join(g) }
+		w.Dispatch.Watch = func(g *wave.Group) wave.Watcher { return op.dispatch.newWatcher(g) }
 	case soft.CopyWork, soft.FillWork:
 		d.checkCopy(w)
 	case soft.BarrierWork:
@@ -136,17 +130,17 @@ func (d *Detector) Finished(w *soft.Work, err error) {
 	case op.dispatch != nil:
 		touched = op.dispatch.end()
 		op.dispatch, w.Dispatch.Watch = nil, nil
-	case op.count != 0 && err == nil && d.enabled.queues:
+	case op.seq != 0 && err == nil && d.enabled.queues:
 		touched = copyFootprint(w)
 	}
-	d.findHostContact(w, &touched)
+	d.findHostFlags(w, &touched)
 
 	d.mu.Lock()
 	delete(d.accepted, w)
 	op.finishedAt = d.now
 	var races []report.Report
-	if op.footprint = touched; op.count != 0 && d.enabled.queues {
-		races = d.compare(op)
+	if op.footprint = touched; op.seq != 0 && d.enabled.queues {
+		races = d.findQueueRaces(op)
 	}
 	d.release(op)
 	d.mu.Unlock()
@@ -161,8 +155,8 @@ func (d *Detector) Allocated(r mem.Region, p *soft.Pool) {
 		return
 	}
 	fineGrained := p.Info().Flags&hsa.FineGrained != 0
-	// A card with a large BAR lets a foreign host in unasked.
-	hostReaches := fineGrained || d.foreign
+	// A card with a large BAR lets a ROCm program access device memory from the host without asking.
+	hostReaches := fineGrained || d.rocmClient
 	d.buffers.add(r, fineGrained, d.enabled.uninitialized && (!hostReaches || r.Shift != 0))
 }
 
@@ -176,7 +170,7 @@ func (d *Detector) Shared(r mem.Region) {
 // Freed implements soft.Observer.
 func (d *Detector) Freed(r mem.Region) {
 	d.buffers.remove(r.Base)
-	if r.Label != soft.PinnedLabel { // What was locked is still the same memory.
+	if r.Label != soft.PinnedLabel { // Unpinned host memory lives on, and so do its accesses.
 		d.Forget(r.Base, r.Size)
 	}
 }

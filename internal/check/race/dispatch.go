@@ -13,19 +13,19 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 
-// dispatch is what the watchers of one share.
+// dispatch is the state that the watchers of one running kernel share.
 type dispatch struct {
 	*Detector
-	work    *soft.Work
-	groups  [3]uint64
-	copies  bool // it is a runtime's own kernel, which may copy what nothing wrote
-	history atomic.Pointer[history]
+	work   *soft.Work
+	groups [3]uint64
+	copies bool // it is one of HIP's copy kernels, which may copy uninitialized memory
+	shadow atomic.Pointer[shadowMemory]
 
-	mu     sync.Mutex
-	sites  []siteNotes // by the number in a record
-	number map[site]uint16
-	tracks *tracks
-	marks  ir.Marks
+	mu      sync.Mutex
+	sites   []siteInfo // by the number in a record
+	number  map[site]uint16
+	builder *footprintBuilder
+	syncs   ir.Marks
 }
 
 // site is an instruction that accesses memory.
@@ -35,10 +35,10 @@ type site struct {
 	size int
 }
 
-type siteNotes struct {
+type siteInfo struct {
 	site
-	peeks bool
-	races []report.Report // with atomics
+	optimistic bool            // it has been seen to be an optimistic load: see reports.go
+	races      []report.Report // its races with atomics, reported at the end unless it is optimistic
 }
 
 func newDispatch(d *Detector, w *soft.Work) *dispatch {
@@ -49,27 +49,28 @@ func newDispatch(d *Detector, w *soft.Work) *dispatch {
 	return run
 }
 
-var spareWatchers = sync.Pool{New: func() any { return new(watcher) }}
+var watcherPool = sync.Pool{New: func() any { return new(watcher) }}
 
-func (d *dispatch) join(g *wave.Group) wave.Watcher {
-	if e := d.enabled; (e.shared || e.global || e.uninitialized) && d.history.Load() == nil {
-		if h := newHistory(); !d.history.CompareAndSwap(nil, h) {
+func (d *dispatch) newWatcher(g *wave.Group) wave.Watcher {
+	if e := d.enabled; (e.shared || e.global || e.uninitialized) && d.shadow.Load() == nil {
+		if h := newShadowMemory(); !d.shadow.CompareAndSwap(nil, h) {
 			h.recycle()
 		}
 	}
-	w, _ := spareWatchers.Get().(*watcher)
+	w, _ := watcherPool.Get().(*watcher)
 	w.dispatch, w.group, w.inGroup = d, g, false
-	w.lastPeek = 0
+	w.lastOptimistic = 0
 	return w
 }
 
-// replace gives up a history that has grown too large, and with it the races with what it held.
-func (d *dispatch) replace(old *history) *history {
-	h := newHistory()
-	if h.partial = true; !d.history.CompareAndSwap(old, h) {
+// restartShadow replaces a shadow memory that has grown too large with an empty one. Races with the accesses that it
+// held are missed.
+func (d *dispatch) restartShadow(old *shadowMemory) *shadowMemory {
+	h := newShadowMemory()
+	if h.restarted = true; !d.shadow.CompareAndSwap(old, h) {
 		h.recycle()
 	}
-	return d.history.Load()
+	return d.shadow.Load()
 }
 
 func (d *dispatch) siteNumber(s site) uint16 {
@@ -78,40 +79,41 @@ func (d *dispatch) siteNumber(s site) uint16 {
 	n, ok := d.number[s]
 	if !ok && len(d.sites) < math.MaxUint16 {
 		if d.number == nil {
-			d.number, d.sites = map[site]uint16{}, []siteNotes{{}} // 0 is any that has no number.
+			d.number, d.sites = map[site]uint16{}, []siteInfo{{}} // 0 is any that has no number.
 		}
-		n, d.sites = uint16(len(d.sites)), append(d.sites, siteNotes{site: s})
+		n, d.sites = uint16(len(d.sites)), append(d.sites, siteInfo{site: s})
 		d.number[s] = n
 	}
 	return n
 }
 
-// leave takes what a watcher has found.
-func (d *dispatch) leave(w *watcher) {
+// collect merges a watcher's part of the footprint into the dispatch's.
+func (d *dispatch) collect(w *watcher) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.marks |= ir.Marks(w.group.Marks); d.tracks == nil {
-		d.tracks, _ = spareTracks.Get().(*tracks)
+	if d.syncs |= ir.Marks(w.group.Marks); d.builder == nil {
+		d.builder, _ = builderPool.Get().(*footprintBuilder)
 	}
-	d.tracks.merge(&w.tracks)
+	d.builder.merge(&w.builder)
 }
 
-var spareTracks = sync.Pool{New: func() any { return &tracks{tiles: map[uint64]*tile{}} }}
+var builderPool = sync.Pool{New: func() any { return &footprintBuilder{tiles: map[uint64]*tile{}} }}
 
+// end reports the deferred races, frees the shadow memory and returns the footprint.
 func (d *dispatch) end() (f footprint) {
-	if h := d.history.Swap(nil); h != nil {
+	if h := d.shadow.Swap(nil); h != nil {
 		h.recycle()
 	}
-	if d.tracks != nil {
-		f = d.tracks.finish()
-		spareTracks.Put(d.tracks)
+	if d.builder != nil {
+		f = d.builder.finish()
+		builderPool.Put(d.builder)
 	}
 	for _, s := range d.sites {
-		for i := 0; i < len(s.races) && !s.peeks; i++ {
+		for i := 0; i < len(s.races) && !s.optimistic; i++ {
 			d.sink.Report(s.races[i])
 		}
 	}
-	f.marks = d.marks
+	f.syncs = d.syncs
 	return f
 }
 

@@ -2,8 +2,8 @@ package race
 
 import "testing"
 
-// LimitHistory holds for the detectors that are made until the test ends.
-func LimitHistory(tb testing.TB, pages int64) {
+// LimitShadow holds for the detectors that are made until the test ends.
+func LimitShadow(tb testing.TB, pages int64) {
 	tb.Helper()
 	usual := maxPages
 	maxPages = func() int64 { return pages }

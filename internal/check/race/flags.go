@@ -7,11 +7,12 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 
-// Work can also be ordered by a flag in memory, which one operation raises and another or the host polls. Clocks know
-// nothing of that, so a conflict is held against the footprints of the operations around it.
+// Operations can also synchronize through a flag in memory, which one sets and another, or the host, polls. The vector
+// clocks do not see that. So before a conflict is reported, the footprints of the operations around it are searched for
+// flags that could order it.
 
-// findHostContact notes whether some work and the host may have talked while it ran.
-func (d *Detector) findHostContact(w *soft.Work, f *footprint) {
+// findHostFlags notes whether an operation may have set a flag for the host, or polled one of the host's.
+func (d *Detector) findHostFlags(w *soft.Work, f *footprint) {
 	const signalSize, goSignalSize = 64, 8
 	hostSees := func(r ranges, least, most uint64) bool {
 		for len(r) > 0 {
@@ -25,97 +26,99 @@ func (d *Detector) findHostContact(w *soft.Work, f *footprint) {
 		return false
 	}
 	limit := uint64(signalSize)
-	if f.marks&ir.Fenced != 0 {
-		limit = full
+	if f.syncs&ir.Fenced != 0 {
+		limit = allOnes
 	}
 	if w.Kind == soft.DispatchWork {
-		f.signalsHost = hostSees(f.touched[writes], 0, limit) || hostSees(f.touched[updates], 0, limit)
+		f.notifiesHost = hostSees(f.touched[writes], 0, limit) || hostSees(f.touched[updates], 0, limit)
 	} else { // A Go program can fill or copy to a Signal.
-		f.signalsHost = !d.foreign && hostSees(f.touched[writes], goSignalSize, goSignalSize)
+		f.notifiesHost = !d.rocmClient && hostSees(f.touched[writes], goSignalSize, goSignalSize)
 	}
-	f.hearsHost = hostSees(f.touched[polls], 0, full)
+	f.pollsHost = hostSees(f.touched[polls], 0, allOnes)
 }
 
-func (f *footprint) mayRaiseFlag() bool { return f.marks != 0 || f.signalsHost }
-func (f *footprint) usesFlags() bool    { return f.mayRaiseFlag() || len(f.touched[polls]) > 0 }
+func (f *footprint) maySetFlag() bool { return f.syncs != 0 || f.notifiesHost }
+func (f *footprint) usesFlags() bool  { return f.maySetFlag() || len(f.touched[polls]) > 0 }
 
-// tells reports whether an operation may have let another know, while it ran, that its own work was done: by a flag
-// that the other polled, or by one that the host did.
-func (op *operation) tells(other *operation) bool {
-	throughHost := op.signalsHost && (other.hearsHost || other.acceptedAt > op.startedAt)
-	return throughHost && op.mayReach(other) || op.tellsDirectly(other)
+// mayNotify reports whether op may have told another operation, while it ran, that its writes were done: by a flag that
+// the other polled, or by one that the host polled.
+func (op *operation) mayNotify(other *operation) bool {
+	throughHost := op.notifiesHost && (other.pollsHost || other.acceptedAt > op.startedAt)
+	return throughHost && op.startedBeforeEndOf(other) || op.mayNotifyDirectly(other)
 }
 
-// tellsDirectly is tells by a flag that the other polled.
-func (op *operation) tellsDirectly(other *operation) bool {
+// mayNotifyDirectly is mayNotify without the host's help.
+func (op *operation) mayNotifyDirectly(other *operation) bool {
 	polled := other.touched[polls]
-	return op.marks != 0 && op.mayReach(other) && (polled.meets(op.touched[writes]) || polled.meets(op.touched[updates]))
+	return op.syncs != 0 && op.startedBeforeEndOf(other) &&
+		(polled.overlaps(op.touched[writes]) || polled.overlaps(op.touched[updates]))
 }
 
-// mayReach reports whether another operation was still to finish when this one started.
-func (op *operation) mayReach(other *operation) bool {
+// startedBeforeEndOf reports whether another operation was still to finish when this one started.
+func (op *operation) startedBeforeEndOf(other *operation) bool {
 	return op != other && other.finishedAt >= op.startedAt
 }
 
-// handsOver reports whether a comes before b by way of one flag, or of a chain of them. What the host learned
-// later than its given clock came too late to be passed on. It needs mu.
-func (d *Detector) handsOver(a, b *operation, host clock) bool {
-	if a.tells(b) {
+// orderedByFlags reports whether a may happen before b by way of one flag, or of a sequence of them. host is the host's
+// clock when both had finished: what it learned later cannot have ordered them. It needs mu.
+func (d *Detector) orderedByFlags(a, b *operation, host vectorClock) bool {
+	if a.mayNotify(b) {
 		return true
 	}
-	var unheard []*operation
-	for _, s := range d.strands {
-		if s.dropped != nil {
-			unheard = append(unheard, s.dropped)
+	var pollers []*operation
+	for _, s := range d.chains {
+		if s.evicted != nil {
+			pollers = append(pollers, s.evicted)
 		}
 		for _, op := range s.finished {
 			if op.usesFlags() {
-				unheard = append(unheard, op)
+				pollers = append(pollers, op)
 			}
 		}
 	}
-	unasked := slices.Clone(unheard)
-	// Each round takes the operations that follow one which has heard of a, and finds whom those tell.
-	for heard := []*operation{{strand: a.strand, since: a.count}}; len(heard) > 0; heard = heard[1:] {
-		for i, teller := range unasked {
-			if teller == nil || !teller.mayRaiseFlag() || !heard[0].beginsBefore(teller.clock) {
+	notifiers := slices.Clone(pollers)
+	// A breadth-first search from a. Each round takes the operations that follow one already reached, and adds those that
+	// they may notify.
+	for reached := []*operation{{chain: a.chain, firstSeq: a.seq}}; len(reached) > 0; reached = reached[1:] {
+		for i, notifier := range notifiers {
+			if notifier == nil || !notifier.maySetFlag() || !reached[0].firstPrecedes(notifier.clock) {
 				continue
 			}
-			tells := teller.tells
+			notifies := notifier.mayNotify
 			switch {
-			case heard[0].beginsBefore(teller.atStart):
-				unasked[i] = nil
-			case heard[0].beginsBefore(host): // It has the news from the host, so telling the host adds nothing.
-				tells = teller.tellsDirectly
+			case reached[0].firstPrecedes(notifier.atStart):
+				notifiers[i] = nil
+			case reached[0].firstPrecedes(host): // It learned of a from the host, so notifying the host adds nothing.
+				notifies = notifier.mayNotifyDirectly
 			default:
 				continue
 			}
-			if tells(b) {
+			if notifies(b) {
 				return true
 			}
-			for k, hearer := range unheard {
-				if hearer == nil || !tells(hearer) {
+			for k, poller := range pollers {
+				if poller == nil || !notifies(poller) {
 					continue
 				}
-				if hearer.beginsBefore(b.clock) {
+				if poller.firstPrecedes(b.clock) {
 					return true
 				}
-				unheard[k], heard = nil, append(heard, hearer)
+				pollers[k], reached = nil, append(reached, poller)
 			}
 		}
 	}
 	return false
 }
 
-// beginsBefore reports whether a clock covers the earliest operation that op stands in for.
-func (op *operation) beginsBefore(c clock) bool { return op.since <= c.at(op.strand) }
+// firstPrecedes reports whether a clock includes the first of the operations that were merged into op.
+func (op *operation) firstPrecedes(c vectorClock) bool { return op.firstSeq <= c.at(op.chain) }
 
-// mayYetHandOver reports whether a kernel is running that may have passed a flag from one side to the other. It needs
-// mu.
-func (d *Detector) mayYetHandOver(s suspect) bool {
+// mayYetBeOrdered reports whether a kernel is still running that may have relayed a flag from one side to the other.
+// Its footprint is not known until it ends. It needs mu.
+func (d *Detector) mayYetBeOrdered(s candidate) bool {
 	a, b := s.sides[0], s.sides[1]
 	for _, op := range d.accepted {
-		if op.count != 0 && op.work.Kind == soft.DispatchWork && op.startedAt <= max(a.finishedAt, b.finishedAt) &&
+		if op.seq != 0 && op.work.Kind == soft.DispatchWork && op.startedAt <= max(a.finishedAt, b.finishedAt) &&
 			(!a.precedes(op) || !b.precedes(op)) {
 			return true
 		}
@@ -123,25 +126,26 @@ func (d *Detector) mayYetHandOver(s suspect) bool {
 	return false
 }
 
-// keepFlagsOf is for an operation that the strand is about to drop. It may still be what orders others.
-func (s *strand) keepFlagsOf(op *operation) {
+// summarizeFlags merges the flags of an operation that is being evicted into s.evicted, since they may still order
+// others.
+func (s *chain) summarizeFlags(op *operation) {
 	const maxSpans = 1024 // beyond which the gaps between them count too
 	if !op.usesFlags() {
 		return
 	}
-	if s.dropped == nil {
-		s.dropped = &operation{strand: op.strand, since: op.since, startedAt: op.startedAt}
+	if s.evicted == nil {
+		s.evicted = &operation{chain: op.chain, firstSeq: op.firstSeq, startedAt: op.startedAt}
 	}
-	all := s.dropped
+	all := s.evicted
 	all.clock, all.atStart = all.clock.join(op.clock), all.atStart.join(op.atStart)
 	all.acceptedAt, all.finishedAt = op.acceptedAt, op.finishedAt
-	all.marks |= op.marks
-	all.signalsHost, all.hearsHost = all.signalsHost || op.signalsHost, all.hearsHost || op.hearsHost
-	for _, u := range [...]use{writes, updates, polls} {
-		r := normalised(slices.Concat(all.touched[u], op.touched[u]))
+	all.syncs |= op.syncs
+	all.notifiesHost, all.pollsHost = all.notifiesHost || op.notifiesHost, all.pollsHost || op.pollsHost
+	for _, kind := range [...]accessKind{writes, updates, polls} {
+		r := normalize(slices.Concat(all.touched[kind], op.touched[kind]))
 		if len(r) > maxSpans {
 			r = ranges{{r[0].start, r[len(r)-1].end}}
 		}
-		all.touched[u] = r
+		all.touched[kind] = r
 	}
 }

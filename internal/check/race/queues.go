@@ -8,53 +8,56 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 
-// A finished operation is kept until the host has seen it end, or until it is pushed out by this many of its strand.
-const keptOnStrand = 512
+// keptPerChain bounds the finished operations that a chain retains. Otherwise each stays until the host has seen it
+// end.
+const keptPerChain = 512
 
-// maxSuspects bounds those that wait for a kernel to end. Further ones are taken to be ordered.
-const maxSuspects = 512
+// maxCandidates bounds the candidates that wait for a kernel to end. Further ones are assumed to be ordered.
+const maxCandidates = 512
 
-// conflicts are the pairs of uses that must be ordered.
-var conflicts = [...][2]use{
+// conflicts are the pairs of access kinds that race unless they are ordered.
+var conflicts = [...][2]accessKind{
 	{writes, reads}, {reads, writes}, {writes, writes}, {updates, reads}, {reads, updates}, {updates, writes},
 	{writes, updates},
 }
 
-// suspect is a conflict that a kernel that is still running may yet explain.
-type suspect struct {
+// candidate is a conflict that the vector clocks do not order. It is a race unless a flag orders it, which may not be
+// known until a running kernel has ended.
+type candidate struct {
 	sides [2]*operation
-	uses  [2]use
+	kinds [2]accessKind
 	bytes span
-	host  clock // what the host knew when both had finished
+	host  vectorClock // the host's clock when both had finished
 }
 
-func (op *operation) precedes(other *operation) bool { return op.count <= other.clock.at(op.strand) }
+func (op *operation) precedes(other *operation) bool { return op.seq <= other.clock.at(op.chain) }
 
-// compare holds an operation that has just finished against the finished ones, and keeps it. It needs mu.
-func (d *Detector) compare(op *operation) (races []report.Report) {
-	if op.atStart = op.clock; op.hearsHost {
+// findQueueRaces compares an operation that has just finished with the finished ones that do not happen before it,
+// retains it, and reports the candidates that can now be decided. It needs mu.
+func (d *Detector) findQueueRaces(op *operation) (races []report.Report) {
+	if op.atStart = op.clock; op.pollsHost {
 		op.clock = op.clock.join(d.host)
 	}
-	waiting := len(d.suspects)
-	for _, s := range d.strands {
+	waiting := len(d.candidates)
+	for _, s := range d.chains {
 		for _, other := range slices.Backward(s.finished) {
 			if other.precedes(op) {
 				break
 			}
 			if found, ok := conflict(other, op); ok {
 				found.host = d.host
-				d.suspects = append(d.suspects, found)
+				d.candidates = append(d.candidates, found)
 			}
 		}
 	}
-	d.keep(op)
-	undecided := d.suspects[:0]
-	for i, s := range d.suspects {
-		open := d.mayYetHandOver(s)
+	d.retain(op)
+	undecided := d.candidates[:0]
+	for i, s := range d.candidates {
+		open := d.mayYetBeOrdered(s)
 		switch a, b := s.sides[0], s.sides[1]; {
-		case open && len(undecided) == maxSuspects:
-		case i >= waiting && d.waitedUnseen(s):
-		case (!open || i >= waiting) && (d.handsOver(a, b, s.host) || d.handsOver(b, a, s.host)):
+		case open && len(undecided) == maxCandidates:
+		case i >= waiting && d.hostMayHavePolled(s):
+		case (!open || i >= waiting) && (d.orderedByFlags(a, b, s.host) || d.orderedByFlags(b, a, s.host)):
 		case open:
 			undecided = append(undecided, s)
 		default:
@@ -63,51 +66,53 @@ func (d *Detector) compare(op *operation) (races []report.Report) {
 			}
 		}
 	}
-	clear(d.suspects[len(undecided):])
-	d.suspects = undecided
+	clear(d.candidates[len(undecided):])
+	d.candidates = undecided
 	return races
 }
 
-func conflict(a, b *operation) (suspect, bool) {
+func conflict(a, b *operation) (candidate, bool) {
 	for _, pair := range conflicts {
-		for bytes := range a.touched[pair[0]].common(b.touched[pair[1]]) {
-			peeks := pair == [2]use{reads, updates} && a.updates(bytes) || pair == [2]use{updates, reads} && b.updates(bytes)
-			if !peeks {
-				return suspect{sides: [2]*operation{a, b}, uses: pair, bytes: bytes}, true
+		for bytes := range a.touched[pair[0]].intersection(b.touched[pair[1]]) {
+			optimistic := pair == [2]accessKind{reads, updates} && a.updates(bytes) ||
+				pair == [2]accessKind{updates, reads} && b.updates(bytes)
+			if !optimistic {
+				return candidate{sides: [2]*operation{a, b}, kinds: pair, bytes: bytes}, true
 			}
 		}
 	}
-	return suspect{}, false
+	return candidate{}, false
 }
 
-func (f *footprint) updates(bytes span) bool { return f.touched[updates].meets(ranges{bytes}) }
+func (f *footprint) updates(bytes span) bool { return f.touched[updates].overlaps(ranges{bytes}) }
 
-// keep adds an operation to its strand's, and drops those that can no longer race or that it stands in for.
-func (d *Detector) keep(op *operation) {
-	s := d.strands[op.strand]
-	if last := len(s.finished) - 1; last >= 0 && s.finished[last].sameAs(op) {
+// retain adds an operation to its chain's finished ones. It merges it with the last if their footprints are equal, and
+// drops those that can no longer race.
+func (d *Detector) retain(op *operation) {
+	s := d.chains[op.chain]
+	if last := len(s.finished) - 1; last >= 0 && s.finished[last].sameFootprint(op) {
 		op.acceptedAt = max(op.acceptedAt, s.finished[last].acceptedAt)
-		op.since, op.startedAt, s.finished = s.finished[last].since, s.finished[last].startedAt, s.finished[:last]
+		op.firstSeq, op.startedAt, s.finished = s.finished[last].firstSeq, s.finished[last].startedAt, s.finished[:last]
 	}
 	s.finished = append(s.finished, op)
-	if len(s.finished) > keptOnStrand {
-		for _, old := range s.finished[:keptOnStrand/4] {
-			s.keepFlagsOf(old)
+	if len(s.finished) > keptPerChain {
+		for _, old := range s.finished[:keptPerChain/4] {
+			s.summarizeFlags(old)
 		}
-		s.finished = slices.Delete(s.finished, 0, keptOnStrand/4)
+		s.finished = slices.Delete(s.finished, 0, keptPerChain/4)
 	}
 	s.finished = slices.DeleteFunc(s.finished, func(old *operation) bool {
-		return old != op && len(old.touched[polls]) == 0 && d.behindAll(old)
+		return old != op && len(old.touched[polls]) == 0 && d.precedesFutureWork(old)
 	})
 }
 
-func (op *operation) sameAs(other *operation) bool {
-	return op.marks == other.marks && slices.EqualFunc(op.touched[:], other.touched[:], slices.Equal)
+func (op *operation) sameFootprint(other *operation) bool {
+	return op.syncs == other.syncs && slices.EqualFunc(op.touched[:], other.touched[:], slices.Equal)
 }
 
-// behindAll reports whether all work to come will come after an operation.
-func (d *Detector) behindAll(op *operation) bool {
-	if op.count > d.host.at(op.strand) {
+// precedesFutureWork reports whether an operation happens before all that is running, queued or yet to be submitted.
+func (d *Detector) precedesFutureWork(op *operation) bool {
+	if op.seq > d.host.at(op.chain) {
 		return false
 	}
 	for _, other := range d.accepted {
@@ -116,7 +121,7 @@ func (d *Detector) behindAll(op *operation) bool {
 		}
 	}
 	for _, s := range d.streams {
-		if s.published.Len() > 0 && op.count > s.published.At(0).host.at(op.strand) {
+		if s.submissions.Len() > 0 && op.seq > s.submissions.At(0).host.at(op.chain) {
 			return false
 		}
 	}
@@ -127,18 +132,18 @@ func (d *Detector) behindAll(op *operation) bool {
 func (d *Detector) Forget(addr, size uint64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, s := range d.strands {
+	for _, s := range d.chains {
 		for _, op := range s.finished {
-			for _, u := range [...]use{reads, writes, updates} {
-				op.touched[u] = op.touched[u].without(span{addr, addr + size})
+			for _, kind := range [...]accessKind{reads, writes, updates} {
+				op.touched[kind] = op.touched[kind].without(span{addr, addr + size})
 			}
 		}
 	}
 }
 
-var useNames = [...]string{reads: "read", writes: "write", updates: "atomic update"}
+var kindNames = [...]string{reads: "read", writes: "write", updates: "atomic update"}
 
-func (d *Detector) describe(s suspect) (report.Report, bool) {
+func (d *Detector) describe(s candidate) (report.Report, bool) {
 	r := report.Report{
 		Kind: report.QueueRace,
 		Fix: "make the later one wait for the earlier: an event between the streams, a barrier packet or the barrier " +
@@ -152,12 +157,12 @@ func (d *Detector) describe(s suspect) (report.Report, bool) {
 	}
 	r.Message = "nothing orders two accesses to " + where
 	// A reader comes second, so that the report does not vary with which queue was quicker.
-	if s.uses[0] == reads || s.uses[1] != reads && s.sides[0].acceptedAt > s.sides[1].acceptedAt {
+	if s.kinds[0] == reads || s.kinds[1] != reads && s.sides[0].acceptedAt > s.sides[1].acceptedAt {
 		slices.Reverse(s.sides[:])
-		slices.Reverse(s.uses[:])
+		slices.Reverse(s.kinds[:])
 	}
 	for i, op := range s.sides {
-		r.Sides = append(r.Sides, op.side(s.uses[i], s.bytes))
+		r.Sides = append(r.Sides, op.side(s.kinds[i], s.bytes))
 	}
 	names := []string{s.sides[0].name(), s.sides[1].name()}
 	slices.Sort(names)
@@ -173,23 +178,23 @@ func (op *operation) name() string {
 }
 
 // side names an instruction and a work-item only if they are known to have touched the run of bytes with the conflict.
-func (op *operation) side(u use, bytes span) report.Side {
+func (op *operation) side(kind accessKind, bytes span) report.Side {
 	w := op.work
 	if w.Kind != soft.DispatchWork {
-		return report.Side{Action: useNames[u] + " by " + w.String(), Queue: op.stream.queue}
+		return report.Side{Action: kindNames[kind] + " by " + w.String(), Queue: op.stream.queue}
 	}
-	run, _ := op.touched[u].around(bytes.start)
+	run, _ := op.touched[kind].around(bytes.start)
 	var found sample
 	for _, s := range op.samples {
 		inConflict := s.address >= bytes.start && s.address < bytes.end
-		if s.use == u && (inConflict || found.pc == 0 && s.address >= run.start && s.address < run.end) {
+		if s.kind == kind && (inConflict || found.pc == 0 && s.address >= run.start && s.address < run.end) {
 			if found = s; inConflict {
 				break
 			}
 			found.item = nil
 		}
 	}
-	side := report.SideOf(w, useNames[u], found.pc)
+	side := report.SideOf(w, kindNames[kind], found.pc)
 	if found.item != nil {
 		side.Group, side.WorkItem = &found.item.group, &found.item.id
 	}

@@ -11,8 +11,8 @@ type span struct{ start, end uint64 }
 // ranges is a set of addresses, as spans that are in order and do not touch.
 type ranges []span
 
-// normalised sorts and merges any spans, in place.
-func normalised(spans []span) ranges {
+// normalize sorts and merges any spans, in place.
+func normalize(spans []span) ranges {
 	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
 	merged := spans[:0]
 	for _, s := range spans {
@@ -25,8 +25,8 @@ func normalised(spans []span) ranges {
 	return merged
 }
 
-// followedBy adds a span that lies after all the others.
-func (r ranges) followedBy(s span) ranges {
+// extend adds a span that lies after all the others.
+func (r ranges) extend(s span) ranges {
 	if last := len(r) - 1; last >= 0 && r[last].end == s.start {
 		r[last].end = s.end
 		return r
@@ -48,8 +48,8 @@ func (r ranges) around(address uint64) (span, bool) {
 	return span{}, false
 }
 
-// common yields the spans that two sets share.
-func (r ranges) common(other ranges) func(yield func(span) bool) {
+// intersection yields the spans that two sets share.
+func (r ranges) intersection(other ranges) func(yield func(span) bool) {
 	return func(yield func(span) bool) {
 		for a, b := r, other; len(a) > 0 && len(b) > 0; {
 			if a[0].end > b[0].end {
@@ -67,8 +67,8 @@ func (r ranges) common(other ranges) func(yield func(span) bool) {
 	}
 }
 
-func (r ranges) meets(other ranges) bool {
-	for range r.common(other) {
+func (r ranges) overlaps(other ranges) bool {
+	for range r.intersection(other) {
 		return true
 	}
 	return false

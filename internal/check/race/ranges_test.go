@@ -25,7 +25,7 @@ func randomRanges(rng *rand.Rand) (ranges, uint64) {
 		spans[i] = randomSpan(rng)
 	}
 	bits := bitsOf(spans...)
-	return normalised(spans), bits
+	return normalize(spans), bits
 }
 
 func TestRangesAgreeWithBits(t *testing.T) {
@@ -45,10 +45,10 @@ func TestRangesAgreeWithBits(t *testing.T) {
 		a, inA := randomRanges(rng)
 		b, inB := randomRanges(rng)
 		hole, address := randomSpan(rng), rng.Uint64N(64)
-		check("common", slices.Collect(a.common(b)), inA&inB)
+		check("common", slices.Collect(a.intersection(b)), inA&inB)
 		check("without", a.without(hole), inA&^bitsOf(hole))
 		check("normalised", a, inA)
-		if got := a.meets(b); got != (inA&inB != 0) {
+		if got := a.overlaps(b); got != (inA&inB != 0) {
 			t.Fatalf("%v meets %v: %t", a, b, got)
 		}
 		if s, ok := a.around(address); ok != (inA>>address&1 != 0) || ok && bitsOf(s)>>address&1 == 0 {

@@ -10,22 +10,22 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 
-// watcher follows one worker's part of a dispatch.
+// watcher performs and checks the memory accesses of one worker's part of a dispatch.
 type watcher struct {
-	dispatch *dispatch
-	group    *wave.Group
-	tracks   tracks
-	reported map[finding]bool
-	sites    [512]numbered
-	lastPeek uint16
-	buffer   *buffer // of region
-	region   uint64
+	dispatch       *dispatch
+	group          *wave.Group
+	builder        footprintBuilder
+	reported       map[sitePair]bool
+	sites          [512]cachedSite
+	lastOptimistic uint16
+	buffer         *buffer // of region
+	region         uint64
 
-	history     *history
+	shadow      *shadowMemory
 	nextSegment uint32
 	pages       [1024]struct {
 		number uint64
-		*page
+		*shadowPage
 	}
 
 	// The current group:
@@ -33,32 +33,32 @@ type watcher struct {
 	groupID       [3]uint64
 	groupNumber   uint64
 	phase         uint64
-	local         uint32 // counts its accesses, and goes on from one group to the next
+	groupTime     uint32 // the group's clock: counts accesses, and is not reset for the next group
 	waves         [maxWaves]waveState
-	shared        [target.SharedCapacity / 4]cell
-	sharedWritten [target.SharedCapacity / 4]uint8 // byteFlags
+	shared        [target.SharedCapacity / 4]shadowCell
+	sharedWritten [target.SharedCapacity / 4]uint8 // byteBits
 
 	// The current access:
 	wave   *waveState
 	index  uint32
 	access *ir.Access
-	use    use
+	kind   accessKind
 	space  ir.Space
-	stamp  uint32
-	site   *numbered
-	memo   memo
-	lanes
+	epoch  uint32
+	site   *cachedSite
+	cache  checkCache
+	laneBatch
 }
 
 func (w *watcher) Leave() {
-	w.dispatch.leave(w)
-	if w.history != nil {
-		w.changeHistory(nil)
+	w.dispatch.collect(w)
+	if w.shadow != nil {
+		w.setShadow(nil)
 		clear(w.sites[:])
 	}
 	clear(w.reported)
 	w.dispatch, w.group, w.buffer, w.region, w.access, w.cells = nil, nil, nil, 0, nil, nil
-	spareWatchers.Put(w)
+	watcherPool.Put(w)
 }
 
 // hostAddress takes the alias off locked memory. It fails for the apertures of shared and private memory.
@@ -67,22 +67,22 @@ func hostAddress(address uint64) (uint64, bool) {
 }
 
 func (w *watcher) Touched(op ir.Op, a *ir.Access, address, size uint64) {
-	u := useOf(op, a)
-	if !a.Returns && w.tracks.addQuickly(u, address, size) {
+	kind := kindOf(op, a)
+	if !a.Returns && w.builder.tryAdd(kind, address, size) {
 		return
 	}
-	if first := w.tracks.add(u, address, size); first != nil {
+	if first := w.builder.add(kind, address, size); first != nil {
 		first.pc = a.PC
 	}
 	if a.Returns {
-		w.tracks.add(polls, address, size)
+		w.builder.add(polls, address, size)
 	}
 }
 
 func (w *watcher) TouchedEach(op ir.Op, a *ir.Access, addresses []uint64, mask uint64) {
-	for u, size := useOf(op, a), uint64(a.Size); mask != 0; mask &= mask - 1 {
+	for kind, size := kindOf(op, a), uint64(a.Size); mask != 0; mask &= mask - 1 {
 		if !a.Returns {
-			if mask = w.tracks.addEachQuickly(u, addresses, mask, size); mask == 0 {
+			if mask = w.builder.tryAddEach(kind, addresses, mask, size); mask == 0 {
 				return
 			}
 		}
@@ -97,20 +97,21 @@ func (w *watcher) Perform(r *wave.Request) (err error) {
 		w.TouchedEach(r.Op, r.Access, r.Addresses, r.Mask)
 		return w.group.PerformUnwatched(r)
 	}
-	if !w.goesOn(r.Access) {
-		w.follow()
-		w.access, w.use, w.site, w.memo.record = r.Access, useOf(r.Op, r.Access), w.numberSite(r), 0
+	if !w.continues(r.Access) {
+		w.catchUp()
+		w.access, w.kind, w.site, w.cache.record = r.Access, kindOf(r.Op, r.Access), w.numberSite(r), 0
 	}
 	all := r.Mask
 	for rest := all; rest != 0 && err == nil; rest &^= r.Mask {
-		err = w.performSome(r, rest)
+		err = w.performBatch(r, rest)
 	}
 	r.Mask = all
 	return err
 }
 
-// performSome sets the request's mask to the first of some lanes and those that follow it in its page, and serves them.
-func (w *watcher) performSome(r *wave.Request, lanes uint64) error {
+// performBatch performs the first of some lanes and those after it in the same page, and sets the request's mask to
+// them.
+func (w *watcher) performBatch(r *wave.Request, lanes uint64) error {
 	g, size := w.group, uint64(r.Access.Size)
 	first := r.Addresses[bits.TrailingZeros64(lanes)]
 	space, start := r.Access.Space, first
@@ -133,27 +134,27 @@ func (w *watcher) performSome(r *wave.Request, lanes uint64) error {
 		}
 	}
 	if space != w.space {
-		w.space, w.memo.record = space, 0
+		w.space, w.cache.record = space, 0
 	}
 	switch r.Mask = w.split(r, lanes, within); {
 	case r.Mask == 0: // It faults, overhangs its allocation or straddles two pages.
 		r.Mask = lanes & -lanes
-		return w.performOdd(r, space, first)
+		return w.performUnchecked(r, space, first)
 	case space == ir.Private:
 		return g.PerformUnwatched(r)
 	case space == ir.Shared:
-		w.stamp, w.cells, w.host = w.sharedStamp(), w.shared[:], mem.AddressOf(g.Shared[:])
+		w.epoch, w.cells, w.host = w.sharedEpoch(), w.shared[:], mem.AddressOf(g.Shared[:])
 		w.storage = w.host
 		return w.performChecked(r)
 	}
-	w.stamp, w.storage = w.currentSegment(), w.origin-shift
+	w.epoch, w.storage = w.currentSegment(), w.origin-shift
 	w.host, _ = hostAddress(w.origin)
 	p := w.pageAt(w.host)
 	w.cells = p.cells[:]
 	p.Lock()
 	defer p.Unlock()
-	if !p.hostSought && w.buffer.tracked() {
-		p.hostSought = true
+	if !p.hostChecked && w.buffer.tracked() {
+		p.hostChecked = true
 		w.buffer.noteHostAccesses(within.start, within.end-within.start)
 	}
 	return w.performChecked(r)
@@ -165,17 +166,17 @@ func (w *watcher) enterRegion(base uint64) {
 	}
 }
 
-func (w *watcher) pageAt(address uint64) *page {
+func (w *watcher) pageAt(address uint64) *shadowPage {
 	// Large buffers lie a round distance apart, and are often walked in step.
 	slot := &w.pages[(address>>pageShift+address>>22*97)%uint64(len(w.pages))]
-	if slot.page == nil || slot.number != address>>pageShift {
-		slot.number, slot.page = address>>pageShift, w.history.page(address)
+	if slot.shadowPage == nil || slot.number != address>>pageShift {
+		slot.number, slot.shadowPage = address>>pageShift, w.shadow.page(address)
 	}
-	return slot.page
+	return slot.shadowPage
 }
 
-// performOdd serves one lane without looking for races within the dispatch.
-func (w *watcher) performOdd(r *wave.Request, space ir.Space, address uint64) error {
+// performUnchecked performs one lane's access without looking for races within the dispatch.
+func (w *watcher) performUnchecked(r *wave.Request, space ir.Space, address uint64) error {
 	if err := w.group.PerformUnwatched(r); err != nil || space != ir.Global {
 		return err
 	}
@@ -194,16 +195,16 @@ func (w *watcher) workItem(group uint64, wave uint32, lane uint8) *workItem {
 	return w.dispatch.workItemAt(group, wave*uint32(w.group.Lanes)+uint32(lane))
 }
 
-// numbered is an access with the number of its site.
-type numbered struct {
+// cachedSite is an entry of the watcher's cache of site numbers.
+type cachedSite struct {
 	access *ir.Access
 	number uint16
 }
 
-func (w *watcher) numberSite(r *wave.Request) *numbered {
+func (w *watcher) numberSite(r *wave.Request) *cachedSite {
 	slot := &w.sites[(r.Access.PC/4+uint64(r.Access.Number))%uint64(len(w.sites))]
 	if slot.access != r.Access {
-		*slot = numbered{r.Access, w.dispatch.siteNumber(site{r.Access.PC, r.Op, r.Access.Size})}
+		*slot = cachedSite{r.Access, w.dispatch.siteNumber(site{r.Access.PC, r.Op, r.Access.Size})}
 	}
 	return slot
 }

@@ -2,46 +2,48 @@ package race
 
 import "github.com/doorbell/doorbell/internal/emu/ir"
 
-// A dispatch has too many waves for vector clocks. So each has two numbers instead: all that its group did up to a
-// local time comes before it, and so does all that was released up to a time of the dispatch. A barrier raises the
-// first. Polling a flag raises either to when the flag was written. That orders all that the program does, and more.
+// A dispatch has too many waves for vector clocks, so each wave has two scalar clocks instead. All that its work-group
+// did up to groupTime happens before it, and so does all that any group released up to the dispatch's time acquired. A
+// barrier advances the first. Polling a flag advances either to when the flag was written. This over-approximates
+// happens-before, so it can hide a race but not invent one.
 
 const (
-	waveBits  = 5
-	maxWaves  = 1 << waveBits
-	lastLocal = 1<<(32-waveBits) - 1
+	waveBits     = 5
+	maxWaves     = 1 << waveBits
+	maxGroupTime = 1<<(32-waveBits) - 1
 )
 
-// waveState is what a wave of the current group knows.
+// waveState is the clocks of one wave of the current work-group.
 type waveState struct {
-	local    uint32
-	acquired uint64
-	heard    bool     // from another wave of the group, by a flag
-	segment  uint32   // 0 until it touches global memory again
-	open     []uint32 // its segments that have not been released
+	groupTime       uint32
+	acquired        uint64
+	acquiredInGroup bool     // it has polled a flag that another wave of the group wrote
+	segment         uint32   // 0 until it touches global memory again
+	unreleased      []uint32 // its segments that await a release
 }
 
-// goesOn reports whether nothing has happened since an access but that it is made again, as for each part of a wave.
-func (w *watcher) goesOn(a *ir.Access) bool {
+// continues reports whether a is the last access again with no synchronization in between, as when a wave is performed
+// one vector at a time.
+func (w *watcher) continues(a *ir.Access) bool {
 	g, current := w.group, w.group.Current
 	return a == w.access && !a.Polls && current.Index == uint64(w.index) && current.Phase == w.phase &&
-		current.Marks&uint64(ir.Released) == 0 && w.dispatch.history.Load() == w.history &&
+		current.Marks&uint64(ir.Released) == 0 && w.dispatch.shadow.Load() == w.shadow &&
 		g.Params[ir.GroupX] == w.groupID[0] && g.Params[ir.GroupY] == w.groupID[1] && g.Params[ir.GroupZ] == w.groupID[2] &&
-		w.history.pageCount.Load() <= w.dispatch.maxPages
+		w.shadow.pageCount.Load() <= w.dispatch.maxPages
 }
 
-// follow catches up with what has happened since the last access.
-func (w *watcher) follow() {
+// catchUp applies what has happened since the last access: a new shadow memory, group, barrier or release.
+func (w *watcher) catchUp() {
 	g, current := w.group, w.group.Current
 	id := [3]uint64{g.Params[ir.GroupX], g.Params[ir.GroupY], g.Params[ir.GroupZ]}
-	h := w.dispatch.history.Load()
+	h := w.dispatch.shadow.Load()
 	if h.pageCount.Load() > w.dispatch.maxPages {
-		h = w.dispatch.replace(h)
+		h = w.dispatch.restartShadow(h)
 	}
-	if h != w.history {
-		w.changeHistory(h)
+	if h != w.shadow {
+		w.setShadow(h)
 	}
-	if w.local++; id != w.groupID || !w.inGroup || w.local > lastLocal {
+	if w.groupTime++; id != w.groupID || !w.inGroup || w.groupTime > maxGroupTime {
 		w.startGroup(id)
 	}
 	if current.Phase != w.phase {
@@ -58,15 +60,15 @@ func (w *watcher) startGroup(id [3]uint64) {
 	if id != w.groupID || !w.inGroup {
 		clear(w.sharedWritten[:(w.group.Params[ir.SharedSize]+3)/4])
 	}
-	if w.local > lastLocal {
-		w.local = 1
+	if w.groupTime > maxGroupTime {
+		w.groupTime = 1
 		clear(w.shared[:])
 	}
 	w.groupID, w.inGroup, w.phase = id, true, w.group.Current.Phase
 	w.groupNumber = id[0] + w.dispatch.groups[0]*(id[1]+w.dispatch.groups[1]*id[2])
 	for i := range w.group.Waves {
 		s := &w.waves[i]
-		*s = waveState{local: w.local - 1, open: s.open[:0]}
+		*s = waveState{groupTime: w.groupTime - 1, unreleased: s.unreleased[:0]}
 	}
 }
 
@@ -75,7 +77,7 @@ func (w *watcher) passBarrier() {
 	acquired := w.groupAcquired()
 	w.releaseAll(w.waves[:len(w.group.Waves)])
 	for i := range w.group.Waves {
-		w.waves[i].local, w.waves[i].acquired = w.local-1, acquired
+		w.waves[i].groupTime, w.waves[i].acquired = w.groupTime-1, acquired
 	}
 }
 
@@ -86,9 +88,9 @@ func (w *watcher) groupAcquired() (acquired uint64) {
 	return acquired
 }
 
-// release releases the current wave's writes, and those of the group if it has heard from that by a flag.
+// release releases the current wave's writes, and the whole group's if it has acquired one of the group's flags.
 func (w *watcher) release() {
-	if w.wave.heard {
+	if w.wave.acquiredInGroup {
 		w.releaseAll(w.waves[:len(w.group.Waves)])
 	} else {
 		w.releaseAll(w.waves[w.index:][:1])
@@ -99,98 +101,98 @@ func (w *watcher) releaseAll(waves []waveState) {
 	var now uint64
 	for i := range waves {
 		s := &waves[i]
-		for _, id := range s.open {
+		for _, id := range s.unreleased {
 			if now == 0 {
-				now = w.history.now.Add(1)
+				now = w.shadow.now.Add(1)
 			}
-			w.history.segment(id).released.Store(now)
+			w.shadow.segment(id).released.Store(now)
 		}
-		s.open, s.segment = s.open[:0], 0
+		s.unreleased, s.segment = s.unreleased[:0], 0
 	}
 }
 
-// changeHistory follows the dispatch to a new history.
-func (w *watcher) changeHistory(h *history) {
-	w.history, w.nextSegment, w.memo.record = h, 0, 0
+// setShadow switches to the dispatch's new shadow memory, or to none.
+func (w *watcher) setShadow(h *shadowMemory) {
+	w.shadow, w.nextSegment, w.cache.record = h, 0, 0
 	clear(w.pages[:])
 	var acquired uint64
-	if h != nil && h.partial { // A flag that was heard in the old history may have been raised in this one.
+	if h != nil && h.restarted { // A flag polled in the old shadow may have been set in this one.
 		acquired = h.now.Load()
 	}
 	for i := range w.waves {
 		s := &w.waves[i]
-		s.acquired, s.segment, s.open = acquired, 0, s.open[:0]
+		s.acquired, s.segment, s.unreleased = acquired, 0, s.unreleased[:0]
 	}
 }
 
-// currentSegment may change the history.
+// currentSegment returns the current wave's segment, and starts one if need be. That may restart the shadow memory.
 func (w *watcher) currentSegment() uint32 {
 	for w.wave.segment == 0 && w.nextSegment%blockSegments == 0 {
 		var ok bool
-		if w.nextSegment, ok = w.history.takeBlock(); ok {
+		if w.nextSegment, ok = w.shadow.takeBlock(); ok {
 			break
 		}
-		w.changeHistory(w.dispatch.replace(w.history))
+		w.setShadow(w.dispatch.restartShadow(w.shadow))
 	}
 	if w.wave.segment == 0 {
-		s := w.history.segment(w.nextSegment)
-		s.group, s.wave, s.local, s.start = w.groupNumber, w.index, w.local, w.history.now.Load()
+		s := w.shadow.segment(w.nextSegment)
+		s.group, s.wave, s.groupTime, s.start = w.groupNumber, w.index, w.groupTime, w.shadow.now.Load()
 		s.released.Store(notReleased)
-		w.wave.segment, w.wave.open = w.nextSegment, append(w.wave.open, w.nextSegment)
+		w.wave.segment, w.wave.unreleased = w.nextSegment, append(w.wave.unreleased, w.nextSegment)
 		w.nextSegment++
 	}
 	return w.wave.segment
 }
 
-// sharedStamp stands in a record of shared memory where one of global memory has a segment.
-func (w *watcher) sharedStamp() uint32 { return w.local<<waveBits | w.index }
+// sharedEpoch is the epoch of an access to shared memory: the group's time and the wave's index.
+func (w *watcher) sharedEpoch() uint32 { return w.groupTime<<waveBits | w.index }
 
-// follows reports whether the current access comes after an earlier one.
-func (w *watcher) follows(r record) bool {
+// happensAfter reports whether the access in r happens before the current one.
+func (w *watcher) happensAfter(r record) bool {
 	if w.space == ir.Shared {
-		return r.stamp()%maxWaves == w.index || r.stamp()>>waveBits <= w.wave.local
+		return r.epoch()%maxWaves == w.index || r.epoch()>>waveBits <= w.wave.groupTime
 	}
-	if r.stamp() == w.stamp {
+	if r.epoch() == w.epoch {
 		return true
 	}
-	s := w.history.segment(r.stamp())
+	s := w.shadow.segment(r.epoch())
 	switch {
-	case s.group == w.groupNumber && (s.wave == w.index || s.local <= w.wave.local):
+	case s.group == w.groupNumber && (s.wave == w.index || s.groupTime <= w.wave.groupTime):
 		return true
-	case r&awaited != 0:
+	case r&returned != 0:
 		return s.start <= w.wave.acquired
 	}
 	return s.released.Load() <= w.wave.acquired
 }
 
-// justDid reports whether an access is the current wave's own, since its last barrier.
-func (w *watcher) justDid(r record) bool {
+// ownSinceBarrier reports whether an access is the current wave's own, since its last barrier.
+func (w *watcher) ownSinceBarrier(r record) bool {
 	if w.space == ir.Shared {
-		return r.stamp()%maxWaves == w.index && r.stamp()>>waveBits > w.wave.local
+		return r.epoch()%maxWaves == w.index && r.epoch()>>waveBits > w.wave.groupTime
 	}
-	s := w.history.segment(r.stamp())
-	return s.group == w.groupNumber && s.wave == w.index && s.local > w.wave.local
+	s := w.shadow.segment(r.epoch())
+	return s.group == w.groupNumber && s.wave == w.index && s.groupTime > w.wave.groupTime
 }
 
-// hear makes the current wave come after whoever wrote a flag.
-func (w *watcher) hear(flag record) {
+// acquire orders the current wave after the write of a flag that it has polled.
+func (w *watcher) acquire(flag record) {
 	s, before := w.wave, w.wave.acquired
 	switch {
-	case w.space == ir.Shared && !w.follows(flag):
-		s.local, s.acquired, s.heard = flag.stamp()>>waveBits, w.groupAcquired(), true
+	case w.space == ir.Shared && !w.happensAfter(flag):
+		s.groupTime, s.acquired, s.acquiredInGroup = flag.epoch()>>waveBits, w.groupAcquired(), true
 	case w.space == ir.Shared:
-	case w.history.partial:
-		s.local, s.acquired = w.local, w.history.now.Load()
-	case flag.stamp() != 0:
-		writer := w.history.segment(flag.stamp())
-		if writer.group == w.groupNumber && writer.wave == w.index && flag&atomicUse == 0 {
+	case w.shadow.restarted:
+		s.groupTime, s.acquired = w.groupTime, w.shadow.now.Load()
+	case flag.epoch() != 0:
+		writer := w.shadow.segment(flag.epoch())
+		if writer.group == w.groupNumber && writer.wave == w.index && flag&isAtomic == 0 {
 			return
 		}
 		if s.acquired = max(s.acquired, writer.start); writer.group == w.groupNumber && writer.wave != w.index {
-			s.local, s.heard = w.local, true
+			s.groupTime, s.acquiredInGroup = w.groupTime, true
 		}
 	}
 	if s.acquired != before {
-		s.segment = 0 // What it writes from now on must vouch for what it has heard.
+		s.segment = 0 // A new segment passes on what it has acquired to whoever polls its writes.
 	}
 }

@@ -28,10 +28,10 @@ const (
 // Trap is a kernel that has ended itself, or met an instruction that it cannot execute. No check is needed to see it.
 const Trap Kind = "trap"
 
-// OutOfMemory is a kernel that has no room for its scratch memory, its registers or its compiled code.
+// OutOfMemory is a kernel that could not get memory for its scratch, its registers or its compiled code.
 const OutOfMemory Kind = "out-of-memory"
 
-// Check returns an error unless a check is called so.
+// Check returns an error unless k is the name of a check.
 func (k Kind) Check() error {
 	if all.Has(k) {
 		return nil
@@ -56,13 +56,12 @@ func (set Kinds) without(k Kind) Kinds {
 	return slices.DeleteFunc(slices.Clone(set), func(other Kind) bool { return other == k })
 }
 
-// ParseKinds reads a list with commas. "1" stands for the usual kinds, "all" for all, and "0" or "none" for none. A
-// kind with a
-// minus is taken out, and a list that starts with a plus or a minus starts from the usual ones. Leaks are among those
-// unless the program is foreign.
-func ParseKinds(list string, foreign bool) (Kinds, error) {
+// ParseKinds parses a comma-separated list of checks. "1" stands for the default kinds, "all" for all, and "0" or
+// "none" for none. A kind with a minus is taken out, and a list that starts with a plus or a minus starts from the
+// defaults. Leaks are among the defaults for a Go program, and not for a ROCm program.
+func ParseKinds(list string, rocmClient bool) (Kinds, error) {
 	usual := all
-	if foreign {
+	if rocmClient {
 		usual = all.without(Leak)
 	}
 	var set Kinds

@@ -17,15 +17,16 @@ const (
 	maxSummary = 20  // lines
 )
 
-// Log is a Sink that tells of each finding once. Its fields must not change once it is in use.
+// Log is a Sink that prints each distinct report once, and counts its repeats. Its fields must not change once it is in
+// use.
 type Log struct {
 	Kinds    Kinds
 	Suppress Suppressions
 	Out      io.Writer
 	JSON     string // a file to append to, or ""
-	Tally    string // a file that is to be non-empty if anything is reported, or ""
+	Tally    string // a file that the first report makes non-empty, for doorbell exec's exit status; or ""
 
-	// Held keeps findings from Out and Tally, for a test to judge.
+	// Held keeps findings from Out and Tally, for doorbelltest to fail a test with.
 	Held bool
 
 	mu       sync.Mutex
@@ -52,23 +53,23 @@ func (l *Log) Report(r Report) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.keep(r) {
-		l.tell(r, r.String())
+		l.emit(r, r.String())
 	}
 }
 
-// Fault tells of something that stops work, whatever is looked for or suppressed. With no checks it takes one line.
+// Fault prints a fault that stops work, whatever is checked or suppressed. With no checks on, it takes one line.
 func (l *Log) Fault(r Report) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
 	case len(l.Kinds) == 0:
-		l.tell(r, Report{Kind: r.Kind, Message: cmp.Or(r.Brief, r.Message)}.String())
+		l.emit(r, Report{Kind: r.Kind, Message: cmp.Or(r.Brief, r.Message)}.String())
 	case l.keep(r) || l.perKind[r.Kind] == maxPerKind:
-		l.tell(r, r.String())
+		l.emit(r, r.String())
 	}
 }
 
-// Note tells of something that need not be wrong, such as a long wait or why a call failed. It is no finding.
+// Note prints something that need not be wrong, such as a long wait or why a call failed. It is no finding.
 func (l *Log) Note(r Report) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -97,11 +98,11 @@ func (l *Log) keep(r Report) bool {
 	return true
 }
 
-// tell writes to each place once, so that reports stay whole among those of other processes. The tally comes first:
-// the program may end at any moment.
-func (l *Log) tell(r Report, text string) {
+// emit prints a report in one write to each destination, so that it stays whole among those of other processes. The
+// tally file comes first: the program may end at any moment.
+func (l *Log) emit(r Report, text string) {
 	if !l.Held {
-		Mark(l.Tally)
+		AddToTally(l.Tally)
 		fmt.Fprintln(l.Out, text)
 	}
 	l.record(r, false)
@@ -131,15 +132,15 @@ func OpenJSON(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
 }
 
-// Mark makes a tally non-empty. One that is absent stays so: whoever was to read it has gone.
-func Mark(tally string) {
+// AddToTally makes a tally file non-empty. It does not create the file: if that is gone, so is its reader.
+func AddToTally(tally string) {
 	if file, err := os.OpenFile(tally, os.O_WRONLY|os.O_APPEND, 0); err == nil {
 		_, _ = file.WriteString("\n")
 		_ = file.Close()
 	}
 }
 
-// Findings returns the first report of each.
+// Findings returns the first report of each distinct finding.
 func (l *Log) Findings() []Report {
 	l.mu.Lock()
 	defer l.mu.Unlock()

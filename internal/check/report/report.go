@@ -1,4 +1,5 @@
-// Package report is how checks tell of what they find: the kinds of fault, and the form of a report.
+// Package report is the output of the checks: the kinds of bug, the form of a [Report], the [Log] that prints each one
+// once, and the user's suppressions.
 package report
 
 import (
@@ -24,7 +25,7 @@ type Report struct {
 	Brief string `json:"-"`
 }
 
-// Side is something that took part in a fault.
+// Side is one participant in a report, such as either access of a race.
 type Side struct {
 	Action   string     `json:"action"`           // as in "store of 4 bytes"
 	Kernel   string     `json:"kernel,omitempty"` // demangled
@@ -38,7 +39,7 @@ type Side struct {
 // Sink takes reports, from any goroutine.
 type Sink interface{ Report(Report) }
 
-// SideOf describes a piece of work. The instruction is 0 unless one is to blame.
+// SideOf describes a dispatch or a copy as a Side. instruction is the address of the one to blame, or 0.
 func SideOf(w *soft.Work, action string, instruction uint64) Side {
 	s := Side{Action: action}
 	if w.Queue != nil {

@@ -9,28 +9,28 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/ir"
 )
 
-// allWritten is a short cut, and may fail for a stretch that has been.
-func (w *watcher) allWritten(s stretch) bool {
+// allWritten is the fast path for a run of initialized bytes. It may return false for one that is.
+func (w *watcher) allWritten(s laneRun) bool {
 	if w.space == ir.Global {
 		return !w.buffer.tracked() || w.buffer.allWritten(w.host+s.start, s.end-s.start)
 	}
-	const eightWhole = 0x0101010101010101 * uint64(byteFlags)
+	const eightWhole = 0x0101010101010101 * uint64(byteBits)
 	words := w.sharedWritten[s.start/4 : (s.end+3)/4]
 	for len(words) >= 8 && binary.LittleEndian.Uint64(words) == eightWhole {
 		words = words[8:]
 	}
-	for len(words) > 0 && words[0] == uint8(byteFlags) {
+	for len(words) > 0 && words[0] == uint8(byteBits) {
 		words = words[1:]
 	}
 	return len(words) == 0
 }
 
-func (w *watcher) findUnwritten(r *wave.Request, s stretch) {
+func (w *watcher) findUnwritten(r *wave.Request, s laneRun) {
 	size := uint64(r.Access.Size)
 	for i, at := s.lane, s.start; at < s.end; i, at = i+1, at+size {
 		if missing := w.missing(at, size); missing != 0 {
 			if w.unwritten |= 1 << i; r.Op != ir.Store {
-				w.checkWritten(r, i, missing, w.host+at)
+				w.checkInitialized(r, i, missing, w.host+at)
 			}
 		}
 	}
@@ -48,11 +48,11 @@ func (w *watcher) missing(offset, size uint64) uint64 {
 	return ^(written >> (offset % 4)) & (1<<size - 1)
 }
 
-// markWritten follows a write. It makes the words that an unwritten lane found differ from those that it left: a first
-// write is never silent.
+// markWritten marks a run's bytes as initialized. It also makes before differ from after for each lane that found
+// uninitialized bytes, since a first write is never a silent store.
 //
 //go:norace
-func (w *watcher) markWritten(s stretch, size uint64, before, after []uint32) {
+func (w *watcher) markWritten(s laneRun, size uint64, before, after []uint32) {
 	if w.space == ir.Global {
 		w.buffer.markWritten(w.host+s.start, s.end-s.start)
 	}
@@ -63,16 +63,16 @@ func (w *watcher) markWritten(s stretch, size uint64, before, after []uint32) {
 				continue
 			}
 			if w.sharedWritten[at/4] == 0 {
-				w.cells[at/4].write &^= polled // by an earlier group
+				w.cells[at/4].write &^= usedAsFlag // by an earlier group
 			}
 			w.sharedWritten[at/4] |= uint8(bytesOf(at, start+size))
 		}
 	}
 }
 
-// checkWritten reports a lane that reads bytes which nothing has written. Compilers widen loads and copy padding, so a
-// load must either compute with a whole word of them, or read nothing else.
-func (w *watcher) checkWritten(r *wave.Request, i int, missing, host uint64) {
+// checkInitialized reports a lane that reads uninitialized bytes. Compilers widen loads and copy padding, so to avoid
+// false positives a load must either compute with a whole word of such bytes, or read nothing else.
+func (w *watcher) checkInitialized(r *wave.Request, i int, missing, host uint64) {
 	a, d := r.Access, w.dispatch
 	if !d.enabled.uninitialized || d.copies || a.Atomic == ir.AtomicSwap && !a.Returns {
 		return
@@ -83,12 +83,12 @@ func (w *watcher) checkWritten(r *wave.Request, i int, missing, host uint64) {
 			absent |= 1 << word
 		}
 	}
-	culprits := absent & a.Needed
+	uninitialized := absent & a.Needed
 	if r.Op == ir.Atomic || a.Used&^absent == 0 && a.Used != 0 {
-		culprits = absent
+		uninitialized = absent
 	}
 	number := w.site.number
-	if culprits == 0 || w.reported[finding{number}] {
+	if uninitialized == 0 || w.reported[sitePair{number}] {
 		return
 	}
 	if size := uint64(a.Size); w.space == ir.Global { // The host may have come to the page after the dispatch did.
@@ -96,10 +96,10 @@ func (w *watcher) checkWritten(r *wave.Request, i int, missing, host uint64) {
 			return
 		}
 	}
-	w.remember(finding{number})
+	w.remember(sitePair{number})
 	d.sink.Report(report.Report{
 		Kind:    report.Uninitialized,
-		Message: "nothing has written " + w.describe(host+4*uint64(bits.TrailingZeros16(culprits))),
+		Message: "nothing has written " + w.describe(host+4*uint64(bits.TrailingZeros16(uninitialized))),
 		Sides:   []report.Side{d.side(number, w.workItem(w.groupNumber, w.index, uint8(r.FirstLane+i)))},
 		Fix:     fixUninitialized,
 	})

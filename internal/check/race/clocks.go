@@ -9,69 +9,70 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 
-// The order of dispatches and copies is kept in vector clocks. A queue cannot be one of their components, since its
-// packets need not be in order. Instead each operation joins a strand whose last one it comes after.
+// The happens-before order of dispatches and copies is kept in vector clocks. A clock's components cannot be queues,
+// since a queue's packets may run concurrently. They are chains instead: each operation is appended to a chain whose
+// last operation happens before it (a greedy chain decomposition).
 //
 // The host counts as one thread, because its own locks cannot be seen. Everything in this file needs Detector.mu.
 
-// maxStrands bounds a clock. Beyond it, operations are put in an order that they do not have.
-const maxStrands = 128
+// maxChains bounds the length of a vector clock. Beyond it, unordered operations share a chain, which can hide a race.
+const maxChains = 128
 
-// clock has, for each strand, how many of its operations come before something. It is never changed once made.
-type clock []uint64
+// vectorClock has, for each chain, how many of its operations happen before some point. It is immutable.
+type vectorClock []uint64
 
-func (c clock) at(strand int) uint64 {
-	if strand < len(c) {
-		return c[strand]
+func (c vectorClock) at(chain int) uint64 {
+	if chain < len(c) {
+		return c[chain]
 	}
 	return 0
 }
 
-func (c clock) covers(other clock) bool {
-	for strand, count := range other {
-		if count > c.at(strand) {
+func (c vectorClock) covers(other vectorClock) bool {
+	for chain, count := range other {
+		if count > c.at(chain) {
 			return false
 		}
 	}
 	return true
 }
 
-func (c clock) join(other clock) clock {
+func (c vectorClock) join(other vectorClock) vectorClock {
 	switch {
 	case c.covers(other):
 		return c
 	case other.covers(c):
 		return other
 	}
-	both := make(clock, max(len(c), len(other)))
-	for strand := range both {
-		both[strand] = max(c.at(strand), other.at(strand))
+	both := make(vectorClock, max(len(c), len(other)))
+	for chain := range both {
+		both[chain] = max(c.at(chain), other.at(chain))
 	}
 	return both
 }
 
-// strand is a run of operations, each after the one before.
-type strand struct {
+// chain is a sequence of operations, each of which happens before the next.
+type chain struct {
 	count    uint64
 	stream   *stream      // that used it last
 	finished []*operation // those that later ones may still race with, oldest first
-	dropped  *operation   // stands for the flags of those that were pushed out; may be nil
+	evicted  *operation   // sums up the flags of those evicted from finished; may be nil
 }
 
-// stream is the order of a queue or a mover.
+// stream is the ordering state of a queue or a copy queue.
 type stream struct {
 	queue uint64
-	all   clock // covers all that it has started
-	floor clock // all that it has yet to start comes after this
+	all   vectorClock // the join of all operations that it has started
+	floor vectorClock // happens before all that it has yet to start
 
-	rung      uint64 // packets below this are in published, or have been accepted
-	published fifo.Queue[publication]
+	rung        uint64 // packets below this are in submissions, or have been accepted
+	submissions fifo.Queue[submission]
 }
 
-// publication is what the host knew when it rang the doorbell for the packets below an index.
-type publication struct {
+// submission is the host's clock when it rang the doorbell for the packets below an index.
+type submission struct {
 	below uint64
-	host  clock
+	host  vectorClock
 }
 
 func (d *Detector) streamOf(key any) *stream {
@@ -96,30 +97,30 @@ func (d *Detector) Rang(q *soft.Queue) {
 	for s.rung < end && (ring.Peek(s.rung).Type() != hsa.TypeInvalid || s.rung < ring.ABI().ReadIndex.Load()) {
 		s.rung++
 	}
-	switch last := s.published.Len() - 1; {
+	switch last := s.submissions.Len() - 1; {
 	case s.rung == start:
-	case last >= 0 && s.published.At(last).host.covers(d.host):
-		s.published.At(last).below = s.rung
+	case last >= 0 && s.submissions.At(last).host.covers(d.host):
+		s.submissions.At(last).below = s.rung
 	default:
-		s.published.Push(publication{s.rung, d.host})
+		s.submissions.Push(submission{s.rung, d.host})
 	}
 }
 
-// hostAt returns what the host knew when it published a packet.
-func (d *Detector) hostAt(s *stream, index uint64) clock {
+// hostClockAt returns the host's clock when it submitted a packet.
+func (d *Detector) hostClockAt(s *stream, index uint64) vectorClock {
 	s.rung = max(s.rung, index+1)
-	if s.published.Len() == 0 {
+	if s.submissions.Len() == 0 {
 		return d.host
 	}
-	first := *s.published.At(0)
+	first := *s.submissions.At(0)
 	if first.below <= index+1 {
-		s.published.Pop()
+		s.submissions.Pop()
 	}
 	return first.host
 }
 
-// place puts an operation that is starting after all that it has waited for.
-func (d *Detector) place(op *operation) {
+// assignClock orders an operation that is starting after all that it has waited for, and appends it to a chain.
+func (d *Detector) assignClock(op *operation) {
 	w, s := op.work, op.stream
 	op.clock = op.clock.join(s.floor)
 	if w.CopyQueue != nil || w.Packet.Header&hsa.Barrier != 0 {
@@ -130,20 +131,20 @@ func (d *Detector) place(op *operation) {
 		return
 	}
 	d.acquire(op)
-	op.strand = d.chooseStrand(op)
-	chosen := d.strands[op.strand]
+	op.chain = d.chooseChain(op)
+	chosen := d.chains[op.chain]
 	chosen.count, chosen.stream = chosen.count+1, s
-	op.count, op.since = chosen.count, chosen.count
+	op.seq, op.firstSeq = chosen.count, chosen.count
 
-	own := make(clock, max(len(op.clock), op.strand+1))
+	own := make(vectorClock, max(len(op.clock), op.chain+1))
 	copy(own, op.clock)
-	own[op.strand] = op.count
+	own[op.chain] = op.seq
 	op.clock, s.all = own, s.all.join(own)
 }
 
-func (d *Detector) chooseStrand(op *operation) int {
+func (d *Detector) chooseChain(op *operation) int {
 	free := -1
-	for i, s := range d.strands {
+	for i, s := range d.chains {
 		if s.count == op.clock.at(i) && (free < 0 || s.stream == op.stream) {
 			free = i
 		}
@@ -151,33 +152,35 @@ func (d *Detector) chooseStrand(op *operation) int {
 	switch {
 	case free >= 0:
 		return free
-	case len(d.strands) == maxStrands:
-		return max(slices.IndexFunc(d.strands, func(s *strand) bool { return s.stream == op.stream }), 0)
+	case len(d.chains) == maxChains:
+		return max(slices.IndexFunc(d.chains, func(s *chain) bool { return s.stream == op.stream }), 0)
 	}
-	d.strands = append(d.strands, new(strand))
-	return len(d.strands) - 1
+	d.chains = append(d.chains, new(chain))
+	return len(d.chains) - 1
 }
 
-// acquire puts an operation after what its signals vouch for. One that no work has completed was changed by a foreign
-// host or by a kernel, perhaps with a plain store, and so vouches for all that has started.
+// acquire joins the clocks of the signals that an operation waited for into its own. A signal that no work has
+// completed was changed by a ROCm program or by a kernel, perhaps with a plain store, and so is taken to follow all
+// that has started.
 func (d *Detector) acquire(op *operation) {
 	for _, watch := range op.work.After {
 		op.clock = op.clock.join(d.signals[watch.Signal])
-		if d.foreign && !d.completed[watch.Signal] {
-			op.clock = op.clock.join(d.everything())
+		if d.rocmClient && !d.completed[watch.Signal] {
+			op.clock = op.clock.join(d.allStarted())
 		}
 	}
 }
 
-func (d *Detector) everything() clock {
-	all := make(clock, len(d.strands))
-	for i, s := range d.strands {
+func (d *Detector) allStarted() vectorClock {
+	all := make(vectorClock, len(d.chains))
+	for i, s := range d.chains {
 		all[i] = s.count
 	}
 	return all
 }
 
-// release passes an operation's clock on to whoever waits for it.
+// release joins a finished operation's clock into those of its stream, its completion signal and, if that may have seen
+// it finish, the host.
 func (d *Detector) release(op *operation) {
 	w, s := op.work, op.stream
 	if w.Kind == soft.BarrierWork {
@@ -188,7 +191,7 @@ func (d *Detector) release(op *operation) {
 	if w.Completion != nil {
 		d.signalled = d.signalled.join(op.clock)
 	}
-	if w.Blocking || w.Completion != nil && (w.Completion.Exposed() || d.readsHandles) {
+	if w.Blocking || w.Completion != nil && (w.Completion.Exposed() || d.hostPollsSignals) {
 		d.host = d.host.join(op.clock)
 	}
 	if c := w.Completion; c != nil && !c.Destroyed() {
@@ -196,17 +199,17 @@ func (d *Detector) release(op *operation) {
 	}
 }
 
-// waitedUnseen reports whether the host may have submitted one side after reading, through a signal's handle, that the
-// other was over.
-func (d *Detector) waitedUnseen(s suspect) bool {
+// hostMayHavePolled reports whether the host may have submitted one side after it saw the other finish by reading a
+// signal's memory directly, which no observer is told of.
+func (d *Detector) hostMayHavePolled(s candidate) bool {
 	a, b := s.sides[0], s.sides[1]
-	if a.count > b.signalled.at(a.strand) && b.count > a.signalled.at(b.strand) {
+	if a.seq > b.signalled.at(a.chain) && b.seq > a.signalled.at(b.chain) {
 		return false
 	}
-	if !d.readsHandles && soft.SignalsTouched() {
-		d.readsHandles, d.host = true, d.host.join(d.signalled)
+	if !d.hostPollsSignals && soft.SignalsTouched() {
+		d.hostPollsSignals, d.host = true, d.host.join(d.signalled)
 	}
-	return d.readsHandles
+	return d.hostPollsSignals
 }
 
 // HostChanges implements soft.Observer.
@@ -236,7 +239,7 @@ func (d *Detector) SignalDestroyed(s *soft.Signal) {
 func (d *Detector) QueueDestroyed(q *soft.Queue) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if s := d.streams[q]; s != nil && d.foreign {
+	if s := d.streams[q]; s != nil && d.rocmClient {
 		d.host = d.host.join(s.all)
 	}
 	maps.DeleteFunc(d.streams, func(_ any, s *stream) bool { return s.queue == q.ID() })
@@ -275,7 +278,7 @@ func own(s hsa.Signal) *soft.Signal {
 	return signal
 }
 
-func clockIn(p hsa.Proof) clock {
-	c, _ := p.(clock)
+func clockIn(p hsa.Proof) vectorClock {
+	c, _ := p.(vectorClock)
 	return c
 }

@@ -9,11 +9,11 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/mem"
 )
 
-// finding is the sites behind a report. A read of unwritten memory has only the first.
-type finding [2]uint16
+// sitePair identifies a report by its sites. A read of uninitialized memory has only the first.
+type sitePair [2]uint16
 
-// isNew saves building a report for each lane of a faulty kernel.
-func (w *watcher) isNew(f finding) bool {
+// isNew reports whether these sites are yet to be reported, which saves building a report for each lane.
+func (w *watcher) isNew(f sitePair) bool {
 	if w.reported[f] {
 		return false
 	}
@@ -21,9 +21,9 @@ func (w *watcher) isNew(f finding) bool {
 	return true
 }
 
-func (w *watcher) remember(f finding) {
+func (w *watcher) remember(f sitePair) {
 	if w.reported == nil {
-		w.reported = map[finding]bool{}
+		w.reported = map[sitePair]bool{}
 	}
 	w.reported[f] = true
 }
@@ -37,19 +37,19 @@ func (w *watcher) describe(host uint64) string {
 	return fmt.Sprintf("offset %d of the %v", host-region.Base, region)
 }
 
-// race reports that the current access does not follow an earlier one.
-func (w *watcher) race(old, current record, host uint64) {
+// reportRace reports that the current access races with an earlier one.
+func (w *watcher) reportRace(old, current record, host uint64) {
 	d := w.dispatch
 	if w.space == ir.Shared && !d.enabled.shared || w.space == ir.Global && !d.enabled.global ||
-		w.space == ir.Global && w.buffer != nil && w.buffer.trusted ||
-		!w.isNew(finding{old.site(), current.site()}) {
+		w.space == ir.Global && w.buffer != nil && w.buffer.exempt ||
+		!w.isNew(sitePair{old.site(), current.site()}) {
 		return
 	}
-	host = host&^3 + uint64(bits.TrailingZeros64(uint64(old&current&byteFlags)))
+	host = host&^3 + uint64(bits.TrailingZeros64(uint64(old&current&byteBits)))
 	r := report.Report{Kind: report.SharedRace, Fix: "put a barrier, such as __syncthreads(), between them"}
-	group, wave, who := w.groupNumber, old.stamp()%maxWaves, "two waves of a group"
+	group, wave, who := w.groupNumber, old.epoch()%maxWaves, "two waves of a group"
 	if w.space == ir.Global {
-		s := w.history.segment(old.stamp())
+		s := w.shadow.segment(old.epoch())
 		r.Kind, group, wave = report.GlobalRace, s.group, s.wave
 	}
 	if group != w.groupNumber {
@@ -62,28 +62,29 @@ func (w *watcher) race(old, current record, host uint64) {
 		d.side(current.site(), w.workItem(w.groupNumber, w.index, current.lane(host, d.site(current.site()).size))),
 	}
 	switch {
-	case old&atomicUse != 0 && w.use == reads:
-		d.unlessPeek(current.site(), r)
-	case current&atomicUse != 0 && old&(atomicUse|awaited) == awaited:
-		d.unlessPeek(old.site(), r)
+	case old&isAtomic != 0 && w.kind == reads:
+		d.deferReport(current.site(), r)
+	case current&isAtomic != 0 && old&(isAtomic|returned) == returned:
+		d.deferReport(old.site(), r)
 	default:
 		d.sink.Report(r)
 	}
 }
 
-// A peek is a plain load of a word that the wave may then update atomically: the start of a compare-and-swap loop, or a
-// test that saves an atomic. It is meant to race with other atomics. Whether a load is one shows only afterwards.
+// An optimistic load is a plain load of a word that the wave may then update atomically: the start of a
+// compare-and-swap loop, or a test that saves an atomic. It is meant to race with other atomics. Whether a load is one
+// shows only afterwards, so its races with atomics are deferred until the dispatch ends.
 
-func (w *watcher) notePeek(site uint16) {
-	if site != w.lastPeek {
-		w.lastPeek = site
+func (w *watcher) noteOptimisticLoad(site uint16) {
+	if site != w.lastOptimistic {
+		w.lastOptimistic = site
 		w.dispatch.mu.Lock()
 		defer w.dispatch.mu.Unlock()
-		w.dispatch.sites[site].peeks = true
+		w.dispatch.sites[site].optimistic = true
 	}
 }
 
-func (d *dispatch) unlessPeek(load uint16, r report.Report) {
+func (d *dispatch) deferReport(load uint16, r report.Report) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.sites[load].races = append(d.sites[load].races, r)

@@ -33,11 +33,11 @@ func run(t *testing.T, name string, buffers, words int, args ...any) {
 	must.OK(t, q.Sync(t.Context()))
 }
 
-func TestHistoryIsBounded(t *testing.T) {
+func TestShadowMemoryIsBounded(t *testing.T) {
 	const pages, cellBytes = 8 * 256, 6 * 4096
-	race.LimitHistory(t, 64)
+	race.LimitShadow(t, 64)
 	run(t, "produce", 1, pages*1024, int32(0), int32(1024), int32(7)) // a word in each page
-	// The last history's pages are in a pool now, which outlasts one collection.
+	// The last shadow memory's pages are in a pool now, which outlasts one collection.
 	runtime.GC()
 	var stats runtime.MemStats
 	if runtime.ReadMemStats(&stats); stats.HeapAlloc > pages*cellBytes/2 {
@@ -45,8 +45,8 @@ func TestHistoryIsBounded(t *testing.T) {
 	}
 }
 
-func TestReplacedHistoryInventsNoRace(t *testing.T) {
-	race.LimitHistory(t, 1)
+func TestRestartedShadowGivesNoFalsePositive(t *testing.T) {
+	race.LimitShadow(t, 1)
 	for _, name := range []string{
 		"handOverFixed", "lastGroupSumsFixed", "acrossWavesFixed", "lookBack", "spinLock", "gridBarrier", "flagInShared",
 	} {
