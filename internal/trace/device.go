@@ -30,21 +30,22 @@ func Open(path, name string) (*Device, error) {
 	return &Device{file: f, process: f.newProcess(fmt.Sprintf("device %d: %s", f.devices, name))}, nil
 }
 
-// Close must follow that of the device's queues.
+// Close releases the file. The device's queues must be closed first.
 func (d *Device) Close() {
 	if d != nil {
 		d.file.release()
 	}
 }
 
-// Flush is for when the program learns that work is over, since it may then end with no further call.
+// Flush writes out the buffered events. Call it when the program learns that work has finished, since it may then exit
+// with no further call.
 func (d *Device) Flush() {
 	if d != nil {
 		d.file.flushNow()
 	}
 }
 
-// Point is what arrows start from that depend on a queue's work up to some moment.
+// Point stands for a queue's work up to some moment. The arrows of whatever depends on that work start at it.
 type Point struct{ sources []*slice }
 
 // HostWait is a goroutine's wait. A nil one does nothing.
@@ -70,10 +71,10 @@ func (f *file) beginWait(name string) *HostWait {
 	return w
 }
 
-// For adds to what the wait is for.
+// For adds a point to those that the wait depends on.
 func (w *HostWait) For(p *Point) {
 	if w != nil && p != nil {
-		w.causes = joined(w.causes, p.sources...)
+		w.causes = union(w.causes, p.sources...)
 	}
 }
 
@@ -93,26 +94,27 @@ func (w *HostWait) end(err error) {
 	f.flush()
 }
 
-// clock puts a device's times on the host's clock. Each reading was taken after the host asked for it and before the
-// host saw it, which bounds the offset between the two. The offset moves only as far as those bounds force it to, so it
-// follows drift, and no work seems to start before it was submitted or to end after a wait for it.
+// clock converts a device's timestamps to the host's clock. Each timestamp was taken after the host asked for it and
+// before the host saw it, which bounds the offset between the clocks. The offset moves only as far as those bounds
+// force it to, so it follows drift, and no work seems to start before it was submitted or to end after a wait for it.
 type clock struct {
 	offset time.Duration
 
 	// The tightest bounds so far. They hold only while there has been no time to drift.
-	least, most time.Duration
-	bounded     bool
+	lo, hi  time.Duration
+	bounded bool
 }
 
 func (c *clock) onHost(reading, asked, seen time.Duration) time.Duration {
-	least, most := asked-reading, seen-reading
+	lo, hi := asked-reading, seen-reading
 	if !c.bounded {
-		c.least, c.most, c.bounded = least, most, true
+		c.lo, c.hi, c.bounded = lo, hi, true
 	}
-	c.least, c.most = max(c.least, least), min(c.most, most)
-	c.offset = min(max(c.offset, least), most)
+	c.lo, c.hi = max(c.lo, lo), min(c.hi, hi)
+	c.offset = min(max(c.offset, lo), hi)
 	return reading + c.offset
 }
 
-// center follows the first few round trips, of which the way there and the way back take about as long.
-func (c *clock) center() { c.offset = c.least + (c.most-c.least)/2 }
+// center sets the offset to the middle of its bounds. It follows the calibration's round trips, whose two directions
+// take about as long.
+func (c *clock) center() { c.offset = c.lo + (c.hi-c.lo)/2 }

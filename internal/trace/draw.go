@@ -22,30 +22,31 @@ const (
 	// pageSize divides that of any system. A kill may stop a write between two pages, but not within one.
 	pageSize = 4096
 
-	// minDuration leaves room for a mark inside each slice, a nanosecond before its end.
+	// minDuration leaves space for an instant event inside each slice, a nanosecond before its end.
 	minDuration = 2
 
 	maxNames = 4096
 )
 
-// track is a row of slices. Those that overlap go to further lanes, since Perfetto takes a thread's slices to nest.
+// track is a named series of slices, such as a queue's. Slices that overlap go to further rows, since Perfetto expects
+// those of one thread to nest.
 type track struct {
 	name    string
 	process int
 	order   int
-	lanes   []*lane
+	rows    []*row
 }
 
-// lane is what the format calls a thread.
-type lane struct {
+// row is one line of a track. The format calls it a thread, and its title calls it a lane.
+type row struct {
 	ids  string // as they stand in an event
 	busy bool
 	free time.Duration // when its last slice ended
 }
 
-// place is where a slice or a mark begins, which is how the format finds the ends of an arrow.
-type place struct {
-	lane *lane
+// anchor is where a slice or an instant event begins. The format finds the ends of an arrow by row and time.
+type anchor struct {
+	row  *row
 	time time.Duration
 }
 
@@ -54,48 +55,48 @@ type slice struct {
 	Label
 	after []*slice // where its arrows come from
 
-	place           // zero until it has begun
-	void    bool    // it never will
-	phaseAt int64   // in the file
-	awaited []place // the ends of arrows that were due before it began
+	anchor                 // zero until it has begun
+	skipped       bool     // it will never begin
+	phaseAt       int64    // the offset of its phase in the file, which its end overwrites
+	pendingArrows []anchor // the ends of arrows that were due before it began
 }
 
-func (s *slice) begun() bool { return s.lane != nil }
+func (s *slice) begun() bool { return s.row != nil }
 
 func (f *file) newProcess(name string) int {
 	f.lastID++
-	f.describe(fmt.Sprintf(`"pid":%d`, f.lastID), "process", name, f.lastID)
+	f.writeMetadata(fmt.Sprintf(`"pid":%d`, f.lastID), "process", name, f.lastID)
 	return f.lastID
 }
 
-// newTrack makes one that shows once it has something on it.
+// newTrack returns a track. It appears in the file with its first slice.
 func (f *file) newTrack(process int, name string) *track {
 	f.lastID++
 	return &track{name: name, process: process, order: f.lastID}
 }
 
-func (f *file) describe(ids, kind, name string, order int) {
+func (f *file) writeMetadata(ids, kind, name string, order int) {
 	f.buffer = fmt.Appendf(f.newLine(), `{"ph":"M",%s,"name":"%s_name","args":{"name":%s}}`, ids, kind, quote(name))
 	f.buffer = fmt.Appendf(f.newLine(), `{"ph":"M",%s,"name":"%s_sort_index","args":{"sort_index":%d}}`, ids, kind, order)
 }
 
-func (f *file) freeLane(t *track) *lane {
-	if i := slices.IndexFunc(t.lanes, func(l *lane) bool { return !l.busy }); i >= 0 {
-		return t.lanes[i]
+func (f *file) freeRow(t *track) *row {
+	if i := slices.IndexFunc(t.rows, func(r *row) bool { return !r.busy }); i >= 0 {
+		return t.rows[i]
 	}
 	f.lastID++
-	l, name := &lane{ids: fmt.Sprintf(`"pid":%d,"tid":%d`, t.process, f.lastID)}, t.name
-	if t.lanes = append(t.lanes, l); len(t.lanes) > 1 {
-		name = fmt.Sprintf("%s, lane %d", name, len(t.lanes))
+	r, name := &row{ids: fmt.Sprintf(`"pid":%d,"tid":%d`, t.process, f.lastID)}, t.name
+	if t.rows = append(t.rows, r); len(t.rows) > 1 {
+		name = fmt.Sprintf("%s, lane %d", name, len(t.rows))
 	}
-	f.describe(l.ids, "thread", name, t.order)
-	return l
+	f.writeMetadata(r.ids, "thread", name, t.order)
+	return r
 }
 
 // begin draws a slice that has no end yet, and the arrows that waited for it.
 func (f *file) begin(s *slice, t *track, at time.Duration) {
-	l := f.freeLane(t)
-	l.busy, s.place = true, place{l, max(at, l.free)}
+	r := f.freeRow(t)
+	r.busy, s.anchor = true, anchor{r, max(at, r.free)}
 
 	b := append(f.newLine(), `{"ph":`...)
 	if left := pageSize - (f.written+int64(len(b)))%pageSize; left < int64(len(begunPhase)) {
@@ -107,64 +108,64 @@ func (f *file) begin(s *slice, t *track, at time.Duration) {
 	b = append(append(b, `","name":`...), f.quotedName(s.name)...)
 	f.buffer = append(append(append(b, `,"args":{`...), s.args...), "}}"...)
 
-	f.arrowsTo(s.place, s.after)
-	f.resolve(s)
+	f.arrowsTo(s.anchor, s.after)
+	f.drawPendingArrows(s)
 	s.after = nil
 }
 
-// resolve draws the arrows from a slice that waited for it to have a place.
-func (f *file) resolve(s *slice) {
-	for _, to := range s.awaited {
-		f.arrow(s.place, to)
+// drawPendingArrows draws the arrows from a slice that were due before it had an anchor.
+func (f *file) drawPendingArrows(s *slice) {
+	for _, to := range s.pendingArrows {
+		f.arrow(s.anchor, to)
 	}
-	s.awaited = nil
+	s.pendingArrows = nil
 }
 
-// end completes a slice. An error is marked at its end, and so are arrows from what ended it: Perfetto would turn
-// around an arrow to a slice that began before the one that it comes from.
+// end completes a slice. An error becomes an instant event at its end, and so does the target of the arrows from what
+// ended it: Perfetto would reverse an arrow to a slice that began before its source.
 func (f *file) end(s *slice, at time.Duration, err error, causes ...*slice) {
 	at = max(at, s.time+minDuration)
 	var text [len(begunPhase)]byte
 	f.patch(s.phaseAt, appendTime(append(text[:0], endedPhase...), at-s.time))
-	s.lane.busy, s.lane.free = false, at
+	s.row.busy, s.row.free = false, at
 
-	switch last := (place{s.lane, at - 1}); {
+	switch last := (anchor{s.row, at - 1}); {
 	case err != nil:
-		f.markError(last, err)
+		f.drawError(last, err)
 	case len(causes) > 0:
 		f.buffer = append(last.appendTo(append(f.newLine(), `{"ph":"i"`...)), `,"cat":"mark","name":"woke"}`...)
 		f.arrowsTo(last, causes)
 	}
 }
 
-func (f *file) markError(p place, err error) {
+func (f *file) drawError(p anchor, err error) {
 	b := p.appendTo(append(f.newLine(), `{"ph":"i"`...))
 	f.buffer = fmt.Appendf(b, `,"cat":"mark","name":"error","args":{"message":%s}}`, quote(err.Error()))
 }
 
-func (f *file) arrowsTo(to place, from []*slice) {
+func (f *file) arrowsTo(to anchor, from []*slice) {
 	for _, s := range from {
 		if s.begun() {
-			f.arrow(s.place, to)
-		} else if !s.void {
-			s.awaited = append(s.awaited, to) // its queue has not been looked at yet
+			f.arrow(s.anchor, to)
+		} else if !s.skipped {
+			s.pendingArrows = append(s.pendingArrows, to) // its queue has not been polled yet
 		}
 	}
 }
 
-func (f *file) arrow(from, to place) {
+func (f *file) arrow(from, to anchor) {
 	f.lastArrow++
 	f.arrowEnd(`{"ph":"s"`, from)
 	f.arrowEnd(`{"ph":"f","bp":"e"`, to)
 }
 
-func (f *file) arrowEnd(opening string, p place) {
+func (f *file) arrowEnd(opening string, p anchor) {
 	b := append(p.appendTo(append(f.newLine(), opening...)), `,"cat":"dependency","name":"after","id":`...)
 	f.buffer = append(strconv.AppendUint(b, f.lastArrow, 10), '}')
 }
 
-func (p place) appendTo(b []byte) []byte {
-	b = append(append(b, ','), p.lane.ids...)
+func (p anchor) appendTo(b []byte) []byte {
+	b = append(append(b, ','), p.row.ids...)
 	return appendTime(append(b, `,"ts":`...), p.time)
 }
 
@@ -174,7 +175,7 @@ func appendTime(b []byte, t time.Duration) []byte {
 	return append(b, '.', '0'+byte(t/100%10), '0'+byte(t/10%10), '0'+byte(t%10))
 }
 
-// quotedName demangles and quotes, which takes longer than a small kernel, and so remembers.
+// quotedName demangles and quotes a name. It caches, since that takes longer than a small kernel.
 func (f *file) quotedName(name string) string {
 	quoted, ok := f.names[name]
 	if !ok {

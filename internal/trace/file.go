@@ -1,7 +1,11 @@
-// Package trace writes timelines that Perfetto opens. docs/tracing.md describes what is on them.
+// Package trace writes a timeline of kernels, copies and waits, for Perfetto or chrome://tracing.
 //
-// The format is Chrome's JSON array, one event to a line, since any language reads that with no schema. A [Device]
-// follows the queues of a Go program on any back end, and an [Observer] those of a foreign program.
+// The file is in Chrome's Trace Event format: a JSON array with one event to a line, which any language can read. Work
+// is a slice (a duration event) on a track, and a dependency is an arrow (a pair of flow events): see draw.go. The file
+// is valid JSON at all times, so it survives a crash: see file.go.
+//
+// Events have two sources. For a Go program, a [Device] wraps each queue of any back end in a [Queue] that times its
+// commands. For a ROCm program, an [Observer] listens to the software HSA runtime.
 package trace
 
 import (
@@ -17,9 +21,9 @@ import (
 )
 
 const (
-	// closing ends the file at all times, and each write begins on top of it. So there is nothing to finish when the
+	// trailer ends the file at all times, and each write begins on top of it. So there is nothing to finish when the
 	// program ends, however it does. Perfetto may refuse even white space behind the bracket.
-	closing = "\n]"
+	trailer = "\n]"
 
 	maxBuffered = 64 << 10
 	flushDelay  = time.Millisecond
@@ -30,10 +34,10 @@ type file struct {
 	path   string
 	out    *os.File
 	origin time.Time
-	users  int // under files
+	users  int // guarded by the lock of files
 
 	mu       sync.Mutex
-	written  int64  // where closing is
+	written  int64  // the offset of the trailer
 	buffer   []byte // what comes next
 	flusher  *time.Timer
 	flushDue bool
@@ -143,7 +147,7 @@ func (f *file) closeIfAbandoned() bool {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if info, err := f.out.Stat(); err == nil && f.isAt(f.path) && info.Size() == f.written+int64(len(closing)) {
+	if info, err := f.out.Stat(); err == nil && f.isAt(f.path) && info.Size() == f.written+int64(len(trailer)) {
 		return false
 	}
 	f.broken = true
@@ -191,7 +195,7 @@ func (f *file) flushNow() {
 func (f *file) flush() {
 	if len(f.buffer) > 0 && !f.broken {
 		if err := f.write(); err != nil {
-			f.giveUp(err)
+			f.abandon(err)
 		}
 	}
 	f.buffer = f.buffer[:0]
@@ -199,7 +203,7 @@ func (f *file) flush() {
 
 func (f *file) write() error {
 	size := len(f.buffer)
-	f.buffer = append(f.buffer, closing...)
+	f.buffer = append(f.buffer, trailer...)
 	_, err := f.out.WriteAt(f.buffer, f.written)
 	if f.buffer = f.buffer[:0]; err == nil {
 		f.written += int64(size)
@@ -207,14 +211,14 @@ func (f *file) write() error {
 	return err
 }
 
-// giveUp takes back a write that failed half way, as far as that can be done.
-func (f *file) giveUp(err error) {
+// abandon stops tracing after a failed write, and restores the trailer as far as that can be done.
+func (f *file) abandon(err error) {
 	if f.broken {
 		return
 	}
 	f.broken = true
-	_ = f.out.Truncate(f.written + int64(len(closing)))
-	_, _ = f.out.WriteAt([]byte(closing), f.written)
+	_ = f.out.Truncate(f.written + int64(len(trailer)))
+	_, _ = f.out.WriteAt([]byte(trailer), f.written)
 	fmt.Fprintf(os.Stderr, "doorbell: trace: %s ends here, and the program goes on: %v\n", f.path, withoutPath(err))
 }
 
@@ -231,7 +235,7 @@ func (f *file) patch(offset int64, text []byte) {
 	switch {
 	case offset < f.written:
 		if _, err := f.out.WriteAt(text, offset); err != nil {
-			f.giveUp(err)
+			f.abandon(err)
 		}
 	case !f.broken:
 		copy(f.buffer[offset-f.written:], text)

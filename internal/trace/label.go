@@ -63,11 +63,11 @@ func (l Label) member(key string) []byte {
 	return append(append(append(b, '"'), key...), `":`...)
 }
 
-// maxArrows is the most that end in one place. The oldest give way, so that a queue that only waits takes no memory.
+// maxArrows is the most that end at one slice. The oldest are dropped, so that a queue that only waits does not grow.
 const maxArrows = 64
 
-// joined returns a new list with the members of both.
-func joined(list []*slice, more ...*slice) []*slice {
+// union returns a new list with the members of both.
+func union(list []*slice, more ...*slice) []*slice {
 	list = slices.Clone(list)
 	for _, s := range more {
 		if s != nil && !slices.Contains(list, s) {
@@ -78,15 +78,15 @@ func joined(list []*slice, more ...*slice) []*slice {
 }
 
 // frontier is where arrows start that depend on a queue's work so far: at its last piece of work, and at whatever it
-// has been told to wait for since. So arrows join work to work, past the waits and marks between.
+// has been told to wait for since. So arrows join work to work, past the waits and markers between.
 type frontier struct {
 	last    *slice
 	pending []*slice
 }
 
-func (fr *frontier) all() []*slice { return joined(fr.pending, fr.last) }
+func (fr *frontier) all() []*slice { return union(fr.pending, fr.last) }
 
-func (fr *frontier) waitFor(sources []*slice) { fr.pending = joined(fr.pending, sources...) }
+func (fr *frontier) waitFor(sources []*slice) { fr.pending = union(fr.pending, sources...) }
 
 // admit gives the pending arrows to the next piece of work.
 func (fr *frontier) admit(s *slice) { s.after, fr.pending = fr.pending, nil }

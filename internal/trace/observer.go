@@ -12,8 +12,8 @@ import (
 // maxThreads is how many threads keep their tracks. Nothing says when one has ended.
 const maxThreads = 4096
 
-// Observer draws what a foreign program has a software runtime do. Such a program may end at any moment, and runs work
-// where no timer of ours need get a turn, so each piece of news is written before the work goes on.
+// Observer traces what a ROCm program does on the software runtime. Such a program may exit at any moment, before a
+// timer could flush, so each event is written to the file before the work goes on.
 type Observer struct {
 	soft.NopObserver
 
@@ -24,14 +24,14 @@ type Observer struct {
 	handlers *track
 	handler  *slice // the one that is running
 	gpus     map[*soft.Agent]int
-	rings    map[*soft.Queue]*ring
+	queues   map[*soft.Queue]*queueTrack
 	threads  map[uint64]*track
 	signals  map[*soft.Signal]*completion
 	running  map[*soft.Work]*slice
 	waits    map[*soft.HostWait]*slice
 }
 
-type ring struct {
+type queueTrack struct {
 	*track
 	frontier
 }
@@ -51,7 +51,7 @@ func Observe(path string) (*Observer, error) {
 	return &Observer{
 		file:    f,
 		gpus:    map[*soft.Agent]int{},
-		rings:   map[*soft.Queue]*ring{},
+		queues:  map[*soft.Queue]*queueTrack{},
 		threads: map[uint64]*track{},
 		signals: map[*soft.Signal]*completion{},
 		running: map[*soft.Work]*slice{},
@@ -59,16 +59,16 @@ func Observe(path string) (*Observer, error) {
 	}, nil
 }
 
-func (o *Observer) ring(q *soft.Queue) *ring {
-	r := o.rings[q]
+func (o *Observer) trackOf(q *soft.Queue) *queueTrack {
+	r := o.queues[q]
 	if r == nil {
 		agent := q.Agent()
 		if o.gpus[agent] == 0 {
 			info := agent.Info()
 			o.gpus[agent] = o.file.newProcess(fmt.Sprintf("GPU %d: %s", info.Node-1, info.Target))
 		}
-		r = &ring{track: o.file.newTrack(o.gpus[agent], fmt.Sprintf("queue %d", q.ID()))}
-		o.rings[q] = r
+		r = &queueTrack{track: o.file.newTrack(o.gpus[agent], fmt.Sprintf("queue %d", q.ID()))}
+		o.queues[q] = r
 	}
 	return r
 }
@@ -115,7 +115,7 @@ func (o *Observer) begin(w *soft.Work) *slice {
 		f.begin(s, o.copies, f.now())
 		return s
 	}
-	r := o.ring(w.Queue)
+	r := o.trackOf(w.Queue)
 	if w.Kind == soft.DispatchWork {
 		r.admit(s)
 	}
@@ -144,14 +144,14 @@ func (o *Observer) Finished(w *soft.Work, err error) {
 
 	switch w.Kind {
 	case soft.BarrierWork:
-		r := o.ring(w.Queue)
+		r := o.trackOf(w.Queue)
 		if r.waitFor(o.sources(w.After)); w.Packet.Header&hsa.Barrier != 0 {
 			o.complete(w.Completion, r.all()...)
 		} else {
 			o.complete(w.Completion, r.pending...)
 		}
 	case soft.DispatchWork:
-		o.ring(w.Queue).last = s
+		o.trackOf(w.Queue).last = s
 		fallthrough
 	default:
 		o.complete(w.Completion, s)
@@ -167,13 +167,13 @@ func (o *Observer) complete(s *soft.Signal, sources ...*slice) {
 		c = &completion{}
 		o.signals[s] = c
 	}
-	c.sources = joined(c.sources, sources...)
+	c.sources = union(c.sources, sources...)
 }
 
 func (o *Observer) sources(met []soft.Watch) (all []*slice) {
 	for _, w := range met {
 		if c := o.signals[w.Signal]; c != nil {
-			c.awaited, all = true, joined(all, c.sources...)
+			c.awaited, all = true, union(all, c.sources...)
 		}
 	}
 	return all
@@ -245,5 +245,5 @@ func (o *Observer) SignalDestroyed(s *soft.Signal) {
 func (o *Observer) QueueDestroyed(q *soft.Queue) {
 	o.file.mu.Lock()
 	defer o.file.mu.Unlock()
-	delete(o.rings, q)
+	delete(o.queues, q)
 }

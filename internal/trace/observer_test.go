@@ -15,8 +15,8 @@ import (
 	"github.com/doorbell/doorbell/internal/trace/tracetest"
 )
 
-// foreign is a program that sends its own packets. Its rig has no device.
-type foreign struct {
+// rocmClient is a program that sends its own packets. Its rig has no device.
+type rocmClient struct {
 	*rig
 
 	runtime *soft.Runtime
@@ -25,27 +25,28 @@ type foreign struct {
 	failed  chan error
 }
 
-func newForeign(t *testing.T) *foreign {
-	f := &foreign{rig: &rig{TB: t, ctx: t.Context(), path: tracePath(t)}, failed: make(chan error, 1)}
-	f.runtime = must.Get(soft.New(soft.Config{ROCmClient: true, Observers: []soft.Observer{must.Get(trace.Observe(f.path))}}))
+func newROCmClient(t *testing.T) *rocmClient {
+	f := &rocmClient{rig: &rig{TB: t, ctx: t.Context(), path: tracePath(t)}, failed: make(chan error, 1)}
+	observers := []soft.Observer{must.Get(trace.Observe(f.path))}
+	f.runtime = must.Get(soft.New(soft.Config{ROCmClient: true, Observers: observers}))
 	t.Cleanup(func() { must.OK(f, f.runtime.Close()) })
 	f.gpu = f.runtime.Agents()[1]
 	f.code = must.Get(f.gpu.Load(must.Get(os.ReadFile("../hsa/soft/testdata/kernels.co"))))
 	return f
 }
 
-func (f *foreign) queue() *hsa.Ring {
+func (f *rocmClient) queue() *hsa.Ring {
 	return must.Get(f.gpu.NewQueue(hsa.QueueConfig{Size: 64, OnError: func(err error) { f.failed <- err }})).Ring()
 }
 
-func (f *foreign) signal(value int64) *soft.Signal {
+func (f *rocmClient) signal(value int64) *soft.Signal {
 	s, _ := must.Get(f.runtime.NewSignal(value)).(*soft.Signal)
 	return s
 }
 
-func (f *foreign) allocate() uint64 { return must.Get(f.gpu.Pools()[0].Allocate(256)) }
+func (f *rocmClient) allocate() uint64 { return must.Get(f.gpu.Pools()[0].Allocate(256)) }
 
-func (f *foreign) dispatch(q *hsa.Ring, kernel string, done *soft.Signal, args ...uint64) {
+func (f *rocmClient) dispatch(q *hsa.Ring, kernel string, done *soft.Signal, args ...uint64) {
 	var p hsa.Packet
 	*p.Dispatch() = hsa.DispatchPacket{
 		Header: hsa.TypeDispatch.With(0), Dimensions: 1, GroupSize: [3]uint16{2, 1, 1}, GridSize: [3]uint32{3, 1, 1},
@@ -58,7 +59,7 @@ func (f *foreign) dispatch(q *hsa.Ring, kernel string, done *soft.Signal, args .
 }
 
 // spin returns once a kernel runs, which it does until open is called.
-func (f *foreign) spin(q *hsa.Ring, done *soft.Signal) (open func()) {
+func (f *rocmClient) spin(q *hsa.Ring, done *soft.Signal) (open func()) {
 	const valueOffset = 8
 	started, gate := f.signal(1), f.signal(1)
 	f.dispatch(q, "spin", done, uint64(started.Handle())+valueOffset, uint64(gate.Handle())+valueOffset)
@@ -66,7 +67,7 @@ func (f *foreign) spin(q *hsa.Ring, done *soft.Signal) (open func()) {
 	return func() { gate.Store(0) }
 }
 
-func (f *foreign) barrier(q *hsa.Ring, header hsa.Header, done *soft.Signal, after ...*soft.Signal) {
+func (f *rocmClient) barrier(q *hsa.Ring, header hsa.Header, done *soft.Signal, after ...*soft.Signal) {
 	p := hsa.Packet{Header: header, Completion: done.Handle()}
 	for i, s := range after {
 		p.Barrier().Dependencies[i] = s.Handle()
@@ -74,10 +75,10 @@ func (f *foreign) barrier(q *hsa.Ring, header hsa.Header, done *soft.Signal, aft
 	must.OK(f, q.Publish(f.ctx, &p))
 }
 
-func (f *foreign) await(s *soft.Signal) { must.Get(s.Sync(f.ctx, hsa.Equal, 0)) }
+func (f *rocmClient) await(s *soft.Signal) { must.Get(s.Sync(f.ctx, hsa.Equal, 0)) }
 
 func TestOverlappingPacketsGetLanes(t *testing.T) {
-	f := newForeign(t)
+	f := newROCmClient(t)
 	q, first, second := f.queue(), f.signal(1), f.signal(1)
 	openFirst, openSecond := f.spin(q, first), f.spin(q, second)
 	openFirst()
@@ -100,7 +101,7 @@ func TestOverlappingPacketsGetLanes(t *testing.T) {
 }
 
 func TestSignalsBecomeArrows(t *testing.T) {
-	f := newForeign(t)
+	f := newROCmClient(t)
 	producer, consumer := f.queue(), f.queue()
 	marker, copied, never, done := f.signal(1), f.signal(2), f.signal(1), f.signal(1)
 	open := f.spin(producer, f.signal(1))
@@ -132,7 +133,7 @@ func TestSignalsBecomeArrows(t *testing.T) {
 }
 
 func TestInvalidPacketShows(t *testing.T) {
-	f := newForeign(t)
+	f := newROCmClient(t)
 	must.OK(f, f.queue().Publish(f.ctx, &hsa.Packet{Header: hsa.TypeVendor.With(0)}))
 	err := <-f.failed
 	if bad, ok := errors.AsType[*hsa.Error](err); !ok || f.read().One(t, "wait", "packet").Error != bad.Error() {
@@ -141,7 +142,7 @@ func TestInvalidPacketShows(t *testing.T) {
 }
 
 func TestObserverKeepsNothing(t *testing.T) {
-	f := newForeign(t)
+	f := newROCmClient(t)
 	q, done := f.queue(), f.signal(0)
 	var p hsa.Packet
 	*p.Dispatch() = hsa.DispatchPacket{

@@ -13,24 +13,25 @@ import (
 type position = backend.Position
 
 const (
-	// The first queue of a device begins with this many round trips, to set the clock.
-	calibrationMarks = 16
-	calibrationLimit = time.Second
+	// The first queue of a device begins with this many round trips, to calibrate the clock.
+	calibrationMarkers = 16
+	calibrationLimit   = time.Second
 
-	// followPeriod is the time between looks at a queue that has work. Nobody else need ever look.
-	followPeriod = time.Millisecond
+	// pollPeriod is how often a queue with work is polled, since the program itself may never wait for it.
+	pollPeriod = time.Millisecond
 
 	// A command that comes this soon after the one before finds the device awake. Timing its start would delay it by
 	// more than that could tell.
 	burstGap = 5 * time.Microsecond
 )
 
-// Queue is a back end's queue that times its commands. The root must give it a mark after each.
+// Queue wraps a back end's queue, and times its commands. Its user must add a marker after each command.
 //
-// It makes every mark a timed one, and that is a command's end. It is also the start of the next, unless the queue has
-// fallen idle: then the start gets a mark of its own. So the inner queue has two positions for each outer one.
+// Every marker is made a timed one, and gives a command's end. That is also the start of the next command, unless the
+// queue has fallen idle: then the start gets a marker of its own. So the inner queue has two positions for each outer
+// one.
 //
-// Apart from those of backend.Queue, its methods need the root's lock on the queue, unless they say otherwise.
+// Apart from those of backend.Queue, its methods need the caller's lock on the queue, unless they say otherwise.
 type Queue struct {
 	backend.Queue
 
@@ -39,39 +40,39 @@ type Queue struct {
 	track    *track
 	frontier frontier
 
-	mu        sync.Mutex // taken before the file's
-	steps     fifo.Queue[step]
-	stamps    fifo.Queue[stamp]
-	times     fifo.Queue[backend.Timestamp] // of the root's own timed marks
-	marked    position                      // the inner queue's last mark
-	markedAt  time.Duration                 // and when it had been given
-	given     position                      // of the last command that Start or StartOnHost was called for
-	started   stamp                         // the last that was reached, with its time
-	ended     place                         // where the last slice that has ended began
-	carried   []*slice                      // arrows to steps that did not run
-	follower  *time.Timer
-	following bool
-	failed    bool
-	closed    bool
+	mu           sync.Mutex // taken before the file's
+	commands     fifo.Queue[command]
+	checkpoints  fifo.Queue[checkpoint]
+	times        fifo.Queue[backend.Timestamp] // of the markers that the caller asked to be timed
+	lastMarker   position                      // on the inner queue
+	lastMarkerAt time.Duration                 // when it was submitted
+	lastIssued   position                      // of the last command that Start or StartOnHost was called for
+	started      checkpoint                    // the last that was reached, with its time
+	ended        anchor                        // where the last slice that has ended began
+	carried      []*slice                      // arrows to commands that did not run
+	poller       *time.Timer
+	polling      bool
+	failed       bool
+	closed       bool
 }
 
-// step is a command that is drawn.
-type step struct {
+// command is a queue's command that is yet to be drawn in full.
+type command struct {
 	*slice
 	at        position
 	submitted time.Duration
 }
 
-// stamp is a moment on the inner queue.
-type stamp struct {
-	at       position
-	time     time.Duration // when it was given, until it is reached
-	marked   bool          // or else it is taken to be reached with the one before
-	forwards bool          // the root wants its reading
+// checkpoint is a position on the inner queue whose time is the start or the end of a command.
+type checkpoint struct {
+	at        position
+	time      time.Duration // when it was submitted; then when it was reached
+	hasMarker bool          // or else it is taken to be reached with the one before
+	forward   bool          // the caller wants its timestamp
 }
 
-// Inner returns the position on the inner queue of a mark.
-func Inner(at position) backend.Position { return calibrationMarks + 2*at }
+// Inner returns a marker's position on the inner queue.
+func Inner(at position) backend.Position { return calibrationMarkers + 2*at }
 
 func innerStart(at position) position { return Inner(at) - 1 }
 
@@ -95,10 +96,10 @@ func (q *Queue) calibrate() {
 	defer cancel()
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for at := position(1); at <= calibrationMarks && q.mark(at, false) == nil; at++ {
+	for at := position(1); at <= calibrationMarkers && q.addMarker(at, false) == nil; at++ {
 		q.Queue.Await(ctx, at)
 		if reached, _ := q.collect(); reached < at {
-			break // if the queue has failed, its user will hear
+			break // if the queue has failed, its user will get the error
 		}
 	}
 	q.file.mu.Lock()
@@ -108,7 +109,7 @@ func (q *Queue) calibrate() {
 
 // Add puts a command on the timeline. Waits begin when they get their turn, and all else with Start or StartOnHost.
 func (q *Queue) Add(at position, label Label) {
-	s := step{&slice{Label: label}, at, q.file.now()}
+	s := command{&slice{Label: label}, at, q.file.now()}
 	if label.category != Wait {
 		q.frontier.admit(s.slice)
 		q.frontier.last = s.slice
@@ -116,14 +117,14 @@ func (q *Queue) Add(at position, label Label) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if !q.failed {
-		q.steps.Push(s)
+		q.commands.Push(s)
 		q.file.mu.Lock()
 		defer q.file.unlock()
 		q.beginFirst()
 	}
 }
 
-// Point stands for the work so far. It is nil for a nil queue.
+// Point returns the point that stands for the work so far. It is nil for a nil queue.
 func (q *Queue) Point() *Point {
 	if q == nil {
 		return nil
@@ -139,25 +140,25 @@ func (q *Queue) After(p *Point, other *Queue) {
 	}
 }
 
-// Start comes just before the device is given the command at a position.
+// Start is called just before the command at a position is submitted to the device.
 func (q *Queue) Start(at position) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	inBurst := q.file.now()-q.markedAt < burstGap
+	inBurst := q.file.now()-q.lastMarkerAt < burstGap
 	reached, _ := q.collect()
-	start, busy := innerStart(at), inBurst || reached < q.marked
-	q.given, q.started.at = at, 0 // the position may be that of a command which was refused
-	// If the mark fails, so does the command.
-	if busy || start == q.marked || q.mark(start, false) != nil {
-		q.stamps.Push(stamp{at: start, time: q.file.now()})
+	start, busy := innerStart(at), inBurst || reached < q.lastMarker
+	q.lastIssued, q.started.at = at, 0 // the position may be that of a command which was refused
+	// If the marker fails, so does the command.
+	if busy || start == q.lastMarker || q.addMarker(start, false) != nil {
+		q.checkpoints.Push(checkpoint{at: start, time: q.file.now()})
 	}
 }
 
-// Refused takes back Start.
+// Refused undoes Start, for a command that the device has refused.
 func (q *Queue) Refused() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.given--
+	q.lastIssued--
 }
 
 // StartOnHost says that the host now carries out the command at a position. It needs no lock.
@@ -167,19 +168,19 @@ func (q *Queue) StartOnHost(at position) {
 	f := q.file
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	q.given, q.started = at, stamp{at: innerStart(at), time: f.now()}
+	q.lastIssued, q.started = at, checkpoint{at: innerStart(at), time: f.now()}
 	q.beginFirst()
 	f.flush()
 }
 
-// Done says that all up to a position is over. That is news only if it ended on the host.
+// Done says that all up to a position has finished. That matters only for commands that ran on the host.
 func (q *Queue) Done(at position) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.steps.Len() > 0 && q.steps.At(0).at <= at {
+	if q.commands.Len() > 0 && q.commands.At(0).at <= at {
 		q.file.mu.Lock()
 		defer q.file.unlock()
-		q.reach(stamp{at: Inner(at), time: q.file.now()})
+		q.reach(checkpoint{at: Inner(at), time: q.file.now()})
 	}
 }
 
@@ -188,19 +189,19 @@ func (q *Queue) Fail(err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	_, _ = q.collect()
-	if q.steps.Len() > 0 {
+	if q.commands.Len() > 0 {
 		q.fail(err)
 	}
 }
 
-// Capacity leaves room for a start to each command and its mark.
+// Capacity is less than the inner queue's, since each command and its marker may need a start marker too.
 func (q *Queue) Capacity() int { return q.Queue.Capacity() * 2 / 3 }
 
 // Marker implements backend.Queue.
 func (q *Queue) Marker(at position, timed bool) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.mark(Inner(at), timed)
+	return q.addMarker(Inner(at), timed)
 }
 
 // Wait implements backend.Queue.
@@ -214,7 +215,7 @@ func (q *Queue) Progress() (backend.Position, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	reached, err := q.collect()
-	return (max(reached, calibrationMarks) - calibrationMarks) / 2, err
+	return (max(reached, calibrationMarkers) - calibrationMarkers) / 2, err
 }
 
 // Await implements backend.Queue.
@@ -235,40 +236,42 @@ func (q *Queue) Close() {
 	q.Queue.Close()
 }
 
-func (q *Queue) follow() {
+func (q *Queue) poll() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if !q.closed {
 		_, _ = q.collect()
 		q.file.flushNow()
 	}
-	if q.following = q.stamps.Len() > 0 && !q.closed && !q.failed; q.following {
-		q.follower.Reset(followPeriod)
+	if q.polling = q.checkpoints.Len() > 0 && !q.closed && !q.failed; q.polling {
+		q.poller.Reset(pollPeriod)
 	}
 }
 
 // The rest needs mu.
 
-func (q *Queue) mark(at position, forwards bool) error {
+func (q *Queue) addMarker(at position, forward bool) error {
 	asked := q.file.now()
 	if err := q.Queue.Marker(at, true); err != nil {
 		return err
 	}
-	q.marked, q.markedAt = at, q.file.now()
-	q.stamps.Push(stamp{at: at, time: asked, marked: true, forwards: forwards})
-	if q.follower == nil {
-		q.follower = time.AfterFunc(followPeriod, q.follow)
-	} else if !q.following {
-		q.follower.Reset(followPeriod)
+	q.lastMarker, q.lastMarkerAt = at, q.file.now()
+	q.checkpoints.Push(checkpoint{at: at, time: asked, hasMarker: true, forward: forward})
+	if q.poller == nil {
+		q.poller = time.AfterFunc(pollPeriod, q.poll)
+	} else if !q.polling {
+		q.poller.Reset(pollPeriod)
 	}
-	q.following = true
+	q.polling = true
 	return nil
 }
 
 // collect draws what the inner queue has reached, and returns its progress.
 func (q *Queue) collect() (position, error) {
 	reached, err := q.Queue.Progress()
-	due := func() bool { return q.stamps.Len() > 0 && (q.stamps.At(0).at <= reached || !q.stamps.At(0).marked) }
+	due := func() bool {
+		return q.checkpoints.Len() > 0 && (q.checkpoints.At(0).at <= reached || !q.checkpoints.At(0).hasMarker)
+	}
 	if q.closed {
 		return reached, err
 	}
@@ -276,15 +279,15 @@ func (q *Queue) collect() (position, error) {
 		seen := q.file.now()
 		q.file.mu.Lock()
 		for due() {
-			s := q.stamps.Pop()
-			if s.marked {
+			s := q.checkpoints.Pop()
+			if s.hasMarker {
 				reading := q.Queue.Timestamp(s.at)
 				if reading == backend.NoTimestamp {
 					s.time = seen
 				} else {
 					s.time = q.device.clock.onHost(reading, s.time, seen)
 				}
-				if s.forwards {
+				if s.forward {
 					q.times.Push(reading)
 				}
 			}
@@ -305,49 +308,50 @@ func (q *Queue) fail(err error) {
 	f := q.file
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if q.steps.Len() > 0 && q.steps.At(0).begun() {
-		f.end(q.steps.At(0).slice, f.now(), err)
+	if q.commands.Len() > 0 && q.commands.At(0).begun() {
+		f.end(q.commands.At(0).slice, f.now(), err)
 	} else {
-		l := f.freeLane(q.track)
-		f.markError(place{l, max(f.now(), l.free)}, err)
+		r := f.freeRow(q.track)
+		f.drawError(anchor{r, max(f.now(), r.free)}, err)
 	}
-	q.failed, q.steps = true, fifo.Queue[step]{}
+	q.failed, q.commands = true, fifo.Queue[command]{}
 	f.flush()
 }
 
-// reach ends the steps before a stamp, and may begin the next. It needs the file's lock too, as beginFirst does.
-func (q *Queue) reach(s stamp) {
-	for q.steps.Len() > 0 && Inner(q.steps.At(0).at) <= s.at {
-		if first := q.steps.Pop(); first.begun() {
+// reach ends the commands before a checkpoint, and may begin the next. It needs the file's lock too, as beginFirst
+// does.
+func (q *Queue) reach(s checkpoint) {
+	for q.commands.Len() > 0 && Inner(q.commands.At(0).at) <= s.at {
+		if first := q.commands.Pop(); first.begun() {
 			q.file.end(first.slice, s.time, nil)
-			q.ended = first.place
+			q.ended = first.anchor
 		} else {
-			q.passOver(first.slice)
+			q.skip(first.slice)
 		}
 	}
-	q.started = stamp{at: s.at, time: max(s.time, q.started.time)}
+	q.started = checkpoint{at: s.at, time: max(s.time, q.started.time)}
 	q.beginFirst()
 }
 
-// passOver is for a step that was called off. Its arrows end at the next, and start from the one before.
-func (q *Queue) passOver(s *slice) {
-	q.carried, s.after = joined(q.carried, s.after...), nil
-	if s.place, s.void = q.ended, true; s.begun() {
-		q.file.resolve(s)
+// skip drops a command that was cancelled. Its arrows end at the next command, and start from the one before.
+func (q *Queue) skip(s *slice) {
+	q.carried, s.after = union(q.carried, s.after...), nil
+	if s.anchor, s.skipped = q.ended, true; s.begun() {
+		q.file.drawPendingArrows(s)
 	}
 }
 
 func (q *Queue) beginFirst() {
-	if q.steps.Len() == 0 {
+	if q.commands.Len() == 0 {
 		return
 	}
-	switch first := q.steps.At(0); {
+	switch first := q.commands.At(0); {
 	case first.begun():
 	case first.category == Wait:
 		q.file.begin(first.slice, q.track, first.submitted)
-	case q.started.at == innerStart(first.at) && first.at <= q.given:
+	case q.started.at == innerStart(first.at) && first.at <= q.lastIssued:
 		if len(q.carried) > 0 {
-			first.after, q.carried = joined(q.carried, first.after...), nil
+			first.after, q.carried = union(q.carried, first.after...), nil
 		}
 		q.file.begin(first.slice, q.track, q.started.time)
 	}

@@ -14,15 +14,15 @@ import (
 	"time"
 )
 
-// Slice is a slice or a mark.
+// Slice is a slice or an instant event.
 type Slice struct {
 	Process, Track, Category, Name string
 	Start, End                     time.Duration
 	Unfinished                     bool
 	Args                           map[string]any
 
-	Error string   // the message of a mark inside it
-	After []*Slice // where the arrows come from that end at it, or at a mark inside it
+	Error string   // the message of an instant event inside it
+	After []*Slice // where the arrows come from that end at it, or at an event inside it
 }
 
 func (s *Slice) String() string {
