@@ -65,7 +65,7 @@ func (q *queue) recordTime() (err error) {
 	if err != nil {
 		return err
 	}
-	return q.command(cu.EventRecord, t.handle, q.stream())
+	return q.command(cu.EventRecord, t.handle)
 }
 
 func (q *queue) Timestamp(backend.Position) backend.Timestamp {

@@ -1,7 +1,6 @@
 package cuda_test
 
 import (
-	"slices"
 	"testing"
 	"time"
 
@@ -14,10 +13,7 @@ func (r *rig) timedAfter(q *doorbell.Queue, span time.Duration) *doorbell.Event 
 	f := r.fake
 	f.locked(func() { f.clock += span })
 	e := must.Get(q.RecordTimed())
-	r.until("the streams are idle", func() (idle bool) {
-		f.locked(func() { idle = !slices.ContainsFunc(f.streams, (*fakeStream).busy) })
-		return idle
-	})
+	r.untilBusy(0)
 	return e
 }
 

@@ -110,6 +110,7 @@ func (d *device) empty() {
 	d.emptied = true
 	for _, s := range *d.streams.Load() {
 		s.board.Store(nil)
+		s.lastUser = nil
 	}
 	_ = d.do(func() error { // these calls fail only in a context that is lost
 		d.destroyChains() // first, or each unloading would make them anew

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -81,6 +82,15 @@ func (r *rig) until(what string, attempt func() bool) {
 			r.Fatalf("gave up waiting until %s", what)
 		}
 	}
+}
+
+// untilBusy returns once at most n streams have work.
+func (r *rig) untilBusy(n int) {
+	r.until("streams are idle", func() (ok bool) {
+		idle := func(s *fakeStream) bool { return !s.busy() }
+		r.fake.locked(func() { ok = len(slices.DeleteFunc(slices.Clone(r.fake.streams), idle)) <= n })
+		return ok
+	})
 }
 
 // tally is a queue, and a sum that depends on all its launches and their order.

@@ -46,6 +46,13 @@ func (k *kernel) chooseRoute(argBytes int) uint32 {
 
 // submit makes the queue's next call, or leaves it with the feeder.
 func (q *queue) submit() (err error) {
+	if q.lane.shared {
+		q.dev.shared.mu.Lock()
+		defer q.dev.shared.mu.Unlock()
+		if err := q.pickStream(); err != nil {
+			return err
+		}
+	}
 	switch c := &q.next; {
 	case c.kernel != nil && c.kernel.route.Load() < fedAlone:
 		q.feeder.drain()
@@ -71,6 +78,7 @@ func (q *queue) callNow(c *call) error {
 // perform needs the gate read-locked and the context current. The call and its data must be on the heap.
 func (q *queue) perform(c *call) error {
 	args := c.args[:c.count]
+	args[c.streamArg] = q.stream()
 	if c.kernel != nil {
 		args[len(args)-1] = q.extras.with(c.data)
 	}
@@ -81,6 +89,7 @@ func (q *queue) perform(c *call) error {
 		c.event.undelivered.Add(-1)
 	case err != nil:
 	case c.function == cu.StreamWriteValue64:
+		q.lane.stream.board.Store(q.lane.board)
 		q.dev.record(c.event, q.stream())
 		q.lane.delivered.Store(c.mark)
 	case c.kernel != nil && c.kernel.route.Load() == untried:

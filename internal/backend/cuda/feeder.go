@@ -32,13 +32,14 @@ var burstGap = 10 * time.Microsecond // tests have a slower driver
 
 // call is a call to the driver that gives a stream work.
 type call struct {
-	function *dylib.Function
-	args     [maxArgs]uintptr
-	count    int     // of args
-	kernel   *kernel // a launch's
-	data     []byte  // and its arguments
-	mark     uint64  // what a mark writes
-	event    *event  // what a mark records, or a wait waits for
+	function  *dylib.Function
+	args      [maxArgs]uintptr
+	count     int     // of args
+	streamArg int     // which of them is the stream, which is filled in last
+	kernel    *kernel // a launch's
+	data      []byte  // and its arguments
+	mark      uint64  // what a mark writes
+	event     *event  // what a mark records, or a wait waits for
 }
 
 // feeder takes a burst of calls off the submitter's hands. A launch costs the submitter a twentieth of what it costs

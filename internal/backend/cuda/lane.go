@@ -24,7 +24,7 @@ type stream struct {
 	borrowers atomic.Int32          // foreign code may be giving it work
 	board     atomic.Pointer[board] // of the lane that marked it last
 
-	reassigned uint64 // for a shared one, under their lock: how often it was found idle and given to a lane
+	lastUser *lane // of a shared one, under their lock: the lane that gave it work last
 }
 
 // markBusy must follow each call that gives the stream work.
@@ -50,8 +50,8 @@ type lane struct {
 	boardAddr uint64
 	count     uint64 // what reached will be after the last mark so far
 
-	shared     bool   // it has no stream of its own yet
-	reassigned uint64 // its stream's, when it moved there; once they differ, the lane's work there has finished
+	shared   bool // it has no stream of its own yet
+	handover handover
 
 	delivered atomic.Uint64      // the count of the last mark that the driver has
 	targets   fifo.Queue[target] // until which it takes a channel; under the lock of channels

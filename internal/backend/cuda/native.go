@@ -8,8 +8,11 @@ import "github.com/doorbell/doorbell/internal/backend"
 // so the context is neither quiet nor destroyed.
 func (q *queue) Lend() backend.Loan {
 	if q.lane.shared {
-		q.lockStream()
-		defer q.unlockStream()
+		q.dev.shared.mu.Lock()
+		defer q.dev.shared.mu.Unlock()
+		if err := q.pickStream(); err != nil {
+			return func(func(backend.Handles) error) error { return err }
+		}
 	}
 	d, s := q.dev, q.lane.stream
 	_ = q.writeDeferred() // a failure loses the device

@@ -63,21 +63,17 @@ func (q *queue) Capacity() int { return capacity }
 
 func (q *queue) stream() uintptr { return q.lane.stream.handle[0] }
 
-// command submits a copy, a fill or the like.
+// command submits a copy, a fill or the like, whose last argument is the stream and is left out of args.
 func (q *queue) command(e *dylib.Function, args ...uintptr) error {
 	if err := q.writeDeferred(); err != nil {
 		return err
 	}
-	q.next = call{function: e, count: len(args)}
+	q.next = call{function: e, count: len(args) + 1, streamArg: len(args)}
 	copy(q.next.args[:], args)
 	return q.submit()
 }
 
 func (q *queue) Launch(l *backend.Launch) error {
-	if q.lane.shared {
-		q.lockStream()
-		defer q.unlockStream()
-	}
 	k, _ := l.Kernel.(*kernel)
 	k.last.begin(q.lane, q.lane.count)
 	return q.launch(k, l.Groups, l.GroupSize, l.SharedBytes, l.Args)
@@ -87,33 +83,26 @@ func (q *queue) launch(k *kernel, groups, size [3]uint32, sharedBytes uint32, da
 	if err := q.writeDeferred(); err != nil {
 		return err
 	}
-	q.next = call{function: cu.LaunchKernel, count: maxArgs, kernel: k, data: data, args: [...]uintptr{
+	q.next = call{function: cu.LaunchKernel, count: maxArgs, streamArg: 8, kernel: k, data: data}
+	q.next.args = [maxArgs]uintptr{
 		k.function,
 		uintptr(groups[0]), uintptr(groups[1]), uintptr(groups[2]),
 		uintptr(size[0]), uintptr(size[1]), uintptr(size[2]),
-		uintptr(sharedBytes), q.stream(), 0, 0,
-	}}
+		uintptr(sharedBytes),
+	}
 	return q.submit()
 }
 
 func (q *queue) Copy(dst, src, size uint64) error {
-	if q.lane.shared {
-		q.lockStream()
-		defer q.unlockStream()
-	}
 	if q.dev.onHostSide(dst) && q.dev.onHostSide(src) {
 		return q.copyByKernel(dst, src, size) // the driver would wait for the stream, and copy with the CPU
 	}
-	return q.command(cu.MemcpyAsync, uintptr(dst), uintptr(src), uintptr(size), q.stream())
+	return q.command(cu.MemcpyAsync, uintptr(dst), uintptr(src), uintptr(size))
 }
 
 var memsets = map[int]*dylib.Function{1: cu.MemsetD8Async, 2: cu.MemsetD16Async, 4: cu.MemsetD32Async}
 
 func (q *queue) Fill(dst uint64, pattern []byte, count uint64) error {
-	if q.lane.shared {
-		q.lockStream()
-		defer q.unlockStream()
-	}
 	memset := memsets[len(pattern)]
 	if memset == nil || dst%uint64(len(pattern)) != 0 || q.dev.onHostSide(dst) {
 		return q.fillByKernel(dst, pattern, count)
@@ -122,14 +111,10 @@ func (q *queue) Fill(dst uint64, pattern []byte, count uint64) error {
 	for i, b := range pattern {
 		value |= uintptr(b) << (8 * i)
 	}
-	return q.command(memset, uintptr(dst), value, uintptr(count), q.stream())
+	return q.command(memset, uintptr(dst), value, uintptr(count))
 }
 
 func (q *queue) Marker(at backend.Position, timed bool) error {
-	if q.lane.shared {
-		q.lockStream()
-		defer q.unlockStream()
-	}
 	l := q.lane
 	q.feeder.marked()
 	if timed {
@@ -138,10 +123,10 @@ func (q *queue) Marker(at backend.Position, timed bool) error {
 		}
 	}
 	l.count = q.base + uint64(at)
-	l.stream.board.Store(l.board)
 	q.newestMark.Store(uint64(at))
 	// A shared stream may never be idle, so it cannot stand in for a mark.
 	if c := &q.dev.channels; !c.take(l, target{l, l.count}, c.forMarks) && !l.shared {
+		l.stream.board.Store(l.board)
 		q.deferred.swap(l.count)
 		q.unmarked = false
 		return nil
@@ -153,9 +138,8 @@ func (q *queue) Marker(at backend.Position, timed bool) error {
 // writeMark gives the driver the lane's newest mark. By default the write comes after a system-wide fence.
 func (q *queue) writeMark() error {
 	l := q.lane
-	q.next = call{function: cu.StreamWriteValue64, count: 4, mark: l.count, event: l.nextEvent(), args: [maxArgs]uintptr{
-		q.stream(), uintptr(l.boardAddr), uintptr(l.count), 0,
-	}}
+	q.next = call{function: cu.StreamWriteValue64, count: 4, mark: l.count, event: l.nextEvent()}
+	q.next.args[1], q.next.args[2] = uintptr(l.boardAddr), uintptr(l.count)
 	return q.submit()
 }
 

@@ -117,6 +117,6 @@ func (q *queue) Wait(other backend.Queue, mark backend.Position) error {
 	if err := q.writeDeferred(); err != nil {
 		return err
 	}
-	q.next = call{function: cu.StreamWaitEvent, count: 3, event: e, args: [maxArgs]uintptr{q.stream(), e.handle, 0}}
+	q.next = call{function: cu.StreamWaitEvent, count: 3, event: e, args: [maxArgs]uintptr{1: e.handle}}
 	return q.submit()
 }

@@ -125,6 +125,7 @@ func TestQueuesWithoutStreamsPassResidentKernels(t *testing.T) {
 	for _, s := range late[:3] {
 		opens = append(opens, s.block())
 	}
+	r.untilBusy(4) // with no idle stream, a queue has to take a busy one
 	for _, s := range late[3:] {
 		s.add("step", 20)
 		s.check()
@@ -139,5 +140,42 @@ func TestQueuesWithoutStreamsPassResidentKernels(t *testing.T) {
 	late[0].addUntil("cuGraphLaunch")
 	if r.fake.count("cuStreamCreate") == made {
 		t.Error("no stream was made")
+	}
+}
+
+func TestQueueThatHadToShareAStreamLeavesItInOrder(t *testing.T) {
+	const own, shared = 128, 32
+	r := newRig(t)
+	r.tally().block()
+	for range own {
+		must.Get(r.dev.NewQueue())
+	}
+	var tallies []*tally
+	for range 2 * shared {
+		tallies = append(tallies, r.tally())
+	}
+	first, second := tallies[:shared], tallies[shared:]
+	r.untilBusy(1)
+	var opens []func()
+	for _, s := range first {
+		opens = append(opens, s.block())
+	}
+	for _, s := range second {
+		s.add("step", 1) // behind a kernel of the first
+	}
+	for _, open := range opens[1:] {
+		open()
+	}
+	r.untilBusy(2)
+
+	// One of the second is still held up. Its next step must not overtake, nor queue behind a kernel that never ends.
+	first[0].block()
+	for _, s := range second {
+		s.add("step", 1)
+		r.untilBusy(4)
+	}
+	opens[0]()
+	for _, s := range second {
+		s.check()
 	}
 }
