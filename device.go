@@ -2,121 +2,106 @@ package doorbell
 
 import (
 	"context"
-	"errors"
-	"maps"
-	"slices"
-	"sync"
-	"sync/atomic"
-	"time"
 
-	"github.com/doorbell/doorbell/internal/backend"
-	"github.com/doorbell/doorbell/internal/check/ledger"
-	"github.com/doorbell/doorbell/internal/check/protocol"
-	"github.com/doorbell/doorbell/internal/check/report"
-	"github.com/doorbell/doorbell/internal/trace"
+	"github.com/doorbell/doorbell/internal/core"
 )
 
-// destructorGrace is how long Device.Close lets the global destructors of its programs run.
-const destructorGrace = time.Second
-
 // Device is an open GPU. It owns every program, queue, buffer and signal that is made from it.
-type Device struct {
-	be     backend.Device
-	limits backend.Info
-	info   DeviceInfo
+type Device struct{ impl core.Device }
 
-	watched   backend.Watched // be again, if it is one
-	unbatched bool
-	stalls    *protocol.Monitor // nil unless waits are followed
-	trace     *trace.Device     // nil unless one is written
-	ledger    *ledger.Ledger    // nil unless leaks are looked for
-	log       *report.Log       // nil unless a user opened it
+// DeviceInfo describes a device.
+type DeviceInfo struct {
+	Name     string `json:"name"`             // what to pass to Open, such as "cuda:0" or "soft:gfx1030"
+	Backend  string `json:"backend"`          // "cuda", "amdgpu" or "soft"
+	Model    string `json:"model"`            // such as "NVIDIA H100 80GB HBM3"
+	Vendor   string `json:"vendor"`           // such as "NVIDIA"
+	Target   string `json:"target"`           // such as "sm_90", "gfx1030" or "gfx90a:sramecc+:xnack-"
+	Driver   string `json:"driver,omitempty"` // the driver's version
+	Engine   string `json:"engine,omitempty"` // what runs the software GPU's kernels, such as "avx512" or "interp"
+	Hardware bool   `json:"hardware"`         // false for the software GPU
 
-	closed  atomic.Bool
-	lost    atomic.Pointer[error]
-	life    context.Context // ends with Close
-	endLife context.CancelFunc
+	// Fallback says why the software GPU interprets kernels that this CPU could run as generated code: the process is
+	// denied executable memory. Otherwise, and if the interpreter was asked for, it is empty.
+	Fallback string `json:"fallback,omitempty"`
 
-	// visitors counts the goroutines that are in the back end, or in its memory, other than under a queue's lock.
-	visitors refCount
-	vacated  chan struct{} // closed when Close has seen the last of them out
+	MemoryBytes  uint64 `json:"memoryBytes"`
+	ComputeUnits int    `json:"computeUnits"`
+	WaveSize     int    `json:"waveSize"`    // work-items in a wave, or warp
+	ClockHz      uint64 `json:"clockHz"`     // the rate of the shader clock
+	TimestampHz  uint64 `json:"timestampHz"` // the rate of the constant clock: s_memrealtime or %globaltimer
 
-	aftermath activity // what queues do once unlocked, such as freeing what their work kept alive
-	workload  workload
-	monitor   monitor
-	output    output
-	staging   staging
-	bulk      bulkCopier
+	MaxGroupSize   int `json:"maxGroupSize"`   // work-items in a group
+	MaxGroupDim    Dim `json:"maxGroupDim"`    // work-items in a group, along each axis
+	MaxGroups      Dim `json:"maxGroups"`      // groups in a grid, along each axis
+	MaxSharedBytes int `json:"maxSharedBytes"` // shared memory in a group, static and dynamic together
 
-	mu         sync.Mutex
-	sealed     bool // Close is past the destructors
-	queues     set[*Queue]
-	programs   set[*Program]
-	signals    set[*Signal]
-	pinned     set[*allocation] // the caller's slices
-	unreported error            // the failure of a closed queue, which the next Sync returns
+	HostAtomics bool `json:"hostAtomics"` // host and kernels may read-modify-write one word at once
+	Managed     bool `json:"managed"`     // AllocManaged works
 }
 
-// openDevices keeps a device that was never closed from the garbage collector, and so the slices that it has pinned:
-// its kernels may still be writing to them.
-var openDevices sync.Map
+func describe(info core.Info) DeviceInfo {
+	return DeviceInfo{
+		Name:     info.Name,
+		Backend:  info.Backend,
+		Model:    info.Model,
+		Vendor:   info.Vendor,
+		Target:   info.Target,
+		Driver:   info.Driver,
+		Engine:   info.Engine,
+		Hardware: info.Hardware,
+		Fallback: info.Fallback,
 
-type set[T comparable] map[T]struct{}
+		MemoryBytes:  info.MemoryBytes,
+		ComputeUnits: info.ComputeUnits,
+		WaveSize:     info.WaveSize,
+		ClockHz:      info.ClockHz,
+		TimestampHz:  info.TimestampHz,
 
-// members returns a copy of one of the device's sets.
-func members[T comparable](d *Device, s set[T]) []T {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return slices.Collect(maps.Keys(s))
-}
+		MaxGroupSize:   info.MaxGroupSize,
+		MaxGroupDim:    Dim(core.DimOf(info.MaxGroupDim)),
+		MaxGroups:      Dim(core.DimOf(info.MaxGroups)),
+		MaxSharedBytes: info.MaxSharedBytes,
 
-func enrol[T comparable](d *Device, s set[T], member T) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	s[member] = struct{}{}
-}
-
-func strike[T comparable](d *Device, s set[T], member T) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	delete(s, member)
-}
-
-func newDevice(be backend.Device, kind, which string, o options) *Device {
-	d := &Device{
-		be:        be,
-		unbatched: o.unbatched,
-		limits:    be.Info(),
-		vacated:   make(chan struct{}),
-		monitor:   monitor{signals: map[*Signal]int{}, nudged: make(chan struct{}, 1)},
-		workload:  workload{queues: set[*Queue]{}},
-		queues:    set[*Queue]{},
-		programs:  set[*Program]{},
-		signals:   set[*Signal]{},
-		pinned:    set[*allocation]{},
+		HostAtomics: info.HostAtomics,
+		Managed:     info.Managed,
 	}
-	d.watched, _ = be.(backend.Watched)
-	d.info = describe(kind, which, d.limits)
-	d.life, d.endLife = context.WithCancel(context.Background())
-	openDevices.Store(d, nil)
-	return d
 }
 
-func (d *Device) isNil() bool { return d == nil || d.be == nil }
+// Devices lists the hardware GPUs, then the software GPU as its default target. If a driver is present but broken, it
+// returns the error together with the devices that do work.
+func Devices() ([]DeviceInfo, error) {
+	found, err := core.Devices()
+	var infos []DeviceInfo
+	for _, info := range found {
+		infos = append(infos, describe(info))
+	}
+	return infos, core.Failed("list devices", err)
+}
+
+// Open opens a device by name:
+//
+//	""                     $DOORBELL_DEVICE, else the first hardware GPU, else "soft"
+//	"gpu"                  the first hardware GPU
+//	"cuda", "cuda:1"       an NVIDIA GPU
+//	"amdgpu", "amdgpu:1"   an AMD GPU
+//	"soft", "soft:gfx942"  the software GPU
+//
+// The software GPU is a gfx1030, or else a gfx90a, gfx942 or gfx1100. The first two of those have SRAM ECC on and XNACK
+// off, unless the name says otherwise, as "soft:gfx90a:sramecc-:xnack+" does.
+//
+// A GPU that is present but broken is an error, never a reason to fall back. Each call returns a separate device,
+// which shares no memory or programs with any other.
+func Open(name string, opts ...Option) (*Device, error) {
+	d, err := core.Open(name, apply(options{}, opts))
+	return wrap[Device](d), err
+}
 
 // Info describes the device. It works after Close too.
-func (d *Device) Info() DeviceInfo {
-	if d == nil {
-		return DeviceInfo{}
-	}
-	return d.info
-}
+func (d *Device) Info() DeviceInfo { return describe(impl(d).Info()) }
 
 // Err returns nil while the device can take work, and otherwise [ErrDeviceLost] or [ErrClosed]. A failure that is
 // confined to a queue does not show here.
-func (d *Device) Err() error {
-	return failed("device", d.visit(func() error { return d.be.Err() }))
-}
+func (d *Device) Err() error { return core.Failed("device", impl(d).Err()) }
 
 // Sync waits for the work that has been given to all the device's queues, closed ones too, and for the destructors of
 // programs that this releases.
@@ -124,63 +109,7 @@ func (d *Device) Err() error {
 // It returns the errors of open queues that have failed. If a queue was closed before anyone saw its failure, the
 // next Sync returns that too, once.
 func (d *Device) Sync(ctx context.Context) error {
-	return failed("sync device", d.sync(ctx))
-}
-
-func (d *Device) sync(ctx context.Context) (err error) {
-	if ctx == nil {
-		return errNilContext
-	}
-	if err := d.usable(); err != nil {
-		return err
-	}
-	w := d.trace.Wait("Device.Sync")
-	defer func() { err = w.End(err) }()
-	errs, err := drain(ctx, d.allQueues(), w)
-	if err != nil {
-		return err
-	}
-	d.aftermath.wait()
-	late, err := drain(ctx, d.destructorQueues(), w)
-	if err != nil {
-		return err
-	}
-	if err := d.usable(); err != nil {
-		return err
-	}
-
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	errs = append(errs, late...)
-	if d.unreported != nil && !slices.Contains(errs, d.unreported) {
-		errs = append(errs, d.unreported)
-	}
-	d.unreported = nil
-	return errors.Join(errs...)
-}
-
-// drain waits for the work that queues hold now. It returns their failures, or else why it could not wait.
-func drain(ctx context.Context, queues []*Queue, w *trace.HostWait) (failures []error, err error) {
-	ends := make([]position, len(queues))
-	for i, q := range queues {
-		q.mu.Lock()
-		ends[i] = q.record()
-		w.For(q.trace.Point())
-		q.unlock()
-	}
-	for i, q := range queues {
-		if err := q.await(ctx, ends[i]); err != nil {
-			if ended, _ := q.outcome(ends[i]); !ended {
-				return nil, err
-			}
-		}
-	}
-	for i, q := range queues {
-		if _, err := q.outcome(ends[i]); err != nil {
-			failures = append(failures, q.report(err))
-		}
-	}
-	return failures, nil
+	return core.Failed("sync device", impl(d).Sync(ctx))
 }
 
 // Close fails everything that waits for the device with [ErrClosed], aborts its work where it can, runs the
@@ -188,137 +117,4 @@ func drain(ctx context.Context, queues []*Queue, w *trace.HostWait) (failures []
 //
 // An NVIDIA GPU cannot abort: it finishes the work that its driver already has, and the memory is released then.
 // Close does not wait for that. Closing twice does nothing.
-func (d *Device) Close() error {
-	if d.isNil() || d.closed.Swap(true) {
-		return nil
-	}
-	defer openDevices.Delete(d)
-	if d.reportLeaks(); d.log != nil {
-		defer d.log.Summarize()
-	}
-	defer d.trace.Close()
-	d.endLife()
-	for _, q := range d.allQueues() {
-		if !q.destructors {
-			q.abort(errDeviceClosed)
-		}
-	}
-	for _, p := range members(d, d.programs) {
-		p.close()
-	}
-	d.aftermath.wait()
-	grace, cancel := context.WithTimeout(context.Background(), destructorGrace)
-	defer cancel()
-	_, _ = drain(grace, d.destructorQueues(), nil) // whatever became of them, the device goes
-
-	d.mu.Lock()
-	d.sealed = true
-	d.mu.Unlock()
-	for _, q := range d.allQueues() {
-		q.abort(errDeviceClosed)
-	}
-	d.stopOutput()
-	if _, last := d.visitors.shut(); last {
-		close(d.vacated)
-	}
-	<-d.vacated
-	for _, s := range members(d, d.signals) {
-		s.detach()
-	}
-	return failed("close device", d.be.Close())
-}
-
-// usable reports why the device takes no more work, as far as is known.
-func (d *Device) usable() error {
-	if d.isNil() {
-		return errNilDevice
-	}
-	if d.closed.Load() {
-		return errDeviceClosed
-	}
-	if lost := d.lost.Load(); lost != nil {
-		return *lost
-	}
-	return nil
-}
-
-// enter keeps the back end open and its memory mapped until leave. What lies between must be brief, or end when the
-// device's queues are closed.
-func (d *Device) enter() bool { return d.visitors.acquire() }
-
-func (d *Device) leave() {
-	if d.visitors.release() {
-		close(d.vacated)
-	}
-}
-
-// visit runs f, which calls the back end, if the device is usable.
-func (d *Device) visit(f func() error) error {
-	if err := d.usable(); err != nil {
-		return err
-	}
-	if !d.enter() {
-		return errDeviceClosed
-	}
-	defer d.leave()
-	err := f()
-	if errors.Is(err, ErrDeviceLost) {
-		d.lose(err)
-	}
-	return err
-}
-
-// lose fails every queue, because the back end has reported ErrDeviceLost.
-func (d *Device) lose(err error) {
-	if d.lost.CompareAndSwap(nil, &err) {
-		for _, q := range d.allQueues() {
-			q.abort(err)
-		}
-		d.monitor.nudge()
-	}
-}
-
-// free returns memory to the back end, unless that has been closed and has taken it.
-func (d *Device) free(mem backend.Memory) {
-	if d.enter() {
-		defer d.leave()
-		d.be.Free(mem)
-	}
-}
-
-func (d *Device) allQueues() []*Queue { return members(d, d.queues) }
-
-func (d *Device) destructorQueues() []*Queue {
-	return slices.DeleteFunc(d.allQueues(), func(q *Queue) bool { return !q.destructors })
-}
-
-// adopt lists a new queue, unless the sweep that would fail it has begun.
-func (d *Device) adopt(q *Queue) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if err := d.usable(); err != nil && (!q.destructors || d.sealed || d.lost.Load() != nil) {
-		return err
-	}
-	d.queues[q] = struct{}{}
-	return nil
-}
-
-// forget takes a closed queue that has ended off the list.
-func (d *Device) forget(q *Queue) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	// Under the lock, since a Sync that is reporting the failure clears it only once.
-	if d.unreported == nil && !q.reported.Load() {
-		d.unreported = q.failed()
-	}
-	delete(d.queues, q)
-}
-
-// saveForSync keeps the first error that has nobody to go to.
-func (d *Device) saveForSync(err error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.unreported == nil {
-		d.unreported = err
-	}
-}
+func (d *Device) Close() error { return impl(d).Close() }

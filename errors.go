@@ -1,11 +1,6 @@
 package doorbell
 
-import (
-	"context"
-	"fmt"
-
-	"github.com/doorbell/doorbell/internal/backend"
-)
+import "github.com/doorbell/doorbell/internal/backend"
 
 // The kinds of error, for use with [errors.Is]. A wait that its context ends returns the context's error, and a queue
 // that a [Queue.Call] fails wraps the function's.
@@ -29,37 +24,3 @@ var (
 	// ErrUnsupported means that the device, its driver or this CPU lacks a feature.
 	ErrUnsupported = backend.ErrUnsupported
 )
-
-var (
-	errDeviceClosed = fmt.Errorf("device is %w", ErrClosed)
-	errQueueClosed  = fmt.Errorf("queue is %w", ErrClosed)
-	errNilContext   = invalid("nil context")
-	errNilDevice    = invalid("nil device")
-	errNilQueue     = invalid("nil queue")
-	errNilEvent     = invalid("nil event")
-	errNilBuffer    = invalid("nil buffer")
-	errNilProgram   = invalid("nil program")
-	errNilSignal    = invalid("nil signal")
-	errNilKernel    = invalid("nil kernel")
-)
-
-func invalid(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", ErrInvalidArgument, fmt.Sprintf(format, args...))
-}
-
-// failed is the last step of every exported function: it names the operation. Nil stays nil, and the errors of a
-// context stay bare, since callers compare them.
-func failed(op string, err error) error {
-	if err == nil || err == context.Canceled || err == context.DeadlineExceeded { //nolint:errorlint // only bare ones
-		return err
-	}
-	return fmt.Errorf("doorbell: %s: %w", op, err)
-}
-
-// contextErr reports why work may not be started under ctx.
-func contextErr(ctx context.Context) error {
-	if ctx == nil {
-		return errNilContext
-	}
-	return ctx.Err()
-}

@@ -2,14 +2,9 @@ package doorbell
 
 import (
 	"context"
-	"sync"
-	"sync/atomic"
 
-	"github.com/doorbell/doorbell/internal/backend"
-	"github.com/doorbell/doorbell/internal/trace"
+	"github.com/doorbell/doorbell/internal/core"
 )
-
-const defaultBacklog = 4096
 
 // Queue runs work in the order that it was given, and starts it with no further call. Different queues run
 // independently unless [Queue.Wait] orders them.
@@ -18,42 +13,12 @@ const defaultBacklog = 4096
 // wait and has no hold on the work. If it returns an error, nothing was queued.
 //
 // If work fails, the queue fails for good: the rest is discarded, and later calls and events return the same error.
-type Queue struct {
-	dev         *Device
-	be          backend.Queue
-	gatherer    backend.Gatherer // be again, if it is one and batching is on
-	trace       *trace.Queue     // likewise, if a trace is written
-	backlog     position
-	markEvery   position
-	capacity    int
-	destructors bool          // it runs a program's destructors, so it outlasts the device's other queues
-	closing     chan struct{} // closed by Close, to wake blocked submitters
-	firstInLine chan struct{} // holds a token for the blocked submitter whose turn it is
-	moved       chan struct{} // tells that submitter to look for room again
-	watcher     func()        // watch, bound once so that starting it allocates nothing
-
-	// These change under mu, and are read without it.
-	done    atomic.Uint64 // everything up to this position has succeeded
-	marked  atomic.Uint64 // the last mark that the back end was given
-	passed  atomic.Uint64 // the last that it has reached
-	failure atomic.Pointer[error]
-
-	reported atomic.Bool // a caller has been given the failure
-
-	mu      sync.Mutex // never held across a wait; released by unlock
-	closed  bool
-	blocked int // submitters that wait for room
-	timeline
-}
+type Queue struct{ impl core.Queue }
 
 // A QueueOption changes how [Device.NewQueue] makes a queue.
 type QueueOption func(*queueOptions)
 
-type queueOptions struct {
-	backlog     int
-	internal    bool
-	destructors bool
-}
+type queueOptions struct{ backlog int }
 
 // WithBacklog sets how many unfinished operations a queue takes before submitting blocks. The default is 4096.
 // The queue notices finished work in steps of an eighth of that, and of at most 64.
@@ -63,228 +28,97 @@ func WithBacklog(n int) QueueOption {
 
 // NewQueue makes a queue.
 func (d *Device) NewQueue(opts ...QueueOption) (*Queue, error) {
-	o := queueOptions{backlog: defaultBacklog}
-	for _, opt := range opts {
-		if opt != nil {
-			opt(&o)
+	q, err := impl(d).NewQueue(apply(queueOptions{core.DefaultBacklog}, opts).backlog)
+	return wrap[Queue](q), core.Failed("new queue", err)
+}
+
+// Launch queues a run of a kernel over a grid. Each argument is one of:
+//
+//   - a *[Buffer], for a pointer; nil is NULL
+//   - a *[Signal], for an int64_t*
+//   - a bool or a sized number, such as int32 or float64, or a type defined as one
+//   - a struct or array of those, which is copied as Go lays it out
+//
+// Arguments are checked against the image: their count and sizes always, and whether each is a pointer or a value
+// where the image says. A last argument from [Uses] is not passed on.
+//
+// The kernel's program, buffers and signals stay alive until it has finished, even if they are closed.
+func (q *Queue) Launch(ctx context.Context, k *Kernel, g Grid, args ...any) error {
+	grid := core.Grid{Groups: core.Dim(g.Groups), GroupSize: core.Dim(g.GroupSize), SharedBytes: g.SharedBytes}
+	var uses core.Uses
+	if last := len(args) - 1; last >= 0 {
+		if u, ok := args[last].(used); ok {
+			uses, args = u.impl, args[:last]
 		}
 	}
-	q, err := d.openQueue(o)
-	if err != nil {
-		return nil, failed("new queue", err)
-	}
-	d.ledger.Opened("queue", q.wasClosed)
-	return q, nil
+	return impl(q).Launch(ctx, impl(k), &grid, uses, args...)
 }
 
-// ownQueue makes a queue for the device's own work.
-func (d *Device) ownQueue() (*Queue, error) {
-	return d.openQueue(queueOptions{backlog: defaultBacklog, internal: true})
+// Uses makes a last argument for [Queue.Launch] that keeps alive what the kernel reaches through [Buffer.Addr], rather
+// than through its arguments. It takes buffers, signals, and slices of either.
+func Uses(buffers ...any) any { return used{buffers} }
+
+type used struct{ impl core.Uses }
+
+// Call runs f on a goroutine of its own, after the queue's earlier work and before its later work. If f returns an
+// error or panics, the queue fails.
+//
+// The context that f gets has the values of ctx, but not its deadline or cancellation. It ends when the queue fails,
+// which includes the closing of its device, and when f returns.
+//
+// The function may use the device in any way, but it cannot wait for later work on its own queue. If it tries to with
+// the context that it was given, it gets [ErrInvalidArgument] rather than a deadlock.
+func (q *Queue) Call(ctx context.Context, f func(context.Context) error) error {
+	return core.Failed("call", impl(q).Call(ctx, f))
 }
 
-func (d *Device) openQueue(o queueOptions) (q *Queue, err error) {
-	err = d.visitForMemory(func() error {
-		q, err = d.newQueue(o)
-		return err
-	})
-	return q, err
+// Handles are what the vendor's own API calls a queue and its device. A buffer's device pointer is [Buffer.Addr].
+type Handles struct {
+	Device  int     // a CUdevice
+	Context uintptr // a CUcontext, valid until the device is closed
+	Stream  uintptr // a CUstream or cudaStream_t, valid until the function that was given it returns
 }
 
-// newQueue must be called between enter and leave.
-func (d *Device) newQueue(o queueOptions) (*Queue, error) {
-	if o.backlog < 1 {
-		return nil, invalid("backlog %d is not positive", o.backlog)
-	}
-	be, err := d.be.NewQueue()
-	if err != nil {
-		return nil, err
-	}
-	q := &Queue{
-		dev:         d,
-		be:          be,
-		backlog:     position(o.backlog),
-		markEvery:   position(min(max(o.backlog/8, 1), backend.MarkerInterval)),
-		destructors: o.destructors,
-		closing:     make(chan struct{}),
-		firstInLine: make(chan struct{}, 1),
-		moved:       make(chan struct{}, 1),
-	}
-	q.watcher = q.watch
-	if !d.unbatched {
-		q.gatherer, _ = be.(backend.Gatherer)
-	}
-	q.startTrace(o.internal || o.destructors)
-	q.capacity = q.be.Capacity()
-	if err := d.adopt(q); err != nil {
-		q.be.Close()
-		return nil, err
-	}
-	return q, nil
+// Native lets a vendor's library, such as cuBLAS, give the queue work. It calls f on the caller's goroutine, with the
+// device's context current. Whatever f puts on the stream runs after the queue's earlier work and before its later
+// work, and events cover it. Buffers, signals and slices of either that are named in uses stay alive until it has
+// finished.
+//
+// Native waits until the driver has been given the earlier work, not until that has finished, and ctx bounds the wait.
+// It returns the error of f, which does not fail the queue. On a device that has no handles, such as the software GPU,
+// it returns [ErrUnsupported].
+//
+// The function may use the device, but it cannot wait for later work on its own queue, nor load a program. If it tries
+// the first with the context that it was given, it gets [ErrInvalidArgument] rather than a deadlock.
+func (q *Queue) Native(ctx context.Context, f func(context.Context, Handles) error, uses ...any) error {
+	return core.Failed("native call", core.Native(ctx, impl(q), f, uses))
 }
-
-func (q *Queue) isNil() bool { return q == nil || q.dev == nil }
 
 // Record returns an event that completes when all the work given to the queue so far has. It never blocks. On a queue
 // that has failed, it returns an event that has failed too.
-func (q *Queue) Record() (*Event, error) {
-	e, err := q.newEvent(false)
-	return e, failed("record", err)
-}
+func (q *Queue) Record() (*Event, error) { return q.record(false) }
 
 // RecordTimed is like [Queue.Record], but the event also notes the device's time, for [Event.Since].
-func (q *Queue) RecordTimed() (*Event, error) {
-	e, err := q.newEvent(true)
-	return e, failed("record", err)
-}
+func (q *Queue) RecordTimed() (*Event, error) { return q.record(true) }
 
-func (q *Queue) newEvent(timed bool) (*Event, error) {
-	if q.isNil() {
-		return nil, errNilQueue
-	}
-	q.mu.Lock()
-	defer q.unlock()
-	if err := q.shut(); err != nil {
-		return nil, err
-	}
-	e := &Event{queue: q, timed: timed, point: q.trace.Point()}
-	if timed && !q.ended {
-		q.hold(&command{kind: stampCommand, event: e})
-		q.advance()
-	}
-	e.at = q.record()
-	return e, nil
+func (q *Queue) record(timed bool) (*Event, error) {
+	e, err := impl(q).Record(timed)
+	return wrap[Event](e), core.Failed("record", err)
 }
 
 // Wait makes the work that the queue is given from now on wait for events, which may come from any queue of any
 // device. It never blocks. If one of them fails, the queue fails when it gets there, and that work does not run.
 func (q *Queue) Wait(events ...*Event) error {
-	return failed("wait", q.wait(events))
-}
-
-func (q *Queue) wait(events []*Event) error {
-	if q.isNil() {
-		return errNilQueue
-	}
-	for i, e := range events {
-		if e.isNil() {
-			return invalid("event %d is nil", i+1)
-		}
-	}
-	q.mu.Lock()
-	defer q.unlock()
-	if err := q.refusal(); err != nil {
-		return err
-	}
-	for _, e := range events {
-		if q.trace != nil && e.point != nil && e.queue != q {
-			q.trace.After(e.point, e.queue.trace)
-		}
-		if ended, err := e.outcome(); e.queue == q || ended && err == nil && !q.mustPassOn(e) {
-			continue
-		}
-		q.markTail()
-		if q.ended {
-			break
-		}
-		at := q.hold(&command{kind: waitCommand, event: e})
-		if q.trace != nil {
-			q.trace.Add(at, trace.Named(trace.Wait, "Wait"))
-		}
-		q.later(func() { e.queue.whenEnded(e.at, func() { q.eventEnded(e, at) }) })
-	}
-	q.advance()
-	return nil
+	return core.Failed("wait", impl(q).Wait(impls(events)...))
 }
 
 // Sync waits until the work given to the queue so far has finished, and returns the queue's error, if any.
 // To wait for a closed queue, use an event or [Device.Sync].
-func (q *Queue) Sync(ctx context.Context) error {
-	return failed("sync queue", q.sync(ctx))
-}
-
-func (q *Queue) sync(ctx context.Context) error {
-	if q.isNil() {
-		return errNilQueue
-	}
-	if ctx == nil {
-		return errNilContext
-	}
-	q.mu.Lock()
-	if err := q.shut(); err != nil {
-		q.unlock()
-		return err
-	}
-	end, point := q.record(), q.trace.Point()
-	q.unlock()
-	return q.report(q.awaitAs(ctx, "Queue.Sync", end, point))
-}
+func (q *Queue) Sync(ctx context.Context) error { return core.Failed("sync queue", impl(q).Sync(ctx)) }
 
 // Err returns why the queue has failed, or nil. It does not wait: after [Queue.Sync] the answer is final.
-func (q *Queue) Err() error {
-	if q.isNil() {
-		return failed("queue", errNilQueue)
-	}
-	q.poll()
-	return failed("queue", q.report(q.failed()))
-}
+func (q *Queue) Err() error { return core.Failed("queue", impl(q).Err()) }
 
 // Close refuses further work. The queue finishes what it has been given, and its events stay valid. Close does not
 // wait for that, and closing twice does nothing.
-func (q *Queue) Close() error {
-	if !q.isNil() {
-		q.close()
-	}
-	return nil
-}
-
-func (q *Queue) close() {
-	q.mu.Lock()
-	defer q.unlock()
-	if q.closed {
-		return
-	}
-	q.closed = true
-	close(q.closing)
-	if q.ended {
-		q.dev.forget(q)
-		return
-	}
-	q.followTail()
-}
-
-// wasClosed needs no lock.
-func (q *Queue) wasClosed() bool { return isClosed(q.closing) }
-
-// shut reports whether the queue or its device has been closed. It needs mu.
-func (q *Queue) shut() error {
-	switch {
-	case q.dev.closed.Load() && !q.destructors:
-		return errDeviceClosed
-	case q.closed:
-		return errQueueClosed
-	}
-	return nil
-}
-
-// refusal reports why the queue takes no more work. It needs mu.
-func (q *Queue) refusal() error {
-	if err := q.shut(); err != nil {
-		return err
-	}
-	return q.report(q.failed())
-}
-
-func (q *Queue) failed() error {
-	if err := q.failure.Load(); err != nil {
-		return *err
-	}
-	return nil
-}
-
-// report passes on an error that a caller is about to get, and notes whether it is the queue's failure.
-func (q *Queue) report(err error) error {
-	if err != nil && err == q.failed() { //nolint:errorlint // that very error
-		q.reported.Store(true)
-	}
-	return err
-}
+func (q *Queue) Close() error { return impl(q).Close() }

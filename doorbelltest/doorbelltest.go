@@ -20,6 +20,7 @@ import (
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/check/ledger"
 	"github.com/doorbell/doorbell/internal/check/report"
+	"github.com/doorbell/doorbell/internal/core"
 )
 
 // patience is how long work may go on after its test has ended.
@@ -84,11 +85,12 @@ type expectation struct {
 func open(tb testing.TB, name string, want expectation, opts []doorbell.Option) *doorbell.Device {
 	tb.Helper()
 	var stale staleBundles
-	record := &ledger.Ledger{Checks: "all", OnLoad: stale.check}
+	record, kinds := &ledger.Ledger{OnLoad: stale.check}, "all"
 	if _, ok := tb.(*testing.B); ok {
-		record.Checks = string(report.Leak)
+		kinds = string(report.Leak)
 	}
-	device, err := doorbell.Open(name, append(slices.Clip(opts), ledger.Option(record).(doorbell.Option))...)
+	withLedger := func(o *core.Options) { o.Ledger, o.Check.DefaultKinds = record, kinds }
+	device, err := doorbell.Open(name, append(slices.Clip(opts), withLedger)...)
 	if err != nil {
 		tb.Fatal(err)
 	}

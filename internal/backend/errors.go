@@ -1,6 +1,9 @@
 package backend
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // The kinds of failure. The root package re-exports and documents them. A back end wraps one in each error that it
 // returns, with what only it knows: the vendor's call and code, the faulting kernel and address, the compiler's log.
@@ -16,3 +19,8 @@ var (
 	ErrDeviceLost      = errors.New("device lost")
 	ErrUnsupported     = errors.New("unsupported")
 )
+
+// Invalidf returns an ErrInvalidArgument with a reason.
+func Invalidf(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrInvalidArgument, fmt.Sprintf(format, args...))
+}

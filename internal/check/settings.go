@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -47,10 +48,28 @@ func (e *SettingError) Error() string { return e.Variable + ": " + e.Err.Error()
 
 func (e *SettingError) Unwrap() error { return e.Err }
 
+// Options are the settings that a Go program gives in code. What is left at zero comes from the environment.
+type Options struct {
+	Kinds        string   // a list such as "queue-race,leak" or "-leak"
+	DefaultKinds string   // the list if neither Kinds nor the environment gives one
+	Suppress     []string // these add to the environment's
+	Chaos        *uint64
+	Trace        *string
+}
+
 // ReadSettings parses the variables. An empty one counts as absent. Errors are of type *SettingError.
-func ReadSettings(getenv func(string) string, foreign bool) (s Settings, err error) {
+func ReadSettings(getenv func(string) string, foreign bool) (Settings, error) {
+	return Options{}.Settings(getenv, foreign)
+}
+
+// Settings is ReadSettings with options. A variable that an option overrides is not parsed.
+func (o Options) Settings(getenv func(string) string, foreign bool) (s Settings, err error) {
+	if s.Kinds, err = report.ParseKinds(cmp.Or(o.Kinds, o.DefaultKinds), foreign); err == nil {
+		s.Suppress, err = report.ParseSuppressions(report.JoinLists(o.Suppress...))
+	}
+	overridden := map[string]bool{CheckVariable: o.Kinds != "", ChaosVariable: o.Chaos != nil}
 	read := func(variable string, parse func(string) error) {
-		if text := getenv(variable); text != "" && err == nil {
+		if text := getenv(variable); text != "" && err == nil && !overridden[variable] {
 			if cause := parse(text); cause != nil {
 				err = &SettingError{variable, cause}
 			}
@@ -60,8 +79,9 @@ func ReadSettings(getenv func(string) string, foreign bool) (s Settings, err err
 		s.Kinds, err = report.ParseKinds(text, foreign)
 		return err
 	})
-	read(SuppressVariable, func(text string) (err error) {
-		s.Suppress, err = report.ParseSuppressions(text)
+	read(SuppressVariable, func(text string) error {
+		more, err := report.ParseSuppressions(text)
+		s.Suppress = append(more, s.Suppress...)
 		return err
 	})
 	read(LongWaitVariable, func(text string) (err error) {
@@ -78,8 +98,8 @@ func ReadSettings(getenv func(string) string, foreign bool) (s Settings, err err
 		s.Chaos = &seed
 		return nil
 	})
-	s.Report, s.Trace = OwnPath(getenv(ReportVariable)), OwnPath(getenv(TraceVariable))
-	s.Tally = getenv(TallyVariable)
+	s.Chaos, s.Trace = cmp.Or(o.Chaos, s.Chaos), OwnPath(*cmp.Or(o.Trace, new(getenv(TraceVariable))))
+	s.Report, s.Tally = OwnPath(getenv(ReportVariable)), getenv(TallyVariable)
 	return s, err
 }
 

@@ -1,26 +1,22 @@
-// Package ledger records what a program does with a device, so that leaks can be named, and doorbelltest can judge a
-// test without the root package exporting anything for the purpose.
+// Package ledger is the leak check for Go programs. It records where each buffer, queue and signal was made, and
+// reports those that are not closed. For doorbelltest it also records the failures of queues.
 package ledger
 
 import (
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/doorbell/doorbell/internal/check/report"
 )
 
-// Option returns the doorbell.Option that makes a device write to a ledger, and hold its reports back in the ledger's
-// log. The root package sets it.
-var Option func(l *Ledger) any
-
 // A Ledger is the record of one device. The zero value is empty, and a nil one records nothing.
 type Ledger struct {
-	Checks string      // stands in for $DOORBELL_CHECK if that is empty
-	Log    *report.Log // the device's
-
+	Log    *report.Log        // the device's
 	OnLoad func(image []byte) // if set, is called by Load, on its goroutine
 
 	mu       sync.Mutex
@@ -97,11 +93,12 @@ func (l *Ledger) ReportLeaks() {
 	}
 }
 
-// origin returns the first caller outside the package that called Opened.
+// origin returns the place of the first caller that is neither in the public API nor in internal/core.
 func origin(callers []uintptr) string {
+	api, _, _ := strings.Cut(reflect.TypeFor[Ledger]().PkgPath(), "/internal/check/")
 	frames := runtime.CallersFrames(callers)
 	frame, more := frames.Next()
-	for root := filepath.Dir(frame.File); more && filepath.Dir(frame.File) == root; {
+	for more && (strings.HasPrefix(frame.Function, api+".") || strings.HasPrefix(frame.Function, api+"/internal/core.")) {
 		frame, more = frames.Next()
 	}
 	return fmt.Sprintf("%s:%d", filepath.Base(frame.File), frame.Line)

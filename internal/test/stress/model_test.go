@@ -12,6 +12,7 @@ import (
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/check/ledger"
 	"github.com/doorbell/doorbell/internal/check/report"
+	"github.com/doorbell/doorbell/internal/core"
 	"github.com/doorbell/doorbell/internal/test/must"
 )
 
@@ -141,7 +142,8 @@ func TestModel(t *testing.T) {
 				e := episode{seed: seed, closing: seed%3 == 0, large: seed%5 == 0}
 				var records [len(e.devices)]ledger.Ledger
 				for i, name := range []string{mode.device, "soft"} {
-					e.devices[i] = must.Get(doorbell.Open(name, mode.option(seed), ledger.Option(&records[i]).(doorbell.Option)))
+					withLedger := func(o *core.Options) { o.Ledger = &records[i] }
+					e.devices[i] = must.Get(doorbell.Open(name, mode.option(seed), withLedger))
 				}
 				total.add(e.play(t))
 				for i, d := range e.devices {

@@ -1,0 +1,99 @@
+package core
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"runtime"
+
+	"github.com/doorbell/doorbell/internal/backend"
+	"github.com/doorbell/doorbell/internal/trace"
+)
+
+// This file tells a trace what the user asked for. When each thing happened is for the trace to find out.
+
+// transfer names the call that a batch of copies, or a hostCommand, carries out.
+type transfer struct {
+	name  string // empty for the package's own copies
+	bytes int    // of a hostCommand
+}
+
+const (
+	writeName = "Write"
+	readName  = "Read"
+	copyName  = "CopyFrom"
+	fillName  = "Fill"
+)
+
+// startTrace is for a device that has no queues yet.
+func (d *Device) startTrace(path string) (err error) {
+	if path == "" {
+		return nil
+	}
+	if d.trace, err = trace.Open(path, d.info.Name+", "+d.info.Model); err != nil {
+		return fmt.Errorf("%w: %w", backend.ErrInvalidArgument, err)
+	}
+	return nil
+}
+
+// startTrace is for a queue that has no work yet.
+func (q *Queue) startTrace(internal bool) {
+	if q.dev.trace != nil {
+		q.trace = q.dev.trace.NewQueue(q.be, internal)
+		q.be, q.markerEvery = q.trace, 1
+	}
+}
+
+// untraced returns the back end's own queue, and what it calls a position.
+func (q *Queue) untraced(at position) (backend.Queue, position) {
+	if q.trace == nil {
+		return q.be, at
+	}
+	return q.trace.Queue, trace.Inner(at)
+}
+
+// traceCommand is called once a batch's command has taken its position, which is the tail. It needs mu.
+func (q *Queue) traceCommand(b *batch, c *command) {
+	if c.kind == hostCommand {
+		b.awaited = q.trace.Point() // the caller waits for its turn
+	}
+	q.trace.Add(q.tail, b.label(c))
+	if c.needsMarker {
+		b.awaited = q.trace.Point()
+	}
+}
+
+func (b *batch) label(c *command) trace.Label {
+	switch l := &c.launch; {
+	case c.kind == launchCommand:
+		k := l.Kernel.Info()
+		return trace.Launch(k.Name, l.Groups, l.GroupSize, uint64(k.SharedBytes)+uint64(l.SharedBytes))
+	case c.kind == nativeCommand:
+		return trace.Named(trace.Native, "Native")
+	case c.kind == hostCommand && c.call != nil:
+		return trace.Named(trace.Call, runtime.FuncForPC(reflect.ValueOf(c.call.f).Pointer()).Name())
+	case c.kind == hostCommand:
+		return trace.Transfer(trace.Copy, b.transfer.name, uint64(b.transfer.bytes))
+	case c.kind == fillCommand:
+		return trace.Transfer(trace.Fill, fillName, c.size*uint64(len(l.Args)))
+	case b.transfer.name == fillName:
+		return trace.Transfer(trace.Fill, fillName, c.size)
+	case b.transfer.name == "":
+		return trace.Transfer(trace.Copy, "copy", c.size)
+	}
+	return trace.Transfer(trace.Copy, b.transfer.name, c.size)
+}
+
+// awaitAs is await for a user's call, which a trace shows as a wait for a point.
+func (q *Queue) awaitAs(ctx context.Context, name string, at position, p *trace.Point) error {
+	w := q.dev.trace.Wait(name)
+	w.For(p)
+	return w.End(q.await(ctx, at))
+}
+
+// traceProgress brings the trace up to date, for a user who has heard from a running kernel.
+func (d *Device) traceProgress() {
+	if d.trace != nil {
+		d.poll()
+	}
+}
