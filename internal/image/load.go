@@ -151,6 +151,14 @@ func (m *Module) addRelocation(record elf.Rela64, symbols []elfSymbol) error {
 	return nil
 }
 
+// RelocationTargets returns the addresses that relocations store, as if the code object were loaded at 0.
+func (m *Module) RelocationTargets() (targets []uint64) {
+	for _, r := range m.relocations {
+		targets = append(targets, r.target(0, func(*elfSymbol) uint64 { return 0 })+r.addend)
+	}
+	return targets
+}
+
 // Load lays a code object out in dst as it must appear at the device address base, and relocates it.
 //
 // dst must hold LoadSize bytes, all zero: what the file does not fill is left untouched, so that a large array costs

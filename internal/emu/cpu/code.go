@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/doorbell/doorbell/internal/emu/compile"
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 )
 
@@ -17,12 +18,12 @@ var errUnloaded = errors.New("its code was unloaded while it ran")
 type Code struct {
 	gpu        *GPU
 	base, size uint64
+	compiler   *compile.Code
 	unloaded   atomic.Bool
 
 	reading  sync.RWMutex // read-locked while the machine code is read
-	programs sync.Map     // programKey to *compiled
+	programs sync.Map     // compile.Entry to *compiled
 	steps    sync.Map     // address to *waits.Step
-	cuts     atomic.Int32 // how often the region that a jump last led to had to be shortened
 }
 
 type compiled struct {
@@ -38,7 +39,7 @@ type compiled struct {
 // LoadCode declares that the bytes at base are machine code. They must not change, or be unmapped, before Unload.
 // Nothing is compiled until a wave gets there.
 func (g *GPU) LoadCode(base, size uint64) *Code {
-	c := &Code{gpu: g, base: base, size: size}
+	c := &Code{gpu: g, base: base, size: size, compiler: g.newCompiler(base, size)}
 	g.code.add(c)
 	return c
 }
@@ -63,7 +64,7 @@ func (c *Code) Unload() {
 }
 
 // program compiles the code for a key, once. A failure is not kept, since its cause may pass.
-func (c *Code) program(ctx context.Context, key programKey, kernel string) (*compiled, error) {
+func (c *Code) program(ctx context.Context, key compile.Entry, kernel string) (*compiled, error) {
 	entry, known := c.programs.Load(key)
 	if !known {
 		entry, _ = c.programs.LoadOrStore(key, &compiled{turn: make(semaphore, 1)})

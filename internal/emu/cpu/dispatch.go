@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/internal/base/clock"
+	"github.com/doorbell/doorbell/internal/emu/compile"
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/image"
@@ -65,7 +66,7 @@ type run struct {
 	Dispatch
 	gpu    *GPU
 	ctx    context.Context //nolint:containedctx // A run lasts one call.
-	entry  programKey
+	entry  compile.Entry
 	groups [3]uint64
 	total  uint64
 	chunk  uint64
@@ -169,7 +170,7 @@ func (r *run) prepare() error {
 			return fmt.Errorf("a grid of %v work-items has too many groups", r.GridSize)
 		}
 	}
-	lanes := int(r.entry.lanes)
+	lanes := int(r.entry.Lanes)
 	r.waves, r.cores, r.chunk = (items+lanes-1)/lanes, 1, 1
 	if r.Chaos != 0 {
 		r.order = groupOrder(r.Chaos, r.total)
@@ -189,7 +190,7 @@ func (r *run) readDescriptor() error {
 		return fmt.Errorf("no kernel descriptor at %#x", r.Descriptor)
 	}
 	descriptor := image.ReadDescriptor(mem.At[[image.DescriptorSize]byte](r.Descriptor))
-	r.entry = entryKey(r.gpu.processor, r.Descriptor, &descriptor)
+	r.entry = compile.KernelEntry(r.gpu.processor, r.Descriptor, &descriptor)
 	return nil
 }
 

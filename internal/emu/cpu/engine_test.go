@@ -9,6 +9,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/doorbell/doorbell/internal/emu/compile"
 	"github.com/doorbell/doorbell/internal/emu/cpu/interp"
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 	"github.com/doorbell/doorbell/internal/emu/ir"
@@ -57,7 +58,7 @@ func runRandom(t *testing.T, engine wave.Engine, seed uint64, optimize bool, mem
 	w.run = &run{Dispatch: Dispatch{
 		Kernarg:          mem.AddressOf(memory) + shift,
 		GroupSegmentSize: randomSharedSize, PrivateSegmentSize: randomPrivateSize,
-	}, entry: programKey{lanes: uint8(g.Lanes)}, waves: len(g.Waves)}
+	}, entry: compile.Entry{Lanes: uint8(g.Lanes)}, waves: len(g.Waves)}
 	w.setParameters()
 	must.OK(t, w.takeScratch(w.run, needed))
 

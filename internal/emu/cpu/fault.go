@@ -59,7 +59,7 @@ func (f *Fault) Error() string {
 func (w *worker) locate(cause *wave.Fault) *Fault {
 	g := w.group
 	f := &Fault{
-		Kernel: w.run.Kernel, Wave: int(g.Current.Index), PC: cause.PC, Offset: int64(cause.PC - w.run.entry.pc),
+		Kernel: w.run.Kernel, Wave: int(g.Current.Index), PC: cause.PC, Offset: int64(cause.PC - w.run.entry.PC),
 		Reason: cause.Reason, Memory: cause.Memory, Address: cause.Address,
 	}
 	f.Group = w.groupID()

@@ -251,7 +251,7 @@ func BenchmarkHardCode(b *testing.B) {
 					if _, err := code.program(b.Context(), r.entry, name); err != nil {
 						b.Fatal(err)
 					}
-					b.ReportMetric(float64(code.cuts.Load()), "cuts")
+					b.ReportMetric(float64(code.compiler.Cuts()), "cuts")
 					code.Unload()
 				}
 			})

@@ -45,7 +45,7 @@ func (g *GPU) take(q *mem.Quota, n uint64, u urgency, share uint64) bool {
 
 func (r *run) privateSize() uint64 { return (uint64(r.PrivateSegmentSize) + 3) &^ 3 }
 
-func (r *run) scratchPerWave() uint64 { return r.privateSize() * uint64(r.entry.lanes) }
+func (r *run) scratchPerWave() uint64 { return r.privateSize() * uint64(r.entry.Lanes) }
 
 // takeScratch gives the worker scratch memory for a group of a dispatch.
 func (w *worker) takeScratch(r *run, u urgency) (err error) {

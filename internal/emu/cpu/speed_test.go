@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/doorbell/doorbell/internal/emu/compile"
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/emu/target"
@@ -87,8 +88,8 @@ func BenchmarkCompile(b *testing.B) {
 	for _, rounds := range []int{24, 240} {
 		m := loadMixed(b, rounds)
 		descriptor := image.ReadDescriptor(mem.At[[image.DescriptorSize]byte](m.dispatch.Descriptor))
-		key := entryKey(target.Processors[0], m.dispatch.Descriptor, &descriptor)
-		key.rowLanes, key.full = key.lanes, true
+		key := compile.KernelEntry(target.Processors[0], m.dispatch.Descriptor, &descriptor)
+		key.RowLanes, key.Full = key.Lanes, true
 		for _, engine := range Engines() {
 			b.Run(fmt.Sprint(m.instructions, "-instructions/", engine), func(b *testing.B) {
 				g := m.open(b, engine)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/doorbell/doorbell/internal/emu/compile"
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/mem"
@@ -40,7 +41,7 @@ type worker struct {
 	broken    bool // it has panicked
 	epoch     uint64
 	stale     bool // programs may hold some of unloaded code
-	programs  map[programKey]loadedProgram
+	programs  map[compile.Entry]loadedProgram
 
 	shape [3]uint32 // the group size that the waves' work-items are numbered for
 	lanes int
@@ -76,7 +77,7 @@ func newWorker(g *GPU, number int) *worker {
 		group.Exits = map[string]int{}
 	}
 	group.Params[ir.ComputeUnit] = uint64(number % g.properties.ComputeUnits)
-	w := &worker{gpu: g, group: group, executor: g.engine.NewExecutor(group), programs: map[programKey]loadedProgram{}}
+	w := &worker{gpu: g, group: group, executor: g.engine.NewExecutor(group), programs: map[compile.Entry]loadedProgram{}}
 	if group.Observe = w.show; g.allowsStrayLoads {
 		group.StrayLoad = w.noteStrayLoad
 	}
@@ -198,7 +199,7 @@ func (w *worker) runGroups() (err error) {
 
 func (w *worker) setParameters() {
 	r, g := w.run, w.group
-	g.Lanes = int(r.entry.lanes)
+	g.Lanes = int(r.entry.Lanes)
 	g.Params[ir.KernargAddress], g.Params[ir.PacketAddress] = r.Kernarg, r.Packet
 	g.Params[ir.QueueAddress], g.Params[ir.DispatchID] = r.Queue, r.ID
 	g.Params[ir.SharedSize] = uint64(r.GroupSegmentSize)
@@ -277,11 +278,11 @@ func (w *worker) rowLanes() uint8 {
 
 func (w *worker) enterKernel() error {
 	key := w.run.entry
-	key.rowLanes = w.rowLanes()
+	key.RowLanes = w.rowLanes()
 	var p loadedProgram
 	for i, current := range w.group.Waves {
-		if full := bits.OnesCount64(current.Launched) == w.lanes; i == 0 || full != key.full {
-			key.full = full
+		if full := bits.OnesCount64(current.Launched) == w.lanes; i == 0 || full != key.Full {
+			key.Full = full
 			var err error
 			if p, err = w.program(key); err != nil {
 				return err
@@ -304,12 +305,12 @@ func (w *worker) enter(current *wave.Wave, p loadedProgram) {
 }
 
 // program finds or compiles a program. Compiling can take long, so it is done outside the time slice.
-func (w *worker) program(key programKey) (loadedProgram, error) {
+func (w *worker) program(key compile.Entry) (loadedProgram, error) {
 	p, ok := w.programs[key]
 	if !ok || p.code.unloaded.Load() {
-		if p.code = w.gpu.code.find(key.pc); p.code == nil || key.pc%4 != 0 {
+		if p.code = w.gpu.code.find(key.PC); p.code == nil || key.PC%4 != 0 {
 			w.group.Current = cmp.Or(w.group.Current, w.waves[0])
-			return p, &wave.Fault{PC: key.pc, Reason: fmt.Sprintf("there is no code at %#x", key.pc)}
+			return p, &wave.Fault{PC: key.PC, Reason: fmt.Sprintf("there is no code at %#x", key.PC)}
 		}
 		if w.run.failure.Load() != nil { // A wave may jump to thousands of new places in one time slice.
 			return p, errStopped
@@ -358,7 +359,7 @@ func (w *worker) finishGroups() error {
 		case wave.Finished:
 			return nil
 		case wave.Jumped:
-			p, err := w.program(w.run.entry.jumped(g.Current))
+			p, err := w.program(w.run.entry.Jumped(g.Current.Target, &g.Current.Registers.Scalar))
 			if err != nil {
 				return err
 			}

@@ -71,7 +71,7 @@ type Group struct {
 	Lanes     int
 	Memory    *mem.Table
 	Interrupt func()
-	Observe      func(pc, exec uint64)
+	Observe   func(pc, exec uint64)
 	Exits     map[string]int  // if set, counts by cause how often generated code needed Go
 	StrayLoad func(StrayLoad) // if set, loads outside memory that a card would survive go on, and it is told
 	Spy       func(*Request)  // if set, sees each request that has been performed

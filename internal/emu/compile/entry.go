@@ -1,7 +1,6 @@
-package cpu
+package compile
 
 import (
-	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/lift"
 	"github.com/doorbell/doorbell/internal/emu/regfile"
@@ -9,12 +8,12 @@ import (
 	"github.com/doorbell/doorbell/internal/image"
 )
 
-// programKey is an address and what a program for it may take for granted. A kernel's initial registers are part of
-// its program, so starting a wave writes none of them.
-type programKey struct {
-	pc    uint64
+// Entry is where a region starts, and all that its code is specialised on. It is comparable, so it serves as the key of
+// a cache. A kernel's initial registers are part of its code, so starting a wave writes none of them.
+type Entry struct {
+	PC    uint64
+	Lanes uint8
 	mode  uint32
-	lanes uint8
 	// vectors is how many vector registers the wave has.
 	vectors uint16
 	fresh   bool // the wave starts here
@@ -23,8 +22,8 @@ type programKey struct {
 	rsrc2      uint32
 	properties uint16
 	preload    uint16 // which words of the arguments arrive in registers
-	rowLanes   uint8  // see ir.Func.RowLanes
-	full       bool   // every lane holds a work-item
+	RowLanes   uint8  // see ir.Func.RowLanes
+	Full       bool   // every lane holds a work-item
 
 	// For a wave that jumped here:
 	scratchDescriptor bool // s[0:3] describe its scratch memory, as the calling convention has it
@@ -32,51 +31,50 @@ type programKey struct {
 
 func field(register uint32, lowest, width int) uint32 { return register >> lowest & (1<<width - 1) }
 
-// entryKey is the key of a kernel's start, short of what depends on the group's shape.
-func entryKey(p *target.Processor, address uint64, d *image.Descriptor) programKey {
+// KernelEntry reads the descriptor at an address. The caller sets RowLanes and Full, which depend on the group's shape.
+func KernelEntry(p *target.Processor, address uint64, d *image.Descriptor) Entry {
 	const wave32 = 1 << 10
-	key := programKey{
-		pc: address + uint64(d.EntryOffset), lanes: 64, fresh: true, rsrc2: d.Rsrc2, properties: d.Properties,
+	e := Entry{
+		PC: address + uint64(d.EntryOffset), Lanes: 64, fresh: true, rsrc2: d.Rsrc2, properties: d.Properties,
 		// Rounding and denormal modes, then DX10 clamp and IEEE mode.
 		mode: field(d.Rsrc1, 12, 8) | field(d.Rsrc1, 21, 1)<<8 | field(d.Rsrc1, 23, 1)<<9,
 	}
 	if p.Family.HasWave32 && d.Properties&wave32 != 0 {
-		key.lanes = 32
+		e.Lanes = 32
 	}
-	key.vectors = uint16(field(d.Rsrc1, 0, 6)+1) * 256 / uint16(key.lanes)
+	e.vectors = uint16(field(d.Rsrc1, 0, 6)+1) * 256 / uint16(e.Lanes)
 	if p.AccumOffset {
-		key.vectors = uint16(field(d.Rsrc3, 0, 6)+1) * 4
+		e.vectors = uint16(field(d.Rsrc3, 0, 6)+1) * 4
 	}
 	if p.KernargPreload {
-		key.preload = d.KernargPreload
+		e.preload = d.KernargPreload
 	}
-	if key.preloadedWords() > 0 {
-		key.pc += preloadPrologue
+	if e.preloadedWords() > 0 {
+		e.PC += preloadPrologue
 	}
-	return key
+	return e
 }
 
 // preloadPrologue is the size of the code that loads the arguments where the firmware does not. It is skipped.
 const preloadPrologue = 256
 
-func (key programKey) preloadedWords() uint32 { return field(uint32(key.preload), 0, 7) }
+func (e Entry) preloadedWords() uint32 { return field(uint32(e.preload), 0, 7) }
 
-func (key programKey) preloaded(b *regfile.Builder) (words []*ir.Value) {
+func (e Entry) preloaded(b *regfile.Builder) (words []*ir.Value) {
 	const mostUserScalars = 32
-	b.At(key.pc)
-	for i := range min(key.preloadedWords(), mostUserScalars) {
-		offset := 4 * uint64(field(uint32(key.preload), 7, 9)+i)
+	b.At(e.PC)
+	for i := range min(e.preloadedWords(), mostUserScalars) {
+		offset := 4 * uint64(field(uint32(e.preload), 7, 9)+i)
 		words = append(words, b.LoadScalar(4, b.Imm(ir.Add, b.Param(ir.KernargAddress), offset))...)
 	}
 	return words
 }
 
-// jumped returns the key of where a wave of this kernel has jumped to.
-func (key programKey) jumped(w *wave.Wave) programKey {
-	scalars := &w.Registers.Scalar
-	return programKey{
-		pc: w.Target, mode: scalars[lift.ModeRegister], lanes: key.lanes, vectors: key.vectors,
-		scratchDescriptor: [4]uint32(scalars[:4]) == lift.ScratchDescriptor(int(key.lanes)),
+// Jumped returns the entry for a wave of this kernel that has jumped to an address with these scalar registers.
+func (e Entry) Jumped(pc uint64, scalars *[ir.NumScalars]uint32) Entry {
+	return Entry{
+		PC: pc, mode: scalars[lift.ModeRegister], Lanes: e.Lanes, vectors: e.vectors,
+		scratchDescriptor: [4]uint32(scalars[:4]) == lift.ScratchDescriptor(int(e.Lanes)),
 	}
 }
 
@@ -126,7 +124,7 @@ var systemScalars = [...]struct {
 	{0, zeros(1) /* the wave's scratch offset */},
 }
 
-func (key programKey) setRegisters(b *regfile.Builder, p *target.Processor) {
+func (e Entry) setRegisters(b *regfile.Builder, p *target.Architecture) {
 	next := 0
 	set := func(value initialValue) {
 		for _, word := range value(b) {
@@ -134,27 +132,27 @@ func (key programKey) setRegisters(b *regfile.Builder, p *target.Processor) {
 			next++
 		}
 	}
-	if !key.fresh {
-		if key.scratchDescriptor {
+	if !e.fresh {
+		if e.scratchDescriptor {
 			set(scratchDescriptor)
 		}
 		return
 	}
 	for bit, value := range userScalars {
-		if key.properties>>bit&1 != 0 {
+		if e.properties>>bit&1 != 0 {
 			set(value)
 		}
 	}
-	set(key.preloaded)
-	next = int(field(key.rsrc2, 1, 5))
+	set(e.preloaded)
+	next = int(field(e.rsrc2, 1, 5))
 	for _, s := range systemScalars {
-		if field(key.rsrc2, s.bit, 1) != 0 {
+		if field(e.rsrc2, s.bit, 1) != 0 {
 			set(s.value)
 		}
 	}
 
-	b.Func().RowLanes = int(key.rowLanes)
-	for axis := range min(3, 1+int(field(key.rsrc2, 11, 2))) {
+	b.Func().RowLanes = int(e.RowLanes)
+	for axis := range min(3, 1+int(field(e.rsrc2, 11, 2))) {
 		if p.PackedWorkItemIDs && axis > 0 {
 			b.Set(ir.Vector(0), b.Op(ir.Or, b.Get(ir.Vector(0)), b.Imm(ir.Shl, b.WorkItem(axis), 10*uint64(axis))))
 		} else {
@@ -162,7 +160,7 @@ func (key programKey) setRegisters(b *regfile.Builder, p *target.Processor) {
 		}
 	}
 	exec := b.Param(ir.LaunchedLanes)
-	if key.full {
+	if e.Full {
 		exec = b.I64(b.Func().MaskType().Ones())
 	}
 	b.Set(lift.ExecLo, b.Op(ir.Lo, exec))
