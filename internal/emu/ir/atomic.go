@@ -7,7 +7,7 @@ import (
 )
 
 // AtomicOp is what an Atomic makes of the old value and its operands, a and b. An engine that has no instruction for
-// one runs [Access.Kernel] in a compare-and-swap loop.
+// one runs [Access.Evaluator] in a compare-and-swap loop.
 type AtomicOp uint8
 
 // The atomic operations, on I32 and I64 unless they say otherwise.
@@ -99,24 +99,24 @@ func (op AtomicOp) takes(operands []*Value) bool {
 	return op > 0 && len(operands) == op.Operands() && (t == I32 || t == I64) && operands[len(operands)-1].Type == t
 }
 
-// atomicKernels has each operation's meaning for I32 and for I64. Without a wide function, the narrow one serves both.
-var atomicKernels = func() (kernels [NumAtomicOps][2]Kernel) {
+// atomicEvaluators has each operation's meaning for I32 and for I64. Without a wide function, the narrow one serves both.
+var atomicEvaluators = func() (evaluators [NumAtomicOps][2]Evaluator) {
 	for i, a := range atomics {
-		if kernels[i] = [2]Kernel{ops[a.op].narrow, ops[a.op].wide}; a.narrow == nil {
+		if evaluators[i] = [2]Evaluator{ops[a.op].narrow, ops[a.op].wide}; a.narrow == nil {
 			continue
 		}
 		if a.wide == nil {
 			a.wide = a.narrow
 		}
-		kernels[i] = [2]Kernel{a.narrow.kernel(I32), a.wide.kernel(I64)}
+		evaluators[i] = [2]Evaluator{a.narrow.evaluator(I32), a.wide.evaluator(I64)}
 	}
-	return kernels
+	return evaluators
 }()
 
-// Kernel returns the new value of an atomic's target, as a function of the old value and the operands.
-func (a *Access) Kernel() Kernel { return atomicKernels[a.Atomic][a.Size/8] }
+// Evaluator returns the new value of an atomic's target, as a function of the old value and the operands.
+func (a *Access) Evaluator() Evaluator { return atomicEvaluators[a.Atomic][a.Size/8] }
 
-func (f laneFunc) kernel(result Type) Kernel {
+func (f laneFunc) evaluator(result Type) Evaluator {
 	ones := result.Ones()
 	return func(d, a, b, c []uint64) {
 		for i := range d {

@@ -122,7 +122,7 @@ func (p precision) quietBit() uint64 {
 // extreme orders floats by their bits, which takes no branch that the data could make unpredictable.
 //
 //go:noinline
-func extreme(p precision, greatest bool) Kernel {
+func extreme(p precision, greatest bool) Evaluator {
 	quiet, unused := p.quietBit(), 32*bit(p == single)
 	infinity, flip := (1<<63-1)>>unused&^(2*quiet-1), -bit(greatest)
 	return func(d, a, b, _ []uint64) {
@@ -151,7 +151,7 @@ func extreme(p precision, greatest bool) Kernel {
 
 var floor, ceil, trunc, roundEven = math.Floor, math.Ceil, math.Trunc, math.RoundToEven
 
-func (p precision) integral(round func(float64) float64) Kernel {
+func (p precision) integral(round func(float64) float64) Evaluator {
 	return func(d, a, _, _ []uint64) {
 		each1(d, a, func(x uint64) uint64 { return p.quieted(round(p.value(x))) })
 	}
@@ -212,7 +212,7 @@ func intToDouble[T int32 | uint32](d, a, _, _ []uint64) {
 // The compiler does not inline into the copy of a closure that inlining makes.
 //
 //go:noinline
-func compareFloats(t Type, accepted Relation) Kernel {
+func compareFloats(t Type, accepted Relation) Evaluator {
 	answers := uint64(accepted&Unordered>>3 | accepted&Less<<1 | accepted&Greater | accepted&Equal<<2)
 	if t == I64 {
 		return func(d, a, b, _ []uint64) {

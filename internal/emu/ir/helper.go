@@ -3,7 +3,7 @@ package ir
 import "slices"
 
 // Helper names a pure function of one lane that is too rare or too intricate to be an operation. Each engine supplies
-// them all; those for the CPU run [Value.Kernel]. A helper is applied to inactive lanes too, so it accepts any bits.
+// them all; those for the CPU run [Value.Evaluator]. A helper is applied to inactive lanes too, so it accepts any bits.
 type Helper uint8
 
 // The helpers.
@@ -37,8 +37,8 @@ func (h Helper) String() string { return helpers[h].name }
 
 func (h Helper) takes(args []*Value) bool { return hasTypes(args, helpers[h].operands...) }
 
-func (h Helper) kernel(m Mode) Kernel {
-	return laneFunc(func(a, b, c uint64) uint64 { return helpers[h].apply(m, a, b, c) }).kernel(helpers[h].result)
+func (h Helper) evaluator(m Mode) Evaluator {
+	return laneFunc(func(a, b, c uint64) uint64 { return helpers[h].apply(m, a, b, c) }).evaluator(helpers[h].result)
 }
 
 func hasTypes(args []*Value, types ...Type) bool {

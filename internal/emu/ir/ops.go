@@ -206,8 +206,8 @@ type opInfo struct {
 	result Type // Void: that of the first operand, or given by the builder
 	shape  shape
 	flags  flags
-	narrow Kernel // the meaning when the first operand is Bool or I32
-	wide   Kernel // the meaning when it is I64
+	narrow Evaluator // the meaning when the first operand is Bool or I32
+	wide   Evaluator // the meaning when it is I64
 }
 
 var ops = [NumOps]opInfo{
@@ -337,15 +337,15 @@ func (op Op) IsCompound() bool { return op.has(compound) }
 
 func (op Op) has(f flags) bool { return ops[op].flags&f != 0 }
 
-// Kernel computes the lanes of d from the same lanes of the operands, which are at least as long. Every element is
+// Evaluator computes the lanes of d from the same lanes of the operands, which are at least as long. Every element is
 // zero-extended, and a Bool is 0 or 1. No operand overlaps d.
-type Kernel func(d, a, b, c []uint64)
+type Evaluator func(d, a, b, c []uint64)
 
-// Kernel returns the meaning of a pure operation that works lane by lane, and nil for any other or a compound one.
-func (v *Value) Kernel() Kernel {
+// Evaluator returns the meaning of a pure operation that works lane by lane, and nil for any other or a compound one.
+func (v *Value) Evaluator() Evaluator {
 	switch {
 	case v.Op == Call:
-		return v.Helper().kernel(v.Mode())
+		return v.Helper().evaluator(v.Mode())
 	case v.Op == FCmp:
 		return compareFloats(v.Args[0].Type, Relation(v.Aux))
 	case len(v.Args) > 0 && v.Args[0].Type == I64:

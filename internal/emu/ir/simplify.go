@@ -71,8 +71,8 @@ func (b *Builder) fold(v *Value) *Value {
 			return nil
 		}
 	}
-	kernel := v.Kernel()
-	if kernel == nil {
+	evaluate := v.Evaluator()
+	if evaluate == nil {
 		return nil
 	}
 	lanes := make([]uint64, 4*count)
@@ -81,7 +81,7 @@ func (b *Builder) fold(v *Value) *Value {
 			lanes[(i+1)*count+lane] = arg.element(lane)
 		}
 	}
-	kernel(lanes[:count], lanes[count:], lanes[2*count:], lanes[3*count:])
+	evaluate(lanes[:count], lanes[count:], lanes[2*count:], lanes[3*count:])
 	if count == 1 {
 		return b.Const(v.Type, lanes[0])
 	}

@@ -16,9 +16,9 @@ type Engine struct{}
 // slot is where a value's elements start: in the wave's frame or, complemented, among the program's constants.
 type slot int32
 
-// step is one operation. Most are a kernel over n lanes; the rest have an action. It keeps nothing of the IR alive.
+// step is one operation. Most run an evaluator over n lanes; the rest have an action. It keeps no IR alive.
 type step struct {
-	kernel     ir.Kernel
+	evaluate   ir.Evaluator
 	d, a, b, c slot
 	n          int32
 
@@ -53,13 +53,13 @@ const stepCost = 16
 
 type compiler struct {
 	program
-	f       *ir.Func
-	lanes   int
-	slots   []slot  // by value
-	spread  []slot  // by value: where a uniform one is repeated for every lane, if some user needs that
-	pending []int32 // by value: uses yet to come, or -1 if some lie in another block
-	free    map[int][]slot
-	known   map[*ir.Value]slot
+	f         *ir.Func
+	lanes     int
+	slots     []slot  // by value
+	broadcast []slot  // by value: where a uniform one is repeated for every lane, if some user needs that
+	pending   []int32 // by value: uses yet to come, or -1 if some lie in another block
+	free      map[int][]slot
+	known     map[*ir.Value]slot
 }
 
 const noSlot slot = -1 << 31
@@ -67,21 +67,21 @@ const noSlot slot = -1 << 31
 // Compile flattens f into steps.
 func (Engine) Compile(f *ir.Func, _ io.Writer) (wave.Program, error) {
 	c := compiler{
-		f:       f,
-		lanes:   f.Lanes,
-		slots:   slices.Repeat([]slot{noSlot}, f.NumValues()),
-		spread:  slices.Repeat([]slot{noSlot}, f.NumValues()),
-		pending: make([]int32, f.NumValues()),
-		free:    map[int][]slot{},
-		known:   map[*ir.Value]slot{},
+		f:         f,
+		lanes:     f.Lanes,
+		slots:     slices.Repeat([]slot{noSlot}, f.NumValues()),
+		broadcast: slices.Repeat([]slot{noSlot}, f.NumValues()),
+		pending:   make([]int32, f.NumValues()),
+		free:      map[int][]slot{},
+		known:     map[*ir.Value]slot{},
 	}
 	c.frameSize = f.Lanes // Slot 0 stands in for missing operands.
-	c.survey(f)
+	c.countUses(f)
 	starts := make([]int, len(f.Blocks))
 	for _, block := range f.Blocks {
 		starts[block.Index] = len(c.steps)
 		for _, phi := range block.Phis {
-			c.spreadIfNeeded(phi)
+			c.broadcastIfNeeded(phi)
 		}
 		for _, v := range block.Values {
 			c.value(v)
@@ -125,16 +125,16 @@ func stored(v *ir.Value) *ir.Value {
 	return v
 }
 
-// survey gives lasting slots to the phis and to the lanes of uniform values, and counts the uses of the rest.
-func (c *compiler) survey(f *ir.Func) {
+// countUses gives lasting slots to the phis and to the lanes of uniform values, and counts the uses of the rest.
+func (c *compiler) countUses(f *ir.Func) {
 	for _, block := range f.Blocks {
 		for _, phi := range block.Phis {
 			c.slots[phi.ID], c.pending[phi.ID] = c.fresh(c.size(phi)), -1
 		}
 		for _, v := range slices.Concat(block.Phis, block.Values) {
 			for i, arg := range v.Args {
-				if arg.Block != nil && !arg.Varying && needsLanes(v, i) && c.spread[arg.ID] == noSlot {
-					c.spread[arg.ID] = c.fresh(c.lanes)
+				if arg.Block != nil && !arg.Varying && needsLanes(v, i) && c.broadcast[arg.ID] == noSlot {
+					c.broadcast[arg.ID] = c.fresh(c.lanes)
 				}
 				if arg = stored(arg); arg.Block != block || v.Op == ir.Phi {
 					c.pending[arg.ID] = -1
@@ -185,7 +185,7 @@ func (c *compiler) operand(v *ir.Value, lanes bool) slot {
 	case v.Block == nil:
 		return c.constant(v)
 	case lanes && !v.Varying:
-		return c.spread[v.ID]
+		return c.broadcast[v.ID]
 	}
 	return c.slots[v.ID]
 }
@@ -209,7 +209,7 @@ func (c *compiler) value(v *ir.Value) {
 	if order, _ := v.Fence(); v.Op == ir.Fence && order&ir.StoreLoad == 0 {
 		return // Accesses keep every other order. See reordersAccesses.
 	}
-	s := step{kernel: v.Kernel(), n: int32(c.width(v)), op: v.Op, varying: v.Varying, aux: v.Aux, access: v.Access()}
+	s := step{evaluate: v.Evaluator(), n: int32(c.width(v)), op: v.Op, varying: v.Varying, aux: v.Aux, access: v.Access()}
 	s.unmasked = s.access != nil && v.Args[1].Is(1)
 	for i, arg := range v.Args {
 		s.args = append(s.args, c.operand(arg, needsLanes(v, i)))
@@ -225,7 +225,7 @@ func (c *compiler) value(v *ir.Value) {
 		}
 		c.add(s)
 	}
-	c.spreadIfNeeded(v)
+	c.broadcastIfNeeded(v)
 	for _, arg := range v.Args {
 		if arg = stored(arg); c.pending[arg.ID] > 0 {
 			if c.pending[arg.ID]--; c.pending[arg.ID] == 0 {
@@ -235,9 +235,9 @@ func (c *compiler) value(v *ir.Value) {
 	}
 }
 
-func (c *compiler) spreadIfNeeded(v *ir.Value) {
-	if to := c.spread[v.ID]; to != noSlot {
-		c.add(step{kernel: repeat, d: to, a: c.slots[v.ID], n: int32(c.lanes)})
+func (c *compiler) broadcastIfNeeded(v *ir.Value) {
+	if to := c.broadcast[v.ID]; to != noSlot {
+		c.add(step{evaluate: repeat, d: to, a: c.slots[v.ID], n: int32(c.lanes)})
 	}
 }
 
@@ -283,14 +283,14 @@ func (c *compiler) edge(from, to *ir.Block, starts []int) {
 		sources[i] = c.operand(arg, phi.Varying)
 		if arg != phi && stored(arg).Op == ir.Phi && stored(arg).Block == to { // It may be overwritten first.
 			copied := c.fresh(c.width(phi))
-			c.add(step{kernel: move, d: copied, a: sources[i], n: int32(c.width(phi))})
+			c.add(step{evaluate: move, d: copied, a: sources[i], n: int32(c.width(phi))})
 			sources[i] = copied
 		}
 	}
 	for i, phi := range to.Phis {
 		// Even an undefined operand is copied: what an earlier program left in the slot may be too wide for its type.
 		if phi.Args[index] != phi {
-			c.add(step{kernel: move, d: c.slots[phi.ID], a: sources[i], n: int32(c.width(phi))})
+			c.add(step{evaluate: move, d: c.slots[phi.ID], a: sources[i], n: int32(c.width(phi))})
 		}
 	}
 	s := step{action: goTo, target: to.Index}

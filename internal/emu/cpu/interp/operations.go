@@ -42,9 +42,9 @@ var operations = [...]operation{
 }
 
 // acrossLanes passes the first operand with exactly the wave's lanes.
-func acrossLanes(kernel ir.Kernel) operation {
+func acrossLanes(evaluate ir.Evaluator) operation {
 	return func(e *executor, f *frame, s *step) error {
-		kernel(f.at(s.d), f.at(s.a)[:e.group.Lanes], f.at(s.b), f.at(s.c))
+		evaluate(f.at(s.d), f.at(s.a)[:e.group.Lanes], f.at(s.b), f.at(s.c))
 		return nil
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/ir"
 )
 
-// action is what a step without a kernel does.
+// action is what a step without an evaluator does.
 type action uint8
 
 const (
@@ -86,7 +86,7 @@ func (e *executor) runWave(w *wave.Wave) (wave.Stop, error) {
 	for next := int(w.Resume); ; {
 		s := &steps[next]
 		next++
-		if s.kernel != nil {
+		if s.evaluate != nil {
 			a := f.at(s.a)
 			b, c := a, a
 			if len(s.args) > 1 {
@@ -94,7 +94,7 @@ func (e *executor) runWave(w *wave.Wave) (wave.Stop, error) {
 					c = f.at(s.c)
 				}
 			}
-			s.kernel(f.values[s.d:][:s.n], a, b, c)
+			s.evaluate(f.values[s.d:][:s.n], a, b, c)
 			continue
 		}
 		switch s.action {

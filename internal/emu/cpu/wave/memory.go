@@ -231,6 +231,6 @@ func (r *Request) apply(i int, host uint64, data []byte) {
 func (r *Request) updated(i int, old uint64) uint64 {
 	size, s := r.Access.Size, &r.scratch
 	s[1][0], s[2][0], s[3][0] = old, element(r.Data[i*size:][:size]), element(r.Expected[i*size:][:size])
-	r.Access.Kernel()(s[0][:], s[1][:], s[2][:], s[3][:])
+	r.Access.Evaluator()(s[0][:], s[1][:], s[2][:], s[3][:])
 	return s[0][0]
 }

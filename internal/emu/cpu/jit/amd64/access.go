@@ -10,14 +10,14 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/ir"
 )
 
-// Each part of a memory operation takes the first of three ways that is open to it:
+// Each part of a memory operation (one vector's worth of lanes) takes the first of three paths that it can:
 //
-//  1. In line: the lanes' addresses are consecutive or equal, and one check shows that all lie in range.
-//  2. A routine that checks and serves one lane after another, through the staging area. See serial.go.
-//  3. Go, for the lanes from the first one that the routine has doubts about. It reports the fault, or remembers the
-//     allocation for next time.
+//  1. In line: the lanes' addresses are consecutive or equal, and one bounds check shows that all lie in range.
+//  2. Serial: a routine checks and performs one lane after another, through the staging area. See serial.go.
+//  3. Go, from the first lane that fails the routine's check. It reports the fault, or caches the allocation that the
+//     lane is in for next time.
 //
-// A watched access always takes the third. For a logged one, see log.go.
+// An access that a checker watches always takes the third. For one that it logs, see log.go.
 
 // site is one part of one memory operation.
 type site struct {
@@ -25,7 +25,7 @@ type site struct {
 	access    *ir.Access
 	firstLane int
 	lanes     int
-	span      int // bytes that the in-line way covers
+	span      int // bytes that the in-line path covers
 }
 
 // window is what a worker remembers for a site: where an allocation starts, for kernels and for the host, and at how
@@ -41,14 +41,14 @@ type partAccess struct {
 	address *address
 	number  int
 	uses    []vreg
-	step    int  // bytes from lane to lane on the in-line way
+	step    int  // bytes from lane to lane on the in-line path
 	shared  bool // one lane loads for all
 }
 
 const maskUse, dataUses = 3, 4
 
 func (l *lowering) lowerAccess(v *ir.Value) {
-	a := l.dissect(v.Args[0])
+	a := l.decompose(v.Args[0])
 	if v.Op == ir.Load && v.Access().SeesOthers() { // All lanes load in program order, even beside other loads.
 		l.keepOrder()
 		defer l.keepOrder()
@@ -99,7 +99,7 @@ func (l *lowering) newAccess(v *ir.Value, a *address, n int) *partAccess {
 	case v.Varying:
 		mask = l.part(v.Args[1], n)[0]
 	default:
-		mask = l.overlay(v.Args[1], l.parts)
+		mask = l.unionOfParts(v.Args[1], l.parts)
 	}
 	p.uses = append(registers[:], mask)
 	return p
@@ -116,7 +116,7 @@ func (p *partAccess) canBeInLine() bool {
 	return !p.watched && p.address.canStep(p.step) && (p.space != ir.Private || p.size == 4)
 }
 
-// locate emits the in-line way up to the access itself, and leaves the host address in d.
+// locate emits the in-line path up to the access itself, and leaves the host address in d.
 func (l *lowering) locate(p *partAccess, d operand, in []operand, otherwise x86.Label) {
 	l.firstAddress(p.address, p.space.AddressType(), p.step, in, in[maskUse], otherwise)
 	checkOffset := func(size ir.Parameter) {
@@ -185,9 +185,9 @@ func (l *lowering) activeLanes(p *partAccess, in []operand) {
 	}
 }
 
-// eitherWay emits the in-line way, with the serial one out of line, or only the serial one if it always comes to
+// inLineOrSerial emits the in-line path, with the serial one out of line, or only the serial one if it always comes to
 // that.
-func (l *lowering) eitherWay(p *partAccess, inLine func(otherwise x86.Label), serial func()) {
+func (l *lowering) inLineOrSerial(p *partAccess, inLine func(otherwise x86.Label), serial func()) {
 	if p.logged() {
 		l.makeLogRoom()
 	}
@@ -221,7 +221,7 @@ func (l *lowering) records(words []*ir.Value, n int) []vreg {
 
 func (l *lowering) store(v *ir.Value, p *partAccess, n int) {
 	l.do(func(in []operand) {
-		l.eitherWay(p, func(otherwise x86.Label) {
+		l.inLineOrSerial(p, func(otherwise x86.Label) {
 			l.locate(p, x86.RDX, in, otherwise)
 			l.isa.storeMasked(x86.At(x86.RDX, 0), in[dataUses:], p.size, in[maskUse], otherwise)
 		}, func() {

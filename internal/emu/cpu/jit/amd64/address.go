@@ -39,8 +39,8 @@ const (
 	maxSums  = 32 // Terms can be shared, as in x+x, so a sum of few values can have very many.
 )
 
-// dissect takes apart the sum that an address is.
-func (l *lowering) dissect(v *ir.Value) address {
+// decompose takes apart the sum that an address is.
+func (l *lowering) decompose(v *ir.Value) address {
 	a := address{indexing: indexing{kind: byLane}}
 	var irregular []*ir.Value
 	offset, stride, sums := int64(0), int64(0), 0
@@ -78,13 +78,13 @@ func (l *lowering) dissect(v *ir.Value) address {
 	}
 	a.kind, a.scale = narrow, 1
 	if v.Type == ir.I64 {
-		l.dissectIndex(&a)
+		l.decomposeIndex(&a)
 	}
 	return a
 }
 
-// dissectIndex looks for an I32 that was extended and scaled.
-func (l *lowering) dissectIndex(a *address) {
+// decomposeIndex looks for an I32 that was extended and scaled.
+func (l *lowering) decomposeIndex(a *address) {
 	const largestScale = 1 << 20
 	x, scale := a.index, uint64(1)
 	if (x.Op == ir.Shl || x.Op == ir.Mul) && x.Args[1].Op == ir.Const {

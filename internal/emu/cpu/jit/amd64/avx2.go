@@ -266,7 +266,7 @@ func (s *avx2) truncate(d, words operand, size int) {
 	s.Emit(x86.VPERMD, d, s.scratch(0), d)
 }
 
-// storeMasked serves only a full mask, because masked stores are slower than the serial way on AMD's processors.
+// storeMasked serves only a full mask, because masked stores are slower than the serial path on AMD's processors.
 func (s *avx2) storeMasked(to operand, records []operand, size int, mask operand, otherwise x86.Label) {
 	if mask.Exists() {
 		s.bitsFromMask(x86.EAX, mask)

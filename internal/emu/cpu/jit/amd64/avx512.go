@@ -226,18 +226,18 @@ func (s avx512) jumpUnlessEqual(t ir.Type, v operand, i int, mask operand, to x8
 
 func gatherAVX512(g *generator, k routineKey) {
 	const notBelow = 5
-	doubt, lanes, limit, result := g.NewLabel(), x86.K(7), g.scratch(2), g.scratch(2)
+	slowPath, lanes, limit, result := g.NewLabel(), x86.K(7), g.scratch(2), g.scratch(2)
 	outside := func(t ir.Type, offsets operand) {
 		g.Emit(x86.VPCMPU[width(t)], x86.K(0).Masked(lanes), offsets, limit, x86.Imm(notBelow))
 		g.Emit(x86.KORTESTW, x86.K(0), x86.K(0))
-		g.JumpIf(x86.NotEqual, doubt)
+		g.JumpIf(x86.NotEqual, slowPath)
 	}
 	g.Emit(x86.KMOVWFrom, lanes, x86.EAX)
 	if k.space == ir.Shared {
 		offsets := g.scratch(0)
 		g.Emit(x86.MOV, x86.RDX, groupParam(ir.SharedSize))
 		g.Emit(x86.SUB, x86.EDX, x86.Imm(k.size-1))
-		g.JumpIf(x86.Below, doubt)
+		g.JumpIf(x86.Below, slowPath)
 		g.Emit(x86.VPBROADCASTR, limit, x86.EDX)
 		g.Emit(x86.VPBROADCASTD, offsets, stagedBase)
 		g.Emit(x86.VPADD[0], offsets, offsets, stagedIndices)
@@ -268,7 +268,7 @@ func gatherAVX512(g *generator, k routineKey) {
 	}
 	g.Emit(x86.VMOVUPS, stagedData, result)
 	g.Return()
-	g.Bind(doubt)
+	g.Bind(slowPath)
 }
 
 // scaledIndices loads half of the staged indices as I64, times their scale.

@@ -25,13 +25,13 @@ type compilation struct {
 
 // goValue is an operation that Go performs. It keeps nothing of the IR alive.
 type goValue struct {
-	name    string
-	op      ir.Op
-	aux     uint64
-	kernel  ir.Kernel
-	args    []ir.Type
-	result  ir.Type
-	varying bool
+	name     string
+	op       ir.Op
+	aux      uint64
+	evaluate ir.Evaluator
+	args     []ir.Type
+	result   ir.Type
+	varying  bool
 }
 
 func compile(t *target, f *ir.Func, listing io.Writer) compilation {
@@ -45,7 +45,7 @@ func compile(t *target, f *ir.Func, listing io.Writer) compilation {
 	})
 	c := compilation{code: g.finish(), frameSize: frameSize, sites: g.sites, traps: g.traps}
 	for _, v := range g.values {
-		value := goValue{op: v.Op, aux: v.Aux, kernel: v.Kernel(), result: v.Type, varying: v.Varying}
+		value := goValue{op: v.Op, aux: v.Aux, evaluate: v.Evaluator(), result: v.Type, varying: v.Varying}
 		if value.name = v.Op.String(); v.Op == ir.Call {
 			value.name = v.Helper().String()
 		}

@@ -41,14 +41,14 @@ func (g *generator) leave(why reason) {
 	g.Return()
 }
 
-// askGo returns to Go, and goes on with all allocatable registers as they were.
-func (g *generator) askGo(why reason, detail int) {
+// callGo returns to Go, and goes on with all allocatable registers as they were.
+func (g *generator) callGo(why reason, detail int) {
 	g.Emit(x86.MOV, x86.ECX, x86.Imm(detail))
 	g.Emit(x86.MOV, x86.EDX, x86.Imm(int(why)))
 	g.Call(g.suspend())
 }
 
-// suspend returns the routine behind askGo.
+// suspend returns the routine behind callGo.
 func (g *generator) suspend() x86.Label {
 	return g.routine(suspendRoutine{}, func() {
 		g.eachSaved(func(c class, register, memory operand) { g.move(c, memory, register) })
@@ -104,7 +104,7 @@ func (g *generator) spend(cost int) {
 	back := g.NewLabel()
 	g.Emit(x86.SUB, groupBudget, x86.Imm(cost))
 	g.JumpIf(x86.Negative, g.later(func() {
-		g.askGo(paused, 0)
+		g.callGo(paused, 0)
 		g.Jump(back)
 	}))
 	g.Bind(back)

@@ -162,7 +162,7 @@ func (e *executor) compute(v *goValue) {
 		size := 4 << width(t)
 		wave.Unpack(e.lanes[i+1][:count], staging[i*operandBytes:], size, size)
 	}
-	v.kernel(e.lanes[0][:count], e.lanes[1][:], e.lanes[2][:], e.lanes[3][:])
+	v.evaluate(e.lanes[0][:count], e.lanes[1][:], e.lanes[2][:], e.lanes[3][:])
 	wave.Pack(staging, e.lanes[0][:count], 4<<width(v.result), 4<<width(v.result))
 }
 

@@ -63,8 +63,8 @@ func (l *lowering) ballot(mask *ir.Value) (set vreg) {
 	return set
 }
 
-// overlay returns the union of the first parts of a mask.
-func (l *lowering) overlay(mask *ir.Value, parts int) vreg {
+// unionOfParts returns the union of the first parts of a mask.
+func (l *lowering) unionOfParts(mask *ir.Value, parts int) vreg {
 	union := l.part(mask, 0)[0]
 	for n := 1; n < parts; n++ {
 		union = l.isa.combine(ir.Or, union, l.part(mask, n)[0], false)
@@ -73,7 +73,7 @@ func (l *lowering) overlay(mask *ir.Value, parts int) vreg {
 }
 
 func (l *lowering) anyLane(mask *ir.Value) test {
-	uses := []vreg{l.overlay(mask, l.parts-1), l.part(mask, l.parts-1)[0]}
+	uses := []vreg{l.unionOfParts(mask, l.parts-1), l.part(mask, l.parts-1)[0]}
 	return test{uses, 0, func(in []operand) { l.isa.testMasks(in[0], in[1]) }, x86.NotEqual}
 }
 

@@ -9,7 +9,7 @@ import (
 // It must be read before the next memory operation.
 func (l *lowering) source(p *partAccess) vreg {
 	in := l.define(general, func(d operand, in []operand) {
-		l.eitherWay(p, func(otherwise x86.Label) {
+		l.inLineOrSerial(p, func(otherwise x86.Label) {
 			l.locate(p, d, in, otherwise)
 			if p.shared && p.size > 8 && !rereadable(p.access) { // Its words are read apart, so they need a snapshot.
 				l.loadWhole(stagedData, x86.At(d, 0), p.size)

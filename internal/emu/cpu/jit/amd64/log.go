@@ -9,7 +9,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/mem"
 )
 
-// A logged access takes its usual way, and leaves an entry in the group's log. Go reads the log when it is full, and
+// A logged access takes its usual path, and leaves an entry in the group's log. Go reads the log when it is full, and
 // whenever the executor returns.
 //
 // Most accesses go on where they stopped in the part or the wave before, and then only lengthen their latest entry.
@@ -61,7 +61,7 @@ func (l *lowering) makeLogRoom() {
 	back := l.NewLabel()
 	l.Emit(x86.CMP, groupLogged, x86.Imm(wave.LogSize-3*entrySize-indexBytes))
 	l.JumpIf(x86.Above, l.later(func() {
-		l.askGo(logFull, 0)
+		l.callGo(logFull, 0)
 		l.Jump(back)
 	}))
 	l.Bind(back)

@@ -133,7 +133,7 @@ func (l *lowering) lowerValue(v *ir.Value) {
 		l.lowerFence(v.Fence())
 	default:
 		if !l.reuseLoadedPair(v) && !l.lowerScalar(v) && !l.lowerVector(v) {
-			l.leaveToGo(v)
+			l.computeInGo(v)
 		}
 	}
 }

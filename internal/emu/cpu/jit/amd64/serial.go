@@ -42,30 +42,30 @@ var (
 	lanesLeft   = x86.EBX
 	laneNumber  = x86.RSI
 	hostAddress = x86.RDI
-	borrowed    = []operand{x86.RBX, x86.RSI, x86.RDI}
+	calleeSaved = []operand{x86.RBX, x86.RSI, x86.RDI}
 )
 
 // serialRoutine returns the routine that checks and serves the lanes of a part one after another.
 func (g *generator) serialRoutine(k routineKey, waveLanes int) x86.Label {
 	return g.routine(k, func() {
-		giveBack := func() {
-			for i := range borrowed {
-				g.Emit(x86.POP, borrowed[len(borrowed)-1-i])
+		restore := func() {
+			for i := range calleeSaved {
+				g.Emit(x86.POP, calleeSaved[len(calleeSaved)-1-i])
 			}
 		}
 		gathers := k.op == ir.Load && k.size == 4 && k.pitch == 4 && k.space <= ir.Shared && k.kind >= narrow
 		if g.gather != nil && gathers && !k.watched {
 			g.gather(g, k)
 		}
-		for _, register := range borrowed {
+		for _, register := range calleeSaved {
 			g.Emit(x86.PUSH, register)
 		}
-		served, done, doubt := g.NewLabel(), g.NewLabel(), g.NewLabel()
+		served, done, slowPath := g.NewLabel(), g.NewLabel(), g.NewLabel()
 		g.Emit(x86.MOV, lanesLeft, x86.EAX)
 		g.Emit(x86.TEST, x86.EAX, x86.EAX)
 		g.JumpIf(x86.Equal, done)
 		if leftToGo(k.atomic) || k.watched {
-			g.Jump(doubt)
+			g.Jump(slowPath)
 		}
 
 		g.Align(16)
@@ -74,19 +74,19 @@ func (g *generator) serialRoutine(k routineKey, waveLanes int) x86.Label {
 		g.laneAddress(k)
 		if k.op == ir.Atomic {
 			g.Emit(x86.TEST, hostAddress.As(4), x86.Imm(k.size-1))
-			g.JumpIf(x86.NotEqual, doubt)
+			g.JumpIf(x86.NotEqual, slowPath)
 		}
-		g.serveLane(k, waveLanes, served, doubt)
+		g.accessLane(k, waveLanes, served, slowPath)
 		g.Bind(served)
 		g.Emit(x86.BLSR, lanesLeft, lanesLeft)
 		g.JumpIf(x86.NotEqual, next)
 		g.Bind(done)
-		giveBack()
+		restore()
 		g.Return()
 
-		g.Bind(doubt)
+		g.Bind(slowPath)
 		g.Emit(x86.MOV, stagedMask.As(4), lanesLeft)
-		giveBack()
+		restore()
 		g.Emit(x86.MOV, x86.EDX, x86.Imm(int(needsMemory)))
 		g.Jump(g.suspend())
 	})
@@ -120,17 +120,17 @@ func (g *generator) laneAddress(k routineKey) {
 	g.Emit(x86.ADD, sized(d, t), sized(stagedBase, t))
 }
 
-func (g *generator) serveLane(k routineKey, waveLanes int, served, doubt x86.Label) {
+func (g *generator) accessLane(k routineKey, waveLanes int, served, slowPath x86.Label) {
 	switch k.space {
 	case ir.Shared:
-		g.checkLaneOffset(k, ir.SharedSize, doubt)
+		g.checkLaneOffset(k, ir.SharedSize, slowPath)
 		g.transfer(k, groupShared.Indexed(hostAddress, 1), 1)
 	case ir.Private:
-		g.servePrivate(k, waveLanes, doubt)
+		g.accessPrivate(k, waveLanes, slowPath)
 	default:
-		outside := doubt
+		outside := slowPath
 		if k.space == ir.Flat {
-			outside = g.later(func() { g.serveAperture(k, waveLanes, served, doubt) })
+			outside = g.later(func() { g.accessAperture(k, waveLanes, served, slowPath) })
 		}
 		cached := x86.At(cacheRegister, 0).Indexed(x86.RCX, 1)
 		g.Emit(x86.MOV, x86.RAX, hostAddress)
@@ -143,7 +143,7 @@ func (g *generator) serveLane(k routineKey, waveLanes int, served, doubt x86.Lab
 	}
 }
 
-func (g *generator) serveAperture(k routineKey, waveLanes int, served, doubt x86.Label) {
+func (g *generator) accessAperture(k routineKey, waveLanes int, served, slowPath x86.Label) {
 	g.Emit(x86.MOV, x86.RAX, hostAddress)
 	g.Emit(x86.SHR, x86.RAX, x86.Imm(32))
 	g.Emit(x86.MOV, hostAddress.As(4), hostAddress.As(4))
@@ -155,27 +155,27 @@ func (g *generator) serveAperture(k routineKey, waveLanes int, served, doubt x86
 		g.Emit(x86.CMP, x86.EAX, x86.Imm(aperture.high))
 		g.JumpIf(x86.NotEqual, other)
 		k.space = aperture.space
-		g.serveLane(k, waveLanes, served, doubt)
+		g.accessLane(k, waveLanes, served, slowPath)
 		g.Jump(served)
 		g.Bind(other)
 	}
-	g.Jump(doubt)
+	g.Jump(slowPath)
 }
 
-func (g *generator) checkLaneOffset(k routineKey, size ir.Parameter, doubt x86.Label) {
+func (g *generator) checkLaneOffset(k routineKey, size ir.Parameter, slowPath x86.Label) {
 	g.Emit(x86.LEA, x86.RAX, x86.At(hostAddress, k.size))
 	g.Emit(x86.CMP, x86.RAX, groupParam(size))
-	g.JumpIf(x86.Above, doubt)
+	g.JumpIf(x86.Above, slowPath)
 }
 
-func (g *generator) servePrivate(k routineKey, waveLanes int, doubt x86.Label) {
+func (g *generator) accessPrivate(k routineKey, waveLanes int, slowPath x86.Label) {
 	if k.op == ir.Atomic {
-		g.Jump(doubt)
+		g.Jump(slowPath)
 		return
 	}
-	g.checkLaneOffset(k, ir.PrivateSize, doubt)
+	g.checkLaneOffset(k, ir.PrivateSize, slowPath)
 	g.Emit(x86.TEST, hostAddress.As(4), x86.Imm(min(k.size, 4)-1))
-	g.JumpIf(x86.NotEqual, doubt)
+	g.JumpIf(x86.NotEqual, slowPath)
 	g.Emit(x86.MOV, x86.EDX, hostAddress.As(4))
 	g.Emit(x86.AND, x86.EDX, x86.Imm(-4))
 	g.Emit(x86.IMUL, x86.RDX, x86.RDX, x86.Imm(waveLanes-1))

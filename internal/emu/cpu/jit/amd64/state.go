@@ -93,8 +93,8 @@ func (g *generator) machineRegister(r ir.Reg) operand {
 // the first. A Bool is passed as an I32.
 const operandBytes = 8 * ir.MaxLanes
 
-// leaveToGo has the executor compute a value with the kernel that the interpreter would use.
-func (l *lowering) leaveToGo(v *ir.Value) {
+// computeInGo has the executor compute a value with the evaluator that the interpreter would use.
+func (l *lowering) computeInGo(v *ir.Value) {
 	zero := l.repeated(ir.I32, 0)
 	for i, arg := range v.Args {
 		vectors := l.vectors(arg)
@@ -107,7 +107,7 @@ func (l *lowering) leaveToGo(v *ir.Value) {
 	}
 	index := len(l.values)
 	l.values = append(l.values, v)
-	l.do(func([]operand) { l.askGo(needsValue, index) })
+	l.do(func([]operand) { l.callGo(needsValue, index) })
 	if !v.Varying {
 		l.forms[v.ID].scalar = l.define(general, func(d operand, _ []operand) {
 			l.Emit(x86.MOV, sized(d, v.Type), sized(groupStaging, v.Type))

@@ -14,7 +14,7 @@ type target struct {
 	maskClass               class
 	extractHalf, insertHalf *x86.Form
 	// gather, if set, emits a way to serve a serial routine's loads of words at once. It keeps EAX and ECX, and returns
-	// to the routine's caller unless it has doubts.
+	// to the routine's caller unless a lane fails its bounds check.
 	gather   func(g *generator, k routineKey)
 	selector func(*lowering) selector
 }

@@ -9,7 +9,7 @@ import (
 
 // lowerVector computes an operation that works lane by lane. It returns false if Go must.
 func (l *lowering) lowerVector(v *ir.Value) bool {
-	if v.Op == ir.Call || v.Kernel() == nil {
+	if v.Op == ir.Call || v.Evaluator() == nil {
 		return false
 	}
 	native := true
