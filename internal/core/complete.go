@@ -139,7 +139,7 @@ func (q *Queue) fail(err error) {
 	if q.call != nil {
 		q.afterUnlock(q.call.canceller(err))
 	}
-	q.dev.monitor.nudge()
+	q.dev.monitor.Nudge()
 	q.end()
 }
 

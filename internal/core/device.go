@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/internal/backend"
+	"github.com/doorbell/doorbell/internal/base/poll"
 	"github.com/doorbell/doorbell/internal/check/ledger"
 	"github.com/doorbell/doorbell/internal/check/protocol"
 	"github.com/doorbell/doorbell/internal/check/report"
@@ -43,7 +44,7 @@ type Device struct {
 
 	deferredWork taskGroup // what queues do once unlocked, such as freeing what their work kept alive
 	active       activeQueues
-	monitor      monitor
+	monitor      *poll.Poller[*Signal] // see runMonitor
 	output       output
 	staging      staging.Pool[block]
 	bulk         bulkCopier
@@ -88,7 +89,7 @@ func newDevice(be backend.Device, kind, which string, o Options) *Device {
 		unbatched:   o.Unbatched,
 		info:        describe(kind, which, be.Info()),
 		backendIdle: make(chan struct{}),
-		monitor:     monitor{signals: map[*Signal]int{}, nudged: make(chan struct{}, 1)},
+		monitor:     poll.New[*Signal](),
 		active:      activeQueues{queues: set[*Queue]{}},
 		queues:      set[*Queue]{},
 		programs:    set[*Program]{},
@@ -98,6 +99,7 @@ func newDevice(be backend.Device, kind, which string, o Options) *Device {
 	d.watched, _ = be.(backend.Watched)
 	d.ctx, d.cancel = context.WithCancel(context.Background())
 	openDevices.Store(d, nil)
+	go d.runMonitor()
 	return d
 }
 
@@ -270,7 +272,7 @@ func (d *Device) setLost(err error) {
 		for _, q := range d.allQueues() {
 			q.abort(err)
 		}
-		d.monitor.nudge()
+		d.monitor.Nudge()
 	}
 }
 
@@ -357,6 +359,7 @@ func (q *Queue) setActive(active bool) {
 	if w.started != nil {
 		close(w.started)
 		w.started = nil
+		q.dev.monitor.Nudge() // it may be at the idle pace
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/doorbell/doorbell/internal/base/poll"
 )
 
 // pollPeriod bounds how late a sleeper hears of a value that a running kernel wrote without raising an interrupt.
@@ -13,26 +15,21 @@ const pollPeriod = 500 * time.Microsecond
 const patrolPeriod = 8 * time.Millisecond
 
 // poller wakes sleepers whose signals were changed by plain stores. It ticks only while something runs and someone
-// sleeps, and looks once more when the work stops.
+// sleeps, and polls once more when the work stops.
 type poller struct {
-	// patrol, if set, is called at every look, and makes the poller tick ever more slowly while nothing runs.
+	// patrol, if set, is called at every poll, and makes the poller tick ever more slowly while nothing runs.
 	patrol func()
 
-	nudged  notice
+	*poll.Poller[*Signal]
 	quit    chan struct{}
 	stopped sync.WaitGroup
-
-	writers atomic.Int32 // goroutines that are running kernels
-	count   atomic.Int32 // len(signals)
-	ticking atomic.Bool
-
-	mu      sync.Mutex // taken after Signal.mu
-	signals map[*Signal]struct{}
+	period  time.Duration // between the last two polls
+	writers atomic.Int32  // goroutines that are running kernels
 }
 
 func (p *poller) start() {
-	p.nudged, p.quit, p.signals = newNotice(), make(chan struct{}), make(map[*Signal]struct{})
-	p.stopped.Go(p.run)
+	p.Poller, p.quit = poll.New[*Signal](), make(chan struct{})
+	p.stopped.Go(func() { p.Run(p.quit, p.poll, p.delay) })
 }
 
 func (p *poller) stop() {
@@ -41,18 +38,8 @@ func (p *poller) stop() {
 }
 
 func (p *poller) watch(s *Signal) {
-	p.mu.Lock()
-	p.signals[s] = struct{}{}
-	p.mu.Unlock()
-	p.count.Add(1)
+	p.Watch(s)
 	p.ensureTicking()
-}
-
-func (p *poller) unwatch(s *Signal) {
-	p.mu.Lock()
-	delete(p.signals, s)
-	p.mu.Unlock()
-	p.count.Add(-1)
 }
 
 // beginWrites and endWrites go around anything that may store to a signal behind its back.
@@ -67,59 +54,37 @@ func (p *poller) endWrites() {
 }
 
 func (p *poller) needed() bool {
-	return (p.writers.Load() > 0 || p.patrol != nil) && p.count.Load() > 0
+	return (p.writers.Load() > 0 || p.patrol != nil) && p.Len() > 0
 }
 
 func (p *poller) ensureTicking() {
-	if p.needed() && !p.ticking.Load() {
-		p.nudged.post()
+	if p.needed() && !p.Ticking() {
+		p.Nudge()
 	}
 }
 
-// nudge asks for a look now.
+// nudge asks for a poll now, if anyone sleeps.
 func (p *poller) nudge() {
-	if p.count.Load() > 0 {
-		p.nudged.post()
+	if p.Len() > 0 {
+		p.Nudge()
 	}
 }
 
-func (p *poller) run() {
-	tick := time.NewTimer(pollPeriod)
-	tick.Stop()
-	var signals []*Signal
-	period := pollPeriod
-	for {
-		select {
-		case <-p.nudged:
-			period = pollPeriod
-		case <-tick.C:
-			period = min(2*period, patrolPeriod)
-		case <-p.quit:
-			return
-		}
-
-		p.mu.Lock()
-		for s := range p.signals {
-			signals = append(signals, s)
-		}
-		p.mu.Unlock()
-		for _, s := range signals {
-			s.wake()
-		}
-		if p.patrol != nil {
-			p.patrol()
-		}
-		if p.writers.Load() > 0 {
-			period = pollPeriod
-		}
-
-		// Cleared before the test, so that whoever makes ticks needed after it sees that there are none.
-		p.ticking.Store(false)
-		if p.needed() {
-			p.ticking.Store(true)
-			tick.Reset(period + time.Duration(len(signals))*time.Microsecond) // keeps its share of a core small
-		}
-		clear(signals)
-		signals = signals[:0]
+func (p *poller) poll(signals []*Signal) {
+	for _, s := range signals {
+		s.wake()
 	}
+	if p.patrol != nil {
+		p.patrol()
+	}
+}
+
+func (p *poller) delay(nudged bool) time.Duration {
+	if p.period = min(2*p.period, patrolPeriod); nudged || p.writers.Load() > 0 {
+		p.period = pollPeriod
+	}
+	if !p.needed() {
+		return 0
+	}
+	return p.period + time.Duration(p.Len())*time.Microsecond // keeps its share of a core small
 }

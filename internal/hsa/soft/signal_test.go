@@ -128,7 +128,7 @@ func TestSleepersHoldNoThreadsAndWakeSelectively(t *testing.T) {
 	if added := threads.Count() - before; added > waiters/2 {
 		t.Errorf("%d sleepers added %d threads", waiters, added)
 	}
-	if r.poller.ticking.Load() {
+	if r.poller.Ticking() {
 		t.Error("the poller ticks although nothing runs")
 	}
 	s.Store(waiters / 2)

@@ -164,7 +164,7 @@ func (sub *subscription) end() {
 	if last == 0 {
 		s.watched.Store(false)
 		s.setAttention(false)
-		s.runtime.poller.unwatch(s)
+		s.runtime.poller.Unwatch(s)
 	}
 }
 
