@@ -7,16 +7,15 @@ import (
 
 // measure reads a symbol, and fails if that has more than limit bytes once its substitutions and packs are written out.
 //
-// The demangler copies what a substitution stands for, which may hold two more, so 300 bytes can make it take all
-// memory, and it cannot be stopped. The meter follows the same grammar, but only adds up lengths. It fails at the few
-// forms that it does not know.
+// The demangling library copies what a substitution stands for, which may hold two more, so 300 bytes can make it take
+// all memory. It cannot be interrupted, and demangle.MaxLength bounds only its printing. The meter follows the same
+// grammar, but only adds up lengths.
 func measure(symbol string, limit int) *meter {
 	for pack := 1; ; {
-		m := &meter{rest: symbol, limit: limit, pack: pack}
-		m.expect("_Z")
-		if m.encoding(); m.rest != "" && m.rest[0] != '.' {
-			m.fail()
-		}
+		rest, mangled := strings.CutPrefix(symbol, "_Z")
+		m := &meter{rest: rest, failed: !mangled, limit: limit, pack: pack}
+		m.read(grammar()["<Encoding>"], 0)
+		m.require(m.rest == "" || m.rest[0] == '.')
 		if m.failed || m.pack == pack || m.revisited == 0 {
 			return m
 		}
@@ -24,7 +23,7 @@ func measure(symbol string, limit int) *meter {
 	}
 }
 
-// A meter reads the Itanium C++ ABI's mangling. Once it has failed it is at the end, and all its loops stop.
+// A meter reads a symbol by the rules of [mangling].
 type meter struct {
 	rest   string
 	failed bool
@@ -33,102 +32,109 @@ type meter struct {
 	length, limit int   // unfolded
 	candidates    []int // the unfolded length of what each substitution stands for
 	pack          int   // the most elements that one has
-	revisited     int   // what expansions make the demangler walk again
+	revisited     int   // what expansions make the library walk again
 }
 
-const (
-	digits       = "0123456789"
-	lowerCase    = "abcdefghijklmnopqrstuvwxyz"
-	builtinTypes = "abcdefghijlmnostvwxyz"
-)
+const digits = "0123456789"
 
-func (m *meter) fail() { m.rest, m.failed = "", true }
+func (m *meter) require(ok bool) {
+	if !ok {
+		m.rest, m.failed = "", true
+	}
+}
 
 func (m *meter) grow(n int) {
-	if m.length += n; m.length > m.limit {
-		m.length = m.limit
-		m.fail()
-	}
+	m.require(m.length+n <= m.limit)
+	m.length = min(m.length+n, m.limit)
 }
 
 func (m *meter) take(n int) (taken string) {
-	if n > len(m.rest) {
-		m.fail()
-		return ""
+	if m.require(n <= len(m.rest)); !m.failed {
+		taken, m.rest = m.rest[:n], m.rest[n:]
+		m.grow(n)
 	}
-	taken, m.rest = m.rest[:n], m.rest[n:]
-	m.grow(n)
 	return taken
 }
 
-// sees reports whether the next bytes are each one of a set.
-func (m *meter) sees(sets ...string) bool {
-	for i, set := range sets {
-		if i >= len(m.rest) || strings.IndexByte(set, m.rest[i]) < 0 {
-			return false
-		}
-	}
-	return true
-}
-
-// accept takes what it sees.
-func (m *meter) accept(sets ...string) bool { return m.sees(sets...) && m.take(len(sets)) != "" }
-
-func (m *meter) run(set string) string {
+func (m *meter) takeAll(set string) string {
 	return m.take(len(m.rest) - len(strings.TrimLeft(m.rest, set)))
 }
 
-func (m *meter) expect(text string) {
-	if m.take(len(text)) != text {
-		m.fail()
-	}
-}
-
-// until reads items up to and with an E, and counts them.
-func (m *meter) until(item func()) (count int) {
-	for ; !m.failed && !m.accept("E"); count++ {
-		item()
-	}
-	return count
-}
-
-// nest goes one level down, which fails if that is too deep. It returns the depth to come back to.
-func (m *meter) nest() int {
-	if m.depth++; m.depth > maxNesting {
-		m.fail()
-	}
-	return m.depth - 1
-}
-
-func (m *meter) unnest(depth int) { m.depth = depth }
-
-// candidate makes all that was read since start available for substitution.
-func (m *meter) candidate(start int) { m.candidates = append(m.candidates, m.length-start) }
-
-// expand repeats all that was read since start for each element of a pack.
-func (m *meter) expand(start int) {
-	m.grow((m.length - start) * (m.pack - 1))
-	if m.revisited += m.length * m.pack; m.revisited > maxRevisits*m.limit {
-		m.fail()
-	}
-}
-
-// substitution reads what follows an S.
-func (m *meter) substitution() {
-	if m.accept(lowerCase) { // std, or a part of it
-		if m.sees("B") {
-			m.fail()
+func (m *meter) choose(r *rule) []step {
+	for _, steps := range r.alternatives {
+		if len(steps) == 0 || steps[0].pattern == nil || steps[0].text[0] == '?' || steps[0].pattern.match(m.rest) > 0 {
+			return steps
 		}
-		return
 	}
-	var index uint64
-	if id := m.run(digits + "ABCDEFGHIJKLMNOPQRSTUVWXYZ"); id != "" {
-		index, _ = strconv.ParseUint(id, 36, 31)
-		index++
+	m.require(false)
+	return nil
+}
+
+// read follows a rule. The current span began at the unfolded length start.
+func (m *meter) read(r *rule, start int) {
+	if r.nests {
+		start, m.depth = m.length, m.depth+1
+		m.require(m.depth <= maxNesting)
+		defer func() { m.depth-- }()
 	}
-	if m.expect("_"); index >= uint64(len(m.candidates)) {
-		m.fail()
-		return
+	for steps := m.choose(r); len(steps) > 0 && !m.failed; {
+		s := &steps[0]
+		switch steps = steps[1:]; {
+		case s.rule != nil && !s.rule.nests && len(steps) == 0: // a tail call, so that a long list takes no stack
+			steps = m.choose(s.rule)
+		case s.rule != nil:
+			m.read(s.rule, start)
+		case s.pattern == nil:
+			m.builtin(s.text, start)
+		case s.text[0] == '!':
+			m.require(s.pattern.match(m.rest) == 0)
+		case s.text[0] != '&':
+			n := s.pattern.match(m.rest)
+			m.require(n > 0 || s.text[0] == '?')
+			m.take(n)
+		}
 	}
-	m.grow(m.candidates[index])
+}
+
+// builtin takes a step that counts, or that the notation cannot express.
+func (m *meter) builtin(name string, start int) {
+	switch name {
+	case "+":
+		m.candidates = append(m.candidates, m.length-start)
+	case "...":
+		m.grow((m.length - start) * (m.pack - 1))
+		m.revisited += m.length * m.pack
+		m.require(m.revisited <= maxRevisits*m.limit)
+	case "<reference>": // to a candidate: _ is the first, and 0_ the second
+		var index uint64
+		if id := m.takeAll(digits + "ABCDEFGHIJKLMNOPQRSTUVWXYZ"); id != "" {
+			index, _ = strconv.ParseUint(id, 36, 31)
+			index++
+		}
+		if m.require(m.take(1) == "_" && index < uint64(len(m.candidates))); !m.failed {
+			m.grow(m.candidates[index])
+		}
+	case "<pack>":
+		for elements := 1; !m.failed && !strings.HasPrefix(m.rest, "E"); elements++ {
+			m.read(grammar()["<Argument>"], start)
+			m.pack = max(m.pack, elements)
+		}
+		m.take(1)
+	case "<digits>":
+		m.takeAll(digits)
+	case "<value>": // of a literal
+		m.take(max(strings.IndexByte(m.rest, 'E'), 0))
+	case "<identifier>":
+		n, err := strconv.ParseUint(m.takeAll(digits), 10, 31)
+		m.require(err == nil && !strings.HasPrefix(m.take(int(n)), "__uuidof")) // which has a grammar of its own
+	case "<conversion>":
+		// Template arguments may be the operator's or its type's, unless that is a name. The library tries both, and
+		// so takes twice as long for each level.
+		text := m.rest
+		isName := parsePattern("N,#,St").match(strings.TrimLeft(text, "PROK")) > 0
+		m.read(grammar()["<Type>"], start)
+		m.require(isName || !strings.Contains(text[:len(text)-len(m.rest)], "I"))
+	default:
+		panic("the grammar lacks " + name)
+	}
 }

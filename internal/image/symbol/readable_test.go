@@ -3,6 +3,7 @@ package symbol
 import (
 	"debug/elf"
 	"flag"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -113,6 +114,16 @@ func TestRealSymbolsAreDemangled(t *testing.T) {
 			t.Errorf("%s\n got %s\nwant %s", s, got, want)
 		}
 		checkMeter(t, s)
+	}
+}
+
+func TestGrammarIsComplete(*testing.T) {
+	for _, r := range grammar() {
+		for _, s := range slices.Concat(r.alternatives...) {
+			if s.rule == nil && s.pattern == nil {
+				new(meter).builtin(s.text, 0) // It panics at an unknown name.
+			}
+		}
 	}
 }
 
