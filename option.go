@@ -45,7 +45,8 @@ func WithWorkers(n int) Option { return func(o *options) { o.Workers = &n } }
 // queues and signals that are still open at [Device.Close].
 //
 // With no kinds it looks for all. Otherwise name those to look for, as in WithCheck("queue-race", "leak"), or those to
-// leave out, as in WithCheck("-leak"). WithCheck("none") looks for nothing. docs/checking.md describes the kinds.
+// leave out, as in WithCheck("-leak"). WithCheck("none") looks for nothing. docs/reference/checks.md describes the
+// kinds.
 func WithCheck(kinds ...string) Option {
 	list := cmp.Or(strings.Join(kinds, ","), "all")
 	return func(o *options) { o.Check.Kinds = list }

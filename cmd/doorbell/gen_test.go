@@ -54,7 +54,7 @@ func TestBindings(t *testing.T) { runInModule(t, "testdata/bindings.txtar") }
 func TestStaleOutput(t *testing.T) { runInModule(t, "testdata/stale.txtar") }
 
 func TestTutorial(t *testing.T) {
-	page := readFile(t, "../../docs/tutorial.md")
+	page := readFile(t, "../../docs/guides/go-program.md")
 	script := readFile(t, "testdata/tutorial.txtar")
 	for _, m := range regexp.MustCompile("(?s)```\\w+\n// (\\S+)\n(.*?)```").FindAllStringSubmatch(page, -1) {
 		script += "-- " + m[1] + " --\n" + m[2]

@@ -14,8 +14,8 @@ import (
 // MaxSize bounds the code for one target, and all else that is held in memory at once.
 const MaxSize = 2<<30 - 1
 
-// The other limits, which docs/images.md lists. Those that are ratios keep a small file from asking for much work,
-// as it could by compression, or by pointing many records at the same bytes.
+// The other limits, which docs/reference/images.md lists. Those that are ratios keep a small file from asking for much
+// work, as it could by compression, or by pointing many records at the same bytes.
 const (
 	maxBundleParts = 1024
 	maxLabelLength = 1024 // of a bundle's entry, an archive's member or a host's section

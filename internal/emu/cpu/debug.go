@@ -16,7 +16,7 @@ import (
 
 const debugVariable = "DOORBELL_DEBUG"
 
-// debugOptions are the ways to see what the GPU makes of a kernel. docs/performance.md describes them.
+// debugOptions are the ways to see what the GPU makes of a kernel. docs/internals/emulator.md describes them.
 type debugOptions struct {
 	dump    bool
 	kernels string // dump those whose symbols contain it

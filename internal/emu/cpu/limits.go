@@ -9,7 +9,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/mem"
 )
 
-// docs/limits.md lists these.
+// docs/reference/limits.md lists these.
 const (
 	// What is resident of one dispatch.
 	maxResident      = 1024 // groups

@@ -15,7 +15,7 @@ var Processors = []*Processor{
 	{"gfx1100", 0x744c, [4]uint32{32 << 10, 6 << 20}, &rdna3}, // Radeon RX 7900
 }
 
-// The limits that the architectures below have. docs/limits.md lists them.
+// The limits that the architectures below have. docs/reference/limits.md lists them.
 const (
 	groupSize   = 1024
 	sharedSize  = 64 << 10

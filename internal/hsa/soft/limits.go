@@ -9,7 +9,7 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 
-// docs/limits.md lists these.
+// docs/reference/limits.md lists these.
 const (
 	// MaxGPUs is the most GPUs that a runtime can have.
 	MaxGPUs = 32

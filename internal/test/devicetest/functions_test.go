@@ -7,7 +7,7 @@ import (
 
 // A function is an expression of x, y and z, and what it should give.
 type function struct {
-	name    string  // in the table of docs/math.md; empty for a function that is exact
+	name    string  // in the table of docs/reference/math.md; empty for a function that is exact
 	code    string  // on floats or doubles, whose type is T
 	span    float64 // most inputs are within this of zero
 	plain   func(a arguments) float64

@@ -219,7 +219,7 @@ func (f format) narrowChecks(name string) []check {
 	return checks
 }
 
-// The hardware's approximations differ between vendors. These are the bounds that docs/math.md states.
+// The hardware's approximations differ between vendors. These are the bounds that docs/reference/math.md states.
 func TestFastIntrinsics(t *testing.T) {
 	t.Parallel()
 	type approximation struct {

@@ -132,11 +132,11 @@ func (f function) errorOf(a arguments, got float64, want reference) float64 {
 	return math.Abs(rounded(quo(sub(exact(got), want.precise), exact(ulp(nearest, a.single)))))
 }
 
-// bounds returns the bounds for float and double that docs/math.md states for each function.
+// bounds returns the bounds for float and double that docs/reference/math.md states for each function.
 func bounds() map[string][2]float64 {
 	stated := map[string][2]float64{"": {}}
 	rows := regexp.MustCompile("(?m)^\\| (`.*`) \\| ([0-9.]+) \\| ([0-9.]+) \\|")
-	for _, row := range rows.FindAllStringSubmatch(string(must.Get(os.ReadFile("../../../docs/math.md"))), -1) {
+	for _, row := range rows.FindAllStringSubmatch(string(must.Get(os.ReadFile("../../../docs/reference/math.md"))), -1) {
 		for name := range strings.FieldsSeq(strings.ReplaceAll(row[1], "`", "")) {
 			stated[name] = [2]float64{must.Get(strconv.ParseFloat(row[2], 64)), must.Get(strconv.ParseFloat(row[3], 64))}
 		}

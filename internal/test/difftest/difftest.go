@@ -1,6 +1,6 @@
 // Package difftest tests the software GPU against the host's processor. It generates kernels from seeds, compiles each
 // with clang for both, runs it on every engine, compares all the memory that it leaves, and shrinks those that differ.
-// docs/difftest.md describes its use.
+// docs/internals/difftest.md describes its use.
 package difftest
 
 import (

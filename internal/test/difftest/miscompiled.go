@@ -6,8 +6,8 @@ import (
 )
 
 // miscompiled lists the builds whose machine code, when shrunk and read, is not what the source says. A key covers one
-// kernel's text and one build's flags, so an entry lapses when the generator changes. docs/difftest.md has the shapes
-// that are common enough for the generator to avoid.
+// kernel's text and one build's flags, so an entry lapses when the generator changes. docs/internals/difftest.md has
+// the shapes that are common enough for the generator to avoid.
 var miscompiled = map[string]string{
 	"384 gfx1100 16707f78":  lowHalfDropped,
 	"879 gfx1030 d97be212":  signLostInSDWA,

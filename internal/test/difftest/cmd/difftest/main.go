@@ -1,5 +1,5 @@
 // Difftest runs generated kernels on the software GPU and on the host, and compares their results.
-// docs/difftest.md describes it.
+// docs/internals/difftest.md describes it.
 package main
 
 import (
