@@ -92,7 +92,7 @@ func (r *rig) queue() *testQueue {
 	return &testQueue{queue: q.(*queue), rig: r}
 }
 
-func (q *testQueue) mark(timed bool) backend.Position {
+func (q *testQueue) marker(timed bool) backend.Position {
 	q.last += 3
 	must.OK(q.rig, q.Marker(q.last, timed))
 	return q.last
@@ -106,23 +106,23 @@ func (q *testQueue) reach(at backend.Position) {
 	}
 }
 
-func (q *testQueue) sync() { q.reach(q.mark(false)) }
+func (q *testQueue) sync() { q.reach(q.marker(false)) }
 
 // stuck fails if the queue drains within a time that is ample for unblocked work.
 func (q *testQueue) stuck() {
 	ctx, cancel := context.WithTimeout(q.rig.ctx, 10*time.Millisecond)
 	defer cancel()
-	q.Await(ctx, q.mark(false))
+	q.Await(ctx, q.marker(false))
 	if got, err := q.Progress(); got == q.last || err != nil {
 		q.rig.Helper()
 		q.rig.Fatalf("a queue that should be blocked reached %d: %v", got, err)
 	}
 }
 
-// throttle marks the queue and leaves it at most half full, as the root does.
+// throttle markers the queue and leaves it at most half full, as the core does.
 func (q *testQueue) throttle() {
 	behind := 3 * backend.Position(q.Capacity()/backend.MarkerInterval/2)
-	if at := q.mark(false); at > behind {
+	if at := q.marker(false); at > behind {
 		q.reach(at - behind)
 	}
 }
@@ -191,7 +191,7 @@ func TestConstructorsAndDestructors(t *testing.T) {
 	}
 }
 
-// Every pair of commands must keep its order, whichever of the ring and the mover each goes to.
+// Every pair of commands must keep its order, whichever of the ring and the copyQueue each goes to.
 func TestEverySequenceOfCommandsKeepsOrder(t *testing.T) {
 	const kinds, length = 5, 4
 	r := newRig(t, imageV6)
@@ -212,11 +212,11 @@ func TestEverySequenceOfCommandsKeepsOrder(t *testing.T) {
 				must.OK(r, q.Fill(a, []byte{byte(step), 1}, 4))
 				wantA = (step | 0x100) * 0x0001_0001_0001_0001
 			case 3:
-				q.mark(false)
+				q.marker(false)
 			case 4:
-				must.OK(r, other.Wait(q.queue, q.mark(false)))
+				must.OK(r, other.Wait(q.queue, q.marker(false)))
 				must.OK(r, other.Launch(r.launch("fold", b, step)))
-				must.OK(r, q.Wait(other.queue, other.mark(false)))
+				must.OK(r, q.Wait(other.queue, other.marker(false)))
 				wantB = wantB*31 + step
 			}
 			sequence /= kinds
@@ -233,7 +233,7 @@ func TestFullQueueDoesNotBlock(t *testing.T) {
 	r := newRig(t, imageV6)
 	q, a := r.queue(), r.alloc(8)
 	open := r.block(q)
-	q.mark(false)
+	q.marker(false)
 	for range q.Capacity()/2 - 2 { // the alternation that takes the most packets
 		must.OK(r, q.Fill(a, []byte{0}, 8))
 		must.OK(r, q.Launch(r.launch("fold", a, 9)))
@@ -258,7 +258,7 @@ func TestBurstRingsTheDoorbellOnce(t *testing.T) {
 	for range 50 {
 		must.OK(r, q.Launch(r.launch("fold", a, 9)))
 	}
-	end := q.mark(false)
+	end := q.marker(false)
 	rungFor(1)
 	q.Flush()
 	rungFor(52)
@@ -298,16 +298,16 @@ func TestWaitOutlivesTheOtherQueue(t *testing.T) {
 	r := newRig(t, imageV6)
 	waiter, other, busy := r.queue(), r.queue(), r.queue()
 	openWaiter, openOther := r.block(waiter), r.block(other)
-	must.OK(r, waiter.Wait(other.queue, other.mark(false)))
+	must.OK(r, waiter.Wait(other.queue, other.marker(false)))
 	openOther()
 	other.reach(other.last)
 	other.Close()
 	must.OK(r, waiter.Wait(other.queue, other.last))
 
-	// If the signal of the mark were back in the pool, this would make it pending again.
+	// If the signal of the marker were back in the pool, this would make it pending again.
 	r.block(busy)
 	for range 10 {
-		busy.mark(false)
+		busy.marker(false)
 	}
 	openWaiter()
 	waiter.sync()
@@ -318,10 +318,10 @@ func TestFaultBlocksThoseWhoWaitAndNoOthers(t *testing.T) {
 	q, early, late, healthy := r.queue(), r.queue(), r.queue(), r.queue()
 	out := r.alloc(8)
 	open := r.block(q)
-	good := q.mark(false)
+	good := q.marker(false)
 	must.OK(r, q.Launch(r.launch("fold", out+8, 1)))
 	must.OK(r, q.Fill(out, []byte{1}, 8))
-	bad := q.mark(false)
+	bad := q.marker(false)
 	must.OK(r, early.Wait(q.queue, bad))
 	open()
 	q.Await(r.ctx, bad)
@@ -344,7 +344,7 @@ func TestFatalErrorFailsEveryQueue(t *testing.T) {
 	r := newRig(t, imageV6)
 	q, other := r.queue(), r.queue()
 	r.block(other)
-	at := other.mark(false)
+	at := other.marker(false)
 	go q.onError(&hsa.Error{Status: hsa.StatusMemoryFault, Err: errors.New("page not present"), Fatal: true})
 	other.Await(r.ctx, at)
 	_, progress := other.Progress()
@@ -377,19 +377,19 @@ func TestTimestamps(t *testing.T) {
 	r := newRig(t, imageV6)
 	q := r.queue()
 	outer := time.Now()
-	first := q.mark(true)
+	first := q.marker(true)
 	q.reach(first)
 	inner := time.Now()
 	open := r.block(q)
 	q.stuck()
-	second := q.mark(true)
+	second := q.marker(true)
 	least := time.Since(inner)
 	open()
 	q.reach(second)
 	most := time.Since(outer)
 	start := q.Timestamp(first)
 	if took := q.Timestamp(second) - start; took < least || took > most {
-		t.Errorf("the marks are %v apart, want %v to %v", took, least, most)
+		t.Errorf("the markers are %v apart, want %v to %v", took, least, most)
 	}
 
 	const year = 365 * 24 * time.Hour

@@ -1,5 +1,6 @@
-// Package amdgpu is the back end for AMD GPUs, real or software. It turns commands into AQL packets and marks into
-// signals, over any hsa.Runtime.
+// Package amdgpu is the back end for AMD GPUs, real or software. Over any hsa.Runtime, it turns commands into AQL
+// packets and markers into completion signals. Start at queue.go, and see timeline.go for how progress is read. On a
+// card, queues share a few hardware queues (pool.go, lease.go, hardware.go).
 package amdgpu
 
 import (
@@ -19,7 +20,7 @@ import (
 type device struct {
 	runtime hsa.Runtime
 	witness hsa.Witness // nil unless races are looked for
-	pool    *pool       // nil if each queue has an HSA queue to itself
+	pool    *queuePool  // nil if each queue has an HSA queue to itself
 	agent   hsa.Agent
 	info    hsa.AgentInfo
 	target  image.Target

@@ -18,7 +18,7 @@ type hardwareQueue struct {
 	unannounced uint64    // one more than the index of the last packet, if the doorbell has not rung for it
 	used        bool      // the holder has given it packets
 	tail        *signal   // completes with the last of them, if any does
-	awaited     []*signal // marks of other queues that they wait for, oldest first
+	awaited     []*signal // markers of other queues that they wait for, oldest first
 
 	// While it drains it takes no packets, and the fence completes after the last.
 	draining bool
@@ -40,7 +40,8 @@ func (h *hardwareQueue) blocked() bool {
 	return len(h.awaited) > 0
 }
 
-// append finds room, since the root keeps a queue within its capacity and the ring was empty when it got it.
+// append never waits for a slot, since the core keeps a queue within its capacity and the ring was empty when it got
+// it.
 func (h *hardwareQueue) append(p *hsa.Packet, completion *signal) {
 	index, _ := h.ring.Append(h.alive, p)
 	h.setTail(completion)
@@ -63,7 +64,7 @@ func (h *hardwareQueue) announce() {
 	h.unannounced = 0
 }
 
-// vacate lets go of the holder and its signals.
+// vacate detaches the holder, and releases its signals.
 func (h *hardwareQueue) vacate() {
 	h.announce()
 	h.setTail(nil)
@@ -76,7 +77,7 @@ func (h *hardwareQueue) vacate() {
 	h.holder, h.used, h.awaited = nil, false, h.awaited[:0]
 }
 
-// withdraw takes it from its holder for good. It must then be retired.
+// withdraw takes the hardware queue out of use. The caller must then call retire, without the lock.
 func (h *hardwareQueue) withdraw() {
 	h.draining, h.unannounced = true, 0
 	h.cancel()

@@ -25,12 +25,6 @@ type kernel struct {
 	ranges              *rangeList // nil unless the kernel reads one
 }
 
-var paramKinds = map[image.ArgKind]backend.ParamKind{
-	image.ArgValue:         backend.ValueParam,
-	image.ArgSharedPointer: backend.ValueParam,
-	image.ArgPointer:       backend.PointerParam,
-}
-
 func newKernel(d *device, source *image.Kernel, object uint64) (*kernel, error) {
 	if source.ArgsSize > maxArgsSize || source.ArgsAlign > hsa.PoolAlignment {
 		return nil, fmt.Errorf("arguments of %d bytes aligned to %d: the limits are %d and %d",
@@ -41,14 +35,8 @@ func newKernel(d *device, source *image.Kernel, object uint64) (*kernel, error) 
 		private += dynamicStackBytes
 	}
 	k := &kernel{
-		device: d,
-		info: backend.KernelInfo{
-			Name:         source.Name,
-			MaxGroupSize: min(cmp.Or(source.MaxGroupSize, math.MaxInt), d.info.MaxGroupSize),
-			SharedBytes:  source.SharedBytes,
-			PrivateBytes: source.PrivateBytes,
-			Registers:    source.VGPRs,
-		},
+		device:       d,
+		info:         backend.Signature(source),
 		object:       object,
 		waveSize:     cmp.Or(source.WaveSize, d.info.WaveSize),
 		privateBytes: uint32(min(private, math.MaxUint32)),
@@ -56,19 +44,14 @@ func newKernel(d *device, source *image.Kernel, object uint64) (*kernel, error) 
 		argsAlign:    uint64(max(source.ArgsAlign, argsAlign)),
 		hidden:       findHidden(source.Hidden),
 	}
-	for axis, size := range source.RequiredGroupSize {
-		k.info.RequiredGroupSize[axis] = uint32(size)
-	}
-	for _, arg := range source.Args {
-		k.info.Params = append(k.info.Params,
-			backend.Param{Name: arg.Name, Offset: arg.Offset, Size: arg.Size, Kind: paramKinds[arg.Kind]})
-	}
+	k.info.MaxGroupSize = min(cmp.Or(source.MaxGroupSize, math.MaxInt), d.info.MaxGroupSize)
+	k.info.SharedBytes, k.info.PrivateBytes, k.info.Registers = source.SharedBytes, source.PrivateBytes, source.VGPRs
 	return k, nil
 }
 
 func (k *kernel) Info() *backend.KernelInfo { return &k.info }
 
-// preferredGroupSize is one wave64 on each SIMD of a compute unit. Among sizes that fill a unit equally well, the
+// preferredGroupSize is one wave of 64 on each SIMD of a compute unit. Among sizes that fill a unit equally well, the
 // nearest wins: larger groups wait longer at barriers, and smaller ones cost more to start.
 const preferredGroupSize = 256
 

@@ -10,13 +10,14 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 
-// closeGrace is how long Close looks whether work that no mark follows has finished. If so the hardware queue serves
+// closeGrace is how long Close looks whether work that no marker follows has finished. If so the hardware queue serves
 // on, whereas one that is aborted is never wholly released.
 const closeGrace = 5 * time.Millisecond
 
-// lease is a queue's claim on a pool. It passes packets to a hardware queue, and keeps them while it has none.
+// lease is a queue's share of a pool of hardware queues. It passes packets to a hardware queue, and keeps them while it
+// has none.
 type lease struct {
-	pool     *pool
+	pool     *queuePool
 	queue    *queue
 	ending   sync.Once
 	watchers sync.WaitGroup
@@ -24,8 +25,8 @@ type lease struct {
 	// These are under the pool's lock.
 	hardware *hardwareQueue
 	backlog  fifo.Queue[submission]
-	inLine   bool
-	waiting  bool // on the host, for what the first of the backlog waits for
+	listed   bool
+	waiting  bool // a goroutine waits for the dependency of the backlog's first packet
 	gathers  bool
 	ended    bool
 }
@@ -33,13 +34,13 @@ type lease struct {
 // submission is a packet, and what a pool must know of it.
 type submission struct {
 	packet       hsa.Packet
-	awaited      *signal // the mark of another queue
+	awaited      *signal // the marker of another queue
 	completion   *signal
 	queuePointer []byte // the kernel argument for the address of the hardware queue
 }
 
 // join gives q a lease. The pool then has a hardware queue, so that a driver which makes none says so now.
-func (p *pool) join(q *queue) error {
+func (p *queuePool) join(q *queue) error {
 	if err := p.ensure(); err != nil {
 		return err
 	}
@@ -48,7 +49,7 @@ func (p *pool) join(q *queue) error {
 	p.lastID++
 	q.lease, q.id, q.abi = &lease{pool: p, queue: q}, p.lastID, p.apertures
 	p.leases[q.lease] = struct{}{}
-	p.serve()
+	p.assign()
 	return nil
 }
 
@@ -59,9 +60,9 @@ func (l *lease) submit(s *submission) {
 		return
 	}
 	l.backlog.Push(*s)
-	wasInLine := l.inLine
-	if l.forward(); l.inLine && !wasInLine {
-		l.pool.serve()
+	wasListed := l.listed
+	if l.forward(); l.listed && !wasListed {
+		l.pool.assign()
 	}
 }
 
@@ -75,9 +76,9 @@ func (l *lease) gather(on bool) {
 }
 
 // forward gives the card as much of the backlog as it may have. It needs the pool's lock, and if the lease has joined
-// the line, the pool must then serve.
+// the wait list, the caller must then call assign.
 func (l *lease) forward() {
-	for l.backlog.Len() > 0 && !l.inLine && !l.waiting {
+	for l.backlog.Len() > 0 && !l.listed && !l.waiting {
 		s, h := l.backlog.At(0), l.hardware
 		blocks := s.awaited != nil && s.awaited.Load() != completed
 		if blocks && !l.pool.mayBlock(l, s.awaited) {
@@ -85,8 +86,8 @@ func (l *lease) forward() {
 			break
 		}
 		if h == nil {
-			l.inLine = true
-			l.pool.line.Push(l)
+			l.listed = true
+			l.pool.waitList.Push(l)
 			break
 		}
 		if h.draining {
@@ -120,7 +121,7 @@ func (l *lease) waitOnHost(s *signal) {
 		defer l.pool.mu.Unlock()
 		l.waiting = false
 		l.forward()
-		l.pool.serve()
+		l.pool.assign()
 	})
 }
 
@@ -152,7 +153,7 @@ func (l *lease) end(grace time.Duration) {
 		} else if h != nil {
 			h.vacate()
 		}
-		p.serve()
+		p.assign()
 		p.mu.Unlock()
 		if abort {
 			p.retire(h)

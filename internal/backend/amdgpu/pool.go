@@ -32,7 +32,7 @@ const (
 )
 
 // Pools has the hardware queues of each card.
-type Pools struct{ byCard []*pool }
+type Pools struct{ byCard []*queuePool }
 
 // NewPools returns pools that take their queues from a runtime. It must stay open, and be backed by the same cards as
 // the runtimes of the devices.
@@ -40,12 +40,13 @@ func NewPools(runtime hsa.Runtime) *Pools {
 	pools := new(Pools)
 	for _, agent := range agents(runtime, hsa.GPU) {
 		pools.byCard = append(pools.byCard,
-			&pool{runtime: runtime, agent: agent, stallTime: stallTime, leases: map[*lease]struct{}{}})
+			&queuePool{runtime: runtime, agent: agent, stallTime: stallTime, leases: map[*lease]struct{}{}})
 	}
 	return pools
 }
 
-type pool struct {
+// queuePool is the hardware queues of one card.
+type queuePool struct {
 	runtime   hsa.Runtime
 	agent     hsa.Agent
 	stallTime time.Duration
@@ -56,19 +57,19 @@ type pool struct {
 	mu       sync.Mutex // also guards the leases and the hardware queues
 	hardware []*hardwareQueue
 	leases   map[*lease]struct{}
-	line     fifo.Queue[*lease] // those that wait for a hardware queue, and some that have ended
+	waitList fifo.Queue[*lease] // the leases that wait for a hardware queue, and some that have ended
 	lastID   uint64
 	growing  bool
 	refused  bool        // the driver made no queue when last asked, so only a stall asks again
 	stall    *time.Timer // nil unless it runs
-	served   int         // leases that have left the line
+	assigned int         // how many leases have left the wait list
 
 	// apertures has what kernel arguments need of a queue before one is chosen. It is set with the first hardware queue.
 	apertures *hsa.QueueABI
 }
 
 // ensure makes a hardware queue if there is none.
-func (p *pool) ensure() error {
+func (p *queuePool) ensure() error {
 	p.mu.Lock()
 	empty := len(p.hardware) == 0
 	p.mu.Unlock()
@@ -79,7 +80,7 @@ func (p *pool) ensure() error {
 }
 
 // create adds a hardware queue, unless there are limit already. The caller holds no lock.
-func (p *pool) create(limit int) (err error) {
+func (p *queuePool) create(limit int) (err error) {
 	p.creating.Lock()
 	defer p.creating.Unlock()
 	p.mu.Lock()
@@ -120,24 +121,25 @@ func (p *pool) create(limit int) (err error) {
 	return nil
 }
 
-// grow is create for the queues in line, given how many hardware queues there were. They fail only if that is none.
-func (p *pool) grow(limit, had int) {
+// grow calls create for the wait list, given how many hardware queues there were. Its leases fail only if there is
+// none.
+func (p *queuePool) grow(limit, had int) {
 	err := p.create(limit)
 	p.mu.Lock()
-	p.growing, p.refused = false, err != nil && len(p.hardware) >= had // one that was retired meanwhile made room
-	var stranded []*lease
-	for err != nil && had+len(p.hardware) == 0 && p.line.Len() > 0 {
-		stranded = append(stranded, p.line.Pop())
+	p.growing, p.refused = false, err != nil && len(p.hardware) >= had // one that was retired meanwhile left a place
+	var failed []*lease
+	for err != nil && had+len(p.hardware) == 0 && p.waitList.Len() > 0 {
+		failed = append(failed, p.waitList.Pop())
 	}
-	p.serve()
+	p.assign()
 	p.mu.Unlock()
-	for _, l := range stranded {
+	for _, l := range failed {
 		l.queue.fail(err)
 	}
 }
 
 // onError passes a failure to the queue whose packet it was, or to all if the card is lost.
-func (p *pool) onError(h *hardwareQueue, err error) {
+func (p *queuePool) onError(h *hardwareQueue, err error) {
 	p.mu.Lock()
 	var failed []*lease
 	if isFatal(err) {
@@ -160,19 +162,19 @@ func (p *pool) onError(h *hardwareQueue, err error) {
 }
 
 // retire aborts the work of a hardware queue that was withdrawn. The caller holds no lock.
-func (p *pool) retire(h *hardwareQueue) {
+func (p *queuePool) retire(h *hardwareQueue) {
 	h.Destroy()
 	p.fences.put(h.fence)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.hardware, p.refused = slices.DeleteFunc(p.hardware, func(other *hardwareQueue) bool { return other == h }), false
-	p.serve()
+	p.assign()
 }
 
 // The rest needs mu.
 
 // idle returns a hardware queue that is free, or else one whose holder has finished with it, or nil.
-func (p *pool) idle() *hardwareQueue {
+func (p *queuePool) idle() *hardwareQueue {
 	i := slices.IndexFunc(p.hardware, func(h *hardwareQueue) bool { return !h.draining && h.holder == nil })
 	if i < 0 {
 		i = slices.IndexFunc(p.hardware, func(h *hardwareQueue) bool { return !h.draining && h.finished() })
@@ -183,28 +185,28 @@ func (p *pool) idle() *hardwareQueue {
 	return p.hardware[i]
 }
 
-// serve gives idle hardware queues to those in line. If some are left, it sees to it that more become idle.
-func (p *pool) serve() {
-	for p.line.Len() > 0 {
-		l := *p.line.At(0)
+// assign gives idle hardware queues to the wait list. If leases are left on it, it drains and adds some.
+func (p *queuePool) assign() {
+	for p.waitList.Len() > 0 {
+		l := *p.waitList.At(0)
 		if l.ended {
-			p.line.Pop()
+			p.waitList.Pop()
 			continue
 		}
 		h := p.idle()
 		if h == nil {
-			p.makeRoom()
+			p.drainOrGrow()
 			return
 		}
-		p.line.Pop()
-		p.served++
+		p.waitList.Pop()
+		p.assigned++
 		h.vacate()
-		h.holder, l.hardware, l.inLine = l, h, false
+		h.holder, l.hardware, l.listed = l, h, false
 		l.forward()
 	}
 }
 
-func (p *pool) makeRoom() {
+func (p *queuePool) drainOrGrow() {
 	for _, h := range p.hardware {
 		p.drain(h)
 	}
@@ -214,19 +216,19 @@ func (p *pool) makeRoom() {
 	if p.stall != nil || len(p.hardware) == maxHardwareQueues {
 		return
 	}
-	served := p.served
+	assigned := p.assigned
 	p.stall = time.AfterFunc(p.stallTime, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.stall = nil; p.served == served && p.line.Len() > 0 {
+		if p.stall = nil; p.assigned == assigned && p.waitList.Len() > 0 {
 			p.growTo(maxHardwareQueues)
 		}
-		p.serve()
+		p.assign()
 	})
 }
 
 // growTo starts to make one more hardware queue, if there are fewer than limit.
-func (p *pool) growTo(limit int) {
+func (p *queuePool) growTo(limit int) {
 	if !p.growing && len(p.hardware) < limit {
 		p.growing = true
 		go p.grow(limit, len(p.hardware))
@@ -234,8 +236,8 @@ func (p *pool) growTo(limit int) {
 }
 
 // drain frees a hardware queue once its packets have completed. A holder that has more then goes to the end of the
-// line, so one that is never idle starves no other.
-func (p *pool) drain(h *hardwareQueue) {
+// wait list, so one that is never idle starves no other.
+func (p *queuePool) drain(h *hardwareQueue) {
 	if h.draining {
 		return
 	}
@@ -263,14 +265,14 @@ func (p *pool) drain(h *hardwareQueue) {
 		if h.draining = false; holder != nil {
 			holder.forward()
 		}
-		p.serve()
+		p.assign()
 	}()
 }
 
 // mayBlock reports whether a lease may give the card a wait for a signal. The packet that completes the signal must be
 // on the card already, or it might need the very hardware queue that waits.
-func (p *pool) mayBlock(l *lease, awaited *signal) bool {
-	if !awaited.onCard.Load() || p.line.Len() > 0 || p.refused {
+func (p *queuePool) mayBlock(l *lease, awaited *signal) bool {
+	if !awaited.onCard.Load() || p.waitList.Len() > 0 || p.refused {
 		return false
 	}
 	blocked := 0

@@ -101,7 +101,7 @@ func TestRandomWaitsOnFewHardwareQueues(t *testing.T) {
 		open := r.block(last)
 		for step := range uint64(600) {
 			q := queues[rng.IntN(len(queues))]
-			if at := last.mark(false); q != last {
+			if at := last.marker(false); q != last {
 				must.OK(r, q.Wait(last.queue, at))
 			}
 			must.OK(r, q.Launch(r.launch("fold", sum, step)))
@@ -126,10 +126,10 @@ func TestWaitsForResidentKernelLeaveHardwareQueuesFree(t *testing.T) {
 	r, _ := newCardRig(t, 127)
 	resident, waiters := r.queue(), r.manyQueues(50)
 	open := r.block(resident)
-	at := resident.mark(false)
+	at := resident.marker(false)
 	for _, q := range waiters {
 		must.OK(r, q.Wait(resident.queue, at))
-		q.mark(false)
+		q.marker(false)
 		r.queue().sync()
 	}
 	waiters[0].stuck()
@@ -160,7 +160,7 @@ func TestQueueThatIsNeverIdleStarvesNoOther(t *testing.T) {
 	r, _ := newCardRig(t, 1)
 	busy, other := r.queue(), r.queue()
 	open := r.block(busy)
-	at := other.mark(false)
+	at := other.marker(false)
 	r.block(busy)
 	open()
 	other.reach(at)
@@ -171,7 +171,7 @@ func TestFaultOnCardFailsOneQueue(t *testing.T) {
 	q, waiter, healthy, out := r.queue(), r.queue(), r.queue(), r.alloc(8)
 	open := r.block(q)
 	must.OK(r, q.Launch(r.launch("fold", out+8, 1)))
-	bad := q.mark(false)
+	bad := q.marker(false)
 	must.OK(r, waiter.Wait(q.queue, bad))
 	must.OK(r, waiter.Launch(r.launch("fold", out, 1)))
 	must.OK(r, healthy.Launch(r.launch("fold", out, 7)))
@@ -192,7 +192,7 @@ func TestCloseOnCardAbortsOnlyUnfinishedWork(t *testing.T) {
 	r, c := newCardRig(t, 1)
 	resident, next := r.queue(), r.queue()
 	r.block(resident)
-	at := next.mark(false)
+	at := next.marker(false)
 	resident.Close()
 	next.reach(at)
 	next.Close()
@@ -205,7 +205,7 @@ func TestDriverThatMakesNoHardwareQueue(t *testing.T) {
 	r, c := newCardRig(t, 1)
 	resident, q := r.queue(), r.queue()
 	r.block(resident)
-	at := q.mark(false)
+	at := q.marker(false)
 	c.locked(func() { c.limit = 0 })
 	resident.Close()
 	q.Await(r.ctx, at)
@@ -244,7 +244,7 @@ func TestFullQueueOnCardDoesNotBlock(t *testing.T) {
 		must.OK(r, q.Fill(a, []byte{0}, 8))
 		must.OK(r, q.Launch(r.launch("fold", a, 9)))
 	}
-	q.mark(false)
+	q.marker(false)
 	other.stuck()
 	open()
 	other.reach(other.last)

@@ -10,29 +10,19 @@ import (
 )
 
 type program struct {
+	backend.EntryPoints
 	device     *device
 	executable hsa.Executable
-
-	kernels                   []backend.Kernel
-	globals                   []string
-	constructors, destructors []backend.Launch
-}
-
-func (d *device) choose(data []byte) (*image.Module, error) {
-	module, err := image.Select(data, d.target)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", backend.ErrInvalidImage, err)
-	}
-	return module, nil
+	globals    []string
 }
 
 func (d *device) Fits(data []byte) error {
-	_, err := d.choose(data)
+	_, err := backend.SelectModule(data, d.target)
 	return err
 }
 
 func (d *device) Load(_ context.Context, data []byte) (backend.Program, error) {
-	module, err := d.choose(data)
+	module, err := backend.SelectModule(data, d.target)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +35,7 @@ func (d *device) Load(_ context.Context, data []byte) (backend.Program, error) {
 		p.globals = append(p.globals, g.Name)
 	}
 	for i := range module.Kernels {
-		if err := p.add(module, &module.Kernels[i]); err != nil {
+		if err := p.resolve(module, &module.Kernels[i]); err != nil {
 			p.Unload()
 			return nil, fmt.Errorf("kernel %s: %w", image.Brief(module.Kernels[i].Name), err)
 		}
@@ -53,7 +43,7 @@ func (d *device) Load(_ context.Context, data []byte) (backend.Program, error) {
 	return p, nil
 }
 
-func (p *program) add(module *image.Module, source *image.Kernel) error {
+func (p *program) resolve(module *image.Module, source *image.Kernel) error {
 	symbol, err := p.executable.Symbol(source.Symbol)
 	if hsa.StatusOf(err) == hsa.StatusInvalidSymbolName {
 		return fmt.Errorf("%w: %w", backend.ErrInvalidImage, err)
@@ -65,23 +55,12 @@ func (p *program) add(module *image.Module, source *image.Kernel) error {
 		return fmt.Errorf("%w: %w", backend.ErrInvalidImage, err)
 	}
 	k.offerRanges(module, source)
-	once := backend.Launch{Kernel: k, Groups: [3]uint32{1, 1, 1}, GroupSize: [3]uint32{1, 1, 1}}
-	switch source.Role {
-	case image.Init:
-		p.constructors = append(p.constructors, once)
-	case image.Fini:
-		p.destructors = append(p.destructors, once)
-	default:
-		p.kernels = append(p.kernels, k)
-	}
+	p.Add(k, source.Role)
 	return nil
 }
 
-func (p *program) Kernels() []backend.Kernel      { return p.kernels }
-func (p *program) Globals() []string              { return p.globals }
-func (p *program) Constructors() []backend.Launch { return p.constructors }
-func (p *program) Destructors() []backend.Launch  { return p.destructors }
-func (p *program) Unload()                        { p.executable.Destroy() }
+func (p *program) Globals() []string { return p.globals }
+func (p *program) Unload()           { p.executable.Destroy() }
 
 func (p *program) Global(name string) (backend.Memory, error) {
 	symbol, err := p.executable.Symbol(name)

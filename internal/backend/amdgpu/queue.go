@@ -20,8 +20,8 @@ const (
 
 // queue has an HSA queue to itself on the software GPU, where they are cheap. On a card it leases one from a pool.
 //
-// Launches, marks and waits are packets. Copies and fills go to a mover, which runs beside the ring; wherever the two
-// alternate, a signal joins them.
+// Launches, markers and waits are packets. Copies and fills go to an hsa.CopyQueue, which runs beside the ring;
+// wherever the two alternate, a signal joins them.
 type queue struct {
 	timeline
 
@@ -30,21 +30,21 @@ type queue struct {
 	lease    *lease // nil unless it has no hsaQueue
 	hsaQueue hsa.Queue
 	ring     *hsa.Ring
-	alive    context.Context // ends with the queue, and with it a wait for room in the ring
+	alive    context.Context // ends with the queue, and with it a wait for a slot of the ring
 	cancel   context.CancelFunc
 
 	// The rest belongs to whoever is submitting.
-	args     *argBlock
-	lastMark backend.Position
-	marked   bool    // the ring ends in lastMark, or is empty
-	drained  *signal // completes with the ring's last packet, if that is a barrier for a transfer
+	args       *argBlock
+	lastMarker backend.Position
+	atMarker   bool    // the ring ends in lastMarker, or is empty
+	drained    *signal // completes with the ring's last packet, if that is a barrier for a transfer
 
 	gathering   bool
 	unannounced uint64 // one more than the index of the last packet, if the doorbell has not rung for it
 
-	mover    hsa.CopyQueue // made on first use
-	moving   *signal       // the last transfer, until a packet depends on it
-	moveWait [1]hsa.Signal // storage for Transfer.After
+	copyQueue    hsa.CopyQueue // made on first use
+	lastTransfer *signal       // the last transfer, until a packet depends on it
+	transferWait [1]hsa.Signal // storage for Transfer.After
 }
 
 func (d *device) NewQueue() (backend.Queue, error) {
@@ -52,7 +52,7 @@ func (d *device) NewQueue() (backend.Queue, error) {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	q := &queue{timeline: timeline{device: d}, alive: ctx, cancel: cancel, marked: true}
+	q := &queue{timeline: timeline{device: d}, alive: ctx, cancel: cancel, atMarker: true}
 	var err error
 	if d.pool != nil {
 		err = d.pool.join(q)
@@ -72,7 +72,7 @@ func (d *device) NewQueue() (backend.Queue, error) {
 }
 
 func newHSAQueue(agent hsa.Agent, onError func(error)) (hsa.Queue, error) {
-	// Any mark may be timed, so profiling is on from the start, as it is in HIP.
+	// Any marker may be timed, so profiling is on from the start, as it is in HIP.
 	info := agent.Info()
 	size := min(max(ringSize, info.MinQueueSize), info.MaxQueueSize)
 	q, err := agent.NewQueue(hsa.QueueConfig{Size: size, Profiling: true, OnError: onError})
@@ -91,7 +91,7 @@ func (q *queue) Capacity() int {
 }
 
 func (q *queue) publish(s *submission) error {
-	q.marked, q.drained = false, nil
+	q.atMarker, q.drained = false, nil
 	if q.lease != nil {
 		q.lease.submit(s)
 		return nil
@@ -128,10 +128,10 @@ func (q *queue) barrier(dependency, completion *signal) error {
 	s := submission{awaited: dependency, completion: completion}
 	*s.packet.Barrier() = hsa.BarrierPacket{
 		Header:       hsa.TypeBarrierAnd.With(inOrder),
-		Dependencies: [5]hsa.SignalHandle{q.moving.handle(), dependency.handle()},
+		Dependencies: [5]hsa.SignalHandle{q.lastTransfer.handle(), dependency.handle()},
 		Completion:   completion.handle(),
 	}
-	q.moving = nil
+	q.lastTransfer = nil
 	return q.publish(&s)
 }
 
@@ -143,7 +143,7 @@ func (q *queue) Launch(l *backend.Launch) error {
 	}
 	s := submission{queuePointer: k.writeArgs(args, l, q.abi)}
 
-	if q.moving != nil {
+	if q.lastTransfer != nil {
 		if err := q.barrier(nil, nil); err != nil {
 			return err
 		}
@@ -175,21 +175,21 @@ func (q *queue) takeArgs(k *kernel) ([]byte, error) {
 }
 
 func (q *queue) Copy(dst, src, size uint64) error {
-	return q.move(hsa.Transfer{Dst: dst, Src: src, Size: size})
+	return q.transfer(hsa.Transfer{Dst: dst, Src: src, Size: size})
 }
 
 func (q *queue) Fill(dst uint64, pattern []byte, count uint64) error {
-	return q.move(hsa.Transfer{Dst: dst, Pattern: pattern, Size: count * uint64(len(pattern))})
+	return q.transfer(hsa.Transfer{Dst: dst, Pattern: pattern, Size: count * uint64(len(pattern))})
 }
 
-func (q *queue) move(t hsa.Transfer) error {
-	if q.mover == nil {
-		mover, err := q.device.agent.NewCopyQueue(q.onError)
+func (q *queue) transfer(t hsa.Transfer) error {
+	if q.copyQueue == nil {
+		copyQueue, err := q.device.agent.NewCopyQueue(q.onError)
 		if err != nil {
 			return Classify(err)
 		}
-		if q.mover = mover; q.device.witness != nil {
-			q.device.witness.Pair(q.hsaQueue, mover)
+		if q.copyQueue = copyQueue; q.device.witness != nil {
+			q.device.witness.Pair(q.hsaQueue, copyQueue)
 		}
 	}
 	ready, err := q.ringDrained()
@@ -197,20 +197,20 @@ func (q *queue) move(t hsa.Transfer) error {
 		return err
 	}
 	if ready != nil {
-		q.moveWait[0] = ready.Signal
-		t.After = q.moveWait[:]
+		q.transferWait[0] = ready.Signal
+		t.After = q.transferWait[:]
 	}
 	done, err := q.device.newSignal()
 	if err != nil {
 		return err
 	}
 	t.Completion = done.Signal
-	if err := q.mover.Start(t); err != nil {
+	if err := q.copyQueue.Start(t); err != nil {
 		done.release()
 		return Classify(err)
 	}
 	q.hold(done)
-	q.moving = done
+	q.lastTransfer = done
 	return nil
 }
 
@@ -218,12 +218,12 @@ func (q *queue) move(t hsa.Transfer) error {
 // wait for one.
 func (q *queue) ringDrained() (*signal, error) {
 	switch {
-	case q.moving != nil:
-		return nil, nil // the transfer before has waited, and the mover keeps order
-	case q.marked:
-		return q.dependOn(&q.timeline, q.lastMark)
+	case q.lastTransfer != nil:
+		return nil, nil // the transfer before has waited, and the copy queue keeps order
+	case q.atMarker:
+		return q.dependOn(&q.timeline, q.lastMarker)
 	case q.drained != nil:
-		return q.drained, nil // the transfer was refused, and the root counts no packet for that
+		return q.drained, nil // the transfer was refused, and the core counts no packet for that
 	}
 	s, err := q.device.newSignal()
 	if err != nil {
@@ -237,7 +237,7 @@ func (q *queue) ringDrained() (*signal, error) {
 	return s, nil
 }
 
-// dependOn returns a held signal that completes when a timeline reaches a mark, or nil if it has.
+// dependOn returns a held signal that completes when a timeline reaches a marker, or nil if it has.
 func (q *queue) dependOn(other *timeline, at backend.Position) (*signal, error) {
 	s, reached := other.signalOf(at)
 	if reached && q.device.witness != nil {
@@ -247,7 +247,7 @@ func (q *queue) dependOn(other *timeline, at backend.Position) (*signal, error) 
 		return nil, nil
 	}
 	if s == nil {
-		// The mark will never be reached, and nothing will complete this.
+		// The marker will never be reached, and nothing will complete this.
 		var err error
 		if s, err = q.device.newSignal(); err != nil {
 			return nil, err
@@ -258,14 +258,14 @@ func (q *queue) dependOn(other *timeline, at backend.Position) (*signal, error) 
 }
 
 func (q *queue) Marker(at backend.Position, timed bool) error {
-	s, err := q.addMark(at, timed)
+	s, err := q.addMarker(at, timed)
 	if err != nil {
 		return err
 	}
 	if err := q.barrier(nil, s); err != nil {
 		return err
 	}
-	q.lastMark, q.marked = at, true
+	q.lastMarker, q.atMarker = at, true
 	return nil
 }
 
@@ -292,8 +292,8 @@ func (q *queue) Close() {
 	} else {
 		q.hsaQueue.Destroy()
 	}
-	if q.mover != nil {
-		q.mover.Destroy()
+	if q.copyQueue != nil {
+		q.copyQueue.Destroy()
 	}
 	if q.fail(backend.ErrClosed); q.lease != nil {
 		q.lease.watchers.Wait()

@@ -32,7 +32,7 @@ type rangeList struct {
 	program   addressRange // the loaded code object, which holds the program's variables
 }
 
-// offerRanges makes room for the list behind the hidden arguments, if the kernel may read it.
+// offerRanges reserves space for the list behind the hidden arguments, if the kernel may read it.
 func (k *kernel) offerRanges(module *image.Module, source *image.Kernel) {
 	first := slices.IndexFunc(source.Hidden, func(a image.HiddenArg) bool { return a.Kind == "hidden_block_count_x" })
 	if first < 0 || module.Global(rangesSymbol) == nil {

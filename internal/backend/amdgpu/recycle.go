@@ -9,7 +9,7 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 
-// resource is something that packets use, and that goes back to the device once a later mark has been reached.
+// resource is something that packets use, and that goes back to the device once a later marker has been reached.
 type resource interface{ release() }
 
 // freeList keeps what the runtime made until the device closes. A sync.Pool would drop it.
@@ -46,7 +46,7 @@ const (
 // completed signal must stay completed.
 type signal struct {
 	hsa.Signal
-	home  *freeList[*signal]
+	free  *freeList[*signal]
 	users atomic.Int32
 
 	onCard atomic.Bool // a hardware queue of a pool has been given the packet that completes it
@@ -64,7 +64,7 @@ func (d *device) newSignal() (*signal, error) {
 		if err != nil {
 			return nil, Classify(err)
 		}
-		s = &signal{Signal: fresh, home: &d.signals}
+		s = &signal{Signal: fresh, free: &d.signals}
 	}
 	if d.witness != nil {
 		d.witness.Vouch(s.Signal, nil)
@@ -80,7 +80,7 @@ func (s *signal) retain() *signal {
 
 func (s *signal) release() {
 	if s.users.Add(-1) == 0 {
-		s.home.put(s)
+		s.free.put(s)
 	}
 }
 
@@ -107,16 +107,16 @@ const (
 
 // argBlock is kernarg memory that a queue fills from front to back.
 type argBlock struct {
-	home       *freeList[*argBlock]
+	free       *freeList[*argBlock]
 	addr, size uint64
 	used       uint64
 }
 
-// newArgBlock returns an empty block with room for at least size bytes.
+// newArgBlock returns an empty block of at least size bytes.
 func (d *device) newArgBlock(size uint64) (*argBlock, error) {
 	class := max(minArgsBits, bits.Len64(size+argsSlack-1))
-	home := &d.argBlocks[class]
-	if b, ok := home.get(); ok {
+	free := &d.argBlocks[class]
+	if b, ok := free.get(); ok {
 		b.used = 0
 		return b, nil
 	}
@@ -124,7 +124,7 @@ func (d *device) newArgBlock(size uint64) (*argBlock, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &argBlock{home: home, addr: addr, size: 1<<class - argsSlack}, nil
+	return &argBlock{free: free, addr: addr, size: 1<<class - argsSlack}, nil
 }
 
 // take returns nil if the block is nil or too full. The alignment is a power of two up to hsa.PoolAlignment.
@@ -140,4 +140,4 @@ func (b *argBlock) take(size, alignment uint64) []byte {
 	return mem.Bytes(b.addr+offset, size)
 }
 
-func (b *argBlock) release() { b.home.put(b) }
+func (b *argBlock) release() { b.free.put(b) }

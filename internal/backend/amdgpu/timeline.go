@@ -12,43 +12,43 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 
-// timeline knows how far a queue has got, and recycles what lies behind. Nothing runs for it: whoever asks for
-// progress does the collecting.
+// timeline knows how far a queue has got, and recycles what lies behind. It has no goroutine: that is
+// done by whoever asks for progress.
 type timeline struct {
 	device *device
 
-	mu       sync.Mutex
-	marks    fifo.Queue[mark]     // given and not yet seen reached
-	held     fifo.Queue[resource] // in order of last use
-	unmarked int                  // how many of held follow the last mark
-	times    fifo.Queue[reading]  // of timed marks that were reached
-	proofs   fifo.Queue[proof]    // of marks that were reached, if there is a witness
-	reached  backend.Position
-	err      error
+	mu          sync.Mutex
+	markers     fifo.Queue[marker]     // given and not yet seen reached
+	held        fifo.Queue[resource]   // in order of last use
+	sinceMarker int                    // how many of held follow the last marker
+	times       fifo.Queue[markerTime] // of timed markers that were reached
+	proofs      fifo.Queue[proof]      // of markers that were reached, if there is a witness
+	reached     backend.Position
+	err         error
 }
 
-type mark struct {
+type marker struct {
 	at     backend.Position
 	signal *signal
-	frees  int // how many of held come between the mark before and this one
+	frees  int // how many of held come between the marker before and this one
 	timed  bool
 }
 
-type reading struct {
+type markerTime struct {
 	at   backend.Position
 	time backend.Timestamp
 }
 
-// hold takes over a use of r until the next mark is reached.
+// hold keeps a reference to r until the next marker is reached.
 func (t *timeline) hold(r resource) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.held.Push(r)
-	t.unmarked++
+	t.sinceMarker++
 }
 
-// addMark returns the signal that the packet of a new mark must complete.
-func (t *timeline) addMark(at backend.Position, timed bool) (*signal, error) {
+// addMarker returns the signal that the packet of a new marker must complete.
+func (t *timeline) addMarker(at backend.Position, timed bool) (*signal, error) {
 	s, err := t.device.newSignal()
 	if err != nil {
 		return nil, err
@@ -59,18 +59,18 @@ func (t *timeline) addMark(at backend.Position, timed bool) (*signal, error) {
 		s.release()
 		return nil, t.err
 	}
-	t.marks.Push(mark{at: at, signal: s, frees: t.unmarked, timed: timed})
-	t.unmarked = 0
+	t.markers.Push(marker{at: at, signal: s, frees: t.sinceMarker, timed: timed})
+	t.sinceMarker = 0
 	return s, nil
 }
 
-// collect moves past the marks that have been reached. The caller holds mu.
+// collect moves past the markers that have been reached. The caller holds mu.
 func (t *timeline) collect() {
-	for t.err == nil && t.marks.Len() > 0 && t.marks.At(0).signal.Load() == completed {
-		m := t.marks.Pop()
+	for t.err == nil && t.markers.Len() > 0 && t.markers.At(0).signal.Load() == completed {
+		m := t.markers.Pop()
 		if m.timed {
 			_, end := t.device.agent.Elapsed(m.signal.Signal)
-			t.times.Push(reading{m.at, ticksToDuration(end, t.device.clockHz)})
+			t.times.Push(markerTime{m.at, ticksToDuration(end, t.device.clockHz)})
 		}
 		if t.device.witness != nil {
 			t.remember(&m)
@@ -89,17 +89,17 @@ func ticksToDuration(ticks, hz uint64) time.Duration {
 	return time.Duration(ticks/hz)*time.Second + time.Duration(fraction)
 }
 
-// signalOf returns a use of the signal of a mark that lies ahead. Otherwise it returns nil, and whether the mark was
-// reached rather than lost to a failure.
+// signalOf returns a reference to the signal of a marker that lies ahead. Otherwise it returns nil, and whether the
+// marker was reached rather than lost to a failure.
 func (t *timeline) signalOf(at backend.Position) (s *signal, reached bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.collect()
-	i := sort.Search(t.marks.Len(), func(i int) bool { return t.marks.At(i).at >= at })
-	if at <= t.reached || t.err != nil || i == t.marks.Len() {
+	i := sort.Search(t.markers.Len(), func(i int) bool { return t.markers.At(i).at >= at })
+	if at <= t.reached || t.err != nil || i == t.markers.Len() {
 		return nil, at <= t.reached
 	}
-	return t.marks.At(i).signal.retain(), false
+	return t.markers.At(i).signal.retain(), false
 }
 
 func (t *timeline) Progress() (backend.Position, error) {
@@ -119,14 +119,14 @@ func (t *timeline) Await(ctx context.Context, at backend.Position) {
 func (t *timeline) Timestamp(at backend.Position) backend.Timestamp {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	var r reading
+	var r markerTime
 	for t.times.Len() > 0 && t.times.At(0).at <= at {
 		r = t.times.Pop()
 	}
 	return r.time
 }
 
-// end fixes the position for good, and wakes those who wait for later marks.
+// end fixes the position for good, and wakes those who wait for later markers.
 func (t *timeline) end(err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -135,8 +135,8 @@ func (t *timeline) end(err error) {
 	}
 	t.collect()
 	t.err = err
-	for i := range t.marks.Len() {
-		t.marks.At(i).signal.CompareAndSwap(pending, abandoned)
+	for i := range t.markers.Len() {
+		t.markers.At(i).signal.CompareAndSwap(pending, abandoned)
 	}
 }
 
@@ -144,8 +144,8 @@ func (t *timeline) end(err error) {
 func (t *timeline) discard() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for t.marks.Len() > 0 {
-		t.marks.Pop().signal.release()
+	for t.markers.Len() > 0 {
+		t.markers.Pop().signal.release()
 	}
 	for t.held.Len() > 0 {
 		t.held.Pop().release()

@@ -7,10 +7,10 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 
-// keptProofs is how many marks a timeline remembers. An older one is taken for the oldest of those.
+// keptProofs is how many markers a timeline remembers. An older one is taken for the oldest of those.
 const keptProofs = 4096
 
-// proof is the work that a mark that was reached vouches for.
+// proof is the work that a marker that was reached vouches for.
 type proof struct {
 	at   backend.Position
 	work hsa.Proof
@@ -38,14 +38,14 @@ func (d watchedDevice) Forget(m backend.Memory) { d.witness.Forget(m.Addr, m.Siz
 func (d watchedDevice) Trust(m backend.Memory)  { d.witness.Trust(m.Addr) }
 
 // remember needs mu.
-func (t *timeline) remember(m *mark) {
+func (t *timeline) remember(m *marker) {
 	if t.proofs.Len() == keptProofs {
 		t.proofs.Pop()
 	}
 	t.proofs.Push(proof{m.at, t.device.witness.Proof(m.signal.Signal)})
 }
 
-// proofOf returns that of the last mark up to a position.
+// proofOf returns that of the last marker up to a position.
 func (t *timeline) proofOf(at backend.Position) hsa.Proof {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -56,7 +56,7 @@ func (t *timeline) proofOf(at backend.Position) hsa.Proof {
 	return t.proofs.At(max(after-1, 0)).work
 }
 
-// standIn returns a held signal that is complete, and vouches for a mark that was reached.
+// standIn returns a held signal that is complete, and vouches for a marker that was reached.
 func (q *queue) standIn(other *timeline, at backend.Position) (*signal, error) {
 	s, err := q.device.newSignal()
 	if err != nil {

@@ -12,8 +12,8 @@ import (
 	"github.com/doorbell/doorbell/internal/backend"
 )
 
-// How Await passes the time: it spins, then naps on its thread, then sleeps on Go's timers. Each stage costs less CPU
-// than the one before, and adds a few hundredths at most to the wait.
+// Await spins, then calls nanosleep on its own thread (a nap), then sleeps on Go's timers. Each stage costs less CPU
+// than the one before, and lengthens the wait by a few percent at most.
 const (
 	spinSlice = 50 * time.Microsecond // between looks for a failure, and offers of the core to other goroutines
 	spinUntil = 2 * time.Millisecond
@@ -30,11 +30,11 @@ const (
 	burstBacklog = 256
 )
 
-func (q *queue) Await(ctx context.Context, mark backend.Position) {
+func (q *queue) Await(ctx context.Context, marker backend.Position) {
 	d := q.dev
 	pending := func() bool {
 		q.pollDeferred()
-		return q.reached() < mark && q.final.Load() == nil
+		return q.reached() < marker && q.final.Load() == nil
 	}
 	for start := time.Now(); pending(); {
 		switch waited := time.Since(start); {
@@ -75,19 +75,19 @@ func (d *device) napOrSleep(span time.Duration) {
 	d.nappers.leave()
 }
 
-// sleep ends on a beat that all the device's sleepers share, so that the process wakes once for them all.
+// sleep ends on a tick that all the device's sleepers share, so that the process wakes once for them all.
 func (d *device) sleep(ctx context.Context, most time.Duration) {
-	beat := minSleep << (bits.Len64(uint64(most/minSleep)) - 1)
+	tick := minSleep << (bits.Len64(uint64(most/minSleep)) - 1)
 	select {
-	case <-time.After(beat - time.Since(d.opened)%beat):
+	case <-time.After(tick - time.Since(d.opened)%tick):
 	case <-ctx.Done():
 	}
 }
 
-// headcount limits how many goroutines do something at once.
-type headcount struct{ n atomic.Int32 }
+// limiter limits how many goroutines do something at once.
+type limiter struct{ n atomic.Int32 }
 
-func (h *headcount) enter(limit int32) bool {
+func (h *limiter) enter(limit int32) bool {
 	if h.n.Add(1) > limit {
 		h.leave()
 		return false
@@ -95,4 +95,4 @@ func (h *headcount) enter(limit int32) bool {
 	return true
 }
 
-func (h *headcount) leave() { h.n.Add(-1) }
+func (h *limiter) leave() { h.n.Add(-1) }

@@ -14,9 +14,6 @@ import (
 //go:embed builtin.bundle
 var builtinImage []byte
 
-// builtins are the kernels of builtin.cu, by name.
-type builtins map[string]*kernel
-
 // builtinArgs is the argument block of fill. Those of the other kernels are its beginning.
 type builtinArgs struct {
 	dst, size, unit uint64
@@ -30,9 +27,9 @@ const (
 	wordSize         = 4
 )
 
-// loadBuiltins needs the context current and quiet.
+// loadBuiltins needs the context current and idle.
 func (d *device) loadBuiltins() error {
-	m, err := d.pick(builtinImage)
+	m, err := backend.SelectModule(builtinImage, d.target)
 	if err != nil {
 		return err
 	}
@@ -40,7 +37,7 @@ func (d *device) loadBuiltins() error {
 	if err != nil {
 		return err
 	}
-	d.builtins, d.builtinProgram = builtins{}, p
+	d.builtins, d.builtinProgram = map[string]*kernel{}, p
 	for _, k := range p.all {
 		d.builtins[k.info.Name] = k
 	}

@@ -18,10 +18,10 @@ import (
 //   - A rewrite has no effect on earlier launches, so a stream can use one chain again and again.
 //   - A launch waits for the graph's last one, so a chain moves to another stream only once that has finished.
 //   - A graph is not safe for concurrent use, so a goroutine has its chains to itself.
-//   - Instantiating may wait for running kernels, so chains are made only when the context is quiet.
+//   - Instantiating may wait for running kernels, so chains are made only when the context is idle.
 //   - A node refers to its function, so chains that were used are made anew before a module is unloaded.
 
-// chainLengths are those of a set, longest first. No run of launches is longer than the interval between marks.
+// chainLengths are those of a set, longest first. No run of launches is longer than the interval between markers.
 var chainLengths = [...]int{64, 32, 16, 8, shortestChain}
 
 const (
@@ -45,8 +45,8 @@ type chain struct {
 // chainSet has a chain of each length.
 type chainSet struct {
 	chains [len(chainLengths)]chain
-	held   bool  // by a courier
-	last   spell // of its last launch
+	held   bool    // by a worker
+	last   lastUse // of its last launch
 
 	// What the driver is given pointers to.
 	params cu.KernelNodeParams
@@ -91,7 +91,7 @@ func (s *chainSet) write(c *chain, launches backlog) bool {
 		}
 		s.args = [...]uintptr{c.exec, node, uintptr(unsafe.Pointer(&s.params))}
 		if cu.GraphExecKernelNodeSetParams.Status(s.args[:]...) != cu.Success {
-			l.kernel.route.Store(fedAlone)
+			l.kernel.route.Store(unchained)
 			return false
 		}
 	}
@@ -106,7 +106,7 @@ func (s *chainSet) launch(c *chain, stream uintptr) bool {
 
 var blankArgs = make([]byte, maxChainedArgs)
 
-// build makes the chains that the set lacks, as far as the driver will. It needs the context current and quiet.
+// build makes the chains that the set lacks, as far as the driver will. It needs the context current and idle.
 func (s *chainSet) build(blank *kernel) {
 	s.params.Function, s.params.Extra = blank.function, s.extras.with(blankArgs)
 	s.params.Shape = [...]uint32{1, 1, 1, 1, 1, 1, 0}
@@ -146,19 +146,19 @@ func (c *chain) destroy() {
 	*c = chain{}
 }
 
-// chainStore lends a device's sets of chains to its couriers. The chains themselves are guarded by the device's gate.
+// chainStore lends a device's sets of chains to its workers. The chains themselves are guarded by submitLock.
 type chainStore struct {
 	mu      sync.Mutex
 	sets    []*chainSet
 	growing bool
 }
 
-// borrowChains returns a set that l may launch at once, or nil. Then there will be more after the next pause.
-func (d *device) borrowChains(l *lane) *chainSet {
+// borrowChains returns a set that tl may launch at once, or nil. Then there will be more once the context is next idle.
+func (d *device) borrowChains(tl *timeline) *chainSet {
 	store := &d.chains
 	store.mu.Lock()
 	defer store.mu.Unlock()
-	i := slices.IndexFunc(store.sets, func(s *chainSet) bool { return !s.held && s.last.lane.Load() == l })
+	i := slices.IndexFunc(store.sets, func(s *chainSet) bool { return !s.held && s.last.timeline.Load() == tl })
 	if i < 0 {
 		i = slices.IndexFunc(store.sets, func(s *chainSet) bool { return !s.held && !s.last.unfinished() })
 	}
@@ -168,7 +168,7 @@ func (d *device) borrowChains(l *lane) *chainSet {
 	}
 	if n := len(store.sets); !store.growing && n < maxChainSets {
 		store.growing = true
-		d.putOff(func() { d.addChains(n) })
+		d.runWhenIdle(func() { d.addChains(n) })
 	}
 	return nil
 }
@@ -179,7 +179,7 @@ func (d *device) returnChains(s *chainSet) {
 	s.held = false
 }
 
-// addChains needs the context current and quiet.
+// addChains needs the context current and idle.
 func (d *device) addChains(sets int) {
 	d.chains.mu.Lock()
 	defer d.chains.mu.Unlock()
@@ -191,7 +191,7 @@ func (d *device) addChains(sets int) {
 	d.chains.growing = false
 }
 
-// renewChains makes sure that no chain refers to a program's kernel. It needs the context current and quiet.
+// renewChains makes sure that no chain refers to a program's kernel. It needs the context current and idle.
 func (d *device) renewChains() {
 	d.chains.mu.Lock()
 	defer d.chains.mu.Unlock()

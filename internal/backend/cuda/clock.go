@@ -14,7 +14,7 @@ import (
 )
 
 // clock turns CUevents into timestamps. A kernel that read the GPU's clock would be simpler, but would have to wait for
-// room among other queues' kernels.
+// a free multiprocessor among other queues' kernels.
 //
 // The driver gives only the milliseconds between two events, as a float32, which is coarse over long spans. So each
 // event is measured from the nearer of two that are kept: its queue's last, and the device's latest.
@@ -48,7 +48,7 @@ func (c *clock) keep(slot **timer, t *timer) {
 	*slot = t
 }
 
-// recordTime comes before the write of a timed mark.
+// recordTime comes before the write of a timed marker.
 func (q *queue) recordTime() (err error) {
 	c, t := &q.dev.clock, (*timer)(nil)
 	c.mu.Lock()
@@ -105,7 +105,7 @@ func (c *clock) read(t, previous *timer) error {
 		}
 		c.args = [...]uintptr{uintptr(unsafe.Pointer(&c.milliseconds)), from.handle, t.handle}
 		r := cu.EventElapsedTime.Status(c.args[:]...)
-		for r == cu.ErrorNotReady { // the host saw the mark before the driver did
+		for r == cu.ErrorNotReady { // the host saw the marker before the driver did
 			runtime.Gosched()
 			r = cu.EventElapsedTime.Status(c.args[:]...)
 		}

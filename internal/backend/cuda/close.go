@@ -13,31 +13,31 @@ import (
 	cu "github.com/doorbell/doorbell/internal/driver/cuda"
 )
 
-// tenancy is the contexts that this package has on one GPU. Destroying one waits for the kernels of them all, and
-// cuCtxCreate waits for that (seen on driver 580). So a closed device keeps its context until all are quiet, or
-// until a new device takes it over.
-type tenancy struct {
-	mu      sync.Mutex // taken before any device's gate
+// contextSet is the contexts that this package has on one GPU. cuCtxDestroy waits for the kernels of them all, and
+// cuCtxCreate waits for that (seen on driver 580). So a closed device keeps its context until all are idle, or until
+// a new device takes it over.
+type contextSet struct {
+	mu      sync.Mutex // taken before any device's submitLock
 	devices []*device  // closed ones too, which keeps the memory that they have pinned alive
 	retry   *time.Timer
-	insistence
+	stall   stallBackoff
 }
 
-var tenancies sync.Map // by CUdevice
+var contextSets sync.Map // by CUdevice
 
-func tenancyOf(d *device) *tenancy {
-	t, _ := tenancies.LoadOrStore(d.handle, new(tenancy))
-	return t.(*tenancy)
+func contextsBeside(d *device) *contextSet {
+	t, _ := contextSets.LoadOrStore(d.handle, new(contextSet))
+	return t.(*contextSet)
 }
 
-func (t *tenancy) admit(d *device) {
+func (t *contextSet) add(d *device) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.devices = append(t.devices, d)
 }
 
 // takeEmptied returns a closed device whose context is fit for another, or nil.
-func (t *tenancy) takeEmptied() *device {
+func (t *contextSet) takeEmptied() *device {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	i := slices.IndexFunc(t.devices, func(d *device) bool { return d.emptied && d.lost.Load() == nil })
@@ -45,35 +45,35 @@ func (t *tenancy) takeEmptied() *device {
 		return nil
 	}
 	d := t.devices[i]
-	t.devices, t.insistence = slices.Delete(t.devices, i, i+1), insistence{}
+	t.devices, t.stall = slices.Delete(t.devices, i, i+1), stallBackoff{}
 	return d
 }
 
-// Close destroys the context, which releases all that it holds, or has that done once the GPU is quiet.
+// Close destroys the context, which releases all that it holds, or has that done once the GPU is idle.
 func (d *device) Close() error {
-	d.gate.Lock()
+	d.submitLock.Lock()
 	d.closed = true
-	d.gate.Unlock()
+	d.submitLock.Unlock()
 	d.mu.Lock()
-	if d.janitor != nil {
-		d.janitor.Stop()
+	if d.idleTimer != nil {
+		d.idleTimer.Stop()
 	}
 	d.mu.Unlock()
 
-	t := tenancyOf(d)
+	t := contextsBeside(d)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.evict(settleTime)
+	return t.destroyClosed(idleLag)
 }
 
-// evict destroys the contexts of closed devices, or tries again later. It needs mu.
-func (t *tenancy) evict(patience time.Duration) (err error) {
+// destroyClosed destroys the contexts of closed devices, or tries again later. It needs mu.
+func (t *contextSet) destroyClosed(timeout time.Duration) (err error) {
 	var busy []*stream
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(timeout)
 	for _, d := range t.devices {
-		d.gate.Lock()
-		defer d.gate.Unlock()
-		own, lost := d.settle(time.Until(deadline))
+		d.submitLock.Lock()
+		defer d.submitLock.Unlock()
+		own, lost := d.awaitIdle(time.Until(deadline))
 		if lost != nil {
 			own = nil // a lost context runs nothing
 		}
@@ -86,16 +86,16 @@ func (t *tenancy) evict(patience time.Duration) (err error) {
 		t.retry.Stop()
 	}
 	if len(busy) > 0 && slices.ContainsFunc(t.devices, func(d *device) bool { return d.closed }) {
-		t.refusedBy(busy)
-		t.retry = time.AfterFunc(chorePeriod, func() {
+		t.stall.noteBusy(busy)
+		t.retry = time.AfterFunc(idlePollPeriod, func() {
 			t.mu.Lock()
 			defer t.mu.Unlock()
-			_ = t.evict(t.patience()) // nobody is left to tell
+			_ = t.destroyClosed(t.stall.next()) // Close has returned, so nobody can be told
 		})
 		return nil
 	}
 
-	t.insistence = insistence{} // it reads the memory of streams, which may be about to go
+	t.stall = stallBackoff{} // it reads the memory of streams, which may be about to go
 	t.devices = slices.DeleteFunc(t.devices, func(d *device) bool {
 		if d.closed {
 			err = errors.Join(err, d.destroy())
@@ -105,17 +105,17 @@ func (t *tenancy) evict(patience time.Duration) (err error) {
 	return err
 }
 
-// empty releases all but the context and its streams, which needs only this context to be quiet.
+// empty releases all but the context and its streams, which needs only this context to be idle.
 func (d *device) empty() {
 	d.emptied = true
 	for _, s := range *d.streams.Load() {
-		s.board.Store(nil)
+		s.counter.Store(nil)
 		s.lastUser = nil
 	}
 	_ = d.do(func() error { // these calls fail only in a context that is lost
 		d.destroyChains() // first, or each unloading would make them anew
-		d.doChores()
-		d.destroyChains() // a chore may have added some
+		d.runIdleTasks()
+		d.destroyChains() // a task may have added some
 
 		d.mu.Lock()
 		programs, chunks := slices.Collect(maps.Keys(d.programs)), slices.Collect(maps.Values(d.chunks))
@@ -146,7 +146,7 @@ func (d *device) empty() {
 func (d *device) destroy() error {
 	err := invoke(cu.CtxDestroy, d.context...)
 	if d.lost.Load() != nil {
-		return nil // a poisoned context fails this too, and its users have heard
+		return nil // a poisoned context fails this too, and its users have had the error
 	}
 	return err
 }

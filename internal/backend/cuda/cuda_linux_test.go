@@ -36,7 +36,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T, opts ...doorbell.Option) *rig {
-	before := runtime.GOMAXPROCS(4) // enough for a feeder and its helper
+	before := runtime.GOMAXPROCS(4) // enough for a batcher and its helper
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	r := &rig{T: t, ctx: ctx, fake: newFake(t)}
 	r.dev = must.Get(doorbell.Open("cuda", opts...))
@@ -93,8 +93,8 @@ func (r *rig) untilBusy(n int) {
 	})
 }
 
-// tally is a queue, and a sum that depends on all its launches and their order.
-type tally struct {
+// checksum is a queue, and a sum that depends on all its launches and their order.
+type checksum struct {
 	*rig
 
 	q    *doorbell.Queue
@@ -103,14 +103,14 @@ type tally struct {
 	rng  *rand.Rand
 }
 
-func (r *rig) tally() *tally {
-	t := &tally{rig: r, q: must.Get(r.dev.NewQueue()), sum: must.Get(doorbell.Alloc[uint64](r.dev, 1))}
+func (r *rig) checksum() *checksum {
+	t := &checksum{rig: r, q: must.Get(r.dev.NewQueue()), sum: must.Get(doorbell.Alloc[uint64](r.dev, 1))}
 	t.rng = rand.New(rand.NewPCG(1, 2))
 	must.OK(r, t.sum.Write(r.ctx, t.q, []uint64{0}))
 	return t
 }
 
-func (t *tally) add(name string, launches int) {
+func (t *checksum) add(name string, launches int) {
 	k := must.Get(t.program.Kernel(name))
 	for range launches {
 		x, groups, size := t.rng.Uint32(), 1+t.rng.IntN(9), 1+t.rng.IntN(99)
@@ -123,7 +123,7 @@ func (t *tally) add(name string, launches int) {
 	}
 }
 
-func (t *tally) block() (open func()) {
+func (t *checksum) block() (open func()) {
 	s := must.Get(t.dev.NewSignal(0))
 	must.OK(t, t.q.Launch(t.ctx, must.Get(t.program.Kernel("gate")), doorbell.Cover(1, 1), s))
 	open = func() { s.Store(1) }
@@ -132,7 +132,7 @@ func (t *tally) block() (open func()) {
 }
 
 // addUntil makes bursts until the fake has counted one more of something.
-func (t *tally) addUntil(counted string) {
+func (t *checksum) addUntil(counted string) {
 	t.Helper()
 	before := t.fake.count(counted)
 	t.until("there is a "+counted, func() bool {
@@ -142,7 +142,7 @@ func (t *tally) addUntil(counted string) {
 	})
 }
 
-func (t *tally) check() {
+func (t *checksum) check() {
 	t.Helper()
 	got := []uint64{0}
 	if must.OK(t, t.sum.Read(t.ctx, t.q, got)); got[0] != t.want {
@@ -160,7 +160,7 @@ func TestOldDriverIsRefused(t *testing.T) {
 }
 
 func TestLaunchOnIdleQueueGoesStraightToDriver(t *testing.T) {
-	s := newRig(t).tally()
+	s := newRig(t).checksum()
 	for i := range 50 {
 		if s.add("step", 1); s.fake.count("cuLaunchKernel") != i+1 {
 			t.Fatalf("launch %d was left for later", i+1)
@@ -171,7 +171,7 @@ func TestLaunchOnIdleQueueGoesStraightToDriver(t *testing.T) {
 }
 
 func TestBurstsGoThroughChainsInOrder(t *testing.T) {
-	s := newRig(t).tally()
+	s := newRig(t).checksum()
 	s.addUntil("chain of 64")
 	for range 200 {
 		s.add([]string{"step", "step", "step", "wide"}[s.rng.IntN(4)], s.rng.IntN(40))
@@ -183,7 +183,7 @@ func TestBurstsGoThroughChainsInOrder(t *testing.T) {
 }
 
 func TestWithoutBatchingEachLaunchIsACall(t *testing.T) {
-	s := newRig(t, doorbell.WithBatching(false)).tally()
+	s := newRig(t, doorbell.WithBatching(false)).checksum()
 	s.add("step", 1000)
 	s.check()
 	if launches, graphs := s.fake.count("cuLaunchKernel"), s.fake.count("cuGraphCreate"); launches != 1000 || graphs != 0 {
@@ -192,7 +192,7 @@ func TestWithoutBatchingEachLaunchIsACall(t *testing.T) {
 }
 
 func TestKernelThatNoGraphTakesGoesThePlainWay(t *testing.T) {
-	s := newRig(t).tally()
+	s := newRig(t).checksum()
 	s.until("a node refuses it", func() bool {
 		for range 10 {
 			s.add("step", 30)
@@ -210,7 +210,7 @@ func TestKernelThatNoGraphTakesGoesThePlainWay(t *testing.T) {
 }
 
 func TestGraphsThatTheDriverRefusesAreDoneWithout(t *testing.T) {
-	s := newRig(t).tally()
+	s := newRig(t).checksum()
 	s.fake.locked(func() { s.fake.refused["cuGraphLaunch"] = outOfMemory })
 	s.addUntil("cuGraphLaunch")
 
@@ -231,7 +231,7 @@ func (r *rig) reload() {
 }
 
 func TestChainsLetGoOfClosedPrograms(t *testing.T) {
-	s := newRig(t).tally()
+	s := newRig(t).checksum()
 	for range 3 {
 		s.addUntil("cuGraphLaunch")
 		s.reload()
@@ -239,7 +239,7 @@ func TestChainsLetGoOfClosedPrograms(t *testing.T) {
 }
 
 func TestEventEndsThoughLaterKernelOfBurstSpins(t *testing.T) {
-	s := newRig(t).tally()
+	s := newRig(t).checksum()
 	s.block()()
 	s.until("a chain is launched", func() bool {
 		s.add("step", 200)
@@ -256,27 +256,27 @@ func TestEventEndsThoughLaterKernelOfBurstSpins(t *testing.T) {
 func TestChainsAreNeitherSharedNorMadeWhileKernelsRun(t *testing.T) {
 	r := newRig(t)
 	made := r.fake.count("cuGraphCreate")
-	var tallies []*tally
+	var checksums []*checksum
 	for range 24 {
-		tallies = append(tallies, r.tally())
+		checksums = append(checksums, r.checksum())
 	}
 	r.until("queues run short of chains, and get more", func() bool {
 		var opens []func()
-		for _, s := range tallies {
+		for _, s := range checksums {
 			opens = append(opens, s.block())
 			s.add("step", 300)
 		}
-		for i, s := range tallies {
+		for i, s := range checksums {
 			opens[i]()
 			s.check()
 		}
-		must.Get(r.dev.Load(r.ctx, []byte(testImage))) // waits for a pause
+		must.Get(r.dev.Load(r.ctx, []byte(testImage))) // waits until the context is idle
 		return r.fake.count("cuGraphCreate") > made
 	})
 }
 
 func TestFaultInBurstReachesEveryWaiter(t *testing.T) {
-	s := newRig(t).tally()
+	s := newRig(t).checksum()
 	s.addUntil("cuGraphLaunch")
 	other, before := must.Get(s.dev.NewQueue()), must.Get(s.q.Record())
 	open := s.block()
@@ -293,7 +293,7 @@ func TestFaultInBurstReachesEveryWaiter(t *testing.T) {
 }
 
 func TestDeviceMemoryGoesBackWhileKernelRuns(t *testing.T) {
-	s := newRig(t).tally()
+	s := newRig(t).checksum()
 	s.block()
 	for _, size := range []int{40 << 20, 50 << 20, 60 << 20} {
 		b := must.Get(doorbell.Alloc[byte](s.dev, size))
@@ -310,7 +310,7 @@ func TestDeviceMemoryGoesBackWhileKernelRuns(t *testing.T) {
 func TestContextOutlivesItsDeviceWhileAnotherRunsAKernel(t *testing.T) {
 	r := newRig(t)
 	other := must.Get(doorbell.Open("cuda"))
-	work := r.tally()
+	work := r.checksum()
 	work.check()
 	var before, after uint64
 	r.fake.locked(func() { before = r.fake.mapped })
@@ -329,7 +329,7 @@ func TestContextOutlivesItsDeviceWhileAnotherRunsAKernel(t *testing.T) {
 
 func TestDevicesBesideEndlessKernelLeaveNothingBehind(t *testing.T) {
 	r := newRig(t)
-	r.tally().block()
+	r.checksum().block()
 	held := func() (n int) {
 		f := r.fake
 		f.locked(func() {
@@ -342,7 +342,7 @@ func TestDevicesBesideEndlessKernelLeaveNothingBehind(t *testing.T) {
 	for range 5 {
 		other := &rig{T: t, ctx: r.ctx, fake: r.fake, dev: must.Get(doorbell.Open("cuda"))}
 		other.program = must.Get(other.dev.Load(r.ctx, []byte(testImage)))
-		s := other.tally()
+		s := other.checksum()
 		s.add("step", 100)
 		s.check()
 		must.OK(r, other.dev.Close())
@@ -353,7 +353,7 @@ func TestDevicesBesideEndlessKernelLeaveNothingBehind(t *testing.T) {
 }
 
 func TestSlicesAreStagedBothWays(t *testing.T) {
-	s := newRig(t).tally()
+	s := newRig(t).checksum()
 	for _, size := range []int{1, 70_000, 4<<20 + 1, 31<<20 + 3} {
 		b, want, got := must.Get(doorbell.Alloc[byte](s.dev, size)), make([]byte, size), make([]byte, size)
 		must.Get(rand.NewChaCha8([32]byte{byte(size)}).Read(want))

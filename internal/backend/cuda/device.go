@@ -32,21 +32,21 @@ type device struct {
 	batching bool
 	chains   chainStore
 
-	builtins       builtins
+	builtins       map[string]*kernel // the kernels of builtin.cu, by name
 	builtinProgram *program
 
-	// gate is read-locked to give the GPU work, and locked to keep it quiet.
-	gate   sync.RWMutex
-	closed bool // under gate
+	// submitLock is read-locked to give the GPU work, and write-locked to keep the context idle.
+	submitLock sync.RWMutex
+	closed     bool // under submitLock
 
-	emptied bool // it is closed, and its context holds nothing but streams; under the tenancy's lock
+	emptied bool // it is closed, and its context holds nothing but streams; under the contextSet's lock
 
 	lost      atomic.Pointer[error]
 	nextProbe atomic.Int64 // nanoseconds from opened
 	opened    time.Time
 	abandoned atomic.Bool // a queue was closed with work that the driver still has
 
-	nappers, spinners headcount
+	nappers, spinners limiter
 	maxSpinners       int32
 
 	pools    [backend.PinnedMemory]pool
@@ -58,15 +58,15 @@ type device struct {
 	channels channels
 	clock    clock
 
-	mu         sync.Mutex
-	spareLanes []*lane
-	nextStream int
-	events     []uintptr
-	chunks     map[uint64]func() // how to free each that the mapper does not have, by address
-	programs   map[*program]struct{}
-	pins       map[*pin]struct{}
-	chores     []func() // waiting for the context to be quiet
-	janitor    *time.Timer
+	mu             sync.Mutex
+	spareTimelines []*timeline
+	nextStream     int
+	events         []uintptr
+	chunks         map[uint64]func() // how to free each that the mapper does not have, by address
+	programs       map[*program]struct{}
+	pins           map[*pin]struct{}
+	idleTasks      []func() // waiting for the context to be idle
+	idleTimer      *time.Timer
 }
 
 // Open opens the GPU with an index below the length of Devices. Without batching, each command goes straight to the
@@ -121,7 +121,7 @@ func Open(index int, batching bool) (backend.Device, error) {
 	}
 	d.mapper = newMapper(&d.card)
 	cu.CtxPopCurrent.Status(popped...)
-	tenancyOf(d).admit(d)
+	contextsBeside(d).add(d)
 	if err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
@@ -130,7 +130,7 @@ func Open(index int, batching bool) (backend.Device, error) {
 
 // pushContext takes over a context that could not be destroyed yet, or else makes one. Either way it is then current.
 func (d *device) pushContext() error {
-	if closed := tenancyOf(d).takeEmptied(); closed != nil {
+	if closed := contextsBeside(d).takeEmptied(); closed != nil {
 		d.context = closed.context
 		d.streams.Store(closed.streams.Load())
 		return invoke(cu.CtxPushCurrent, d.context...)
@@ -156,14 +156,14 @@ func (d *device) check(err error) error {
 		return err
 	}
 	if d.lost.Load() == nil {
-		first := d.blame(err)
+		first := d.withSuspects(err)
 		d.lost.CompareAndSwap(nil, &first)
 	}
 	return *d.lost.Load()
 }
 
-// blame names the kernels that may have caused a fault. The driver does not say which did.
-func (d *device) blame(err error) error {
+// withSuspects adds to an error the names of the kernels that may have faulted. The driver does not say which did.
+func (d *device) withSuspects(err error) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	var suspects []string
@@ -181,15 +181,15 @@ func (d *device) blame(err error) error {
 	return fmt.Errorf("%w; unfinished kernels: %s", err, strings.Join(slices.Compact(suspects), ", "))
 }
 
-// sawProgress puts off the next probe: a GPU that reaches marks has not faulted.
+// sawProgress delays the next query for faults: a GPU that reaches markers has not faulted.
 func (d *device) sawProgress() { d.nextProbe.Store(int64(time.Since(d.opened) + probePeriod)) }
 
 // Err asks the driver at most once in a probePeriod. A fault stops all streams, so nothing else would tell.
 func (d *device) Err() error {
 	now, due := int64(time.Since(d.opened)), d.nextProbe.Load()
 	if d.lost.Load() == nil && now >= due && d.nextProbe.CompareAndSwap(due, now+int64(probePeriod)) &&
-		d.gate.TryRLock() {
-		defer d.gate.RUnlock()
+		d.submitLock.TryRLock() {
+		defer d.submitLock.RUnlock()
 		if !d.closed {
 			_, _ = d.busyStreams() // an error is kept in lost
 		}

@@ -1,13 +1,15 @@
 //go:build linux
 
-// Package cuda runs work on NVIDIA GPUs through the driver API, which it loads at run time.
+// Package cuda is the back end for NVIDIA GPUs, over the driver API of internal/driver/cuda. Start at device.go and
+// queue.go. Three facts about the driver shape it.
 //
-// Three facts about the driver shape it. A context is current per OS thread, so every call binds it first. Loading,
-// freeing and a few other calls wait for all running kernels and hold up every other call meanwhile, so they are made
-// only when the context is quiet (quiet.go). And asking about a stream costs more than a microsecond, so each stream
-// reports its progress by writing to pinned memory (queue.go), unless that would take the last channel (channel.go).
+//   - A context is current per OS thread, so every call binds it first.
+//   - Loading a module, cuMemFree and a few other calls wait for all running kernels and hold up every other call
+//     meanwhile, so they are made only when the context is idle: none of its streams has work (idle.go).
+//   - cuStreamQuery costs more than a microsecond, so each stream reports its progress by writing to pinned memory
+//     (timeline.go), unless that would take the last hardware channel (channel.go).
 //
-// Launches that back up go to a goroutine (feeder.go), which makes them many at a time through graphs (chain.go).
+// Launches that back up go to a goroutine (batcher.go), which makes many at a time through CUDA graphs (chain.go).
 package cuda
 
 import (

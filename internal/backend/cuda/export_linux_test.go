@@ -12,6 +12,6 @@ func init() { burstGap = time.Second }
 func UseDriver(tb testing.TB, find func(symbol string) (uintptr, error)) {
 	tb.Helper()
 	before := start
-	tb.Cleanup(func() { start = before; tenancies.Clear() })
+	tb.Cleanup(func() { start = before; contextSets.Clear() })
 	start = sync.OnceValues(func() (int32, error) { return startWith(find) })
 }

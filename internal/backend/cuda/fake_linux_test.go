@@ -39,7 +39,7 @@ type fake struct {
 	mu       sync.Mutex
 	calls    map[string]int
 	refused  map[string]uint64 // results, by symbol
-	doomed   fakeCall          // is refused too
+	failing  fakeCall          // is refused too
 	contexts map[int][]uint64  // each thread's stack
 	objects  []any             // by handle
 	streams  []*fakeStream
@@ -160,7 +160,7 @@ func (f *fake) call(symbol string, a words) uint64 {
 		return f.fault
 	case f.refused[symbol] != 0:
 		return f.refused[symbol]
-	case f.doomed == fakeCall{symbol, f.calls[symbol]}:
+	case f.failing == fakeCall{symbol, f.calls[symbol]}:
 		return outOfMemory
 	}
 	switch {

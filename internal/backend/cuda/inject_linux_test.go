@@ -43,17 +43,17 @@ func lifeOfADevice(ctx context.Context, t *testing.T) (err error) {
 var cannotFail = []string{"Destroy", "Free", "Release", "Unmap", "Unload", "Pop", "GetError", "Push", "StreamQuery"}
 
 func TestEachDriverCallFailsInTurn(t *testing.T) {
-	run := func(t *testing.T, doomed fakeCall) (calls map[string]int) {
+	run := func(t *testing.T, failing fakeCall) (calls map[string]int) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		r := &rig{T: t, ctx: ctx, fake: newFake(t)}
-		r.fake.doomed = doomed
+		r.fake.failing = failing
 		err := lifeOfADevice(ctx, t)
-		if err != nil && (doomed.nth == 0 || !strings.Contains(err.Error(), doomed.symbol) ||
+		if err != nil && (failing.nth == 0 || !strings.Contains(err.Error(), failing.symbol) ||
 			!errors.Is(err, doorbell.ErrOutOfMemory) && !errors.Is(err, doorbell.ErrNoDevice)) {
 			t.Errorf("got %v", err)
 		}
-		if doomed.symbol != "cuCtxCreate" && r.fake.count("cuCtxCreate") > 0 {
+		if failing.symbol != "cuCtxCreate" && r.fake.count("cuCtxCreate") > 0 {
 			r.checkReleased()
 		}
 		r.fake.locked(func() { calls = maps.Clone(r.fake.calls) })

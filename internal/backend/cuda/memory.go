@@ -18,7 +18,7 @@ import (
 const (
 	idleMemory = 256 << 20 // how much each pool keeps for reuse
 
-	// reclaimTime is how long an allocation waits for the quiet that it needs to undo earlier ones.
+	// reclaimTime is how long an allocation waits for the context to be idle, so that closed buffers can be freed.
 	reclaimTime = time.Second
 )
 
@@ -84,7 +84,7 @@ func (d *device) Alloc(kind backend.MemoryKind, size uint64) (backend.Memory, er
 	}
 	addr, c, err := d.pools[kind].alloc(size)
 	if errors.Is(err, backend.ErrOutOfMemory) {
-		stuck := d.giveBack(kind)
+		stuck := d.releaseIdle(kind)
 		if addr, c, err = d.pools[kind].alloc(size); errors.Is(err, backend.ErrOutOfMemory) && stuck {
 			err = fmt.Errorf("%w; closed buffers cannot go back to the driver while a kernel runs", err)
 		}
@@ -99,23 +99,23 @@ func (d *device) Alloc(kind backend.MemoryKind, size uint64) (backend.Memory, er
 	return m, nil
 }
 
-// giveBack returns all idle memory that it can to the driver, and reports whether some of one kind is left. It waits
-// for a pause only if there is no other way to return that kind.
-func (d *device) giveBack(kind backend.MemoryKind) (stuck bool) {
+// releaseIdle returns all idle memory that it can to the driver, and reports whether some of one kind is left. It waits
+// for the context to be idle only if there is no other way to return that kind.
+func (d *device) releaseIdle(kind backend.MemoryKind) (stuck bool) {
 	d.trimMapped(0)
 	if d.pools[kind].idle() > 0 {
 		return !d.reclaim(func() { d.trimPools(0) })
 	}
-	_, _ = d.ifQuiet(settleTime, func() error { d.trimPools(0); return nil }) // the next attempt will tell
+	_, _ = d.ifIdle(idleLag, func() error { d.trimPools(0); return nil }) // the next attempt will tell
 	return false
 }
 
-// trimMapped trims the pool of device memory, if that needs no pause. It does once abandoned work may be using some.
+// trimMapped trims the pool of device memory, which needs no idle context unless abandoned work may be using some.
 func (d *device) trimMapped(keep uint64) {
-	d.gate.RLock()
-	defer d.gate.RUnlock()
+	d.submitLock.RLock()
+	defer d.submitLock.RUnlock()
 	if d.mapper != nil && !d.closed && !d.abandoned.Load() {
-		_ = d.do(func() error { // a lost device needs no tidying
+		_ = d.do(func() error { // a lost device needs no trimming
 			d.pools[backend.DeviceMemory].trim(keep)
 			return nil
 		})
@@ -128,11 +128,11 @@ func (d *device) trimPools(keep uint64) {
 	}
 }
 
-// reclaim does the chores and f, if the context is quiet soon.
+// reclaim does the idle tasks and f, if the context is idle soon.
 func (d *device) reclaim(f func()) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), reclaimTime)
 	defer cancel()
-	return d.whenQuiet(ctx, func() error { f(); return nil }) == nil
+	return d.whenIdle(ctx, func() error { f(); return nil }) == nil
 }
 
 // pin is a range of the caller's memory that is registered with the driver.
@@ -151,14 +151,13 @@ func (d *device) Pin(host []byte) (backend.Memory, error) {
 
 func (d *device) register(host []byte) (backend.Memory, error) {
 	m := backend.Memory{Kind: backend.PinnedMemory, Size: uint64(len(host)), Host: host}
-	err := d.do(func() error {
-		return invoke(cu.MemHostRegister, uintptr(unsafe.Pointer(&host[0])), uintptr(len(host)), cu.MemHostDeviceMap)
-	})
+	base := unsafe.Pointer(&host[0])
+	err := d.do(func() error { return invoke(cu.MemHostRegister, uintptr(base), uintptr(m.Size), cu.MemHostDeviceMap) })
 	if err != nil {
 		return backend.Memory{}, err
 	}
 	err = d.do(func() error {
-		return invoke(cu.MemHostGetDevicePointer, uintptr(unsafe.Pointer(&m.Addr)), uintptr(unsafe.Pointer(&host[0])), 0)
+		return invoke(cu.MemHostGetDevicePointer, uintptr(unsafe.Pointer(&m.Addr)), uintptr(base), 0)
 	})
 	p := &pin{host, d.hostSide.Add(mem.Region{Base: m.Addr, Size: m.Size})}
 	d.mu.Lock()
@@ -174,14 +173,14 @@ func (d *device) register(host []byte) (backend.Memory, error) {
 
 func (d *device) unpin(p *pin) {
 	d.hostSide.Remove(p.listed)
-	d.putOff(func() {
+	d.runWhenIdle(func() {
 		cu.MemHostUnregister.Status(uintptr(unsafe.Pointer(&p.host[0]))) // it fails only in a context that is lost
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		delete(d.pins, p)
 	})
 	// The caller may be about to unmap the memory, so try at once.
-	_, _ = d.ifQuiet(settleTime, func() error { return nil })
+	_, _ = d.ifIdle(idleLag, func() error { return nil })
 }
 
 func (d *device) Free(m backend.Memory) {
@@ -190,7 +189,7 @@ func (d *device) Free(m backend.Memory) {
 		d.unpin(handle)
 	case *chunk:
 		if d.pools[m.Kind].free(m.Addr, handle) > idleMemory {
-			d.putOff(nil)
+			d.runWhenIdle(nil)
 		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // library stands in for a vendor's: it puts a step on the stream that it is given.
-func (t *tally) library(step func() (done bool)) func(context.Context, doorbell.Handles) error {
+func (t *checksum) library(step func() (done bool)) func(context.Context, doorbell.Handles) error {
 	return func(_ context.Context, h doorbell.Handles) error {
 		t.fake.locked(func() {
 			if h.Context != fakeContext || t.fake.context() != fakeContext {
@@ -25,13 +25,13 @@ func (t *tally) library(step func() (done bool)) func(context.Context, doorbell.
 	}
 }
 
-func (t *tally) invert() func(context.Context, doorbell.Handles) error {
+func (t *checksum) invert() func(context.Context, doorbell.Handles) error {
 	word := mem.At[atomic.Uint64](t.sum.Addr())
 	return t.library(func() bool { word.Store(^word.Load()); return true })
 }
 
 func TestNativeWorkRunsInQueueOrder(t *testing.T) {
-	s := newRig(t).tally()
+	s := newRig(t).checksum()
 	open := s.block() // Native does not wait for it
 	for round := range 30 {
 		if round == 3 {
@@ -48,7 +48,7 @@ func TestNativeWorkRunsInQueueOrder(t *testing.T) {
 }
 
 func TestEventsAndLifetimesCoverNativeWork(t *testing.T) {
-	s := newRig(t).tally()
+	s := newRig(t).checksum()
 	s.check()
 	var finished atomic.Bool
 	defer finished.Store(true)
@@ -67,7 +67,7 @@ func TestEventsAndLifetimesCoverNativeWork(t *testing.T) {
 }
 
 func TestNativeLeavesQueueUsableWhateverHappens(t *testing.T) {
-	s := newRig(t).tally()
+	s := newRig(t).checksum()
 	s.fails(s.q.Native(s.ctx, nil), doorbell.ErrInvalidArgument)
 	s.fails(s.q.Native(s.ctx, s.invert(), 7), doorbell.ErrInvalidArgument)
 	s.fails(s.q.Native(s.ctx, func(context.Context, doorbell.Handles) error { return doorbell.ErrDeviceLost }),
@@ -98,7 +98,7 @@ func TestNativeLeavesQueueUsableWhateverHappens(t *testing.T) {
 }
 
 func TestNativeDoesNotRunAfterFailure(t *testing.T) {
-	s := newRig(t).tally()
+	s := newRig(t).checksum()
 	must.OK(s, s.q.Call(s.ctx, func(context.Context) error {
 		time.Sleep(time.Millisecond) // either order must work
 		return errors.ErrUnsupported
@@ -110,7 +110,7 @@ func TestNativeDoesNotRunAfterFailure(t *testing.T) {
 }
 
 func TestContextOutlivesCloseDuringNative(t *testing.T) {
-	s := newRig(t).tally()
+	s := newRig(t).checksum()
 	s.check()
 	must.OK(s, s.q.Native(s.ctx, func(ctx context.Context, _ doorbell.Handles) error {
 		must.OK(s, s.dev.Close())

@@ -14,7 +14,7 @@ const (
 )
 
 // pool hands out memory from chunks that it gets from the driver, and keeps them until it is trimmed. Allocating from
-// the driver is slow, and freeing can be done only when the context is quiet.
+// the driver is slow, and freeing can be done only when the context is idle.
 //
 // A small request gets a slot of a chunk that is divided by a power of two. A large one gets a chunk to itself.
 type pool struct {
@@ -133,10 +133,10 @@ func (p *pool) trim(keep uint64) {
 	for ; p.idleBytes > keep; n++ {
 		p.idleBytes -= p.empty[n].size
 	}
-	victims := slices.Clone(p.empty[:n])
+	trimmed := slices.Clone(p.empty[:n])
 	p.empty = slices.Delete(p.empty, 0, n)
 	p.mu.Unlock()
-	for _, c := range victims {
+	for _, c := range trimmed {
 		c.release()
 	}
 }

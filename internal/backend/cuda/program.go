@@ -27,6 +27,7 @@ const (
 )
 
 type program struct {
+	backend.EntryPoints
 	dev     *device
 	module  uintptr
 	all     []*kernel
@@ -37,33 +38,24 @@ type program struct {
 type kernel struct {
 	dev      *device
 	function uintptr
-	role     image.Role
 	info     backend.KernelInfo
 
 	route atomic.Uint32 // how its launches reach the driver
-	last  spell         // of its last launch
-}
-
-func (d *device) pick(data []byte) (*image.Module, error) {
-	m, err := image.Select(data, d.target)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", backend.ErrInvalidImage, err)
-	}
-	return m, nil
+	last  lastUse       // of its last launch
 }
 
 func (d *device) Fits(data []byte) error {
-	_, err := d.pick(data)
+	_, err := backend.SelectModule(data, d.target)
 	return err
 }
 
 func (d *device) Load(ctx context.Context, data []byte) (backend.Program, error) {
-	m, err := d.pick(data)
+	m, err := backend.SelectModule(data, d.target)
 	if err != nil {
 		return nil, err
 	}
 	var p *program
-	err = d.whenQuiet(ctx, func() (err error) {
+	err = d.whenIdle(ctx, func() (err error) {
 		p, err = d.load(m)
 		return err
 	})
@@ -76,7 +68,7 @@ func (d *device) Load(ctx context.Context, data []byte) (backend.Program, error)
 	return p, nil
 }
 
-// load needs the context current and quiet. It resolves everything now, since doing so later would need that again.
+// load needs the context current and idle. It resolves everything now, since doing so later would need that again.
 func (d *device) load(m *image.Module) (*program, error) {
 	p := &program{dev: d, globals: map[string]backend.Memory{}}
 	if err := p.compile(m); err != nil {
@@ -125,6 +117,7 @@ func (p *program) resolve(m *image.Module) error {
 			return fmt.Errorf("kernel %s: %w", image.Brief(m.Kernels[i].Name), err)
 		}
 		p.all = append(p.all, k)
+		p.Add(k, m.Kernels[i].Role)
 		localBytes = max(localBytes, k.info.PrivateBytes)
 	}
 	for _, g := range m.Globals {
@@ -146,13 +139,8 @@ func (p *program) resolve(m *image.Module) error {
 	return cmp.Or(reserveLocalMemory(localBytes), invoke(cu.CtxSynchronize))
 }
 
-var paramKinds = map[image.ArgKind]backend.ParamKind{
-	image.ArgValue:   backend.ValueParam,
-	image.ArgPointer: backend.PointerParam,
-}
-
 func (p *program) resolveKernel(desc *image.Kernel) (*kernel, error) {
-	k := &kernel{dev: p.dev, role: desc.Role}
+	k := &kernel{dev: p.dev, info: backend.Signature(desc)}
 	err := invoke(cu.ModuleGetFunction, uintptr(unsafe.Pointer(&k.function)), p.module,
 		uintptr(unsafe.Pointer(dylib.CString(desc.Name))))
 	if err != nil {
@@ -163,26 +151,14 @@ func (p *program) resolveKernel(desc *image.Kernel) (*kernel, error) {
 		err = cmp.Or(err, invoke(cu.FuncGetAttribute, uintptr(unsafe.Pointer(&value)), which, k.function))
 		return int(value)
 	}
-	k.info = backend.KernelInfo{
-		Name:         desc.Name,
-		MaxGroupSize: attr(cu.FuncMaxThreads),
-		SharedBytes:  attr(cu.FuncSharedBytes),
-		PrivateBytes: attr(cu.FuncLocalBytes),
-		Registers:    attr(cu.FuncRegisters),
-	}
-	for axis, n := range desc.RequiredGroupSize {
-		k.info.RequiredGroupSize[axis] = uint32(n)
-	}
-	for _, a := range desc.Args {
-		k.info.Params = append(k.info.Params,
-			backend.Param{Name: a.Name, Offset: a.Offset, Size: a.Size, Kind: paramKinds[a.Kind]})
-	}
+	k.info.MaxGroupSize, k.info.Registers = attr(cu.FuncMaxThreads), attr(cu.FuncRegisters)
+	k.info.SharedBytes, k.info.PrivateBytes = attr(cu.FuncSharedBytes), attr(cu.FuncLocalBytes)
 	if err != nil {
 		return nil, err
 	}
 	// A kernel gets more than 48 KiB of shared memory only if it has asked beforehand.
-	room := p.dev.info.MaxSharedBytes - k.info.SharedBytes
-	return k, invoke(cu.FuncSetAttribute, k.function, cu.FuncMaxDynamicShared, uintptr(room))
+	dynamic := p.dev.info.MaxSharedBytes - k.info.SharedBytes
+	return k, invoke(cu.FuncSetAttribute, k.function, cu.FuncMaxDynamicShared, uintptr(dynamic))
 }
 
 // buildArray does for a module's constructors or destructors what a linker would.
@@ -227,20 +203,10 @@ func reserveLocalMemory(bytes int) error {
 	var limit uint64
 	err := invoke(cu.CtxGetLimit, uintptr(unsafe.Pointer(&limit)), cu.LimitStackSize)
 	if err == nil && uint64(bytes) > limit {
-		// If there is no room, it is for a launch of that one kernel to say so.
+		// If there is too little memory, it is for a launch of that one kernel to say so.
 		cu.CtxSetLimit.Status(cu.LimitStackSize, uintptr(bytes))
 	}
 	return err
-}
-
-func (p *program) Kernels() []backend.Kernel {
-	var kernels []backend.Kernel
-	for _, k := range p.all {
-		if k.role == image.Normal {
-			kernels = append(kernels, k)
-		}
-	}
-	return kernels
 }
 
 func (p *program) Globals() []string { return slices.Collect(maps.Keys(p.globals)) }
@@ -253,29 +219,14 @@ func (p *program) Global(name string) (backend.Memory, error) {
 	return g, nil
 }
 
-func (p *program) Constructors() []backend.Launch { return p.launches(image.Init) }
-func (p *program) Destructors() []backend.Launch  { return p.launches(image.Fini) }
-
-func (p *program) launches(role image.Role) []backend.Launch {
-	var launches []backend.Launch
-	for _, k := range p.all {
-		if k.role == role {
-			launches = append(launches, backend.Launch{Kernel: k, Groups: single, GroupSize: single})
-		}
-	}
-	return launches
-}
-
-var single = [3]uint32{1, 1, 1}
-
 func (p *program) Unload() {
 	p.dev.mu.Lock()
 	delete(p.dev.programs, p)
 	p.dev.mu.Unlock()
-	p.dev.putOff(p.unload)
+	p.dev.runWhenIdle(p.unload)
 }
 
-// unload needs the context current and quiet. Its calls fail only in a context that is lost.
+// unload needs the context current and idle. Its calls fail only in a context that is lost.
 func (p *program) unload() {
 	p.dev.renewChains()
 	cu.ModuleUnload.Status(p.module)

@@ -5,66 +5,58 @@ package cuda
 import (
 	"runtime"
 	"sort"
-	"sync"
 	"sync/atomic"
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/backend"
-	"github.com/doorbell/doorbell/internal/base/fifo"
 	cu "github.com/doorbell/doorbell/internal/driver/cuda"
 )
 
-// One stream waits for another through a CUevent. Waiting on the word that a mark writes would do without events, but
+// One stream waits for another through a CUevent. Waiting on the word that a marker writes would do without events, but
 // the driver does not see that order, and may serialise the streams against it.
 
-// event is the CUevent that is recorded right after a mark.
+// event is the CUevent that is recorded right after a marker.
 type event struct {
-	count uint64 // of the lane, at the mark
+	count uint64 // of the timeline, at the marker
 
-	// These are set before the lane's delivered reaches count.
+	// These are set before the timeline's delivered reaches count.
 	handle   uintptr
 	recorded bool
 	args     [2]uintptr
 
-	// A wait takes the recording that it finds, so the event is not recorded again while a wait is on its way.
+	// cuStreamWaitEvent uses the latest recording, so the event is not recorded again while a wait is on its way.
 	undelivered atomic.Int32
 }
 
-// eventList has the events of a lane's marks, oldest first.
-type eventList struct {
-	mu     sync.Mutex
-	events fifo.Queue[*event]
-}
-
-// nextEvent returns the event for the lane's newest mark.
-func (l *lane) nextEvent() *event {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+// nextEvent returns the event for the timeline's newest marker.
+func (tl *timeline) nextEvent() *event {
+	tl.mu.Lock()
+	defer tl.mu.Unlock()
 	var e *event
-	if l.events.Len() > 0 && l.reusable(*l.events.At(0)) {
-		e = l.events.Pop()
+	if tl.events.Len() > 0 && tl.reusable(*tl.events.At(0)) {
+		e = tl.events.Pop()
 	} else {
 		e = new(event)
 	}
-	e.count = l.count
-	l.events.Push(e)
+	e.count = tl.count
+	tl.events.Push(e)
 	return e
 }
 
-func (l *lane) reusable(e *event) bool {
-	return e.count <= l.board.reached.Load() && e.undelivered.Load() == 0 && e.count <= l.delivered.Load()
+func (tl *timeline) reusable(e *event) bool {
+	return e.count <= tl.reached.Load() && e.undelivered.Load() == 0 && e.count <= tl.delivered.Load()
 }
 
-// eventAt returns the event of a mark that the driver has, for one wait. It returns nil if the mark has been reached,
-// or has no event.
-func (l *lane) eventAt(count uint64) *event {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	i := sort.Search(l.events.Len(), func(i int) bool { return (*l.events.At(i)).count >= count })
-	if count <= l.board.reached.Load() || i == l.events.Len() {
+// eventAt returns the event of a marker that the driver has, for one wait. It returns nil if the marker has been
+// reached, or has no event.
+func (tl *timeline) eventAt(count uint64) *event {
+	tl.mu.Lock()
+	defer tl.mu.Unlock()
+	i := sort.Search(tl.events.Len(), func(i int) bool { return (*tl.events.At(i)).count >= count })
+	if count <= tl.reached.Load() || i == tl.events.Len() {
 		return nil
 	}
-	e := *l.events.At(i)
+	e := *tl.events.At(i)
 	if e.count != count || !e.recorded {
 		return nil
 	}
@@ -83,7 +75,7 @@ func (d *device) newEvent(handle *uintptr, flags uintptr) error {
 	return nil
 }
 
-// record needs the context current. If the driver refuses, waits for the mark are held in Go.
+// record needs the context current. If the driver refuses, waits for the marker are held in Go.
 func (d *device) record(e *event, stream uintptr) {
 	if e.handle == 0 {
 		_ = d.newEvent(&e.handle, cu.EventDisableTiming)
@@ -92,11 +84,11 @@ func (d *device) record(e *event, stream uintptr) {
 	e.recorded = e.handle != 0 && cu.EventRecord.Status(e.args[:]...) == cu.Success
 }
 
-func (q *queue) Wait(other backend.Queue, mark backend.Position) error {
+func (q *queue) Wait(other backend.Queue, marker backend.Position) error {
 	o, _ := other.(*queue)
-	t := target{o.lane, o.base + uint64(mark)}
-	for o.lane.delivered.Load() < t.count { // the mark is with the other's feeder
-		if end := o.final.Load(); end != nil && end.at < mark {
+	t := syncPoint{o.timeline, o.base + uint64(marker)}
+	for o.timeline.delivered.Load() < t.count { // the marker is with the other's batcher
+		if end := o.final.Load(); end != nil && end.at < marker {
 			return end.err
 		}
 		if o.deferred.count.Load() >= t.count {
@@ -104,13 +96,13 @@ func (q *queue) Wait(other backend.Queue, mark backend.Position) error {
 		}
 		runtime.Gosched()
 	}
-	e := o.lane.eventAt(t.count)
+	e := o.timeline.eventAt(t.count)
 	switch {
 	case e == nil && t.reached():
 		return nil
 	case e == nil:
 		return backend.ErrHoldWait
-	case q.lane.shared || !q.dev.channels.take(q.lane, t, q.dev.channels.forWaits):
+	case q.timeline.shared || !q.dev.channels.take(q.timeline, t, q.dev.channels.forWaits):
 		e.undelivered.Add(-1)
 		return backend.ErrHoldWait
 	}

@@ -8,14 +8,14 @@ import (
 	"github.com/doorbell/doorbell/internal/test/must"
 )
 
-// passTo makes the tally go on in another queue, after its work so far.
-func (t *tally) passTo(q *doorbell.Queue) {
+// passTo makes the checksum go on in another queue, after its work so far.
+func (t *checksum) passTo(q *doorbell.Queue) {
 	must.OK(t, q.Wait(must.Get(t.q.Record())))
 	t.q = q
 }
 
 func TestWaitIsAnEventInTheDriver(t *testing.T) {
-	s := newRig(t).tally()
+	s := newRig(t).checksum()
 	open := s.block()
 	s.add("step", 1)
 	s.passTo(must.Get(s.dev.NewQueue()))
@@ -28,8 +28,8 @@ func TestWaitIsAnEventInTheDriver(t *testing.T) {
 	s.check()
 }
 
-func TestWaitIsForItsMarkAndNoLaterWork(t *testing.T) {
-	s := newRig(t).tally()
+func TestWaitIsForItsMarkerAndNoLaterWork(t *testing.T) {
+	s := newRig(t).checksum()
 	producer, open := s.q, s.block()
 	s.add("step", 100)
 	e := must.Get(producer.Record())
@@ -43,7 +43,7 @@ func TestWaitIsForItsMarkAndNoLaterWork(t *testing.T) {
 }
 
 func TestEventsAreReused(t *testing.T) {
-	s := newRig(t).tally()
+	s := newRig(t).checksum()
 	queues := []*doorbell.Queue{s.q, must.Get(s.dev.NewQueue())}
 	for i := range 300 {
 		s.add("step", i%20)
@@ -57,7 +57,7 @@ func TestEventsAreReused(t *testing.T) {
 }
 
 func TestWaitWithoutAnEventIsHeldInGo(t *testing.T) {
-	s := newRig(t).tally()
+	s := newRig(t).checksum()
 	s.fake.locked(func() { s.fake.refused["cuEventRecord"] = outOfMemory })
 	open := s.block()
 	s.add("step", 1)
@@ -67,18 +67,18 @@ func TestWaitWithoutAnEventIsHeldInGo(t *testing.T) {
 	s.check()
 }
 
-func TestMarksBehindResidentKernelsLeaveAChannelFree(t *testing.T) {
+func TestMarkersBehindResidentKernelsLeaveAChannelFree(t *testing.T) {
 	r := newRig(t)
 	r.fake.locked(func() { r.fake.channels = 8 })
-	var tallies []*tally
+	var checksums []*checksum
 	var opens []func()
 	var events []*doorbell.Event
 	for range 20 {
-		s := r.tally()
+		s := r.checksum()
 		s.check()
-		tallies, opens, events = append(tallies, s), append(opens, s.block()), append(events, must.Get(s.q.Record()))
+		checksums, opens, events = append(checksums, s), append(opens, s.block()), append(events, must.Get(s.q.Record()))
 	}
-	other := r.tally()
+	other := r.checksum()
 	other.add("step", 100)
 	other.check()
 
@@ -92,7 +92,7 @@ func TestMarksBehindResidentKernelsLeaveAChannelFree(t *testing.T) {
 	if done, _ := events[last-1].Query(); done {
 		t.Error("an event ended before its kernel")
 	}
-	tallies[last-1].block() // the event must not wait for this
+	checksums[last-1].block() // the event must not wait for this
 	for i, open := range opens {
 		open()
 		must.OK(r, events[i].Sync(r.ctx))
@@ -100,27 +100,27 @@ func TestMarksBehindResidentKernelsLeaveAChannelFree(t *testing.T) {
 }
 
 func TestWaitingQueuesLeaveChannelsFree(t *testing.T) {
-	s := newRig(t).tally()
+	s := newRig(t).checksum()
 	s.fake.locked(func() { s.fake.channels = 8 })
 	open := s.block()
 	for range 200 {
 		s.passTo(must.Get(s.dev.NewQueue()))
 		s.add("step", 2)
 	}
-	s.tally().check()
+	s.checksum().check()
 	open()
 	s.check()
 }
 
 func TestQueuesWithoutStreamsPassResidentKernels(t *testing.T) {
 	r := newRig(t)
-	open := r.tally().block()
-	var tallies []*tally
+	open := r.checksum().block()
+	var checksums []*checksum
 	for range 200 {
-		tallies = append(tallies, r.tally())
-		tallies[len(tallies)-1].add("step", 1) // with no mark after it
+		checksums = append(checksums, r.checksum())
+		checksums[len(checksums)-1].add("step", 1) // with no marker after it
 	}
-	late := tallies[130:]
+	late := checksums[130:]
 	var opens []func()
 	for _, s := range late[:3] {
 		opens = append(opens, s.block())
@@ -131,7 +131,7 @@ func TestQueuesWithoutStreamsPassResidentKernels(t *testing.T) {
 		s.check()
 	}
 
-	// After a pause they get streams of their own, and with them graphs.
+	// Once the context is idle they get streams of their own, and with them graphs.
 	made := r.fake.count("cuStreamCreate")
 	for _, open := range append(opens, open) {
 		open()
@@ -146,19 +146,20 @@ func TestQueuesWithoutStreamsPassResidentKernels(t *testing.T) {
 func TestQueueThatHadToShareAStreamLeavesItInOrder(t *testing.T) {
 	const own, shared = 128, 32
 	r := newRig(t)
-	r.tally().block()
+	r.checksum().block()
 	for range own {
 		must.Get(r.dev.NewQueue())
 	}
-	var tallies []*tally
+	var checksums []*checksum
 	for range 2 * shared {
-		tallies = append(tallies, r.tally())
+		checksums = append(checksums, r.checksum())
 	}
-	first, second := tallies[:shared], tallies[shared:]
+	first, second := checksums[:shared], checksums[shared:]
 	r.untilBusy(1)
 	var opens []func()
 	for _, s := range first {
 		opens = append(opens, s.block())
+		s.add("step", 1)
 	}
 	for _, s := range second {
 		s.add("step", 1) // behind a kernel of the first
@@ -168,8 +169,10 @@ func TestQueueThatHadToShareAStreamLeavesItInOrder(t *testing.T) {
 	}
 	r.untilBusy(2)
 
-	// One of the second is still held up. Its next step must not overtake, nor queue behind a kernel that never ends.
-	first[0].block()
+	// Two queues are still held up on one stream. The next step of the first must not overtake its last, and that of
+	// the second must not queue behind the first's resident kernel.
+	first[0].add("step", 1)
+	open := first[0].block()
 	for _, s := range second {
 		s.add("step", 1)
 		r.untilBusy(4)
@@ -178,4 +181,6 @@ func TestQueueThatHadToShareAStreamLeavesItInOrder(t *testing.T) {
 	for _, s := range second {
 		s.check()
 	}
+	open()
+	first[0].check()
 }

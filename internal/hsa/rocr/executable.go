@@ -20,7 +20,7 @@ type executable struct {
 	agent          *agent
 	handle, reader uintptr
 	source         []byte // ROCr's loader keeps pointing into it, for debuggers
-	kernels        tally[uint64]
+	kernels        multiset[uint64]
 }
 
 func (a *agent) Load(codeObject []byte) (hsa.Executable, error) {
@@ -62,16 +62,17 @@ func (e *executable) Symbol(name string) (hsa.Symbol, error) {
 		return hsa.Symbol{}, err
 	}
 	q := &query{get: rocr.SymbolGetInfo, handle: handle}
-	s := hsa.Symbol{Name: name, Kind: ask[hsa.SymbolKind](q, rocr.SymbolType)}
+	s := hsa.Symbol{Name: name, Kind: getAttr[hsa.SymbolKind](q, rocr.SymbolType)}
 	if s.Kind == hsa.KernelSymbol {
 		const descriptorSize = 64
-		s.Addr, s.Size = ask[uint64](q, rocr.SymbolKernelObject), descriptorSize
+		s.Addr, s.Size = getAttr[uint64](q, rocr.SymbolKernelObject), descriptorSize
 		if q.err == nil {
 			kernelNames.Store(s.Addr, strings.TrimSuffix(name, ".kd"))
 			e.kernels.add(s.Addr)
 		}
 	} else {
-		s.Addr, s.Size = ask[uint64](q, rocr.SymbolVariableAddress), uint64(ask[uint32](q, rocr.SymbolVariableSize))
+		s.Addr = getAttr[uint64](q, rocr.SymbolVariableAddress)
+		s.Size = uint64(getAttr[uint32](q, rocr.SymbolVariableSize))
 	}
 	return s, q.err
 }

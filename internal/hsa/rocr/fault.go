@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -53,7 +52,7 @@ var onSystemEvent = dylib.Callback(func(addr, _ uintptr) uintptr {
 	switch event := *mem.At[rocr.SystemEvent](uint64(addr)); event.Type {
 	case rocr.EventMemoryFault:
 		go func() {
-			lose(&hsa.Error{Status: hsa.StatusMemoryFault, Err: suspect(describeFault(event), allQueues()...)})
+			lose(&hsa.Error{Status: hsa.StatusMemoryFault, Err: withSuspects(describeFault(event), queues.all()...)})
 		}()
 	case rocr.EventHardwareException:
 		lose(&hsa.Error{Status: hsa.StatusError, Err: errors.New("the GPU was reset, after a hang or an ECC failure")})
@@ -73,14 +72,8 @@ func describeFault(e rocr.SystemEvent) string {
 	return strings.Join(parts, ", ")
 }
 
-func allQueues() []*queue {
-	queues.mu.Lock()
-	defer queues.mu.Unlock()
-	return slices.Collect(maps.Values(queues.items))
-}
-
-// suspect adds to a report the kernels that may be to blame, since a card does not say which it was.
-func suspect(report string, among ...*queue) error {
+// withSuspects adds to a report the kernels that may be to blame, since a card does not say which it was.
+func withSuspects(report string, among ...*queue) error {
 	var names []string
 	for _, q := range among {
 		names = append(names, q.running()...)

@@ -1,10 +1,10 @@
 //go:build linux
 
-// Package rocr is hsa.Runtime on AMD's ROCr library, which it loads at run time, with no cgo.
+// Package rocr is hsa.Runtime on AMD's ROCr library, over the bindings of internal/driver/rocr. Start at runtime.go.
 //
 // Three facts about ROCr shape it. Its waits block a thread, so waiters here sleep until its one event thread calls
 // back (signal.go). Its copy engines are shared and run in order, so a transfer is held in Go until it can run
-// (mover.go). And it aborts the process on a fault unless a handler claims it, which it lets happen once (fault.go).
+// (copy.go). And it aborts the process on a fault unless a handler claims it, which it lets happen once (fault.go).
 //
 // The package has been read against ROCr's source and tested on Doorbell's own library. It has not run on a card.
 package rocr
@@ -12,6 +12,7 @@ package rocr
 import (
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/driver/dylib"
@@ -54,33 +55,30 @@ func out[T any](fn *dylib.Function, args ...uintptr) (T, error) {
 // A registry turns Go values into numbers that the library can hand to a callback. A number is never reused, so a
 // late callback finds nothing.
 type registry[T any] struct {
-	mu    sync.Mutex
-	last  uintptr
-	items map[uintptr]T
+	last  atomic.Uintptr
+	items sync.Map
 }
 
 func (r *registry[T]) add(item T) uintptr {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.items == nil {
-		r.items = map[uintptr]T{}
-	}
-	r.last++
-	r.items[r.last] = item
-	return r.last
+	id := r.last.Add(1)
+	r.items.Store(id, item)
+	return id
 }
 
 // get returns the zero value for a number that was removed.
 func (r *registry[T]) get(id uintptr) T {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.items[id]
+	found, _ := r.items.Load(id)
+	item, _ := found.(T)
+	return item
 }
 
-func (r *registry[T]) remove(id uintptr) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.items, id)
+func (r *registry[T]) remove(id uintptr) { r.items.Delete(id) }
+
+func (r *registry[T]) all() (items []T) {
+	for _, item := range r.items.Range {
+		items = append(items, item.(T))
+	}
+	return items
 }
 
 var (

@@ -74,10 +74,10 @@ func (a *agent) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 
 func (q *queue) Ring() *hsa.Ring { return q.ring }
 
-// failed handles the library's word that the queue has stopped. The queue stays on the card: its producer may yet ring
-// the doorbell, which would otherwise be free for another queue.
+// failed handles the library's report that the queue has stopped. The queue stays on the card: its producer may yet
+// ring the doorbell, which would otherwise be free for another queue.
 func (q *queue) failed(status hsa.Status) {
-	err := &hsa.Error{Status: status, Err: suspect(rocr.Describe(uint32(status)), q)}
+	err := &hsa.Error{Status: status, Err: withSuspects(rocr.Describe(uint32(status)), q)}
 	if waveFaults[status] {
 		lose(err)
 	} else {

@@ -67,22 +67,18 @@ func (r *rig) hostMemory(size uint64) []byte {
 	return mem.Bytes(addr, size)
 }
 
-func (r *rig) mover() hsa.CopyQueue {
+func (r *rig) copyQueue() hsa.CopyQueue {
 	r.Helper()
 	m, err := r.gpu.NewCopyQueue(func(err error) { r.Error(err) })
 	must.OK(r, err)
 	return m
 }
 
-func armed() int {
-	alarms.mu.Lock()
-	defer alarms.mu.Unlock()
-	return len(alarms.items)
-}
+func armed() int { return len(handlers.all()) }
 
 func (r *rig) untilArmed(n int) {
 	r.Helper()
-	must.Eventually(r.ctx, r, "the alarms are armed", func() bool { return armed() >= n })
+	must.Eventually(r.ctx, r, "the handlers are armed", func() bool { return armed() >= n })
 }
 
 func TestRuntimeSignalOperations(t *testing.T) {
@@ -149,16 +145,16 @@ func TestRuntimeAbandonedWaitsLeaveOneHandler(t *testing.T) {
 	}
 }
 
-func TestRuntimeWaitingMoverDelaysNoOther(t *testing.T) {
+func TestRuntimeWaitingCopyQueueDelaysNoOther(t *testing.T) {
 	r := newRig(t)
 	memory := r.hostMemory(3)
 	copy(memory, "a..")
 	addr, first, second := mem.AddressOf(memory), r.signal(1), r.signal(1)
 	// An engine that took these in the order given would never finish.
-	must.OK(r, r.mover().Start(hsa.Transfer{
+	must.OK(r, r.copyQueue().Start(hsa.Transfer{
 		Dst: addr + 2, Src: addr + 1, Size: 1, After: []hsa.Signal{first}, Completion: second,
 	}))
-	must.OK(r, r.mover().Start(hsa.Transfer{Dst: addr + 1, Src: addr, Size: 1, Completion: first}))
+	must.OK(r, r.copyQueue().Start(hsa.Transfer{Dst: addr + 1, Src: addr, Size: 1, Completion: first}))
 	r.sync(second)
 	if string(memory) != "aaa" {
 		t.Errorf("got %q", memory)
@@ -167,10 +163,10 @@ func TestRuntimeWaitingMoverDelaysNoOther(t *testing.T) {
 
 func TestRuntimeFillsAnyPatternAnywhere(t *testing.T) {
 	r := newRig(t)
-	const size = 5*seedSize + 11
-	memory, m := r.hostMemory(size+2), r.mover()
+	const size = 5*prefixSize + 11
+	memory, m := r.hostMemory(size+2), r.copyQueue()
 	for _, pattern := range []string{"x", "abc", strings.Repeat("0123456789", 25)} {
-		for _, n := range []int{0, 7, seedSize, size} {
+		for _, n := range []int{0, 7, prefixSize, size} {
 			clear(memory)
 			done := r.signal(1)
 			must.OK(r, m.Start(hsa.Transfer{

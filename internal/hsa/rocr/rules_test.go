@@ -103,7 +103,7 @@ func TestRuntimeCopiesHostMemoryByDMA(t *testing.T) {
 		return library()
 	})
 
-	m := r.mover()
+	m := r.copyQueue()
 	defer m.Destroy()
 	for _, c := range []struct {
 		name     string

@@ -13,27 +13,27 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 
-// Runtime is one user's share of the library, which is the process's. It keeps count of what it has handed out, so
-// that closing it releases that and nothing else.
+// Runtime is one user of the library, which the whole process shares. It tracks what it has created, so that Close
+// releases that and nothing else.
 type Runtime struct {
 	*system
 	agents []hsa.Agent
 
-	movers      tally[*mover]
-	queues      tally[*queue]
-	executables tally[*executable]
-	signals     tally[*signal]
-	allocations tally[uint64]
-	locks       tally[uint64]
+	copyQueues  multiset[*copyQueue]
+	queues      multiset[*queue]
+	executables multiset[*executable]
+	signals     multiset[*signal]
+	allocations multiset[uint64]
+	locks       multiset[uint64]
 }
 
-// tally is a set that may hold an item several times.
-type tally[T comparable] struct {
+// multiset is a set that may hold an item several times.
+type multiset[T comparable] struct {
 	mu     sync.Mutex
 	counts map[T]int
 }
 
-func (t *tally[T]) add(item T) {
+func (t *multiset[T]) add(item T) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.counts == nil {
@@ -43,7 +43,7 @@ func (t *tally[T]) add(item T) {
 }
 
 // take removes an item once, and reports whether it was there.
-func (t *tally[T]) take(item T) bool {
+func (t *multiset[T]) take(item T) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	n := t.counts[item]
@@ -56,7 +56,7 @@ func (t *tally[T]) take(item T) bool {
 }
 
 // items returns each item once.
-func (t *tally[T]) items() []T {
+func (t *multiset[T]) items() []T {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return slices.Collect(maps.Keys(t.counts))
@@ -151,7 +151,7 @@ func (r *Runtime) Unlock(addr uint64) error {
 func destroyAll[T interface {
 	comparable
 	Destroy()
-}](t *tally[T]) {
+}](t *multiset[T]) {
 	for _, item := range t.items() {
 		item.Destroy()
 	}
@@ -160,7 +160,7 @@ func destroyAll[T interface {
 // Close implements hsa.Runtime.
 func (r *Runtime) Close() error {
 	destroyAll(&r.queues)
-	destroyAll(&r.movers)
+	destroyAll(&r.copyQueues)
 	destroyAll(&r.executables)
 	destroyAll(&r.signals)
 	var errs []error

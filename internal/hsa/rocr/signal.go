@@ -20,7 +20,7 @@ type signal struct {
 	edge    hsa.Edge
 
 	mu        sync.Mutex
-	alarms    map[goal]*alarm
+	handlers  map[goal]*handler
 	destroyed bool
 }
 
@@ -29,23 +29,23 @@ type goal struct {
 	value     int64
 }
 
-// An alarm is a handler that the library holds. A handler cannot be withdrawn, so all who wait for one goal share one,
-// and waits that are cancelled do not pile them up.
-type alarm struct {
+// A handler is a registration with hsa_amd_signal_async_handler. That cannot be withdrawn, so all who wait for one goal
+// share one, and waits that are cancelled do not pile them up.
+type handler struct {
 	signal *signal
 	goal   goal
 	id     uintptr
-	rung   chan struct{}
+	fired  chan struct{}
 }
 
 var (
-	alarms registry[*alarm]
+	handlers registry[*handler]
 
-	onAlarm = dylib.Callback(func(_, id uintptr) (again uintptr) {
-		if a := alarms.get(id); a != nil {
-			a.signal.mu.Lock()
-			defer a.signal.mu.Unlock()
-			a.ring()
+	onSignal = dylib.Callback(func(_, id uintptr) (again uintptr) {
+		if h := handlers.get(id); h != nil {
+			h.signal.mu.Lock()
+			defer h.signal.mu.Unlock()
+			h.fire()
 		}
 		return 0
 	})
@@ -60,7 +60,7 @@ func (r *Runtime) NewSignal(value int64) (hsa.Signal, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &signal{runtime: r, handle: handle, alarms: map[goal]*alarm{}}
+	s := &signal{runtime: r, handle: handle, handlers: map[goal]*handler{}}
 	r.signals.add(s)
 	return s, nil
 }
@@ -114,12 +114,12 @@ func (s *signal) Sync(ctx context.Context, c hsa.Condition, value int64) (int64,
 		if err := ctx.Err(); err != nil {
 			return seen, err
 		}
-		rung, err := s.arm(goal{c, value})
+		fired, err := s.arm(goal{c, value})
 		if err != nil {
 			return seen, err
 		}
 		select {
-		case <-rung:
+		case <-fired:
 		case <-ctx.Done():
 		}
 	}
@@ -133,24 +133,24 @@ func (s *signal) arm(g goal) (<-chan struct{}, error) {
 	if s.destroyed {
 		return nil, errDestroyed
 	}
-	if a := s.alarms[g]; a != nil {
-		return a.rung, nil
+	if h := s.handlers[g]; h != nil {
+		return h.fired, nil
 	}
-	a := &alarm{signal: s, goal: g, rung: make(chan struct{})}
-	a.id, s.alarms[g] = alarms.add(a), a
-	err := invoke(rocr.AsyncHandler, s.handle, uintptr(g.condition), uintptr(g.value), onAlarm(), a.id)
+	h := &handler{signal: s, goal: g, fired: make(chan struct{})}
+	h.id, s.handlers[g] = handlers.add(h), h
+	err := invoke(rocr.AsyncHandler, s.handle, uintptr(g.condition), uintptr(g.value), onSignal(), h.id)
 	if err != nil {
-		a.ring()
+		h.fire()
 	}
-	return a.rung, err
+	return h.fired, err
 }
 
-// ring needs the signal's lock. Only the first call does anything.
-func (a *alarm) ring() {
-	if a.signal.alarms[a.goal] == a {
-		delete(a.signal.alarms, a.goal)
-		alarms.remove(a.id)
-		close(a.rung)
+// fire needs the signal's lock. Only the first call does anything.
+func (h *handler) fire() {
+	if h.signal.handlers[h.goal] == h {
+		delete(h.signal.handlers, h.goal)
+		handlers.remove(h.id)
+		close(h.fired)
 	}
 }
 
@@ -160,8 +160,8 @@ func (s *signal) Destroy() {
 	}
 	s.mu.Lock()
 	s.destroyed = true
-	for _, a := range s.alarms {
-		a.ring()
+	for _, h := range s.handlers {
+		h.fire()
 	}
 	s.mu.Unlock()
 	_ = invoke(rocr.SignalDestroy, s.handle) // it fails only for a bad handle

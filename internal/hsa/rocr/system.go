@@ -103,7 +103,7 @@ type query struct {
 	err    error
 }
 
-func ask[T any](q *query, attribute uintptr) T {
+func getAttr[T any](q *query, attribute uintptr) T {
 	value, err := out[T](q.get, q.handle, attribute)
 	if err != nil && q.err == nil {
 		q.err = fmt.Errorf("attribute %#x: %w", attribute, err)
@@ -119,11 +119,11 @@ func untilNUL(text []byte) string {
 // describe must see the CPUs first.
 func (s *system) describe(n *node) error {
 	q, info := &query{get: rocr.AgentGetInfo, handle: n.handle}, &n.info
-	name := ask[[64]byte](q, rocr.AgentName)
+	name := getAttr[[64]byte](q, rocr.AgentName)
 	product, _ := out[[64]byte](rocr.AgentGetInfo, n.handle, rocr.AgentProductName) // blank if libdrm lacks the card
 	info.Model = cmp.Or(untilNUL(product[:]), untilNUL(name[:]))
-	info.Node = int(ask[uint32](q, rocr.AgentNode))
-	info.ComputeUnits = int(ask[uint32](q, rocr.AgentComputeUnitCount))
+	info.Node = int(getAttr[uint32](q, rocr.AgentNode))
+	info.ComputeUnits = int(getAttr[uint32](q, rocr.AgentComputeUnitCount))
 	if err := cmp.Or(q.err, n.findPools()); err != nil {
 		return err
 	}
@@ -139,18 +139,19 @@ func (s *system) describe(n *node) error {
 		return errors.New("the host has no fine-grained memory")
 	}
 
-	n.profile = ask[uint32](q, rocr.AgentProfile)
-	info.SIMDsPerUnit = int(ask[uint32](q, rocr.AgentSIMDsPerCU))
-	info.WavesPerUnit = int(ask[uint32](q, rocr.AgentMaxWavesPerCU))
-	info.WaveSize = int(ask[uint32](q, rocr.AgentWavefrontSize))
-	info.ClockHz = uint64(ask[uint32](q, rocr.AgentMaxClockFrequency)) * 1e6
+	n.profile = getAttr[uint32](q, rocr.AgentProfile)
+	info.SIMDsPerUnit = int(getAttr[uint32](q, rocr.AgentSIMDsPerCU))
+	info.WavesPerUnit = int(getAttr[uint32](q, rocr.AgentMaxWavesPerCU))
+	info.WaveSize = int(getAttr[uint32](q, rocr.AgentWavefrontSize))
+	info.ClockHz = uint64(getAttr[uint32](q, rocr.AgentMaxClockFrequency)) * 1e6
 	info.TimestampHz, _ = out[uint64](rocr.AgentGetInfo, n.handle, rocr.AgentTimestampFrequency) // not in old ROCr
-	info.MaxGroupSize = int(ask[uint32](q, rocr.AgentWorkgroupMaxSize))
-	for axis, size := range ask[[3]uint16](q, rocr.AgentWorkgroupMaxDim) {
+	info.MaxGroupSize = int(getAttr[uint32](q, rocr.AgentWorkgroupMaxSize))
+	for axis, size := range getAttr[[3]uint16](q, rocr.AgentWorkgroupMaxDim) {
 		info.MaxGroupDim[axis] = uint32(size)
 	}
-	info.MaxGridDim = ask[[3]uint32](q, rocr.AgentGridMaxDim)
-	info.MinQueueSize, info.MaxQueueSize = ask[uint32](q, rocr.AgentQueueMinSize), ask[uint32](q, rocr.AgentQueueMaxSize)
+	info.MaxGridDim = getAttr[[3]uint32](q, rocr.AgentGridMaxDim)
+	info.MinQueueSize = getAttr[uint32](q, rocr.AgentQueueMinSize)
+	info.MaxQueueSize = getAttr[uint32](q, rocr.AgentQueueMaxSize)
 	info.HostAtomics = n.hasAtomicsOn(s.coherent)
 	return cmp.Or(q.err, n.findTarget())
 }
@@ -162,12 +163,12 @@ func (n *node) findPools() error {
 	}
 	for _, handle := range handles {
 		q := &query{get: rocr.PoolGetInfo, handle: handle}
-		switch segment, size := ask[uint32](q, rocr.PoolSegment), ask[uint64](q, rocr.PoolSize); {
+		switch segment, size := getAttr[uint32](q, rocr.PoolSegment), getAttr[uint64](q, rocr.PoolSize); {
 		case segment == rocr.SegmentGroup:
 			n.info.GroupMemorySize = int(size)
-		case segment == rocr.SegmentGlobal && ask[bool](q, rocr.PoolAllocAllowed):
+		case segment == rocr.SegmentGlobal && getAttr[bool](q, rocr.PoolAllocAllowed):
 			n.regions = append(n.regions,
-				region{handle, hsa.PoolInfo{Flags: ask[hsa.PoolFlags](q, rocr.PoolGlobalFlags), Size: size}})
+				region{handle, hsa.PoolInfo{Flags: getAttr[hsa.PoolFlags](q, rocr.PoolGlobalFlags), Size: size}})
 		}
 		if q.err != nil {
 			return q.err

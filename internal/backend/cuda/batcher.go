@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// A burst is this many launches, each within burstGap of the one before on average, with no mark among them.
+	// A burst is this many launches, each within burstGap of the one before on average, with no marker among them.
 	burstLength = 8
 
-	// lingerTime is how long the feeder looks for more calls before it ends.
+	// lingerTime is how long the batcher looks for more calls before it ends.
 	lingerTime = 20 * time.Microsecond
 
 	// A second goroutine joins in once this many calls wait, if that leaves a core for the submitter and one to spare.
@@ -25,7 +25,7 @@ const (
 	helpCores   = 4
 
 	ringSize  = 512 // more than a queue's capacity
-	usualArgs = 64  // bytes that each slot has room for from the start
+	usualArgs = 64  // bytes that each slot can hold from the start
 )
 
 var burstGap = 10 * time.Microsecond // tests have a slower driver
@@ -38,16 +38,17 @@ type call struct {
 	streamArg int     // which of them is the stream, which is filled in last
 	kernel    *kernel // a launch's
 	data      []byte  // and its arguments
-	mark      uint64  // what a mark writes
-	event     *event  // what a mark records, or a wait waits for
+	marker    uint64  // what a marker writes
+	event     *event  // what a marker records, or a wait waits for
 }
 
-// feeder takes a burst of calls off the submitter's hands. A launch costs the submitter a twentieth of what it costs
-// the driver, so launches back up in front of the feeder's goroutine, which can then make many with one call. It takes
-// what is there and never waits for more. If it falls behind, a helper prepares one batch while it delivers another.
+// batcher makes a burst of calls in the submitter's place. Queueing a launch here costs a twentieth of what
+// cuLaunchKernel does, so launches back up in front of its goroutine, the lead, which then makes many with one call.
+// It takes what is there and never waits for more. If it falls behind, a helper prepares one batch while it delivers
+// another.
 //
 // Unless the GPU has plenty to do, the submitter goes on making its own calls until that goroutine is running.
-type feeder struct {
+type batcher struct {
 	lead, helper worker
 
 	// These belong to the submitter.
@@ -71,30 +72,19 @@ const (
 	oneCall   = 2
 )
 
-// worker is one of a feeder's goroutines.
+// worker is one of a batcher's two goroutines. What it does with a batch is in deliver.go.
 type worker struct {
-	courier
+	q       *queue
 	start   func() // bound once, so that starting it allocates nothing
 	running atomic.Bool
+
+	chains *chainSet // borrowed for this burst, or nil
+	chain  *chain    // for the launches that begin this batch, or nil
 }
 
-// courier takes calls to the driver, a batch at a time.
-type courier interface {
-	// equip reports whether it is able to make many calls as one.
-	equip() bool
-	// choose returns how many of the first calls make a batch, given how many the burst has had before them.
-	choose(calls backlog, before int) int
-	// prepare does what it can for that batch while earlier ones are still being delivered.
-	prepare(batch backlog)
-	// deliver makes its calls. It cannot refuse one, since the submitter has moved on.
-	deliver(batch backlog)
-	// rest says that the burst is over.
-	rest()
-}
-
-func (f *feeder) init(lead, helper courier) {
-	f.lead.courier, f.lead.start = lead, f.runLead
-	f.helper.courier, f.helper.start = helper, f.runHelper
+func (f *batcher) init(q *queue) {
+	f.lead.q, f.lead.start = q, f.runLead
+	f.helper.q, f.helper.start = q, f.runHelper
 }
 
 // backlog is the calls that wait in a ring, oldest first.
@@ -106,9 +96,9 @@ type backlog struct {
 
 func (b backlog) at(i int) *call { return &b.ring[(b.first+uint64(i))%ringSize] }
 
-// launching notes a launch that the feeder did not take, and starts the goroutine if it is part of a burst. If the GPU
-// is far behind, a burst is believed sooner, and later calls wait for the goroutine to start.
-func (f *feeder) launching(farBehind bool) {
+// launching notes a launch that the batcher did not take, and starts the goroutine if it is part of a burst. If the GPU
+// is far behind, fewer launches count as a burst, and later calls wait for the goroutine to start.
+func (f *batcher) launching(farBehind bool) {
 	const timedFrom = 2 // a lone launch has no time to read the clock
 	if f.streak++; f.streak == timedFrom {
 		f.streakBegan = time.Now()
@@ -116,9 +106,9 @@ func (f *feeder) launching(farBehind bool) {
 	if f.streak <= timedFrom || f.streak < burstLength && !farBehind {
 		return
 	}
-	brisk := time.Since(f.streakBegan) < time.Duration(f.streak-timedFrom+1)*burstGap
+	isBurst := time.Since(f.streakBegan) < time.Duration(f.streak-timedFrom+1)*burstGap
 	f.streak = 0
-	if !brisk || runtime.GOMAXPROCS(0) == 1 || f.lead.running.Swap(true) {
+	if !isBurst || runtime.GOMAXPROCS(0) == 1 || f.lead.running.Swap(true) {
 		return
 	}
 	if f.ring == nil {
@@ -138,11 +128,11 @@ func newRing() *[ringSize]call {
 	return ring
 }
 
-// marked ends a streak: someone may be about to wait.
-func (f *feeder) marked() { f.streak = 0 }
+// endStreak is for a marker: someone may be about to wait.
+func (f *batcher) endStreak() { f.streak = 0 }
 
 // take queues a copy of c. If it returns false, all earlier calls have been made, and the submitter must make this one.
-func (f *feeder) take(c *call) bool {
+func (f *batcher) take(c *call) bool {
 	state := f.state.Load()
 	if state&takingBit == 0 {
 		return false
@@ -152,25 +142,25 @@ func (f *feeder) take(c *call) bool {
 		f.drain()
 	}
 	slot := &f.ring[index%ringSize]
-	room := slot.data[:0]
+	storage := slot.data[:0]
 	*slot = *c
-	slot.data = append(room, c.data...) //nolint:gocritic // room is the slot's own
+	slot.data = append(storage, c.data...) //nolint:gocritic // the storage is the slot's own
 	return f.state.CompareAndSwap(state, state+oneCall)
 }
 
 // empty reports whether all calls have been made.
-func (f *feeder) empty() bool { return f.made.Load() == f.state.Load()/oneCall }
+func (f *batcher) empty() bool { return f.made.Load() == f.state.Load()/oneCall }
 
 // drain returns once all calls have been made. Only the submitter may call it.
-func (f *feeder) drain() {
+func (f *batcher) drain() {
 	for !f.empty() {
 		runtime.Gosched()
 	}
 }
 
-func (f *feeder) runLead() {
+func (f *batcher) runLead() {
 	defer f.lead.running.Store(false)
-	defer f.lead.rest()
+	defer f.lead.returnChains()
 	f.claiming.Lock()
 	f.burstBegan = f.claimed.Load()
 	f.claiming.Unlock()
@@ -178,34 +168,34 @@ func (f *feeder) runLead() {
 
 	for mayAsk := runtime.GOMAXPROCS(0) >= helpCores; ; {
 		if mayAsk && f.unclaimed() >= helpBacklog && !f.helper.running.Load() {
-			if mayAsk = f.helper.equip(); mayAsk {
+			if mayAsk = f.helper.borrowChains(); mayAsk {
 				f.helper.running.Store(true)
 				go f.helper.start()
 			}
 		}
 		if f.awaitCalls() {
-			f.work(f.lead.courier)
+			f.work(&f.lead)
 		} else if empty := f.made.Load() * oneCall; f.state.CompareAndSwap(empty|takingBit, empty) {
 			return
 		}
 	}
 }
 
-func (f *feeder) runHelper() {
+func (f *batcher) runHelper() {
 	defer f.helper.running.Store(false)
-	defer f.helper.rest()
+	defer f.helper.returnChains()
 	for f.awaitCalls() {
-		f.work(f.helper.courier)
+		f.work(&f.helper)
 	}
 }
 
-func (f *feeder) unclaimed() int {
+func (f *batcher) unclaimed() int {
 	claimed := f.claimed.Load() // first, so that it is not the greater
 	return int(f.state.Load()/oneCall - claimed)
 }
 
 // awaitCalls reports whether there are calls to claim, or soon will be.
-func (f *feeder) awaitCalls() bool {
+func (f *batcher) awaitCalls() bool {
 	for start := time.Now(); f.unclaimed() == 0; {
 		if time.Since(start) > lingerTime {
 			return false
@@ -215,11 +205,11 @@ func (f *feeder) awaitCalls() bool {
 }
 
 // work sees one batch to the driver, unless the other worker has taken all that there was.
-func (f *feeder) work(c courier) {
+func (f *batcher) work(w *worker) {
 	f.claiming.Lock()
 	batch := backlog{f.ring, f.claimed.Load(), f.unclaimed()}
 	if batch.len > 0 {
-		batch.len = c.choose(batch, int(batch.first-f.burstBegan))
+		batch.len = w.choose(batch, int(batch.first-f.burstBegan))
 	}
 	end := f.claimed.Add(uint64(batch.len))
 	f.claiming.Unlock()
@@ -227,12 +217,12 @@ func (f *feeder) work(c courier) {
 		return
 	}
 
-	c.prepare(batch)
+	w.prepare(batch)
 	for early := func() bool { return f.made.Load() != batch.first }; early(); {
 		if spin(early); early() {
 			runtime.Gosched()
 		}
 	}
-	c.deliver(batch)
+	w.deliver(batch)
 	f.made.Store(end)
 }

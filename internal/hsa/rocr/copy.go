@@ -18,13 +18,13 @@ const (
 	// copyStep is the most that an engine is given at once, and so the most that Destroy waits for.
 	copyStep = 256 << 20
 
-	// seedSize is how much of a fill the host writes. The card makes the rest by doubling that.
-	seedSize = 64 << 10
+	// prefixSize is how many bytes of a fill the host writes. The card makes the rest by doubling that.
+	prefixSize = 64 << 10
 )
 
-// mover implements hsa.CopyQueue with one goroutine. ROCr would take a transfer's dependencies, but its DMA
+// copyQueue implements hsa.CopyQueue with one goroutine. ROCr would take a transfer's dependencies, but its DMA
 // engine would then poll them with every later copy of the process stuck behind, and the copy could not be cancelled.
-type mover struct {
+type copyQueue struct {
 	agent   *agent
 	cancel  context.CancelFunc
 	stopped sync.WaitGroup
@@ -35,7 +35,7 @@ type mover struct {
 
 	// These are the goroutine's.
 	copied hsa.Signal
-	seed   uint64 // host memory, allocated by the first fill
+	prefix uint64 // host memory, allocated by the first fill
 }
 
 func (a *agent) NewCopyQueue(onError func(error)) (hsa.CopyQueue, error) {
@@ -47,87 +47,87 @@ func (a *agent) NewCopyQueue(onError func(error)) (hsa.CopyQueue, error) {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(alive)
-	m := &mover{agent: a, cancel: cancel, queued: make(chan struct{}, 1), copied: copied}
-	a.runtime.movers.add(m)
-	m.stopped.Add(1)
+	c := &copyQueue{agent: a, cancel: cancel, queued: make(chan struct{}, 1), copied: copied}
+	a.runtime.copyQueues.add(c)
+	c.stopped.Add(1)
 	go func() {
-		err := m.run(ctx)
+		err := c.run(ctx)
 		if ctx.Err() != nil {
 			err = lost()
 		}
-		m.stopped.Done()
+		c.stopped.Done()
 		if err != nil && onError != nil {
 			onError(err)
 		}
 	}()
-	return m, nil
+	return c, nil
 }
 
-func (m *mover) Start(t hsa.Transfer) error {
-	if t.Completion == nil || len(t.Pattern) > seedSize {
+func (c *copyQueue) Start(t hsa.Transfer) error {
+	if t.Completion == nil || len(t.Pattern) > prefixSize {
 		return hsa.Errorf(hsa.StatusInvalidArgument,
-			"a transfer needs a completion signal, and a pattern of at most %d bytes", seedSize)
+			"a transfer needs a completion signal, and a pattern of at most %d bytes", prefixSize)
 	}
 	t.Pattern, t.After = slices.Clone(t.Pattern), slices.Clone(t.After)
-	m.mu.Lock()
-	m.pending.Push(t)
-	m.mu.Unlock()
+	c.mu.Lock()
+	c.pending.Push(t)
+	c.mu.Unlock()
 	select {
-	case m.queued <- struct{}{}:
+	case c.queued <- struct{}{}:
 	default:
 	}
 	return nil
 }
 
-func (m *mover) Destroy() {
-	r := m.agent.runtime
-	if !r.movers.take(m) {
+func (c *copyQueue) Destroy() {
+	r := c.agent.runtime
+	if !r.copyQueues.take(c) {
 		return
 	}
-	m.cancel()
-	m.stopped.Wait()
-	m.copied.Destroy()
-	if m.seed != 0 {
-		_ = r.Free(m.seed) // it is ours, so only a lost card refuses
+	c.cancel()
+	c.stopped.Wait()
+	c.copied.Destroy()
+	if c.prefix != 0 {
+		_ = r.Free(c.prefix) // it is ours, so only a lost card refuses
 	}
 }
 
-func (m *mover) next() (t hsa.Transfer, ok bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.pending.Len() == 0 {
+func (c *copyQueue) next() (t hsa.Transfer, ok bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pending.Len() == 0 {
 		return t, false
 	}
-	return m.pending.Pop(), true
+	return c.pending.Pop(), true
 }
 
 // run returns only with an error.
-func (m *mover) run(ctx context.Context) error {
+func (c *copyQueue) run(ctx context.Context) error {
 	for {
-		if t, ok := m.next(); ok {
-			if err := m.carryOut(ctx, &t); err != nil {
+		if t, ok := c.next(); ok {
+			if err := c.execute(ctx, &t); err != nil {
 				return err
 			}
 			continue
 		}
 		select {
-		case <-m.queued:
+		case <-c.queued:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
 }
 
-func (m *mover) carryOut(ctx context.Context, t *hsa.Transfer) (err error) {
+func (c *copyQueue) execute(ctx context.Context, t *hsa.Transfer) (err error) {
 	for _, s := range t.After {
 		if _, err := s.Sync(ctx, hsa.Equal, 0); err != nil {
 			return err
 		}
 	}
 	if len(t.Pattern) > 0 {
-		err = m.fill(ctx, t.Dst, t.Pattern, t.Size)
+		err = c.fill(ctx, t.Dst, t.Pattern, t.Size)
 	} else {
-		err = m.copy(ctx, t.Dst, t.Src, t.Size)
+		err = c.copy(ctx, t.Dst, t.Src, t.Size)
 	}
 	if err == nil {
 		t.Completion.Add(-1)
@@ -136,41 +136,41 @@ func (m *mover) carryOut(ctx context.Context, t *hsa.Transfer) (err error) {
 }
 
 // fill is made of copies, since hsa_amd_memory_fill blocks its thread and takes aligned words only.
-func (m *mover) fill(ctx context.Context, dst uint64, pattern []byte, size uint64) (err error) {
-	if r := m.agent.runtime; m.seed == 0 {
-		if m.seed, err = r.allocate(r.coherent, seedSize); err != nil {
+func (c *copyQueue) fill(ctx context.Context, dst uint64, pattern []byte, size uint64) (err error) {
+	if r := c.agent.runtime; c.prefix == 0 {
+		if c.prefix, err = r.allocate(r.coherent, prefixSize); err != nil {
 			return err
 		}
-		if err := r.AllowAccess(m.seed, m.agent); err != nil {
+		if err := r.AllowAccess(c.prefix, c.agent); err != nil {
 			return err
 		}
 	}
-	done := min(size, uint64(seedSize-seedSize%len(pattern)))
-	for seed := mem.Bytes(m.seed, done); len(seed) > 0; {
-		seed = seed[copy(seed, pattern):]
+	done := min(size, uint64(prefixSize-prefixSize%len(pattern)))
+	for prefix := mem.Bytes(c.prefix, done); len(prefix) > 0; {
+		prefix = prefix[copy(prefix, pattern):]
 	}
-	err = m.copy(ctx, dst, m.seed, done)
+	err = c.copy(ctx, dst, c.prefix, done)
 	for ; done < size && err == nil; done *= 2 {
-		err = m.copy(ctx, dst+done, dst, min(done, size-done))
+		err = c.copy(ctx, dst+done, dst, min(done, size-done))
 	}
 	return err
 }
 
 // copy never passes on an empty range, whose signal ROCr would not complete.
-func (m *mover) copy(ctx context.Context, dst, src, size uint64) error {
-	to, from := m.agentsFor(dst, src)
+func (c *copyQueue) copy(ctx context.Context, dst, src, size uint64) error {
+	to, from := c.agentsFor(dst, src)
 	for done := uint64(0); done < size; done += copyStep {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		m.copied.Store(1)
+		c.copied.Store(1)
 		err := invoke(rocr.AsyncCopy, uintptr(dst+done), to, uintptr(src+done), from, uintptr(min(size-done, copyStep)),
-			0, 0, uintptr(m.copied.Handle()))
+			0, 0, uintptr(c.copied.Handle()))
 		if err != nil {
 			return err
 		}
 		// An engine cannot be stopped, so only the loss of the card ends this wait.
-		left, err := m.copied.Sync(alive, hsa.Less, 1)
+		left, err := c.copied.Sync(alive, hsa.Less, 1)
 		if err != nil {
 			return err
 		}
@@ -184,12 +184,12 @@ func (m *mover) copy(ctx context.Context, dst, src, size uint64) error {
 // agentsFor returns the agents to name for a copy, which choose ROCr's engine. A CPU and a GPU get a DMA engine (SDMA),
 // also between two host buffers. One GPU twice gets a blit kernel, which competes with the user's kernels and suits
 // only its own memory. Two CPUs would get a new thread, using the GPU's addresses.
-func (m *mover) agentsFor(dst, src uint64) (to, from uintptr) {
-	gpu := m.agent.handle
-	if cpu, ok := m.hostOf(dst); ok {
+func (c *copyQueue) agentsFor(dst, src uint64) (to, from uintptr) {
+	gpu := c.agent.handle
+	if cpu, ok := c.hostOf(dst); ok {
 		return cpu, gpu
 	}
-	if cpu, ok := m.hostOf(src); ok {
+	if cpu, ok := c.hostOf(src); ok {
 		return gpu, cpu
 	}
 	return gpu, gpu
@@ -197,8 +197,8 @@ func (m *mover) agentsFor(dst, src uint64) (to, from uintptr) {
 
 // hostOf returns the CPU for an address, unless a GPU owns it. Memory that has no owner is locked host memory: where
 // the driver locks through its SVM interface, ROCr keeps no record of it.
-func (m *mover) hostOf(addr uint64) (cpu uintptr, ok bool) {
-	info, nodes := rocr.PointerInfo{Size: uint32(unsafe.Sizeof(rocr.PointerInfo{}))}, m.agent.runtime.nodes
+func (c *copyQueue) hostOf(addr uint64) (cpu uintptr, ok bool) {
+	info, nodes := rocr.PointerInfo{Size: uint32(unsafe.Sizeof(rocr.PointerInfo{}))}, c.agent.runtime.nodes
 	_ = invoke(rocr.PointerGetInfo, uintptr(addr), uintptr(unsafe.Pointer(&info)), 0, 0, 0) // then there is no owner
 	for _, n := range nodes {
 		if n.handle == info.Owner {
