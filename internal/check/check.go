@@ -10,6 +10,8 @@ import (
 	"github.com/doorbell/doorbell/internal/check/protocol"
 	"github.com/doorbell/doorbell/internal/check/race"
 	"github.com/doorbell/doorbell/internal/check/report"
+	"github.com/doorbell/doorbell/internal/emu/cpu/cpudev"
+	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
@@ -48,8 +50,10 @@ func mirrorDeviceMemory(config *soft.Config, log *report.Log) {
 func New(config soft.Config, settings Settings, log *report.Log) (*Runtime, error) {
 	watchMemory(&config, log)
 	var races *race.Detector
+	var watch wave.WatchFunc
 	if settings.Kinds.Has(race.Kinds...) {
 		races = race.New(&config, settings.Kinds, log)
+		watch = races.Watch
 	}
 	if settings.Kinds.Has(report.Uninitialized) && config.ROCmClient {
 		mirrorDeviceMemory(&config, log)
@@ -67,11 +71,12 @@ func New(config soft.Config, settings Settings, log *report.Log) (*Runtime, erro
 	r := new(Runtime)
 	if settings.Kinds.Has(protocol.Kinds...) || settings.LongWait > 0 {
 		r.Monitor = protocol.New(&config, log, settings.LongWait)
+		watch = r.Monitor.Watch(watch)
 	}
 	if settings.Chaos != nil {
 		r.Chaos = chaos.New(&config, *settings.Chaos)
 	}
-	runtime, err := soft.New(config)
+	runtime, err := soft.New(cpudev.Opener(watch), config)
 	if err != nil {
 		return nil, err
 	}

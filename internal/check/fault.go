@@ -81,15 +81,10 @@ type strayLoads struct {
 	log *report.Log
 }
 
-func (o strayLoads) Started(w *soft.Work) {
-	if w.Dispatch == nil {
-		return
-	}
-	w.OnStrayLoad(func(f *soft.Fault) {
-		r := DescribeFault(f)
-		r.Fix += "; a card lets this load pass, so suppress the report if its value is never used"
-		o.log.Report(r)
-	})
+func (o strayLoads) StrayLoad(_ *soft.Work, f *soft.Fault) {
+	r := DescribeFault(f)
+	r.Fix += "; a card lets this load pass, so suppress the report if its value is never used"
+	o.log.Report(r)
 }
 
 func watchMemory(config *soft.Config, log *report.Log) {
@@ -98,6 +93,6 @@ func watchMemory(config *soft.Config, log *report.Log) {
 		config.Observers = append(config.Observers, faults{log: log})
 	}
 	if config.ROCmClient && log.Kinds.Has(report.OutOfBounds) {
-		config.Observers = append(config.Observers, strayLoads{log: log})
+		config.CheckStrayLoads, config.Observers = true, append(config.Observers, strayLoads{log: log})
 	}
 }

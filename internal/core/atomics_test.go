@@ -15,7 +15,9 @@ import (
 	"github.com/doorbell/doorbell/internal/backend/amdgpu"
 	"github.com/doorbell/doorbell/internal/check"
 	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/cpu/cpudev"
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/mem"
@@ -25,7 +27,6 @@ import (
 
 // A pcieBus puts the software GPU behind a bus that drops the atomics on the host's memory which it does not carry.
 type pcieBus struct {
-	soft.NopObserver
 	runtime *soft.Runtime
 	decoder isa.Decoder
 	carries *regexp.Regexp // mnemonics
@@ -44,29 +45,25 @@ var pcieTargets = []string{"gfx1030", "gfx1100", "gfx90a"}
 func openBehindPCIe(t *testing.T, target string, carries *regexp.Regexp) (*Device, *pcieBus) {
 	t.Helper()
 	bus := &pcieBus{decoder: isa.Decoder{Family: isa.FamilyOf(target), Wave64: target == "gfx90a"}, carries: carries}
-	bus.runtime = must.Get(soft.New(soft.Config{Target: target, Observers: []soft.Observer{bus}, WatchGlobal: ir.Watched}))
+	config := soft.Config{Config: device.Config{Target: target, WatchGlobal: ir.Watched}}
+	bus.runtime = must.Get(soft.New(cpudev.Opener(bus.watch), config))
 	d := newDevice(must.Get(amdgpu.Open(bus.runtime, 0)), "pcie", "0", Options{})
 	t.Cleanup(func() { d.Close() })
 	return d, bus
 }
 
-func (b *pcieBus) Started(w *soft.Work) {
-	if w.Kind == soft.DispatchWork {
-		w.Dispatch.Watch = func(g *wave.Group) wave.Watcher { return busWatcher{bus: b, group: g} }
-	}
+func (b *pcieBus) watch(_ *device.Dispatch, g *wave.Group) wave.Watcher {
+	return busWatcher{wave.NopWatcher{Group: g}, b}
 }
 
 type busWatcher struct {
-	wave.Watcher // its other methods are for logged accesses
-	bus          *pcieBus
-	group        *wave.Group
+	wave.NopWatcher
+	bus *pcieBus
 }
 
-func (busWatcher) Leave() {}
-
 func (w busWatcher) Perform(r *wave.Request) error {
-	if r.Op != ir.Atomic {
-		return w.group.PerformUnwatched(r)
+	if r.Op != ir.Atomic || r.Access.Watch == ir.Unwatched {
+		return w.PerformUnwatched(r)
 	}
 	var in isa.Inst
 	if err := w.bus.decoder.Decode(&in, mem.Bytes(r.Access.PC, 8)); err != nil {
@@ -86,7 +83,7 @@ func (w busWatcher) Perform(r *wave.Request) error {
 			w.bus.deviceCAS.Add(1)
 		}
 	}
-	return w.group.PerformUnwatched(r)
+	return w.PerformUnwatched(r)
 }
 
 func loadAtomics(t *testing.T, d *Device) (*Program, *Queue) {

@@ -18,6 +18,8 @@ import (
 	"github.com/doorbell/doorbell/internal/backend/amdgpu"
 	"github.com/doorbell/doorbell/internal/core/args"
 	"github.com/doorbell/doorbell/internal/core/staging"
+	"github.com/doorbell/doorbell/internal/emu/cpu/cpudev"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 	"github.com/doorbell/doorbell/internal/test/must"
@@ -210,7 +212,8 @@ func runTrial(tt *testing.T, scenario func(*trial), mapped bool, in *injector) (
 	ctx, cancel := context.WithTimeout(tt.Context(), testTimeout)
 	defer cancel()
 	in.calls, in.live = map[string]int{}, map[string]int{}
-	rt := &faultyRuntime{Runtime: must.Get(soft.New(soft.Config{Engine: "interp"})), injector: in, mapped: mapped}
+	config := soft.Config{Config: device.Config{Engine: "interp"}}
+	rt := &faultyRuntime{Runtime: must.Get(soft.New(cpudev.Opener(nil), config)), injector: in, mapped: mapped}
 	t := &trial{T: tt, injector: in, ctx: ctx}
 	t.dev = newDevice(faultyDevice{must.Get(amdgpu.Open(rt, 0)), in}, "faulty", "0", Options{})
 	defer func() {

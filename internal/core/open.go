@@ -14,6 +14,7 @@ import (
 	"github.com/doorbell/doorbell/internal/check/ledger"
 	"github.com/doorbell/doorbell/internal/check/protocol"
 	"github.com/doorbell/doorbell/internal/check/report"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 
@@ -148,7 +149,7 @@ func firstHardware() (string, error) {
 
 // openSoft opens the software GPU, which is the AMD back end on an HSA runtime written in Go.
 func openSoft(target string, o Options) (backend.Device, *protocol.Monitor, error) {
-	config := soft.Config{Target: target, Engine: cmp.Or(o.Engine, os.Getenv("DOORBELL_ENGINE"))}
+	config := soft.Config{Config: device.Config{Target: target, Engine: cmp.Or(o.Engine, os.Getenv("DOORBELL_ENGINE"))}}
 	if err := config.ReadLimits(o.limit); err != nil {
 		return nil, nil, amdgpu.Classify(err)
 	}

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/doorbell/doorbell/internal/emu/cpu/cpudev"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
@@ -28,7 +30,8 @@ type rocmClient struct {
 func newROCmClient(t *testing.T) *rocmClient {
 	f := &rocmClient{rig: &rig{TB: t, ctx: t.Context(), path: tracePath(t)}, failed: make(chan error, 1)}
 	observers := []soft.Observer{must.Get(trace.Observe(f.path))}
-	f.runtime = must.Get(soft.New(soft.Config{ROCmClient: true, Observers: observers}))
+	config := soft.Config{Config: device.Config{ROCmClient: true}, Observers: observers}
+	f.runtime = must.Get(soft.New(cpudev.Opener(nil), config))
 	t.Cleanup(func() { must.OK(f, f.runtime.Close()) })
 	f.gpu = f.runtime.Agents()[1]
 	f.code = must.Get(f.gpu.Load(must.Get(os.ReadFile("../hsa/soft/testdata/kernels.co"))))

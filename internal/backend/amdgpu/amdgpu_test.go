@@ -13,6 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/doorbell/doorbell/internal/backend"
+	"github.com/doorbell/doorbell/internal/emu/cpu/cpudev"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
@@ -46,7 +47,7 @@ func newRig(tb testing.TB, image []byte) *rig {
 	ctx, cancel := context.WithTimeout(tb.Context(), time.Minute)
 	tb.Cleanup(cancel)
 	r := &rig{TB: tb, ctx: ctx}
-	runtime, err := soft.New(soft.Config{})
+	runtime, err := soft.New(cpudev.Opener(nil), soft.Config{})
 	must.OK(r, err)
 	d, err := Open(runtime, 0)
 	must.OK(r, err)

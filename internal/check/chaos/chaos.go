@@ -31,7 +31,7 @@ const (
 	timerResolution = time.Millisecond
 )
 
-// Scheduler implements soft.Scheduler.
+// Scheduler is a soft.Observer that decides when work runs.
 type Scheduler struct {
 	soft.NopObserver
 	seed uint64
@@ -84,7 +84,7 @@ type decision struct {
 	yields   bool // to later work; otherwise it just starts at the end of its window
 	early    bool // it is taken before its doorbell rings
 	window   time.Duration
-	waveSeed uint64 // cpu.Dispatch.Chaos
+	waveSeed uint64 // device.Dispatch.Chaos
 }
 
 func decide(seed, stream, index uint64) decision {
@@ -107,7 +107,7 @@ func New(config *soft.Config, seed uint64) *Scheduler {
 		seed: seed, streams: map[any]*stream{}, jobs: map[*soft.Work]*job{}, waits: map[*soft.HostWait]struct{}{},
 		copyQueues: map[hsa.CopyQueue]uint64{},
 	}
-	config.Observers, config.Scheduler = append(config.Observers, s), s
+	config.Observers, config.HoldWork = append(config.Observers, s), true
 	return s
 }
 

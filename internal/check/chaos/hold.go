@@ -12,7 +12,7 @@ import (
 // settleTime is how long it may take the end of one piece of work to reach whoever waits for it.
 const settleTime = 200 * time.Microsecond
 
-// Hold implements soft.Scheduler. Its times count from submission, so a backlog is delayed once, not for each packet.
+// Hold implements soft.Observer. Its times count from submission, so a backlog is delayed once, not for each packet.
 func (s *Scheduler) Hold(ctx context.Context, w *soft.Work) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

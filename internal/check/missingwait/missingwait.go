@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/doorbell/doorbell/internal/check/report"
-	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 
@@ -19,13 +19,9 @@ type observer struct {
 	sink report.Sink
 }
 
-func (o observer) Started(w *soft.Work) {
-	if w.Dispatch != nil {
-		w.Dispatch.MissingWait = func(m cpu.MissingWait) { o.sink.Report(describe(w, m)) }
-	}
-}
+func (o observer) MissingWait(w *soft.Work, m device.MissingWait) { o.sink.Report(describe(w, m)) }
 
-func describe(w *soft.Work, m cpu.MissingWait) report.Report {
+func describe(w *soft.Work, m device.MissingWait) report.Report {
 	load := report.SideOf(w, fmt.Sprintf("load `%v`", m.Load), m.Load.PC)
 	use := report.SideOf(w, fmt.Sprintf("use `%v`", m.Use), m.Use.PC)
 	load.Group, load.WorkItem = &m.Group, &m.WorkItem

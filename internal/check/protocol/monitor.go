@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/internal/check/report"
-	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 	"github.com/doorbell/doorbell/internal/image"
@@ -48,7 +48,7 @@ type Monitor struct {
 // task is a packet from when it is first seen, or a copy from when it is accepted, until it has finished.
 type task struct {
 	number uint64
-	since  uint64 // cpu.Timestamp
+	since  uint64 // device.Timestamp
 
 	queue  *queue // nil for a copy
 	index  uint64
@@ -62,7 +62,7 @@ type task struct {
 	noted      bool // as part of a cycle
 	after      []soft.Watch
 	executable *soft.Executable // set for a dispatch that has started
-	probe      cpu.Probe
+	probe      probe
 	probed     bool // somebody may still hold the probe
 }
 
@@ -118,7 +118,7 @@ func (m *Monitor) newTask() *task {
 	if m.spare = nil; t == nil {
 		t = new(task)
 	}
-	t.number, t.since = m.events, cpu.Timestamp()
+	t.number, t.since = m.events, device.Timestamp()
 	return t
 }
 
@@ -149,7 +149,7 @@ func (m *Monitor) Started(w *soft.Work) {
 	m.events++
 	switch t.started = true; w.Kind {
 	case soft.DispatchWork:
-		t.executable, w.Dispatch.Probe = w.Executable, &t.probe
+		t.executable = w.Executable
 		m.compareArguments(t, "before it started")
 	case soft.BarrierWork:
 		t.after = w.After

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/internal/check/report"
-	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
@@ -173,7 +173,7 @@ func (m *Monitor) Rang(key *soft.Queue) {
 }
 
 func awaitGrace(graceOver <-chan struct{}, since uint64) {
-	timer := time.NewTimer(gracePeriod - time.Duration(cpu.Timestamp()-since))
+	timer := time.NewTimer(gracePeriod - time.Duration(device.Timestamp()-since))
 	defer timer.Stop()
 	select {
 	case <-graceOver:

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/internal/check/report"
-	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
@@ -57,11 +57,18 @@ type waiter struct {
 
 // HostWaits implements soft.Observer.
 func (m *Monitor) HostWaits(w *soft.HostWait) {
+	if !m.rocmClient { // A Go program describes its own waits, through Waits.
+		return
+	}
 	m.addWaiter(w, &waiter{thread: w.Thread, watches: w.Watches, noTimeout: w.Timeout > noTimeoutFrom})
 }
 
 // HostWoke implements soft.Observer.
-func (m *Monitor) HostWoke(w *soft.HostWait) { m.removeWaiter(w) }
+func (m *Monitor) HostWoke(w *soft.HostWait) {
+	if m.rocmClient {
+		m.removeWaiter(w)
+	}
+}
 
 // Waits tells of a goroutine that waits, until done is called. Describe is called with no lock held.
 func (m *Monitor) Waits(describe func() []report.Side) (done func()) {
@@ -79,7 +86,7 @@ func (m *Monitor) addWaiter(key any, w *waiter) {
 		m.arm()
 	}
 	m.events++
-	w.number, w.since, m.waiters[key] = m.events, cpu.Timestamp(), w
+	w.number, w.since, m.waiters[key] = m.events, device.Timestamp(), w
 }
 
 func (m *Monitor) removeWaiter(key any) {
@@ -147,7 +154,7 @@ func (m *Monitor) tick() {
 
 // checkAges reports whether the watchdog has anything left to watch, and whether some wait is due to be described.
 func (m *Monitor) checkAges() (outstanding, overdue bool) {
-	now := cpu.Timestamp()
+	now := device.Timestamp()
 	note := func(number, since uint64, mayBeStuck bool) {
 		fresh := m.longWait > 0 && number > m.described
 		outstanding = outstanding || fresh || mayBeStuck && m.host != nil
@@ -210,7 +217,7 @@ func (m *Monitor) needMoreProbing(heads []head) bool {
 type head struct {
 	side       report.Side
 	work       *soft.Work
-	probe      *cpu.Probe
+	probe      *probe
 	executable *soft.Executable
 }
 
@@ -277,7 +284,7 @@ func (w *waiter) side() report.Side {
 }
 
 func elapsed(since uint64) time.Duration {
-	return time.Duration(cpu.Timestamp() - since).Round(10 * time.Millisecond)
+	return time.Duration(device.Timestamp() - since).Round(10 * time.Millisecond)
 }
 
 func waitFor(watches []soft.Watch, either bool) string {

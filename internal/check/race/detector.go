@@ -5,6 +5,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/check/report"
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
@@ -113,11 +114,18 @@ func (d *Detector) Started(w *soft.Work) {
 	switch w.Kind {
 	case soft.DispatchWork:
 		op.dispatch = newDispatch(d, w)
-		w.Dispatch.Watch = func(g *wave.Group) wave.Watcher { return op.dispatch.newWatcher(g) }
 	case soft.CopyWork, soft.FillWork:
 		d.checkCopy(w)
 	case soft.BarrierWork:
 	}
+}
+
+// Watch is a wave.WatchFunc.
+func (d *Detector) Watch(dispatch *device.Dispatch, g *wave.Group) wave.Watcher {
+	d.mu.Lock()
+	op := d.accepted[soft.WorkOf(dispatch)]
+	d.mu.Unlock()
+	return op.dispatch.newWatcher(g)
 }
 
 // Finished implements soft.Observer.
@@ -129,7 +137,7 @@ func (d *Detector) Finished(w *soft.Work, err error) {
 	switch {
 	case op.dispatch != nil:
 		touched = op.dispatch.end()
-		op.dispatch, w.Dispatch.Watch = nil, nil
+		op.dispatch = nil
 	case op.seq != 0 && err == nil && d.enabled.queues:
 		touched = copyFootprint(w)
 	}

@@ -50,6 +50,8 @@ type watcher struct {
 	laneBatch
 }
 
+func (*watcher) NextSlice() bool { return false }
+
 func (w *watcher) Leave() {
 	w.dispatch.collect(w)
 	if w.shadow != nil {
@@ -93,8 +95,10 @@ func (w *watcher) TouchedEach(op ir.Op, a *ir.Access, addresses []uint64, mask u
 }
 
 func (w *watcher) Perform(r *wave.Request) (err error) {
-	if r.Access.Watch == ir.Logged {
-		w.TouchedEach(r.Op, r.Access, r.Addresses, r.Mask)
+	if r.Access.Watch != ir.Watched {
+		if r.Access.Watch == ir.Logged {
+			w.TouchedEach(r.Op, r.Access, r.Addresses, r.Mask)
+		}
 		return w.group.PerformUnwatched(r)
 	}
 	if !w.continues(r.Access) {

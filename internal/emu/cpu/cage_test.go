@@ -19,6 +19,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64"
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/test/must"
@@ -58,6 +59,7 @@ func newCage(tb testing.TB, config Config, high bool) *cage {
 	c := &cage{TB: tb, high: high}
 	binary.LittleEndian.PutUint32(c.canary[:], rand.Uint32()|0x20202020)
 	config.Memory = &c.table
+	config.Watch = func(_ *device.Dispatch, g *wave.Group) wave.Watcher { return wave.NopWatcher{Group: g} }
 	g, err := New(config)
 	must.OK(tb, err)
 	c.GPU, g.engine = g, cagedEngine{g.engine, c}
@@ -119,7 +121,7 @@ func (c *cage) give(r mem.Region) (memory []byte, address uint64) {
 }
 
 // run returns what Run does, and how the dispatch got out of the cage if it did.
-func (c *cage) run(d *Dispatch) (result, escape error) {
+func (c *cage) run(d *device.Dispatch) (result, escape error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	c.cancel = cancel
@@ -209,11 +211,3 @@ func (e *cagedExecutor) Run() (wave.Stop, error) {
 	e.group.Budget = min(e.group.Budget, firstSlice/2)
 	return e.Executor.Run()
 }
-
-// idleWatcher lets accesses take the ways that checks have them take.
-type idleWatcher struct{ group *wave.Group }
-
-func (w idleWatcher) Perform(r *wave.Request) error                 { return w.group.PerformUnwatched(r) }
-func (idleWatcher) Touched(ir.Op, *ir.Access, uint64, uint64)       {}
-func (idleWatcher) TouchedEach(ir.Op, *ir.Access, []uint64, uint64) {}
-func (idleWatcher) Leave()                                          {}

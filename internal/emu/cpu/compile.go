@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/doorbell/doorbell/internal/emu/compile"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/lift"
 	"github.com/doorbell/doorbell/internal/emu/mem"
@@ -39,12 +40,13 @@ func (c *Code) compile(ctx context.Context, p *compiled, key compile.Entry, kern
 		return c.generate(p, r, fmt.Sprintf("%s.%x", kernel, key.PC-c.base))
 	})
 	if errors.Is(err, syscall.ENOMEM) {
-		return fmt.Errorf("%w: %w", ErrOutOfMemory, err)
+		return fmt.Errorf("%w: %w", device.ErrOutOfMemory, err)
 	}
 	return err
 }
 
 func (c *Code) generate(p *compiled, r compile.Region, name string) error {
+	r.Shifted = c.gpu.memory.Shifted
 	program, err := c.gpu.debug.compile(c.gpu.engine, r.Func, name)
 	if err != nil {
 		return err
@@ -56,7 +58,7 @@ func (c *Code) generate(p *compiled, r compile.Region, name string) error {
 	}
 	if footprint.Code += entryBytes; !room.Take(uint64(footprint.Code)) {
 		program.Release()
-		return fmt.Errorf("%w: compiled code may take %d bytes; unload some", ErrOutOfMemory, room.Size())
+		return fmt.Errorf("%w: compiled code may take %d bytes; unload some", device.ErrOutOfMemory, room.Size())
 	}
 	if r.Waits != nil {
 		c.keepSteps(r.Waits)

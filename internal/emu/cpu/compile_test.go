@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/emu/compile"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/test/must"
@@ -56,6 +57,14 @@ func TestGeneratedCodeDoesNotDependOnWhereItsImageIs(t *testing.T) {
 	}
 }
 
+// whenSlow is a client that expects no other call than Slow.
+type whenSlow struct {
+	device.Client
+	do func()
+}
+
+func (c whenSlow) Slow() { c.do() }
+
 func TestJumpsGoToTargetsThatAreKnownBeforehand(t *testing.T) {
 	l := loadImage(t)
 	k := l.Kernels[slices.IndexFunc(l.Kernels, func(k image.Kernel) bool { return k.Name == "spin" })]
@@ -64,10 +73,10 @@ func TestJumpsGoToTargetsThatAreKnownBeforehand(t *testing.T) {
 	arguments := mem.AddressOf(memory)
 	*mem.At[[2]uint64](arguments) = [2]uint64{arguments + 32, 1}
 	l.memory.Add(mem.Region{Base: arguments, Size: 64})
-	d := &Dispatch{
+	d := &device.Dispatch{
 		Descriptor: l.base + k.DescriptorAddr, Kernarg: arguments, PrivateSegmentSize: 1 << 10,
 		GridSize: [3]uint32{1, 1, 1}, GroupSize: [3]uint16{1, 1, 1},
-		Slow: func() { mem.At[atomic.Uint64](arguments + 32).Store(2) },
+		Client: whenSlow{do: func() { mem.At[atomic.Uint64](arguments + 32).Store(2) }},
 	}
 	if err := l.Run(t.Context(), d); err != nil {
 		t.Fatal(err)

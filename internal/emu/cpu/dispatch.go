@@ -13,38 +13,10 @@ import (
 
 	"github.com/doorbell/doorbell/internal/base/clock"
 	"github.com/doorbell/doorbell/internal/emu/compile"
-	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/image"
 )
-
-// Dispatch is a kernel launch, as an AQL packet describes it.
-type Dispatch struct {
-	Kernel     string // for reports
-	Descriptor uint64
-	GridSize   [3]uint32 // work-items; groups at the far edges may be partial
-	GroupSize  [3]uint16
-
-	GroupSegmentSize, PrivateSegmentSize uint32
-	Kernarg, Packet, Queue, ID           uint64
-
-	// Slow, if set, is called once, from any goroutine, when the dispatch outlasts its first time slice.
-	Slow func()
-
-	// Watch is called by each worker that joins, on a GPU that watches accesses.
-	Watch func(*wave.Group) wave.Watcher
-
-	// MissingWait is called from any goroutine, once for each instruction to blame, on a GPU that checks waits.
-	MissingWait func(MissingWait)
-
-	// StrayLoad is called likewise, on a GPU that allows stray loads.
-	StrayLoad func(*Fault)
-
-	// Chaos, if not zero, is a seed by which groups and waves are reordered.
-	Chaos uint64
-
-	Probe *Probe // may be nil
-}
 
 const (
 	// A dispatch of this many waves starts on all cores. A smaller one does so only if it turns out slow.
@@ -63,7 +35,7 @@ type span struct{ start, end uint64 }
 
 // run is what the workers of one dispatch share.
 type run struct {
-	Dispatch
+	*device.Dispatch
 	gpu    *GPU
 	ctx    context.Context //nolint:containedctx // A run lasts one call.
 	entry  compile.Entry
@@ -120,13 +92,13 @@ func (r *run) isFirst(f finding) bool {
 }
 
 // Run runs a dispatch to its end, on the calling goroutine and on more where that helps. Cancelling the context
-// aborts it. What the kernel does wrong is a *Fault.
-func (g *GPU) Run(ctx context.Context, d *Dispatch) error {
+// aborts it. What the kernel does wrong is a *device.Fault. It does not call Done, and d.Client may be nil.
+func (g *GPU) Run(ctx context.Context, d *device.Dispatch) error {
 	w := g.takeWorker()
 	defer g.putWorker(w)
 	r := &w.own
-	*r = run{Dispatch: *d, gpu: g, ctx: ctx}
-	defer func() { r.ctx, r.Slow, r.Watch, r.MissingWait, r.StrayLoad = nil, nil, nil, nil, nil }()
+	*r = run{Dispatch: d, gpu: g, ctx: ctx}
+	defer func() { r.ctx, r.Dispatch = nil, nil }()
 	if err := r.prepare(); err != nil {
 		return fmt.Errorf("kernel %s: %w", d.Kernel, err)
 	}
@@ -157,7 +129,7 @@ func (r *run) prepare() error {
 		return fmt.Errorf("%d bytes of shared memory; the limit is %d", r.GroupSegmentSize, p.MaxSharedSize)
 	case uint64(r.PrivateSegmentSize) > uint64(p.MaxPrivateSize):
 		return fmt.Errorf("%w: %d bytes of scratch memory a work-item; the limit is %d",
-			ErrOutOfMemory, r.PrivateSegmentSize, p.MaxPrivateSize)
+			device.ErrOutOfMemory, r.PrivateSegmentSize, p.MaxPrivateSize)
 	}
 	if err := r.readDescriptor(); err != nil {
 		return err
@@ -267,8 +239,8 @@ func (r *run) endSlice(progress bool) bool {
 	if r.failure.Load() != nil {
 		return false
 	}
-	if !r.slow.Load() && !r.slow.Swap(true) && r.Slow != nil {
-		r.Slow()
+	if !r.slow.Load() && !r.slow.Swap(true) && r.Client != nil {
+		r.Client.Slow()
 	}
 	r.grow(r.freeCores())
 	if progress {
@@ -303,8 +275,8 @@ func (r *run) freeCores() int {
 func (r *run) noteStall() {
 	turns, resident := r.stalled.Add(1), r.resident.Load()
 	if turns == 1 {
-		r.since.Store(Timestamp())
-	} else if turns > 2*resident && time.Duration(Timestamp()-r.since.Load()) > patience {
+		r.since.Store(device.Timestamp())
+	} else if turns > 2*resident && time.Duration(device.Timestamp()-r.since.Load()) > patience {
 		r.stalled.Store(0)
 		r.grow(max(r.freeCores(), min(2*int(resident), maxResident, maxResidentWaves/r.waves)))
 	}

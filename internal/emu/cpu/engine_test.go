@@ -12,9 +12,11 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/compile"
 	"github.com/doorbell/doorbell/internal/emu/cpu/interp"
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/emu/opt"
+	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/test/must"
 )
 
@@ -48,14 +50,15 @@ func runRandom(t *testing.T, engine wave.Engine, seed uint64, optimize bool, mem
 	shift := pick[uint64](rng, 0, 1<<47)
 	table.Add(mem.Region{Base: mem.AddressOf(memory) + shift, Size: uint64(len(memory)), Shift: shift})
 	w := newWorker(&GPU{
-		memory: &table, engine: engine, properties: Properties{ComputeUnits: 1}, limits: newLimits(Config{}),
+		memory: &table, engine: engine, limits: newLimits(Config{}),
+		properties: device.Properties{AgentInfo: hsa.AgentInfo{ComputeUnits: 1}},
 	}, 0)
 	defer w.release()
 	g := w.group
 	g.Lanes = pick(rng, 32, 32, 64)
 	shape := pick(rng, [][3]uint32{{64, 1, 1}, {16, 4, 2}, {8, 8, 1}, {75, 1, 1}, {5, 3, 7}}...)
 	w.numberWorkItems(shape)
-	w.run = &run{Dispatch: Dispatch{
+	w.run = &run{Dispatch: &device.Dispatch{
 		Kernarg:          mem.AddressOf(memory) + shift,
 		GroupSegmentSize: randomSharedSize, PrivateSegmentSize: randomPrivateSize,
 	}, entry: compile.Entry{Lanes: uint8(g.Lanes)}, waves: len(g.Waves)}
@@ -63,7 +66,7 @@ func runRandom(t *testing.T, engine wave.Engine, seed uint64, optimize bool, mem
 	must.OK(t, w.takeScratch(w.run, needed))
 
 	f := newRandomProgram(seed, g.Lanes, int(w.rowLanes()), shape[0]%8 == 0)
-	if optimize {
+	if f.Shifted = shift != 0; optimize {
 		opt.Optimize(f, opt.Options{Verify: true})
 	}
 	program, err := engine.Compile(f, nil)

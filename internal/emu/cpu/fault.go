@@ -3,68 +3,22 @@ package cpu
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/mem"
-	"github.com/doorbell/doorbell/internal/image/symbol"
 )
 
 // ErrUnsupported is a target or an engine that is not to be had.
 var ErrUnsupported = errors.New("unsupported")
 
-// ErrOutOfMemory is a dispatch that has no room for its scratch memory, its waves or its compiled code.
-var ErrOutOfMemory = errors.New("out of memory")
-
-// Fault is something that a kernel must not do: a bad access, a trap, or an instruction that cannot be executed.
-type Fault struct {
-	Kernel string
-	Group  [3]uint32
-	Wave   int
-	PC     uint64
-	Offset int64 // of PC from the kernel's first instruction
-	Reason string
-
-	// The rest is set for a memory access.
-	Memory   bool
-	Address  uint64
-	WorkItem [3]uint32
-	Bounds   string // how the address stands to the nearest memory that the kernel may touch
-
-	// Unmapped is set if the host has unmapped or protected the memory. PC and WorkItem are not known then.
-	Unmapped bool
-}
-
-func (f *Fault) Error() string {
-	var out strings.Builder
-	fmt.Fprintf(&out, "kernel %s: %s", symbol.Readable(f.Kernel), f.Reason)
-	if f.Bounds != "" {
-		fmt.Fprintf(&out, ", %s", f.Bounds)
-	}
-	fmt.Fprintf(&out, " (group %d,%d,%d", f.Group[0], f.Group[1], f.Group[2])
-	if f.Unmapped {
-		return out.String() + ")"
-	}
-	if f.Memory {
-		fmt.Fprintf(&out, ", work-item %d,%d,%d", f.WorkItem[0], f.WorkItem[1], f.WorkItem[2])
-	} else {
-		fmt.Fprintf(&out, ", wave %d", f.Wave)
-	}
-	fmt.Fprintf(&out, ", instruction %#x, entry%+#x)", f.PC, f.Offset)
-	return out.String()
-}
-
 // locate places a fault of the current wave in its dispatch.
-func (w *worker) locate(cause *wave.Fault) *Fault {
+func (w *worker) locate(cause *wave.Fault) *device.Fault {
 	g := w.group
-	f := &Fault{
+	f := &device.Fault{
 		Kernel: w.run.Kernel, Wave: int(g.Current.Index), PC: cause.PC, Offset: int64(cause.PC - w.run.entry.PC),
-		Reason: cause.Reason, Memory: cause.Memory, Address: cause.Address,
-	}
-	f.Group = w.groupID()
-	for axis := range 3 {
-		f.WorkItem[axis] = g.Current.WorkItem[axis][cause.Lane]
+		Reason: cause.Reason, Memory: cause.Memory, Address: cause.Address, Group: g.ID(), WorkItem: g.WorkItem(cause.Lane),
 	}
 	switch {
 	case !cause.Memory:
@@ -78,21 +32,14 @@ func (w *worker) locate(cause *wave.Fault) *Fault {
 	return f
 }
 
-func (w *worker) groupID() (id [3]uint32) {
-	for axis := range id {
-		id[axis] = uint32(w.group.Params[ir.GroupX+ir.Parameter(axis)])
-	}
-	return id
-}
-
 // explainPanic tells a segmentation fault in memory that kernels may touch from a mistake in an engine. Checking for
 // that beforehand would cost a system call for each access.
 func (w *worker) explainPanic(cause any) error {
 	if fault, ok := cause.(interface{ Addr() uintptr }); ok {
 		address := uint64(fault.Addr())
 		if region, ok := w.group.Memory.Find(address, 1); ok {
-			return &Fault{
-				Kernel: w.run.Kernel, Group: w.groupID(), Memory: true, Unmapped: true, Address: address,
+			return &device.Fault{
+				Kernel: w.run.Kernel, Group: w.group.ID(), Memory: true, Unmapped: true, Address: address,
 				Reason: fmt.Sprintf("failed access at address %#x", address),
 				Bounds: fmt.Sprintf("at offset %d of the %v, which the program has unmapped or protected",
 					address-region.Base, region),

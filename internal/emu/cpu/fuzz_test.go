@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/lift"
@@ -74,7 +74,7 @@ type scene struct {
 	repeats int
 	high    bool
 	config  Config
-	grid    Dispatch
+	grid    device.Dispatch
 }
 
 func newScene(seed uint64) *scene {
@@ -92,10 +92,10 @@ func newScene(seed uint64) *scene {
 		s.config.WatchGlobal, s.config.WatchShared, s.config.CheckWaits = watch(), watch(), rng.IntN(2) == 0
 	}
 	shape := pick(rng, [][3]uint16{{64, 1, 1}, {64, 1, 1}, {1, 1, 1}, {75, 1, 1}, {16, 4, 2}, {5, 3, 7}}...)
-	s.grid = Dispatch{
+	s.grid = device.Dispatch{
 		Kernel: "fuzz", GroupSize: shape, GroupSegmentSize: uint32(s.size), PrivateSegmentSize: uint32(s.size),
 		GridSize: [3]uint32{uint32(shape[0])*24 + rng.Uint32N(2), uint32(shape[1]), uint32(shape[2])},
-		Chaos:    pick(rng, 0, 0, 0, seed), Watch: func(g *wave.Group) wave.Watcher { return idleWatcher{g} },
+		Chaos:    pick(rng, 0, 0, 0, seed),
 	}
 	return s
 }
@@ -106,6 +106,7 @@ func (s *scene) aligned(n uint64) uint64 { return n &^ (7 &^ s.ragged) }
 func (s *scene) furnish(c *cage) (tableAt, resultsAt uint64) {
 	rng := rand.New(rand.NewPCG(s.seed, 6))
 	var regions [4]uint64
+	c.table.Shifted = s.seed%3 != 0 // Without it, accesses to shifted regions are slow but still right.
 	for i := range regions {
 		r := mem.Region{Size: s.size, Label: "buffer", ReadOnly: i == 3, Shift: pick[uint64](rng, 0, 0, 1<<47)}
 		var memory []byte
@@ -454,7 +455,7 @@ func (s *scene) run(tb testing.TB, engine string, genes []gene, damage []byte) t
 
 	t := trial{culprit: -1}
 	t.result, t.escape = c.run(&d)
-	if fault, ok := errors.AsType[*Fault](t.result); ok {
+	if fault, ok := errors.AsType[*device.Fault](t.result); ok {
 		after, _ := slices.BinarySearch(o.starts, int(fault.PC-base-image.DescriptorSize)+1)
 		if after <= len(genes) {
 			t.culprit = after - 1

@@ -9,10 +9,12 @@ import (
 	"sync/atomic"
 
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/emu/target"
+	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/image"
 )
 
@@ -30,33 +32,19 @@ type Config struct {
 	StrayLoads bool
 
 	Workers int        // the most cores that run or compile kernels at once; 0 is no limit
-	Room    *mem.Quota // the device's memory, from which scratch is taken; nil is no limit
+	Quota   *mem.Quota // the device's memory, from which scratch is taken; nil is no limit
 
-	WatchGlobal, WatchShared ir.Watch // how accesses reach Dispatch.Watch
-	CheckWaits               bool     // look for what Dispatch.MissingWait hears of
-}
+	// Watch, if set, is called by each worker that joins a dispatch. WatchGlobal and WatchShared say which accesses are
+	// compiled to go to the watcher that it returns.
+	Watch                    wave.WatchFunc
+	WatchGlobal, WatchShared ir.Watch
 
-// Properties is what a GPU reports about itself.
-type Properties struct {
-	Target, Engine string
-	Fallback       string // why Engine is not the fastest that the CPU can run, unless it was asked for
-
-	ComputeUnits int
-	SIMDsPerUnit int
-	WavesPerUnit int // resident at once
-	WaveSize     int
-
-	MaxGroupSize   int // work-items
-	MaxSharedSize  int // bytes of LDS for a group
-	MaxPrivateSize int // bytes of scratch for a work-item
-
-	ShaderClockRate, RealTimeClockRate uint64 // hertz
-	SharedAperture, PrivateAperture    uint32 // the high halves of flat addresses
+	CheckWaits, CheckStrayLoads bool // report them to the dispatch's Client
 }
 
 // GPU runs kernels. Its methods are safe for concurrent use.
 type GPU struct {
-	properties       Properties
+	properties       device.Properties
 	processor        *target.Processor
 	target           image.Target
 	memory           *mem.Table
@@ -69,6 +57,8 @@ type GPU struct {
 	tally            []byte // by isa.Op; on the Go heap, which does not move
 	debug            debugOptions
 	allowsStrayLoads bool
+	checkStrayLoads  bool
+	newWatcher       wave.WatchFunc
 	strayLoads       atomic.Uint64
 	limits
 
@@ -100,13 +90,14 @@ func New(config Config) (*GPU, error) {
 	g := &GPU{
 		processor: p, target: id, memory: config.Memory, engine: engine, interrupt: config.Interrupt, debug: debug,
 		watch: [2]ir.Watch{config.WatchGlobal, config.WatchShared}, checkWaits: config.CheckWaits, limits: limits,
-		allowsStrayLoads: config.StrayLoads,
-		properties: Properties{
-			Target: id.String(), Engine: name,
-			ComputeUnits: p.UnitsPerCore * limits.cores(), SIMDsPerUnit: p.SIMDsPerUnit, WavesPerUnit: p.WavesPerUnit,
-			WaveSize:     p.WaveSize,
-			MaxGroupSize: p.MaxGroupSize, MaxSharedSize: p.MaxSharedSize, MaxPrivateSize: p.MaxPrivateSize,
-			ShaderClockRate: wave.ShaderClockRate, RealTimeClockRate: wave.RealTimeClockRate >> p.RealTimeShift,
+		allowsStrayLoads: config.StrayLoads, checkStrayLoads: config.CheckStrayLoads, newWatcher: config.Watch,
+		properties: device.Properties{
+			AgentInfo: hsa.AgentInfo{
+				Target: id.String(), Engine: name, HostMemory: true, HostAtomics: true,
+				ComputeUnits: p.UnitsPerCore * limits.cores(), SIMDsPerUnit: p.SIMDsPerUnit, WavesPerUnit: p.WavesPerUnit,
+				WaveSize: p.WaveSize, MaxGroupSize: p.MaxGroupSize, GroupMemorySize: p.MaxSharedSize,
+				ClockHz: wave.ShaderClockRate, TimestampHz: wave.RealTimeClockRate >> p.RealTimeShift,
+			},
 			SharedAperture: ir.SharedAperture, PrivateAperture: ir.PrivateAperture,
 		},
 	}
@@ -131,7 +122,7 @@ func (g *GPU) Executed() (ops []isa.Op) {
 }
 
 // Properties describes the GPU.
-func (g *GPU) Properties() Properties { return g.properties }
+func (g *GPU) Properties() device.Properties { return g.properties }
 
 // Close releases the GPU's own memory and its code. A dispatch that still runs fails.
 func (g *GPU) Close() {
@@ -154,9 +145,6 @@ func (g *GPU) Trim() {
 	}
 	g.idle = nil
 }
-
-// Timestamp returns the system clock, in nanoseconds. Kernels' clocks are derived from it.
-func Timestamp() uint64 { return wave.Nanoseconds() }
 
 func (g *GPU) takeWorker() *worker {
 	g.mu.Lock()

@@ -42,7 +42,7 @@ type limits struct {
 }
 
 func newLimits(config Config) limits {
-	device := cmp.Or(config.Room, mem.NewQuota(math.MaxInt64))
+	device := cmp.Or(config.Quota, mem.NewQuota(math.MaxInt64))
 	l := limits{
 		maxWorkers: cmp.Or(config.Workers, math.MaxInt), maxEffort: maxEffort,
 		deviceRoom: device, scratchRoom: mem.NewQuota(device.Size()),

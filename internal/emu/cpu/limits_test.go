@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/lift"
@@ -52,7 +53,7 @@ func (b *bench) allocate(size int) []byte {
 }
 
 // load returns a dispatch of one wave of a kernel, which ends where its code does.
-func (b *bench) load(write func(a *assembler)) (*Dispatch, *Code) {
+func (b *bench) load(write func(a *assembler)) (*device.Dispatch, *Code) {
 	b.Helper()
 	a := newAssembler(isa.GFX1030, 32)
 	write(a)
@@ -60,20 +61,20 @@ func (b *bench) load(write func(a *assembler)) (*Dispatch, *Code) {
 	loaded := b.allocate(image.DescriptorSize + len(a.code))
 	copy(loaded, descriptorFor(32, 256))
 	copy(loaded[image.DescriptorSize:], a.code)
-	return &Dispatch{
+	return &device.Dispatch{
 		Descriptor: mem.AddressOf(loaded), Kernarg: mem.AddressOf(b.buffer),
 		GridSize: [3]uint32{32, 1, 1}, GroupSize: [3]uint16{32, 1, 1},
 	}, b.LoadCode(mem.AddressOf(loaded), uint64(len(loaded)))
 }
 
-func (b *bench) mustRun(d *Dispatch) {
+func (b *bench) mustRun(d *device.Dispatch) {
 	b.Helper()
 	must.OK(b, b.Run(b.Context(), d))
 }
 
-func (b *bench) mustLack(d *Dispatch, what string) {
+func (b *bench) mustLack(d *device.Dispatch, what string) {
 	b.Helper()
-	if err := b.Run(b.Context(), d); !errors.Is(err, ErrOutOfMemory) || !strings.Contains(err.Error(), what) {
+	if err := b.Run(b.Context(), d); !errors.Is(err, device.ErrOutOfMemory) || !strings.Contains(err.Error(), what) {
 		b.Fatalf("got %v, want a lack of memory for %s", err, what)
 	}
 }
@@ -201,7 +202,7 @@ var hardCode = map[string]func(a *assembler, n int){
 	},
 }
 
-func (b *bench) loadHard(name string, n int) (*Dispatch, *Code) {
+func (b *bench) loadHard(name string, n int) (*device.Dispatch, *Code) {
 	d, code := b.load(func(a *assembler) {
 		hardCode[name](a, n)
 		a.jumpOn()
@@ -246,7 +247,7 @@ func BenchmarkHardCode(b *testing.B) {
 				b.ReportAllocs()
 				for b.Loop() {
 					d, code := g.loadHard(name, lift.MaxInstructions-10)
-					r := run{Dispatch: *d, gpu: g.GPU}
+					r := run{Dispatch: d, gpu: g.GPU}
 					must.OK(b, r.prepare())
 					if _, err := code.program(b.Context(), r.entry, name); err != nil {
 						b.Fatal(err)
@@ -303,7 +304,7 @@ func TestScratchComesOutOfTheDevicesMemory(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
 	const size, perGroup = 1 << 20, 128 << 10
 	room := mem.NewQuota(size)
-	b := newBench(t, Config{Room: room})
+	b := newBench(t, Config{Quota: room})
 	var tooMuch atomic.Bool
 	b.engine = spyEngine{Engine: b.engine, running: func() func() {
 		tooMuch.CompareAndSwap(false, size-room.Free() > size/optionalScratchShare)
@@ -368,12 +369,12 @@ func TestPanicOfAnEngineFailsOnlyItsDispatch(t *testing.T) {
 
 func TestDispatchesPastTheLimitsAreRefused(t *testing.T) {
 	b := newBench(t, Config{})
-	for want, change := range map[string]func(d *Dispatch){
-		"must have 1 to 1024":  func(d *Dispatch) { d.GroupSize = [3]uint16{1 << 15, 1 << 15, 4} },
-		"the limit is 65536":   func(d *Dispatch) { d.GroupSegmentSize = 64<<10 + 1 },
-		"the limit is 262144":  func(d *Dispatch) { d.PrivateSegmentSize = 1<<32 - 1 },
-		"too many groups":      func(d *Dispatch) { d.GridSize = [3]uint32{1<<32 - 1, 1<<32 - 1, 1<<32 - 1} },
-		"no kernel descriptor": func(d *Dispatch) { d.Descriptor += 8 },
+	for want, change := range map[string]func(d *device.Dispatch){
+		"must have 1 to 1024":  func(d *device.Dispatch) { d.GroupSize = [3]uint16{1 << 15, 1 << 15, 4} },
+		"the limit is 65536":   func(d *device.Dispatch) { d.GroupSegmentSize = 64<<10 + 1 },
+		"the limit is 262144":  func(d *device.Dispatch) { d.PrivateSegmentSize = 1<<32 - 1 },
+		"too many groups":      func(d *device.Dispatch) { d.GridSize = [3]uint32{1<<32 - 1, 1<<32 - 1, 1<<32 - 1} },
+		"no kernel descriptor": func(d *device.Dispatch) { d.Descriptor += 8 },
 	} {
 		d, _ := b.load(func(*assembler) {})
 		change(d)

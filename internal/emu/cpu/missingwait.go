@@ -1,15 +1,9 @@
 package cpu
 
 import (
-	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/waits"
 )
-
-// MissingWait is a register that a wave used before it had waited for its load.
-type MissingWait struct {
-	waits.Finding
-	Group, WorkItem [3]uint32
-}
 
 // keepSteps keeps what the scoreboards need to know about the instructions that a program shows them.
 func (c *Code) keepSteps(a *waits.Analysis) {
@@ -30,8 +24,8 @@ func (w *worker) stepAt(pc uint64) *waits.Step {
 	return nil
 }
 
-// show serves ir.Observe. What is not a known step, such as the start of a program, clears the wave's scoreboard.
-func (w *worker) show(pc, exec uint64) {
+// observe serves ir.Observe. What is not a known step, such as the start of a program, clears the wave's scoreboard.
+func (w *worker) observe(pc, exec uint64) {
 	g, r := w.group, w.run
 	for len(w.scoreboards) < len(g.Waves) {
 		w.scoreboards = append(w.scoreboards, waits.Scoreboard{})
@@ -42,13 +36,8 @@ func (w *worker) show(pc, exec uint64) {
 		return
 	}
 	use, found := board.Execute(step, exec)
-	if !found || r.MissingWait == nil || !r.isFirst(finding{missingWait, pc}) {
+	if !found || r.Client == nil || !r.isFirst(finding{missingWait, pc}) {
 		return
 	}
-	m := MissingWait{Finding: use}
-	for axis := range 3 {
-		m.Group[axis] = uint32(g.Params[ir.GroupX+ir.Parameter(axis)])
-		m.WorkItem[axis] = g.Current.WorkItem[axis][use.Lane]
-	}
-	r.MissingWait(m)
+	r.Client.MissingWait(device.MissingWait{Finding: use, Group: g.ID(), WorkItem: g.WorkItem(use.Lane)})
 }

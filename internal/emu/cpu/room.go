@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/emu/target"
 )
@@ -64,10 +65,10 @@ func (w *worker) takeScratch(r *run, u urgency) (err error) {
 		g.scratchRoom.Give(size)
 	}
 	if err != nil {
-		return fmt.Errorf("%w for scratch: %w", ErrOutOfMemory, err)
+		return fmt.Errorf("%w for scratch: %w", device.ErrOutOfMemory, err)
 	}
 	return fmt.Errorf("%w: a group needs %d bytes of scratch, and the device has %d of %d free",
-		ErrOutOfMemory, size, g.deviceRoom.Free(), g.deviceRoom.Size())
+		device.ErrOutOfMemory, size, g.deviceRoom.Free(), g.deviceRoom.Size())
 }
 
 func (w *worker) releaseScratch() {
@@ -114,7 +115,7 @@ func (w *worker) takeState(waves int, p *compiled, u urgency) error {
 	}
 	if next.state = max(w.state, size); size > w.state && !g.take(g.stateRoom, size-w.state, u, optionalStateShare) {
 		return fmt.Errorf("%w: the registers of all running waves may take %d bytes, and a group needs %d",
-			ErrOutOfMemory, g.stateRoom.Size(), size)
+			device.ErrOutOfMemory, g.stateRoom.Size(), size)
 	}
 	next.counted = true
 	w.room = next

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/emu/compile"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/emu/target"
@@ -20,7 +21,7 @@ import (
 type mixedKernel struct {
 	table        mem.Table
 	code         mem.Region
-	dispatch     Dispatch
+	dispatch     device.Dispatch
 	instructions int
 }
 
@@ -45,7 +46,7 @@ func loadMixed(tb testing.TB, rounds int) *mixedKernel {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 
 	kernel := module.Kernel("mixed")
-	m := &mixedKernel{code: mem.Region{Base: mem.AddressOf(code), Size: module.LoadSize}, dispatch: Dispatch{
+	m := &mixedKernel{code: mem.Region{Base: mem.AddressOf(code), Size: module.LoadSize}, dispatch: device.Dispatch{
 		Descriptor: mem.AddressOf(code) + kernel.DescriptorAddr, Kernarg: mem.AddressOf(kernarg),
 		GridSize: [3]uint32{256, 1, 1}, GroupSize: [3]uint16{256, 1, 1}, GroupSegmentSize: uint32(kernel.SharedBytes),
 	}}

@@ -5,8 +5,8 @@ import "github.com/doorbell/doorbell/internal/emu/cpu/wave"
 // noteStrayLoad counts a load outside memory, and tells the dispatch of the first from each instruction.
 func (w *worker) noteStrayLoad(s wave.StrayLoad) {
 	w.strayLoads++
-	if r := w.run; r.StrayLoad != nil && r.isFirst(finding{strayLoad, s.PC()}) {
-		r.StrayLoad(w.locate(s.Fault()))
+	if r := w.run; w.gpu.checkStrayLoads && r.isFirst(finding{strayLoad, s.PC()}) {
+		r.Client.StrayLoad(w.locate(s.Fault()))
 	}
 }
 

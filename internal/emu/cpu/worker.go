@@ -12,6 +12,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/compile"
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/emu/waits"
@@ -78,7 +79,7 @@ func newWorker(g *GPU, number int) *worker {
 	}
 	group.Params[ir.ComputeUnit] = uint64(number % g.properties.ComputeUnits)
 	w := &worker{gpu: g, group: group, executor: g.engine.NewExecutor(group), programs: map[compile.Entry]loadedProgram{}}
-	if group.Observe = w.show; g.allowsStrayLoads {
+	if group.Observe = w.observe; g.allowsStrayLoads {
 		group.StrayLoad = w.noteStrayLoad
 	}
 	return w
@@ -87,15 +88,14 @@ func newWorker(g *GPU, number int) *worker {
 // work runs groups of a dispatch until none is left.
 func (w *worker) work(r *run, recruits bool) {
 	w.job = job{run: r, codes: w.codes[:0], recruits: recruits}
-	if r.Watch != nil {
-		w.group.Watcher, w.group.Marks = r.Watch(w.group), 0
+	if w.gpu.newWatcher != nil {
+		w.group.Watcher, w.group.Marks = w.gpu.newWatcher(r.Dispatch, w.group), 0
 	}
 	err := w.runGroups()
 	if w.group.Watcher != nil {
 		w.group.Watcher.Leave()
 		w.group.Watcher = nil
 	}
-	w.group.Spy = nil
 	w.letGo()
 	if err != nil {
 		if cause, ok := errors.AsType[*wave.Fault](err); ok {
@@ -379,7 +379,7 @@ func (w *worker) finishGroups() error {
 
 // pause ends a time slice and starts the next. In between, memory can be freed and other goroutines run.
 func (w *worker) pause() error {
-	now := Timestamp()
+	now := device.Timestamp()
 	if w.progress || w.busySince == 0 {
 		w.busySince = now
 	}
@@ -396,8 +396,8 @@ func (w *worker) pause() error {
 	if w.chaos != nil {
 		w.group.Budget = w.chaos.Int64N(w.group.Budget / 4)
 	}
-	if p := w.run.Probe; p != nil {
-		p.serve(w)
+	if w.group.Watcher != nil && w.group.Watcher.NextSlice() {
+		w.executor.ForgetMemory()
 	}
 	err := w.hold()
 	if w.throttled && stalled {

@@ -149,6 +149,9 @@ type Func struct {
 	// multiple of RowLanes, and Y and Z do not change.
 	RowLanes int
 
+	// Shifted says that the memory table may hold regions with a shift: see mem.Table.Shifted.
+	Shifted bool
+
 	// Blocks starts with the entry, which has no predecessor. Once optimized it is in reverse postorder with each
 	// loop kept together, so an edge that does not lead to a later block closes a loop.
 	Blocks []*Block

@@ -22,3 +22,6 @@ func Map(size uint64) ([]byte, error) {
 func Discard(b []byte) bool {
 	return AddressOf(b)%uint64(os.Getpagesize()) == 0 && discard(b) == nil
 }
+
+// AlignUp rounds n up to a multiple of alignment, which is a power of two.
+func AlignUp(n, alignment uint64) uint64 { return (n + alignment - 1) &^ (alignment - 1) }

@@ -13,12 +13,15 @@ type Region struct {
 	Base, Size uint64
 	Label      string // what a fault report calls it, such as "device buffer"
 	ReadOnly   bool
-	Shift      uint64 // how far below these addresses the runtime reaches the memory; nearly always 0
+	Shift      uint64 // for an alias or mirrored memory, how far below these addresses the bytes are accessed
 	Margin
 }
 
 // Margin is how many bytes on each side of a region a card would have mapped with it.
 type Margin struct{ Before, After uint32 }
+
+// CardBlock is the unit in which ROCr maps a card's memory, and so the widest that a margin can be.
+const CardBlock = 2 << 20
 
 // End returns the address after the region's last byte.
 func (r Region) End() uint64 { return r.Base + r.Size }
@@ -59,6 +62,10 @@ type Entry struct {
 
 // Table is a set of regions, which may overlap. The zero value is empty, and all methods are safe for concurrent use.
 type Table struct {
+	// Shifted says that regions may have a Shift, and is set before the table is used. Only then do engines compile
+	// the address translation that makes such regions fast.
+	Shifted bool
+
 	mu      sync.RWMutex
 	root    *Entry
 	serial  uint64

@@ -261,7 +261,7 @@ func (address) allows(word uint64) bool { return word >= nullPage }
 
 // bytes returns the memory there, or false if there is not so much.
 func (a address) bytes(size uint64) ([]byte, bool) {
-	if size == 0 || !soft.IsMapped(uint64(a), size) {
+	if size == 0 || !mem.IsMapped(uint64(a), size) {
 		return nil, false
 	}
 	return mem.Bytes(uint64(a), size), true
@@ -284,7 +284,7 @@ func (t text) String() string {
 type callback uint64
 
 // A wild one would crash where nothing can catch it, and perhaps long after the call.
-func (callback) allows(word uint64) bool { return word != 0 && soft.IsMapped(word, 1) }
+func (callback) allows(word uint64) bool { return word != 0 && mem.IsMapped(word, 1) }
 
 // userData is a word that is handed back to a callback. ignored is one that means nothing here, such as options.
 type (
@@ -314,7 +314,7 @@ func (o optional[T]) slice(n uint32) ([]T, bool) {
 		return nil, n == 0
 	}
 	// Using a short one that is wild faults, which Call catches. A wild length could exhaust memory before that.
-	if size := uint64(n) * uint64(unsafe.Sizeof(*new(T))); size > nullPage && !soft.IsMapped(uint64(o), size) {
+	if size := uint64(n) * uint64(unsafe.Sizeof(*new(T))); size > nullPage && !mem.IsMapped(uint64(o), size) {
 		return nil, false
 	}
 	return unsafe.Slice(mem.At[T](uint64(o)), n), true

@@ -8,7 +8,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/check"
 	findings "github.com/doorbell/doorbell/internal/check/report"
-	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
@@ -46,7 +46,7 @@ func cause(err error) error {
 
 // explain returns the report on a queue's failure.
 func explain(err error) findings.Report {
-	if _, ok := errors.AsType[*cpu.Fault](err); ok {
+	if _, ok := errors.AsType[*device.Fault](err); ok {
 		return check.DescribeFault(cause(err))
 	}
 	kind := findings.InvalidPacket
@@ -65,7 +65,7 @@ func (s *system) queueFailed(q *queue, err error) {
 	s.host.Flush()
 	s.log().Fault(explain(err))
 
-	if fault, ok := errors.AsType[*cpu.Fault](err); ok && fault.Memory {
+	if fault, ok := errors.AsType[*device.Fault](err); ok && fault.Memory {
 		if !s.raise(memoryFaultEvent{Agent: q.agent.handle, Address: fault.Address, Reason: pageNotPresent}) {
 			s.exit()
 		}

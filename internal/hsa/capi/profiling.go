@@ -1,7 +1,7 @@
 package capi
 
 import (
-	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
@@ -49,6 +49,6 @@ func (a *agent) clockCounters(systemHz uint64) clockCounters {
 	if !a.isGPU() {
 		return clockCounters{}
 	}
-	now := cpu.Timestamp()
+	now := device.Timestamp()
 	return clockCounters{GPU: now / (systemHz / a.info.TimestampHz), CPU: now, System: now, SystemHz: systemHz}
 }

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
@@ -32,8 +32,8 @@ type queue struct {
 	agent   *agent
 	soft    *soft.Queue // nil if the program takes the packets itself
 	onError closure
-	counted bool                      // from hsa_amd_counted_queue_acquire
-	fault   atomic.Pointer[cpu.Fault] // the memory fault that ended it
+	counted bool                         // from hsa_amd_counted_queue_acquire
+	fault   atomic.Pointer[device.Fault] // the memory fault that ended it
 
 	mu    sync.Mutex
 	units []uint32 // the mask of compute units, if one was set
@@ -60,7 +60,7 @@ func (s *system) startQueue(q *queue, size, kind uint32, result *handle) hsa.Sta
 		return badArgument
 	}
 	made, err := q.agent.soft.NewQueue(hsa.QueueConfig{Size: max(size, minQueueSize), OnError: func(err error) {
-		if fault, ok := errors.AsType[*cpu.Fault](err); ok && fault.Memory {
+		if fault, ok := errors.AsType[*device.Fault](err); ok && fault.Memory {
 			q.fault.Store(fault)
 		}
 		s.queueFailed(q, err)

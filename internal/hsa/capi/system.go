@@ -11,7 +11,7 @@ import (
 	"sync"
 
 	"github.com/doorbell/doorbell/internal/check"
-	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
@@ -117,10 +117,10 @@ func (l *Library) newSystem() (*system, error) {
 	}
 	l.reports.Store(log)
 	l.host.WatchExit()
-	config := soft.Config{
+	config := soft.Config{Config: device.Config{
 		Target: l.host.Getenv(TargetVariable), Engine: l.host.Getenv(engineVariable), GPUs: gpus, ROCmClient: true,
 		XNACK: l.host.Getenv(xnackVariable) == "1", AliasLocks: needsAliasedLocks(),
-	}
+	}}
 	if err := config.ReadLimits(l.host.Getenv); err != nil {
 		return nil, err
 	}
@@ -166,7 +166,7 @@ func (s *system) cpu() *agent { return s.agents[0] }
 var systemAttributes = attributes[*system]{
 	{0, "HSA_SYSTEM_INFO_VERSION_MAJOR", versionMajor},
 	{1, "HSA_SYSTEM_INFO_VERSION_MINOR", versionMinor},
-	{2, "HSA_SYSTEM_INFO_TIMESTAMP", func(*system) any { return cpu.Timestamp() }},
+	{2, "HSA_SYSTEM_INFO_TIMESTAMP", func(*system) any { return device.Timestamp() }},
 	{3, "HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY", func(s *system) any { return s.runtime.Info().TimestampHz }},
 	{4, "HSA_SYSTEM_INFO_SIGNAL_MAX_WAIT", uint64(math.MaxUint64)},
 	{5, "HSA_SYSTEM_INFO_ENDIANNESS", littleEndian},

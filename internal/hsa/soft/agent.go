@@ -6,8 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/doorbell/doorbell/internal/emu/cpu"
-	"github.com/doorbell/doorbell/internal/emu/mem"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/image"
 )
@@ -17,11 +16,10 @@ type Agent struct {
 	runtime *Runtime
 	info    hsa.AgentInfo
 	pools   []hsa.Pool
-
-	room *mem.Quota
+	heap    device.Heap
 
 	// The rest is for a GPU.
-	gpu     *cpu.GPU
+	gpu     device.Device
 	target  image.Target
 	kernels registry[uint64, loadedKernel] // by descriptor
 }
@@ -39,52 +37,29 @@ func (r *Runtime) addAgent(a *Agent, label string, pools ...hsa.PoolFlags) {
 	r.agents = append(r.agents, a)
 }
 
-func (r *Runtime) addCPU(memorySize uint64) {
+func (r *Runtime) addCPU() {
 	info := hsa.AgentInfo{Kind: hsa.CPU, Model: "Host CPU", ComputeUnits: runtime.NumCPU()}
-	r.addAgent(&Agent{info: info, room: mem.NewQuota(memorySize)},
+	r.addAgent(&Agent{info: info, heap: r.driver.Host()},
 		"host buffer", hsa.FineGrained, hsa.FineGrained|hsa.Kernarg, hsa.CoarseGrained)
 }
 
 func (r *Runtime) cpu() *Agent { return r.agents[0] }
 
-func (r *Runtime) addGPU(config Config, room *mem.Quota) error {
-	g, err := cpu.New(cpu.Config{
-		Target: config.Target, Engine: config.Engine, Memory: &r.table, Interrupt: r.poller.nudge,
-		WatchGlobal: config.WatchGlobal, WatchShared: config.WatchShared, CheckWaits: config.CheckWaits,
-		Workers: config.Workers, Room: room, StrayLoads: config.ROCmClient,
-	})
+func (r *Runtime) addGPU(gpu device.Device) error {
+	info := gpu.Properties().AgentInfo
+	target, err := image.ParseTarget(info.Target)
 	if err != nil {
-		if config.Engine != "" && !slices.Contains(cpu.Engines(), config.Engine) {
-			return &hsa.Error{Status: hsa.StatusInvalidArgument, Err: err}
-		}
 		return &hsa.Error{Status: hsa.StatusInvalidISA, Err: err}
 	}
-	p := g.Properties()
-	target, err := image.ParseTarget(p.Target)
-	if err != nil {
-		g.Close()
-		return &hsa.Error{Status: hsa.StatusInvalidISA, Err: err}
-	}
-	if config.XNACK && target.XNACK == image.Off && !strings.Contains(config.Target, ":xnack") {
+	if r.config.XNACK && target.XNACK == image.Off && !strings.Contains(r.config.Target, ":xnack") {
 		target.XNACK = image.On
 	}
-
-	side := uint32(p.MaxGroupSize)
-	info := hsa.AgentInfo{
-		Kind: hsa.GPU, Model: "Doorbell software GPU", Target: target.String(), Engine: p.Engine, Fallback: p.Fallback,
-		ComputeUnits: p.ComputeUnits, SIMDsPerUnit: p.SIMDsPerUnit, WavesPerUnit: p.WavesPerUnit, WaveSize: p.WaveSize,
-		ClockHz: p.ShaderClockRate, TimestampHz: p.RealTimeClockRate,
-
-		MaxGroupSize:    p.MaxGroupSize,
-		MaxGroupDim:     [3]uint32{side, side, side},
-		MaxGridDim:      [3]uint32{math.MaxUint32, math.MaxUint32, math.MaxUint32},
-		GroupMemorySize: p.MaxSharedSize,
-		MinQueueSize:    minQueueSize,
-		MaxQueueSize:    maxQueueSize,
-		HostAtomics:     true,
-		HostMemory:      true,
-	}
-	r.addAgent(&Agent{info: info, room: room, gpu: g, target: target},
+	side := uint32(info.MaxGroupSize)
+	info.Kind, info.Model, info.Target = hsa.GPU, "Doorbell software GPU", target.String()
+	info.MaxGroupDim = [3]uint32{side, side, side}
+	info.MaxGridDim = [3]uint32{math.MaxUint32, math.MaxUint32, math.MaxUint32}
+	info.MinQueueSize, info.MaxQueueSize = minQueueSize, maxQueueSize
+	r.addAgent(&Agent{info: info, heap: gpu, gpu: gpu, target: target},
 		"device buffer", hsa.CoarseGrained, hsa.FineGrained)
 	return nil
 }

@@ -1,27 +1,35 @@
 package soft
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
+	"fmt"
 	"math/bits"
 	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
 
-	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 
-// inlineCopy is the most bytes that StartCopy moves itself. Waking another thread would take longer.
-const inlineCopy = 256 << 10
+const (
+	// inlineCopy is the most bytes that StartCopy moves itself. Waking another thread would take longer.
+	inlineCopy = 256 << 10
+
+	// transferStep is how much is moved under one hold of the memory table, and so bounds how long Free waits.
+	transferStep = 4 << 20
+)
 
 // Box is a place in memory that is cut into rows, and those into slices.
 type Box struct{ Addr, RowPitch, SlicePitch uint64 }
 
-// Copy moves Slices times Rows runs of Width bytes. Unlike a CopyQueue's transfer, it may touch any memory of the process,
-// and is ordered only by its dependencies: so the C API has it.
+func (b Box) row(y, z uint64) uint64 { return b.Addr + y*b.RowPitch + z*b.SlicePitch }
+
+// Copy moves Slices times Rows runs of Width bytes.
 type Copy struct {
 	Dst, Src            Box
 	Width, Rows, Slices uint64
@@ -35,6 +43,8 @@ func LinearCopy(dst, src, size uint64) Copy {
 // Bytes returns how many it moves.
 func (c *Copy) Bytes() uint64 { return c.Width * c.Rows * c.Slices }
 
+func (c *Copy) empty() bool { return c.Width == 0 || c.Rows == 0 || c.Slices == 0 }
+
 // Runs yields where each row is copied to and from.
 func (c *Copy) Runs(yield func(dst, src uint64) bool) {
 	for z := range c.Slices {
@@ -46,20 +56,31 @@ func (c *Copy) Runs(yield func(dst, src uint64) bool) {
 	}
 }
 
+// transfer is a copy or a fill, whether it is blocking, asynchronous or on a copy queue. [Runtime.transfer] runs all.
+type transfer struct {
+	Copy
+	pattern    []byte // if not empty, it is repeated over Dst, and there is no Src
+	tracked    bool   // it may touch only allocated and locked memory, rather than any of the process
+	after      []*Signal
+	completion *Signal // may be nil
+	ownsAfter  bool    // after is one signal, which is destroyed once it has been zero
+	work       *Work   // nil if nobody observes
+}
+
 // copies are the goroutines of StartCopy.
 type copies struct {
 	ctx     context.Context //nolint:containedctx // It is the lifetime of the runtime.
-	cancel  context.CancelFunc
+	cancel  context.CancelCauseFunc
 	mu      sync.Mutex // orders starting against stopping
 	running sync.WaitGroup
 	moving  atomic.Int32 // copies and fills of any kind that wait for nothing more
 }
 
-func (c *copies) start() { c.ctx, c.cancel = context.WithCancel(context.Background()) }
+func (c *copies) start() { c.ctx, c.cancel = context.WithCancelCause(context.Background()) }
 
 func (c *copies) stop() {
 	c.mu.Lock()
-	c.cancel()
+	c.cancel(errClosed)
 	c.mu.Unlock()
 	c.running.Wait()
 }
@@ -67,7 +88,7 @@ func (c *copies) stop() {
 // StartCopy carries out a copy once each of after has been zero, and then decrements completion. It calls onError, on
 // any goroutine, if a copy that it accepted cannot be finished.
 func (r *Runtime) StartCopy(c Copy, after []*Signal, completion *Signal, onError func(error)) error {
-	return r.startCopy(c, after, completion, onError, nil)
+	return r.startTransfer(transfer{Copy: r.withoutAliases(c), after: after, completion: completion}, onError)
 }
 
 // Batch is one or more copies that complete a signal once, when all are done.
@@ -80,8 +101,7 @@ type Batch struct {
 func (r *Runtime) StartBatches(batches []Batch, after []*Signal, onError func(error)) error {
 	for _, b := range batches {
 		for _, c := range b.Copies {
-			r.resolveAliases(&c)
-			if err := r.checkCopy(&c); err != nil {
+			if err := r.checkTransfer(&transfer{Copy: r.withoutAliases(c)}, hsa.StatusInvalidArgument); err != nil {
 				return err
 			}
 		}
@@ -108,7 +128,9 @@ func (r *Runtime) startBatch(b Batch, after []*Signal, onError func(error)) erro
 		err = r.StartCopy(b.Copies[i], after, others, onError)
 	}
 	if err == nil {
-		err = r.startCopy(b.Copies[last], []*Signal{others}, b.Completion, onError, others)
+		err = r.startTransfer(transfer{
+			Copy: r.withoutAliases(b.Copies[last]), after: []*Signal{others}, ownsAfter: true, completion: b.Completion,
+		}, onError)
 	}
 	if err != nil {
 		others.Destroy()
@@ -116,130 +138,139 @@ func (r *Runtime) startBatch(b Batch, after []*Signal, onError func(error)) erro
 	return err
 }
 
-// startCopy destroys owned, unless it is nil, once the copy no longer waits.
-func (r *Runtime) startCopy(c Copy, after []*Signal, completion *Signal, onError func(error), owned *Signal) error {
-	r.resolveAliases(&c)
-	do := func() error {
-		if owned != nil {
-			owned.Destroy()
-		}
-		return r.copy(c)
-	}
-	inline := c.Rows == 1 && c.Slices == 1 && c.Width <= inlineCopy && r.scheduler == nil &&
-		!slices.ContainsFunc(after, func(s *Signal) bool { return s.Load() != 0 })
+// startTransfer runs a small copy that is ready at once, and any other on a goroutine of its own.
+func (r *Runtime) startTransfer(t transfer, onError func(error)) error {
+	inline := t.Rows == 1 && t.Slices == 1 && t.Width <= inlineCopy && !r.config.HoldWork &&
+		!slices.ContainsFunc(t.after, func(s *Signal) bool { return s.Load() != 0 })
 	if !inline || r.Observed() {
-		if err := r.checkCopy(&c); err != nil {
+		if err := r.checkTransfer(&t, hsa.StatusInvalidArgument); err != nil {
 			return err
 		}
 	}
-	ctx, work := r.copies.ctx, r.observers.acceptCopy(Work{Kind: CopyWork, Copy: c, Completion: completion}, after)
-	if inline {
-		return r.move(ctx, work, nil, completion, do)
+	ctx := r.copies.ctx
+	if r.acceptTransfer(&t, Work{}); inline {
+		if !t.ownsAfter {
+			t.after = nil // They have been zero, and may have been reused since.
+		}
+		return r.transfer(ctx, &t)
 	}
 	r.copies.mu.Lock()
 	defer r.copies.mu.Unlock()
 	if ctx.Err() != nil {
-		r.observers.finish(work, errClosed)
+		r.observers.finish(t.work, errClosed)
 		return errClosed
 	}
+	later := new(t) // so that only this path allocates
 	r.copies.running.Go(func() {
-		if err := r.move(ctx, work, after, completion, do); err != nil && ctx.Err() == nil {
+		if err := r.transfer(ctx, later); err != nil && ctx.Err() == nil {
 			go onError(err) // which may close the runtime
 		}
 	})
 	return nil
 }
 
-// move carries out a copy or a fill once each of after has been zero, and then decrements completion if there is one.
-func (r *Runtime) move(ctx context.Context, work *Work, after []*Signal, completion *Signal, do func() error) error {
-	var err error
-	for i := 0; err == nil && i < len(after); i++ {
-		_, _, err = SyncAny(ctx, Forever, Watch{Signal: after[i], Condition: hsa.Equal})
+// Copy carries out a copy now.
+func (r *Runtime) Copy(c Copy) error { return r.transferNow(&transfer{Copy: r.withoutAliases(c)}) }
+
+// Fill sets size bytes of allocated or locked memory to copies of a word, now.
+func (r *Runtime) Fill(addr, size uint64, word uint32) error {
+	addr = r.hostAddress(addr)
+	if _, ok := r.table.Find(addr, size); !ok && size > 0 {
+		return hsa.Errorf(hsa.StatusInvalidAllocation, "%d bytes at %#x are not in one allocation", size, addr)
 	}
-	start := cpu.Timestamp()
+	pattern := binary.LittleEndian.AppendUint32(nil, word)
+	return r.transferNow(&transfer{Copy: LinearCopy(addr, 0, size), pattern: pattern, tracked: true})
+}
+
+func (r *Runtime) transferNow(t *transfer) error {
+	r.acceptTransfer(t, Work{Blocking: true})
+	return r.transfer(r.copies.ctx, t)
+}
+
+// acceptTransfer tells the observers of a transfer. The caller's w says where it comes from.
+func (r *Runtime) acceptTransfer(t *transfer, w Work) {
+	if !r.Observed() {
+		return
+	}
+	if w.Kind, w.Copy, w.Completion = CopyWork, t.Copy, t.completion; len(t.pattern) > 0 {
+		w.Kind = FillWork
+	}
+	for _, s := range t.after {
+		w.After = append(w.After, Watch{Signal: s, Condition: hsa.Equal})
+	}
+	t.work = r.observers.accept(w)
+}
+
+// transfer waits until each dependency has been zero, moves the bytes, and decrements the completion signal.
+func (r *Runtime) transfer(ctx context.Context, t *transfer) (err error) {
+	for i := 0; err == nil && i < len(t.after); i++ {
+		_, _, err = SyncAny(ctx, Forever, Watch{Signal: t.after[i], Condition: hsa.Equal})
+	}
+	start := device.Timestamp()
 	if err == nil {
 		r.copies.moving.Add(1)
 		defer r.copies.moving.Add(-1)
-		if r.observers.start(work); r.scheduler != nil {
-			r.scheduler.Hold(ctx, work)
+		if r.observers.start(t.work); r.config.HoldWork {
+			r.observers.hold(ctx, t.work)
 		}
-		err = do()
+		if t.ownsAfter {
+			t.after[0].Destroy()
+		}
+		err = r.move(ctx, t)
 	}
-	if r.observers.finish(work, err); err == nil && completion != nil {
-		completion.complete(start, cpu.Timestamp())
+	if r.observers.finish(t.work, err); err == nil && t.completion != nil {
+		t.completion.complete(start, device.Timestamp())
 	}
 	return err
 }
 
-// moveNow is move for a host that waits.
-func (r *Runtime) moveNow(kind WorkKind, c Copy, do func() error) error {
-	return r.move(r.copies.ctx, r.observers.acceptCopy(Work{Kind: kind, Copy: c, Blocking: true}, nil), nil, nil, do)
-}
-
-// Copy carries out a copy now.
-func (r *Runtime) Copy(c Copy) error {
-	r.resolveAliases(&c)
-	return r.moveNow(CopyWork, c, func() error { return r.copy(c) })
-}
-
-func (r *Runtime) copy(c Copy) (err error) {
-	if c.Width == 0 || c.Rows == 0 || c.Slices == 0 {
+// move holds the memory table, so that nothing is unmapped under it, but lets go after every transferStep. Memory may
+// be freed then, so it checks the bounds each time.
+func (r *Runtime) move(ctx context.Context, t *transfer) (err error) {
+	if t.empty() {
 		return nil
 	}
+	what, step, outOfBounds := "copy", uint64(transferStep), hsa.StatusInvalidArgument
+	if period := uint64(len(t.pattern)); period > 0 {
+		what, step = "fill", max(step/period, 1)*period
+	}
+	if t.tracked { // Its bounds were right when it was accepted.
+		outOfBounds = hsa.StatusMemoryFault
+	}
+	if t.Width <= signalSize { // It may write a signal's value.
+		defer r.poller.nudge()
+	}
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer catchFault("copy", &err)
-	defer r.nudgeAfter(c.Width)
-	var dstShift, srcShift uint64
-	h := holder{table: &r.table, check: func() error {
-		if r.copies.ctx.Err() != nil { // With pitches of zero, a copy can be of any length.
-			return errClosed
+	defer catchFault(what, &err)
+	r.table.Hold()
+	defer r.table.Release()
+
+	err = cmp.Or(context.Cause(ctx), r.checkTransfer(t, outOfBounds))
+	var moved uint64 // under this hold
+	for dst, src := range t.Runs {
+		for done := uint64(0); err == nil && done < t.Width; done += step {
+			n, at := min(t.Width-done, step), done
+			if moved += n; moved > step {
+				r.table.Release()
+				r.table.Hold()
+				if moved, err = n, cmp.Or(context.Cause(ctx), r.checkTransfer(t, outOfBounds)); err != nil {
+					break
+				}
+			}
+			if len(t.pattern) > 0 {
+				err = r.driver.Fill(dst+at, n, t.pattern)
+				continue
+			}
+			if dst-src < t.Width { // They overlap, so go backwards as memmove does.
+				at = t.Width - done - n
+			}
+			err = r.driver.Copy(dst+at, src+at, n)
 		}
-		dstShift, srcShift = r.mirrorShift(c.Dst.Addr), r.mirrorShift(c.Src.Addr)
-		return r.checkCopy(&c)
-	}}
-	defer h.release()
-	for dst, src := range c.Runs {
-		backwards := dst-src < c.Width // as memmove does where they overlap
-		for done := uint64(0); done < c.Width; done += transferStep {
-			n, at := min(c.Width-done, transferStep), done
-			if backwards {
-				at = c.Width - done - n
-			}
-			if err := h.cover(n); err != nil {
-				return err
-			}
-			copy(mem.Bytes(dst-dstShift+at, n), mem.Bytes(src-srcShift+at, n))
+		if err != nil {
+			break
 		}
 	}
-	return nil
-}
-
-// Fill sets size bytes of allocated or locked memory to copies of a word.
-func (r *Runtime) Fill(addr, size uint64, word uint32) error {
-	addr = r.hostAddress(addr)
-	return r.moveNow(FillWork, LinearCopy(addr, 0, size), func() error { return r.fill(addr, size, word) })
-}
-
-func (r *Runtime) fill(addr, size uint64, word uint32) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer catchFault("fill", &err)
-	defer r.nudgeAfter(size)
-	h := holder{table: &r.table, check: func() error {
-		if _, ok := r.table.Find(addr, size); !ok {
-			return hsa.Errorf(hsa.StatusInvalidAllocation, "%d bytes at %#x are not in one allocation", size, addr)
-		}
-		return nil
-	}}
-	defer h.release()
-	pattern := binary.LittleEndian.AppendUint32(nil, word)
-	for done := uint64(0); done < size; done += transferStep {
-		n := min(size-done, transferStep)
-		if err := h.cover(n); err != nil {
-			return err
-		}
-		fill(mem.Bytes(addr-r.mirrorShift(addr)+done, n), pattern)
-	}
-	return nil
+	return err
 }
 
 // catchFault is deferred by what touches the process's own memory, which it can unmap or protect at any time.
@@ -254,87 +285,45 @@ func catchFault(what string, err *error) {
 	}
 }
 
-// nudgeAfter follows a write that may be small enough to have been to a signal's value.
-func (r *Runtime) nudgeAfter(size uint64) {
-	if size <= signalSize {
-		r.poller.nudge()
-	}
-}
-
-// holder keeps memory from being unmapped under a long operation, and lets go after every transferStep.
-type holder struct {
-	table *mem.Table
-	check func() error // at the start of each hold
-	held  bool
-	used  uint64
-}
-
-// cover prepares for n more bytes.
-func (h *holder) cover(n uint64) error {
-	if h.used += n; h.held && h.used <= transferStep {
-		return nil
-	}
-	h.release()
-	h.table.Hold()
-	h.held, h.used = true, n
-	return h.check()
-}
-
-func (h *holder) release() {
-	if h.held {
-		h.held = false
-		h.table.Release()
-	}
-}
-
-// mirrorShift returns how far below a host address the runtime reaches the same memory: see Config.MirrorDeviceMemory.
-func (r *Runtime) mirrorShift(addr uint64) uint64 {
-	if !r.memory.mirrors {
-		return 0
-	}
-	region, _ := r.table.Find(addr, 1)
-	return region.Shift
-}
-
-func (r *Runtime) resolveAliases(c *Copy) {
+func (r *Runtime) withoutAliases(c Copy) Copy {
 	c.Dst.Addr, c.Src.Addr = r.hostAddress(c.Dst.Addr), r.hostAddress(c.Src.Addr)
+	return c
 }
 
-func (b Box) row(y, z uint64) uint64 { return b.Addr + y*b.RowPitch + z*b.SlicePitch }
-
-func (r *Runtime) checkCopy(c *Copy) error {
-	if c.Width == 0 || c.Rows == 0 || c.Slices == 0 {
+// checkTransfer returns an error with the status if the transfer is out of bounds.
+func (r *Runtime) checkTransfer(t *transfer, status hsa.Status) error {
+	if t.empty() {
 		return nil
 	}
-	if err := r.checkBox("to", c.Dst, c); err != nil {
-		return err
+	err := r.checkBox("to", t.Dst, t)
+	if err == nil && len(t.pattern) == 0 {
+		err = r.checkBox("from", t.Src, t)
 	}
-	return r.checkBox("from", c.Src, c)
+	if err != nil {
+		return &hsa.Error{Status: status, Err: err}
+	}
+	return nil
 }
 
-// checkBox holds the runtime's own memory to its bounds. Other memory need only exist.
-func (r *Runtime) checkBox(direction string, b Box, c *Copy) error {
-	overRows, rows := bits.Mul64(c.Rows-1, b.RowPitch)
-	overSlices, layers := bits.Mul64(c.Slices-1, b.SlicePitch)
-	size := rows + layers + c.Width
-	if overRows|overSlices|(rows|layers|c.Width)>>62 != 0 {
-		return hsa.Errorf(hsa.StatusInvalidArgument, "the copy %s %#x is larger than the address space", direction, b.Addr)
+// checkBox holds the runtime's own memory to its bounds. Other memory, where it is allowed, need only be mapped.
+func (r *Runtime) checkBox(direction string, b Box, t *transfer) error {
+	overRows, rows := bits.Mul64(t.Rows-1, b.RowPitch)
+	overSlices, layers := bits.Mul64(t.Slices-1, b.SlicePitch)
+	size := rows + layers + t.Width
+	if overRows|overSlices|(rows|layers|t.Width)>>62 != 0 {
+		return fmt.Errorf("the copy %s %#x is larger than the address space", direction, b.Addr)
 	}
-	if _, ok := r.table.Find(b.Addr, size); ok {
+	if _, ok := r.table.Find(b.Addr, size); ok || !t.tracked && !r.driver.Owns(b.Addr) && mem.IsMapped(b.Addr, size) {
 		return nil
 	}
-	if _, ours := r.memory.heap.spans.Find(b.Addr, 1); !ours && IsMapped(b.Addr, size) {
-		return nil
-	}
-	if grave, ok := r.Freed(b.Addr); ok {
-		return hsa.Errorf(hsa.StatusInvalidArgument,
-			"copy of %d bytes %s %#x is a %w, %s", size, direction, b.Addr, ErrUseAfterFree, describeFreed(b.Addr, grave))
+	what := fmt.Sprintf("copy of %d bytes %s %#x", size, direction, b.Addr)
+	if freed, ok := r.Freed(b.Addr); ok {
+		return fmt.Errorf("%s is a %w, %s", what, ErrUseAfterFree, describeFreed(b.Addr, freed))
 	}
 	if nearest, ok := r.table.Nearest(b.Addr); ok {
-		return hsa.Errorf(hsa.StatusInvalidArgument,
-			"copy of %d bytes %s %#x is out of bounds; the nearest allocation is the %v", size, direction, b.Addr, nearest)
+		return fmt.Errorf("%s is out of bounds; the nearest allocation is the %v", what, nearest)
 	}
-	return hsa.Errorf(hsa.StatusInvalidArgument, "copy of %d bytes %s %#x, where nothing is", size, direction, b.Addr)
+	return fmt.Errorf("%s, where nothing is", what)
 }
 
 // Working reports whether a kernel or a copy is under way.

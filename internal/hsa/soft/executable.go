@@ -3,7 +3,6 @@ package soft
 import (
 	"errors"
 
-	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/image"
@@ -15,7 +14,7 @@ type Executable struct {
 	module  *image.Module
 	memory  *allocation
 	base    uint64
-	code    []*cpu.Code
+	unload  func()
 	symbols map[string]hsa.Symbol
 	places  image.Places
 }
@@ -50,19 +49,19 @@ func (a *Agent) Link(module *image.Module, external map[string]uint64) (*Executa
 	}
 
 	memory := &a.runtime.memory
-	block, err := memory.reserve(a, module.LoadSize+module.LoadAlign)
+	block, err := memory.reserve(a, module.LoadSize+module.LoadAlign, false)
 	if err != nil {
 		return nil, err
 	}
-	e := &Executable{agent: a, module: module, memory: block, base: alignUp(block.addr, module.LoadAlign)}
-	if err := module.Load(mem.Bytes(e.base, module.LoadSize), e.base, external); err != nil {
+	e := &Executable{agent: a, module: module, memory: block, base: mem.AlignUp(block.Addr, module.LoadAlign)}
+	if e.unload, err = a.gpu.Load(module, e.base, external); err != nil {
 		memory.release(block)
 		if errors.Is(err, image.ErrUndefinedSymbol) {
 			return nil, &hsa.Error{Status: hsa.StatusVariableUndefined, Err: err}
 		}
 		return nil, &hsa.Error{Status: hsa.StatusInvalidCodeObject, Err: err}
 	}
-	if e.places.Module = module; a.runtime.rocmClient {
+	if e.places.Module = module; a.runtime.config.ROCmClient {
 		e.places.Detach(a.runtime.Observed())
 	}
 	e.exposeSegments()
@@ -78,12 +77,9 @@ func (e *Executable) exposeSegments() {
 		case segment.Executable:
 			region.Label, region.ReadOnly = "machine code", true
 		case !segment.Writable:
-			region.Label, region.ReadOnly = "constant data", !e.agent.runtime.rocmClient
+			region.Label, region.ReadOnly = "constant data", !e.agent.runtime.config.ROCmClient
 		}
 		e.agent.runtime.memory.expose(e.memory, region)
-		if segment.Executable {
-			e.code = append(e.code, e.agent.gpu.LoadCode(region.Base, region.Size))
-		}
 	}
 }
 
@@ -121,9 +117,7 @@ func (e *Executable) Destroy() {
 	for i := range e.module.Kernels {
 		e.agent.kernels.remove(e.base + e.module.Kernels[i].DescriptorAddr)
 	}
-	for _, code := range e.code {
-		code.Unload()
-	}
+	e.unload()
 	r.memory.release(e.memory)
 }
 

@@ -1,11 +1,9 @@
 package soft
 
 import (
-	"runtime"
 	"strconv"
 	"strings"
 
-	"github.com/doorbell/doorbell/internal/base/cgroup"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 
@@ -24,10 +22,6 @@ const (
 
 	// maxOverlap is how many long dispatches of one queue can run at once.
 	maxOverlap = 64
-
-	// Linux gives a process 65,530 mappings, and Go ends the process if it needs one more. Asking for huge pages cuts a
-	// mapping in three, so only the first ones do.
-	maxMappings, maxHugeMappings = 32 << 10, 8 << 10
 )
 
 // The environment variables that cap each GPU.
@@ -56,14 +50,6 @@ func (c *Config) ReadLimits(getenv func(string) string) error {
 		c.Workers = workers
 	}
 	return nil
-}
-
-// defaultWorkers returns a container's CPU quota where GOMAXPROCS is above it, and otherwise zero, for no cap.
-func defaultWorkers() int {
-	if quota := cgroup.Cores(); quota < runtime.GOMAXPROCS(0) {
-		return quota
-	}
-	return 0
 }
 
 // unitShifts are those of GOMEMLIMIT.

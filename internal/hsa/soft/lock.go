@@ -19,7 +19,7 @@ func (r *Runtime) Lock(addr, size uint64, agents ...hsa.Agent) (uint64, error) {
 	if addr == 0 || size == 0 || size > math.MaxUint64-addr {
 		return 0, hsa.Errorf(hsa.StatusInvalidArgument, "cannot lock %d bytes at %#x", size, addr)
 	}
-	if r.rocmClient && !IsMapped(addr, size) {
+	if r.config.ROCmClient && !mem.IsMapped(addr, size) {
 		return 0, hsa.Errorf(hsa.StatusError, "cannot lock %d bytes at %#x: they are not mapped", size, addr)
 	}
 	if len(agents) == 0 {
@@ -41,9 +41,9 @@ func (r *Runtime) Lock(addr, size uint64, agents ...hsa.Agent) (uint64, error) {
 	if l.count == 0 || size > l.size() {
 		region := mem.Region{Base: addr, Size: size, Label: PinnedLabel}
 		region.Margin = pageMargin(region)
-		if l.entries = append(l.entries, m.table.Add(region)); r.lockShift != 0 {
+		if l.entries = append(l.entries, m.runtime.table.Add(region)); r.lockShift != 0 {
 			region.Base, region.Shift = addr+r.lockShift, r.lockShift
-			l.entries = append(l.entries, m.table.Add(region))
+			l.entries = append(l.entries, m.runtime.table.Add(region))
 		}
 	}
 	l.count++

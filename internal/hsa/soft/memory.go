@@ -4,34 +4,31 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/doorbell/doorbell/internal/base/fifo"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 
-// fallbackMemory is the size of an agent's memory where the machine's is unknown.
-const fallbackMemory = 8 << 30
+const page = hsa.PoolAlignment
 
 // kernargGranule is the widest scalar load. Compilers merge the loads of arguments into one that may end past the last.
 const kernargGranule = 64
 
-// memory keeps the heap, the agents' budgets and the table that kernels are checked against in step.
+// memory keeps the agents' heaps in step with the table that kernels' accesses are checked against.
 type memory struct {
-	table     *mem.Table
-	observers observers
-	mirrors   bool // see Config.MirrorDeviceMemory
+	runtime *Runtime
 
-	mu          sync.Mutex
-	heap        heap
-	graveyard   graveyard
+	mu          sync.Mutex             // also held for calls that change a heap
+	freed       fifo.Queue[mem.Region] // the latest last, so that a report can name what a stale pointer was for
 	allocations map[uint64]*allocation // from pools, by address
 	locks       map[uint64]*lock       // by address
 	closed      bool
 }
 
-// allocation is a block that is charged to an agent, and the parts of it that kernels may touch.
+// allocation is a block of an agent's heap, and the parts of it that kernels may touch.
 type allocation struct {
-	block
-	size    uint64
+	device.Block
 	owner   *Agent
 	entries []*mem.Entry
 
@@ -40,46 +37,25 @@ type allocation struct {
 }
 
 // reserve returns a block of which kernels may touch nothing yet.
-func (m *memory) reserve(owner *Agent, size uint64) (*allocation, error) {
-	return m.reserveBlock(owner, size, false)
-}
-
-func (m *memory) reserveBlock(owner *Agent, size uint64, mirrored bool) (*allocation, error) {
+func (m *memory) reserve(owner *Agent, size uint64, buffer bool) (*allocation, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.closed {
 		return nil, errClosed
 	}
-	if !owner.charge(size) {
-		return nil, hsa.Errorf(hsa.StatusOutOfResources,
-			"cannot allocate %d bytes: the agent has %d of %d free", size, owner.room.Free(), owner.room.Size())
-	}
-	b, err := m.take(size, mirrored)
+	b, err := owner.heap.Allocate(size, buffer)
 	if err != nil {
-		owner.refund(size)
 		return nil, err
 	}
-	return &allocation{block: b, size: size, owner: owner}, nil
+	return &allocation{Block: b, owner: owner}, nil
 }
 
-// charge counts whole pages, since that is what a block takes once it is touched.
-func (a *Agent) charge(size uint64) bool {
-	if size > a.room.Size() {
-		return false
-	}
-	if size = alignUp(size, page); a.gpu != nil && size > a.room.Free() {
-		a.gpu.Trim()
-	}
-	return a.room.Take(size)
-}
-
-func (a *Agent) refund(size uint64) { a.room.Give(alignUp(size, page)) }
-
+// expose lets kernels touch a part of an allocation.
 func (m *memory) expose(a *allocation, part mem.Region) {
 	if part.Margin = pageMargin(part); a.owner.gpu != nil {
 		part.Margin = blockMargin(part)
 	}
-	a.entries = append(a.entries, m.table.Add(part))
+	a.entries = append(a.entries, m.runtime.table.Add(part))
 }
 
 // release waits for running kernels to let go, which takes at most a time slice however many blocks there are.
@@ -96,18 +72,17 @@ func (m *memory) release(allocations ...*allocation) {
 		return
 	}
 	for _, a := range allocations {
-		a.owner.refund(a.size)
-		m.retire(a)
+		a.owner.heap.Free(a.Block)
 	}
 }
 
-// withdraw takes memory from kernels. It is buried first, so that one which faults at once finds out why.
+// withdraw takes memory from kernels. It is recorded as freed first, so that one which faults at once finds out why.
 func (m *memory) withdraw(entries []*mem.Entry) {
 	m.mu.Lock()
-	m.graveyard.bury(entries)
+	m.recordFreed(entries)
 	m.mu.Unlock()
-	m.table.Remove(entries...)
-	m.observers.freed(entries)
+	m.runtime.table.Remove(entries...)
+	m.runtime.observers.freed(entries)
 }
 
 func (m *memory) close() {
@@ -116,12 +91,15 @@ func (m *memory) close() {
 	m.closed = true
 	clear(m.allocations)
 	clear(m.locks)
-	m.graveyard = graveyard{}
-	m.heap.close()
+	m.freed = fifo.Queue[mem.Region]{}
+	m.runtime.driver.Close()
 }
 
 // Available returns how much of the agent's memory is free.
-func (a *Agent) Available() uint64 { return a.room.Free() }
+func (a *Agent) Available() uint64 {
+	free, _ := a.heap.Capacity()
+	return free
+}
 
 // Pool is one way to allocate an agent's memory. All pools are coherent, whatever their flags say.
 type Pool struct {
@@ -131,7 +109,10 @@ type Pool struct {
 }
 
 // Info implements hsa.Pool.
-func (p *Pool) Info() hsa.PoolInfo { return hsa.PoolInfo{Flags: p.flags, Size: p.owner.room.Size()} }
+func (p *Pool) Info() hsa.PoolInfo {
+	_, total := p.owner.heap.Capacity()
+	return hsa.PoolInfo{Flags: p.flags, Size: total}
+}
 
 // Owner returns the agent whose memory this is.
 func (p *Pool) Owner() *Agent { return p.owner }
@@ -142,23 +123,23 @@ func (p *Pool) Allocate(size uint64) (uint64, error) {
 		return 0, hsa.Errorf(hsa.StatusInvalidArgument, "cannot allocate zero bytes")
 	}
 	m := &p.owner.runtime.memory
-	a, err := m.reserveBlock(p.owner, size, m.mirrors && p.owner.gpu != nil)
+	a, err := m.reserve(p.owner, size, true)
 	if err != nil {
 		return 0, err
 	}
-	if p.flags&hsa.Kernarg != 0 && p.owner.runtime.rocmClient {
-		size = alignUp(size, kernargGranule)
+	if p.flags&hsa.Kernarg != 0 && p.owner.runtime.config.ROCmClient {
+		size = mem.AlignUp(size, kernargGranule)
 	}
-	m.expose(a, mem.Region{Base: a.addr, Size: size, Label: p.label, Shift: a.slab.shift()})
+	m.expose(a, mem.Region{Base: a.Addr, Size: size, Label: p.label, Shift: a.Shift})
 	a.pool, a.access = p, []*Agent{p.owner}
-	for _, o := range m.observers {
+	for _, o := range m.runtime.observers {
 		o.Allocated(a.entries[0].Region, p)
 	}
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.allocations[a.addr] = a
-	return a.addr, nil
+	m.allocations[a.Addr] = a
+	return a.Addr, nil
 }
 
 func errNotAllocated(addr uint64) error {
@@ -228,8 +209,8 @@ func (r *Runtime) PointerInfo(addr uint64) (PointerInfo, bool) {
 	m := &r.memory
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if a := m.allocations[region.Base]; a != nil && addr-a.addr < a.size {
-		return PointerInfo{a.addr, a.size, a.pool, slices.Clone(a.access), 0}, true
+	if a := m.allocations[region.Base]; a != nil && addr-a.Addr < a.Size {
+		return PointerInfo{a.Addr, a.Size, a.pool, slices.Clone(a.access), 0}, true
 	}
 	if l := m.locks[region.Base]; l != nil {
 		return PointerInfo{region.Base, l.size(), nil, slices.Clone(l.access), r.lockShift}, true

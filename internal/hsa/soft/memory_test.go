@@ -3,55 +3,17 @@ package soft
 import (
 	"bytes"
 	"math"
-	"math/rand/v2"
 	"testing"
 
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/test/must"
 )
 
-func TestAllocationsAreExactApartAndZero(t *testing.T) {
-	r := newRig(t, Config{})
-	random := rand.New(rand.NewPCG(1, 2))
-	slabs := len(r.memory.heap.slabs)
-	live := make(map[uint64]uint64)
-	for range 3 {
-		for range 200 {
-			size := 1 + random.Uint64N(1<<random.IntN(22))
-			addr := r.allocate(size)
-			live[addr] = size
-			if b := mem.Bytes(addr, size); b[0] != 0 || b[size-1] != 0 || addr%hsa.PoolAlignment != 0 {
-				t.Fatalf("%d bytes at %#x are dirty or unaligned", size, addr)
-			}
-			mem.Bytes(addr, size)[0], mem.Bytes(addr, size)[size-1] = 1, 1
-		}
-		for addr, size := range live {
-			if region, _ := r.table.Find(addr, size); region.Base != addr || region.Size != size {
-				t.Fatalf("%d bytes at %#x are in the table as %v", size, addr, region)
-			}
-			gap := max(size, minGap)
-			for _, outside := range []uint64{addr - gap, addr - 1, addr + size, addr + size + gap - 1} {
-				if region, ok := r.table.Find(outside, 1); ok {
-					t.Fatalf("the %v is within %d of %d bytes at %#x", region, gap, size, addr)
-				}
-			}
-		}
-		for addr := range live {
-			must.OK(r, r.Free(addr))
-			r.refused(r.Free(addr), hsa.StatusInvalidAllocation)
-		}
-		clear(live)
-	}
-	const slotSizes = 6
-	if left := len(r.memory.heap.slabs) - slabs; left > slotSizes {
-		t.Errorf("%d mappings are left", left)
-	}
-}
-
 func TestPoolRunsOutAndRecovers(t *testing.T) {
 	const size = 64 << 30 // never touched, so never committed
-	r := newRig(t, Config{MemoryBytes: size})
+	r := newRig(t, device.Config{MemoryBytes: size})
 	pools := r.gpu.Pools()
 	first := r.allocate(size / 2)
 	_, err := pools[1].Allocate(size / 2) // the test kernels took some
@@ -65,7 +27,7 @@ func TestPoolRunsOutAndRecovers(t *testing.T) {
 }
 
 func TestPointerInfoAndLocks(t *testing.T) {
-	r := newRig(t, Config{})
+	r := newRig(t, device.Config{})
 	addr := r.allocate(100)
 	must.OK(r, r.AllowAccess(addr, r.Agents()...))
 	info, _ := r.PointerInfo(addr + 99)
@@ -101,7 +63,7 @@ func (r *rig) copyQueue() (hsa.CopyQueue, chan error) {
 
 func TestTransfersKeepOrderAndWaitForDependencies(t *testing.T) {
 	const size = 2*transferStep + 1001
-	r := newRig(t, Config{})
+	r := newRig(t, device.Config{})
 	m, _ := r.copyQueue()
 	a, b := r.allocate(size+2), r.allocate(size+2)
 	first, second, done := r.signal(1), r.signal(1), r.signal(2)
@@ -128,9 +90,9 @@ func TestTransfersKeepOrderAndWaitForDependencies(t *testing.T) {
 }
 
 func TestTransferOutsideMemory(t *testing.T) {
-	r := newRig(t, Config{})
+	r := newRig(t, device.Config{})
 	m, failed := r.copyQueue()
-	small, large := r.allocate(10), r.allocate(2*maxSlot)
+	small, large := r.allocate(10), r.allocate(2<<20)
 	gate, done := r.signal(1), r.signal(1)
 	r.refused(m.Start(hsa.Transfer{Dst: large, Src: small, Size: 11, Completion: done}),
 		hsa.StatusInvalidArgument, "11 bytes from", "device buffer of 10 bytes")
@@ -143,7 +105,7 @@ func TestTransferOutsideMemory(t *testing.T) {
 }
 
 func TestAliasOfLockedMemory(t *testing.T) {
-	r := newRig(t, Config{AliasLocks: true})
+	r := newRig(t, device.Config{AliasLocks: true})
 	host, err := mem.Map(64)
 	must.OK(r, err)
 	t.Cleanup(func() { must.OK(r, mem.Unmap(host)) })

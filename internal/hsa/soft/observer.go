@@ -1,16 +1,17 @@
 package soft
 
 import (
+	"context"
 	"fmt"
 
-	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/image/symbol"
 )
 
-// Observer is told what a runtime does. It is called from any goroutine, with no lock held, and may read the runtime
-// but not change it. Embed [NopObserver] to hear of only some things.
+// Observer is the hook by which checks and the trace follow a runtime. It is called from any goroutine, with no lock
+// held, and may read the runtime but not change it. Embed [NopObserver] to implement only a part.
 type Observer interface {
 	// Rang is called around the time that the host rings a queue's doorbell.
 	Rang(q *Queue)
@@ -22,11 +23,20 @@ type Observer interface {
 	Started(w *Work)
 	Finished(w *Work, err error)
 
+	// Hold follows Started for a dispatch, a copy or a fill, if Config.HoldWork is set. The work runs when it returns.
+	// Meanwhile its queue goes on with whatever may overlap it.
+	Hold(ctx context.Context, w *Work)
+
+	// StrayLoad and MissingWait pass on what a device finds in a running dispatch: see device.Client.
+	StrayLoad(w *Work, f *Fault)
+	MissingWait(w *Work, m device.MissingWait)
+
 	// HostChanges is called before a ROCm program changes a signal, and HostSaw after it has read one.
 	HostChanges(s *Signal)
 	HostSaw(s *Signal)
 
-	// HostWaits and HostWoke enclose a C thread's wait that is not over at once.
+	// HostWaits and HostWoke enclose a C thread's wait that is not over at once. With Config.HoldWork
+	// they also enclose every Signal.Sync.
 	HostWaits(w *HostWait)
 	HostWoke(w *HostWait)
 
@@ -48,21 +58,24 @@ type Observer interface {
 // NopObserver is an Observer that does nothing.
 type NopObserver struct{}
 
-func (NopObserver) Rang(*Queue)                 {} //nolint:revive // Observer's
-func (NopObserver) Accepted(*Work)              {} //nolint:revive // Observer's
-func (NopObserver) Started(*Work)               {} //nolint:revive // Observer's
-func (NopObserver) Finished(*Work, error)       {} //nolint:revive // Observer's
-func (NopObserver) HostChanges(*Signal)         {} //nolint:revive // Observer's
-func (NopObserver) HostSaw(*Signal)             {} //nolint:revive // Observer's
-func (NopObserver) HostWaits(*HostWait)         {} //nolint:revive // Observer's
-func (NopObserver) HostWoke(*HostWait)          {} //nolint:revive // Observer's
-func (NopObserver) Handling(*Signal)            {} //nolint:revive // Observer's
-func (NopObserver) Handled(*Signal)             {} //nolint:revive // Observer's
-func (NopObserver) SignalDestroyed(*Signal)     {} //nolint:revive // Observer's
-func (NopObserver) QueueDestroyed(*Queue)       {} //nolint:revive // Observer's
-func (NopObserver) Allocated(mem.Region, *Pool) {} //nolint:revive // Observer's
-func (NopObserver) Shared(mem.Region)           {} //nolint:revive // Observer's
-func (NopObserver) Freed(mem.Region)            {} //nolint:revive // Observer's
+func (NopObserver) Rang(*Queue)                           {} //nolint:revive // Observer's
+func (NopObserver) Accepted(*Work)                        {} //nolint:revive // Observer's
+func (NopObserver) Started(*Work)                         {} //nolint:revive // Observer's
+func (NopObserver) Finished(*Work, error)                 {} //nolint:revive // Observer's
+func (NopObserver) Hold(context.Context, *Work)           {} //nolint:revive // Observer's
+func (NopObserver) StrayLoad(*Work, *Fault)               {} //nolint:revive // Observer's
+func (NopObserver) MissingWait(*Work, device.MissingWait) {} //nolint:revive // Observer's
+func (NopObserver) HostChanges(*Signal)                   {} //nolint:revive // Observer's
+func (NopObserver) HostSaw(*Signal)                       {} //nolint:revive // Observer's
+func (NopObserver) HostWaits(*HostWait)                   {} //nolint:revive // Observer's
+func (NopObserver) HostWoke(*HostWait)                    {} //nolint:revive // Observer's
+func (NopObserver) Handling(*Signal)                      {} //nolint:revive // Observer's
+func (NopObserver) Handled(*Signal)                       {} //nolint:revive // Observer's
+func (NopObserver) SignalDestroyed(*Signal)               {} //nolint:revive // Observer's
+func (NopObserver) QueueDestroyed(*Queue)                 {} //nolint:revive // Observer's
+func (NopObserver) Allocated(mem.Region, *Pool)           {} //nolint:revive // Observer's
+func (NopObserver) Shared(mem.Region)                     {} //nolint:revive // Observer's
+func (NopObserver) Freed(mem.Region)                      {} //nolint:revive // Observer's
 
 // The labels of some regions of memory.
 const (
@@ -90,8 +103,8 @@ type Work struct {
 	CopyQueue hsa.CopyQueue // nil unless it is a copy queue's
 	Index     uint64        // among its queue's packets or its copy queue's transfers
 
-	// Dispatch is complete by Started, where an observer may set Watch and Chaos.
-	Dispatch   *cpu.Dispatch
+	// Dispatch is complete by Started, where an observer may set Chaos.
+	Dispatch   *device.Dispatch
 	Executable *Executable
 
 	Copy Copy // A fill has no Src.
@@ -99,6 +112,12 @@ type Work struct {
 	After      []Watch // A barrier-OR has only the one that was met by Finished.
 	Completion *Signal
 	Blocking   bool // the host waits for it
+}
+
+// WorkOf returns the work of a dispatch that an observed runtime has submitted and that is still running.
+func WorkOf(d *device.Dispatch) *Work {
+	p, _ := d.Client.(*processor)
+	return p.work
 }
 
 func (w *Work) String() string {
@@ -129,6 +148,12 @@ func (all observers) start(w *Work) {
 	}
 }
 
+func (all observers) hold(ctx context.Context, w *Work) {
+	for _, o := range all {
+		o.Hold(ctx, w)
+	}
+}
+
 func (all observers) finish(w *Work, err error) {
 	for _, o := range all {
 		o.Finished(w, err)
@@ -141,17 +166,6 @@ func (all observers) freed(entries []*mem.Entry) {
 			o.Freed(e.Region)
 		}
 	}
-}
-
-// acceptCopy returns nil if nobody observes.
-func (all observers) acceptCopy(w Work, after []*Signal) *Work {
-	if len(all) == 0 {
-		return nil
-	}
-	for _, s := range after {
-		w.After = append(w.After, Watch{Signal: s, Condition: hsa.Equal})
-	}
-	return all.accept(w)
 }
 
 // Observed reports whether the runtime has observers. A ROCm program must then call HostChanges and HostSaw.

@@ -5,23 +5,33 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
-	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 
-// processor is a goroutine that takes a queue's packets and carries them out itself, so a short dispatch costs no
-// hand-over. One processor leads at a time. When its dispatch turns out to be long, it passes the lead to a new one,
-// finishes that dispatch and ends.
+// processor is a packet processor: a goroutine that takes a queue's packets and carries them out one at a time. A short
+// dispatch that the device runs inside Submit therefore costs no hand-over.
+//
+// Only one processor of a queue, the leader, takes packets. Dispatches overlap because the leader starts a new leader
+// when its dispatch turns out to be slow, or Submit returns before it is done. It then sees that dispatch to its end
+// and exits.
 type processor struct {
 	queue *Queue
+	ctx   context.Context //nolint:containedctx // It is the lifetime of the queue.
 	cursor
 
 	// packet is a copy of the current packet, since kernels read theirs long after its slot has been given back.
 	packet   *hsa.Packet
-	dispatch cpu.Dispatch
+	dispatch device.Dispatch
 	work     *Work // nil if nobody observes
+
+	// Submit's return and Done each count an arrival. If Done is the second, it posts done.
+	arrivals atomic.Uint32
+	done     notice
+	result   error
 
 	leading bool
 	writing bool // between poller.beginWrites and endWrites
@@ -46,17 +56,17 @@ func (q *Queue) startProcessor(ctx context.Context, at cursor) error {
 		if err != nil {
 			return err
 		}
-		p = &processor{queue: q, packet: mem.At[hsa.Packet](addr)}
-		p.dispatch = cpu.Dispatch{Packet: addr, Queue: q.addr, Slow: func() { p.passLead(ctx) }}
+		p = &processor{queue: q, ctx: ctx, done: newNotice(), packet: mem.At[hsa.Packet](addr)}
+		p.dispatch = device.Dispatch{Packet: addr, Queue: q.addr, Client: p}
 	}
 	p.cursor, p.leading = at, true
 	q.active.Add(1)
-	go p.run(ctx)
+	go p.run()
 	return nil
 }
 
-// passLead is called from within a dispatch. Without memory for another processor, the queue goes on in order.
-func (p *processor) passLead(ctx context.Context) {
+// Slow implements device.Client: it passes the lead on. Without memory for another processor, the queue goes on in order.
+func (p *processor) Slow() {
 	q := p.queue
 	if !p.leading {
 		return
@@ -65,22 +75,53 @@ func (p *processor) passLead(ctx context.Context) {
 		return // the next packet must wait for this dispatch anyway
 	}
 	q.overlapping.Add(1)
-	if q.startProcessor(ctx, p.cursor) != nil {
+	if q.startProcessor(p.ctx, p.cursor) != nil {
 		q.overlapping.Add(-1)
 		return
 	}
 	p.leading = false
 }
 
-func (p *processor) run(ctx context.Context) {
+// StrayLoad implements device.Client.
+func (p *processor) StrayLoad(cause *device.Fault) {
+	w := p.work
+	for _, o := range p.queue.agent.runtime.observers {
+		o.StrayLoad(w, &Fault{Fault: cause, Place: w.Executable.Place(cause.PC), Queue: p.queue.id, Packet: w.Index})
+	}
+}
+
+// MissingWait implements device.Client.
+func (p *processor) MissingWait(m device.MissingWait) {
+	for _, o := range p.queue.agent.runtime.observers {
+		o.MissingWait(p.work, m)
+	}
+}
+
+// Done implements device.Client.
+func (p *processor) Done(err error) {
+	if p.result = err; p.arrivals.Add(1)%2 == 0 {
+		p.done.post()
+	}
+}
+
+// submit gives a dispatch to the device, and returns when it is done.
+func (p *processor) submit(d *device.Dispatch) error {
+	if p.queue.agent.gpu.Submit(p.ctx, d); p.arrivals.Add(1)%2 != 0 {
+		p.Slow()
+		<-p.done
+	}
+	return p.result
+}
+
+func (p *processor) run() {
 	q := p.queue
 	var err error
 	for err == nil && p.leading {
-		if err = p.take(ctx); err == nil {
-			err = p.carryOut(ctx)
+		if err = p.take(); err == nil {
+			err = p.execute()
 		}
 	}
-	p.rest()
+	p.endWrites()
 
 	if err == nil {
 		q.mu.Lock()
@@ -97,8 +138,8 @@ func (p *processor) run(ctx context.Context) {
 	}
 }
 
-// rest is called before the processor blocks. Runs of dispatches then cost the poller nothing each.
-func (p *processor) rest() {
+// endWrites is called before the processor blocks. Runs of dispatches then cost the poller nothing each.
+func (p *processor) endWrites() {
 	if p.writing {
 		p.writing = false
 		p.queue.agent.runtime.poller.endWrites()
@@ -106,17 +147,17 @@ func (p *processor) rest() {
 }
 
 // take waits for the next packet and copies it out of the ring.
-func (p *processor) take(ctx context.Context) error {
+func (p *processor) take() error {
 	q := p.queue
 	for !p.ready() && !hsa.Spin(hsa.SpinTime, p.ready) {
-		p.rest()
+		p.endWrites()
 		select {
 		case <-q.doorbell.rung:
 			q.doorbell.attention.Or(wantsRing)
 			// Producers can ring out of order or with any value, so a ring announces all that has been claimed.
 			p.rung = max(p.rung, q.ring.ABI().WriteIndex.Load())
-		case <-ctx.Done():
-			return ctx.Err()
+		case <-p.ctx.Done():
+			return p.ctx.Err()
 		}
 	}
 	if q.stopped.Load() {
@@ -135,32 +176,32 @@ func (p *processor) ready() bool {
 	return p.next < p.rung && q.ring.Peek(p.next).Type() != hsa.TypeInvalid
 }
 
-func (p *processor) carryOut(ctx context.Context) error {
+func (p *processor) execute() error {
 	q, packet, observers := p.queue, p.packet, p.queue.agent.runtime.observers
 	if len(observers) > 0 {
 		p.work = observers.accept(p.describe())
 	}
 	var completion *Signal
-	err := p.awaitTurn(ctx)
+	err := p.awaitTurn()
 	if err == nil {
 		completion, err = p.signal(packet.Completion)
 	}
 	var start, end uint64
 	timed := completion != nil && q.ring.ABI().Properties.Load()&hsa.QueueProfiling != 0
 	if timed {
-		start = cpu.Timestamp()
+		start = device.Timestamp()
 	}
 
 	switch kind := packet.Header.Type(); {
 	case err != nil:
 	case kind == hsa.TypeDispatch:
-		err = p.launch(ctx, packet.Dispatch())
+		err = p.launch(packet.Dispatch())
 	case kind == hsa.TypeBarrierAnd, kind == hsa.TypeBarrierOr:
-		err = p.barrier(ctx, packet.Barrier())
+		err = p.barrier(packet.Barrier())
 	case kind != hsa.TypeVendor:
 		err = p.invalid(hsa.StatusInvalidPacket, "a GPU takes no packets of type %d", kind)
 	case packet.BarrierValue().Format == hsa.FormatBarrierValue:
-		err = p.barrierValue(ctx, packet.BarrierValue())
+		err = p.barrierValue(packet.BarrierValue())
 	default:
 		err = p.invalid(hsa.StatusInvalidPacket,
 			"unknown vendor packet of format %d (a slot that was cleared reads as one)", packet.BarrierValue().Format)
@@ -168,7 +209,7 @@ func (p *processor) carryOut(ctx context.Context) error {
 
 	if observers.finish(p.work, err); err == nil && completion != nil {
 		if timed {
-			end = cpu.Timestamp()
+			end = device.Timestamp()
 		}
 		completion.complete(start, end)
 		if packet.Header.Type() != hsa.TypeDispatch {
@@ -196,24 +237,24 @@ func (p *processor) startWaiting(watches ...Watch) {
 }
 
 // awaitTurn holds the packet back while earlier dispatches that it may not overlap are running.
-func (p *processor) awaitTurn(ctx context.Context) error {
+func (p *processor) awaitTurn() error {
 	q := p.queue
 	allowed := int32(maxOverlap - 1)
 	if p.packet.Header&hsa.Barrier != 0 {
 		allowed = 0
 	}
 	for q.overlapping.Load() > allowed {
-		p.rest()
+		p.endWrites()
 		select {
 		case <-q.finished:
-		case <-ctx.Done():
-			return ctx.Err()
+		case <-p.ctx.Done():
+			return p.ctx.Err()
 		}
 	}
 	return nil
 }
 
-func (p *processor) launch(ctx context.Context, packet *hsa.DispatchPacket) error {
+func (p *processor) launch(packet *hsa.DispatchPacket) error {
 	agent := p.queue.agent
 	if packet.Dimensions&3 == 0 {
 		return p.invalid(hsa.StatusIncompatible, "the dispatch has no dimensions")
@@ -244,28 +285,28 @@ func (p *processor) launch(ctx context.Context, packet *hsa.DispatchPacket) erro
 		w.Dispatch, w.Executable = d, kernel.executable
 		agent.runtime.observers.start(w)
 	}
-	if scheduler := agent.runtime.scheduler; scheduler != nil {
-		p.passLead(ctx)
-		scheduler.Hold(ctx, p.work)
+	if agent.runtime.config.HoldWork {
+		p.Slow()
+		agent.runtime.observers.hold(p.ctx, p.work)
 	}
-	err := agent.gpu.Run(ctx, d)
+	err := p.submit(d)
 	if err == nil {
 		return nil
 	}
-	if fault, ok := errors.AsType[*cpu.Fault](err); ok {
+	if fault, ok := errors.AsType[*device.Fault](err); ok {
 		err = agent.runtime.newFault(fault, kernel.executable, p.queue.id, d.ID)
 		if fault.Memory {
 			return &hsa.Error{Status: hsa.StatusMemoryFault, Err: err}
 		}
 		return &hsa.Error{Status: hsa.StatusException, Err: err}
 	}
-	if errors.Is(err, cpu.ErrOutOfMemory) {
+	if errors.Is(err, device.ErrOutOfMemory) {
 		return p.invalid(hsa.StatusOutOfResources, "%w", err)
 	}
 	return p.invalid(hsa.StatusInvalidArgument, "%w", err)
 }
 
-func (p *processor) barrier(ctx context.Context, packet *hsa.BarrierPacket) error {
+func (p *processor) barrier(packet *hsa.BarrierPacket) error {
 	var storage [len(packet.Dependencies)]Watch
 	watches := storage[:0]
 	for _, handle := range packet.Dependencies {
@@ -278,17 +319,17 @@ func (p *processor) barrier(ctx context.Context, packet *hsa.BarrierPacket) erro
 		}
 	}
 	if p.startWaiting(watches...); packet.Header.Type() == hsa.TypeBarrierOr {
-		return p.await(ctx, watches) // with no dependencies it never completes, as the specification says
+		return p.await(watches) // with no dependencies it never completes, as the specification says
 	}
 	for i := range watches {
-		if err := p.await(ctx, watches[i:i+1]); err != nil {
+		if err := p.await(watches[i : i+1]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *processor) barrierValue(ctx context.Context, packet *hsa.BarrierValuePacket) error {
+func (p *processor) barrierValue(packet *hsa.BarrierValuePacket) error {
 	s, err := p.signal(packet.Signal)
 	if s == nil {
 		p.startWaiting()
@@ -299,14 +340,14 @@ func (p *processor) barrierValue(ctx context.Context, packet *hsa.BarrierValuePa
 	}
 	watches := []Watch{{Signal: s, Condition: packet.Condition, Value: packet.Value, Ignore: ^packet.Mask}}
 	p.startWaiting(watches...)
-	return p.await(ctx, watches)
+	return p.await(watches)
 }
 
-func (p *processor) await(ctx context.Context, watches []Watch) error {
+func (p *processor) await(watches []Watch) error {
 	o, over := checkAny(watches)
 	if !over {
-		p.rest()
-		o.index, _, o.err = SyncAny(ctx, Forever, watches...)
+		p.endWrites()
+		o.index, _, o.err = SyncAny(p.ctx, Forever, watches...)
 	}
 	if p.work != nil && o.err == nil && p.packet.Header.Type() == hsa.TypeBarrierOr {
 		p.work.After = p.work.After[o.index:][:1]

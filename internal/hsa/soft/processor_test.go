@@ -5,14 +5,14 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestBarrierAnd(t *testing.T) {
-	r := newRig(t, Config{})
+	r := newRig(t, device.Config{})
 	q := r.queue(4)
 	a, b := r.signal(1), r.signal(1)
 	blocked, behind := q.send(barrier(and, a, nil, nil, nil, b)), q.send(barrier(and))
@@ -26,7 +26,7 @@ func TestBarrierAnd(t *testing.T) {
 }
 
 func TestBarrierOr(t *testing.T) {
-	r := newRig(t, Config{})
+	r := newRig(t, device.Config{})
 	a, b := r.signal(1), r.signal(1)
 	done := r.queue(4).send(barrier(or, nil, a, b))
 	r.stillPending(done)
@@ -35,7 +35,7 @@ func TestBarrierOr(t *testing.T) {
 }
 
 func TestBarrierValue(t *testing.T) {
-	r := newRig(t, Config{})
+	r := newRig(t, device.Config{})
 	q, s := r.queue(4), r.signal(0x104)
 	var p hsa.Packet
 	*p.BarrierValue() = hsa.BarrierValuePacket{Format: hsa.FormatBarrierValue, Condition: hsa.AtLeast, Value: 5, Mask: 0xf}
@@ -49,7 +49,7 @@ func TestBarrierValue(t *testing.T) {
 
 func TestManyProducers(t *testing.T) {
 	const producers, each = 8, 500
-	r := newRig(t, Config{})
+	r := newRig(t, device.Config{})
 	q, left := r.queue(4), r.signal(producers*each)
 	p := r.dispatch(hsa.Barrier, "bump")
 	p.Completion = left.Handle()
@@ -74,7 +74,7 @@ func TestManyProducers(t *testing.T) {
 }
 
 func TestDispatchesOverlapUnlessTheBarrierBitIsSet(t *testing.T) {
-	r := newRig(t, Config{})
+	r := newRig(t, device.Config{})
 	q := r.queue(4)
 	first, second, scratch := r.signal(1), r.signal(1), r.signal(1)
 	q.send(r.dispatch(0, "spin", valueOf(scratch), valueOf(first)))
@@ -90,7 +90,7 @@ func TestDispatchesOverlapUnlessTheBarrierBitIsSet(t *testing.T) {
 }
 
 func TestKernelKeepsItsPacketWhileTheRingWraps(t *testing.T) {
-	r := newRig(t, Config{})
+	r := newRig(t, device.Config{})
 	q, gate, out := r.queue(2), r.signal(1), r.allocate(16)
 	done := q.send(r.dispatch(0, "identify", valueOf(gate), out))
 	for range 5 {
@@ -104,23 +104,23 @@ func TestKernelKeepsItsPacketWhileTheRingWraps(t *testing.T) {
 }
 
 func TestProfiling(t *testing.T) {
-	r := newRig(t, Config{})
+	r := newRig(t, device.Config{})
 	q, started, gate := r.queue(4), r.signal(1), r.signal(1)
 	q.SetProfiling(true)
-	before := cpu.Timestamp()
+	before := device.Timestamp()
 	done := q.send(r.dispatch(0, "spin", valueOf(started), valueOf(gate)))
 	r.await(started)
-	during := cpu.Timestamp()
+	during := device.Timestamp()
 	gate.Store(0)
 	r.await(done)
-	after := cpu.Timestamp()
+	after := device.Timestamp()
 	if start, end := r.gpu.Elapsed(done); start < before || start > during || end < during || end > after {
 		t.Errorf("ran from %d to %d; the host saw %d, %d and %d", start, end, before, during, after)
 	}
 }
 
 func TestBadPacketStopsOnlyItsQueue(t *testing.T) {
-	r := newRig(t, Config{})
+	r := newRig(t, device.Config{})
 	healthy, buffer := r.queue(4), r.allocate(24)
 	altered := func(alter func(*hsa.DispatchPacket)) *hsa.Packet {
 		p := r.dispatch(0, "empty")
@@ -159,7 +159,7 @@ func TestBadPacketStopsOnlyItsQueue(t *testing.T) {
 }
 
 func TestDestroyAbortsAKernelQuietly(t *testing.T) {
-	r := newRig(t, Config{})
+	r := newRig(t, device.Config{})
 	q, started, never := r.queue(4), r.signal(1), r.signal(1)
 	done := q.send(r.dispatch(0, "spin", valueOf(started), valueOf(never)))
 	r.await(started)
@@ -170,7 +170,7 @@ func TestDestroyAbortsAKernelQuietly(t *testing.T) {
 }
 
 func BenchmarkBarrierRoundTrip(b *testing.B) {
-	r := newRig(b, Config{})
+	r := newRig(b, device.Config{})
 	q, done := r.queue(64), r.signal(0)
 	p := hsa.Packet{Header: and, Completion: done.Handle()}
 	for b.Loop() {

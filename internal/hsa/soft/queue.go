@@ -65,7 +65,7 @@ func (a *Agent) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 
 // build lays out what clients and kernels see.
 func (q *Queue) build(config hsa.QueueConfig) (err error) {
-	readOnly := !q.agent.runtime.rocmClient // Only a ROCm program's kernels have a reason to send packets.
+	readOnly := !q.agent.runtime.config.ROCmClient // Only a ROCm program's kernels have a reason to send packets.
 	if q.addr, err = q.allocate(uint64(unsafe.Sizeof(hsa.QueueABI{})), "queue descriptor", readOnly); err != nil {
 		return err
 	}
@@ -99,18 +99,18 @@ func (q *Queue) build(config hsa.QueueConfig) (err error) {
 // allocate returns host memory that lasts as long as the queue.
 func (q *Queue) allocate(size uint64, label string, readOnly bool) (uint64, error) {
 	r := q.agent.runtime
-	a, err := r.memory.reserve(r.cpu(), size)
+	a, err := r.memory.reserve(r.cpu(), size, false)
 	if err != nil {
 		return 0, err
 	}
-	r.memory.expose(a, mem.Region{Base: a.addr, Size: size, Label: label, ReadOnly: readOnly})
+	r.memory.expose(a, mem.Region{Base: a.Addr, Size: size, Label: label, ReadOnly: readOnly})
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.memory = append(q.memory, a)
-	return a.addr, nil
+	return a.Addr, nil
 }
 
-// checkDoorbells rouses the queues whose doorbells were rung by a plain store.
+// checkDoorbells wakes the queues whose doorbells were rung by a plain store.
 func (r *Runtime) checkDoorbells() {
 	r.queues.each(func(q *Queue) {
 		if q.built.Load() && q.doorbell.Load() >= int64(q.ring.ABI().ReadIndex.Load()) {

@@ -1,66 +1,34 @@
-// Package soft is an HSA runtime whose GPUs are software.
+// Package soft is an HSA runtime written in Go. It implements the protocol (queues, packets, signals, memory pools and
+// copies) and leaves running kernels to a device.Driver. Start with [New]; processor.go follows a packet from its ring
+// to its completion signal, and checks listen through [Observer].
 //
 // It implements hsa.Runtime. Its concrete types also offer what only the C API asks for: signals by handle, waits on
 // several signals, pointer information, and linking against outside symbols.
 package soft
 
 import (
-	"cmp"
 	"errors"
 	"sync/atomic"
 
-	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/image"
 )
 
-// timestampHz is the rate of gpu.Timestamp.
-const timestampHz = 1_000_000_000
-
-// Config describes a system. The zero value is one GPU of the default target.
+// Config describes a runtime.
 type Config struct {
-	Target string
-	Engine string // empty for the best
-	GPUs   int
-
-	// XNACK turns that feature on, if the processor has it and Target does not mention it.
-	XNACK bool
-
-	// MemoryBytes is the size of each GPU's memory, which holds scratch too. It defaults to mem.Physical.
-	MemoryBytes uint64
-
-	// Workers is the most cores that each GPU runs kernels on. It defaults to GOMAXPROCS, or a lower CPU quota.
-	Workers int
-
-	// ROCmClient allows what programs written for ROCr do: store to a signal from the host or ring a doorbell from a
-	// kernel without a call, write constant data with a copy kernel, read a little past a block of arguments, and
-	// make stray loads (see gpu.Config).
-	ROCmClient bool
-
-	// AliasLocks makes Lock return an address of its own, which the host cannot use. Agents can use both.
-	AliasLocks bool
-
-	// MirrorDeviceMemory makes kernels, copies and fills reach what the GPUs' pools hand out through a second mapping,
-	// which lies Region.Shift lower. So mem.TouchedPages of an allocation are those that the host has touched itself.
-	// It needs mem.CheckMirroring to succeed.
-	MirrorDeviceMemory bool
-
-	// Quarantine delays the reuse of freed addresses for as long as can be.
-	Quarantine bool
-
+	device.Config
 	Observers []Observer
-	Scheduler Scheduler // may be nil; if not, it must be among the observers
 
-	// WatchGlobal and WatchShared say how kernels' accesses reach the watchers that observers give to dispatches.
-	WatchGlobal, WatchShared ir.Watch
-
-	// CheckWaits has GPUs call the MissingWait that observers give to dispatches.
-	CheckWaits bool
+	// HoldWork lets the observers decide when work runs: see [Observer.Hold].
+	HoldWork bool
 }
 
 // Runtime is a CPU and some software GPUs that share one address space.
 type Runtime struct {
+	config Config
+	driver device.Driver
 	agents []*Agent
 	table  mem.Table
 	memory memory
@@ -73,8 +41,6 @@ type Runtime struct {
 	executables registry[*Executable, *Executable]
 
 	observers   observers
-	scheduler   Scheduler
-	rocmClient  bool
 	lockShift   uint64
 	lastQueueID atomic.Uint64
 	closed      atomic.Bool
@@ -84,34 +50,31 @@ var _ hsa.Runtime = (*Runtime)(nil)
 
 var errClosed = hsa.Errorf(hsa.StatusNotInitialized, "the runtime is closed")
 
-// New starts a runtime.
-func New(config Config) (*Runtime, error) {
+// New starts a runtime on the driver that open returns.
+func New(open device.Opener, config Config) (*Runtime, error) {
 	if config.GPUs < 0 || config.GPUs > MaxGPUs {
 		return nil, hsa.Errorf(hsa.StatusInvalidArgument, "%d GPUs: the limit is %d", config.GPUs, MaxGPUs)
 	}
-	r := &Runtime{rocmClient: config.ROCmClient, observers: config.Observers, scheduler: config.Scheduler}
+	r := &Runtime{config: config, observers: config.Observers}
 	r.signals.limit, r.queues.limit = maxSignals, maxQueues
 	if config.AliasLocks {
 		r.lockShift = AliasShift
 	}
-	r.memory = memory{
-		table: &r.table, observers: r.observers, allocations: map[uint64]*allocation{}, locks: map[uint64]*lock{},
-		heap: newHeap(config.ROCmClient), graveyard: graveyard{quarantine: config.Quarantine},
+	r.table.Shifted = config.AliasLocks || config.MirrorDeviceMemory
+	var err error
+	if r.driver, err = open(config.Config, &r.table, r.poller.nudge); err != nil {
+		return nil, err
 	}
-	if config.MirrorDeviceMemory {
-		r.memory.mirrors, r.memory.heap.limit = true, maxMappings/2
-	}
-	if r.rocmClient {
+	r.memory = memory{runtime: r, allocations: map[uint64]*allocation{}, locks: map[uint64]*lock{}}
+	if r.config.ROCmClient {
 		r.poller.patrol = r.checkDoorbells
 	}
 	r.poller.start()
 	r.copies.start()
 
-	machineMemory := cmp.Or(mem.Physical(), fallbackMemory)
-	r.addCPU(machineMemory)
-	config.Workers = cmp.Or(config.Workers, defaultWorkers())
-	for range max(config.GPUs, 1) {
-		if err := r.addGPU(config, mem.NewQuota(cmp.Or(config.MemoryBytes, machineMemory))); err != nil {
+	r.addCPU()
+	for _, d := range r.driver.Devices() {
+		if err := r.addGPU(d); err != nil {
 			return nil, errors.Join(err, r.Close())
 		}
 	}
@@ -119,7 +82,7 @@ func New(config Config) (*Runtime, error) {
 }
 
 // Info implements hsa.Runtime.
-func (r *Runtime) Info() hsa.RuntimeInfo { return hsa.RuntimeInfo{TimestampHz: timestampHz} }
+func (r *Runtime) Info() hsa.RuntimeInfo { return hsa.RuntimeInfo{TimestampHz: device.TimestampHz} }
 
 // XNACK reports whether the GPUs have that feature on. It decides which code they load, and nothing else.
 func (r *Runtime) XNACK() bool { return r.agents[1].target.XNACK == image.On }
@@ -150,11 +113,6 @@ func (r *Runtime) Close() error {
 	}
 	for _, s := range r.signals.all() {
 		s.Destroy()
-	}
-	for _, a := range r.agents {
-		if a.gpu != nil {
-			a.gpu.Close()
-		}
 	}
 	r.poller.stop()
 	r.memory.close()

@@ -185,10 +185,12 @@ func (s *Signal) complete(start, end uint64) {
 // Sync implements hsa.Signal.
 func (s *Signal) Sync(ctx context.Context, c hsa.Condition, value int64) (int64, error) {
 	watch := Watch{Signal: s, Condition: c, Value: value}
-	if scheduler := s.runtime.scheduler; scheduler != nil {
+	if s.runtime.config.HoldWork {
 		wait := &HostWait{Watches: []Watch{watch}, Timeout: Forever}
-		scheduler.HostWaits(wait)
-		defer scheduler.HostWoke(wait)
+		for _, o := range s.runtime.observers {
+			o.HostWaits(wait)
+			defer o.HostWoke(wait)
+		}
 	}
 	_, observed, err := SyncAny(ctx, Forever, watch)
 	return observed, err

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/test/must"
 )
@@ -27,7 +28,7 @@ func TestEveryOperationWakesASleeper(t *testing.T) {
 		"compare and swap": {func(s *Signal) { s.CompareAndSwap(s.CompareAndSwap(1, 2), 3) }, 3},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, Config{})
+			r := newRig(t, device.Config{})
 			s := r.signal(from)
 			var wg sync.WaitGroup
 			defer wg.Wait()
@@ -43,7 +44,7 @@ func TestEveryOperationWakesASleeper(t *testing.T) {
 }
 
 func TestConditions(t *testing.T) {
-	r := newRig(t, Config{})
+	r := newRig(t, device.Config{})
 	s := r.signal(-1)
 	for condition, wants := range map[hsa.Condition][3]bool{ // against -2, -1 and 0
 		hsa.Equal:    {false, true, false},
@@ -61,7 +62,7 @@ func TestConditions(t *testing.T) {
 }
 
 func TestWaitLastsItsTimeoutThroughOtherChanges(t *testing.T) {
-	r := newRig(t, Config{})
+	r := newRig(t, device.Config{})
 	s := r.signal(1)
 	ctx, stop := context.WithCancel(r.ctx)
 	var wg sync.WaitGroup
@@ -88,7 +89,7 @@ func TestWaitLastsItsTimeoutThroughOtherChanges(t *testing.T) {
 
 // Pooled signals are reset the moment their waiter returns, while whoever completed them may still be waking sleepers.
 func TestReusedSignalNeverWakesEarly(t *testing.T) {
-	r := newRig(t, Config{})
+	r := newRig(t, device.Config{})
 	s, turns := r.signal(1), make(chan int)
 	defer close(turns)
 	completed := 0
@@ -112,7 +113,7 @@ func TestReusedSignalNeverWakesEarly(t *testing.T) {
 
 func TestSleepersHoldNoThreadsAndWakeSelectively(t *testing.T) {
 	const waiters = 500
-	r := newRig(t, Config{})
+	r := newRig(t, device.Config{})
 	s := r.signal(0)
 	threads := pprof.Lookup("threadcreate")
 	before := threads.Count()
@@ -138,7 +139,7 @@ func TestSleepersHoldNoThreadsAndWakeSelectively(t *testing.T) {
 }
 
 func TestSleeperSeesWhatAKernelStores(t *testing.T) {
-	r := newRig(t, Config{})
+	r := newRig(t, device.Config{})
 	q := r.queue(4)
 	for _, kernel := range []string{"store", "spin"} { // one that ends at once, and one that goes on
 		s, gate := r.signal(1), r.signal(1)
@@ -160,7 +161,7 @@ func TestSleeperSeesWhatAKernelStores(t *testing.T) {
 }
 
 func TestStaleHandle(t *testing.T) {
-	r := newRig(t, Config{})
+	r := newRig(t, device.Config{})
 	s := r.signal(0)
 	if found, err := r.Signal(s.Handle()); found != s {
 		t.Fatalf("got %v, %v", found, err)

@@ -10,6 +10,8 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/doorbell/doorbell/internal/emu/cpu/cpudev"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/test/must"
@@ -33,13 +35,18 @@ type rig struct {
 	code hsa.Executable
 }
 
-func newRig(tb testing.TB, config Config) *rig {
+func newRig(tb testing.TB, config device.Config) *rig {
+	tb.Helper()
+	return newRigOn(tb, cpudev.Opener(nil), config)
+}
+
+func newRigOn(tb testing.TB, open device.Opener, config device.Config) *rig {
 	tb.Helper()
 	ctx, cancel := context.WithTimeout(tb.Context(), time.Minute)
 	tb.Cleanup(cancel)
 	r := &rig{TB: tb, ctx: ctx}
 	var err error
-	r.Runtime, err = New(config)
+	r.Runtime, err = New(open, Config{Config: config})
 	must.OK(r, err)
 	tb.Cleanup(func() { must.OK(r, r.Close()) })
 	r.gpu = r.Agents()[1]
@@ -162,7 +169,7 @@ var (
 )
 
 func TestAgents(t *testing.T) {
-	r := newRig(t, Config{GPUs: 2})
+	r := newRig(t, device.Config{GPUs: 2})
 	agents := r.Agents()
 	for node, want := range []hsa.AgentKind{hsa.CPU, hsa.GPU, hsa.GPU} {
 		if info := agents[node].Info(); info.Kind != want || info.Node != node {
@@ -178,14 +185,14 @@ func TestAgents(t *testing.T) {
 	q.send(r.dispatch(0, "empty"))
 	r.refused(<-q.failed, hsa.StatusInvalidCodeObject)
 
-	_, err = New(Config{Target: "gfx1"})
+	_, err = New(cpudev.Opener(nil), Config{Config: device.Config{Target: "gfx1"}})
 	r.refused(err, hsa.StatusInvalidISA, "gfx1")
-	_, err = New(Config{Engine: "steam"})
+	_, err = New(cpudev.Opener(nil), Config{Config: device.Config{Engine: "steam"}})
 	r.refused(err, hsa.StatusInvalidArgument, "steam")
 }
 
 func TestExecutablesAreSeparate(t *testing.T) {
-	r := newRig(t, Config{})
+	r := newRig(t, device.Config{})
 	other, err := r.gpu.Load(kernels)
 	must.OK(r, err)
 	untouched, err := other.Symbol("counter")
@@ -207,7 +214,7 @@ func TestExecutablesAreSeparate(t *testing.T) {
 }
 
 func TestCloseEndsEverything(t *testing.T) {
-	r := newRig(t, Config{})
+	r := newRig(t, device.Config{})
 	started, never := r.signal(1), r.signal(1)
 	r.queue(4).send(r.dispatch(0, "spin", valueOf(started), valueOf(never)))
 	r.queue(4).send(barrier(and, never))

@@ -1,17 +1,16 @@
 package soft
 
 import (
-	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 )
 
-// cardBlock is the unit in which ROCr maps a card's memory.
-const cardBlock = 2 << 20
+// A stray load is one that is out of bounds, but would not fault on a card because it lies in the margin that the card
+// maps around an allocation. Shipped ROCm libraries make them.
 
 // blockMargin is for a card's own memory. A large buffer starts a block, and a small one may lie anywhere in one.
 func blockMargin(r mem.Region) mem.Margin {
-	rest := uint32(alignUp(r.Size, cardBlock) - r.Size)
-	if r.Size > cardBlock {
+	rest := uint32(mem.AlignUp(r.Size, mem.CardBlock) - r.Size)
+	if r.Size > mem.CardBlock {
 		return mem.Margin{After: rest}
 	}
 	return mem.Margin{Before: rest, After: rest}
@@ -19,7 +18,7 @@ func blockMargin(r mem.Region) mem.Margin {
 
 // pageMargin is for the host's memory, which a card maps by pages.
 func pageMargin(r mem.Region) mem.Margin {
-	return mem.Margin{Before: uint32(r.Base % page), After: uint32(alignUp(r.End(), page) - r.End())}
+	return mem.Margin{Before: uint32(r.Base % page), After: uint32(mem.AlignUp(r.End(), page) - r.End())}
 }
 
 // StrayLoads returns how many loads of work-items have left their memory and been let pass. See Config.ROCmClient.
@@ -30,11 +29,4 @@ func (r *Runtime) StrayLoads() (count uint64) {
 		}
 	}
 	return count
-}
-
-// OnStrayLoad has a dispatch that is starting tell of the first stray load of each instruction.
-func (w *Work) OnStrayLoad(tell func(*Fault)) {
-	w.Dispatch.StrayLoad = func(f *cpu.Fault) {
-		tell(&Fault{Fault: f, Place: w.Executable.Place(f.PC), Queue: w.Queue.id, Packet: w.Index})
-	}
 }

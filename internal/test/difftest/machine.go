@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/image"
 )
@@ -100,7 +101,7 @@ func (m *machine) check(ctx context.Context, r reference) (mismatch string, err 
 		return "", err
 	}
 	binary.LittleEndian.PutUint64(m.kernarg[8:], mem.AddressOf(got))
-	d := cpu.Dispatch{
+	d := device.Dispatch{
 		Kernel: r.name, Descriptor: mem.AddressOf(m.code) + k.DescriptorAddr, GridSize: r.grid,
 		Kernarg: mem.AddressOf(m.kernarg), Packet: mem.AddressOf(m.packet),
 		GroupSegmentSize: k.Descriptor.GroupSegmentSize, PrivateSegmentSize: k.Descriptor.PrivateSegmentSize,

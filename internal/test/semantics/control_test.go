@@ -3,15 +3,15 @@ package semantics
 import (
 	"strings"
 
-	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/device"
 )
 
 // clock is a case that reads a counter with so many nanoseconds to a tick. It must have been read since now.
 func clock(text string, tick uint64, width int) directed {
-	start := cpu.Timestamp() / tick
+	start := device.Timestamp() / tick
 	c := exact(text, func(x item) uint64 { return replace(x.d, 0, width, start) })
 	c.same = func(got, want uint64) bool {
-		return field(got-start, 0, width) <= cpu.Timestamp()/tick-start && got>>width == want>>width
+		return field(got-start, 0, width) <= device.Timestamp()/tick-start && got>>width == want>>width
 	}
 	return c
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/test/must"
@@ -88,7 +89,7 @@ func (m *machine) run(name string, groups [3]uint32, size [3]uint16, buffers ...
 	for i, buffer := range buffers {
 		binary.LittleEndian.PutUint64(m.args[8*i:], mem.AddressOf(buffer))
 	}
-	d := cpu.Dispatch{
+	d := device.Dispatch{
 		Kernel: name, Descriptor: m.base + k.DescriptorAddr, GroupSize: size,
 		Kernarg: mem.AddressOf(m.args), Packet: mem.AddressOf(m.packet),
 		GroupSegmentSize: k.Descriptor.GroupSegmentSize, PrivateSegmentSize: k.Descriptor.PrivateSegmentSize,

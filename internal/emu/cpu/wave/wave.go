@@ -5,7 +5,7 @@ package wave
 import (
 	"io"
 
-	"github.com/doorbell/doorbell/internal/base/clock"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/emu/target"
@@ -74,7 +74,6 @@ type Group struct {
 	Observe   func(pc, exec uint64)
 	Exits     map[string]int  // if set, counts by cause how often generated code needed Go
 	StrayLoad func(StrayLoad) // if set, loads outside memory that a card would survive go on, and it is told
-	Spy       func(*Request)  // if set, sees each request that has been performed
 
 	recent [8]mem.Region // most recently used first
 
@@ -160,6 +159,17 @@ func (g *Group) Rotate() {
 	}
 }
 
+// ID returns the coordinates of the work-group that is running.
+func (g *Group) ID() [3]uint32 {
+	return [3]uint32{uint32(g.Params[ir.GroupX]), uint32(g.Params[ir.GroupX+1]), uint32(g.Params[ir.GroupX+2])}
+}
+
+// WorkItem returns the coordinates, within the work-group, of a lane of the current wave.
+func (g *Group) WorkItem(lane int) [3]uint32 {
+	ids := &g.Current.WorkItem
+	return [3]uint32{ids[0][lane], ids[1][lane], ids[2][lane]}
+}
+
 // Param returns an input of the current wave.
 func (g *Group) Param(p ir.Parameter) uint64 {
 	switch p {
@@ -179,13 +189,10 @@ const (
 	RealTimeClockRate = 100_000_000
 )
 
-// Nanoseconds returns the time that all clocks are derived from.
-func Nanoseconds() uint64 { return uint64(clock.Now()) }
-
 // Clock reads a clock.
 func Clock(kind ir.ClockKind) uint64 {
 	if kind == ir.RealTimeClock {
-		return Nanoseconds() / (1e9 / RealTimeClockRate)
+		return device.Timestamp() / (device.TimestampHz / RealTimeClockRate)
 	}
-	return Nanoseconds() / (1e9 / ShaderClockRate)
+	return device.Timestamp() / (device.TimestampHz / ShaderClockRate)
 }

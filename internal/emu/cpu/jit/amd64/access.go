@@ -28,12 +28,12 @@ type site struct {
 	span      int // bytes that the in-line path covers
 }
 
-// window is what a worker remembers for a site: where an allocation starts, for kernels and for the host, and at how
-// many offsets from there a span, or one lane's bytes, would lie inside it. The zero value admits nothing.
-type window struct{ base, host, spans, lanes uint64 }
+// window is what a worker remembers for a site: where an allocation starts, and at how many offsets from there a span,
+// or one lane's bytes, would lie inside it. The zero value admits nothing.
+type window struct{ base, spans, lanes, shift uint64 }
 
 // The layout of a window.
-const windowHost, windowSpans, windowLanes, windowSize = 8, 16, 24, 32
+const windowSpans, windowLanes, windowShift, windowSize = 8, 16, 24, 32
 
 // partAccess is a site while it is lowered. Its instruction uses the address's registers, the mask, then any data.
 type partAccess struct {
@@ -143,10 +143,11 @@ func (l *lowering) locate(p *partAccess, d operand, in []operand, otherwise x86.
 			l.JumpIf(x86.NotEqual, otherwise)
 		}
 		cached := x86.At(cacheRegister, p.number*windowSize)
-		l.Emit(x86.SUB, x86.RAX, cached)
-		l.Emit(x86.CMP, x86.RAX, cached.Plus(windowSpans))
+		l.Emit(x86.MOV, x86.RCX, x86.RAX)
+		l.Emit(x86.SUB, x86.RCX, cached)
+		l.Emit(x86.CMP, x86.RCX, cached.Plus(windowSpans))
 		l.JumpIf(x86.AboveOrEqual, otherwise)
-		l.Emit(x86.ADD, x86.RAX, cached.Plus(windowHost))
+		l.unshift(x86.RAX, cached)
 		if p.op == ir.Load && p.step == p.size && p.firstLane*p.size%jit.CacheLine == 0 {
 			// The next wave will want what follows, but only after this one has run all its loops.
 			l.Emit(x86.PREFETCHT0, x86.At(x86.RAX, p.size*l.f.Lanes))
@@ -155,6 +156,13 @@ func (l *lowering) locate(p *partAccess, d operand, in []operand, otherwise x86.
 			l.logInLine(p, in)
 		}
 		l.move(general, d, x86.RAX)
+	}
+}
+
+// unshift turns a kernel's address in a window into the host's. In most programs they are the same, and it emits nothing.
+func (g *generator) unshift(address, window operand) {
+	if g.f.Shifted {
+		g.Emit(x86.SUB, address, window.Plus(windowShift))
 	}
 }
 

@@ -257,7 +257,8 @@ func gatherAVX512(g *generator, k routineKey) {
 		outside(ir.I64, g.scratch(0))
 		g.Emit(x86.KSHIFTRW, lanes, lanes, x86.Imm(8))
 		outside(ir.I64, g.scratch(1))
-		g.Emit(x86.MOV, x86.RDX, cached.Plus(windowHost))
+		g.Emit(x86.MOV, x86.RDX, cached)
+		g.unshift(x86.RDX, cached)
 		// Each half lands in a register that is done with: the limit's, and then the high offsets'.
 		for half, d := range []operand{g.lowHalf(g.scratch(2)), g.lowHalf(g.scratch(1))} {
 			g.Emit(x86.VXOR[0], d, d, d)

@@ -21,6 +21,7 @@ type compilation struct {
 	sites     []site
 	values    []goValue
 	traps     []wave.Fault
+	shifted   bool // see ir.Func.Shifted
 }
 
 // goValue is an operation that Go performs. It keeps nothing of the IR alive.
@@ -43,7 +44,7 @@ func compile(t *target, f *ir.Func, listing io.Writer) compilation {
 	frameSize := g.code.Allocate(jit.Config{
 		Machine: &machine{generator: g}, Allocatable: g.allocatable, VectorSize: g.vectorSize, Spend: f.Spend,
 	})
-	c := compilation{code: g.finish(), frameSize: frameSize, sites: g.sites, traps: g.traps}
+	c := compilation{code: g.finish(), frameSize: frameSize, sites: g.sites, traps: g.traps, shifted: f.Shifted}
 	for _, v := range g.values {
 		value := goValue{op: v.Op, aux: v.Aux, evaluate: v.Evaluator(), result: v.Type, varying: v.Varying}
 		if value.name = v.Op.String(); v.Op == ir.Call {

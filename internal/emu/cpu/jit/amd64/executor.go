@@ -121,7 +121,7 @@ func (e *executor) run() (wave.Stop, error) {
 		case logFull:
 			e.readLog()
 		case needsMemory:
-			if err := e.access(&state.program.sites[detail/windowSize], &state.windows[detail/windowSize]); err != nil {
+			if err := e.access(state, detail/windowSize); err != nil {
 				return 0, err
 			}
 		}
@@ -167,7 +167,8 @@ func (e *executor) compute(v *goValue) {
 }
 
 // access serves the lanes that a serial routine has left, and gives the site the allocation that they were in.
-func (e *executor) access(s *site, w *window) error {
+func (e *executor) access(state *waveState, number uint32) error {
+	s := &state.program.sites[number]
 	staging, r := e.group.Staging[:], &e.request
 	r.Op, r.Access, r.FirstLane, r.Pitch = s.op, s.access, s.firstLane, s.pitch
 	r.Mask = uint64(binary.LittleEndian.Uint32(staging[maskOffset:]))
@@ -176,8 +177,10 @@ func (e *executor) access(s *site, w *window) error {
 	if err := e.group.Perform(r); err != nil {
 		return err
 	}
-	if region := e.group.Recent(); !s.watched && (s.op == ir.Load || !region.ReadOnly) {
-		*w = window{region.Base, region.Base - region.Shift, region.Places(uint64(s.span)), region.Places(uint64(s.size))}
+	region := e.group.Recent()
+	if !s.watched && (s.op == ir.Load || !region.ReadOnly) && (region.Shift == 0 || state.program.shifted) {
+		spans, lanes := region.Places(uint64(s.span)), region.Places(uint64(s.size))
+		state.windows[number] = window{region.Base, spans, lanes, region.Shift}
 	}
 	return nil
 }

@@ -137,8 +137,7 @@ func (g *generator) accessLane(k routineKey, waveLanes int, served, slowPath x86
 		g.Emit(x86.SUB, x86.RAX, cached)
 		g.Emit(x86.CMP, x86.RAX, cached.Plus(windowLanes))
 		g.JumpIf(x86.AboveOrEqual, outside)
-		g.Emit(x86.MOV, hostAddress, cached.Plus(windowHost))
-		g.Emit(x86.ADD, hostAddress, x86.RAX)
+		g.unshift(hostAddress, cached)
 		g.transfer(k, x86.At(hostAddress, 0), 1)
 	}
 }

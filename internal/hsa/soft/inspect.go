@@ -1,20 +1,9 @@
 package soft
 
 import (
-	"context"
-
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/image"
 )
-
-// Scheduler is an observer that also decides when work runs. It hears of a Go host's waits as of a ROCm program's.
-type Scheduler interface {
-	Observer
-
-	// Hold follows Started for a dispatch, a copy or a fill, which runs when it returns. Meanwhile its queue goes on
-	// with whatever may overlap it.
-	Hold(ctx context.Context, w *Work)
-}
 
 // The methods below are what observers may ask of a runtime.
 

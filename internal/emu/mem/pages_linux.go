@@ -1,4 +1,4 @@
-package soft
+package mem
 
 import (
 	"os"
@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// adviseHugePages says whether b should be backed by huge pages. The kernel is free to refuse.
-func adviseHugePages(b []byte, want bool) {
+// AdviseHugePages says whether b should be backed by huge pages. The kernel is free to refuse.
+func AdviseHugePages(b []byte, want bool) {
 	advice := unix.MADV_NOHUGEPAGE
 	if want {
 		advice = unix.MADV_HUGEPAGE

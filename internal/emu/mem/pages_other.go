@@ -1,8 +1,9 @@
 //go:build !linux
 
-package soft
+package mem
 
-func adviseHugePages([]byte, bool) {}
+// AdviseHugePages does nothing here.
+func AdviseHugePages([]byte, bool) {}
 
 // IsMapped cannot tell here.
 func IsMapped(_, _ uint64) bool { return true }

@@ -1,9 +1,10 @@
-package soft
+package cpudev
 
 import (
 	"math/bits"
 
 	"github.com/doorbell/doorbell/internal/base/fifo"
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
@@ -21,25 +22,36 @@ const (
 
 	maxSlot      = 1 << 20 // larger blocks get a mapping each
 	slotsPerSlab = 32
+
+	// Linux gives a process 65,530 mappings, and Go ends the process if it needs one more. Asking for huge pages cuts a
+	// mapping in three, so only the first ones do.
+	maxMappings, maxHugeMappings = 32 << 10, 8 << 10
 )
 
 // heap hands out zeroed, page-aligned blocks outside the Go heap. It is not safe for concurrent use.
 type heap struct {
-	roomy map[class][]*slab // the slabs that have a free slot
-	slabs map[*slab]struct{}
-	spans *mem.Table // their mappings: blocks, gaps and free slots
-	limit int        // on them
+	partial map[class][]*slab // the slabs that have a free slot
+	slabs   map[uint64]*slab  // by the address of the mapping
+	spans   *mem.Table        // their mappings: blocks, gaps and free slots
+	limit   int               // on them
 
-	leastGap uint64
+	leastGap   uint64
+	quarantine *quarantine // nil if freed blocks are reused at once
 }
 
-func newHeap(strayLoads bool) heap {
+func newHeap(config device.Config) heap {
 	h := heap{
-		roomy: map[class][]*slab{}, slabs: map[*slab]struct{}{}, spans: new(mem.Table), limit: maxMappings,
+		partial: map[class][]*slab{}, slabs: map[uint64]*slab{}, spans: new(mem.Table), limit: maxMappings,
 		leastGap: minGap,
 	}
-	if strayLoads {
-		h.leastGap = cardBlock
+	if config.ROCmClient {
+		h.leastGap = mem.CardBlock
+	}
+	if config.MirrorDeviceMemory {
+		h.limit /= 2
+	}
+	if config.Quarantine {
+		h.quarantine = new(quarantine)
 	}
 	return h
 }
@@ -47,7 +59,7 @@ func newHeap(strayLoads bool) heap {
 // class is what the blocks of a slab have in common.
 type class struct {
 	slotSize uint64 // zero if the mapping holds one large block
-	mirrored bool   // see Config.MirrorDeviceMemory
+	mirrored bool   // see device.Config.MirrorDeviceMemory
 }
 
 // slab is a mapping cut into equal slots, so that small blocks cost no system call.
@@ -56,7 +68,7 @@ type slab struct {
 	mapping  []byte
 	reserved []byte // the mapping, after its mirror if it has one
 	span     *mem.Entry
-	place    int // in heap.roomy, while it is there
+	place    int // in heap.partial, while it is there
 	used     int
 	free     fifo.Queue[slot] // oldest first, so that a stale pointer keeps faulting for as long as can be
 }
@@ -74,11 +86,13 @@ type block struct {
 	slab *slab
 }
 
-func alignUp(n, alignment uint64) uint64 { return (n + alignment - 1) &^ (alignment - 1) }
-
 // allocate commits the block alone, since Windows charges for all that is committed.
 func (h *heap) allocate(size uint64, mirrored bool) (block, error) {
 	b, dirty, err := h.place(size, mirrored)
+	if err != nil && h.quarantine != nil { // It gives way when addresses run out.
+		h.trimQuarantine(0)
+		b, dirty, err = h.place(size, mirrored)
+	}
 	if err != nil {
 		return block{}, err
 	}
@@ -94,7 +108,7 @@ func (h *heap) allocate(size uint64, mirrored bool) (block, error) {
 
 // discardMirrored gives back the pages of a block that is mirrored, which leaves them zero and untouched.
 func (b block) discardMirrored(size uint64) bool {
-	return b.slab.mirrored && mem.ResetMirrored(mem.Bytes(b.addr, alignUp(size, page)))
+	return b.slab.mirrored && mem.ResetMirrored(mem.Bytes(b.addr, mem.AlignUp(size, page)))
 }
 
 func (h *heap) place(size uint64, mirrored bool) (b block, dirty bool, err error) {
@@ -104,17 +118,17 @@ func (h *heap) place(size uint64, mirrored bool) (b block, dirty bool, err error
 	}
 
 	c := class{max(minGap, uint64(1)<<bits.Len64(size-1)), mirrored}
-	if len(h.roomy[c]) == 0 {
+	if len(h.partial[c]) == 0 {
 		if err := h.grow(c); err != nil {
 			return block{}, false, err
 		}
 	}
-	roomy := h.roomy[c]
-	s := roomy[len(roomy)-1]
+	partial := h.partial[c]
+	s := partial[len(partial)-1]
 	next := s.free.Pop()
 	s.used++
 	if s.free.Len() == 0 {
-		h.withhold(s)
+		h.removePartial(s)
 	}
 	return block{next.addr, s}, next.dirty, nil
 }
@@ -125,9 +139,9 @@ func (h *heap) placeLarge(size uint64, mirrored bool) (block, error) {
 	if err != nil {
 		return block{}, err
 	}
-	addr := alignUp(mem.AddressOf(s.mapping)+gap, hugePage)
+	addr := mem.AlignUp(mem.AddressOf(s.mapping)+gap, hugePage)
 	if len(h.slabs) <= maxHugeMappings && !mirrored {
-		adviseHugePages(mem.Bytes(addr, size&^(hugePage-1)), true)
+		mem.AdviseHugePages(mem.Bytes(addr, size&^(hugePage-1)), true)
 	}
 	return block{addr, s}, nil
 }
@@ -140,25 +154,25 @@ func (h *heap) grow(c class) error {
 	if err != nil {
 		return err
 	}
-	adviseHugePages(s.mapping, false) // they would commit the gaps
+	mem.AdviseHugePages(s.mapping, false) // they would commit the gaps
 	for i := range uint64(slotsPerSlab) {
 		s.free.Push(slot{addr: mem.AddressOf(s.mapping) + gap + i*stride})
 	}
-	h.offer(s)
+	h.addPartial(s)
 	return nil
 }
 
-func (h *heap) offer(s *slab) {
-	s.place = len(h.roomy[s.class])
-	h.roomy[s.class] = append(h.roomy[s.class], s)
+func (h *heap) addPartial(s *slab) {
+	s.place = len(h.partial[s.class])
+	h.partial[s.class] = append(h.partial[s.class], s)
 }
 
-func (h *heap) withhold(s *slab) {
-	roomy := h.roomy[s.class]
-	last := len(roomy) - 1
-	roomy[last].place = s.place
-	roomy[s.place], roomy[last] = roomy[last], nil
-	h.roomy[s.class] = roomy[:last]
+func (h *heap) removePartial(s *slab) {
+	partial := h.partial[s.class]
+	last := len(partial) - 1
+	partial[last].place = s.place
+	partial[s.place], partial[last] = partial[last], nil
+	h.partial[s.class] = partial[:last]
 }
 
 func (h *heap) newSlab(size uint64, c class) (*slab, error) {
@@ -169,7 +183,7 @@ func (h *heap) newSlab(size uint64, c class) (*slab, error) {
 	}
 	reserve := mem.Reserve
 	if c.mirrored {
-		reserve, size = mem.ReserveMirrored, alignUp(size, page)
+		reserve, size = mem.ReserveMirrored, mem.AlignUp(size, page)
 	}
 	reserved, err := reserve(size)
 	if err != nil {
@@ -177,7 +191,7 @@ func (h *heap) newSlab(size uint64, c class) (*slab, error) {
 	}
 	s := &slab{class: c, mapping: reserved[uint64(len(reserved))-size:], reserved: reserved}
 	s.span = h.spans.Add(mem.Region{Base: mem.AddressOf(s.mapping), Size: size})
-	h.slabs[s] = struct{}{}
+	h.slabs[s.span.Base] = s
 	return s, nil
 }
 
@@ -191,22 +205,22 @@ func (h *heap) release(b block) {
 	s.used--
 	switch {
 	case s.free.Len() == 1:
-		h.offer(s)
-	case s.used == 0 && len(h.roomy[s.class]) > 1:
-		h.withhold(s)
+		h.addPartial(s)
+	case s.used == 0 && len(h.partial[s.class]) > 1:
+		h.removePartial(s)
 		h.unmap(s)
 	}
 }
 
 func (h *heap) unmap(s *slab) {
-	delete(h.slabs, s)
+	delete(h.slabs, s.span.Base)
 	h.spans.Remove(s.span)
 	_ = mem.Unmap(s.reserved) // fails only for a slice that Reserve did not return
 }
 
 func (h *heap) close() {
-	for s := range h.slabs {
+	for _, s := range h.slabs {
 		h.unmap(s)
 	}
-	clear(h.roomy)
+	clear(h.partial)
 }
