@@ -23,7 +23,7 @@ type staleBundles struct {
 // so editing one also keeps go test from using a cached result.
 func (s *staleBundles) check(image []byte) {
 	dirs := []string{packageDir}
-	callers := make([]uintptr, 17)
+	callers := make([]uintptr, 20)
 	frames := runtime.CallersFrames(callers[:runtime.Callers(2, callers)])
 	for more := true; more; {
 		var frame runtime.Frame

@@ -68,8 +68,8 @@ func (d *Device) allocate(kind backend.MemoryKind, size uint64) (*allocation, er
 
 // newBuffer returns an allocation of n elements as a buffer that the user must close.
 func newBuffer[T any](a *allocation, n int) *Buffer {
-	if l := a.dev.ledger; l != nil {
-		l.Opened(fmt.Sprintf("buffer [%d]%v", n, reflect.TypeFor[T]()), a.closed)
+	if len(a.dev.observers) > 0 {
+		a.dev.notifyCreated(fmt.Sprintf("buffer [%d]%v", n, reflect.TypeFor[T]()), a.closed)
 	}
 	return &Buffer{
 		owner:       &a.resource,

@@ -69,8 +69,8 @@ func (q *Queue) retire(at position) {
 	for q.uses.Len() > 0 && q.uses.At(0).until <= at {
 		q.releaseUse(q.uses.Pop().resource)
 	}
-	if q.trace != nil {
-		q.trace.Done(at)
+	for _, o := range q.dev.observers {
+		o.retired(q, at)
 	}
 	q.done.Store(uint64(at))
 	q.wake(at)
@@ -120,9 +120,8 @@ func (q *Queue) fail(err error) {
 	if q.ended {
 		return
 	}
-	q.dev.ledger.Failed(err)
-	if q.trace != nil {
-		q.trace.Fail(err)
+	for _, o := range q.dev.observers {
+		o.failed(q, err)
 	}
 	q.stop()
 	// A marker that was reached just now may have let another queue go on, so its event must succeed.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/doorbell/doorbell/internal/backend"
 	"github.com/doorbell/doorbell/internal/base/poll"
-	"github.com/doorbell/doorbell/internal/check/ledger"
 	"github.com/doorbell/doorbell/internal/check/protocol"
 	"github.com/doorbell/doorbell/internal/check/report"
 	"github.com/doorbell/doorbell/internal/core/staging"
@@ -26,12 +25,15 @@ type Device struct {
 	be   backend.Device
 	info Info
 
-	watched     backend.Watched // be again, if it is one
-	unbatched   bool
-	waitMonitor *protocol.Monitor // nil unless deadlocks or long waits are reported
+	observers   []observer
 	trace       *trace.Device     // nil unless one is written
-	ledger      *ledger.Ledger    // nil unless leaks are looked for
+	waitMonitor *protocol.Monitor // nil unless deadlocks or long waits are reported
 	log         *report.Log       // nil unless a user opened it
+	unbatched   bool
+
+	// detectsRaces turns off two short cuts that would hide the user's order from the race detector: skipping waits for
+	// complete events, and copying on the host when a queue is idle.
+	detectsRaces bool
 
 	closed atomic.Bool
 	lost   atomic.Pointer[error]
@@ -96,7 +98,9 @@ func newDevice(be backend.Device, kind, which string, o Options) *Device {
 		signals:     set[*Signal]{},
 		pinned:      set[*allocation]{},
 	}
-	d.watched, _ = be.(backend.Watched)
+	if detector, ok := be.(backend.Watched); ok {
+		d.detectsRaces, d.observers = true, []observer{raceObserver{Watched: detector}}
+	}
 	d.ctx, d.cancel = context.WithCancel(context.Background())
 	openDevices.Store(d, nil)
 	go d.runMonitor()
@@ -179,7 +183,10 @@ func (d *Device) Close() error {
 		return nil
 	}
 	defer openDevices.Delete(d)
-	if d.reportLeaks(); d.log != nil {
+	for _, o := range d.observers {
+		o.closing()
+	}
+	if d.log != nil {
 		defer d.log.Summarize()
 	}
 	defer d.trace.Close()
@@ -319,62 +326,4 @@ func (d *Device) reportAtSync(err error) {
 	if d.unreported == nil {
 		d.unreported = err
 	}
-}
-
-// activeQueues is the queues that may have work in the back end. While there are none no kernel runs, so nothing need
-// be polled. A queue joins with its first command, and stays until it ends or Device.poll finds it finished, so that a
-// launch and its Sync do not touch the set.
-type activeQueues struct {
-	mu      sync.Mutex // taken after any queue's
-	queues  set[*Queue]
-	started chan struct{} // nil unless someone waits for a queue to join
-}
-
-func (w *activeQueues) members() []*Queue {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return slices.Collect(maps.Keys(w.queues))
-}
-
-// idle returns nil if there may be work, and otherwise a channel that is closed when there next is.
-func (w *activeQueues) idle() <-chan struct{} {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if len(w.queues) == 0 && w.started == nil {
-		w.started = make(chan struct{})
-	}
-	return w.started
-}
-
-// setActive needs mu.
-func (q *Queue) setActive(active bool) {
-	w := &q.dev.active
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if q.active = active; !active {
-		delete(w.queues, q)
-		return
-	}
-	w.queues[q] = struct{}{}
-	if w.started != nil {
-		close(w.started)
-		w.started = nil
-		q.dev.monitor.Nudge() // it may be at the idle pace
-	}
-}
-
-// poll brings every queue up to date, and so frees what finished work kept alive. Work that no marker follows gets one,
-// so that a later poll can tell when it is over. It returns how many queues it looked at.
-func (d *Device) poll() int {
-	queues := d.active.members()
-	for _, q := range queues {
-		q.mu.Lock()
-		if q.advance(); q.nativeCaller == nil {
-			if q.sendPendingMarker(); q.reached() == q.issued {
-				q.setActive(false)
-			}
-		}
-		q.unlock()
-	}
-	return len(queues)
 }

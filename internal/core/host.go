@@ -48,8 +48,8 @@ func (q *Queue) startCall(c *hostCall, at position) {
 	var ctx context.Context
 	ctx, c.cancel = context.WithCancelCause(context.WithValue(context.WithoutCancel(c.values), callKey{c}, true))
 	c.at, q.call = at, c
-	if q.trace != nil {
-		q.trace.StartOnHost(at)
+	for _, o := range q.dev.observers {
+		o.startedOnHost(q, at)
 	}
 	q.notifySynced(at)
 	go q.runCall(ctx, c)
@@ -118,8 +118,8 @@ func (q *Queue) runOnHost(ctx context.Context, r *resource, when admission, t tr
 		q.endHostCommand(at, noCommand, nil)
 		return q.report(err)
 	}
-	if q.trace != nil {
-		q.trace.StartOnHost(at)
+	for _, o := range q.dev.observers {
+		o.startedOnHost(q, at)
 	}
 	err = f()
 	if _, harmless := errors.AsType[notStartedError](err); harmless {
@@ -127,7 +127,7 @@ func (q *Queue) runOnHost(ctx context.Context, r *resource, when admission, t tr
 	} else {
 		q.endHostCommand(at, noCommand, err)
 	}
-	q.dev.trace.Flush()
+	q.notifySynced(at - 1) // again, so that a trace writes out what f did
 	return q.report(err)
 }
 
@@ -222,8 +222,8 @@ func (q *Queue) beginNative(ctx context.Context, lender backend.Lender, c *hostC
 	}
 	c.at, c.cancel, q.call = at, cancel, c
 	q.setActive(true)
-	if q.trace != nil {
-		q.trace.Start(at)
+	for _, o := range q.dev.observers {
+		o.sending(q, at)
 	}
 	return lender.Lend(), nil
 }

@@ -1,46 +1,85 @@
 package core
 
 import (
+	"github.com/doorbell/doorbell/internal/backend"
 	"github.com/doorbell/doorbell/internal/check/ledger"
-	"github.com/doorbell/doorbell/internal/check/report"
 )
 
-// startLedger is for a device that is not yet in use.
-func (d *Device) startLedger(o *Options) {
-	d.log, d.ledger = o.log, o.Ledger
-	switch {
-	case o.Ledger != nil:
-		o.Ledger.Log = o.log
-	case o.settings.Kinds.Has(report.Leak):
-		d.ledger = &ledger.Ledger{Log: o.log}
+// An observer is told what a program does with a device. The leak check, the race detector and the trace are
+// observers, and a device that has none of them pays only for an empty loop.
+type observer interface {
+	loading(image []byte)
+	created(what string, closed func() bool) // the user has made something, and must close it
+	reused(backend.Memory)                   // a staging block is about to serve another transfer
+	printingTo(backend.Memory)               // kernels write the output of printf there
+	closing()                                // Device.Close has begun
+
+	// These are called under the queue's lock.
+	enqueued(q *Queue, b *batch, c *command) // c has taken the tail position; b is nil for a wait
+	dependsOn(q *Queue, e *Event)            // Wait was given e, which may be complete
+	sending(q *Queue, at position)           // the back end is about to get a launch, copy, fill or native call
+	refused(q *Queue)                        // it did not take it
+	retired(q *Queue, at position)
+	failed(q *Queue, err error)
+
+	// These may be called without it.
+	startedOnHost(q *Queue, at position)
+	synced(q *Queue, at position) // the user has been told that the queue has reached at
+}
+
+// nopObserver is embedded by observers for the events that they ignore.
+type nopObserver struct{}
+
+func (nopObserver) loading([]byte)                    {}
+func (nopObserver) created(string, func() bool)       {}
+func (nopObserver) reused(backend.Memory)             {}
+func (nopObserver) printingTo(backend.Memory)         {}
+func (nopObserver) closing()                          {}
+func (nopObserver) enqueued(*Queue, *batch, *command) {}
+func (nopObserver) dependsOn(*Queue, *Event)          {}
+func (nopObserver) sending(*Queue, position)          {}
+func (nopObserver) refused(*Queue)                    {}
+func (nopObserver) retired(*Queue, position)          {}
+func (nopObserver) failed(*Queue, error)              {}
+func (nopObserver) startedOnHost(*Queue, position)    {}
+func (nopObserver) synced(*Queue, position)           {}
+
+func (d *Device) notifyCreated(what string, closed func() bool) {
+	for _, o := range d.observers {
+		o.created(what, closed)
 	}
 }
 
-// reportLeaks is for a device that is being closed. A test that does so is done with all that it made.
-func (d *Device) reportLeaks() {
-	if d.ledger != nil && !d.log.Held {
-		d.ledger.ReportLeaks()
+func (q *Queue) notifyEnqueued(b *batch, c *command) {
+	for _, o := range q.dev.observers {
+		o.enqueued(q, b, c)
 	}
 }
 
-// notifySynced notes that the user has been told that the queue has reached a position.
 func (q *Queue) notifySynced(at position) {
-	if q.dev.watched != nil {
-		q.dev.watched.Saw(q.untraced(at))
+	for _, o := range q.dev.observers {
+		o.synced(q, at)
 	}
-	q.dev.trace.Flush()
 }
 
-// mustForwardWait reports whether the back end has to be given a wait for an event that is complete. If the event ended
-// on the host, the back end would wait for a later marker, which may never be reached. Then the host has seen it. It
-// has also seen an event that another device waits for, since that device may pass the news back.
-func (q *Queue) mustForwardWait(e *Event) bool {
-	if e.queue.dev.watched == nil {
-		return false
-	}
-	if e.queue.dev == q.dev && position(e.queue.reachedMarker.Load()) >= e.at {
-		return true
-	}
-	e.queue.notifySynced(e.at)
-	return false
+// leakObserver feeds a ledger.
+type leakObserver struct {
+	nopObserver
+	*ledger.Ledger
 }
+
+func (o leakObserver) loading(image []byte)                    { o.Loading(image) }
+func (o leakObserver) created(what string, closed func() bool) { o.Opened(what, closed) }
+func (o leakObserver) failed(_ *Queue, err error)              { o.Failed(err) }
+func (o leakObserver) closing()                                { o.DeviceClosing() }
+
+// raceObserver tells a back end that detects races which order the user has asked for. That is less than the order
+// that work happens to get, since this package polls queues for its own reasons. See also Device.detectsRaces.
+type raceObserver struct {
+	nopObserver
+	backend.Watched
+}
+
+func (o raceObserver) reused(mem backend.Memory)     { o.Forget(mem) }
+func (o raceObserver) printingTo(mem backend.Memory) { o.Trust(mem) }
+func (o raceObserver) synced(q *Queue, at position)  { o.Saw(q.untraced(at)) }

@@ -91,7 +91,10 @@ func Open(name string, o Options) (d *Device, err error) {
 	if d, err = open(name, o); err != nil {
 		return nil, Failed(op, err)
 	}
-	d.startLedger(&o)
+	if d.log = o.log; o.Ledger != nil || o.settings.Kinds.Has(report.Leak) {
+		record := cmp.Or(o.Ledger, new(ledger.Ledger))
+		record.Log, d.observers = o.log, append(d.observers, leakObserver{Ledger: record})
+	}
 	if err := d.startTrace(o.settings.Trace); err != nil {
 		return nil, Failed(op, errors.Join(err, d.Close()))
 	}

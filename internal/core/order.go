@@ -177,15 +177,14 @@ func (q *Queue) place(b *batch) (position, error) {
 	if direct {
 		c.at = q.tail + 1
 		if err := q.send(c); err != nil {
-			if q.trace != nil {
-				q.trace.Refused()
+			for _, o := range q.dev.observers {
+				o.refused(q)
 			}
 			q.releaseAll(b.uses)
 			return 0, err
 		}
-		if q.tail = c.at; q.trace != nil {
-			q.traceCommand(b, c)
-		}
+		q.tail = c.at
+		q.notifyEnqueued(b, c)
 		q.keep(b.uses)
 		if q.sent(c) {
 			q.advance()
@@ -201,9 +200,8 @@ func (q *Queue) place(b *batch) (position, error) {
 		return 0, q.failed()
 	}
 	for i := range b.commands {
-		if q.hold(&b.commands[i]); q.trace != nil {
-			q.traceCommand(b, &b.commands[i])
-		}
+		q.hold(&b.commands[i])
+		q.notifyEnqueued(b, &b.commands[i])
 	}
 	q.keep(b.uses)
 	q.advance()
@@ -294,8 +292,8 @@ func (q *Queue) Wait(events ...*Event) error {
 		return err
 	}
 	for _, e := range events {
-		if q.trace != nil && e.point != nil && e.queue != q {
-			q.trace.After(e.point, e.queue.trace)
+		for _, o := range q.dev.observers {
+			o.dependsOn(q, e)
 		}
 		if ended, err := e.outcome(); e.queue == q || ended && err == nil && !q.mustForwardWait(e) {
 			continue
@@ -305,13 +303,25 @@ func (q *Queue) Wait(events ...*Event) error {
 			break
 		}
 		at := q.hold(&command{kind: waitCommand, event: e})
-		if q.trace != nil {
-			q.trace.Add(at, trace.Named(trace.Wait, "Wait"))
-		}
+		q.notifyEnqueued(nil, q.held.At(q.held.Len()-1))
 		q.afterUnlock(func() { e.queue.whenEnded(e.at, func() { q.eventEnded(e, at) }) })
 	}
 	q.advance()
 	return nil
+}
+
+// mustForwardWait reports whether the back end must be given a wait for an event that is already complete, which only
+// one that detects races must. It cannot be if the event ended on the host, and so has no marker, or is another
+// device's. Then the detector is told that the host has seen the event, which orders the work just as well.
+func (q *Queue) mustForwardWait(e *Event) bool {
+	if !e.queue.dev.detectsRaces {
+		return false
+	}
+	if e.queue.dev == q.dev && position(e.queue.reachedMarker.Load()) >= e.at {
+		return true
+	}
+	e.queue.notifySynced(e.at)
+	return false
 }
 
 // eventEnded tells the queue that the event that it waits for at a position has completed or failed.

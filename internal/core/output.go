@@ -46,8 +46,8 @@ func (p *Program) openOutput(ctx context.Context) error {
 		if mem, err = d.be.Alloc(backend.HostMemory, printf.Words*args.SizeOf[uint64]()); err != nil {
 			return err
 		}
-		if d.watched != nil {
-			d.watched.Trust(mem)
+		for _, o := range d.observers {
+			o.printingTo(mem)
 		}
 		ring := printf.NewRing(args.Elements[atomic.Uint64](mem.Host, printf.Words))
 		d.addRing(ring)

@@ -36,8 +36,11 @@ func (d *Device) Load(ctx context.Context, image []byte) (*Program, error) {
 	if err := contextErr(ctx); err != nil {
 		return nil, err
 	}
-	if !d.isNil() && d.ledger != nil && d.ledger.OnLoad != nil {
-		d.ledger.OnLoad(image)
+	if d.isNil() {
+		return nil, errNilDevice
+	}
+	for _, o := range d.observers {
+		o.loading(image)
 	}
 	p := &Program{resource: resource{dev: d, noun: "program"}, kernels: map[string]*Kernel{}}
 	p.free = p.release

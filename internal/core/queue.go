@@ -97,7 +97,7 @@ type queueOptions struct {
 func (d *Device) NewQueue(backlog int) (*Queue, error) {
 	q, err := d.openQueue(queueOptions{backlog: backlog})
 	if err == nil {
-		d.ledger.Opened("queue", q.wasClosed)
+		d.notifyCreated("queue", q.wasClosed)
 	}
 	return q, err
 }

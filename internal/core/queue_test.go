@@ -270,7 +270,7 @@ func TestFailuresAreNotKeptWithoutATest(t *testing.T) {
 	defer d.Close()
 	q := newQueue(d)
 	defer q.Close()
-	if q.abort(errDriver); len(d.ledger.Failures()) > 0 {
+	if q.abort(errDriver); len(d.observers[0].(leakObserver).Failures()) > 0 {
 		t.Error("a server's list would grow with each failed queue")
 	}
 }

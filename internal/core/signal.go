@@ -15,12 +15,8 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 
-const (
-	signalSpin   = 100 * time.Microsecond // how long Signal.Sync polls by itself, before it leaves that to the monitor
-	signalPeriod = time.Millisecond       // between the monitor's polls of signals
-	healthPeriod = 10 * time.Millisecond  // between its polls for failures
-	idlePeriod   = 250 * time.Millisecond // between both, while the device has no work
-)
+// signalSpin is how long Signal.Sync polls the signal itself before it leaves that to the device's monitor.
+const signalSpin = 100 * time.Microsecond
 
 // Signal is a word of pinned memory that the host and running kernels both see.
 type Signal struct {
@@ -53,7 +49,7 @@ func (d *Device) NewSignal(value int64) (*Signal, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.ledger.Opened("signal", s.owner.closed)
+	d.notifyCreated("signal", s.owner.closed)
 	return s, nil
 }
 
@@ -204,57 +200,4 @@ func (s *Signal) Buffer() *Buffer {
 		return nil
 	}
 	return &Buffer{owner: s.owner, len: 1, addr: s.addr, size: args.SizeOf[int64]()}
-}
-
-// runMonitor polls for what no queue's watcher would see: a kernel's store to a signal, and a failure while the only
-// waiters are in Signal.Sync or in a host function. It ticks only while there are such waiters, until Close fails them.
-func (d *Device) runMonitor() {
-	var (
-		healthDue time.Time // zero while nobody waits
-		signals   int
-		idle      bool
-	)
-	d.monitor.Run(d.ctx.Done(), func(watched []*Signal) {
-		if signals, idle = 0, false; len(watched) == 0 {
-			healthDue = time.Time{}
-			return
-		}
-		if healthDue.IsZero() {
-			healthDue = time.Now().Add(healthPeriod)
-		} else if time.Until(healthDue) <= 0 {
-			_ = d.withBackend(d.be.Err) // a loss fails the waiters
-			queues := d.poll()
-			healthDue = time.Now().Add(scaled(healthPeriod, queues))
-		}
-		idle = d.active.idle() != nil // before the signals are read, which then show all that earlier work wrote
-		for _, s := range watched {
-			if s != nil {
-				signals++
-				s.check()
-			}
-		}
-	}, func(nudged bool) time.Duration {
-		switch {
-		case d.monitor.Len() == 0 && !nudged: // one tick more saves a run of short waits from a nudge each
-			return 0
-		case idle:
-			return scaled(idlePeriod, signals)
-		case signals > 0:
-			return scaled(signalPeriod, signals)
-		}
-		return max(time.Until(healthDue), signalPeriod)
-	})
-}
-
-// watch has the monitor poll a signal, or only for failures if s is nil. Unwatch must follow.
-func (d *Device) watch(s *Signal) {
-	// Without another signal, the monitor may be at the slower pace of host functions.
-	if d.monitor.Watch(s); !d.monitor.Ticking() || s != nil && d.monitor.Len() <= 2 {
-		d.monitor.Nudge()
-	}
-}
-
-// scaled lengthens a period for each thousand things to poll, so that polling takes a small share of a core.
-func scaled(period time.Duration, things int) time.Duration {
-	return period * time.Duration(1+things/1000)
 }

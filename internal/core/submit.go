@@ -83,8 +83,10 @@ func (q *Queue) hasCapacity() bool { return q.weight-q.retiredWeight+backend.Max
 
 // send gives a command to the back end.
 func (q *Queue) send(c *command) error {
-	if q.trace != nil && (c.kind == launchCommand || c.kind == copyCommand || c.kind == fillCommand) {
-		q.trace.Start(c.at)
+	for _, o := range q.dev.observers {
+		if c.kind == launchCommand || c.kind == copyCommand || c.kind == fillCommand {
+			o.sending(q, c.at)
+		}
 	}
 	switch c.kind {
 	case launchCommand:

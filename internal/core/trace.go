@@ -10,7 +10,32 @@ import (
 	"github.com/doorbell/doorbell/internal/trace"
 )
 
-// This file tells a trace what the user asked for. When each thing happened is for the trace to find out.
+// traceObserver tells the trace what the user asked for. The trace finds out when each thing happened by standing in
+// for the back end's queues (Queue.startTrace), and by bracketing the host's waits (Queue.awaitAs).
+type traceObserver struct{ nopObserver }
+
+func (traceObserver) sending(q *Queue, at position)       { q.trace.Start(at) }
+func (traceObserver) refused(q *Queue)                    { q.trace.Refused() }
+func (traceObserver) retired(q *Queue, at position)       { q.trace.Done(at) }
+func (traceObserver) failed(q *Queue, err error)          { q.trace.Fail(err) }
+func (traceObserver) startedOnHost(q *Queue, at position) { q.trace.StartOnHost(at) }
+func (traceObserver) synced(q *Queue, _ position)         { q.dev.trace.Flush() }
+
+func (traceObserver) dependsOn(q *Queue, e *Event) {
+	if e.point != nil && e.queue != q {
+		q.trace.After(e.point, e.queue.trace)
+	}
+}
+
+func (traceObserver) enqueued(q *Queue, b *batch, c *command) {
+	if c.kind == hostCommand {
+		b.awaited = q.trace.Point() // the caller waits for its turn
+	}
+	q.trace.Add(q.tail, b.label(c))
+	if c.needsMarker {
+		b.awaited = q.trace.Point()
+	}
+}
 
 // transfer names the call that a batch of copies, or a hostCommand, carries out.
 type transfer struct {
@@ -33,6 +58,7 @@ func (d *Device) startTrace(path string) (err error) {
 	if d.trace, err = trace.Open(path, d.info.Name+", "+d.info.Model); err != nil {
 		return fmt.Errorf("%w: %w", backend.ErrInvalidArgument, err)
 	}
+	d.observers = append(d.observers, traceObserver{})
 	return nil
 }
 
@@ -52,22 +78,13 @@ func (q *Queue) untraced(at position) (backend.Queue, position) {
 	return q.trace.Queue, trace.Inner(at)
 }
 
-// traceCommand is called once a batch's command has taken its position, which is the tail. It needs mu.
-func (q *Queue) traceCommand(b *batch, c *command) {
-	if c.kind == hostCommand {
-		b.awaited = q.trace.Point() // the caller waits for its turn
-	}
-	q.trace.Add(q.tail, b.label(c))
-	if c.needsMarker {
-		b.awaited = q.trace.Point()
-	}
-}
-
 func (b *batch) label(c *command) trace.Label {
 	switch l := &c.launch; {
 	case c.kind == launchCommand:
 		k := l.Kernel.Info()
 		return trace.Launch(k.Name, l.Groups, l.GroupSize, uint64(k.SharedBytes)+uint64(l.SharedBytes))
+	case c.kind == waitCommand:
+		return trace.Named(trace.Wait, "Wait")
 	case c.kind == nativeCommand:
 		return trace.Named(trace.Native, "Native")
 	case c.kind == hostCommand && c.call != nil:

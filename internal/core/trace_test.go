@@ -12,12 +12,13 @@ import (
 	"github.com/doorbell/doorbell/internal/trace/tracetest"
 )
 
-// tracedFixture also returns a function that reads the trace. Only queues that are made from now on are in it.
+// tracedFixture also returns a function that reads the trace. It replaces the queue, which came too early.
 func tracedFixture(t *testing.T) (*fixture, func() tracetest.Timeline) {
 	if runtime.GOOS == "windows" {
 		t.Skip("the file stays open, so its folder could not be removed")
 	}
 	b, path := newFixture(t), filepath.Join(t.TempDir(), "trace.json")
+	must.OK(b, b.q.Close())
 	must.OK(b, b.dev.startTrace(path))
 	b.q = newQueue(b.dev)
 	return b, func() tracetest.Timeline { return tracetest.Read(t, path) }

@@ -52,7 +52,7 @@ func (q *Queue) write(ctx context.Context, v *Buffer, src []byte) error {
 	}
 	// Staging frees the caller from the queue, at the price of one more copy. On an idle queue that pays only where
 	// the data has to go through pinned memory anyway, and is too little for the parallel copier.
-	if (len(src) > 0 && v.mapped != nil || len(src) > staging.MaxBlock) && q.dev.watched == nil {
+	if (len(src) > 0 && v.mapped != nil || len(src) > staging.MaxBlock) && !q.dev.detectsRaces {
 		if err := q.runOnHost(ctx, v.owner, onlyIfIdle, t, direct); !errors.Is(err, errBusy) {
 			return err
 		}
@@ -76,7 +76,7 @@ func (q *Queue) read(ctx context.Context, v *Buffer, dst []byte) error {
 		return q.Sync(ctx)
 	}
 	t := transfer{readName, len(dst)}
-	if v.mapped != nil && q.dev.watched == nil {
+	if v.mapped != nil && !q.dev.detectsRaces {
 		return q.runOnHost(ctx, v.owner, whenever, t, func() error { return q.dev.hostCopy(dst, v.mapped) })
 	}
 	block := q.dev.stagingBlock(len(dst))
@@ -209,8 +209,10 @@ func (d *Device) stagingBlock(n int) *block {
 		d.poll()
 		b, reserved = d.staging.Take(size, free)
 	}
-	if b != nil && d.watched != nil {
-		d.watched.Forget(b.mem)
+	if b != nil {
+		for _, o := range d.observers {
+			o.reused(b.mem)
+		}
 	}
 	if !reserved {
 		return b

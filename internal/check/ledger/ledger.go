@@ -14,7 +14,7 @@ import (
 	"github.com/doorbell/doorbell/internal/check/report"
 )
 
-// A Ledger is the record of one device. The zero value is empty, and a nil one records nothing.
+// A Ledger is the record of one device. The zero value is empty.
 type Ledger struct {
 	Log    *report.Log        // the device's
 	OnLoad func(image []byte) // if set, is called by Load, on its goroutine
@@ -31,12 +31,23 @@ type object struct {
 	callers []uintptr
 }
 
+// Loading passes on an image that the device is about to load.
+func (l *Ledger) Loading(image []byte) {
+	if l.OnLoad != nil {
+		l.OnLoad(image)
+	}
+}
+
+// DeviceClosing reports the leaks, except in a test: one that closes its device is done with all that it made.
+func (l *Ledger) DeviceClosing() {
+	if !l.Log.Held {
+		l.ReportLeaks()
+	}
+}
+
 // Opened notes something that its maker must close.
 func (l *Ledger) Opened(what string, closed func() bool) {
-	if l == nil {
-		return
-	}
-	callers := make([]uintptr, 8)
+	callers := make([]uintptr, 10)
 	callers = callers[:runtime.Callers(2, callers)]
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -49,7 +60,7 @@ func (l *Ledger) Opened(what string, closed func() bool) {
 
 // Failed notes why a queue has failed, if a test is to judge that. Otherwise the list would only grow.
 func (l *Ledger) Failed(err error) {
-	if l == nil || !l.Log.Held {
+	if !l.Log.Held {
 		return
 	}
 	l.mu.Lock()
