@@ -234,3 +234,16 @@ func TestPrintfAndAssertNeedNoPCIeAtomics(t *testing.T) {
 		})
 	}
 }
+
+// Within a listed range a kernel uses atomics that PCIe does not carry, and a signal is in the host's memory.
+func TestSignalIsNotListedAsDeviceMemory(t *testing.T) {
+	b := newFixture(t)
+	s := must.Get(b.dev.NewSignal(0))
+	for _, arg := range []any{s, s.Buffer()} {
+		var launch batch
+		must.OK(t, launch.launch(b.dev, must.Get(b.program.Kernel("gate")), oneItem, nil, []any{arg}))
+		if len(launch.ranges) > 0 || Host[int64](s.Buffer()) != nil {
+			t.Errorf("a %T gives the ranges %x, and the host %v", arg, launch.ranges, Host[int64](s.Buffer()))
+		}
+	}
+}

@@ -19,7 +19,7 @@ type Buffer struct {
 	addr        uint64
 	size        uint64
 	mapped      []byte // the same memory, if the host can reach it
-	hostVisible bool   // users may touch mapped: it is not device memory
+	hostVisible bool // it is not device memory, so users may touch mapped, if there is that
 }
 
 // allocation is memory that a Buffer owns.
@@ -123,7 +123,7 @@ func (b *Buffer) Addr() uint64 { return b.orEmpty().addr }
 
 // Host returns the elements, or nil if the user may not touch them.
 func Host[T any](b *Buffer) []T {
-	if b == nil || !b.hostVisible || b.owner.closed() || b.owner.dev.closed.Load() {
+	if b == nil || !b.hostVisible || uint64(len(b.mapped)) < b.size || b.owner.closed() || b.owner.dev.closed.Load() {
 		return nil
 	}
 	return args.Elements[T](b.mapped, b.len)

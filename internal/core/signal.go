@@ -199,5 +199,5 @@ func (s *Signal) Buffer() *Buffer {
 	if s == nil {
 		return nil
 	}
-	return &Buffer{owner: s.owner, len: 1, addr: s.addr, size: args.SizeOf[int64]()}
+	return &Buffer{owner: s.owner, len: 1, addr: s.addr, size: args.SizeOf[int64](), hostVisible: true}
 }
