@@ -182,14 +182,14 @@ type Timestamp = time.Duration
 // NoTimestamp is a reading that was lost with the device.
 const NoTimestamp Timestamp = math.MinInt64
 
-// Watched is a Device that looks for races.
-type Watched interface {
-	// Saw says that the user knows that a queue has reached a position, so that all later work comes after it.
-	Saw(q Queue, at Position)
+// RaceDetector is a Device that detects data races, and so must be told what orders its work.
+type RaceDetector interface {
+	// Synced says that the user knows that a queue has reached a position, so all later work happens after it.
+	Synced(q Queue, at Position)
 
-	// Forget says that memory is put to another use, and that what has touched it is over.
+	// Forget says that memory is reused, so earlier accesses cannot race with later ones.
 	Forget(Memory)
 
-	// Trust says that the host orders the waves that share an allocation, by means that cannot be seen.
+	// Trust says that waves share an allocation by a protocol with the host, so races in it are false positives.
 	Trust(Memory)
 }

@@ -98,8 +98,8 @@ func newDevice(be backend.Device, kind, which string, o Options) *Device {
 		signals:     set[*Signal]{},
 		pinned:      set[*allocation]{},
 	}
-	if detector, ok := be.(backend.Watched); ok {
-		d.detectsRaces, d.observers = true, []observer{raceObserver{Watched: detector}}
+	if detector, ok := be.(backend.RaceDetector); ok {
+		d.detectsRaces, d.observers = true, []observer{raceObserver{RaceDetector: detector}}
 	}
 	d.ctx, d.cancel = context.WithCancel(context.Background())
 	openDevices.Store(d, nil)

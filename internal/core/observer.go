@@ -77,9 +77,9 @@ func (o leakObserver) closing()                                { o.DeviceClosing
 // that work happens to get, since this package polls queues for its own reasons. See also Device.detectsRaces.
 type raceObserver struct {
 	nopObserver
-	backend.Watched
+	backend.RaceDetector
 }
 
 func (o raceObserver) reused(mem backend.Memory)     { o.Forget(mem) }
 func (o raceObserver) printingTo(mem backend.Memory) { o.Trust(mem) }
-func (o raceObserver) synced(q *Queue, at position)  { o.Saw(q.untraced(at)) }
+func (o raceObserver) synced(q *Queue, at position)  { o.Synced(q.untraced(at)) }

@@ -16,7 +16,7 @@ type proof struct {
 	work hsa.Proof
 }
 
-// watchedDevice implements backend.Watched.
+// watchedDevice implements backend.RaceDetector.
 type watchedDevice struct{ *device }
 
 // OpenWatched is Open for a runtime that has a witness.
@@ -30,7 +30,7 @@ func OpenWatched(runtime hsa.Runtime, index int, witness hsa.Witness) (backend.D
 	return watchedDevice{d}, nil
 }
 
-func (d watchedDevice) Saw(q backend.Queue, at backend.Position) {
+func (d watchedDevice) Synced(q backend.Queue, at backend.Position) {
 	d.witness.Learn(q.(*queue).proofOf(at))
 }
 
