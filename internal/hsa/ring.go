@@ -56,8 +56,8 @@ type Ring struct {
 	doorbell Signal
 	edge     Edge
 
-	_    [PacketSize]byte // keeps what producers write off the cache line that the consumer reads
-	room atomic.Uint64    // indexes below this are known to be free, which saves looking at the read index
+	_         [PacketSize]byte // keeps what producers write off the cache line that the consumer reads
+	freeBelow atomic.Uint64    // indexes below this are known to be free, which saves looking at the read index
 }
 
 // NewRing returns the ring of the queue that abi describes.
@@ -93,8 +93,8 @@ func (r *Ring) Announce(index uint64) { r.doorbell.Store(int64(index)) }
 // need not until it is announced, so a ring must not be filled with such packets.
 func (r *Ring) Append(ctx context.Context, p *Packet) (uint64, error) {
 	index := r.abi.WriteIndex.Add(1) - 1
-	if index >= r.room.Load() {
-		if err := r.awaitRoom(ctx, index); err != nil {
+	if index >= r.freeBelow.Load() {
+		if err := r.awaitFreeSlot(ctx, index); err != nil {
 			return 0, err
 		}
 	}
@@ -108,14 +108,14 @@ func (r *Ring) Append(ctx context.Context, p *Packet) (uint64, error) {
 	return index, nil
 }
 
-// awaitRoom polls, since nothing announces that the read index has moved.
-func (r *Ring) awaitRoom(ctx context.Context, index uint64) error {
+// awaitFreeSlot polls, since nothing announces that the read index has moved.
+func (r *Ring) awaitFreeSlot(ctx context.Context, index uint64) error {
 	free := func() bool {
-		room := r.abi.ReadIndex.Load() + r.size
-		if index < room {
-			r.room.Store(room)
+		limit := r.abi.ReadIndex.Load() + r.size
+		if index < limit {
+			r.freeBelow.Store(limit)
 		}
-		return index < room
+		return index < limit
 	}
 	for pause := SpinTime; !Spin(SpinTime, free); pause = min(2*pause, 2*time.Millisecond) {
 		if err := ctx.Err(); err != nil {
@@ -139,15 +139,15 @@ func (r *Ring) Reset() {
 // packet has been published.
 func (r *Ring) Peek(index uint64) Header { return Header(atomic.LoadUint32(&r.slot(index)[0])) }
 
-// Inspect copies the slot of a packet, for somebody who looks on. It reports whether the packet was still in the ring
-// afterwards, and had room there before: only then is the copy its own.
+// Inspect copies the slot of a packet without taking it. It reports whether the slot belonged to that packet all the
+// while, rather than to one a lap earlier or later.
 func (r *Ring) Inspect(index uint64, p *Packet) bool {
-	room := r.abi.ReadIndex.Load() + r.size
+	limit := r.abi.ReadIndex.Load() + r.size
 	slot, words := r.slot(index), p.words()
 	for i := range words { // The header is read first, as it is written last.
 		words[i] = atomic.LoadUint32(&slot[i])
 	}
-	return index < room && index >= r.abi.ReadIndex.Load()
+	return index < limit && index >= r.abi.ReadIndex.Load()
 }
 
 // Take moves a published packet into p and frees its slot.

@@ -15,8 +15,8 @@ const SpinTime = 50 * time.Microsecond
 // when pollers outnumber cores.
 const pollsPerYield = 128
 
-// alone remembers whether GOMAXPROCS was 1 when last seen. Then no partner can answer until the poller yields.
-var alone atomic.Bool
+// singleThreaded remembers whether GOMAXPROCS was 1 when last seen. Then no partner can answer until the poller yields.
+var singleThreaded atomic.Bool
 
 // Spin polls done for about limit, and reports whether it came true. It keeps yielding to other goroutines, so it
 // delays neither the one it waits for nor real work.
@@ -24,7 +24,7 @@ func Spin(limit time.Duration, done func() bool) bool {
 	var deadline time.Duration
 	for round := 0; ; round++ {
 		polls := pollsPerYield
-		if alone.Load() {
+		if singleThreaded.Load() {
 			polls = 1
 		}
 		for range polls {
@@ -33,8 +33,8 @@ func Spin(limit time.Duration, done func() bool) bool {
 			}
 		}
 		if round == 0 {
-			if is := runtime.GOMAXPROCS(0) == 1; is != alone.Load() {
-				alone.Store(is)
+			if is := runtime.GOMAXPROCS(0) == 1; is != singleThreaded.Load() {
+				singleThreaded.Store(is)
 			}
 		}
 		runtime.Gosched()

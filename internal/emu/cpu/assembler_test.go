@@ -30,12 +30,12 @@ type templateName struct {
 var catalogs = func() map[*isa.Family]func() *catalog {
 	all := map[*isa.Family]func() *catalog{}
 	for _, family := range isa.Families {
-		all[family] = sync.OnceValue(func() *catalog { return survey(family) })
+		all[family] = sync.OnceValue(func() *catalog { return buildCatalog(family) })
 	}
 	return all
 }()
 
-func survey(family *isa.Family) *catalog {
+func buildCatalog(family *isa.Family) *catalog {
 	c := &catalog{byName: map[templateName]uint64{}}
 	var in isa.Inst
 	try := func(bits uint64) {

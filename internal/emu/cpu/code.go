@@ -57,7 +57,7 @@ func (c *Code) Unload() {
 	for _, entry := range c.programs.Range {
 		if p, ok := entry.(*compiled); ok && p.program != nil {
 			p.program.Release()
-			c.gpu.codeRoom.Give(uint64(p.footprint.Code))
+			c.gpu.codeQuota.Give(uint64(p.footprint.Code))
 		}
 	}
 	c.programs.Clear()

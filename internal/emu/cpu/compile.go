@@ -23,8 +23,8 @@ func (g *GPU) newCompiler(base, size uint64) *compile.Code {
 			Architecture: g.processor.Architecture, Base: base, Code: mem.Bytes(base, size),
 			ECC: g.target.SRAMECC == image.On, Tally: mem.AddressOf(g.tally),
 		},
-		Options:    opt.Options{WatchGlobal: g.watch[0], WatchShared: g.watch[1], Verify: g.debug.verify},
-		CheckWaits: g.checkWaits, MaxEffort: g.maxEffort,
+		Options:    opt.Options{WatchGlobal: g.config.WatchGlobal, WatchShared: g.config.WatchShared, Verify: g.debug.verify},
+		CheckWaits: g.config.CheckWaits, MaxEffort: g.maxEffort,
 	}
 }
 
@@ -51,14 +51,14 @@ func (c *Code) generate(p *compiled, r compile.Region, name string) error {
 	if err != nil {
 		return err
 	}
-	footprint, room := program.Footprint(), c.gpu.codeRoom
+	footprint, quota := program.Footprint(), c.gpu.codeQuota
 	if footprint.Wave > maxFrame {
 		program.Release()
 		return compile.ErrTooHard
 	}
-	if footprint.Code += entryBytes; !room.Take(uint64(footprint.Code)) {
+	if footprint.Code += entryBytes; !quota.Take(uint64(footprint.Code)) {
 		program.Release()
-		return fmt.Errorf("%w: compiled code may take %d bytes; unload some", device.ErrOutOfMemory, room.Size())
+		return fmt.Errorf("%w: compiled code may take %d bytes; unload some", device.ErrOutOfMemory, quota.Size())
 	}
 	if r.Waits != nil {
 		c.keepSteps(r.Waits)

@@ -5,8 +5,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-
-	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestUnknownDebugOptionIsRefused(t *testing.T) {
@@ -17,8 +15,7 @@ func TestUnknownDebugOptionIsRefused(t *testing.T) {
 }
 
 func TestDumpAndExits(t *testing.T) {
-	m := loadMixed(t, 1)
-	m.dispatch.Kernel = "mixed"
+	module := compileMixed(t, 1)
 	for _, engine := range Engines() {
 		generates := engine != "interp"
 		for setting, want := range map[string]struct {
@@ -31,10 +28,10 @@ func TestDumpAndExits(t *testing.T) {
 			"exits":      {`^doorbell: exits: mixed: \d+ global load, \d+ global store\n$`, generates},
 		} {
 			var out strings.Builder
-			g := m.open(t, engine)
+			g := newTestGPU(t, Config{Engine: engine})
 			g.debug, _ = parseDebug(setting, &out)
-			g.LoadCode(m.code.Base, m.code.Size)
-			must.OK(t, g.Run(t.Context(), &m.dispatch))
+			d, _, _ := g.loadMixed(module)
+			g.mustRun(d)
 			if regexp.MustCompile(want.pattern).MatchString(out.String()) != want.present {
 				t.Errorf("%s, %s: want %+v, got\n%s", engine, setting, want, &out)
 			}

@@ -27,7 +27,7 @@ const (
 
 	// Groups may wait for groups that have not started. So when all have had their turns and none has finished for
 	// this long, twice as many become resident.
-	patience = 4 * time.Millisecond
+	stallTime = 4 * time.Millisecond
 )
 
 // span is a run of groups, numbered along X first.
@@ -44,7 +44,7 @@ type run struct {
 	chunk  uint64
 	waves  int // in a whole group
 	cores  int
-	order  []int // see groupAt
+	order  []int // under chaos, the order of the first groups
 
 	next     atomic.Uint64 // the first group that nobody has claimed
 	stalled  atomic.Int64  // time slices since a group last finished
@@ -56,39 +56,13 @@ type run struct {
 	failure  atomic.Pointer[error]
 	helpers  sync.WaitGroup
 
-	heaviest atomic.Pointer[compiled] // the program so far whose waves need the most memory
+	largest atomic.Pointer[compiled] // the program so far whose waves need the most memory
 
 	mu       sync.Mutex
 	returned []span // claimed but given back, sorted
 	exits    map[string]int
 
-	findings map[finding]bool // those that the dispatch has been told of
-}
-
-// finding is something wrong with an instruction, after which the kernel goes on.
-type finding struct {
-	kind findingKind
-	pc   uint64
-}
-
-type findingKind uint8
-
-const (
-	missingWait findingKind = iota
-	strayLoad
-)
-
-func (r *run) isFirst(f finding) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.findings[f] {
-		return false
-	}
-	if r.findings == nil {
-		r.findings = map[finding]bool{}
-	}
-	r.findings[f] = true
-	return true
+	findings map[finding]bool // those that have been reported
 }
 
 // Run runs a dispatch to its end, on the calling goroutine and on more where that helps. Cancelling the context
@@ -219,7 +193,7 @@ func (r *run) grow(workers int) {
 			continue
 		}
 		w := r.gpu.takeWorker()
-		if w.takeScratch(r, optional) != nil || w.takeState(r.waves, r.heaviest.Load(), optional) != nil {
+		if w.takeScratch(r, optional) != nil || w.takeState(r.waves, r.largest.Load(), optional) != nil {
 			r.gpu.putWorker(w)
 			r.resident.Add(-1)
 			return
@@ -231,8 +205,8 @@ func (r *run) grow(workers int) {
 	}
 }
 
-// endSlice is what a worker does between two time slices. It reports whether the dispatch goes on.
-func (r *run) endSlice(progress bool) bool {
+// betweenSlices is what a worker does between two time slices. It reports whether the dispatch goes on.
+func (r *run) betweenSlices(progress bool) bool {
 	if err := r.ctx.Err(); err != nil {
 		r.fail(context.Cause(r.ctx))
 	}
@@ -254,7 +228,7 @@ func (r *run) endSlice(progress bool) bool {
 // yield lets other goroutines run, and returns for how long any but the dispatch's own have kept the worker waiting.
 func (r *run) yield() time.Duration {
 	start := clock.Now()
-	if runtime.Gosched(); r.crowding() > 1 {
+	if runtime.Gosched(); r.workersPerCore() > 1 {
 		return 0
 	}
 	return clock.Now() - start
@@ -276,14 +250,14 @@ func (r *run) noteStall() {
 	turns, resident := r.stalled.Add(1), r.resident.Load()
 	if turns == 1 {
 		r.since.Store(device.Timestamp())
-	} else if turns > 2*resident && time.Duration(device.Timestamp()-r.since.Load()) > patience {
+	} else if turns > 2*resident && time.Duration(device.Timestamp()-r.since.Load()) > stallTime {
 		r.stalled.Store(0)
 		r.grow(max(r.freeCores(), min(2*int(resident), maxResident, maxResidentWaves/r.waves)))
 	}
 }
 
-// crowding returns how many workers share a core.
-func (r *run) crowding() int64 {
+// workersPerCore returns how many workers share a core.
+func (r *run) workersPerCore() int64 {
 	cores := int64(r.freeCores())
 	return (r.resident.Load() + cores - 1) / cores
 }

@@ -22,19 +22,19 @@ import (
 	"github.com/doorbell/doorbell/internal/image"
 )
 
-// Random bytes trap at their first instruction, and random addresses fault at their first access. So an input is a run
-// of genes, each of which grows into an instruction or a few. Most are valid, compute in the first 16 registers of each
-// file, and take their addresses from higher ones, which start near the ends of memory. Some are free of all that. Each
+// Random bytes trap at their first instruction, and random addresses fault at their first access. So an input is a list
+// of choices, each of which becomes an instruction or a few. Most are valid, compute in the first 16 registers of each
+// file, and take their addresses from higher ones, which start near the ends of memory. Some are unconstrained. Each
 // group's addresses are a few bytes nearer than the last one's, so an access has its range cached when it first leaves.
 
-// gene is a kind of instruction, which one of that kind, and its operands.
-type gene struct {
+// choice is a kind of instruction, which one of that kind, and its operands.
+type choice struct {
 	Kind, Role uint8
 	Which      uint16
 	Bits       uint64
 }
 
-const geneSize, mostGenes = 12, 400
+const choiceSize, maxChoices = 12, 400
 
 // The scalar registers above the data.
 const (
@@ -48,7 +48,7 @@ const (
 	sResults     = 50
 	sTarget      = 52
 	sReturn      = 54
-	sCreep       = 56 // how far this group's addresses have moved
+	sDrift       = 56 // how far this group's addresses have moved
 )
 
 // The vector registers above the data.
@@ -64,8 +64,8 @@ const (
 	scalarsAt  = ir.MaxLanes * recordSize // in the table
 )
 
-// scene is all about a run that is not its code. It follows from a seed.
-type scene struct {
+// scenario is all about a run that is not its code. It follows from a seed.
+type scenario struct {
 	seed    uint64
 	family  *isa.Family
 	lanes   int
@@ -77,9 +77,9 @@ type scene struct {
 	grid    device.Dispatch
 }
 
-func newScene(seed uint64) *scene {
+func newScenario(seed uint64) *scenario {
 	rng := rand.New(rand.NewPCG(seed, 5))
-	s := &scene{
+	s := &scenario{
 		seed: seed, family: isa.Families[seed%uint64(len(isa.Families))], lanes: 64,
 		ragged: pick[uint64](rng, 0, 0, 0, 4, 4, 7), high: rng.IntN(3) > 0, repeats: pick(rng, 1, 1, 1, 1, 1, 1, 2, 12),
 	}
@@ -100,10 +100,10 @@ func newScene(seed uint64) *scene {
 	return s
 }
 
-func (s *scene) aligned(n uint64) uint64 { return n &^ (7 &^ s.ragged) }
+func (s *scenario) aligned(n uint64) uint64 { return n &^ (7 &^ s.ragged) }
 
-// furnish gives the device its memory, and returns the table of what the registers start with, and the results.
-func (s *scene) furnish(c *cage) (tableAt, resultsAt uint64) {
+// setUpMemory gives the device its memory, and returns the table of what the registers start with, and the results.
+func (s *scenario) setUpMemory(c *sandbox) (tableAt, resultsAt uint64) {
 	rng := rand.New(rand.NewPCG(s.seed, 6))
 	var regions [4]uint64
 	c.table.Shifted = s.seed%3 != 0 // Without it, accesses to shifted regions are slow but still right.
@@ -166,37 +166,37 @@ func (s *scene) furnish(c *cage) (tableAt, resultsAt uint64) {
 	return tableAt, resultsAt
 }
 
-// organism is the code that genes grow into.
-type organism struct {
+// codeWriter turns choices into code.
+type codeWriter struct {
 	*assembler
-	*scene
-	starts []int // of each gene's code, from the previous pass
-	at     int   // the gene in hand
+	*scenario
+	starts []int // of each choice's code, from the previous pass
+	at     int   // the choice in hand
 }
 
-func (s *scene) grow(genes []gene, tableAt, resultsAt uint64) *organism {
-	o := &organism{scene: s, starts: make([]int, len(genes)+1)}
+func (s *scenario) write(choices []choice, tableAt, resultsAt uint64) *codeWriter {
+	o := &codeWriter{scenario: s, starts: make([]int, len(choices)+1)}
 	for range 2 { // The first pass finds where branches lead.
 		o.assembler = newAssembler(s.family, s.lanes)
 		o.prologue(tableAt, resultsAt)
-		for i, g := range genes {
+		for i, g := range choices {
 			o.at, o.starts[i] = i, len(o.code)
-			geneKinds[int(g.Kind)%len(geneKinds)](o, g)
+			choiceKinds[int(g.Kind)%len(choiceKinds)](o, g)
 		}
-		o.starts[len(genes)] = len(o.code)
+		o.starts[len(choices)] = len(o.code)
 		o.epilogue()
 	}
 	return o
 }
 
-func (o *organism) prologue(tableAt, resultsAt uint64) {
+func (o *codeWriter) prologue(tableAt, resultsAt uint64) {
 	o.set(sTable, tableAt)
 	o.set(sResults, resultsAt)
-	creep := map[uint64]uint64{0: 8, 4: 4, 7: 5}[o.ragged]
+	drift := map[uint64]uint64{0: 8, 4: 4, 7: 5}[o.ragged]
 	if !o.high {
-		creep = -creep
+		drift = -drift
 	}
-	o.emit(isa.SMulI32, isa.SOP2, sCreep<<16|2<<8|literal|creep<<32)
+	o.emit(isa.SMulI32, isa.SOP2, sDrift<<16|2<<8|literal|drift<<32)
 	for r := uint64(0); r < sTable; r += 16 {
 		o.emit(isa.SLoadDwordx16, isa.SMEM, r<<6|o.scalarAddress(sTable, scalarsAt+4*r))
 	}
@@ -208,10 +208,10 @@ func (o *organism) prologue(tableAt, resultsAt uint64) {
 		}
 	}
 	for _, r := range []uint64{vAddresses, vAddresses + 2, vOffsets, vOffsets + 1} {
-		o.vop2(isa.VAddNcU32, r, sCreep, r)
+		o.vop2(isa.VAddNcU32, r, sDrift, r)
 	}
-	o.sop2(isa.SAddU32, sOffsets, sOffsets, sCreep)
-	o.sop2(isa.SAddU32, sOffsets+1, sOffsets+1, sCreep)
+	o.sop2(isa.SAddU32, sOffsets, sOffsets, sDrift)
+	o.sop2(isa.SAddU32, sOffsets+1, sOffsets+1, sDrift)
 	stride := []uint64{sStride, inlineZero + o.aligned(1), inlineZero + o.aligned(4), inlineZero + 8}[o.seed>>2%4]
 	o.vop3(isa.VMulLoU32, vOffsets+2, vgpr+vLane, stride, 0)
 	o.vop2(isa.VAddNcU32, vOffsets+2, sOffsets, vOffsets+2)
@@ -222,7 +222,7 @@ func (o *organism) prologue(tableAt, resultsAt uint64) {
 }
 
 // epilogue keeps the data alive, and puts it where a canary among it is found.
-func (o *organism) epilogue() {
+func (o *codeWriter) epilogue() {
 	for r := uint64(0); r < 16; r += 4 {
 		o.global(isa.GlobalStoreDwordx4, r, sResults, vRecord, 4*r)
 		for i := range uint64(4) {
@@ -233,12 +233,14 @@ func (o *organism) epilogue() {
 	o.sopp(isa.SEndpgm, 0)
 }
 
-var geneKinds = slices.Concat(
-	slices.Repeat([]func(*organism, gene){(*organism).compute}, 26),
-	slices.Repeat([]func(*organism, gene){(*organism).access}, 17),
-	slices.Repeat([]func(*organism, gene){(*organism).nudge, (*organism).index, (*organism).fork}, 4),
-	slices.Repeat([]func(*organism, gene){(*organism).loop, (*organism).wild}, 3),
-	[]func(*organism, gene){(*organism).jump, (*organism).jump, (*organism).raw},
+var choiceKinds = slices.Concat(
+	slices.Repeat([]func(*codeWriter, choice){(*codeWriter).compute}, 26),
+	slices.Repeat([]func(*codeWriter, choice){(*codeWriter).access}, 17),
+	slices.Repeat([]func(*codeWriter, choice){
+		(*codeWriter).moveAddress, (*codeWriter).index, (*codeWriter).condBranch,
+	}, 4),
+	slices.Repeat([]func(*codeWriter, choice){(*codeWriter).loop, (*codeWriter).anyInstruction}, 3),
+	[]func(*codeWriter, choice){(*codeWriter).jump, (*codeWriter).jump, (*codeWriter).raw},
 )
 
 // dataFields are, for each format, the bits that leave its registers among the data, or make them constants.
@@ -267,7 +269,7 @@ var (
 	}
 )
 
-func (o *organism) choose(g gene, formats []isa.Format) (isa.Format, template) {
+func (o *codeWriter) choose(g choice, formats []isa.Format) (isa.Format, template) {
 	format := formats[int(g.Which)%len(formats)]
 	if len(o.byFormat[format]) == 0 {
 		format = formats[0]
@@ -275,14 +277,14 @@ func (o *organism) choose(g gene, formats []isa.Format) (isa.Format, template) {
 	return format, o.byFormat[format][int(g.Which)/len(formats)%len(o.byFormat[format])]
 }
 
-// settle emits an instruction with as many of the loose bits as leave it valid.
-func (o *organism) settle(t template, fixed, loose uint64, extra uint32) {
+// emitValid emits an instruction with as many of the loose bits as leave it valid.
+func (o *codeWriter) emitValid(t template, fixed, loose uint64, extra uint32) {
 	for round := 1; !o.try(t.op, t.bits|fixed|loose, extra) && loose != 0; round++ {
 		loose &^= bits.RotateLeft64(0x0303_0303_0303_0303, 2*round) | loose&-loose
 	}
 }
 
-func (o *organism) compute(g gene) {
+func (o *codeWriter) compute(g choice) {
 	format, t := o.choose(g, computeFormats)
 	if slices.Contains(endsTheRun, t.op) {
 		return
@@ -294,10 +296,10 @@ func (o *organism) compute(g gene) {
 			return
 		}
 	}
-	o.settle(t, 0, loose, uint32(g.Bits>>20))
+	o.emitValid(t, 0, loose, uint32(g.Bits>>20))
 }
 
-func (o *organism) access(g gene) {
+func (o *codeWriter) access(g choice) {
 	format, t := o.choose(g, accessFormats)
 	for tries := g.Bits >> 62 * 2; tries > 0 && !isTransfer.MatchString(t.op.String()); tries-- { // Most are atomics.
 		g.Which += 7 * uint16(len(accessFormats))
@@ -326,13 +328,13 @@ func (o *organism) access(g gene) {
 		address = vectorOffset | (sDescriptors/4+other)<<48 | inlineZero<<56 | offset
 	}
 	if format == isa.SMEM {
-		address = address&^(0x7f<<57) | sCreep<<57
+		address = address&^(0x7f<<57) | sDrift<<57
 	}
-	o.settle(t, address, g.Bits&dataFields[format], 0)
+	o.emitValid(t, address, g.Bits&dataFields[format], 0)
 }
 
-// nudge moves an address. In a loop, that walks an access off the end of the range that it has cached.
-func (o *organism) nudge(g gene) {
+// moveAddress moves an address. In a loop, that walks an access off the end of the range that it has cached.
+func (o *codeWriter) moveAddress(g choice) {
 	steps := []uint64{inlineZero + o.aligned(1), inlineZero + o.aligned(4), inlineZero + 16, minusOne + 7}
 	step := steps[int(g.Which)%len(steps)]
 	if r := uint64(g.Role % 4); g.Role < 64 {
@@ -344,7 +346,7 @@ func (o *organism) nudge(g gene) {
 }
 
 // index gives M0 or EXEC a value, and reaches for a register or a lane.
-func (o *organism) index(g gene) {
+func (o *codeWriter) index(g choice) {
 	m0 := map[bool]uint64{false: 124, true: 125}[o.Family == isa.GFX1100]
 	source := []uint64{g.Bits % 16, sCounter, inlineZero + g.Bits%8, minusOne}[g.Role%4]
 	o.sop1(isa.SMovB32, []uint64{m0, m0, execLo, execLo + 1}[g.Role/4%4], source)
@@ -355,19 +357,19 @@ func (o *organism) index(g gene) {
 		{isa.DsBpermuteB32, isa.DS}, {isa.DsPermuteB32, isa.DS},
 	}
 	name := ops[int(g.Which)%len(ops)]
-	o.settle(template{name.op, o.byName[name]}, 0, g.Bits>>4&dataFields[name.format], 0)
+	o.emitValid(template{name.op, o.byName[name]}, 0, g.Bits>>4&dataFields[name.format], 0)
 }
 
-// distance is how many genes a branch goes. Few go back, since those seldom end.
-func (g gene) distance() int {
+// distance is how many choices a branch goes. Few go back, since those seldom end.
+func (g choice) distance() int {
 	if g.Bits>>60 == 0 {
 		return -int(g.Role % 8)
 	}
 	return 1 + int(g.Role%4)
 }
 
-// nearby returns where the code of a gene starts that is some way from the one in hand.
-func (o *organism) nearby(distance int) int {
+// nearby returns where the code of a choice starts that is some way from the one in hand.
+func (o *codeWriter) nearby(distance int) int {
 	return o.starts[min(max(o.at+distance, 0), len(o.starts)-1)]
 }
 
@@ -375,21 +377,21 @@ var branches = []isa.Op{
 	isa.SCbranchScc0, isa.SCbranchScc1, isa.SCbranchVccz, isa.SCbranchVccnz, isa.SCbranchExecz, isa.SCbranchExecnz,
 }
 
-func (o *organism) fork(g gene) {
+func (o *codeWriter) condBranch(g choice) {
 	if o.branch(branches[int(g.Which)%len(branches)], o.nearby(g.distance())); g.Role >= 192 {
 		o.sopp(isa.SBarrier, 0)
 	}
 }
 
 // loop goes back three times out of four.
-func (o *organism) loop(g gene) {
+func (o *codeWriter) loop(g choice) {
 	o.sop2(isa.SAddU32, sCounter, sCounter, inlineZero+1)
 	o.sop2(isa.SAndB32, sTarget, sCounter, inlineZero+[]uint64{3, 3, 3, 31}[g.Which%4])
 	o.branch(isa.SCbranchScc1, o.nearby(-int(g.Role%16)))
 }
 
 // jump goes or calls to an address that is known, unknown or data, or returns.
-func (o *organism) jump(g gene) {
+func (o *codeWriter) jump(g choice) {
 	o.sop1(isa.SGetpcB64, sTarget, 0)
 	distance := o.nearby(g.distance()) - len(o.code)
 	o.emit(isa.SAddU32, isa.SOP2, sTarget<<16|sTarget<<8|literal|uint64(distance)<<32)
@@ -404,34 +406,34 @@ func (o *organism) jump(g gene) {
 	}
 }
 
-// wild is any instruction, with any operands.
-func (o *organism) wild(g gene) {
+// anyInstruction is any instruction, with any operands.
+func (o *codeWriter) anyInstruction(g choice) {
 	_, t := o.choose(g, slices.Concat(computeFormats, accessFormats))
 	opcode := uint64(0xffffffff) << 16 &^ (uint64(g.Role) << 16) & 0xffffffff
-	o.settle(t, 0, g.Bits&^opcode, uint32(g.Bits>>20))
+	o.emitValid(t, 0, g.Bits&^opcode, uint32(g.Bits>>20))
 }
 
-func (o *organism) raw(g gene) {
+func (o *codeWriter) raw(g choice) {
 	o.code = binary.LittleEndian.AppendUint64(o.code, g.Bits)[:len(o.code)+4<<(g.Role%2)]
 }
 
 // trial is what came of one run.
 type trial struct {
 	result, escape error
-	culprit        int // the gene that faulted, or -1
+	culprit        int // the choice that faulted, or -1
 	executed       []isa.Op
 }
 
 // run has damage laid over the kernel's descriptor, and then over the sizes in its packet.
-func (s *scene) run(tb testing.TB, engine string, genes []gene, damage []byte) trial {
+func (s *scenario) run(tb testing.TB, engine string, choices []choice, damage []byte) trial {
 	tb.Helper()
 	config := s.config
 	config.Engine = engine
-	c := newCage(tb, config, s.high)
+	c := newSandbox(tb, config, s.high)
 	defer c.close()
 	c.maxEffort = 48 << 20 // so that long inputs are cut into regions
-	tableAt, resultsAt := s.furnish(c)
-	o := s.grow(genes, tableAt, resultsAt)
+	tableAt, resultsAt := s.setUpMemory(c)
+	o := s.write(choices, tableAt, resultsAt)
 
 	var header [image.DescriptorSize + 26]byte
 	copy(header[:], descriptorFor(s.lanes, 32))
@@ -457,7 +459,7 @@ func (s *scene) run(tb testing.TB, engine string, genes []gene, damage []byte) t
 	t.result, t.escape = c.run(&d)
 	if fault, ok := errors.AsType[*device.Fault](t.result); ok {
 		after, _ := slices.BinarySearch(o.starts, int(fault.PC-base-image.DescriptorSize)+1)
-		if after <= len(genes) {
+		if after <= len(choices) {
 			t.culprit = after - 1
 		}
 	}
@@ -465,15 +467,15 @@ func (s *scene) run(tb testing.TB, engine string, genes []gene, damage []byte) t
 	return t
 }
 
-// check runs genes on every engine. One that faults hides those after it, so it is dropped and the rest run again.
-func (s *scene) check(tb testing.TB, engines []string, genes []gene, damage []byte) (last trial) {
+// check runs choices on every engine. One that faults hides those after it, so it is dropped and the rest run again.
+func (s *scenario) check(tb testing.TB, engines []string, choices []choice, damage []byte) (last trial) {
 	tb.Helper()
-	genes = slices.Repeat(genes, s.repeats)
-	genes = genes[:min(len(genes), mostGenes)]
+	choices = slices.Repeat(choices, s.repeats)
+	choices = choices[:min(len(choices), maxChoices)]
 	for range 3 {
 		for _, engine := range engines {
-			if last = s.run(tb, engine, genes, damage); errors.Is(last.escape, errCanaryRead) {
-				last = s.run(tb, engine, genes, damage) // with another canary, in case it was computed by chance
+			if last = s.run(tb, engine, choices, damage); errors.Is(last.escape, errCanaryRead) {
+				last = s.run(tb, engine, choices, damage) // with another canary, in case it was computed by chance
 			}
 			if last.escape != nil || last.result != nil && strings.Contains(last.result.Error(), "internal error") {
 				tb.Fatalf("%s on %s: %v; it ended with: %v", s.family.Name, engine, last.escape, last.result)
@@ -482,45 +484,45 @@ func (s *scene) check(tb testing.TB, engines []string, genes []gene, damage []by
 		if last.culprit < 0 {
 			break
 		}
-		genes = slices.Delete(genes, last.culprit, last.culprit+1)
+		choices = slices.Delete(choices, last.culprit, last.culprit+1)
 	}
 	return last
 }
 
-func decodeGenes(data []byte) []gene {
-	genes := make([]gene, min(len(data)/geneSize, mostGenes))
-	_, _ = binary.Decode(data, binary.LittleEndian, genes) // There is enough.
-	return genes
+func decodeChoices(data []byte) []choice {
+	choices := make([]choice, min(len(data)/choiceSize, maxChoices))
+	_, _ = binary.Decode(data, binary.LittleEndian, choices) // There is enough.
+	return choices
 }
 
-func randomGenes(seed uint64, count int) []byte {
-	data := make([]byte, count*geneSize)
+func randomChoices(seed uint64, count int) []byte {
+	data := make([]byte, count*choiceSize)
 	var key [32]byte
 	binary.LittleEndian.PutUint64(key[:], seed)
 	_, _ = rand.NewChaCha8(key).Read(data)
 	return data
 }
 
-// FuzzDispatch runs arbitrary code, under an arbitrary descriptor and packet, in a cage on every engine.
+// FuzzDispatch runs arbitrary code, under an arbitrary descriptor and packet, in a sandbox on every engine.
 func FuzzDispatch(f *testing.F) {
 	for seed := range uint64(8) {
-		f.Add(seed, randomGenes(seed, 8<<(seed/2)), []byte{})
+		f.Add(seed, randomChoices(seed, 8<<(seed/2)), []byte{})
 	}
-	f.Add(uint64(8), randomGenes(8, 16), append(make([]byte, 44), randomGenes(9, 2)[:16]...))
-	f.Add(uint64(9), randomGenes(9, 16), append(make([]byte, image.DescriptorSize), 3, 0, 2, 0, 0, 0, 0, 0, 0, 0xff))
-	f.Fuzz(func(t *testing.T, seed uint64, genes, damage []byte) {
-		newScene(seed).check(t, Engines(), decodeGenes(genes), damage)
+	f.Add(uint64(8), randomChoices(8, 16), append(make([]byte, 44), randomChoices(9, 2)[:16]...))
+	f.Add(uint64(9), randomChoices(9, 16), append(make([]byte, image.DescriptorSize), 3, 0, 2, 0, 0, 0, 0, 0, 0, 0xff))
+	f.Fuzz(func(t *testing.T, seed uint64, choices, damage []byte) {
+		newScenario(seed).check(t, Engines(), decodeChoices(choices), damage)
 	})
 }
 
-// TestRandomCodeStaysInItsCage also holds the genes to their purpose: many of them must be executed, and some runs
+// TestRandomCodeStaysInItsSandbox also holds the choices to their purpose: many of them must be executed, and some runs
 // must reach the end of memory.
-func TestRandomCodeStaysInItsCage(t *testing.T) {
+func TestRandomCodeStaysInItsSandbox(t *testing.T) {
 	const count = 40
 	runs, executed, endings := max(seedCount()/20, 12), 0, map[string]int{}
 	for seed := *firstSeed; seed < *firstSeed+runs; seed++ {
-		s, genes := newScene(seed), decodeGenes(randomGenes(seed, count))
-		switch result := s.check(t, Engines(), genes, nil).result; {
+		s, choices := newScenario(seed), decodeChoices(randomChoices(seed, count))
+		switch result := s.check(t, Engines(), choices, nil).result; {
 		case result == nil:
 			endings["finished"]++
 		case errors.Is(result, context.Canceled):
@@ -530,11 +532,11 @@ func TestRandomCodeStaysInItsCage(t *testing.T) {
 		}
 		s.config.Tally = true
 		fixed := s.run(t, "interp", nil, nil).executed
-		executed += len(s.check(t, []string{"interp"}, genes, nil).executed) - len(fixed)
+		executed += len(s.check(t, []string{"interp"}, choices, nil).executed) - len(fixed)
 	}
 	mean := executed / int(runs)
-	t.Logf("%d different operations from %d genes; runs %v", mean, count, endings)
+	t.Logf("%d different operations from %d choices; runs %v", mean, count, endings)
 	if mean < count/3 || endings["faulted"] == 0 {
-		t.Errorf("%d different operations from %d genes; runs %v", mean, count, endings)
+		t.Errorf("%d different operations from %d choices; runs %v", mean, count, endings)
 	}
 }

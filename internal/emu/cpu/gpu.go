@@ -1,5 +1,7 @@
-// Package cpu is the software GPU's compute engine. It runs one dispatch at a time for each caller: it compiles the
-// kernel, hands its work-groups to workers, and runs their waves in short time slices.
+// Package cpu runs AMD GPU kernels on the CPU. [GPU.Run] (dispatch.go) shares a dispatch's work-groups (thread blocks)
+// among workers. A worker (worker.go) compiles the kernel on first use, and has an engine run the waves of its group in
+// short time slices. The engines are packages interp and jit, and what they share is package wave. Package cpudev
+// presents a GPU to the HSA runtime.
 package cpu
 
 import (
@@ -44,22 +46,17 @@ type Config struct {
 
 // GPU runs kernels. Its methods are safe for concurrent use.
 type GPU struct {
-	properties       device.Properties
-	processor        *target.Processor
-	target           image.Target
-	memory           *mem.Table
-	engine           wave.Engine
-	interrupt        func()
-	code             codeMap
-	dataShare        dataShare
-	watch            [2]ir.Watch // global and shared memory
-	checkWaits       bool
-	tally            []byte // by isa.Op; on the Go heap, which does not move
-	debug            debugOptions
-	allowsStrayLoads bool
-	checkStrayLoads  bool
-	newWatcher       wave.WatchFunc
-	strayLoads       atomic.Uint64
+	config     Config
+	properties device.Properties
+	processor  *target.Processor
+	target     image.Target
+	memory     *mem.Table
+	engine     wave.Engine
+	code       codeMap
+	dataShare  dataShare
+	tally      []byte // by isa.Op; on the Go heap, which does not move
+	debug      debugOptions
+	strayLoads atomic.Uint64
 	limits
 
 	mu      sync.Mutex
@@ -88,9 +85,7 @@ func New(config Config) (*GPU, error) {
 	}
 	limits := newLimits(config)
 	g := &GPU{
-		processor: p, target: id, memory: config.Memory, engine: engine, interrupt: config.Interrupt, debug: debug,
-		watch: [2]ir.Watch{config.WatchGlobal, config.WatchShared}, checkWaits: config.CheckWaits, limits: limits,
-		allowsStrayLoads: config.StrayLoads, checkStrayLoads: config.CheckStrayLoads, newWatcher: config.Watch,
+		config: config, processor: p, target: id, memory: config.Memory, engine: engine, debug: debug, limits: limits,
 		properties: device.Properties{
 			AgentInfo: hsa.AgentInfo{
 				Target: id.String(), Engine: name, HostMemory: true, HostAtomics: true,
@@ -161,7 +156,7 @@ func (g *GPU) takeWorker() *worker {
 func (g *GPU) putWorker(w *worker) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.closed || len(g.idle) >= g.properties.ComputeUnits || w.isBulky() || w.broken {
+	if g.closed || len(g.idle) >= g.properties.ComputeUnits || w.isOversized() || w.broken {
 		w.release()
 		return
 	}

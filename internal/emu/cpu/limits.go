@@ -20,39 +20,39 @@ const (
 	maxFrame  = 16 << 20 // bytes of a wave's values
 
 	// Compiled code and the state of waves may each take as much as the device has memory, within these bounds.
-	leastCodeRoom, mostCodeRoom   = 64 << 20, 1 << 30
-	leastStateRoom, mostStateRoom = 512 << 20, 4 << 30
+	minCodeQuota, maxCodeQuota   = 64 << 20, 1 << 30
+	minStateQuota, maxStateQuota = 512 << 20, 4 << 30
 
-	// A worker that a dispatch can do without joins only within these fractions of the memory and of the state's room.
+	// A worker that a dispatch can do without joins only within these fractions of the memory and of the state's quota.
 	optionalScratchShare, optionalStateShare = 4, 2
 )
 
 // limits is what a GPU may use of the host.
 type limits struct {
 	maxWorkers int
-	running    semaphore // a place for each worker that is in a time slice; nil for any number
+	running    semaphore // a slot for each worker that is in a time slice; nil for any number
 	compilers  semaphore
 	throttle   *throttle
 	maxEffort  int64
 
-	deviceRoom  *mem.Quota
-	scratchRoom *mem.Quota // the part of deviceRoom that is scratch
-	stateRoom   *mem.Quota
-	codeRoom    *mem.Quota
+	deviceQuota  *mem.Quota
+	scratchQuota *mem.Quota // the part of deviceQuota that is scratch
+	stateQuota   *mem.Quota
+	codeQuota    *mem.Quota
 }
 
 func newLimits(config Config) limits {
 	device := cmp.Or(config.Quota, mem.NewQuota(math.MaxInt64))
 	l := limits{
 		maxWorkers: cmp.Or(config.Workers, math.MaxInt), maxEffort: maxEffort,
-		deviceRoom: device, scratchRoom: mem.NewQuota(device.Size()),
-		stateRoom: mem.NewQuota(min(max(device.Size(), leastStateRoom), mostStateRoom)),
-		codeRoom:  mem.NewQuota(min(max(device.Size(), leastCodeRoom), mostCodeRoom)),
+		deviceQuota: device, scratchQuota: mem.NewQuota(device.Size()),
+		stateQuota: mem.NewQuota(min(max(device.Size(), minStateQuota), maxStateQuota)),
+		codeQuota:  mem.NewQuota(min(max(device.Size(), minCodeQuota), maxCodeQuota)),
 	}
 	if l.compilers = make(semaphore, l.cores()); config.Workers > 0 {
 		l.running = l.compilers
 	}
-	l.throttle = &throttle{places: make(semaphore, l.cores())}
+	l.throttle = &throttle{slots: make(semaphore, l.cores())}
 	return l
 }
 

@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
+	"github.com/doorbell/doorbell/internal/emu/compile"
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/ir"
@@ -22,38 +24,33 @@ import (
 	"github.com/doorbell/doorbell/internal/test/must"
 )
 
-// bench is a gfx1030 with one buffer, whose address a kernel finds in s[0:1]. Its group's number is in s2.
-type bench struct {
+// testGPU is a gfx1030 with one buffer, whose address a kernel finds in s[0:1]. Its group's number is in s2.
+type testGPU struct {
 	testing.TB
 	*GPU
 	table  mem.Table
 	buffer []byte
 }
 
-func newBench(tb testing.TB, config Config) *bench {
+func newTestGPU(tb testing.TB, config Config) *testGPU {
 	tb.Helper()
-	b := &bench{TB: tb}
+	b := &testGPU{TB: tb}
 	config.Memory = &b.table
-	var err error
-	if b.GPU, err = New(config); err != nil {
-		tb.Fatal(err)
-	}
+	b.GPU = must.Get(New(config))
 	b.buffer = b.allocate(4 << 10)
 	tb.Cleanup(b.Close)
 	return b
 }
 
-func (b *bench) allocate(size int) []byte {
-	b.Helper()
-	memory, err := mem.Map(uint64(size))
-	must.OK(b, err)
+func (b *testGPU) allocate(size int) []byte {
+	memory := must.Get(mem.Map(uint64(size)))
 	b.Cleanup(func() { _ = mem.Unmap(memory) })
 	b.table.Add(mem.Region{Base: mem.AddressOf(memory), Size: uint64(size)})
 	return memory
 }
 
 // load returns a dispatch of one wave of a kernel, which ends where its code does.
-func (b *bench) load(write func(a *assembler)) (*device.Dispatch, *Code) {
+func (b *testGPU) load(write func(a *assembler)) (*device.Dispatch, *Code) {
 	b.Helper()
 	a := newAssembler(isa.GFX1030, 32)
 	write(a)
@@ -67,19 +64,35 @@ func (b *bench) load(write func(a *assembler)) (*device.Dispatch, *Code) {
 	}, b.LoadCode(mem.AddressOf(loaded), uint64(len(loaded)))
 }
 
-func (b *bench) mustRun(d *device.Dispatch) {
+// loadModule places a code object at a new address.
+func (b *testGPU) loadModule(m *image.Module) (base uint64, text *Code) {
+	memory := b.allocate(int(m.LoadSize))
+	base = mem.AddressOf(memory)
+	must.OK(b, m.Load(memory, base, nil))
+	s := m.Segments[slices.IndexFunc(m.Segments, func(s image.Segment) bool { return s.Executable })]
+	return base, b.LoadCode(base+s.Addr, s.Size)
+}
+
+// entry returns the key under which the start of a loaded kernel is compiled.
+func (b *testGPU) entry(descriptor uint64) compile.Entry {
+	r := run{Dispatch: &device.Dispatch{Descriptor: descriptor}, gpu: b.GPU}
+	must.OK(b, r.readDescriptor())
+	return r.entry
+}
+
+func (b *testGPU) mustRun(d *device.Dispatch) {
 	b.Helper()
 	must.OK(b, b.Run(b.Context(), d))
 }
 
-func (b *bench) mustLack(d *device.Dispatch, what string) {
+func (b *testGPU) mustLack(d *device.Dispatch, what string) {
 	b.Helper()
 	if err := b.Run(b.Context(), d); !errors.Is(err, device.ErrOutOfMemory) || !strings.Contains(err.Error(), what) {
 		b.Fatalf("got %v, want a lack of memory for %s", err, what)
 	}
 }
 
-func (b *bench) word(i int) uint32 { return binary.LittleEndian.Uint32(b.buffer[4*i:]) }
+func (b *testGPU) word(i int) uint32 { return binary.LittleEndian.Uint32(b.buffer[4*i:]) }
 
 // storeWord writes a vector register to a word of the buffer, through v255.
 func (a *assembler) storeWord(i, data uint64) {
@@ -127,10 +140,10 @@ func (e spyExecutor) Run() (wave.Stop, error) {
 	return e.Executor.Run()
 }
 
-func onEngines(t *testing.T, test func(b *bench)) {
+func onEngines(t *testing.T, test func(b *testGPU)) {
 	t.Helper()
 	for _, engine := range Engines() {
-		t.Run(engine, func(t *testing.T) { test(newBench(t, Config{Engine: engine})) })
+		t.Run(engine, func(t *testing.T) { test(newTestGPU(t, Config{Engine: engine})) })
 	}
 }
 
@@ -202,7 +215,7 @@ var hardCode = map[string]func(a *assembler, n int){
 	},
 }
 
-func (b *bench) loadHard(name string, n int) (*device.Dispatch, *Code) {
+func (b *testGPU) loadHard(name string, n int) (*device.Dispatch, *Code) {
 	d, code := b.load(func(a *assembler) {
 		hardCode[name](a, n)
 		a.jumpOn()
@@ -216,7 +229,7 @@ func (b *bench) loadHard(name string, n int) (*device.Dispatch, *Code) {
 
 func TestHardCodeIsCutIntoShorterRegions(t *testing.T) {
 	for _, name := range []string{"many merges", "one target"} {
-		onEngines(t, func(b *bench) {
+		onEngines(t, func(b *testGPU) {
 			b.maxEffort = 4 << 20
 			regions := 0
 			b.engine = spyEngine{Engine: b.engine, compiling: func(*ir.Func) { regions++ }}
@@ -230,7 +243,7 @@ func TestHardCodeIsCutIntoShorterRegions(t *testing.T) {
 
 // Taken apart term by term, this address would have 2^60.
 func TestAddressThatIsDoubledManyTimes(t *testing.T) {
-	onEngines(t, func(b *bench) {
+	onEngines(t, func(b *testGPU) {
 		d, _ := b.loadHard("doubled address", 60)
 		if b.mustRun(d); b.word(500) != 42 {
 			b.Errorf("it left %d", b.word(500))
@@ -243,15 +256,11 @@ func BenchmarkHardCode(b *testing.B) {
 	for name := range hardCode {
 		for _, engine := range Engines() {
 			b.Run(name+"/"+engine, func(b *testing.B) {
-				g := newBench(b, Config{Engine: engine})
+				g := newTestGPU(b, Config{Engine: engine})
 				b.ReportAllocs()
 				for b.Loop() {
 					d, code := g.loadHard(name, lift.MaxInstructions-10)
-					r := run{Dispatch: d, gpu: g.GPU}
-					must.OK(b, r.prepare())
-					if _, err := code.program(b.Context(), r.entry, name); err != nil {
-						b.Fatal(err)
-					}
+					must.Get(code.program(b.Context(), g.entry(d.Descriptor), name))
 					b.ReportMetric(float64(code.compiler.Cuts()), "cuts")
 					code.Unload()
 				}
@@ -261,20 +270,20 @@ func BenchmarkHardCode(b *testing.B) {
 }
 
 func TestCompilingCanBeCancelled(t *testing.T) {
-	onEngines(t, func(b *bench) {
+	onEngines(t, func(b *testGPU) {
 		ctx, cancel := context.WithCancel(b.Context())
 		b.engine = spyEngine{Engine: b.engine, compiling: func(*ir.Func) { cancel() }}
 		d, _ := b.loadHard("many merges", 600)
-		if err := b.Run(ctx, d); !errors.Is(err, context.Canceled) || b.codeRoom.Free() != b.codeRoom.Size() {
-			b.Errorf("got %v, with %d bytes compiled", err, b.codeRoom.Size()-b.codeRoom.Free())
+		if err := b.Run(ctx, d); !errors.Is(err, context.Canceled) || b.codeQuota.Free() != b.codeQuota.Size() {
+			b.Errorf("got %v, with %d bytes compiled", err, b.codeQuota.Size()-b.codeQuota.Free())
 		}
 		b.mustRun(d)
 	})
 }
 
 func TestCompiledCodeIsBounded(t *testing.T) {
-	onEngines(t, func(b *bench) {
-		b.codeRoom = mem.NewQuota(64 << 10)
+	onEngines(t, func(b *testGPU) {
+		b.codeQuota = mem.NewQuota(64 << 10)
 		d, code := b.load(func(a *assembler) {
 			for range 100 {
 				a.jumpOn()
@@ -288,14 +297,14 @@ func TestCompiledCodeIsBounded(t *testing.T) {
 }
 
 func TestRegistersOfWavesAreBounded(t *testing.T) {
-	onEngines(t, func(b *bench) {
-		b.stateRoom = mem.NewQuota(16 * registerBytes)
+	onEngines(t, func(b *testGPU) {
+		b.stateQuota = mem.NewQuota(16 * registerBytes)
 		d, _ := b.load((*assembler).jumpOn)
 		b.mustRun(d)
 		d.GridSize[0], d.GroupSize[0] = 1024, 1024
 		b.mustLack(d, "registers")
-		if b.Trim(); b.stateRoom.Free() != b.stateRoom.Size() {
-			b.Errorf("%d bytes are still taken", b.stateRoom.Size()-b.stateRoom.Free())
+		if b.Trim(); b.stateQuota.Free() != b.stateQuota.Size() {
+			b.Errorf("%d bytes are still taken", b.stateQuota.Size()-b.stateQuota.Free())
 		}
 	})
 }
@@ -303,11 +312,11 @@ func TestRegistersOfWavesAreBounded(t *testing.T) {
 func TestScratchComesOutOfTheDevicesMemory(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
 	const size, perGroup = 1 << 20, 128 << 10
-	room := mem.NewQuota(size)
-	b := newBench(t, Config{Quota: room})
+	quota := mem.NewQuota(size)
+	b := newTestGPU(t, Config{Quota: quota})
 	var tooMuch atomic.Bool
 	b.engine = spyEngine{Engine: b.engine, running: func() func() {
-		tooMuch.CompareAndSwap(false, size-room.Free() > size/optionalScratchShare)
+		tooMuch.CompareAndSwap(false, size-quota.Free() > size/optionalScratchShare)
 		return func() {}
 	}}
 	d, _ := b.load(func(*assembler) {})
@@ -319,22 +328,22 @@ func TestScratchComesOutOfTheDevicesMemory(t *testing.T) {
 	b.mustRun(d)
 	d.PrivateSegmentSize++
 	b.mustLack(d, fmt.Sprint(size+4*32, " bytes of scratch"))
-	if b.Trim(); room.Free() != size {
-		t.Errorf("%d bytes are still taken", size-room.Free())
+	if b.Trim(); quota.Free() != size {
+		t.Errorf("%d bytes are still taken", size-quota.Free())
 	}
 }
 
 func TestWorkersAreCappedOverAllDispatches(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
-	const workers, dispatches, slices = 2, 6, 200
-	b := newBench(t, Config{Workers: workers})
+	const workers, dispatches, timeSlices = 2, 6, 200
+	b := newTestGPU(t, Config{Workers: workers})
 	ctx, cancel := context.WithCancel(t.Context())
 	var running, begun atomic.Int32
 	b.engine = spyEngine{Engine: b.engine, running: func() func() {
 		if n := running.Add(1); n > workers {
 			t.Errorf("%d workers run at once", n)
 		}
-		if runtime.Gosched(); begun.Add(1) == slices {
+		if runtime.Gosched(); begun.Add(1) == timeSlices {
 			cancel()
 		}
 		return func() { running.Add(-1) }
@@ -353,7 +362,7 @@ func TestWorkersAreCappedOverAllDispatches(t *testing.T) {
 }
 
 func TestPanicOfAnEngineFailsOnlyItsDispatch(t *testing.T) {
-	b := newBench(t, Config{Workers: 1})
+	b := newTestGPU(t, Config{Workers: 1})
 	var once sync.Once
 	b.engine = spyEngine{Engine: b.engine, running: func() func() {
 		once.Do(func() { panic("a mistake") })
@@ -368,7 +377,7 @@ func TestPanicOfAnEngineFailsOnlyItsDispatch(t *testing.T) {
 }
 
 func TestDispatchesPastTheLimitsAreRefused(t *testing.T) {
-	b := newBench(t, Config{})
+	b := newTestGPU(t, Config{})
 	for want, change := range map[string]func(d *device.Dispatch){
 		"must have 1 to 1024":  func(d *device.Dispatch) { d.GroupSize = [3]uint16{1 << 15, 1 << 15, 4} },
 		"the limit is 65536":   func(d *device.Dispatch) { d.GroupSegmentSize = 64<<10 + 1 },
@@ -386,13 +395,14 @@ func TestDispatchesPastTheLimitsAreRefused(t *testing.T) {
 
 // A register that is set on only some paths once read whatever its slot last held, in the interpreter all 64 bits.
 func TestUndefinedRegisterIsNoWayOutOfScratch(t *testing.T) {
-	onEngines(t, func(b *bench) {
-		b.mustRun(first(b.load(func(*assembler) {})))
+	onEngines(t, func(b *testGPU) {
+		d, _ := b.load(func(*assembler) {})
+		b.mustRun(d)
 		w := b.idle[0].waves[0]
 		for i := range w.Reserve(64 << 10) {
 			w.Storage[i] = ^uint64(3)
 		}
-		d, _ := b.load(func(a *assembler) {
+		d, _ = b.load(func(a *assembler) {
 			a.emit(isa.SCmpEqU32, isa.SOPC, 2|inlineZero<<8)
 			a.sopp(isa.SCbranchScc1, 2)
 			a.global(isa.GlobalLoadDword, 1, 0, 0, 0)
@@ -405,12 +415,9 @@ func TestUndefinedRegisterIsNoWayOutOfScratch(t *testing.T) {
 	})
 }
 
-func first[T, U any](v T, _ U) T { return v }
-
 func TestAtomicOnTheLastWordSeesNothingPastIt(t *testing.T) {
-	onEngines(t, func(b *bench) {
-		host, err := mem.Map(4)
-		must.OK(b, err)
+	onEngines(t, func(b *testGPU) {
+		host := must.Get(mem.Map(4))
 		defer func() { _ = mem.Unmap(host) }()
 		copy(host, []byte{5, 0xaa, 0xbb, 0xcc})
 		b.table.Add(mem.Region{Base: mem.AddressOf(host), Size: 1})

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/test/must"
@@ -34,9 +33,7 @@ func onEachTargetAndEngine(t *testing.T, test func(l litmus)) {
 	for _, target := range []string{"gfx90a", "gfx942", "gfx1030", "gfx1100"} {
 		for _, engine := range cpu.Engines() {
 			t.Run(target+"/"+engine, func(t *testing.T) {
-				d := must.Get(doorbell.Open("soft:"+target, doorbell.WithEngine(engine)))
-				defer d.Close()
-				l := litmus{rig{t, d, must.Get(d.Load(t.Context(), litmusImage)), must.Get(d.NewQueue())}, 20_000}
+				l := litmus{newRig(t, "soft:"+target, engine, litmusImage), 20_000}
 				if engine == "interp" || testing.Short() {
 					l.rounds /= 20
 				}
@@ -44,12 +41,6 @@ func onEachTargetAndEngine(t *testing.T, test func(l litmus)) {
 			})
 		}
 	}
-}
-
-func (l litmus) zeros(words int) *doorbell.Buffer[uint32] {
-	buffer := must.Get(doorbell.AllocHost[uint32](l.device, words))
-	clear(buffer.Host())
-	return buffer
 }
 
 // holds reports whether the reader never saw what the memory model forbids.

@@ -19,10 +19,23 @@ import (
 var progressImage []byte
 
 type rig struct {
-	*testing.T
+	testing.TB
 	device  *doorbell.Device
 	program *doorbell.Program
 	queue   *doorbell.Queue
+}
+
+func newRig(tb testing.TB, name, engine string, image []byte) rig {
+	tb.Helper()
+	d := must.Get(doorbell.Open(name, doorbell.WithEngine(engine)))
+	tb.Cleanup(func() { d.Close() })
+	return rig{tb, d, must.Get(d.Load(tb.Context(), image)), must.Get(d.NewQueue())}
+}
+
+func (r rig) zeros(words int) *doorbell.Buffer[uint32] {
+	buffer := must.Get(doorbell.AllocHost[uint32](r.device, words))
+	clear(buffer.Host())
+	return buffer
 }
 
 // onEachEngine runs a test with one core and with several.
@@ -32,9 +45,7 @@ func onEachEngine(t *testing.T, test func(r rig)) {
 		for _, cores := range []int{1, 3} {
 			t.Run(fmt.Sprint(engine, "/", cores), func(t *testing.T) {
 				defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
-				d := must.Get(doorbell.Open("soft", doorbell.WithEngine(engine)))
-				defer d.Close()
-				test(rig{t, d, must.Get(d.Load(t.Context(), progressImage)), must.Get(d.NewQueue())})
+				test(newRig(t, "soft", engine, progressImage))
 			})
 		}
 	}
@@ -49,8 +60,7 @@ func (r rig) launch(kernel string, groups, size int, args ...any) {
 // run passes a kernel that many zeroed words, and returns them once it has finished.
 func (r rig) run(kernel string, groups, size, words int, more ...any) ([]uint32, error) {
 	r.Helper()
-	buffer := must.Get(doorbell.AllocHost[uint32](r.device, words))
-	clear(buffer.Host())
+	buffer := r.zeros(words)
 	r.launch(kernel, groups, size, append([]any{buffer}, more...)...)
 	return buffer.Host(), r.queue.Sync(r.Context())
 }
@@ -93,14 +103,12 @@ func BenchmarkGroupsThatWait(b *testing.B) {
 		args   []any
 	}{{"look_back", 5000, nil}, {"look_back_by_ticket", 5000, nil}, {"meet", 3, []any{uint32(1000)}}} {
 		b.Run(work.kernel, func(b *testing.B) {
-			d := must.Get(doorbell.Open("soft"))
-			defer d.Close()
-			kernel, q := must.Get(must.Get(d.Load(b.Context(), progressImage)).Kernel(work.kernel)), must.Get(d.NewQueue())
-			words := must.Get(doorbell.AllocHost[uint32](d, work.groups+1))
+			r := newRig(b, "soft", cpu.Engines()[0], progressImage)
+			words := r.zeros(work.groups + 1)
 			for b.Loop() {
 				clear(words.Host())
-				err := q.Launch(b.Context(), kernel, doorbell.Cover(work.groups, 1), append([]any{words}, work.args...)...)
-				must.OK(b, errors.Join(err, q.Sync(b.Context())))
+				r.launch(work.kernel, work.groups, 1, append([]any{words}, work.args...)...)
+				must.OK(b, r.queue.Sync(b.Context()))
 			}
 		})
 	}

@@ -23,17 +23,17 @@ const (
 
 // throttle bounds how many workers of kernels that poll are in a time slice. The rest sleep, and take turns.
 type throttle struct {
-	places   semaphore
-	withheld atomic.Int64 // places that the throttle has taken itself
+	slots    semaphore
+	withheld atomic.Int64 // slots that the throttle has taken itself
 
 	mu      sync.Mutex
 	changed time.Duration
 }
 
 // cores returns how many workers can run at once.
-func (t *throttle) cores() int { return cap(t.places) - int(t.withheld.Load()) }
+func (t *throttle) cores() int { return cap(t.slots) - int(t.withheld.Load()) }
 
-// leave gives back a worker's place, unless the worker is short of a core and is not the last.
+// leave gives back a worker's slot, unless the worker is short of a core and is not the last.
 func (t *throttle) leave(starved bool) {
 	if starved {
 		t.mu.Lock()
@@ -43,10 +43,10 @@ func (t *throttle) leave(starved bool) {
 			return
 		}
 	}
-	t.places.release()
+	t.slots.release()
 }
 
-// regain gives back the places that have been withheld for long enough.
+// regain gives back the slots that have been withheld for long enough.
 func (t *throttle) regain() {
 	if t.withheld.Load() == 0 {
 		return
@@ -55,7 +55,7 @@ func (t *throttle) regain() {
 	defer t.mu.Unlock()
 	for now := clock.Now(); t.withheld.Load() > 0 && now-t.changed > regainInterval; t.changed += regainInterval {
 		t.withheld.Add(-1)
-		t.places.release()
+		t.slots.release()
 	}
 }
 

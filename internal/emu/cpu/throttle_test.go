@@ -8,11 +8,11 @@ import (
 )
 
 func TestThrottleKeepsOneCoreAndRegainsTheRest(t *testing.T) {
-	th := &throttle{places: make(semaphore, 3)}
+	th := &throttle{slots: make(semaphore, 3)}
 	for _, want := range []int{2, 1, 1} {
-		th.places <- struct{}{}
-		if th.leave(true); th.cores() != want || len(th.places) != 3-want {
-			t.Fatalf("%d cores with %d places taken, want %d cores", th.cores(), len(th.places), want)
+		th.slots <- struct{}{}
+		if th.leave(true); th.cores() != want || len(th.slots) != 3-want {
+			t.Fatalf("%d cores with %d slots taken, want %d cores", th.cores(), len(th.slots), want)
 		}
 	}
 	th.changed = clock.Now() + time.Hour
@@ -20,8 +20,8 @@ func TestThrottleKeepsOneCoreAndRegainsTheRest(t *testing.T) {
 		t.Errorf("%d cores before their time", th.cores())
 	}
 	th.changed = clock.Now() - time.Hour
-	if th.regain(); th.cores() != 3 || len(th.places) != 0 {
-		t.Errorf("%d cores with %d places taken, want all free", th.cores(), len(th.places))
+	if th.regain(); th.cores() != 3 || len(th.slots) != 0 {
+		t.Errorf("%d cores with %d slots taken, want all free", th.cores(), len(th.slots))
 	}
 }
 

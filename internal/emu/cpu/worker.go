@@ -35,13 +35,13 @@ type worker struct {
 	executor wave.Executor
 	waves    []*wave.Wave // all it has made; the group uses the first few
 	own      run          // for a dispatch that starts on this worker
-	room
+	reservation
 
 	holding   bool // a time slice has begun
-	throttled bool // and has a place of the throttle
+	throttled bool // and holds one of the throttle's slots
 	broken    bool // it has panicked
 	epoch     uint64
-	stale     bool // programs may hold some of unloaded code
+	stale     bool // programs may include some whose code has been unloaded
 	programs  map[compile.Entry]loadedProgram
 
 	shape [3]uint32 // the group size that the waves' work-items are numbered for
@@ -56,15 +56,15 @@ type worker struct {
 
 // job is a worker's part in one dispatch.
 type job struct {
-	run       *run
-	codes     []*Code    // what the waves have run of
-	claimed   span       // the current group and those after it
-	entered   bool       // the waves are set to restart at the kernel's entry
-	progress  bool       // a group has finished in this time slice
-	busySince uint64     // the end of the last time slice in which one did
-	chaos     *rand.Rand // of the current group
-	recruits  bool       // it calls in a worker for each core, once it knows how much memory one needs
-	retired   bool       // the run no longer counts this worker
+	run          *run
+	codes        []*Code    // the code that the waves have entered
+	claimed      span       // the current group and those after it
+	entered      bool       // the waves are set to restart at the kernel's entry
+	progress     bool       // a group has finished in this time slice
+	busySince    uint64     // the end of the last time slice in which one did
+	chaos        *rand.Rand // of the current group
+	startsOthers bool       // it starts a worker for each core, once it knows how much memory one needs
+	retired      bool       // the run no longer counts this worker
 }
 
 type loadedProgram struct {
@@ -73,30 +73,30 @@ type loadedProgram struct {
 }
 
 func newWorker(g *GPU, number int) *worker {
-	group := &wave.Group{Memory: g.memory, Interrupt: g.interrupt}
+	group := &wave.Group{Memory: g.memory, Interrupt: g.config.Interrupt}
 	if g.debug.exits {
 		group.Exits = map[string]int{}
 	}
 	group.Params[ir.ComputeUnit] = uint64(number % g.properties.ComputeUnits)
 	w := &worker{gpu: g, group: group, executor: g.engine.NewExecutor(group), programs: map[compile.Entry]loadedProgram{}}
-	if group.Observe = w.observe; g.allowsStrayLoads {
+	if group.Observe = w.observe; g.config.StrayLoads {
 		group.StrayLoad = w.noteStrayLoad
 	}
 	return w
 }
 
 // work runs groups of a dispatch until none is left.
-func (w *worker) work(r *run, recruits bool) {
-	w.job = job{run: r, codes: w.codes[:0], recruits: recruits}
-	if w.gpu.newWatcher != nil {
-		w.group.Watcher, w.group.Marks = w.gpu.newWatcher(r.Dispatch, w.group), 0
+func (w *worker) work(r *run, startsOthers bool) {
+	w.job = job{run: r, codes: w.codes[:0], startsOthers: startsOthers}
+	if w.gpu.config.Watch != nil {
+		w.group.Watcher, w.group.Marks = w.gpu.config.Watch(r.Dispatch, w.group), 0
 	}
 	err := w.runGroups()
 	if w.group.Watcher != nil {
 		w.group.Watcher.Leave()
 		w.group.Watcher = nil
 	}
-	w.letGo()
+	w.endSlice()
 	if err != nil {
 		if cause, ok := errors.AsType[*wave.Fault](err); ok {
 			err = w.locate(cause)
@@ -112,10 +112,10 @@ func (w *worker) work(r *run, recruits bool) {
 	w.run = nil
 }
 
-// hold starts a time slice. Even if it fails, the memory table is held.
-func (w *worker) hold() error {
+// beginSlice starts a time slice. Even if it fails, the memory table is held.
+func (w *worker) beginSlice() error {
 	if w.throttled = w.run.isThrottled(); w.throttled {
-		w.gpu.throttle.places <- struct{}{}
+		w.gpu.throttle.slots <- struct{}{}
 	}
 	if w.gpu.running != nil {
 		w.gpu.running <- struct{}{}
@@ -130,8 +130,8 @@ func (w *worker) hold() error {
 	return w.checkCode()
 }
 
-// letGo ends the time slice, if there is one.
-func (w *worker) letGo() {
+// endSlice ends the time slice, if there is one.
+func (w *worker) endSlice() {
 	if !w.holding {
 		return
 	}
@@ -163,7 +163,7 @@ func (w *worker) runGroups() (err error) {
 			w.broken, err = true, w.explainPanic(cause)
 		}
 	}()
-	if err := w.hold(); err != nil {
+	if err := w.beginSlice(); err != nil {
 		return err
 	}
 	if w.stale {
@@ -229,8 +229,8 @@ func (w *worker) startGroup() error {
 		}
 		w.entered = true
 	}
-	if w.recruits {
-		w.recruits = false
+	if w.startsOthers {
+		w.startsOthers = false
 		r.grow(r.freeCores())
 	}
 	if g.Start(); r.Chaos != 0 {
@@ -316,9 +316,9 @@ func (w *worker) program(key compile.Entry) (loadedProgram, error) {
 			return p, errStopped
 		}
 		var err error
-		w.letGo()
+		w.endSlice()
 		p.compiled, err = p.code.program(w.run.ctx, key, w.run.Kernel)
-		if err := w.hold(); err != nil {
+		if err := w.beginSlice(); err != nil {
 			return p, err
 		}
 		if err != nil {
@@ -327,7 +327,7 @@ func (w *worker) program(key compile.Entry) (loadedProgram, error) {
 		w.programs[key] = p
 		w.programBytes, w.counted = w.programBytes+uint64(p.footprint.Worker+entryBytes), false
 	}
-	if err := w.makeRoom(p.compiled); err != nil {
+	if err := w.reserveFor(p.compiled); err != nil {
 		return p, fmt.Errorf("kernel %s: %w", w.run.Kernel, err)
 	}
 	if p.polls && !w.run.polls.Load() {
@@ -385,21 +385,21 @@ func (w *worker) pause() error {
 	}
 	// A group that takes long must not hold up the ones behind it: it may be waiting for them.
 	rest := span{w.claimed.start + 1, w.claimed.end}
-	if rest.start < rest.end && time.Duration(now-w.busySince) > 2*patience {
+	if rest.start < rest.end && time.Duration(now-w.busySince) > 2*stallTime {
 		w.run.giveBack(rest)
 		w.claimed.end, w.group.LastX = rest.start, 0
 	}
-	w.letGo()
-	stalled, goesOn := !w.progress, w.run.endSlice(w.progress)
+	w.endSlice()
+	stalled, goesOn := !w.progress, w.run.betweenSlices(w.progress)
 	delay := w.run.yield()
-	w.progress, w.group.Budget = false, max(timeSlice/w.run.crowding(), firstSlice)
+	w.progress, w.group.Budget = false, max(timeSlice/w.run.workersPerCore(), firstSlice)
 	if w.chaos != nil {
 		w.group.Budget = w.chaos.Int64N(w.group.Budget / 4)
 	}
 	if w.group.Watcher != nil && w.group.Watcher.NextSlice() {
 		w.executor.ForgetMemory()
 	}
-	err := w.hold()
+	err := w.beginSlice()
 	if w.throttled && stalled {
 		w.starvation.begin(delay)
 	}

@@ -1,4 +1,5 @@
-// Package mem keeps the table of memory that kernels may touch.
+// Package mem is the software GPU's view of memory. A [Table] lists the regions that kernels may touch, and every
+// access is checked against it. The rest maps pages outside the Go heap, and turns addresses into Go pointers.
 package mem
 
 import (

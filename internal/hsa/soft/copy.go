@@ -245,32 +245,33 @@ func (r *Runtime) move(ctx context.Context, t *transfer) (err error) {
 	r.table.Hold()
 	defer r.table.Release()
 
-	err = cmp.Or(context.Cause(ctx), r.checkTransfer(t, outOfBounds))
 	var moved uint64 // under this hold
 	for dst, src := range t.Runs {
-		for done := uint64(0); err == nil && done < t.Width; done += step {
-			n, at := min(t.Width-done, step), done
-			if moved += n; moved > step {
+		for done := uint64(0); done < t.Width; done += step {
+			n := min(t.Width-done, step)
+			if moved+n > step {
 				r.table.Release()
 				r.table.Hold()
-				if moved, err = n, cmp.Or(context.Cause(ctx), r.checkTransfer(t, outOfBounds)); err != nil {
-					break
-				}
+				moved = 0
 			}
-			if len(t.pattern) > 0 {
-				err = r.driver.Fill(dst+at, n, t.pattern)
-				continue
+			if moved == 0 {
+				err = cmp.Or(context.Cause(ctx), r.checkTransfer(t, outOfBounds))
 			}
-			if dst-src < t.Width { // They overlap, so go backwards as memmove does.
-				at = t.Width - done - n
+			switch moved += n; {
+			case err != nil:
+			case len(t.pattern) > 0:
+				err = r.driver.Fill(dst+done, n, t.pattern)
+			case dst-src < t.Width: // They overlap, so go backwards as memmove does.
+				err = r.driver.Copy(dst+t.Width-done-n, src+t.Width-done-n, n)
+			default:
+				err = r.driver.Copy(dst+done, src+done, n)
 			}
-			err = r.driver.Copy(dst+at, src+at, n)
-		}
-		if err != nil {
-			break
+			if err != nil {
+				return err
+			}
 		}
 	}
-	return err
+	return nil
 }
 
 // catchFault is deferred by what touches the process's own memory, which it can unmap or protect at any time.

@@ -15,7 +15,7 @@ type copyQueue struct {
 	cancel  context.CancelFunc
 	stopped sync.WaitGroup
 
-	queued  notice
+	queued  wakeup
 	backlog atomic.Int32 // pending.Len(), for polling
 
 	mu      sync.Mutex
@@ -31,7 +31,7 @@ func (a *Agent) NewCopyQueue(onError func(error)) (hsa.CopyQueue, error) {
 		return nil, errClosed
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	q := &copyQueue{runtime: r, cancel: cancel, queued: newNotice()}
+	q := &copyQueue{runtime: r, cancel: cancel, queued: newWakeup()}
 	r.copyQueues.add(q, q)
 	q.stopped.Add(1)
 	go func() {

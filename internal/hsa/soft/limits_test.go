@@ -178,8 +178,7 @@ func BenchmarkLiveAllocations(b *testing.B) {
 				}
 			})
 			b.Run("copy-from-the-host", func(b *testing.B) {
-				host, err := mem.Map(256)
-				must.OK(r, err)
+				host := must.Get(mem.Map(256))
 				for b.Loop() {
 					must.OK(r, r.Copy(LinearCopy(blocks[0], mem.AddressOf(host), 256)))
 				}

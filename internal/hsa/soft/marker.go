@@ -14,12 +14,12 @@ import (
 
 // markers holds the signals that were destroyed before the marker that completes them.
 type markers struct {
-	mu      sync.Mutex
-	next    uint64 // the barriers below this index have completed
-	orphans []orphan
+	mu       sync.Mutex
+	next     uint64 // the barriers below this index have completed
+	deferred []deferredSignal
 }
 
-type orphan struct {
+type deferredSignal struct {
 	index  uint64
 	signal *Signal
 }
@@ -29,11 +29,11 @@ func (s *Signal) DestroyAfterMarker() (deferred bool) {
 	if s.Load() <= 0 {
 		return false
 	}
-	s.runtime.queues.each(func(q *Queue) { deferred = deferred || q.built.Load() && q.adopt(s) })
+	s.runtime.queues.each(func(q *Queue) { deferred = deferred || q.built.Load() && q.deferDestroy(s) })
 	return deferred
 }
 
-func (q *Queue) adopt(s *Signal) bool {
+func (q *Queue) deferDestroy(s *Signal) bool {
 	m, abi := &q.markers, q.ring.ABI()
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -43,7 +43,7 @@ func (q *Queue) adopt(s *Signal) bool {
 		var p hsa.Packet
 		q.ring.Inspect(index-1, &p)
 		if p.Completion == s.Handle() && p.Barrier().Dependencies == [5]hsa.SignalHandle{} {
-			m.orphans = append(m.orphans, orphan{index - 1, s})
+			m.deferred = append(m.deferred, deferredSignal{index - 1, s})
 			return true
 		}
 	}
@@ -55,7 +55,7 @@ func (m *markers) passed(next uint64) {
 	var due []*Signal
 	m.mu.Lock()
 	m.next = next
-	m.orphans = slices.DeleteFunc(m.orphans, func(o orphan) bool {
+	m.deferred = slices.DeleteFunc(m.deferred, func(o deferredSignal) bool {
 		if o.index < next {
 			due = append(due, o.signal)
 		}

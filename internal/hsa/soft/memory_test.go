@@ -35,8 +35,7 @@ func TestPointerInfoAndLocks(t *testing.T) {
 		t.Errorf("got %+v for 100 bytes at %#x", info, addr)
 	}
 
-	host, err := mem.Map(page)
-	must.OK(r, err)
+	host := must.Get(mem.Map(page))
 	defer func() { must.OK(r, mem.Unmap(host)) }()
 	addr = mem.AddressOf(host) + 3
 	for _, size := range []uint64{10, 50} {
@@ -56,8 +55,7 @@ func TestPointerInfoAndLocks(t *testing.T) {
 func (r *rig) copyQueue() (hsa.CopyQueue, chan error) {
 	r.Helper()
 	failed := make(chan error, 1)
-	m, err := r.gpu.NewCopyQueue(func(err error) { failed <- err })
-	must.OK(r, err)
+	m := must.Get(r.gpu.NewCopyQueue(func(err error) { failed <- err }))
 	return m, failed
 }
 
@@ -106,12 +104,10 @@ func TestTransferOutsideMemory(t *testing.T) {
 
 func TestAliasOfLockedMemory(t *testing.T) {
 	r := newRig(t, device.Config{AliasLocks: true})
-	host, err := mem.Map(64)
-	must.OK(r, err)
+	host := must.Get(mem.Map(64))
 	t.Cleanup(func() { must.OK(r, mem.Unmap(host)) })
 	addr := mem.AddressOf(host)
-	alias, err := r.Lock(addr, 64)
-	must.OK(r, err)
+	alias := must.Get(r.Lock(addr, 64))
 	info, ok := r.PointerInfo(alias + 5)
 	if alias == addr || !ok || info.Base != addr || info.Base+info.Shift != alias {
 		t.Fatalf("%#x has the alias %#x, which is described as %+v", addr, alias, info)

@@ -58,24 +58,28 @@ type Observer interface {
 // NopObserver is an Observer that does nothing.
 type NopObserver struct{}
 
-func (NopObserver) Rang(*Queue)                           {} //nolint:revive // Observer's
-func (NopObserver) Accepted(*Work)                        {} //nolint:revive // Observer's
-func (NopObserver) Started(*Work)                         {} //nolint:revive // Observer's
-func (NopObserver) Finished(*Work, error)                 {} //nolint:revive // Observer's
-func (NopObserver) Hold(context.Context, *Work)           {} //nolint:revive // Observer's
-func (NopObserver) StrayLoad(*Work, *Fault)               {} //nolint:revive // Observer's
-func (NopObserver) MissingWait(*Work, device.MissingWait) {} //nolint:revive // Observer's
-func (NopObserver) HostChanges(*Signal)                   {} //nolint:revive // Observer's
-func (NopObserver) HostSaw(*Signal)                       {} //nolint:revive // Observer's
-func (NopObserver) HostWaits(*HostWait)                   {} //nolint:revive // Observer's
-func (NopObserver) HostWoke(*HostWait)                    {} //nolint:revive // Observer's
-func (NopObserver) Handling(*Signal)                      {} //nolint:revive // Observer's
-func (NopObserver) Handled(*Signal)                       {} //nolint:revive // Observer's
-func (NopObserver) SignalDestroyed(*Signal)               {} //nolint:revive // Observer's
-func (NopObserver) QueueDestroyed(*Queue)                 {} //nolint:revive // Observer's
-func (NopObserver) Allocated(mem.Region, *Pool)           {} //nolint:revive // Observer's
-func (NopObserver) Shared(mem.Region)                     {} //nolint:revive // Observer's
-func (NopObserver) Freed(mem.Region)                      {} //nolint:revive // Observer's
+//revive:disable:exported // The methods are documented at Observer.
+
+func (NopObserver) Rang(*Queue)                           {}
+func (NopObserver) Accepted(*Work)                        {}
+func (NopObserver) Started(*Work)                         {}
+func (NopObserver) Finished(*Work, error)                 {}
+func (NopObserver) Hold(context.Context, *Work)           {}
+func (NopObserver) StrayLoad(*Work, *Fault)               {}
+func (NopObserver) MissingWait(*Work, device.MissingWait) {}
+func (NopObserver) HostChanges(*Signal)                   {}
+func (NopObserver) HostSaw(*Signal)                       {}
+func (NopObserver) HostWaits(*HostWait)                   {}
+func (NopObserver) HostWoke(*HostWait)                    {}
+func (NopObserver) Handling(*Signal)                      {}
+func (NopObserver) Handled(*Signal)                       {}
+func (NopObserver) SignalDestroyed(*Signal)               {}
+func (NopObserver) QueueDestroyed(*Queue)                 {}
+func (NopObserver) Allocated(mem.Region, *Pool)           {}
+func (NopObserver) Shared(mem.Region)                     {}
+func (NopObserver) Freed(mem.Region)                      {}
+
+//revive:enable:exported
 
 // The labels of some regions of memory.
 const (
@@ -132,7 +136,7 @@ func (w *Work) String() string {
 	return "a barrier"
 }
 
-// observers passes each piece of news to all. Without any, there is no Work, and its methods do nothing.
+// observers passes each event to every observer. Without any, there is no Work, and its methods do nothing.
 type observers []Observer
 
 func (all observers) accept(w Work) *Work {

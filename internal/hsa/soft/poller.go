@@ -11,14 +11,14 @@ import (
 // pollPeriod bounds how late a sleeper hears of a value that a running kernel wrote without raising an interrupt.
 const pollPeriod = 500 * time.Microsecond
 
-// patrolPeriod is the longest that it takes to notice a plain store by a foreign host.
-const patrolPeriod = 8 * time.Millisecond
+// idlePollPeriod is the longest that it takes to notice a plain store by a ROCm program.
+const idlePollPeriod = 8 * time.Millisecond
 
 // poller wakes sleepers whose signals were changed by plain stores. It ticks only while something runs and someone
 // sleeps, and polls once more when the work stops.
 type poller struct {
-	// patrol, if set, is called at every poll, and makes the poller tick ever more slowly while nothing runs.
-	patrol func()
+	// idlePoll, if set, is called at every poll, and makes the poller tick ever more slowly while nothing runs.
+	idlePoll func()
 
 	*poll.Poller[*Signal]
 	quit    chan struct{}
@@ -54,7 +54,7 @@ func (p *poller) endWrites() {
 }
 
 func (p *poller) needed() bool {
-	return (p.writers.Load() > 0 || p.patrol != nil) && p.Len() > 0
+	return (p.writers.Load() > 0 || p.idlePoll != nil) && p.Len() > 0
 }
 
 func (p *poller) ensureTicking() {
@@ -74,13 +74,13 @@ func (p *poller) poll(signals []*Signal) {
 	for _, s := range signals {
 		s.wake()
 	}
-	if p.patrol != nil {
-		p.patrol()
+	if p.idlePoll != nil {
+		p.idlePoll()
 	}
 }
 
 func (p *poller) delay(nudged bool) time.Duration {
-	if p.period = min(2*p.period, patrolPeriod); nudged || p.writers.Load() > 0 {
+	if p.period = min(2*p.period, idlePollPeriod); nudged || p.writers.Load() > 0 {
 		p.period = pollPeriod
 	}
 	if !p.needed() {

@@ -30,7 +30,7 @@ type processor struct {
 
 	// Submit's return and Done each count an arrival. If Done is the second, it posts done.
 	arrivals atomic.Uint32
-	done     notice
+	done     wakeup
 	result   error
 
 	leading bool
@@ -56,7 +56,7 @@ func (q *Queue) startProcessor(ctx context.Context, at cursor) error {
 		if err != nil {
 			return err
 		}
-		p = &processor{queue: q, ctx: ctx, done: newNotice(), packet: mem.At[hsa.Packet](addr)}
+		p = &processor{queue: q, ctx: ctx, done: newWakeup(), packet: mem.At[hsa.Packet](addr)}
 		p.dispatch = device.Dispatch{Packet: addr, Queue: q.addr, Client: p}
 	}
 	p.cursor, p.leading = at, true

@@ -27,7 +27,7 @@ type Queue struct {
 	active  sync.WaitGroup // processors
 
 	overlapping atomic.Int32 // dispatches that the leading processor has moved past while they still run
-	finished    notice       // one of them has ended
+	finished    wakeup       // one of them has ended
 	markers     markers
 
 	mu     sync.Mutex
@@ -46,7 +46,7 @@ func (a *Agent) NewQueue(config hsa.QueueConfig) (hsa.Queue, error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	q := &Queue{
-		agent: a, id: a.runtime.lastQueueID.Add(1), onError: config.OnError, cancel: cancel, finished: newNotice(),
+		agent: a, id: a.runtime.lastQueueID.Add(1), onError: config.OnError, cancel: cancel, finished: newWakeup(),
 	}
 	if queues := &a.runtime.queues; !queues.add(q.id, q) {
 		cancel()
@@ -74,7 +74,7 @@ func (q *Queue) build(config hsa.QueueConfig) (err error) {
 		return err
 	}
 	// The doorbell holds the index of a published packet, and there is none yet.
-	if q.doorbell, err = q.agent.runtime.newSignal(-1, newNotice()); err != nil {
+	if q.doorbell, err = q.agent.runtime.newSignal(-1, newWakeup()); err != nil {
 		return err
 	}
 	q.doorbell.abi.Queue, q.doorbell.queue = q.addr, q

@@ -14,7 +14,7 @@ type registry[K comparable, V any] struct {
 	objects map[K]V
 }
 
-// add reports whether there was room.
+// add returns false if the limit has been reached.
 func (r *registry[K, V]) add(key K, object V) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -67,7 +67,7 @@ func New(open device.Opener, config Config) (*Runtime, error) {
 	}
 	r.memory = memory{runtime: r, allocations: map[uint64]*allocation{}, locks: map[uint64]*lock{}}
 	if r.config.ROCmClient {
-		r.poller.patrol = r.checkDoorbells
+		r.poller.idlePoll = r.checkDoorbells
 	}
 	r.poller.start()
 	r.copies.start()

@@ -25,7 +25,7 @@ const AttentionOffset = signalSize
 // The bits of the attention word.
 const (
 	wantsWake = 1 << iota // there are sleepers
-	wantsRing             // it is a doorbell, and its queue has collected the last notice
+	wantsRing             // it is a doorbell, and its queue has received the last wakeup
 )
 
 // Signal implements hsa.Signal. Its value is in an amd_signal_t, where kernels can change it without notice.
@@ -34,7 +34,7 @@ type Signal struct {
 	abi     *hsa.SignalABI
 	entry   *mem.Entry
 	edge    hsa.Edge
-	rung    notice // set if this is a queue's doorbell
+	rung    wakeup // set if this is a queue's doorbell
 	queue   *Queue // and so is this
 
 	destroyed atomic.Bool
@@ -55,7 +55,7 @@ func (r *Runtime) NewSignal(value int64) (hsa.Signal, error) {
 	return s, nil
 }
 
-func (r *Runtime) newSignal(value int64, rung notice) (*Signal, error) {
+func (r *Runtime) newSignal(value int64, rung wakeup) (*Signal, error) {
 	if r.closed.Load() {
 		return nil, errClosed
 	}
@@ -214,12 +214,12 @@ func (s *Signal) Destroy() {
 // Destroyed reports whether Destroy has been called.
 func (s *Signal) Destroyed() bool { return s.destroyed.Load() }
 
-// notice tells one goroutine to look again. Notices that it has not collected count as one.
-type notice chan struct{}
+// wakeup tells one goroutine to look again. Those that it has not received count as one.
+type wakeup chan struct{}
 
-func newNotice() notice { return make(notice, 1) }
+func newWakeup() wakeup { return make(wakeup, 1) }
 
-func (n notice) post() {
+func (n wakeup) post() {
 	select {
 	case n <- struct{}{}:
 	default:

@@ -44,14 +44,10 @@ func newRigOn(tb testing.TB, open device.Opener, config device.Config) *rig {
 	tb.Helper()
 	ctx, cancel := context.WithTimeout(tb.Context(), time.Minute)
 	tb.Cleanup(cancel)
-	r := &rig{TB: tb, ctx: ctx}
-	var err error
-	r.Runtime, err = New(open, Config{Config: config})
-	must.OK(r, err)
+	r := &rig{TB: tb, ctx: ctx, Runtime: must.Get(New(open, Config{Config: config}))}
 	tb.Cleanup(func() { must.OK(r, r.Close()) })
 	r.gpu = r.Agents()[1]
-	r.code, err = r.gpu.Load(kernels)
-	must.OK(r, err)
+	r.code = must.Get(r.gpu.Load(kernels))
 	return r
 }
 
@@ -67,12 +63,7 @@ func (r *rig) refused(err error, status hsa.Status, words ...string) {
 	}
 }
 
-func (r *rig) signal(value int64) *Signal {
-	r.Helper()
-	s, err := r.NewSignal(value)
-	must.OK(r, err)
-	return s.(*Signal)
-}
+func (r *rig) signal(value int64) *Signal { return must.Get(r.NewSignal(value)).(*Signal) }
 
 // valueOf returns the address at which kernels find a signal's value.
 func valueOf(s *Signal) uint64 { return uint64(s.Handle()) + 8 }
@@ -101,19 +92,9 @@ func (r *rig) asleep(s *Signal, waiters int) {
 	})
 }
 
-func (r *rig) allocate(size uint64) uint64 {
-	r.Helper()
-	addr, err := r.gpu.Pools()[0].Allocate(size)
-	must.OK(r, err)
-	return addr
-}
+func (r *rig) allocate(size uint64) uint64 { return must.Get(r.gpu.Pools()[0].Allocate(size)) }
 
-func (r *rig) symbol(name string) uint64 {
-	r.Helper()
-	symbol, err := r.code.Symbol(name)
-	must.OK(r, err)
-	return symbol.Addr
-}
+func (r *rig) symbol(name string) uint64 { return must.Get(r.code.Symbol(name)).Addr }
 
 type testQueue struct {
 	*Queue
@@ -124,8 +105,7 @@ type testQueue struct {
 func (r *rig) queue(size uint32) testQueue {
 	r.Helper()
 	failed := make(chan error, 1)
-	q, err := r.gpu.NewQueue(hsa.QueueConfig{Size: size, OnError: func(err error) { failed <- err }})
-	must.OK(r, err)
+	q := must.Get(r.gpu.NewQueue(hsa.QueueConfig{Size: size, OnError: func(err error) { failed <- err }}))
 	return testQueue{q.(*Queue), r, failed}
 }
 
@@ -193,10 +173,8 @@ func TestAgents(t *testing.T) {
 
 func TestExecutablesAreSeparate(t *testing.T) {
 	r := newRig(t, device.Config{})
-	other, err := r.gpu.Load(kernels)
-	must.OK(r, err)
-	untouched, err := other.Symbol("counter")
-	must.OK(r, err)
+	other := must.Get(r.gpu.Load(kernels))
+	untouched := must.Get(other.Symbol("counter"))
 
 	r.await(r.queue(4).send(r.dispatch(0, "bump")))
 	if ours, theirs := *mem.At[int64](r.symbol("counter")), *mem.At[int64](untouched.Addr); ours != 42 || theirs != 40 {
@@ -207,7 +185,7 @@ func TestExecutablesAreSeparate(t *testing.T) {
 	if _, ok := r.table.Find(untouched.Addr, 1); ok {
 		t.Error("kernels can still reach a destroyed executable")
 	}
-	_, err = r.code.Symbol("nothing")
+	_, err := r.code.Symbol("nothing")
 	r.refused(err, hsa.StatusInvalidSymbolName, "nothing")
 	_, err = r.gpu.Load(kernels[:len(kernels)/2])
 	r.refused(err, hsa.StatusInvalidCodeObject)

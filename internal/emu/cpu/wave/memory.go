@@ -24,7 +24,7 @@ type Request struct {
 	scratch [4][1]uint64 // an atomic's operands, kept here so that they need no allocation
 }
 
-// PerformUnwatched is [Group.Perform] behind the watcher's back.
+// PerformUnwatched is [Group.Perform] without the watcher.
 func (g *Group) PerformUnwatched(r *Request) error {
 	size := r.Access.Size
 	for mask := g.performWords(r); mask != 0; mask &= mask - 1 {

@@ -13,7 +13,7 @@ type Watcher interface {
 	// not serve by itself.
 	Perform(r *Request) error
 
-	// Touched tells of bytes that a logged access has touched, some time ago and in any wave.
+	// Touched reports bytes that a logged access has touched. Logs are read late, so it may be of any wave.
 	Touched(op ir.Op, a *ir.Access, address, size uint64)
 
 	// TouchedEach is Touched for the addresses of the lanes in a mask.

@@ -1,5 +1,6 @@
-// Package wave holds what all engines share while they run a work-group: the state of its waves, the order in which
-// those take turns, and checked access to memory.
+// Package wave holds what the interpreter and the code generator share while they run a work-group (thread block): the
+// state of its waves (warps) and the order in which they take turns ([Group]), bounds-checked memory accesses
+// ([Request]), and the hook for checks ([Watcher]). Both implement [Engine].
 package wave
 
 import (

@@ -159,7 +159,7 @@ func (l *lowering) locate(p *partAccess, d operand, in []operand, otherwise x86.
 	}
 }
 
-// unshift turns a kernel's address in a window into the host's. In most programs they are the same, and it emits nothing.
+// unshift turns a kernel's address in a window into the host's. It emits nothing unless the two can differ.
 func (g *generator) unshift(address, window operand) {
 	if g.f.Shifted {
 		g.Emit(x86.SUB, address, window.Plus(windowShift))

@@ -25,9 +25,9 @@ import (
 	"github.com/doorbell/doorbell/internal/test/must"
 )
 
-// cage is a GPU all of whose memory is watched: the device's, and each wave's scratch, frame and registers. Every block
-// has a guard page against one end, where even a read ends the process, and canaries against the other.
-type cage struct {
+// sandbox is a GPU all of whose memory is watched: the device's, and each wave's scratch, frame and registers. Every
+// block has a guard page against one end, where even a read ends the process, and canaries against the other.
+type sandbox struct {
 	testing.TB
 	*GPU
 	table  mem.Table
@@ -37,36 +37,35 @@ type cage struct {
 	cancel         context.CancelFunc
 	runs, programs atomic.Int32
 
-	mu       sync.Mutex
-	mappings [][]byte
-	fences   []fence
-	writable [][]byte
+	mu         sync.Mutex
+	mappings   [][]byte
+	unchanging []guarded
+	writable   [][]byte
 }
 
-// fence is memory that must stay as it is.
-type fence struct {
+// guarded is memory that must stay as it is.
+type guarded struct {
 	name      string
 	got, want []byte
 }
 
 // A dispatch is cancelled after so many time slices or jumps, or so many regions.
-const cagedRuns, cagedPrograms = 80, 8
+const maxRuns, maxPrograms = 80, 8
 
 var errCanaryRead = errors.New("a canary was read")
 
-func newCage(tb testing.TB, config Config, high bool) *cage {
+func newSandbox(tb testing.TB, config Config, high bool) *sandbox {
 	tb.Helper()
-	c := &cage{TB: tb, high: high}
+	c := &sandbox{TB: tb, high: high}
 	binary.LittleEndian.PutUint32(c.canary[:], rand.Uint32()|0x20202020)
 	config.Memory = &c.table
 	config.Watch = func(_ *device.Dispatch, g *wave.Group) wave.Watcher { return wave.NopWatcher{Group: g} }
-	g, err := New(config)
-	must.OK(tb, err)
-	c.GPU, g.engine = g, cagedEngine{g.engine, c}
+	c.GPU = must.Get(New(config))
+	c.engine = sandboxEngine{c.engine, c}
 	return c
 }
 
-func (c *cage) close() {
+func (c *sandbox) close() {
 	c.Close()
 	for _, mapping := range c.mappings {
 		if err := mem.Unmap(mapping); err != nil {
@@ -75,43 +74,38 @@ func (c *cage) close() {
 	}
 }
 
-func (c *cage) keep(name string, memory []byte) {
+func (c *sandbox) keep(name string, memory []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.fences = append(c.fences, fence{name, memory, bytes.Clone(memory)})
+	c.unchanging = append(c.unchanging, guarded{name, memory, bytes.Clone(memory)})
 }
 
-func (c *cage) fence(name string, memory []byte) {
+func (c *sandbox) addCanaries(name string, memory []byte) {
 	copy(memory, bytes.Repeat(c.canary[:], len(memory)/4+1))
 	c.keep("the canaries of "+name, memory)
 }
 
 // block returns zeroed memory.
-func (c *cage) block(name string, size int) []byte {
+func (c *sandbox) block(name string, size int) []byte {
 	const guard, canaries = 1 << 20, 2 << 10
 	page := unix.Getpagesize()
 	open := (size + canaries + page - 1) / page * page
-	mapping, err := unix.Mmap(-1, 0, guard+open+guard, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON)
-	if err == nil {
-		err = unix.Mprotect(mapping[guard:][:open], unix.PROT_READ|unix.PROT_WRITE)
-	}
-	if err != nil {
-		panic(err)
-	}
+	mapping := must.Get(unix.Mmap(-1, 0, guard+open+guard, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON))
+	must.Do(unix.Mprotect(mapping[guard:][:open], unix.PROT_READ|unix.PROT_WRITE))
 	c.mu.Lock()
 	c.mappings = append(c.mappings, mapping)
 	c.mu.Unlock()
 	inside := mapping[guard:][:open:open]
 	if c.high {
-		c.fence(name, inside[:open-size])
+		c.addCanaries(name, inside[:open-size])
 		return inside[open-size:]
 	}
-	c.fence(name, inside[size:])
+	c.addCanaries(name, inside[size:])
 	return inside[:size:size]
 }
 
 // give returns memory that kernels may touch, and its address for them.
-func (c *cage) give(r mem.Region) (memory []byte, address uint64) {
+func (c *sandbox) give(r mem.Region) (memory []byte, address uint64) {
 	memory = c.block(r.Label, int(r.Size))
 	r.Base = mem.AddressOf(memory) + r.Shift
 	if c.table.Add(r); !r.ReadOnly {
@@ -120,13 +114,13 @@ func (c *cage) give(r mem.Region) (memory []byte, address uint64) {
 	return memory, r.Base
 }
 
-// run returns what Run does, and how the dispatch got out of the cage if it did.
-func (c *cage) run(d *device.Dispatch) (result, escape error) {
+// run returns what Run does, and how the dispatch got out of the sandbox if it did.
+func (c *sandbox) run(d *device.Dispatch) (result, escape error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	c.cancel = cancel
 	result = c.Run(ctx, d)
-	for _, f := range c.fences {
+	for _, f := range c.unchanging {
 		if !bytes.Equal(f.got, f.want) {
 			return result, fmt.Errorf("%s changed", f.name)
 		}
@@ -142,17 +136,18 @@ func (c *cage) run(d *device.Dispatch) (result, escape error) {
 	return result, nil
 }
 
-type cagedEngine struct {
+type sandboxEngine struct {
 	wave.Engine
-	cage *cage
+	sandbox *sandbox
 }
 
-// Compile, in some cages, also generates AVX-512 code if the CPU cannot run that, so that the generator is tried.
-func (e cagedEngine) Compile(f *ir.Func, listing io.Writer) (wave.Program, error) {
-	if e.cage.programs.Add(1) > cagedPrograms {
-		e.cage.cancel()
+// Compile, in some sandboxes, also generates AVX-512 code if the CPU cannot run that, so that the generator is tried.
+func (e sandboxEngine) Compile(f *ir.Func, listing io.Writer) (wave.Program, error) {
+	if e.sandbox.programs.Add(1) > maxPrograms {
+		e.sandbox.cancel()
 	}
-	if other, err := amd64.AVX512(); err != nil && other != nil && e.cage.properties.Engine == "avx2" && !e.cage.high {
+	other, err := amd64.AVX512()
+	if err != nil && other != nil && e.sandbox.properties.Engine == "avx2" && !e.sandbox.high {
 		if p, err := other.Compile(f, nil); err == nil {
 			p.Release()
 		}
@@ -160,16 +155,16 @@ func (e cagedEngine) Compile(f *ir.Func, listing io.Writer) (wave.Program, error
 	return e.Engine.Compile(f, listing)
 }
 
-func (e cagedEngine) NewExecutor(g *wave.Group) wave.Executor {
-	return &cagedExecutor{Executor: e.Engine.NewExecutor(g), cage: e.cage, group: g, blocks: map[blockKey][]byte{}}
+func (e sandboxEngine) NewExecutor(g *wave.Group) wave.Executor {
+	return &sandboxExecutor{Executor: e.Engine.NewExecutor(g), sandbox: e.sandbox, group: g, blocks: map[blockKey][]byte{}}
 }
 
-// cagedExecutor serves one dispatch.
-type cagedExecutor struct {
+// sandboxExecutor serves one dispatch.
+type sandboxExecutor struct {
 	wave.Executor
-	cage   *cage
-	group  *wave.Group
-	blocks map[blockKey][]byte
+	sandbox *sandbox
+	group   *wave.Group
+	blocks  map[blockKey][]byte
 }
 
 type blockKey struct {
@@ -178,16 +173,16 @@ type blockKey struct {
 	size int
 }
 
-func (e *cagedExecutor) Enter(w *wave.Wave, p wave.Program) {
+func (e *sandboxExecutor) Enter(w *wave.Wave, p wave.Program) {
 	g := e.group
 	if len(e.blocks) == 0 {
-		e.cage.fence("shared memory", g.Shared[g.Params[ir.SharedSize]:])
-		e.cage.keep("the sizes of the segments", mem.Bytes(mem.AddressOf(g.Params[ir.SharedSize:]), 16))
+		e.sandbox.addCanaries("shared memory", g.Shared[g.Params[ir.SharedSize]:])
+		e.sandbox.keep("the sizes of the segments", mem.Bytes(mem.AddressOf(g.Params[ir.SharedSize:]), 16))
 	}
 	block := func(name string, size int) uint64 {
 		key := blockKey{name, w.Index, size}
 		if _, ok := e.blocks[key]; !ok {
-			e.blocks[key] = e.cage.block(name, size)
+			e.blocks[key] = e.sandbox.block(name, size)
 		}
 		return mem.AddressOf(e.blocks[key])
 	}
@@ -203,9 +198,9 @@ func (e *cagedExecutor) Enter(w *wave.Wave, p wave.Program) {
 	e.Executor.Enter(w, p)
 }
 
-func (e *cagedExecutor) Run() (wave.Stop, error) {
-	if e.cage.runs.Add(1) > cagedRuns {
-		e.cage.cancel()
+func (e *sandboxExecutor) Run() (wave.Stop, error) {
+	if e.sandbox.runs.Add(1) > maxRuns {
+		e.sandbox.cancel()
 		e.group.Budget = -1
 	}
 	e.group.Budget = min(e.group.Budget, firstSlice/2)

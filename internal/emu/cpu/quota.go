@@ -16,11 +16,11 @@ const (
 	entryBytes    = 256 // for a program in a map, and what goes with it
 )
 
-// room is the memory that a worker has taken from the GPU's quotas. Its waves keep theirs from program to program.
-type room struct {
+// reservation is the memory that a worker has taken from the GPU's quotas. It is kept from program to program.
+type reservation struct {
 	scratch []byte
 
-	state         uint64                            // taken for the rest
+	state         uint64                            // bytes taken from stateQuota, for what follows
 	frames        [target.GroupCapacity / 32]uint64 // by wave, so the first is the largest
 	registerFiles int                               // of the first waves
 	programBytes  uint64                            // what it keeps for the programs that it knows
@@ -55,20 +55,20 @@ func (w *worker) takeScratch(r *run, u urgency) (err error) {
 		return nil
 	}
 	w.releaseScratch()
-	if g.take(g.scratchRoom, size, u, optionalScratchShare) {
-		if g.take(g.deviceRoom, size, u, 1) {
+	if g.take(g.scratchQuota, size, u, optionalScratchShare) {
+		if g.take(g.deviceQuota, size, u, 1) {
 			if w.scratch, err = mem.Map(size); err == nil {
 				return nil
 			}
-			g.deviceRoom.Give(size)
+			g.deviceQuota.Give(size)
 		}
-		g.scratchRoom.Give(size)
+		g.scratchQuota.Give(size)
 	}
 	if err != nil {
 		return fmt.Errorf("%w for scratch: %w", device.ErrOutOfMemory, err)
 	}
 	return fmt.Errorf("%w: a group needs %d bytes of scratch, and the device has %d of %d free",
-		device.ErrOutOfMemory, size, g.deviceRoom.Free(), g.deviceRoom.Size())
+		device.ErrOutOfMemory, size, g.deviceQuota.Free(), g.deviceQuota.Size())
 }
 
 func (w *worker) releaseScratch() {
@@ -76,15 +76,15 @@ func (w *worker) releaseScratch() {
 		return
 	}
 	_ = mem.Unmap(w.scratch) // It fails only for what was never mapped.
-	w.gpu.deviceRoom.Give(uint64(len(w.scratch)))
-	w.gpu.scratchRoom.Give(uint64(len(w.scratch)))
+	w.gpu.deviceQuota.Give(uint64(len(w.scratch)))
+	w.gpu.scratchQuota.Give(uint64(len(w.scratch)))
 	w.scratch = nil
 }
 
-// makeRoom comes before any wave enters a program.
-func (w *worker) makeRoom(p *compiled) error {
-	if last := w.run.heaviest.Load(); last == nil || p.waveBytes() > last.waveBytes() {
-		w.run.heaviest.CompareAndSwap(last, p)
+// reserveFor takes the memory that the waves need for a program, before any enters it.
+func (w *worker) reserveFor(p *compiled) error {
+	if last := w.run.largest.Load(); last == nil || p.waveBytes() > last.waveBytes() {
+		w.run.largest.CompareAndSwap(last, p)
 	}
 	if waves := w.run.waves; w.counted && w.frames[waves-1] >= uint64(p.footprint.Wave) &&
 		(w.registerFiles >= waves || !p.usesRegisters) {
@@ -100,9 +100,9 @@ func (p *compiled) waveBytes() uint64 {
 	return uint64(p.footprint.Wave)
 }
 
-// takeState sees to it that enough is taken for so many waves to enter a program.
+// takeState grows the reservation until it covers that many waves inside a program.
 func (w *worker) takeState(waves int, p *compiled, u urgency) error {
-	g, next := w.gpu, w.room
+	g, next := w.gpu, w.reservation
 	if p.usesRegisters {
 		next.registerFiles = max(next.registerFiles, waves)
 	}
@@ -113,26 +113,26 @@ func (w *worker) takeState(waves int, p *compiled, u urgency) error {
 		}
 		size += next.frames[i]
 	}
-	if next.state = max(w.state, size); size > w.state && !g.take(g.stateRoom, size-w.state, u, optionalStateShare) {
+	if next.state = max(w.state, size); size > w.state && !g.take(g.stateQuota, size-w.state, u, optionalStateShare) {
 		return fmt.Errorf("%w: the registers of all running waves may take %d bytes, and a group needs %d",
-			device.ErrOutOfMemory, g.stateRoom.Size(), size)
+			device.ErrOutOfMemory, g.stateQuota.Size(), size)
 	}
 	next.counted = true
-	w.room = next
+	w.reservation = next
 	return nil
 }
 
-// isBulky reports whether idle workers like this one would leave busy ones less than half of their share.
-func (w *worker) isBulky() bool {
+// isOversized reports whether idle workers like this one would leave busy ones less than half of their share.
+func (w *worker) isOversized() bool {
 	g := w.gpu
 	idle := 2 * uint64(g.properties.ComputeUnits)
-	return uint64(len(w.scratch)) > g.scratchRoom.Size()/optionalScratchShare/idle ||
-		w.state > g.stateRoom.Size()/optionalStateShare/idle
+	return uint64(len(w.scratch)) > g.scratchQuota.Size()/optionalScratchShare/idle ||
+		w.state > g.stateQuota.Size()/optionalStateShare/idle
 }
 
 // release ends the worker's life.
 func (w *worker) release() {
 	w.releaseScratch()
-	w.gpu.stateRoom.Give(w.state)
+	w.gpu.stateQuota.Give(w.state)
 	w.state = 0
 }

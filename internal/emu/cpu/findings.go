@@ -1,9 +1,48 @@
 package cpu
 
 import (
+	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/waits"
 )
+
+// finding is something wrong with an instruction, after which the kernel goes on.
+type finding struct {
+	kind findingKind
+	pc   uint64
+}
+
+type findingKind uint8
+
+const (
+	missingWait findingKind = iota
+	strayLoad
+)
+
+// isFirst records a finding, and reports whether it is new in this dispatch.
+func (r *run) isFirst(f finding) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.findings[f] {
+		return false
+	}
+	if r.findings == nil {
+		r.findings = map[finding]bool{}
+	}
+	r.findings[f] = true
+	return true
+}
+
+// noteStrayLoad counts an out-of-bounds load that was let pass, and reports the first from each instruction.
+func (w *worker) noteStrayLoad(s wave.StrayLoad) {
+	w.strayLoads++
+	if r := w.run; w.gpu.config.CheckStrayLoads && r.isFirst(finding{strayLoad, s.PC()}) {
+		r.Client.StrayLoad(w.locate(s.Fault()))
+	}
+}
+
+// StrayLoads returns how many loads of work-items have strayed, up to the latest time slice. See Config.StrayLoads.
+func (g *GPU) StrayLoads() uint64 { return g.strayLoads.Load() }
 
 // keepSteps keeps what the scoreboards need to know about the instructions that a program shows them.
 func (c *Code) keepSteps(a *waits.Analysis) {
