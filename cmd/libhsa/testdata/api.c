@@ -143,6 +143,18 @@ static void memory(void) {
   OK(hsa_amd_memory_unlock(&local));
   OK(hsa_amd_pointer_info(&local, &info, NULL, NULL, NULL));
   CHECK(info.type == HSA_EXT_POINTER_TYPE_UNKNOWN);
+
+  // The front repeats that answer by itself, but only for that address, and until it no longer holds.
+  info.type = HSA_EXT_POINTER_TYPE_HSA, info.sizeInBytes = 1;
+  OK(hsa_amd_pointer_info(&local, &info, NULL, NULL, NULL));
+  CHECK(info.type == HSA_EXT_POINTER_TYPE_UNKNOWN && info.sizeInBytes == 0 && info.size == sizeof info);
+  FAILS(INVALID_ARGUMENT, hsa_amd_pointer_info(&local, NULL, NULL, NULL, NULL));
+  OK(hsa_amd_memory_lock(&local, 8, NULL, 0, &p));
+  OK(hsa_amd_pointer_info(&local, &info, NULL, NULL, NULL));
+  CHECK(info.type == HSA_EXT_POINTER_TYPE_LOCKED);
+  OK(hsa_amd_pointer_info(&frees, &info, NULL, NULL, NULL));
+  OK(hsa_amd_pointer_info(&local, &info, NULL, NULL, NULL));
+  CHECK(info.type == HSA_EXT_POINTER_TYPE_LOCKED);
 }
 
 static void copies(void) {

@@ -283,8 +283,18 @@ func (t text) String() string {
 // callback is a C function.
 type callback uint64
 
+// lastCallback is the last one that was found mapped. HIP passes the same one for each wait, and a check is a system
+// call.
+var lastCallback atomic.Uint64
+
 // A wild one would crash where nothing can catch it, and perhaps long after the call.
-func (callback) allows(word uint64) bool { return word != 0 && mem.IsMapped(word, 1) }
+func (callback) allows(word uint64) bool {
+	ok := word != 0 && (word == lastCallback.Load() || mem.IsMapped(word, 1))
+	if ok {
+		lastCallback.Store(word)
+	}
+	return ok
+}
 
 // userData is a word that is handed back to a callback. ignored is one that means nothing here, such as options.
 type (

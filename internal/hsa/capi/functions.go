@@ -82,7 +82,7 @@ var functions = withUnsupported(map[string]any{
 	"hsa_amd_signal_get_event_id":         (*system).signalGetEventID,
 	"hsa_amd_signal_wait_any":             (*system).signalWaitAny,
 	"hsa_amd_signal_wait_all":             (*system).signalWaitAll,
-	"hsa_amd_signal_async_handler":        (*system).signalAsyncHandler,
+	"hsa_amd_signal_async_handler":        &function{args: 5, direct: (*system).signalAsyncHandler},
 	"hsa_amd_async_function":              (*system).asyncFunction,
 
 	"hsa_queue_create":              (*system).queueCreate,

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/internal/check/protocol"
+	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
@@ -39,13 +40,19 @@ type claim struct {
 	destroyed bool
 }
 
-func (s *system) signalAsyncHandler(
-	signal *soft.Signal, condition hsa.Condition, value int64, f callback, data userData,
-) hsa.Status {
-	if !condition.Valid() {
+// signalAsyncHandler takes a signal, a condition, a value, a callback and its data. It reads them without reflection,
+// since HIP calls it for every hipDeviceSynchronize and hipMemcpy.
+func (s *system) signalAsyncHandler(args uint64) hsa.Status {
+	words := mem.At[[5]uint64](args)
+	signal, status := s.givenSignal(hsa.SignalHandle(words[0]))
+	watch, f := soft.Watch{Signal: signal, Condition: hsa.Condition(words[1]), Value: int64(words[2])}, callback(words[3])
+	switch {
+	case status != success:
+		return status
+	case !watch.Condition.Valid() || !f.allows(words[3]):
 		return badArgument
 	}
-	return s.handlers.add(&handler{closure{f, data}, soft.Watch{Signal: signal, Condition: condition, Value: value}})
+	return s.handlers.add(&handler{closure{f, words[4]}, watch})
 }
 
 func (s *system) asyncFunction(f callback, data userData) hsa.Status {

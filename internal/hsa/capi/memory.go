@@ -3,6 +3,7 @@ package capi
 import (
 	"slices"
 	"sync"
+	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
@@ -243,7 +244,7 @@ func (s *system) pointerInfo(
 	if result.Size == 0 {
 		return badArgument
 	}
-	result.Size = min(result.Size, uint32(len(encode(result))))
+	result.Size = min(result.Size, uint32(unsafe.Sizeof(result)))
 	info, known := s.describe(uint64(addr))
 	if known {
 		n := s.notes.get(info.Base)
@@ -259,7 +260,7 @@ func (s *system) pointerInfo(
 			result.AllocFlags |= allocExecutable
 		}
 	}
-	put(to, encode(result)[:result.Size])
+	copy(mem.Bytes(uint64(to), uint64(result.Size)), unsafe.Slice((*byte)(unsafe.Pointer(&result)), result.Size))
 	if !known || allocate == 0 || count == 0 || list == 0 {
 		return success
 	}
