@@ -13,7 +13,7 @@ struct front {
   _Bool (*is_helper_thread)(long thread);
 
   // Gives the calling thread the signal mask with which the main thread ended.
-  void (*succeed_main_thread)(void);
+  void (*adopt_main_mask)(void);
 
   // Calls exit(0) on such a thread.
   void (*exit)(void);

@@ -24,7 +24,7 @@ var (
 //export doorbellStart
 func doorbellStart(functions *C.struct_front) {
 	front = functions
-	// Or Go would end the process for a report to a closed pipe. It changes no action: see hsalib.disownSignals.
+	// Or Go would end the process for a report to a closed pipe. It changes no action: see hsalib.clearSignalTable.
 	signal.Ignore(syscall.SIGPIPE)
 }
 

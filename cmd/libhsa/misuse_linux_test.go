@@ -18,8 +18,8 @@ import (
 // call is a line for testdata/calls.c, and what it is to print.
 type call struct{ line, want string }
 
-// spoilers are wrong values for an argument, each with the status that it gets.
-type spoilers map[string]string
+// badValues are wrong values for an argument, each with the status that it gets.
+type badValues map[string]string
 
 const (
 	succeeds    = "0"
@@ -27,23 +27,23 @@ const (
 	garbage     = "0xdeadbeefdeadbe00"
 )
 
-func all(status string, values ...string) spoilers {
-	s := spoilers{}
+func all(status string, values ...string) badValues {
+	s := badValues{}
 	for _, value := range values {
 		s[value] = status
 	}
 	return s
 }
 
-func (s spoilers) and(more spoilers) spoilers {
+func (s badValues) and(more badValues) badValues {
 	maps.Copy(s, more)
 	return s
 }
 
 // handles has the status for a bad handle of each kind, and whether a program can destroy the object.
 var handles = map[string]struct {
-	status string
-	mortal bool
+	status       string
+	destructible bool
 }{
 	"cpu": {"INVALID_AGENT", false}, "gpu": {"INVALID_AGENT", false}, "cache": {"INVALID_CACHE", false},
 	"isa": {"INVALID_ISA", false}, "wavefront": {"INVALID_WAVEFRONT", false},
@@ -61,7 +61,7 @@ var (
 )
 
 // kinds are those of the arguments that are not handles.
-var kinds = map[string]spoilers{
+var kinds = map[string]badValues{
 	"out":      all(badArgument, unreadable...).and(all(badArgument, "readonly")),
 	"in":       all(badArgument, unreadable...),
 	"mapped":   all(badArgument, unmapped...),
@@ -81,19 +81,19 @@ var kinds = map[string]spoilers{
 	"unfrozen": badHandles("executable").and(all("FROZEN_EXECUTABLE", "frozen")),
 }
 
-func badHandles(kind string) spoilers {
+func badHandles(kind string) badValues {
 	h, other := handles[kind], "cache"
 	if kind == other {
 		other = "isa"
 	}
 	s := all(h.status, "0", "0x1200", "unmapped", garbage, other, "old:"+kind)
-	if h.mortal {
+	if h.destructible {
 		s["stale:"+kind] = h.status
 	}
 	return s
 }
 
-func spoilersOf(kind string) spoilers {
+func badValuesOf(kind string) badValues {
 	if plain, ok := strings.CutSuffix(kind, "!"); ok {
 		return badHandles(plain).and(all(badArgument, "0"))
 	}
@@ -123,8 +123,8 @@ func failure(function, status string) string {
 	return status
 }
 
-// spoil returns the right call that a line of testdata/calls.txt describes, and then the wrong ones.
-func spoil(line string) []call {
+// callsOf returns the right call that a line of testdata/calls.txt describes, and then the wrong ones.
+func callsOf(line string) []call {
 	line, want, _ := strings.Cut(line, " = ")
 	fields := strings.Fields(line)
 	right := make([]string, len(fields))
@@ -134,7 +134,7 @@ func spoil(line string) []call {
 	}
 	calls := []call{{strings.Join(right, " "), cmp.Or(want, succeeds)}}
 	for i, kind := range fields {
-		wrong := spoilersOf(kind)
+		wrong := badValuesOf(kind)
 		for _, value := range slices.Sorted(maps.Keys(wrong)) {
 			words := slices.Replace(slices.Clone(right), i, i+1, value)
 			calls = append(calls, call{strings.Join(words, " "), failure(right[0], wrong[value])})
@@ -143,15 +143,15 @@ func spoil(line string) []call {
 	return calls
 }
 
-// everyMisuse returns calls of all the functions that have a status: too early, spoiled, and too late.
+// everyMisuse returns calls of all the functions that have a status: too early, misused, and too late.
 func everyMisuse(t *testing.T) []call {
 	t.Helper()
 	table := must.ReadFile(t, "testdata/calls.txt")
-	var spoiled, untimely []call
+	var misused, untimely []call
 	for _, e := range capi.Entries() {
 		lines := regexp.MustCompile(`(?m)^`+e.Name+` .*`).FindAllString(string(table), -1)
 		for _, line := range lines {
-			spoiled = append(spoiled, spoil(line)...)
+			misused = append(misused, callsOf(line)...)
 		}
 		switch {
 		case e.Name == "hsa_init" || e.Name == "hsa_status_string":
@@ -159,11 +159,11 @@ func everyMisuse(t *testing.T) []call {
 		case e.Args > 0 && lines == nil:
 			t.Errorf("testdata/calls.txt lacks %s", e.Name)
 		case e.Unsupported:
-			spoiled = append(spoiled, call{e.Name, "NOT_SUPPORTED"})
+			misused = append(misused, call{e.Name, "NOT_SUPPORTED"})
 		}
 		untimely = append(untimely, call{e.Name, failure(e.Name, "NOT_INITIALIZED")})
 	}
-	return slices.Concat(untimely, []call{{"hsa_init", succeeds}}, spoiled, []call{{"hsa_shut_down", succeeds}}, untimely)
+	return slices.Concat(untimely, []call{{"hsa_init", succeeds}}, misused, []call{{"hsa_shut_down", succeeds}}, untimely)
 }
 
 // misuseWithoutStatus returns calls of the functions that the front serves, which the specification leaves undefined.

@@ -5,7 +5,7 @@ package main
 
 static _Bool is_helper(const struct front *front, long thread) { return front->is_helper_thread(thread); }
 
-static void succeed_main_thread(const struct front *front) { front->succeed_main_thread(); }
+static void adopt_main_mask(const struct front *front) { front->adopt_main_mask(); }
 
 static void call_exit(const struct front *front) { front->call((uint64_t)front->exit, 0, 0, 0, 0); }
 */
@@ -22,28 +22,28 @@ import (
 
 const tasks = "/proc/self/task/"
 
-// lookPeriod is the time between two looks at the threads. One alone could fall between a thread and the next.
-const lookPeriod = 20 * time.Millisecond
+// pollPeriod is the time between two listings of the threads. One alone could miss a thread that another is starting.
+const pollPeriod = 20 * time.Millisecond
 
 // isLastThread reports whether nothing of the program's is left to run but the calling thread.
 func isLastThread() bool {
 	if mayRun() {
 		return false
 	}
-	time.Sleep(lookPeriod)
+	time.Sleep(pollPeriod)
 	return !mayRun()
 }
 
 // exitAfterLastThread does for the program's threads what the C library does for all: it exits when they have ended.
 func exitAfterLastThread() {
 	for othersRun() {
-		time.Sleep(lookPeriod)
+		time.Sleep(pollPeriod)
 	}
 	// No thread is left to take signals such as SIGTERM, so this one does, while callbacks may still be to come.
 	runtime.LockOSThread()
-	C.succeed_main_thread(front)
+	C.adopt_main_mask(front)
 	for !isLastThread() {
-		for start := time.Now(); time.Since(start) < lookPeriod; {
+		for start := time.Now(); time.Since(start) < pollPeriod; {
 			host{}.Pause()
 		}
 	}

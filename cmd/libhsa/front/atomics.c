@@ -25,7 +25,7 @@ static int64_t *value_of(uint64_t signal) {
   return is_signal(signal) ? field_of(signal, SIGNAL_VALUE_OFFSET) : &nowhere;
 }
 
-static int64_t announce(uint64_t signal, int64_t result) {
+static int64_t notify(uint64_t signal, int64_t result) {
   uint32_t *attention = field_of(signal, SIGNAL_ATTENTION_OFFSET);
   if (is_signal(signal) && !__atomic_load_n(attention, ORDER)) return result;
   const struct core *core = running_core();
@@ -64,7 +64,7 @@ ACQUIRING(signal_load)
 #define UPDATE(function, builtin)                                         \
   static int64_t function(uint64_t signal, int64_t operand) {             \
     if (is_observed()) observe(EVENT_WILL_CHANGE, signal, 0);             \
-    return announce(signal, builtin(value_of(signal), operand, ORDER));   \
+    return notify(signal, builtin(value_of(signal), operand, ORDER));     \
   }
 
 UPDATE(signal_store, __atomic_exchange_n) RELEASING(signal_store)
@@ -88,7 +88,7 @@ NAME(signal_store, signal_silent_store_screlease)
 static int64_t signal_cas(uint64_t signal, int64_t expected, int64_t value) {
   observe(EVENT_WILL_CHANGE, signal, 0);
   if (!__atomic_compare_exchange_n(value_of(signal), &expected, value, 0, ORDER, ORDER)) sched_yield();
-  return seen(EVENT_SAW, signal, announce(signal, expected));
+  return seen(EVENT_SAW, signal, notify(signal, expected));
 }
 UPDATING(signal_cas)
 
@@ -102,7 +102,7 @@ static int holds(uint32_t condition, int64_t observed, int64_t value) {
 }
 
 // Returns a value for which a condition holds.
-static int64_t meeting(uint32_t condition, int64_t value) {
+static int64_t satisfying_value(uint32_t condition, int64_t value) {
   return condition == CONDITION_NE || condition == CONDITION_LT ? (int64_t)((uint64_t)value - 1) : value;
 }
 
@@ -130,7 +130,7 @@ static int64_t await(uint64_t signal, uint32_t condition, int64_t value, uint64_
   }
   if (!forked) return observed;
   refuse_handle();
-  return meeting(condition, value); // so that a runtime's destructors come to an end
+  return satisfying_value(condition, value); // so that a runtime's destructors come to an end
 }
 
 static int64_t signal_wait(uint64_t signal, uint32_t condition, int64_t value, uint64_t timeout, uint32_t hint) {
@@ -149,16 +149,16 @@ static uint64_t *index_at(char *queue, int offset) {
 static uint64_t *read_index(char *queue) { return index_at(queue, QUEUE_READ_INDEX_OFFSET); }
 static uint64_t *write_index(char *queue) { return index_at(queue, QUEUE_WRITE_INDEX_OFFSET); }
 
-// A rehearsal goes on through these, since a producer looks at the read index before it fills its slot.
+// A lookahead goes on through these, since a producer looks at the read index before it fills its slot.
 static uint64_t used_index(char *queue, uint64_t index) {
-  if (is_observed() && !rehearsing) observe(EVENT_USED_INDEX, (uint64_t)queue, 0);
+  if (is_observed() && !looking_ahead) observe(EVENT_USED_INDEX, (uint64_t)queue, 0);
   return index;
 }
 
 static void claimed(char *queue, uint64_t index, const void *caller) {
-  struct rehearsal found;
+  struct lookahead found;
   uint64_t slot = observe(EVENT_CLAIMED, (uint64_t)queue, index);
-  if (!slot || !rehearse(slot, caller, &found)) return;
+  if (!slot || !look_ahead(slot, caller, &found)) return;
   found.index = index;
   observe(EVENT_PREMATURE, (uint64_t)queue, (uint64_t)&found);
 }

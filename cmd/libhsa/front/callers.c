@@ -6,7 +6,7 @@
 #include <link.h>
 #include <string.h>
 
-enum { MOST_FRAMES = 128 };
+enum { MAX_FRAMES = 128 };
 
 // The segment starts as the address to look for.
 static int find_segment(struct dl_phdr_info *file, size_t size, void *result) {
@@ -49,9 +49,9 @@ void prepare_backtraces(void) {
 _Bool runs_only_vendor_runtime(void) {
   static const char *const plumbing[] = {
       "/" PLAIN_NAME, "/libc.so", "/libpthread.so", "/libstdc++.so", "/libasan.so", "/libtsan.so", NULL};
-  void *frames[MOST_FRAMES];
+  void *frames[MAX_FRAMES];
   _Bool found = 0;
-  for (int i = 0, count = backtrace(frames, MOST_FRAMES); i < count; i++) {
+  for (int i = 0, count = backtrace(frames, MAX_FRAMES); i < count; i++) {
     if (is_vendor_runtime(frames[i])) {
       found = 1;
     } else if (!is_in(frames[i], plumbing)) {
@@ -62,15 +62,15 @@ _Bool runs_only_vendor_runtime(void) {
 }
 
 _Bool is_within_vendor_runtime(void) {
-  void *frames[MOST_FRAMES];
-  int count = backtrace(frames, MOST_FRAMES);
+  void *frames[MAX_FRAMES];
+  int count = backtrace(frames, MAX_FRAMES);
   while (count > 0 && !is_vendor_runtime(frames[count - 1])) count--;
   return count > 0;
 }
 
 _Bool is_exiting(void) {
-  void *frames[MOST_FRAMES];
-  for (int i = 0, count = backtrace(frames, MOST_FRAMES); i < count; i++) {
+  void *frames[MAX_FRAMES];
+  for (int i = 0, count = backtrace(frames, MAX_FRAMES); i < count; i++) {
     Dl_info caller;
     // The call is the last instruction of exit, so it would return to whatever follows.
     if (dladdr((char *)frames[i] - 1, &caller) && caller.dli_sname && strcmp(caller.dli_sname, "exit") == 0) return 1;

@@ -16,7 +16,7 @@ static const struct core *running;
 static char directory[PATH_MAX]; // of this file
 
 const struct core *running_core(void) {
-  if (rehearsing) end_rehearsal();
+  if (looking_ahead) end_lookahead();
   return forked ? NULL : __atomic_load_n(&running, __ATOMIC_ACQUIRE);
 }
 
@@ -36,7 +36,7 @@ static void *open_core(const char *path) {
 
 static void load_core(void) {
   static const struct front front = {
-      call_program, program_signal_mask, is_helper_thread, succeed_main_thread, exit_for_main_thread};
+      call_program, program_signal_mask, is_helper_thread, adopt_main_mask, exit_for_main_thread};
   char path[PATH_MAX + sizeof CORE_NAME];
   snprintf(path, sizeof path, "%s/%s", directory, CORE_NAME);
   watch_forks();
@@ -80,10 +80,10 @@ static void prepare_rocminfo(char **argv) {
   execv("/proc/self/exe", argv);
 }
 
-__attribute__((constructor)) static void settle(int argc, char **argv) {
+__attribute__((constructor)) static void prepare_library(int argc, char **argv) {
   // The path may be relative, and the program may change its directory before hsa_init.
   Dl_info self;
-  if (dladdr((void *)settle, &self) && realpath(self.dli_fname, directory)) *strrchr(directory, '/') = 0;
+  if (dladdr((void *)prepare_library, &self) && realpath(self.dli_fname, directory)) *strrchr(directory, '/') = 0;
 
   // LLVM opens the library by its name without a version. This finds that link through our own run path, and the
   // dynamic linker then knows us by both names, wherever else the program would have looked.

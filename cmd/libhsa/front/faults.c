@@ -28,12 +28,12 @@ static _Bool is_core_code(uint64_t address) { return address - core_code.start <
 // Go cannot unwind generated code. This makes a fault there look like one in the Go function that entered that code, by
 // dropping the few words that it has pushed.
 static _Bool claim_for_core(ucontext_t *context) {
-  enum { MOST_PUSHES = 32 };
+  enum { MAX_PUSHES = 32 };
   static const uint8_t call_rax[] = {0xff, 0xd0};
   greg_t *registers = context->uc_mcontext.gregs;
   if (is_core_code(registers[REG_RIP])) return 1;
   if (!is_core_mask(&context->uc_sigmask)) return 0;
-  const uint64_t *word = (const uint64_t *)registers[REG_RSP], *end = word + MOST_PUSHES;
+  const uint64_t *word = (const uint64_t *)registers[REG_RSP], *end = word + MAX_PUSHES;
   while (word < end && !is_core_code(*word - sizeof call_rax)) word++;
   if (word == end || memcmp((const void *)(*word - sizeof call_rax), call_rax, sizeof call_rax) != 0) return 0;
   registers[REG_RIP] = *word, registers[REG_RSP] = (greg_t)(word + 1);

@@ -11,13 +11,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { LOOK_NANOSECONDS = 250000000, MOST_LOOKS = 4 };
+enum { POLL_NANOSECONDS = 250000000, MAX_POLLS = 4 };
 
 _Bool forked;
-static _Bool told;
+static _Bool reported;
 
-static void tell(void) {
-  if (__atomic_exchange_n(&told, 1, __ATOMIC_RELAXED)) return;
+static void report_once(void) {
+  if (__atomic_exchange_n(&reported, 1, __ATOMIC_RELAXED)) return;
   dprintf(STDERR_FILENO,
           "doorbell: init: process %d was forked after hsa_init, and cannot use the GPU; fix: fork before the first "
           "use of the GPU, which a __managed__ variable puts before main, or exec in the child\n",
@@ -25,7 +25,7 @@ static void tell(void) {
 }
 
 __attribute__((noreturn)) static void end_child(void) {
-  tell();
+  report_once();
   abort();
 }
 
@@ -33,11 +33,11 @@ static __thread _Bool exiting;
 static int exit_status = -1; // until it is known
 
 // HIP's destructors can wait for its threads, or for a handler of the parent's, with no call that could be refused.
-static void look_at_exit(int number) {
+static void poll_exit(int number) {
   (void)number;
-  static int looks;
-  looks = is_within_vendor_runtime() ? looks + 1 : 0;
-  if (looks < MOST_LOOKS) return;
+  static int polls;
+  polls = is_within_vendor_runtime() ? polls + 1 : 0;
+  if (polls < MAX_POLLS) return;
   if (exit_status < 0) end_child();
   fflush(NULL);
   _exit(exit_status);
@@ -48,10 +48,10 @@ static void watch_exit(void) {
   exiting = 1;
   sigset_t set;
   sigemptyset(&set), sigaddset(&set, SIGRTMAX), pthread_sigmask(SIG_UNBLOCK, &set, NULL);
-  next_sigaction(SIGRTMAX, &(struct sigaction){.sa_handler = look_at_exit, .sa_flags = SA_RESTART}, NULL);
+  next_sigaction(SIGRTMAX, &(struct sigaction){.sa_handler = poll_exit, .sa_flags = SA_RESTART}, NULL);
   struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMAX};
   event._sigev_un._tid = syscall(SYS_gettid);
-  const struct itimerspec period = {{0, LOOK_NANOSECONDS}, {0, LOOK_NANOSECONDS}};
+  const struct itimerspec period = {{0, POLL_NANOSECONDS}, {0, POLL_NANOSECONDS}};
   int timer;
   if (syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) != 0) return;
   syscall(SYS_timer_settime, timer, 0, &period, NULL);
@@ -75,7 +75,7 @@ static void prepare_child(void) { on_exit(note_exit, NULL); }
 
 // With no handle known, every use of one comes to refuse_handle, at no cost to other processes.
 static void begin_child(void) {
-  forked = 1, told = 0;
+  forked = 1, reported = 0;
   forget_signals();
   forget_queues();
 }
@@ -90,7 +90,7 @@ uint32_t refuse_call(const char *name, const uint64_t *args, const void *caller)
   // HIP reports success for a copy that has failed.
   if (strstr(name, "_memory_async_") && is_vendor_runtime(caller)) end_child();
   if (strstr(name, "hsa_amd_signal_wait_")) return refuse_handle(), UINT32_MAX;
-  if (!in_exit()) tell();
+  if (!in_exit()) report_once();
   return strcmp(name, "hsa_init") == 0 ? STATUS_ERROR : STATUS_NOT_INITIALIZED;
 }
 

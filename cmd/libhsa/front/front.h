@@ -1,5 +1,7 @@
-// What the files of the front share. Every argument of HSA's API is a number, a pointer or a struct of one 64-bit
-// handle, and all of those are passed alike. So AMD's headers are not needed.
+// What the files of the front share. The front is the C half of the library, and the core is its Go half: see main.go.
+//
+// Every argument of HSA's API is a number, a pointer or a struct of one 64-bit handle, and all of those are passed
+// alike. So AMD's headers are not needed.
 #define _GNU_SOURCE
 #include <signal.h>
 #include <stdint.h>
@@ -75,7 +77,7 @@ const struct core *start_core(void);
 uint64_t enter_core(void);
 void leave_core(uint64_t entered);
 
-// Reports whether a signal mask is that of a thread which runs the core.
+// Reports whether a signal mask is that of a thread which is in Go.
 _Bool is_core_mask(const sigset_t *mask);
 
 // Says that the program has changed the thread's signal stack, and reports whether the old one was the library's.
@@ -149,19 +151,19 @@ void refuse_store(uint64_t signal, int64_t index);
 // Tells the core, once it runs, if the main thread has ended.
 void follow_main_thread(void);
 
-void succeed_main_thread(void);
+void adopt_main_mask(void);
 void exit_for_main_thread(void);
 
-// rehearsal.c
+// lookahead.c
 
-// Two states of a slot, of which the first was valid already.
-struct rehearsal {
+// Two states of a ring slot, of which the first had a valid header already.
+struct lookahead {
   uint64_t index;
   uint8_t early[PACKET_SIZE], late[PACKET_SIZE];
 };
 
-// Tries out how the caller of the API goes on to fill a slot, and reports whether that changed it once it was valid. It
-// also returns in a copy of the process, in which rehearsing is set.
-_Bool rehearse(uint64_t slot, const void *caller, struct rehearsal *found);
-extern _Bool rehearsing;
-__attribute__((noreturn)) void end_rehearsal(void);
+// Single-steps a forked copy of the process as the caller of the API fills a slot, and reports whether it changed the
+// slot once it was valid. Like fork, it also returns in the copy, where looking_ahead is set.
+_Bool look_ahead(uint64_t slot, const void *caller, struct lookahead *found);
+extern _Bool looking_ahead;
+__attribute__((noreturn)) void end_lookahead(void);

@@ -22,7 +22,7 @@ void follow_main_thread(void) {
   leave_core(entered);
 }
 
-void succeed_main_thread(void) { set_program_signal_mask(last_mask); }
+void adopt_main_mask(void) { set_program_signal_mask(last_mask); }
 
 // HIP 5's exit handlers crash on a thread that has never called it.
 void exit_for_main_thread(void) {

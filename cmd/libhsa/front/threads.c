@@ -16,7 +16,7 @@ enum {
   SIGNAL_SETXID = 33,          // with which the C library makes every thread take part in setuid
   SIGNAL_STACK_SIZE = 8 << 20, // that of a thread's own stack, as a rule
   GUARD_SIZE = 64 << 10,
-  MOST_HELPERS = 256,
+  MAX_HELPERS = 256,
 };
 
 // The kernel blocks neither SIGKILL nor SIGSTOP. Faults go to faults.c.
@@ -33,7 +33,7 @@ static __thread struct {
   _Bool has_stack; // for signal handlers, whosever it is
 } self = {.mask = CALLBACK_MASK};
 
-static long helpers[MOST_HELPERS];
+static long helpers[MAX_HELPERS];
 static pthread_key_t ending;
 
 // Unlike pthread_sigmask, this can block the signal that cancels threads, by which the core wakes a sleeper.
@@ -80,7 +80,7 @@ static void install_signal_stack(void) {
 }
 
 static void list_helper(long thread) {
-  for (long *place = helpers; place < helpers + MOST_HELPERS && !self.helper; place++) {
+  for (long *place = helpers; place < helpers + MAX_HELPERS && !self.helper; place++) {
     long vacant = 0;
     if (__atomic_compare_exchange_n(place, &vacant, thread, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) self.helper = place;
   }
@@ -88,7 +88,7 @@ static void list_helper(long thread) {
 }
 
 _Bool is_helper_thread(long thread) {
-  for (const long *place = helpers; place < helpers + MOST_HELPERS; place++) {
+  for (const long *place = helpers; place < helpers + MAX_HELPERS; place++) {
     if (__atomic_load_n(place, __ATOMIC_RELAXED) == thread) return 1;
   }
   return 0;

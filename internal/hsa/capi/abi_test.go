@@ -113,7 +113,7 @@ var constants = map[string]any{
 
 	"PACKET_SIZE": hsa.PacketSize, "PACKET_TYPE_INVALID": hsa.TypeInvalid, "EVENT_WILL_CHANGE": willChange,
 	"EVENT_LOADED": loaded, "EVENT_SAW": saw, "EVENT_USED_INDEX": usedIndex, "EVENT_CLAIMED": claimed,
-	"EVENT_PREMATURE": premature, "sizeof(struct rehearsal)": unsafe.Sizeof(rehearsal{}),
+	"EVENT_PREMATURE": premature, "sizeof(struct lookahead)": unsafe.Sizeof(lookahead{}),
 }
 
 // structs has the C names of the fields of each struct, in order.

@@ -50,7 +50,7 @@ func (s *system) asyncBatchCopy(list optional[copyOp], count, n uint32, dependen
 			return status
 		}
 	}
-	return s.refuseCopy(s.runtime.StartBatches(batches, after, s.copyFailed))
+	return s.copyStatus(s.runtime.StartBatches(batches, after, s.copyFailed))
 }
 
 func (s *system) copiesOf(op *copyOp) ([]soft.Copy, hsa.Status) {

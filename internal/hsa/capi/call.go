@@ -1,11 +1,12 @@
-// Package capi is the meaning of HSA's C functions, over the software runtime. cmd/libhsa gives it a C ABI.
+// Package capi implements HSA's C functions over the software runtime, and cmd/libhsa gives them a C ABI. Start at the
+// table in functions.go.
 //
 // Every argument of every function fits a machine word, so a call arrives as a name and an array of words. The
 // function's Go signature says how to read them, which states the checks that the specification asks for once:
 //
 //   - An object, such as *agent, is a handle. One that is not live gets that type's own status.
-//   - Any other pointer, an address, a text or a callback must not be null, unless it is optional. One that is wild
-//     is an invalid argument too.
+//   - Any other pointer, an address, a text or a callback must not be null, unless it is optional. One that points
+//     to unmapped memory is an invalid argument too.
 //   - A number is taken as it is.
 package capi
 
@@ -27,7 +28,7 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 
-// Host is the C side of the process.
+// Host is what the library needs from C: calls into the program, its threads and its POSIX signals.
 type Host interface {
 	// Call calls a C function of up to four arguments.
 	Call(function uint64, args [4]uint64) uint64
@@ -136,7 +137,7 @@ func (l *Library) call(name string, f *function, args uint64) (result uint32, re
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
-			refusal = l.survive(name, cause)
+			refusal = l.statusOfPanic(name, cause)
 		}
 	}()
 	s := l.current.Load()
@@ -145,7 +146,7 @@ func (l *Library) call(name string, f *function, args uint64) (result uint32, re
 		if s == nil {
 			return 0, hsa.StatusNotInitialized
 		}
-		s.look()
+		s.checkSlots()
 		receiver = s
 	}
 	if f.direct != nil {
@@ -162,8 +163,8 @@ func (l *Library) call(name string, f *function, args uint64) (result uint32, re
 	return uint32(f.implementation.Call(in)[0].Uint()), success
 }
 
-// survive turns a panic into a status.
-func (l *Library) survive(name string, cause any) hsa.Status {
+// statusOfPanic turns a panic into a status.
+func (l *Library) statusOfPanic(name string, cause any) hsa.Status {
 	if fault, ok := cause.(interface{ Addr() uintptr }); ok {
 		l.note("invalid-argument", "%s was given a pointer to %#x, which it cannot use", name, fault.Addr())
 		return badArgument
@@ -258,14 +259,6 @@ const nullPage = 4096
 type address uint64
 
 func (address) allows(word uint64) bool { return word >= nullPage }
-
-// bytes returns the memory there, or false if there is not so much.
-func (a address) bytes(size uint64) ([]byte, bool) {
-	if size == 0 || !mem.IsMapped(uint64(a), size) {
-		return nil, false
-	}
-	return mem.Bytes(uint64(a), size), true
-}
 
 // text is a C string.
 type text uint64

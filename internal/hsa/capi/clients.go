@@ -5,7 +5,8 @@ import (
 	"regexp"
 )
 
-// Clients expect the ROCr of their own day, and its releases differ in two ways that no one answer satisfies.
+// HIP and LLVM expect the behaviour of the ROCr release that they shipped with. Where releases differ, the answer
+// depends on which of them the process has loaded.
 
 var (
 	hip5    = regexp.MustCompile(`/libamdhip64\.so\.5`)
@@ -20,7 +21,7 @@ func loadedLibraries() []byte {
 	return maps
 }
 
-// needsAliasedLocks reports whether the process has loaded HIP 5. In its day, locked memory got a second address, and
+// needsAliasedLocks reports whether the process has loaded HIP 5. In ROCm 5, locked memory got a second address, and
 // hipHostUnregister aborts if it has none. Later clients are used to one address, and may rely on that.
 func needsAliasedLocks() bool { return hip5.Match(loadedLibraries()) }
 

@@ -41,11 +41,8 @@ type reader struct {
 func (*reader) invalid(handle) hsa.Status { return hsa.StatusInvalidReader }
 
 func (s *system) readerFromMemory(addr address, size uint64, result *handle) hsa.Status {
-	data, ok := addr.bytes(size)
-	if !ok {
-		return badArgument
-	}
-	if status := s.checkSize(size); status != success {
+	data, status := s.codeBytes(addr, size)
+	if status != success {
 		return status
 	}
 	*result = register(s, &reader{s.newIdentity(), data, inMemory(uint64(addr), size)}).handle
@@ -76,8 +73,12 @@ func (s *system) readerFromFilePart(file int32, offset, size uint64, result *han
 		return status
 	}
 	data := make([]byte, size)
-	if !readFile(file, data, int64(offset)) {
-		return hsa.StatusInvalidFile
+	for done := uint64(0); done < size; {
+		n, err := pread(file, data[done:], int64(offset+done))
+		if err != nil || n == 0 {
+			return hsa.StatusInvalidFile
+		}
+		done += uint64(n)
 	}
 	path, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(file)))
 	uri := fmt.Sprintf("file://%s#offset=%d&size=%d", path, offset, size)
@@ -113,6 +114,17 @@ func (l *Library) checkSize(size uint64) hsa.Status {
 	return success
 }
 
+// codeBytes returns a code object in the program's memory.
+func (l *Library) codeBytes(addr address, size uint64) ([]byte, hsa.Status) {
+	if size == 0 || !mem.IsMapped(uint64(addr), size) {
+		return nil, badArgument
+	}
+	if status := l.checkSize(size); status != success {
+		return nil, status
+	}
+	return mem.Bytes(uint64(addr), size), success
+}
+
 // parse says why it refuses a code object, which the status cannot.
 func (l *Library) parse(data []byte) (*image.Module, hsa.Status) {
 	module, err := image.Parse(data)
@@ -127,11 +139,8 @@ func (l *Library) parse(data []byte) (*image.Module, hsa.Status) {
 }
 
 func (s *system) codeObjectDeserialize(addr address, size uint64, _ ignored, result *handle) hsa.Status {
-	data, ok := addr.bytes(size)
-	if !ok {
-		return badArgument
-	}
-	if status := s.checkSize(size); status != success {
+	data, status := s.codeBytes(addr, size)
+	if status != success {
 		return status
 	}
 	module, status := s.parse(bytes.Clone(data))

@@ -10,11 +10,11 @@ import (
 )
 
 func (s *system) memoryCopy(dst, src address, size uint64) hsa.Status {
-	return s.refuseCopy(s.runtime.Copy(soft.LinearCopy(uint64(dst), uint64(src), size)))
+	return s.copyStatus(s.runtime.Copy(soft.LinearCopy(uint64(dst), uint64(src), size)))
 }
 
-// refuseCopy also says what is wrong, since a card would fault on such a copy and clients seldom check the status.
-func (s *system) refuseCopy(err error) hsa.Status {
+// copyStatus also reports what is wrong, since a card would fault on such a copy and clients seldom check the status.
+func (s *system) copyStatus(err error) hsa.Status {
 	status := hsa.StatusOf(err)
 	if status == badArgument {
 		s.log().Fault(check.DescribeFault(cause(err)))
@@ -26,7 +26,7 @@ func (s *system) memoryFill(addr address, word uint32, count uint64) hsa.Status 
 	if addr%4 != 0 || count > math.MaxUint64/4 {
 		return badArgument
 	}
-	return s.refuseCopy(s.runtime.Fill(uint64(addr), 4*count, word))
+	return s.copyStatus(s.runtime.Fill(uint64(addr), 4*count, word))
 }
 
 func (s *system) startCopy(c soft.Copy, n uint32, list signalList, completion requiredSignal) hsa.Status {
@@ -34,7 +34,7 @@ func (s *system) startCopy(c soft.Copy, n uint32, list signalList, completion re
 	if status != success {
 		return status
 	}
-	return s.refuseCopy(s.runtime.StartCopy(c, after, completion.Signal, s.copyFailed))
+	return s.copyStatus(s.runtime.StartCopy(c, after, completion.Signal, s.copyFailed))
 }
 
 func (s *system) asyncCopy(

@@ -21,10 +21,10 @@ func (l *Library) note(kind findings.Kind, format string, args ...any) {
 }
 
 func (l *Library) misusedSignal(format string, args ...any) {
-	l.die(findings.Report{Kind: signalMisuse, Message: fmt.Sprintf(format, args...), Fix: fixes[signalMisuse]})
+	l.fatal(findings.Report{Kind: signalMisuse, Message: fmt.Sprintf(format, args...), Fix: fixes[signalMisuse]})
 }
 
-func (l *Library) die(r findings.Report) {
+func (l *Library) fatal(r findings.Report) {
 	l.host.Flush()
 	l.log().Fault(r)
 	l.exit()
@@ -81,7 +81,7 @@ func (s *system) copyFailed(err error) {
 	if hsa.StatusOf(err) == hsa.StatusInvalidSignal {
 		s.misusedSignal("a signal that a copy depends on was destroyed")
 	}
-	s.die(check.DescribeFault(cause(err)))
+	s.fatal(check.DescribeFault(cause(err)))
 }
 
 // memoryFaultEvent is hsa_amd_event_t for a memory fault, whose type is zero.

@@ -12,17 +12,6 @@ func fileSize(file int32) (uint64, bool) {
 	return uint64(stat.Size), ok
 }
 
-func readFile(file int32, data []byte, offset int64) bool {
-	for len(data) > 0 {
-		n, err := pread(file, data, offset)
-		if err != nil || n == 0 {
-			return false
-		}
-		data, offset = data[n:], offset+int64(n)
-	}
-	return true
-}
-
 func pread(file int32, data []byte, offset int64) (int, error) {
 	return unix.Pread(int(file), data, offset)
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/doorbell/doorbell/internal/hsa"
+	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 
 // handle names an object. Handles are never used twice, so a stale one is always told apart. That of a queue is its
@@ -87,4 +88,33 @@ func findAll[T object](s *system, list optional[handle], n uint32) ([]T, hsa.Sta
 		found = append(found, o)
 	}
 	return found, success
+}
+
+// HandleKind is a kind of object that C code uses in place. The values are those of front.h.
+type HandleKind uint32
+
+const (
+	signalHandle HandleKind = iota
+	queueHandle
+)
+
+// Knows reports whether C code may touch the memory behind a handle. A destroyed signal's stays mapped, and a correct
+// program may still use it: see Notify. The functions that ask return no status, so this logs what is wrong.
+func (l *Library) Knows(kind HandleKind, h uint64) bool {
+	s, what := l.current.Load(), "a signal"
+	switch {
+	case kind == signalHandle && soft.WasSignal(hsa.SignalHandle(h)):
+		return true
+	case s == nil:
+		return false // the thread has outlived hsa_shut_down
+	case kind == queueHandle:
+		if _, live := s.objects.find(handle(h)).(*queue); live {
+			return true
+		}
+		what = "a live queue"
+	}
+	if l.lastUnknown.Swap(^h) != ^h { // once is enough for a loop that polls
+		l.note("invalid-argument", "the program used %#x, which is not %s", h, what)
+	}
+	return false
 }

@@ -21,12 +21,12 @@ type handlers struct {
 	thread  atomic.Uint64
 	calling atomic.Bool // the thread is in a handler
 
-	mu        sync.Mutex
-	pending   []*handler // only the thread removes from it
-	claims    map[*soft.Signal]*claim
-	interrupt context.CancelFunc // ends the thread's sleep
-	stopped   bool
-	done      chan struct{} // nil until the thread has started
+	mu         sync.Mutex
+	pending    []*handler // only the thread removes from it
+	references map[*soft.Signal]*reference
+	interrupt  context.CancelFunc // ends the thread's sleep
+	stopped    bool
+	done       chan struct{} // nil until the thread has started
 }
 
 type handler struct {
@@ -34,8 +34,8 @@ type handler struct {
 	watch soft.Watch // without a signal for a plain function
 }
 
-// claim keeps a signal for its handlers. Clients may destroy one as soon as they have registered a handler.
-type claim struct {
+// reference keeps a signal for its handlers. Clients may destroy one as soon as they have registered a handler.
+type reference struct {
 	handlers  int
 	destroyed bool
 }
@@ -66,14 +66,14 @@ func (h *handlers) add(next *handler) hsa.Status {
 		return hsa.StatusNotInitialized
 	}
 	if h.done == nil {
-		h.done, h.claims, h.interrupt = make(chan struct{}), map[*soft.Signal]*claim{}, func() {}
+		h.done, h.references, h.interrupt = make(chan struct{}), map[*soft.Signal]*reference{}, func() {}
 		go h.run()
 	}
 	if signal := next.watch.Signal; signal != nil {
-		if h.claims[signal] == nil {
-			h.claims[signal] = new(claim)
+		if h.references[signal] == nil {
+			h.references[signal] = new(reference)
 		}
-		h.claims[signal].handlers++
+		h.references[signal].handlers++
 	}
 	h.pending = append(h.pending, next)
 	h.interrupt()
@@ -83,7 +83,7 @@ func (h *handlers) add(next *handler) hsa.Status {
 // destroy destroys a signal, now or when its last handler has finished.
 func (h *handlers) destroy(signal *soft.Signal, monitor *protocol.Monitor) hsa.Status {
 	h.mu.Lock()
-	c := h.claims[signal]
+	c := h.references[signal]
 	if c == nil && !signal.Destroyed() {
 		if h.mu.Unlock(); !signal.DestroyAfterMarker() && (monitor == nil || !monitor.Destroying(signal)) {
 			signal.Destroy()
@@ -103,23 +103,23 @@ func (h *handlers) remove(finished *handler) {
 	h.mu.Lock()
 	at := slices.Index(h.pending, finished)
 	h.pending = slices.Delete(h.pending, at, at+1)
-	if c := h.claims[signal]; c != nil {
+	if c := h.references[signal]; c != nil {
 		c.handlers--
 		if destroy = c.handlers == 0 && c.destroyed; c.handlers == 0 && !destroy {
-			delete(h.claims, signal)
+			delete(h.references, signal)
 		}
 	}
 	h.mu.Unlock()
-	if destroy { // The claim stands meanwhile, so that destroying the signal again is refused.
+	if destroy { // The reference stands meanwhile, so that destroying the signal again is refused.
 		signal.Destroy()
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		delete(h.claims, signal)
+		delete(h.references, signal)
 	}
 }
 
-// stopPatience is how long a thread that waits for a handler to return keeps its POSIX signals waiting.
-const stopPatience = 10 * time.Millisecond
+// stopPollPeriod is how long a thread that waits for a handler to return keeps its POSIX signals waiting.
+const stopPollPeriod = 10 * time.Millisecond
 
 // stop returns once no handler runs, unless a handler called it.
 func (h *handlers) stop() {
@@ -137,7 +137,7 @@ func (h *handlers) stop() {
 		select {
 		case <-done:
 			return
-		case <-time.After(stopPatience):
+		case <-time.After(stopPollPeriod):
 			h.library.host.Pause()
 		}
 	}

@@ -10,13 +10,13 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 
-// allocationNotes is what clients have attached to memory.
-type allocationNotes struct {
+// attachments is what clients have attached to allocations and locked ranges.
+type attachments struct {
 	mu     sync.Mutex
-	byBase map[uint64]*note
+	byBase map[uint64]attachment
 }
 
-type note struct {
+type attachment struct {
 	data      userData
 	lockFlags hsa.PoolFlags
 	onFree    []freeCallback
@@ -27,37 +27,25 @@ type freeCallback struct {
 	addr address
 }
 
-// edit passes the note of an allocation to f, and makes it if need be.
-func (n *allocationNotes) edit(base uint64, f func(*note)) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.byBase == nil {
-		n.byBase = map[uint64]*note{}
-	}
-	if n.byBase[base] == nil {
-		n.byBase[base] = new(note)
-	}
-	f(n.byBase[base])
+func (t *attachments) edit(base uint64, f func(*attachment)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	a := t.byBase[base]
+	f(&a)
+	t.byBase[base] = a
 }
 
-func (n *allocationNotes) get(base uint64) note {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if found := n.byBase[base]; found != nil {
-		return *found
-	}
-	return note{}
+func (t *attachments) get(base uint64) attachment {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.byBase[base]
 }
 
-func (n *allocationNotes) take(base uint64) note {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	found := n.byBase[base]
-	if found == nil {
-		return note{}
-	}
-	delete(n.byBase, base)
-	return *found
+func (t *attachments) take(base uint64) attachment {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	defer delete(t.byBase, base)
+	return t.byBase[base]
 }
 
 func (*system) poolAllocate(p *pool, size uint64, _ uint32, result *uint64) hsa.Status {
@@ -85,7 +73,7 @@ func (s *system) memoryFree(addr uint64) hsa.Status {
 	if !ok || info.Base != addr || info.Pool == nil || s.objects.find(handle(addr)) != nil { // or is a soft queue
 		return hsa.StatusInvalidAllocation
 	}
-	for _, c := range s.notes.take(addr).onFree {
+	for _, c := range s.attached.take(addr).onFree {
 		s.invoke(c.function, uint64(c.addr), c.data)
 	}
 	return hsa.StatusOf(s.runtime.Free(addr))
@@ -96,17 +84,19 @@ func (s *system) registerDeallocationCallback(addr address, f callback, data use
 	if !ok || info.Pool == nil {
 		return hsa.StatusInvalidAllocation
 	}
-	s.notes.edit(info.Base, func(n *note) { n.onFree = append(n.onFree, freeCallback{closure{f, data}, addr}) })
+	s.attached.edit(info.Base, func(a *attachment) {
+		a.onFree = append(a.onFree, freeCallback{closure{f, data}, addr})
+	})
 	return success
 }
 
 func (s *system) deregisterDeallocationCallback(addr address, f callback) hsa.Status {
 	status := badArgument
 	if info, ok := s.runtime.PointerInfo(uint64(addr)); ok {
-		s.notes.edit(info.Base, func(n *note) {
-			before := len(n.onFree)
-			n.onFree = slices.DeleteFunc(n.onFree, func(c freeCallback) bool { return c.addr == addr && c.function == f })
-			if len(n.onFree) < before {
+		s.attached.edit(info.Base, func(a *attachment) {
+			before := len(a.onFree)
+			a.onFree = slices.DeleteFunc(a.onFree, func(c freeCallback) bool { return c.addr == addr && c.function == f })
+			if len(a.onFree) < before {
 				status = success
 			}
 		})
@@ -195,7 +185,7 @@ func (s *system) lock(
 	if *result, err = s.runtime.Lock(uint64(addr), size, agents...); err != nil {
 		return hsa.StatusOf(err)
 	}
-	s.notes.edit(uint64(addr), func(n *note) { n.lockFlags = flags })
+	s.attached.edit(uint64(addr), func(a *attachment) { a.lockFlags = flags })
 	return success
 }
 
@@ -203,7 +193,7 @@ func (s *system) lock(
 func (s *system) memoryUnlock(addr uint64) hsa.Status {
 	if s.runtime.Unlock(addr) == nil {
 		if info, ok := s.runtime.PointerInfo(addr); !ok || info.Base != addr {
-			s.notes.take(addr)
+			s.attached.take(addr)
 		}
 	}
 	return success
@@ -247,15 +237,15 @@ func (s *system) pointerInfo(
 	result.Size = min(result.Size, uint32(unsafe.Sizeof(result)))
 	info, known := s.describe(uint64(addr))
 	if known {
-		n := s.notes.get(info.Base)
-		result.AgentBase, result.HostBase, result.Bytes, result.UserData = info.Base+info.Shift, info.Base, info.Size, n.data
+		a := s.attached.get(info.Base)
+		result.AgentBase, result.HostBase, result.Bytes, result.UserData = info.Base+info.Shift, info.Base, info.Size, a.data
 		result.Type, result.Owner, result.Flags = pointerAllocated, info.owner.handle, hsa.CoarseGrained
 		result.Registered, result.AllocFlags = true, allocNonPaged|allocHostAccess|allocAtomicFull
 		switch {
 		case info.Pool != nil:
 			result.Flags = info.Pool.Info().Flags
 		case info.locked:
-			result.Type, result.Flags = pointerLocked, n.lockFlags
+			result.Type, result.Flags = pointerLocked, a.lockFlags
 		default:
 			result.AllocFlags |= allocExecutable
 		}
@@ -286,7 +276,7 @@ func (s *system) pointerInfoSetUserData(addr address, data userData) hsa.Status 
 	if !ok {
 		return badArgument
 	}
-	s.notes.edit(info.Base, func(n *note) { n.data = data })
+	s.attached.edit(info.Base, func(a *attachment) { a.data = data })
 	return success
 }
 

@@ -10,7 +10,8 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 
-// Event is what C code has done without a call of the core. The values are those of front.h.
+// Event is an operation on a signal or a queue index that the C front has done by itself. The values are those of
+// front.h.
 type Event uint32
 
 // The events. The subject of the first three is a signal, and of the rest a queue.
@@ -20,11 +21,11 @@ const (
 	saw       // as the result of a change or a wait, since which another thread may have destroyed it
 	usedIndex // loaded or stored one
 	claimed   // the detail is the first index
-	premature // the detail is the address of a rehearsal
+	premature // the detail is the address of a lookahead
 )
 
-// rehearsal is struct rehearsal: two states of a slot that were both seen before its doorbell.
-type rehearsal struct {
+// lookahead is struct lookahead: two states of a slot that were both seen before its doorbell.
+type lookahead struct {
 	Index       uint64
 	Early, Late hsa.Packet
 }
@@ -35,7 +36,8 @@ func (l *Library) Observed() bool {
 	return s != nil && s.runtime.Observed()
 }
 
-// Observe tells of an event. For a claim, it returns the address of the slot if its filling is worth rehearsing.
+// Observe tells of an event. For a claim, it returns the address of the slot if the front is to look ahead at how it is
+// filled (lookahead.c).
 func (l *Library) Observe(event Event, subject, detail uint64) (slot uint64) {
 	s := l.current.Load()
 	switch {
@@ -43,7 +45,7 @@ func (l *Library) Observe(event Event, subject, detail uint64) (slot uint64) {
 	case event <= saw:
 		s.observeSignal(event, hsa.SignalHandle(subject))
 	case event == usedIndex:
-		s.look()
+		s.checkSlots()
 	default:
 		if q, ok := s.objects.find(handle(subject)).(*queue); ok && q.soft != nil {
 			return s.observeSlot(event, q.soft, detail)
@@ -55,9 +57,9 @@ func (l *Library) Observe(event Event, subject, detail uint64) (slot uint64) {
 func (s *system) observeSignal(event Event, h hsa.SignalHandle) {
 	switch event {
 	case willChange:
-		s.uses(h, "was changed")
+		s.checkUse(h, "was changed")
 	case loaded:
-		s.uses(h, "was read")
+		s.checkUse(h, "was read")
 	default:
 	}
 	switch signal, status := s.signal(h); {
@@ -72,7 +74,7 @@ func (s *system) observeSignal(event Event, h hsa.SignalHandle) {
 func (s *system) observeSlot(event Event, q *soft.Queue, detail uint64) (slot uint64) {
 	monitor, chaos := s.checks.Monitor, s.checks.Chaos
 	if event == premature {
-		r := mem.At[rehearsal](detail)
+		r := mem.At[lookahead](detail)
 		monitor.Premature(q, r.Index, &r.Early, &r.Late)
 		return 0
 	}
@@ -99,20 +101,20 @@ func watchSignalHandles(kinds findings.Kinds) {
 	}
 }
 
-// look has the claimed slots inspected, if anything checks them.
-func (s *system) look() {
+// checkSlots has the monitor inspect the ring slots that producers have claimed, if there is one.
+func (s *system) checkSlots() {
 	if m := s.checks.Monitor; m != nil {
 		m.Look()
 	}
 }
 
-// uses is look for a call that is given a signal. It reports whether that is known to have been destroyed.
-func (s *system) uses(h hsa.SignalHandle, how string) (stale bool) {
+// checkUse is checkSlots for a call that is given a signal. It reports whether that is known to have been destroyed.
+func (s *system) checkUse(h hsa.SignalHandle, how string) (stale bool) {
 	return s.checks.Monitor != nil && s.checks.Monitor.Uses(h, how)
 }
 
-// guard lets the monitor see the process, and end it.
-func (s *system) guard() {
+// connectMonitor lets the monitor's deadlock check see the process's threads, and end the process.
+func (s *system) connectMonitor() {
 	m := s.checks.Monitor
 	if m == nil {
 		return

@@ -23,7 +23,7 @@ func (s *system) signal(h hsa.SignalHandle) (*soft.Signal, hsa.Status) {
 
 // givenSignal is signal for the argument of a function.
 func (s *system) givenSignal(h hsa.SignalHandle) (*soft.Signal, hsa.Status) {
-	s.uses(h, "was passed to a function")
+	s.checkUse(h, "was passed to a function")
 	return s.signal(h)
 }
 
@@ -64,7 +64,8 @@ func (s *system) signalCreate(value int64, n uint32, consumers optional[handle],
 	return hsa.StatusOf(err)
 }
 
-// amdSignalCreate ignores the attributes: every signal has the powers of all. Sharing one fails in the call that would.
+// amdSignalCreate ignores the attributes: every signal can do all that they ask for. Sharing one fails in the call that
+// would.
 func (s *system) amdSignalCreate(
 	value int64, n uint32, consumers optional[handle], _ ignored, result *hsa.SignalHandle,
 ) hsa.Status {
@@ -76,7 +77,7 @@ func (s *system) signalDestroy(h hsa.SignalHandle) hsa.Status {
 	switch {
 	case h == 0:
 		return badArgument
-	case s.uses(h, "was destroyed again") || status != success:
+	case s.checkUse(h, "was destroyed again") || status != success:
 		return hsa.StatusInvalidSignal
 	case signal.ABI().Queue != 0:
 		return hsa.StatusInvalidSignal // a doorbell goes with its queue
@@ -130,7 +131,7 @@ func (l *Library) Wait(
 		}
 		return 0, false
 	}
-	s.uses(h, "was waited for")
+	s.checkUse(h, "was waited for")
 	watch := soft.Watch{Signal: signal, Condition: condition, Value: value}
 	_, observed, err := s.sleep(duration(timeout), watch)
 	if err != nil {

@@ -46,7 +46,7 @@ type system struct {
 	objects  objects
 	agents   []*agent // the CPU first
 	pools    map[*soft.Pool]*pool
-	notes    allocationNotes
+	attached attachments
 	handlers handlers
 	loaded   codeList
 
@@ -131,9 +131,9 @@ func (l *Library) newSystem() (*system, error) {
 	}
 	r := checked.Runtime
 	s := &system{Library: l, runtime: r, checks: checked, pools: map[*soft.Pool]*pool{}, isas: map[image.Target]*isa{}}
-	s.objects.live = map[handle]object{}
+	s.objects.live, s.attached.byBase = map[handle]object{}, map[uint64]attachment{}
 	s.handlers.library = l
-	s.guard()
+	s.connectMonitor()
 	for _, a := range visibleAgents(r.Agents(), l.host.Getenv(visibleVariable)) {
 		if a, ok := a.(*soft.Agent); ok {
 			s.addAgent(a)

@@ -42,7 +42,7 @@ func Build(ctx context.Context, dir string) error {
 	}
 	// The front goes first, since it is quick and shows whether the C compiler works.
 	err = compile(Name, "atomics.c", "callers.c", "core.c", "entries.c", "faults.c", "fork.c", "handles.c",
-		"interpose.c", "main_thread.c", "rehearsal.c", "threads.c", "-pthread", "-fvisibility=hidden",
+		"interpose.c", "lookahead.c", "main_thread.c", "threads.c", "-pthread", "-fvisibility=hidden",
 		"-Wl,--version-script=exports.map,-z,nodelete,--disable-new-dtags,-rpath,$ORIGIN")
 	if err == nil {
 		err = compile(probeName, "rocminfo.c")
@@ -57,7 +57,7 @@ func Build(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	if err := disownSignals(filepath.Join(dir, coreName)); err != nil {
+	if err := clearSignalTable(filepath.Join(dir, coreName)); err != nil {
 		return fmt.Errorf("%s: %w", coreName, err)
 	}
 	_ = os.Remove(filepath.Join(dir, strings.TrimSuffix(coreName, ".so")+".h")) // cgo's, of no use to anyone
@@ -116,7 +116,7 @@ func ensureCaches(env *environment) error {
 	if modules := builtFromModuleCache(); modules != "" && env.get("GOMODCACHE") == "" {
 		env.set("GOMODCACHE", modules)
 	}
-	root, err := writableRoot(func(string) bool { return true })
+	root, err := writableRoot("")
 	if err != nil {
 		return err
 	}

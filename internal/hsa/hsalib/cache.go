@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -30,9 +31,10 @@ func roots(yield func(string) bool) {
 	}
 }
 
-func writableRoot(suits func(string) bool) (string, error) {
+// writableRoot returns the first of the roots that can be written, and whose path has none of the forbidden characters.
+func writableRoot(forbidden string) (string, error) {
 	for root := range roots {
-		if suits(root) && makeWritable(root) {
+		if !strings.ContainsAny(root, forbidden) && makeWritable(root) {
 			return root, nil
 		}
 	}
@@ -60,7 +62,7 @@ func findOrBuild(
 		}
 	}
 
-	root, err := writableRoot(func(string) bool { return true })
+	root, err := writableRoot("")
 	if err != nil {
 		return "", err
 	}
@@ -76,15 +78,15 @@ func findOrBuild(
 	trim(root)
 
 	building(dir)
-	draft, err := os.MkdirTemp(root, "libhsa-draft-")
+	temp, err := os.MkdirTemp(root, "libhsa-draft-")
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(draft)
-	if err := build(ctx, draft); err != nil {
+	defer os.RemoveAll(temp)
+	if err := build(ctx, temp); err != nil {
 		return "", err
 	}
-	return dir, publish(draft, dir)
+	return dir, publish(temp, dir)
 }
 
 // manifestName is the file that says what a build in the cache was like when it was made.
@@ -121,12 +123,12 @@ func holds(path string, content []byte) bool {
 
 // publish moves a build to its place, file by file, so a running program that has yet to load the core never misses it.
 // Those who look meanwhile find no match with the manifest, and wait for the lock.
-func publish(draft, dir string) error {
-	manifest, err := describe(draft)
+func publish(temp, dir string) error {
+	manifest, err := describe(temp)
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(filepath.Join(draft, manifestName), manifest, 0o644); err != nil {
+	if err := os.WriteFile(filepath.Join(temp, manifestName), manifest, 0o644); err != nil {
 		return err
 	}
 	if !makeWritable(dir) {
@@ -135,7 +137,7 @@ func publish(draft, dir string) error {
 		}
 	}
 	for _, name := range []string{coreName, probeName, Name, plainName, manifestName} {
-		if err := os.Rename(filepath.Join(draft, name), filepath.Join(dir, name)); err != nil {
+		if err := os.Rename(filepath.Join(temp, name), filepath.Join(dir, name)); err != nil {
 			return fmt.Errorf("%w; remove %s", err, dir)
 		}
 	}

@@ -1,4 +1,5 @@
-// Package hsalib finds or builds the library of cmd/libhsa, and makes the environment in which programs load it.
+// Package hsalib finds or builds the library of cmd/libhsa, and makes the environment in which programs load it, for
+// doorbell exec. Start at Find and Environment.
 package hsalib
 
 import (
@@ -115,7 +116,7 @@ func loadable(dir string) (string, error) {
 	if !strings.ContainsAny(dir, separators) && exists(dir, plainName) {
 		return dir, nil
 	}
-	root, err := writableRoot(func(root string) bool { return !strings.ContainsAny(root, separators) })
+	root, err := writableRoot(separators)
 	if err != nil {
 		return "", err
 	}
@@ -128,8 +129,8 @@ func loadable(dir string) (string, error) {
 		if target, _ := os.Readlink(link); target == library {
 			continue
 		}
-		draft := link + "." + rand.Text()
-		if err := errors.Join(os.Symlink(library, draft), os.Rename(draft, link)); err != nil {
+		temp := link + "." + rand.Text()
+		if err := errors.Join(os.Symlink(library, temp), os.Rename(temp, link)); err != nil {
 			return "", err
 		}
 	}
@@ -138,7 +139,7 @@ func loadable(dir string) (string, error) {
 
 // targetList returns a file from which rocm_agent_enumerator, and so hipcc and CMake, learn of the GPUs.
 func targetList(system System) (string, error) {
-	root, err := writableRoot(func(string) bool { return true })
+	root, err := writableRoot("")
 	if err != nil {
 		return "", err
 	}
@@ -148,9 +149,9 @@ func targetList(system System) (string, error) {
 	if holds(path, list) {
 		return path, nil
 	}
-	draft := path + "." + strconv.Itoa(os.Getpid())
-	if err := os.WriteFile(draft, list, 0o644); err != nil {
+	temp := path + "." + strconv.Itoa(os.Getpid())
+	if err := os.WriteFile(temp, list, 0o644); err != nil {
 		return "", err
 	}
-	return path, os.Rename(draft, path)
+	return path, os.Rename(temp, path)
 }

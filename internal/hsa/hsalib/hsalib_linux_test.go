@@ -54,7 +54,7 @@ func TestSharedCacheMustBePrivate(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", "")
 	t.Setenv("HOME", "")
 	t.Setenv("TMPDIR", t.TempDir())
-	root, err := writableRoot(func(string) bool { return true })
+	root, err := writableRoot("")
 	if err != nil || filepath.Dir(root) != os.TempDir() {
 		t.Fatalf("got %q, %v; want a directory in %s", root, err, os.TempDir())
 	}

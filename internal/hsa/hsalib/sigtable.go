@@ -18,12 +18,12 @@ const (
 
 var errSignalTable = errors.New("this release of Go keeps its table of signals in a way that Doorbell does not know")
 
-// disownSignals makes the Go runtime in a shared object leave signals alone, but for the faults of its own code.
+// clearSignalTable makes the Go runtime in a shared object leave signals alone, but for the faults of its own code.
 //
 // Even as a library, Go takes SIGPIPE, SIGURG and SIGFPE, adds SA_ONSTACK to the program's handlers, and unblocks
 // SIGCHLD, SIGPROF and others on every thread that runs Go. Those then miss the program's sigwait, or run its handlers
 // on a goroutine's stack. No setting changes that: it follows from the flags in runtime.sigtable, so this clears them.
-func disownSignals(path string) (err error) {
+func clearSignalTable(path string) (err error) {
 	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return err

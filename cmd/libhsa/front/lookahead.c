@@ -1,4 +1,4 @@
-// Finding a slot that is valid too soon, even for one instruction.
+// Finding a producer that makes a packet's header valid before it has written the rest, even for one instruction.
 //
 // No poller can be sure to see that, and the signals by which a thread could be stepped or trapped are the program's.
 // So a copy of the process, whose signals are ours, runs ahead from the claim, one instruction at a time, and looks at
@@ -6,7 +6,7 @@
 // API or the first system call.
 #include "front.h"
 
-_Bool rehearsing;
+_Bool looking_ahead;
 
 #if defined(__x86_64__)
 
@@ -25,20 +25,20 @@ _Bool rehearsing;
 
 enum {
   // A mistake in how packets are written shows in the first ones. A process with more memory takes longer to copy.
-  MOST_REHEARSALS = 32,
-  MOST_COPYING_NANOSECONDS = 100000000,
-  MOST_STEPS = 8000, // binding a function lazily takes about a thousand
-  MOST_STEPS_IN_ALL = 64000,
+  MAX_LOOKAHEADS = 32,
+  MAX_COPYING_NANOSECONDS = 100000000,
+  MAX_STEPS = 8000, // binding a function lazily takes about a thousand
+  MAX_STEPS_IN_ALL = 64000,
 
   PAUSE_NANOSECONDS = 100000,
-  MOST_PAUSES = 30000,
+  MAX_PAUSES = 30000,
 
   TRAP_FLAG = 0x100,
 };
 
 // What the copy tells the process, on a page that they share.
 struct outcome {
-  struct rehearsal slot;
+  struct lookahead slot;
   uint64_t steps;
   _Bool valid, changed;
 };
@@ -61,8 +61,8 @@ static _Bool skip_system_call(greg_t *registers) {
 
 static void step(int number, siginfo_t *info, void *context) {
   (void)info;
-  if (number != SIGTRAP || ++outcome->steps > MOST_STEPS) end_rehearsal();
-  struct rehearsal *slot = &outcome->slot;
+  if (number != SIGTRAP || ++outcome->steps > MAX_STEPS) end_lookahead();
+  struct lookahead *slot = &outcome->slot;
   if (!outcome->valid) {
     memcpy(slot->early, watched, PACKET_SIZE);
     outcome->valid = watched[0] != PACKET_TYPE_INVALID;
@@ -75,7 +75,7 @@ static void step(int number, siginfo_t *info, void *context) {
     const uint8_t *next = (const uint8_t *)registers[REG_RIP];
     _Bool enters_kernel = next[0] == 0xcd || (next[0] == 0x0f && (next[1] == 0x05 || next[1] == 0x34));
     if (!enters_kernel) break;
-    if (next[1] != 0x05 || !skip_system_call(registers)) end_rehearsal();
+    if (next[1] != 0x05 || !skip_system_call(registers)) end_lookahead();
   }
   registers[REG_EFL] |= TRAP_FLAG;
 }
@@ -96,24 +96,24 @@ static void protect_shared_memory(void) {
       char *rest;
       uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
       _Bool exposed = rest[2] == 'w' && rest[4] == 's' && start != (uint64_t)outcome;
-      if (exposed && syscall(SYS_mprotect, start, end - start, PROT_READ) != 0) end_rehearsal();
+      if (exposed && syscall(SYS_mprotect, start, end - start, PROT_READ) != 0) end_lookahead();
     }
   }
-  if (count < 0) end_rehearsal();
+  if (count < 0) end_lookahead();
 }
 
 // Returns to the program, in the copy, with a trap after every instruction.
 static void begin_stepping(void) {
   static char stack[64 << 10];
   static const int caught[] = {SIGTRAP, SIGSEGV, SIGBUS, SIGILL, SIGFPE};
-  rehearsing = 1;
+  looking_ahead = 1;
   protect_shared_memory();
-  if (next_sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL) != 0) end_rehearsal();
+  if (next_sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL) != 0) end_lookahead();
   sigset_t blocked;
   sigfillset(&blocked);
   for (size_t i = 0; i < sizeof caught / sizeof *caught; i++) {
     struct sigaction action = {.sa_sigaction = step, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-    if (next_sigaction(caught[i], &action, NULL) != 0) end_rehearsal();
+    if (next_sigaction(caught[i], &action, NULL) != 0) end_lookahead();
     sigdelset(&blocked, caught[i]);
   }
   pthread_sigmask(SIG_SETMASK, &blocked, NULL);
@@ -121,14 +121,14 @@ static void begin_stepping(void) {
 }
 
 // If it is stepped itself, its system call brings the handler here.
-void end_rehearsal(void) {
+void end_lookahead(void) {
   for (;;) __asm__ volatile("syscall" ::"a"(SYS_exit_group), "D"(0) : "rcx", "r11", "memory");
 }
 
 // The copy may be stuck on a lock that another thread held.
 static void reap(pid_t copy) {
   for (int pauses = 0; waitpid(copy, NULL, __WCLONE | WNOHANG) == 0; pauses++) {
-    if (pauses == MOST_PAUSES) kill(copy, SIGKILL);
+    if (pauses == MAX_PAUSES) kill(copy, SIGKILL);
     nanosleep(&(struct timespec){.tv_nsec = PAUSE_NANOSECONDS}, NULL);
   }
 }
@@ -139,15 +139,15 @@ static uint64_t processor_time(void) {
   return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
 }
 
-_Bool rehearse(uint64_t slot, const void *caller, struct rehearsal *found) {
-  static uint64_t rehearsals, copying, steps;
+_Bool look_ahead(uint64_t slot, const void *caller, struct lookahead *found) {
+  static uint64_t lookaheads, copying, steps;
   static _Bool busy; // it guards all that is static here
   if (__atomic_exchange_n(&busy, 1, __ATOMIC_ACQUIRE)) return 0;
   _Bool changed = 0;
   int old_errno = errno;
   outcome = MAP_FAILED;
   // A vendor's runtime gets the cheaper checks only: its processes are large, and its code is well tried.
-  if (rehearsals++ < MOST_REHEARSALS && copying < MOST_COPYING_NANOSECONDS && steps < MOST_STEPS_IN_ALL &&
+  if (lookaheads++ < MAX_LOOKAHEADS && copying < MAX_COPYING_NANOSECONDS && steps < MAX_STEPS_IN_ALL &&
       !is_vendor_runtime(caller)) {
     outcome = mmap(NULL, sizeof *outcome, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   }
@@ -176,8 +176,11 @@ _Bool rehearse(uint64_t slot, const void *caller, struct rehearsal *found) {
 
 #else
 
-_Bool rehearse(uint64_t slot, const void *caller, struct rehearsal *found) { return 0; }
+_Bool look_ahead(uint64_t slot, const void *caller, struct lookahead *found) {
+  (void)slot, (void)caller, (void)found;
+  return 0;
+}
 
-void end_rehearsal(void) { __builtin_trap(); }
+void end_lookahead(void) { __builtin_trap(); }
 
 #endif
