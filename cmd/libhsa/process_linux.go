@@ -14,6 +14,7 @@ package main
 // counts as the program's, which can only hide a deadlock.
 static long own_threads[4096];
 static unsigned own_count;
+static int starting; // threads that may exist already, but have yet to list themselves
 
 struct start {
   void *(*function)(void *);
@@ -27,6 +28,7 @@ static void *start_listed(void *p) {
   if (place < sizeof own_threads / sizeof *own_threads) {
     __atomic_store_n(&own_threads[place], syscall(SYS_gettid), __ATOMIC_RELAXED);
   }
+  __atomic_fetch_sub(&starting, 1, __ATOMIC_SEQ_CST);
   return start.function(start.argument);
 }
 
@@ -37,12 +39,15 @@ __attribute__((visibility("hidden"))) int __wrap_pthread_create(
   struct start *start = malloc(sizeof *start);
   if (!start) return __real_pthread_create(thread, attributes, function, argument);
   *start = (struct start){function, argument};
+  __atomic_fetch_add(&starting, 1, __ATOMIC_SEQ_CST);
   int failure = __real_pthread_create(thread, attributes, start_listed, start);
-  if (failure) free(start);
+  if (failure) free(start), __atomic_fetch_sub(&starting, 1, __ATOMIC_SEQ_CST);
   return failure;
 }
 
+// The wait is for a second at most, since pthread_create may need a lock that the program holds.
 static _Bool owns_thread(long thread) {
+  for (int pauses = 0; pauses < 1000 && __atomic_load_n(&starting, __ATOMIC_SEQ_CST); pauses++) usleep(1000);
   for (unsigned i = 0; i < sizeof own_threads / sizeof *own_threads; i++) {
     if (__atomic_load_n(&own_threads[i], __ATOMIC_RELAXED) == thread) return 1;
   }

@@ -120,7 +120,7 @@ func (q *testQueue) stuck() {
 	}
 }
 
-// throttle markers the queue and leaves it at most half full, as the core does.
+// throttle adds a marker to the queue and leaves it at most half full, as the core does.
 func (q *testQueue) throttle() {
 	behind := 3 * backend.Position(q.Capacity()/backend.MarkerInterval/2)
 	if at := q.marker(false); at > behind {
@@ -192,7 +192,7 @@ func TestConstructorsAndDestructors(t *testing.T) {
 	}
 }
 
-// Every pair of commands must keep its order, whichever of the ring and the copyQueue each goes to.
+// Every pair of commands must keep its order, whichever of the ring and the copy queue each goes to.
 func TestEverySequenceOfCommandsKeepsOrder(t *testing.T) {
 	const kinds, length = 5, 4
 	r := newRig(t, imageV6)
