@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// A runner is something that runs kernels.cl.
+// A runner runs kernels.cl: the software GPU, or a peer, which is an OpenCL CPU runtime to compare it with.
 type runner interface {
 	name() string
 	prepare(w *workload) (job, error)

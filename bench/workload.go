@@ -15,7 +15,7 @@ type workload struct {
 	kernel       string
 	items, group [2]int                        // work-items in all and in a group, along x and y
 	args         []any                         // int32, float32 or buffer; the last is the output
-	check        func(i int, got uint32) error // judges one word of the output
+	check        func(i int, got uint32) error // checks one word of the output
 	launches     int                           // in a timed run; 0 means 1
 	syncEach     bool                          // sync after every launch, not only the last
 }

@@ -30,7 +30,7 @@ func (s *doorbellSide) reportWaiters() error {
 	}
 	threads := func() int {
 		tasks, err := os.ReadDir("/proc/self/task")
-		s.note(err)
+		s.keepErr(err)
 		return len(tasks)
 	}
 
@@ -38,12 +38,12 @@ func (s *doorbellSide) reportWaiters() error {
 	released := make(chan struct{})
 	join := crowd(func() error { <-released; return nil })
 	close(released)
-	s.note(join())
+	s.keepErr(join())
 	runtime.GC()
 
-	s.note(s.queue.Launch(s.ctx, s.kernels["linger"], single, s.sum, lasts*s.device.Info().ClockHz))
+	s.keepErr(s.queue.Launch(s.ctx, s.kernels["linger"], single, s.sum, lasts*s.device.Info().ClockHz))
 	e, err := s.queue.Record()
-	s.note(err)
+	s.keepErr(err)
 	before := threads()
 	join = crowd(func() error { return e.Sync(s.ctx) })
 	used, start := cpuTime(), time.Now()
@@ -51,9 +51,9 @@ func (s *doorbellSide) reportWaiters() error {
 	share := float64(cpuTime()-used) / float64(time.Since(start))
 	added := threads() - before
 	if done, _ := e.Query(); done {
-		s.note(errors.New("the kernel ended before the measurement"))
+		s.keepErr(errors.New("the kernel ended before the measurement"))
 	}
-	if s.note(join()); s.err == nil {
+	if s.keepErr(join()); s.err == nil {
 		fmt.Printf("%d goroutines that wait for a kernel add %d OS threads, and use %.1f%% of a core.\n",
 			waiters, added, 100*share)
 	}

@@ -35,29 +35,29 @@ func openDoorbell(ctx context.Context, batching bool) (*doorbellSide, error) {
 	}
 	s := &doorbellSide{ctx: ctx, device: d, kernels: map[string]*doorbell.Kernel{}, slice: make([]uint64, huge)}
 	p, err := d.Load(ctx, kernelsImage)
-	s.note(err)
+	s.keepErr(err)
 	for _, name := range p.Kernels() {
 		s.kernels[name], err = p.Kernel(name)
-		s.note(err)
+		s.keepErr(err)
 	}
 	s.queue, err = d.NewQueue()
-	s.note(err)
+	s.keepErr(err)
 	s.sum, err = doorbell.Alloc[uint64](d, 1)
-	s.note(err)
+	s.keepErr(err)
 	s.memory, err = doorbell.Alloc[uint64](d, huge)
-	s.note(err)
+	s.keepErr(err)
 	s.pinned, err = doorbell.AllocHost[uint64](d, large)
-	if s.note(err); s.err != nil {
+	if s.keepErr(err); s.err != nil {
 		return nil, errors.Join(s.err, d.Close())
 	}
 	return s, nil
 }
 
-func (s *doorbellSide) note(err error) { s.err = cmp.Or(s.err, err) }
-func (s *doorbellSide) sync()          { s.note(s.queue.Sync(s.ctx)) }
+func (s *doorbellSide) keepErr(err error) { s.err = cmp.Or(s.err, err) }
+func (s *doorbellSide) sync()             { s.keepErr(s.queue.Sync(s.ctx)) }
 
 func (s *doorbellSide) do(w *work, seed uint64) (outcome, error) {
-	s.note(s.sum.Fill(s.ctx, s.queue, seed))
+	s.keepErr(s.sum.Fill(s.ctx, s.queue, seed))
 	result := w.doorbell(s, w, seed)
 	s.last.result = result
 	return s.last, s.err
@@ -76,12 +76,12 @@ func (s *doorbellSide) timed(times uint32, f func()) {
 		f()
 	}
 	s.sync()
-	s.last = outcome{took: time.Since(start), used: cpuTime() - used}
+	s.last = outcome{elapsed: time.Since(start), cpu: cpuTime() - used}
 }
 
 func (s *doorbellSide) readSum() uint64 {
 	result := []uint64{0}
-	s.note(s.sum.Read(s.ctx, s.queue, result))
+	s.keepErr(s.sum.Read(s.ctx, s.queue, result))
 	return result[0]
 }
 
@@ -96,11 +96,11 @@ func (s *doorbellSide) launchSmall(count uint32) {
 		g := doorbell.Grid{Groups: doorbell.Dim{X: int(l.groups)}, GroupSize: doorbell.Dim{X: int(l.size)}}
 		switch l.kernel {
 		case 0:
-			s.note(s.queue.Launch(s.ctx, step, g, s.sum, l.x))
+			s.keepErr(s.queue.Launch(s.ctx, step, g, s.sum, l.x))
 		case 1:
-			s.note(s.queue.Launch(s.ctx, mix, g, s.sum, l.x, l.i))
+			s.keepErr(s.queue.Launch(s.ctx, mix, g, s.sum, l.x, l.i))
 		default:
-			s.note(s.queue.Launch(s.ctx, fold, g, l.x, s.sum, uint64(l.i)<<20))
+			s.keepErr(s.queue.Launch(s.ctx, fold, g, l.x, s.sum, uint64(l.i)<<20))
 		}
 	}
 }
@@ -108,7 +108,7 @@ func (s *doorbellSide) launchSmall(count uint32) {
 func (s *doorbellSide) roundTrip(w *work, _ uint64) uint64 {
 	step := s.kernels["step"]
 	s.timed(w.count, func() {
-		s.note(s.queue.Launch(s.ctx, step, single, s.sum, uint32(7)))
+		s.keepErr(s.queue.Launch(s.ctx, step, single, s.sum, uint32(7)))
 		s.sync()
 	})
 	return s.readSum()
@@ -116,7 +116,7 @@ func (s *doorbellSide) roundTrip(w *work, _ uint64) uint64 {
 
 func (s *doorbellSide) long(w *work, _ uint64) uint64 {
 	s.timed(w.count, func() {
-		s.note(s.queue.Launch(s.ctx, s.kernels["linger"], single, s.sum, w.words))
+		s.keepErr(s.queue.Launch(s.ctx, s.kernels["linger"], single, s.sum, w.words))
 		s.sync()
 	})
 	return s.readSum()
@@ -137,14 +137,14 @@ func digest(host []uint64, sum uint64) uint64 {
 
 func (s *doorbellSide) upload(w *work, host []uint64, seed uint64, move func() error) uint64 {
 	generate(host[:w.words], seed)
-	s.timed(w.count, func() { s.note(move()); s.sync() })
-	s.note(s.queue.Launch(s.ctx, s.kernels["digest"], wide, s.sum, s.memory, w.words))
+	s.timed(w.count, func() { s.keepErr(move()); s.sync() })
+	s.keepErr(s.queue.Launch(s.ctx, s.kernels["digest"], wide, s.sum, s.memory, w.words))
 	return s.readSum()
 }
 
 func (s *doorbellSide) download(w *work, host []uint64, seed uint64, move func() error) uint64 {
-	s.note(s.queue.Launch(s.ctx, s.kernels["generate"], wide, s.memory, w.words, seed))
-	s.timed(w.count, func() { s.note(move()); s.sync() })
+	s.keepErr(s.queue.Launch(s.ctx, s.kernels["generate"], wide, s.memory, w.words, seed))
+	s.timed(w.count, func() { s.keepErr(move()); s.sync() })
 	return digest(host[:w.words], seed)
 }
 
@@ -169,17 +169,17 @@ func (s *doorbellSide) exchange(w *work, seed uint64) uint64 {
 	host, increment := s.slice[:w.words], s.kernels["increment"]
 	generate(host, seed)
 	s.timed(w.count, func() {
-		s.note(s.memory.Write(s.ctx, s.queue, host))
-		s.note(s.queue.Launch(s.ctx, increment, doorbell.Cover(len(host), len(host)), s.memory))
-		s.note(s.memory.Read(s.ctx, s.queue, host))
+		s.keepErr(s.memory.Write(s.ctx, s.queue, host))
+		s.keepErr(s.queue.Launch(s.ctx, increment, doorbell.Cover(len(host), len(host)), s.memory))
+		s.keepErr(s.memory.Read(s.ctx, s.queue, host))
 	})
 	return digest(host, seed)
 }
 
 func (s *doorbellSide) query(w *work, _ uint64) (count uint64) {
-	s.note(s.queue.Launch(s.ctx, s.kernels["step"], single, s.sum, uint32(7)))
+	s.keepErr(s.queue.Launch(s.ctx, s.kernels["step"], single, s.sum, uint32(7)))
 	e, err := s.queue.Record()
-	s.note(err)
+	s.keepErr(err)
 	s.timed(1, func() {
 		var n uint64
 		for range w.count {

@@ -37,10 +37,10 @@ var (
 	batching = flag.Bool("batching", true, "let Doorbell batch launches")
 )
 
-// outcome is what came of one side doing one kind of work.
+// outcome is the result of one side doing one kind of work.
 type outcome struct {
-	took, used time.Duration // by the clock, and of the whole process's CPU time
-	result     uint64
+	elapsed, cpu time.Duration // wall-clock time, and the whole process's CPU time
+	result       uint64
 }
 
 type side struct {
@@ -88,7 +88,7 @@ func run(ctx context.Context) error {
 		if !wanted.MatchString(w.name) {
 			continue
 		}
-		sides := []side{{"Doorbell", ours.do}, {"CUDA C++", theirs.plainly}}
+		sides := []side{{"Doorbell", ours.do}, {"CUDA C++", theirs.byStream}}
 		if w.graph {
 			sides = append(sides, side{"CUDA graphs", theirs.byGraph})
 		}
@@ -98,10 +98,10 @@ func run(ctx context.Context) error {
 		}
 		graphs := ""
 		if w.graph {
-			graphs = w.show(medians[2])
+			graphs = w.format(medians[2])
 		}
-		fmt.Printf("| %s | %s | %s | %.2fx | %.2fx | %s |\n", w.title, w.show(medians[0]), w.show(medians[1]),
-			float64(medians[1].took)/float64(medians[0].took), w.bar, graphs)
+		fmt.Printf("| %s | %s | %s | %.2fx | %.2fx | %s |\n", w.title, w.format(medians[0]), w.format(medians[1]),
+			float64(medians[1].elapsed)/float64(medians[0].elapsed), w.goal, graphs)
 	}
 	return nil
 }
@@ -125,14 +125,14 @@ func measure(w *work, sides []side) (medians []outcome, err error) {
 	}
 	for _, all := range outcomes {
 		all = all[1:] // the first warms up
-		slices.SortFunc(all, func(a, b outcome) int { return cmp.Compare(a.took, b.took) })
+		slices.SortFunc(all, func(a, b outcome) int { return cmp.Compare(a.elapsed, b.elapsed) })
 		medians = append(medians, all[len(all)/2])
 	}
 	return medians, nil
 }
 
-func (w *work) show(o outcome) string {
-	each, cores := float64(o.took)/float64(w.count), float64(o.used)/float64(o.took)
+func (w *work) format(o outcome) string {
+	each, cores := float64(o.elapsed)/float64(w.count), float64(o.cpu)/float64(o.elapsed)
 	switch {
 	case w.bandwidth:
 		return fmt.Sprintf("%.1f GB/s (%.1f)", float64(8*w.words)/each, cores)

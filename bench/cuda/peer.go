@@ -48,12 +48,12 @@ func startPeer(ctx context.Context) (*peer, error) {
 	return p, p.cmd.Start()
 }
 
-func (p *peer) plainly(w *work, seed uint64) (outcome, error) { return p.ask(w, 0, seed) }
-func (p *peer) byGraph(w *work, seed uint64) (outcome, error) { return p.ask(w, 1, seed) }
+func (p *peer) byStream(w *work, seed uint64) (outcome, error) { return p.ask(w, 0, seed) }
+func (p *peer) byGraph(w *work, seed uint64) (outcome, error)  { return p.ask(w, 1, seed) }
 
 func (p *peer) ask(w *work, graph int, seed uint64) (o outcome, err error) {
 	if _, err = fmt.Fprintln(p.requests, w.name, graph, w.count, w.words, seed); err == nil {
-		_, err = fmt.Fscanln(p.answers, &o.took, &o.used, &o.result)
+		_, err = fmt.Fscanln(p.answers, &o.elapsed, &o.cpu, &o.result)
 	}
 	return o, err
 }

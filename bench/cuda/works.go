@@ -12,7 +12,7 @@ type work struct {
 	name, title string
 	count       uint32
 	words       uint64  // of 8 bytes, that it copies; for "long", the cycles that its kernel lasts
-	bar         float64 // the least ratio of Doorbell's rate to that of CUDA C++ that is aimed for
+	goal        float64 // the least ratio of Doorbell's rate to that of CUDA C++ that is aimed for
 	graph       bool    // a graph can do it
 	bandwidth   bool    // it is shown in GB/s
 
@@ -27,15 +27,15 @@ const (
 
 var works = []*work{
 	{
-		name: "burst", title: "50,000 dependent small launches, all changing", count: 50_000, bar: 2, graph: true,
+		name: "burst", title: "50,000 dependent small launches, all changing", count: 50_000, goal: 2, graph: true,
 		doorbell: (*doorbellSide).burst, want: wantBurst,
 	},
 	{
-		name: "round-trip", title: "One launch, then Sync", count: 5000, bar: 1 / 1.15, graph: true,
+		name: "round-trip", title: "One launch, then Sync", count: 5000, goal: 1 / 1.15, graph: true,
 		doorbell: (*doorbellSide).roundTrip, want: wantSteps(7 + 1),
 	},
 	{
-		name: "long", title: "A kernel of 2 million cycles, then Sync", count: 30, words: 2e6, bar: 0.95, graph: true,
+		name: "long", title: "A kernel of 2 million cycles, then Sync", count: 30, words: 2e6, goal: 0.95, graph: true,
 		doorbell: (*doorbellSide).long, want: wantSteps(1),
 	},
 	copying("pinned-up", "from pinned memory", large, 0.95, (*doorbellSide).pinnedUp),
@@ -45,20 +45,20 @@ var works = []*work{
 	copying("huge-up", "from a Go slice", huge, 4, (*doorbellSide).sliceUp),
 	copying("huge-down", "into a Go slice", huge, 2, (*doorbellSide).sliceDown),
 	{
-		name: "exchange", title: "4 KiB Write, launch, 4 KiB Read", count: 3000, words: 512, bar: 1 / 1.2, graph: true,
+		name: "exchange", title: "4 KiB Write, launch, 4 KiB Read", count: 3000, words: 512, goal: 1 / 1.2, graph: true,
 		doorbell: (*doorbellSide).exchange,
 		want:     func(w *work, seed uint64) uint64 { return wantCopy(w, seed) + uint64(w.count)*w.words*w.words },
 	},
 	{
-		name: "query", title: "Query of a finished event", count: 50_000, bar: 20,
+		name: "query", title: "Query of a finished event", count: 50_000, goal: 20,
 		doorbell: (*doorbellSide).query, want: func(w *work, _ uint64) uint64 { return uint64(w.count) },
 	},
 }
 
-func copying(name, title string, words uint64, bar float64, do func(*doorbellSide, *work, uint64) uint64) *work {
+func copying(name, title string, words uint64, goal float64, do func(*doorbellSide, *work, uint64) uint64) *work {
 	return &work{
 		name: name, title: fmt.Sprintf("%d MiB %s", 8*words>>20, title), count: uint32(max(1, 2*large/words)),
-		words: words, bar: bar, bandwidth: true, doorbell: do, want: wantCopy,
+		words: words, goal: goal, bandwidth: true, doorbell: do, want: wantCopy,
 	}
 }
 

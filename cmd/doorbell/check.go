@@ -15,10 +15,11 @@ import (
 	"github.com/doorbell/doorbell/internal/check/report"
 )
 
-// statusReported is that of a program which succeeded, but drew a report. It is ThreadSanitizer's too.
+// statusReported is the exit status when the program succeeded but a check reported something, as with ThreadSanitizer.
 const statusReported = 66
 
-// checkFlags are other ways to set the variables of check.Settings, which is how they reach every process.
+// checkFlags are the flags for the checks. Each sets an environment variable of check.Settings, so that it reaches
+// child processes too.
 type checkFlags struct {
 	Check    kindsFlag `help:"Look for races and other faults; --check=KIND,... chooses, --check=-KIND leaves out."`
 	Suppress []string  `help:"Hide reports by kind, kernel or line, or those in @FILE." placeholder:"WHAT" sep:"none"`
@@ -42,15 +43,15 @@ func (k *kindsFlag) Decode(ctx *kong.DecodeContext) error {
 	return nil
 }
 
-// apply puts the flags into this process's environment, with paths that hold in any directory, and returns the settings
-// that this amounts to. The operands are those that follow the flags.
-func (f *checkFlags) apply(operands []string, foreign bool) (check.Settings, error) {
+// apply puts the flags into this process's environment, with absolute paths, and returns the resulting settings. The
+// operands are the arguments that follow the flags.
+func (f *checkFlags) apply(operands []string, rocmClient bool) (check.Settings, error) {
 	if len(operands) > 1 && operands[1] == "--" && f.Check == "1" {
-		if _, err := report.ParseKinds(operands[0], foreign); err == nil {
+		if _, err := report.ParseKinds(operands[0], rocmClient); err == nil {
 			return check.Settings{}, fmt.Errorf("kinds follow an equals sign, as in --check=%s", operands[0])
 		}
 	}
-	if chosen, _ := report.ParseKinds(os.Getenv(check.CheckVariable), foreign); f.Check == "1" && len(chosen) > 0 {
+	if chosen, _ := report.ParseKinds(os.Getenv(check.CheckVariable), rocmClient); f.Check == "1" && len(chosen) > 0 {
 		f.Check = kindsFlag(os.Getenv(check.CheckVariable)) // the bare flag leaves the choice to the variable
 	}
 	flags := map[string]struct{ name, value string }{
@@ -61,7 +62,7 @@ func (f *checkFlags) apply(operands []string, foreign bool) (check.Settings, err
 		check.ChaosVariable:    {"--chaos", f.Chaos},
 		check.TraceVariable:    {"--trace", f.Trace},
 	}
-	blame := func(variable string, err error) error {
+	wrap := func(variable string, err error) error {
 		if flags[variable].value != "" {
 			variable = flags[variable].name
 		}
@@ -73,22 +74,22 @@ func (f *checkFlags) apply(operands []string, foreign bool) (check.Settings, err
 		case value == "":
 			continue
 		case variable == check.SuppressVariable:
-			value, err = anchorSuppressions(report.JoinLists(os.Getenv(variable), flag.value))
+			value, err = absSuppressions(report.JoinLists(os.Getenv(variable), flag.value))
 		case variable == check.ReportVariable, variable == check.TraceVariable:
-			value, err = anchorOutput(value)
+			value, err = absOutput(value)
 		}
 		if err := cmp.Or(err, os.Setenv(variable, value)); err != nil {
-			return check.Settings{}, blame(variable, err)
+			return check.Settings{}, wrap(variable, err)
 		}
 	}
-	settings, err := check.ReadSettings(os.Getenv, foreign)
+	settings, err := check.ReadSettings(os.Getenv, rocmClient)
 	if bad, ok := errors.AsType[*check.SettingError](err); ok {
-		err = blame(bad.Variable, bad.Err)
+		err = wrap(bad.Variable, bad.Err)
 	}
 	return settings, err
 }
 
-func anchorSuppressions(list string) (string, error) {
+func absSuppressions(list string) (string, error) {
 	var items []string
 	for _, item := range report.SplitList(list) {
 		if path, ok := strings.CutPrefix(item, "@"); ok {
@@ -103,8 +104,9 @@ func anchorSuppressions(list string) (string, error) {
 	return report.JoinLists(items...), nil
 }
 
-// anchorOutput also makes sure that the file can be written, which a program might find out only much later.
-func anchorOutput(pattern string) (string, error) {
+// absOutput makes the pattern of an output file absolute. It also checks that the file can be written, which the
+// program might find out only much later.
+func absOutput(pattern string) (string, error) {
 	if !filepath.IsAbs(pattern) {
 		dir, err := os.Getwd()
 		if err != nil {
@@ -128,7 +130,8 @@ func anchorOutput(pattern string) (string, error) {
 	return pattern, file.Close()
 }
 
-// tally learns whether any process that inherits this one's environment has reported something.
+// tally is a temporary file that any process which inherits this one's environment appends to when it reports
+// something.
 type tally struct {
 	path, outer string
 	reported    bool
@@ -144,7 +147,7 @@ func startTally() (*tally, error) {
 	return t, errors.Join(err, file.Close(), os.Setenv(check.TallyVariable, path))
 }
 
-// stop also tells a command that runs this one.
+// stop reads and removes the file. It passes a report on to the tally of an enclosing doorbell command.
 func (t *tally) stop() {
 	if info, err := os.Stat(t.path); err == nil && info.Size() > 0 {
 		t.reported = true
@@ -153,7 +156,7 @@ func (t *tally) stop() {
 	_ = os.Remove(t.path)
 }
 
-// status returns the command's, given the program's.
+// status returns the command's exit status, given the program's.
 func (t *tally) status(status int) exitStatus {
 	if t.stop(); status == 0 && t.reported {
 		return statusReported

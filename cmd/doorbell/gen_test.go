@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -22,8 +21,7 @@ func runInModule(t *testing.T, script string) {
 	t.Helper()
 	testenv.Native(t)
 	testenv.Clang(t)
-	caches, err := exec.CommandContext(t.Context(), testenv.Tool(t, "go"), "env", "GOCACHE", "GOMODCACHE").Output()
-	must.OK(t, err)
+	caches := testenv.Run(t, "", "go", "env", "GOCACHE", "GOMODCACHE")
 	root, err := filepath.Abs("../..")
 	must.OK(t, err)
 	testscript.Run(t, testscript.Params{

@@ -68,17 +68,17 @@ func run(args []string) (status int) {
 	case args[0] == "--version", args[0] == "-version":
 		args[0] = "version"
 	}
-	command, err := parser.Parse(doubleDashes(parser.Model.Node, args))
+	command, err := parser.Parse(normalizeFlags(parser.Model.Node, args))
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "doorbell: %v\nRun '%s' for usage.\n", err, helpCommand(err))
 		return statusUsage
 	}
-	return conclude(command.Run())
+	return reportError(command.Run())
 }
 
-// doubleDashes respells long flags that have one dash, as Go's tools and LLVM's loader take them. It leaves alone the
-// values of flags, and the arguments of a program.
-func doubleDashes(node *kong.Node, args []string) []string {
+// normalizeFlags adds a dash to long flags that have only one, as Go's tools and LLVM's loader accept them. It leaves
+// alone the values of flags, and the arguments of a program.
+func normalizeFlags(node *kong.Node, args []string) []string {
 	args = slices.Clone(args)
 	for i := 0; i < len(args) && args[i] != "--"; i++ {
 		arg := args[i]
@@ -104,8 +104,8 @@ func doubleDashes(node *kong.Node, args []string) []string {
 	return args
 }
 
-// conclude prints a command's error, if it has one, and returns its exit status.
-func conclude(err error) int {
+// reportError prints a command's error, if it has one, and returns its exit status.
+func reportError(err error) int {
 	if status, silent := errors.AsType[exitStatus](err); silent || err == nil {
 		return int(status)
 	}

@@ -19,7 +19,7 @@ func (r relay) catch(signals []syscall.Signal) {
 	}
 }
 
-func (r relay) passTo(pid int) {
+func (r relay) forwardTo(pid int) {
 	for s := range r {
 		_ = syscall.Kill(pid, s.(syscall.Signal))
 	}

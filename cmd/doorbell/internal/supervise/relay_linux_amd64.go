@@ -37,7 +37,7 @@ func (*relay) catch(signals []syscall.Signal) {
 	}
 }
 
-func (r *relay) passTo(pid int) {
+func (r *relay) forwardTo(pid int) {
 	const fromKernel = 0x80
 	// A terminal that hangs up tells only the leader of its session.
 	session, _ := unix.Getsid(0)

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// passed are the signals that go on to the program, with the real-time ones. Go's runtime needs the others.
-var passed = []syscall.Signal{
+// forwarded are the signals that go on to the program, with the real-time ones. Go's runtime needs the others.
+var forwarded = []syscall.Signal{
 	unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGABRT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGPIPE, unix.SIGALRM,
 	unix.SIGTERM, unix.SIGCONT, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU, unix.SIGXCPU, unix.SIGXFSZ, unix.SIGVTALRM,
 	unix.SIGWINCH, unix.SIGIO, unix.SIGPWR,
@@ -24,11 +24,12 @@ const firstRealTime, lastRealTime = syscall.Signal(34), syscall.Signal(64)
 // program, the same signal ends this process. It calls ended before either. It takes over the process's signals and its
 // standard input and output for good.
 func Run(path string, args, env []string, ended func()) (status int, err error) {
-	signals := slices.Clone(passed)
+	signals := slices.Clone(forwarded)
 	for s := firstRealTime; s <= lastRealTime; s++ {
 		signals = append(signals, s)
 	}
-	// What is ignored must be inherited so, and is caught only afterwards, in case the program has a use for it.
+	// The program must inherit the signals that are ignored, so those are caught only after the fork. It may yet handle
+	// them.
 	relay, err := newRelay()
 	if err != nil {
 		return 0, err
@@ -42,7 +43,7 @@ func Run(path string, args, env []string, ended func()) (status int, err error) 
 		return 0, err
 	}
 	relay.catch(signals)
-	go relay.passTo(pid)
+	go relay.forwardTo(pid)
 	// The other end of a pipe must learn when the program closes its own.
 	if null, err := unix.Open(os.DevNull, unix.O_RDWR, 0); err == nil {
 		_, _ = unix.Dup3(null, 0, 0), unix.Dup3(null, 1, 0)
@@ -54,8 +55,8 @@ func Run(path string, args, env []string, ended func()) (status int, err error) 
 	}
 	_ = unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{}) // the core that matters is the program's
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
-	suffer(state.Signal())
-	return 128 + int(state.Signal()), nil // the first process of a container is immune
+	raiseDefault(state.Signal())
+	return 128 + int(state.Signal()), nil // as PID 1 in a container, this process survives the signal
 }
 
 // wait stops this process whenever job control stops the program, so that the shell gets its terminal back. SIGSTOP is
@@ -67,7 +68,7 @@ func wait(pid int) (state unix.WaitStatus, err error) {
 		case err != nil || !state.Stopped():
 			return state, err
 		case state.StopSignal() != unix.SIGSTOP:
-			suffer(state.StopSignal())
+			raiseDefault(state.StopSignal())
 		}
 	}
 }
@@ -84,8 +85,8 @@ func swapAction(s syscall.Signal, to *action) (old action) {
 
 func ignored(s syscall.Signal) bool { return swapAction(s, nil).handler == 1 }
 
-// suffer takes a signal's default action, on a locked thread.
-func suffer(s syscall.Signal) {
+// raiseDefault raises a signal with its default action, which stops or ends this process. The thread must be locked.
+func raiseDefault(s syscall.Signal) {
 	old := swapAction(s, &action{})
 	var set unix.Sigset_t
 	set.Val[0] = 1 << (s - 1)
