@@ -7,10 +7,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"text/tabwriter"
 
 	"github.com/doorbell/doorbell"
-	"github.com/doorbell/doorbell/internal/devices"
+	"github.com/doorbell/doorbell/internal/emu/cpu"
 )
 
 type devicesCommand struct {
@@ -29,7 +30,7 @@ Examples:
 
 // Run prints the devices that work even if a driver is broken, and then fails with that driver's error.
 func (d *devicesCommand) Run() error {
-	infos, err := devices.All()
+	infos, err := allDevices()
 	if d.JSON {
 		encoder := json.NewEncoder(os.Stdout)
 		encoder.SetIndent("", "  ")
@@ -37,6 +38,27 @@ func (d *devicesCommand) Run() error {
 		return errors.Join(err, encoder.Encode(append([]doorbell.DeviceInfo{}, infos...)))
 	}
 	return errors.Join(err, printDevices(os.Stdout, infos))
+}
+
+// allDevices is [doorbell.Devices], followed by the software GPU as each of its other targets. The public list has only
+// the default one, because programs load their stored images on everything in it.
+func allDevices() ([]doorbell.DeviceInfo, error) {
+	infos, err := doorbell.Devices()
+	if !slices.ContainsFunc(infos, func(info doorbell.DeviceInfo) bool { return !info.Hardware }) {
+		return infos, err
+	}
+	for _, target := range cpu.Targets() {
+		name := "soft:" + target
+		if slices.ContainsFunc(infos, func(info doorbell.DeviceInfo) bool { return info.Name == name }) {
+			continue
+		}
+		device, openErr := doorbell.Open(name)
+		if openErr == nil {
+			infos, openErr = append(infos, device.Info()), device.Close()
+		}
+		err = errors.Join(err, openErr)
+	}
+	return infos, err
 }
 
 func printDevices(out io.Writer, infos []doorbell.DeviceInfo) error {

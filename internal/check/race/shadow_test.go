@@ -1,7 +1,6 @@
 package race_test
 
 import (
-	"os"
 	"runtime"
 	"testing"
 
@@ -9,28 +8,20 @@ import (
 	"github.com/doorbell/doorbell/doorbelltest"
 	"github.com/doorbell/doorbell/internal/check/race"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testrig"
 )
 
 // run launches a kernel of races.cu with all checks on. Its first arguments are so many buffers of zeros.
 func run(t *testing.T, name string, buffers, words int, args ...any) {
 	t.Setenv("DOORBELL_DEVICE", "soft")
 	device := doorbelltest.Open(t, doorbell.WithCheck("-leak"))
-	bundle, err := os.ReadFile("../../test/checktest/testdata/races.bundle")
-	must.OK(t, err)
-	program, err := device.Load(t.Context(), bundle)
-	must.OK(t, err)
-	kernel, err := program.Kernel(name)
-	must.OK(t, err)
-	q, err := device.NewQueue()
-	must.OK(t, err)
+	r := testrig.New(t, device, must.ReadFile(t, "../../test/checktest/testdata/races.bundle"))
 	for range buffers {
-		b, err := doorbell.Alloc[int32](device, words)
-		must.OK(t, err)
-		must.OK(t, b.Fill(t.Context(), q, 0))
+		b := must.Get(doorbell.Alloc[int32](device, words))
+		must.OK(t, b.Fill(t.Context(), r.Queue, 0))
 		args = append([]any{b}, args...)
 	}
-	must.OK(t, q.Launch(t.Context(), kernel, doorbell.Cover(8*256, 256), args...))
-	must.OK(t, q.Sync(t.Context()))
+	r.RunKernel(name, doorbell.Cover(8*256, 256), args...)
 }
 
 func TestShadowMemoryIsBounded(t *testing.T) {

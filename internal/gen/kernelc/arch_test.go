@@ -14,6 +14,7 @@ import (
 	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/image/symbol"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testrig"
 )
 
 // build compiles k.cu, beside which lies h.cuh, and returns the bundle and the messages.
@@ -107,7 +108,7 @@ func TestConditionsOnTheTargetLoseNoKernel(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			opts := options(t, "gfx1030,sm_70")
+			opts := testrig.Options(t, "gfx1030,sm_70")
 			opts.AddTargets = true
 			bundle, messages, err := build(t, c.source, c.header, opts)
 			got := contents(bundle)
@@ -120,7 +121,7 @@ func TestConditionsOnTheTargetLoseNoKernel(t *testing.T) {
 
 func TestNamedTargetsGetNoOthers(t *testing.T) {
 	const source = "__global__ void a(int *p) {\n#if __CUDA_ARCH__ >= 800\n*p = 1;\n#endif\n}"
-	bundle, messages, err := build(t, source, "", options(t, "sm_75"))
+	bundle, messages, err := build(t, source, "", testrig.Options(t, "sm_75"))
 	if got := contents(bundle); err != nil || got != "sm_75: a" || !strings.Contains(messages, "needs sm_80 in --target") {
 		t.Errorf("got %q, %v and %q", got, err, messages)
 	}
@@ -138,7 +139,7 @@ func TestBuiltInAtomicsKeepTheirScopeAndOrderInPTX(t *testing.T) {
 		"__hip_atomic_fetch_and(p, 2, 0, 5)":                  "atom.relaxed.sys.and.b32",
 		"atomicAdd(p, 2)":                                     "atom.global.add.u32",
 	} {
-		bundle := compile(t, "__global__ void k(int *p) { "+call+"; }", options(t, "sm_70"))
+		bundle := testrig.Compile(t, "k.cu", "__global__ void k(int *p) { "+call+"; }", testrig.Options(t, "sm_70"))
 		got := bytes.Join(regexp.MustCompile(`\b(atom|fence)\.[\w.]+`).FindAll(bundle, -1), []byte(" "))
 		if string(got) != want {
 			t.Errorf("%s: got %s, want %s", call, got, want)
@@ -150,7 +151,7 @@ func TestAtomicsOnSharedMemoryAreOneInstruction(t *testing.T) {
 	const source = "__global__ void k(int *p) { __shared__ int s[32]; s[threadIdx.x] = 0; __syncthreads();\n" +
 		"p[threadIdx.x] = %s; }"
 	size := func(call string) uint64 {
-		bundle := compile(t, fmt.Sprintf(source, call), options(t, "gfx1030"))
+		bundle := testrig.Compile(t, "k.cu", fmt.Sprintf(source, call), testrig.Options(t, "gfx1030"))
 		return must.Get(image.Select(bundle, image.Target{Processor: "gfx1030"})).Kernels[0].CodeSize
 	}
 	if got, want := size("atomicMax(s + threadIdx.x / 2, 5)"), size("atomicAdd(s + threadIdx.x / 2, 5)"); got != want {

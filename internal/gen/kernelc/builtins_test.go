@@ -2,7 +2,6 @@ package kernelc_test
 
 import (
 	_ "embed"
-	"errors"
 	"math"
 	"math/big"
 	"math/bits"
@@ -14,8 +13,8 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell"
-	"github.com/doorbell/doorbell/internal/devices"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testrig"
 )
 
 //go:generate go run ../../../cmd/doorbell gen --bundle-only testdata/builtins.cu
@@ -27,39 +26,7 @@ var (
 	builtinsBundle []byte
 )
 
-// A rig has testdata/builtins.cu loaded on a device.
-type rig struct {
-	*testing.T
-	device  *doorbell.Device
-	program *doorbell.Program
-	queue   *doorbell.Queue
-}
-
-func newRig(t *testing.T, name string, bundle []byte) rig {
-	t.Helper()
-	device := must.Get(doorbell.Open(name))
-	t.Cleanup(func() { device.Close() })
-	return rig{t, device, must.Get(device.Load(t.Context(), bundle)), must.Get(device.NewQueue())}
-}
-
-func onEveryDevice(t *testing.T, test func(rig)) {
-	t.Helper()
-	for _, info := range must.Get(devices.All()) {
-		t.Run(info.Name, func(t *testing.T) { test(newRig(t, info.Name, builtinsBundle)) })
-	}
-}
-
-func (r rig) run(kernel string, grid doorbell.Grid, args ...any) {
-	r.Helper()
-	err := r.queue.Launch(r.Context(), must.Get(r.program.Kernel(kernel)), grid, args...)
-	must.OK(r, errors.Join(err, r.queue.Sync(r.Context())))
-}
-
-func upload[T any](r rig, values []T) *doorbell.Buffer[T] {
-	b := must.Get(doorbell.AllocHost[T](r.device, len(values)))
-	copy(b.Host(), values)
-	return b
-}
+type rig = testrig.Rig
 
 // input is the twin of Input.
 type input struct {
@@ -262,8 +229,8 @@ func checkExpressions(r rig) {
 	if len(expressions) != len(expected) {
 		r.Fatalf("the kernel has %d expressions, and the test %d", len(expressions), len(expected))
 	}
-	all, out := inputs(), upload(r, make([]uint64, threads*len(expressions)))
-	r.run("evaluate", evaluateGrid, upload(r, all), out)
+	all, out := inputs(), testrig.Pinned(r, make([]uint64, threads*len(expressions))...)
+	r.RunKernel("evaluate", evaluateGrid, testrig.Pinned(r, all...), out)
 	for i, match := range expressions {
 		for self, got := range out.Host()[i*threads:][:threads] {
 			if want := expected[match[1]](thread{all[self], self, all}); !matches(got, want) {
@@ -275,7 +242,7 @@ func checkExpressions(r rig) {
 	}
 }
 
-func TestExpressions(t *testing.T) { onEveryDevice(t, checkExpressions) }
+func TestExpressions(t *testing.T) { testrig.OnEveryDevice(t, builtinsBundle, checkExpressions) }
 
 // counters is the twin of Counters.
 type counters struct {
@@ -289,10 +256,10 @@ type counters struct {
 
 func checkAtomics(r rig) {
 	got := slices.Repeat([]counters{{min: 5, max: 5, all: 0xfff}}, 3)
-	buffer := must.Get(doorbell.Alloc[counters](r.device, len(got)))
-	must.OK(r, buffer.Write(r.Context(), r.queue, got))
-	r.run("count", doorbell.Cover(64, 64), buffer)
-	must.OK(r, buffer.Read(r.Context(), r.queue, got))
+	buffer := must.Get(doorbell.Alloc[counters](r.Device, len(got)))
+	must.OK(r, buffer.Write(r.Context(), r.Queue, got))
+	r.RunKernel("count", doorbell.Cover(64, 64), buffer)
+	must.OK(r, buffer.Read(r.Context(), r.Queue, got))
 	want := counters{
 		min: -63, max: math.MaxUint64, sum: 32, floatSum: 128, exchanged: 1.5, add: 63 * 64 / 2, sub: -3 * 64,
 		all: 0xf00, any: 0xff, odd: 64, inc: 4, dec: 6, cas: 128,
@@ -304,19 +271,19 @@ func checkAtomics(r rig) {
 	}
 }
 
-func TestAtomics(t *testing.T) { onEveryDevice(t, checkAtomics) }
+func TestAtomics(t *testing.T) { testrig.OnEveryDevice(t, builtinsBundle, checkAtomics) }
 
 func TestWallClockCountsNanoseconds(t *testing.T) {
-	onEveryDevice(t, func(r rig) {
+	testrig.OnEveryDevice(t, builtinsBundle, func(r rig) {
 		const pause = 50 * time.Millisecond
-		ticks := upload(r, []int64{0})
+		ticks := testrig.Pinned(r, []int64{0}...)
 		start := time.Now()
-		r.run("pause", doorbell.Cover(1, 1), uint64(pause), ticks)
+		r.RunKernel("pause", doorbell.Cover(1, 1), uint64(pause), ticks)
 		if elapsed := time.Since(start); elapsed < pause*99/100 {
 			r.Errorf("a pause of %v took %v", pause, elapsed)
 		}
 		// A card's shader clock varies with its load, so this only catches a wrong unit.
-		if got, nominal := float64(ticks.Host()[0]), pause.Seconds()*float64(r.device.Info().ClockHz); got < nominal/8 {
+		if got, nominal := float64(ticks.Host()[0]), pause.Seconds()*float64(r.Device.Info().ClockHz); got < nominal/8 {
 			r.Errorf("the shader clock ticked %v times, want about %v", got, nominal)
 		}
 	})

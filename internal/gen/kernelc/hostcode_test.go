@@ -9,10 +9,11 @@ import (
 
 	"github.com/doorbell/doorbell/internal/gen/kernelc"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testrig"
 )
 
 func TestHostCodeIsIgnoredButForItsLaunches(t *testing.T) {
-	opts := options(t, "gfx1030")
+	opts := testrig.Options(t, "gfx1030")
 	var warnings strings.Builder
 	opts.Diagnostics = &warnings
 	_, types, err := kernelc.CompileTyped(t.Context(), "testdata/hostcode.cu", opts)
@@ -49,7 +50,7 @@ func TestErrorsInDeviceCodeAreNeverIgnored(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "k.cu")
 			must.OK(t, os.WriteFile(path, []byte(host+c.source+"\n"), 0o600))
-			_, err := kernelc.Compile(t.Context(), path, options(t, "gfx1030"))
+			_, err := kernelc.Compile(t.Context(), path, testrig.Options(t, "gfx1030"))
 			if err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Fatalf("got %v, want %s", err, c.want)
 			}
@@ -85,7 +86,7 @@ func TestMistakesAreNotTakenForHostCode(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			_, _, err := build(t, before+source, "", options(t, "sm_70"))
+			_, _, err := build(t, before+source, "", testrig.Options(t, "sm_70"))
 			if err == nil || !strings.Contains(err.Error(), "k.cu:3:") {
 				t.Errorf("got %v, want an error on line 3", err)
 			}
@@ -111,14 +112,15 @@ auto defaults = std::make_tuple<int, Params, float>();
 void k(cv::Mat image);
 __global__ void k(Device *d, Params params, uint64_t *p) { int start = 1; *p = start; }
 }`
-	bundle, messages, err := build(t, source, "", options(t, "sm_70"))
+	bundle, messages, err := build(t, source, "", testrig.Options(t, "sm_70"))
 	if contents(bundle) != "sm_70: app::k" || messages != "" {
 		t.Errorf("got %q, %q and %v", contents(bundle), messages, err)
 	}
 }
 
 func TestAKernelWithoutGlobalIsReported(t *testing.T) {
-	_, messages, err := build(t, "__global__ void a() {}\nvoid b(int *p) { p[threadIdx.x] = 1; }", "", options(t, "sm_70"))
+	const source = "__global__ void a() {}\nvoid b(int *p) { p[threadIdx.x] = 1; }"
+	_, messages, err := build(t, source, "", testrig.Options(t, "sm_70"))
 	if err != nil || !strings.Contains(messages, "b uses threadIdx") {
 		t.Errorf("got %q and %v", messages, err)
 	}
@@ -128,7 +130,7 @@ func TestALaunchThatIsLeftOutIsReported(t *testing.T) {
 	const before = "template <int n, class T> __global__ void k(T *p) { *p = n; }\nconstexpr int N = 1;\n" +
 		"template <class T> void run(T *p) { k<3><<<1, 1>>>(p); }\nint main() { k<2><<<1, 1>>>((int *)0);\n"
 	for _, rest := range []string{"run(unknown());", "const int N = oops; k<N, float><<<1, 1>>>(nullptr);"} {
-		bundle, messages, err := build(t, before+rest+"}", "", options(t, "sm_70"))
+		bundle, messages, err := build(t, before+rest+"}", "", testrig.Options(t, "sm_70"))
 		if strings.Contains(contents(bundle), "k<1") || !strings.Contains(messages, "launches the template k was left out") {
 			t.Errorf("%s: got %q, %q and %v", rest, contents(bundle), messages, err)
 		}

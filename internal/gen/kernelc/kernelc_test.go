@@ -4,39 +4,14 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/gen/kernelc"
 	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/test/must"
-	"github.com/doorbell/doorbell/internal/test/testenv"
+	"github.com/doorbell/doorbell/internal/test/testrig"
 )
-
-func options(t *testing.T, targets string) kernelc.Options {
-	t.Helper()
-	testenv.Clang(t)
-	var opts kernelc.Options
-	for target := range strings.SplitSeq(targets, ",") {
-		opts.Targets = append(opts.Targets, must.Get(image.ParseTarget(target)))
-	}
-	return opts
-}
-
-func compile(t *testing.T, source string, opts kernelc.Options) []byte {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "k.cu")
-	must.OK(t, os.WriteFile(path, []byte(source), 0o600))
-	var warnings strings.Builder
-	opts.Diagnostics = &warnings
-	bundle, err := kernelc.Compile(t.Context(), path, opts)
-	if err != nil || warnings.Len() > 0 {
-		t.Fatal(err, warnings.String())
-	}
-	return bundle
-}
 
 func TestHeadersWorkAtOtherOptimisationLevels(t *testing.T) {
 	for _, c := range [][2]string{
@@ -45,9 +20,9 @@ func TestHeadersWorkAtOtherOptimisationLevels(t *testing.T) {
 	} {
 		level, target := c[0], c[1]
 		t.Run(target+"-O"+level, func(t *testing.T) {
-			opts := options(t, target)
+			opts := testrig.Options(t, target)
 			opts.Optimize = level
-			r := newRig(t, "soft:"+target, compile(t, builtinsSource, opts))
+			r := testrig.New(t, testrig.Open(t, "soft:"+target), testrig.Compile(t, "k.cu", builtinsSource, opts))
 			checkExpressions(r)
 			checkAtomics(r)
 		})
@@ -56,26 +31,27 @@ func TestHeadersWorkAtOtherOptimisationLevels(t *testing.T) {
 
 func TestWaveOf64LanesActsAsTwoWarps(t *testing.T) {
 	t.Setenv("CCC_OVERRIDE_OPTIONS", "#+-mwavefrontsize64") // clang's own way to add a flag, quietly
-	opts := options(t, "gfx1030,gfx1100")
-	bundle := compile(t, builtinsSource, opts)
+	opts := testrig.Options(t, "gfx1030,gfx1100")
+	bundle := testrig.Compile(t, "k.cu", builtinsSource, opts)
 	for _, target := range opts.Targets {
 		if size := must.Get(image.Select(bundle, target)).Kernel("evaluate").WaveSize; size != 64 {
 			t.Fatalf("the kernel has waves of %d lanes", size)
 		}
-		checkExpressions(newRig(t, "soft:"+target.String(), bundle))
+		checkExpressions(testrig.New(t, testrig.Open(t, "soft:"+target.String()), bundle))
 	}
 }
 
 func TestGenericCodeRunsOnItsMembers(t *testing.T) {
-	bundle := compile(t, builtinsSource, options(t, "gfx10-3-generic,gfx11-generic,gfx9-4-generic"))
+	opts := testrig.Options(t, "gfx10-3-generic,gfx11-generic,gfx9-4-generic")
+	bundle := testrig.Compile(t, "k.cu", builtinsSource, opts)
 	for _, name := range []string{"soft:gfx1030", "soft:gfx1100", "soft:gfx942"} {
-		t.Run(name, func(t *testing.T) { checkExpressions(newRig(t, name, bundle)) })
+		t.Run(name, func(t *testing.T) { checkExpressions(testrig.New(t, testrig.Open(t, name), bundle)) })
 	}
 }
 
 func TestOtherTargetsCompile(t *testing.T) {
-	opts := options(t, "gfx1200,sm_120,sm_90a")
-	entries, _, err := image.Entries(compile(t, builtinsSource, opts))
+	opts := testrig.Options(t, "gfx1200,sm_120,sm_90a")
+	entries, _, err := image.Entries(testrig.Compile(t, "k.cu", builtinsSource, opts))
 	if err != nil || len(entries) != len(opts.Targets) {
 		t.Fatalf("got %v, %v", entries, err)
 	}
@@ -97,8 +73,9 @@ func TestSystemAtomicsKeepTheirScopeInPTX(t *testing.T) {
 
 func TestWindowsTextGivesTheSameBundle(t *testing.T) {
 	const source = "#define TWICE(x) \\\n  (2 * (x))\nextern \"C\" __global__ void k(int *p) { *p = TWICE(*p); } // é\n"
-	opts := options(t, kernelc.DefaultTargets)
-	if !bytes.Equal(compile(t, source, opts), compile(t, "\xef\xbb\xbf"+strings.ReplaceAll(source, "\n", "\r\n"), opts)) {
+	opts := testrig.Options(t, kernelc.DefaultTargets)
+	windows := "\xef\xbb\xbf" + strings.ReplaceAll(source, "\n", "\r\n")
+	if !bytes.Equal(testrig.Compile(t, "k.cu", source, opts), testrig.Compile(t, "k.cu", windows, opts)) {
 		t.Error("the bundles differ")
 	}
 }
@@ -106,7 +83,8 @@ func TestWindowsTextGivesTheSameBundle(t *testing.T) {
 func TestHeadersAddNothingToAProgramThatDoesNotUseThem(t *testing.T) {
 	const source = "#include <iostream>\n#include <cooperative_groups.h>\n#include <hip/hip_runtime.h>\n" +
 		"__global__ void k(float4 *p) { *p *= std::numeric_limits<float>::max(); }\nint main() { printf(\"host\"); }"
-	if bundle := compile(t, source, options(t, kernelc.DefaultTargets)); bytes.Contains(bundle, []byte("__doorbell")) {
+	bundle := testrig.Compile(t, "k.cu", source, testrig.Options(t, kernelc.DefaultTargets))
+	if bytes.Contains(bundle, []byte("__doorbell")) {
 		t.Error("the bundle has a symbol from the headers")
 	}
 }
@@ -114,7 +92,8 @@ func TestHeadersAddNothingToAProgramThatDoesNotUseThem(t *testing.T) {
 func TestCancellation(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := kernelc.Compile(ctx, "testdata/builtins.cu", options(t, "gfx1030")); !errors.Is(err, context.Canceled) {
+	_, err := kernelc.Compile(ctx, "testdata/builtins.cu", testrig.Options(t, "gfx1030"))
+	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want context.Canceled", err)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/doorbell/doorbell/internal/gen/kernelc"
 	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testrig"
 )
 
 const linesKernel = `#include <cuda_runtime.h>
@@ -26,7 +27,7 @@ func TestLinesAreTheUsersAndHoldNoPath(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var bundles [2][]byte
 			for i := range bundles {
-				dir, include, opts := t.TempDir(), filepath.Join(t.TempDir(), "lib"), options(t, "gfx1030,sm_70")
+				dir, include, opts := t.TempDir(), filepath.Join(t.TempDir(), "lib"), testrig.Options(t, "gfx1030,sm_70")
 				opts.Lines, opts.IncludeDirs = true, []string{include}
 				for path, text := range map[string]string{
 					filepath.Join(dir, "k.cu"):        linesKernel + host,

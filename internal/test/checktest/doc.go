@@ -1,2 +1,3 @@
-// Package checktest holds faulty Go programs that the checks must report, each with a twin that they must not.
+// Package checktest tests the checks end to end, with Go programs. Each bug must be reported, and the same program with
+// the bug fixed must give no false positive.
 package checktest

@@ -13,37 +13,28 @@ import (
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/doorbelltest"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testrig"
 )
 
 //go:generate go run ../../../cmd/doorbell gen -g --bundle-only --target gfx1030 testdata/memory.cu
 
-// poker is a device with testdata/memory.cu loaded.
-type poker struct {
-	*testing.T
-	device  *doorbell.Device
-	program *doorbell.Program
-	queue   *doorbell.Queue
+// memoryRig is a device with testdata/memory.cu loaded.
+type memoryRig struct{ testrig.Rig }
+
+func newMemoryRig(t *testing.T, device *doorbell.Device) *memoryRig {
+	return &memoryRig{testrig.New(t, device, must.ReadFile(t, "testdata/memory.bundle"))}
 }
 
-func newPoker(t *testing.T, device *doorbell.Device) *poker {
-	program := must.Get(device.Load(t.Context(), must.ReadFile(t, "testdata/memory.bundle")))
-	return &poker{T: t, device: device, program: program, queue: must.Get(device.NewQueue())}
+func (p *memoryRig) alloc(n int) *doorbell.Buffer[int32] {
+	return must.Get(doorbell.Alloc[int32](p.Device, n))
 }
 
-func (p *poker) alloc(n int) *doorbell.Buffer[int32] {
-	b, err := doorbell.Alloc[int32](p.device, n)
-	must.OK(p, err)
-	return b
+func (p *memoryRig) run(name string, groups int, args ...any) error {
+	p.Launch(p.Queue, name, doorbell.Cover(groups, 1), args...)
+	return p.Queue.Sync(p.Context())
 }
 
-func (p *poker) run(name string, groups int, args ...any) error {
-	k, err := p.program.Kernel(name)
-	must.OK(p, err)
-	must.OK(p, p.queue.Launch(p.Context(), k, doorbell.Cover(groups, 1), args...))
-	return p.queue.Sync(p.Context())
-}
-
-func (p *poker) poke(addr uint64, index int32) error {
+func (p *memoryRig) poke(addr uint64, index int32) error {
 	return p.run("poke", 1, struct{ Addr uint64 }{addr}, index)
 }
 
@@ -53,32 +44,24 @@ func openRecorded(t *testing.T, name string, opts ...doorbell.Option) (*doorbell
 	file, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
 	must.OK(t, err)
 	t.Cleanup(func() { _ = file.Close() })
-	stderr := os.Stderr
-	os.Stderr = file
-	device, err := doorbell.Open(name, opts...)
-	if os.Stderr = stderr; err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = device.Close() })
-	return device, func() string {
-		text := must.ReadFile(t, file.Name())
-		return string(text)
-	}
+	defer func(stderr *os.File) { os.Stderr = stderr }(os.Stderr)
+	os.Stderr = file // A device keeps the stream that it was opened with.
+	return testrig.Open(t, name, opts...), func() string { return string(must.ReadFile(t, file.Name())) }
 }
 
 // printed runs a program on a device of its own, and returns what that writes to standard error.
-func printed(t *testing.T, program func(*poker), opts ...doorbell.Option) string {
+func printed(t *testing.T, program func(*memoryRig), opts ...doorbell.Option) string {
 	t.Helper()
 	device, recorded := openRecorded(t, "soft", opts...)
-	p := newPoker(t, device)
+	p := newMemoryRig(t, device)
 	program(p)
-	must.OK(p, errors.Join(p.queue.Close(), device.Close()))
+	must.OK(p, errors.Join(p.Queue.Close(), device.Close()))
 	return recorded()
 }
 
 // stale uses a buffer after many others of its size have come and gone, and while more are live.
-func stale(words, others int) func(*poker, bool) error {
-	return func(p *poker, faulty bool) error {
+func stale(words, others int) func(*memoryRig, bool) error {
+	return func(p *memoryRig, faulty bool) error {
 		b := p.alloc(words)
 		defer b.Close()
 		addr := b.Addr()
@@ -100,10 +83,10 @@ const pokeSide = `\n    store of 4 bytes by kernel poke.* at \S*memory.cu:7 ` +
 
 var memoryFaults = []struct {
 	name, report string
-	run          func(p *poker, faulty bool) error
+	run          func(p *memoryRig, faulty bool) error
 }{
 	{"overrun", `out-of-bounds: .* 0 bytes past the end .* of 40 bytes .*` + pokeSide + `check the index`,
-		func(p *poker, faulty bool) error {
+		func(p *memoryRig, faulty bool) error {
 			b := p.alloc(10)
 			defer b.Close()
 			return p.poke(b.Addr(), map[bool]int32{false: 9, true: 10}[faulty])
@@ -111,9 +94,8 @@ var memoryFaults = []struct {
 	{"stale", `use-after-free: .* offset 12 of a freed .* of 40 bytes .*` + pokeSide + `free it only`, stale(10, 5000)},
 	{"stale and large", `use-after-free: .* of 4194304 bytes .*` + pokeSide, stale(1<<20, 500)},
 	{"unpinned", `use-after-free: .* no longer pinned.*` + pokeSide + `keep the memory pinned`,
-		func(p *poker, faulty bool) error {
-			b, err := doorbell.Pin(p.device, make([]int32, 1000))
-			must.OK(p, err)
+		func(p *memoryRig, faulty bool) error {
+			b := must.Get(doorbell.Pin(p.Device, make([]int32, 1000)))
 			defer b.Close()
 			addr := b.Addr()
 			if faulty {
@@ -121,7 +103,7 @@ var memoryFaults = []struct {
 			}
 			return p.poke(addr, 500)
 		}},
-	{"trap", `trap: kernel insist.*\n.*memory.cu:10 `, func(p *poker, faulty bool) error {
+	{"trap", `trap: kernel insist.*\n.*memory.cu:10 `, func(p *memoryRig, faulty bool) error {
 		return p.run("insist", 1, map[bool]int32{true: 1}[faulty])
 	}},
 }
@@ -129,11 +111,11 @@ var memoryFaults = []struct {
 func TestMemoryFaults(t *testing.T) {
 	for _, c := range memoryFaults {
 		t.Run(c.name, func(t *testing.T) {
-			if text := printed(t, func(p *poker) { must.OK(p, c.run(p, false)) }, doorbell.WithCheck()); text != "" {
+			if text := printed(t, func(p *memoryRig) { must.OK(p, c.run(p, false)) }, doorbell.WithCheck()); text != "" {
 				t.Errorf("the corrected twin draws\n%s", text)
 			}
 			var err error
-			text := printed(t, func(p *poker) { err = c.run(p, true) }, doorbell.WithCheck())
+			text := printed(t, func(p *memoryRig) { err = c.run(p, true) }, doorbell.WithCheck())
 			if !regexp.MustCompile(`^doorbell: ` + c.report + `(?s:.*)\ndoorbell: 1 report\n`).MatchString(text) {
 				t.Errorf("got\n%s\nwant %s", text, c.report)
 			}
@@ -146,7 +128,7 @@ func TestMemoryFaults(t *testing.T) {
 }
 
 func TestAnErrorNamesAUseAfterFreeWithoutChecks(t *testing.T) {
-	text := printed(t, func(p *poker) {
+	text := printed(t, func(p *memoryRig) {
 		b := p.alloc(10)
 		addr := b.Addr()
 		must.OK(p, b.Close())
@@ -160,7 +142,7 @@ func TestAnErrorNamesAUseAfterFreeWithoutChecks(t *testing.T) {
 }
 
 func TestLeaksAtClose(t *testing.T) {
-	leak := func(p *poker) {
+	leak := func(p *memoryRig) {
 		for range 2 {
 			p.alloc(10)
 		}
@@ -180,7 +162,7 @@ func TestLeaksAtClose(t *testing.T) {
 	}
 }
 
-func contend(p *poker) {
+func contend(p *memoryRig) {
 	word := p.alloc(1)
 	defer word.Close()
 	for range 3 {
@@ -221,7 +203,7 @@ func TestBadSettings(t *testing.T) {
 
 func TestATestCanExpectAReport(t *testing.T) {
 	t.Setenv("DOORBELL_DEVICE", "")
-	p := newPoker(t, doorbelltest.OpenForReport(t, "global-race"))
-	defer p.queue.Close()
+	p := newMemoryRig(t, doorbelltest.OpenForReport(t, "global-race"))
+	defer p.Queue.Close()
 	contend(p)
 }

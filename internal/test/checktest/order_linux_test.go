@@ -12,8 +12,7 @@ import (
 
 func TestWaitsAreDescribedOnRequest(t *testing.T) {
 	p, expect := openLogged(t, doorbell.WithCheck("deadlock"))
-	gate, err := p.device.NewSignal(1)
-	must.OK(p, err)
+	gate := must.Get(p.Device.NewSignal(1))
 	p.launch(p.first, "spin", 1, gate)
 	started := make(chan struct{})
 	must.OK(p, p.second.Call(t.Context(), func(ctx context.Context) error {
@@ -26,5 +25,5 @@ func TestWaitsAreDescribedOnRequest(t *testing.T) {
 	expect(`long-wait: as requested.*\n +wait for queue 1 by a goroutine\n.*\n +polling of .* stays 1, by kernel spin`,
 		ask)
 	gate.Store(0)
-	must.OK(p, p.device.Sync(t.Context()))
+	must.OK(p, p.Device.Sync(t.Context()))
 }

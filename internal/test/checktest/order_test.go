@@ -3,8 +3,6 @@ package checktest
 import (
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
 	"regexp"
 	"testing"
 	"time"
@@ -13,43 +11,34 @@ import (
 	"github.com/doorbell/doorbell/doorbelltest"
 	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testrig"
 )
 
 //go:generate go run ../../../cmd/doorbell gen -g --bundle-only --target gfx1030 testdata/order.cu
 
 // pair is a device with two queues and testdata/order.cu loaded.
 type pair struct {
-	*testing.T
-	device        *doorbell.Device
-	program       *doorbell.Program
+	testrig.Rig
 	first, second *doorbell.Queue
 }
 
 func newPair(t *testing.T, device *doorbell.Device) *pair {
-	p := &pair{T: t, device: device}
-	bundle := must.ReadFile(p, "testdata/order.bundle")
-	p.program = must.Get(device.Load(t.Context(), bundle))
-	p.first, p.second = must.Get(device.NewQueue()), must.Get(device.NewQueue())
-	t.Cleanup(func() { must.OK(p, device.Close()) })
-	return p
+	r := testrig.New(t, device, must.ReadFile(t, "testdata/order.bundle"))
+	t.Cleanup(func() { must.OK(t, device.Close()) })
+	return &pair{r, r.Queue, must.Get(device.NewQueue())}
 }
 
 func openPair(t *testing.T, opts ...doorbell.Option) *pair {
-	device, err := doorbell.Open("soft", opts...)
-	must.OK(t, err)
-	return newPair(t, device)
+	return newPair(t, testrig.Open(t, "soft", opts...))
 }
 
 func (p *pair) launch(q *doorbell.Queue, name string, items int, args ...any) {
-	k, err := p.program.Kernel(name)
-	must.OK(p, err)
-	must.OK(p, q.Launch(p.Context(), k, doorbell.Cover(items, min(items, 64)), args...))
+	p.Launch(q, name, doorbell.Cover(items, min(items, 64)), args...)
 }
 
 // follow makes the second queue wait for what another has been given.
 func (p *pair) follow(q *doorbell.Queue) {
-	event, err := q.Record()
-	must.OK(p, err)
+	event := must.Get(q.Record())
 	must.OK(p, p.second.Wait(event))
 }
 
@@ -72,8 +61,7 @@ var cycles = map[string]func(p *pair, start <-chan struct{}, faulty bool){
 		}
 	},
 	"two functions": func(p *pair, start <-chan struct{}, faulty bool) {
-		earlier, err := p.first.Record()
-		must.OK(p, err)
+		earlier := must.Get(p.first.Record())
 		p.call(p.first, start, p.second.Sync)
 		if faulty {
 			p.call(p.second, start, p.first.Sync)
@@ -145,20 +133,15 @@ func TestDeadlockFailsTheWait(t *testing.T) {
 // openLogged returns a function that waits until what the device has printed matches a pattern, and calls the
 // prompts before each look.
 func openLogged(t *testing.T, opts ...doorbell.Option) (*pair, func(pattern string, prompts ...func())) {
-	file, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
-	must.OK(t, err)
-	t.Cleanup(func() { file.Close() })
-	stderr := os.Stderr
-	defer func() { os.Stderr = stderr }()
-	os.Stderr = file
-	return openPair(t, opts...), func(pattern string, prompts ...func()) {
+	device, recorded := openRecorded(t, "soft", opts...)
+	return newPair(t, device), func(pattern string, prompts ...func()) {
 		t.Helper()
 		for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(5 * time.Millisecond) {
 			for _, prompt := range prompts {
 				prompt()
 			}
-			text, _ := os.ReadFile(file.Name())
-			if regexp.MustCompile(pattern).Match(text) {
+			text := recorded()
+			if regexp.MustCompile(pattern).MatchString(text) {
 				t.Logf("\n%s", text)
 				return
 			} else if time.Now().After(deadline) {
@@ -183,8 +166,7 @@ func TestLongWaitNamesTheSpinningWaves(t *testing.T) {
 	for _, engine := range cpu.Engines() {
 		t.Run(engine, func(t *testing.T) {
 			p, expect := openLogged(t, doorbell.WithEngine(engine), doorbell.WithCheck("none"))
-			gate, err := p.device.NewSignal(7)
-			must.OK(p, err)
+			gate := must.Get(p.Device.NewSignal(7))
 			p.launch(p.first, "spin", 64, gate)
 			p.follow(p.first)
 			synced := make(chan error, 1)
@@ -216,8 +198,7 @@ func TestChaosFindsAMissingWait(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			isRight := func(seed uint64, waits bool) bool {
 				p := openPair(t, doorbell.WithChaos(seed), doorbell.WithCheck("none"))
-				cells, err := doorbell.Alloc[int32](p.device, 3)
-				must.OK(p, err)
+				cells := must.Get(doorbell.Alloc[int32](p.Device, 3))
 				values := make([]int32, 3)
 				must.OK(p, cells.Write(t.Context(), p.first, values))
 				rounds := producer(p, cells.Slice(1, 2), cells)
@@ -225,7 +206,7 @@ func TestChaosFindsAMissingWait(t *testing.T) {
 					p.follow(p.first)
 				}
 				p.launch(p.second, "increment", 1, cells.Slice(2, 3), cells.Slice(1, 2), rounds)
-				must.OK(p, p.device.Sync(t.Context()))
+				must.OK(p, p.Device.Sync(t.Context()))
 				must.OK(p, cells.Read(t.Context(), p.second, values))
 				return values[2] == 2
 			}

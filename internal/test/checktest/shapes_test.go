@@ -47,13 +47,13 @@ func (s shape) straddles() bool {
 	return start/4096 != (start+s.size-1)/4096
 }
 
-func (s shape) launch(r *racer, q *doorbell.Queue, memory *doorbell.Buffer[byte], groups int) {
-	r.launch(q, "shape", doorbell.Cover(groups*shapeItems, shapeItems), memory.Slice(s.base, shapeBytes), int32(s.size),
+func (s shape) launch(r *raceRig, q *doorbell.Queue, memory *doorbell.Buffer[byte], groups int) {
+	r.Launch(q, "shape", doorbell.Cover(groups*shapeItems, shapeItems), memory.Slice(s.base, shapeBytes), int32(s.size),
 		uint32(s.stride), uint32(s.first), uint32(s.last), int32(s.stores), memory.Slice(s.probe, shapeBytes))
 }
 
 // forShapes gives each of some shapes a device of its own, since a report is not repeated.
-func forShapes(t *testing.T, kinds string, test func(r *racer, memory *doorbell.Buffer[byte], s shape)) {
+func forShapes(t *testing.T, kinds string, test func(r *raceRig, memory *doorbell.Buffer[byte], s shape)) {
 	t.Helper()
 	bundle := must.ReadFile(t, "testdata/shapes.bundle")
 	for _, engine := range cpu.Engines() {
@@ -61,11 +61,10 @@ func forShapes(t *testing.T, kinds string, test func(r *racer, memory *doorbell.
 		for range 60 {
 			s := randomShape(random)
 			t.Run(fmt.Sprintf("%s/%s/%+v", kinds, engine, s), func(t *testing.T) {
-				r := newRacer(t, "soft", engine, kinds, bundle)
-				memory, err := doorbell.Alloc[byte](r.device, shapeBytes)
-				r.check(err)
-				r.check(memory.Fill(t.Context(), r.first, 0))
-				r.check(r.first.Sync(t.Context()))
+				r := newRaceRig(t, "soft", engine, kinds, bundle)
+				memory := must.Get(doorbell.Alloc[byte](r.Device, shapeBytes))
+				must.OK(r, memory.Fill(t.Context(), r.first, 0))
+				must.OK(r, r.first.Sync(t.Context()))
 				test(r, memory, s)
 			})
 		}
@@ -75,7 +74,7 @@ func forShapes(t *testing.T, kinds string, test func(r *racer, memory *doorbell.
 var itemOfFirstGroup = regexp.MustCompile(`\(group 0,0,0, work-item (\d+),`)
 
 func TestGlobalRaceIsExactToTheByteAndTheWorkItem(t *testing.T) {
-	forShapes(t, "global-race", func(r *racer, memory *doorbell.Buffer[byte], s shape) {
+	forShapes(t, "global-race", func(r *raceRig, memory *doorbell.Buffer[byte], s shape) {
 		s.launch(r, r.first, memory, 2)
 		culprits := s.culprits()
 		if len(culprits) == 0 || s.straddles() {
@@ -84,7 +83,7 @@ func TestGlobalRaceIsExactToTheByteAndTheWorkItem(t *testing.T) {
 		}
 		r.expect("global-race", fmt.Sprintf("offset %d of", s.probe))
 		if m := itemOfFirstGroup.FindStringSubmatch(r.reports()); m == nil || !slices.Contains(culprits, m[1]) {
-			r.t.Errorf("the report should name work-item %s:\n%s", strings.Join(culprits, " or "), r.reports())
+			r.Errorf("the report should name work-item %s:\n%s", strings.Join(culprits, " or "), r.reports())
 		}
 	})
 }
@@ -92,9 +91,9 @@ func TestGlobalRaceIsExactToTheByteAndTheWorkItem(t *testing.T) {
 // Alone, the check reads a log of accesses. With the others, it sees each.
 func TestQueueRaceIsExactToTheByte(t *testing.T) {
 	for _, kinds := range []string{"queue-race", "queue-race,global-race"} {
-		forShapes(t, kinds, func(r *racer, memory *doorbell.Buffer[byte], s shape) {
+		forShapes(t, kinds, func(r *raceRig, memory *doorbell.Buffer[byte], s shape) {
 			s.launch(r, r.first, memory, 1)
-			r.check(memory.Slice(s.probe, s.probe+1).Fill(r.t.Context(), r.second, 2))
+			must.OK(r, memory.Slice(s.probe, s.probe+1).Fill(r.Context(), r.second, 2))
 			if len(s.culprits()) == 0 {
 				r.expect("")
 			} else {

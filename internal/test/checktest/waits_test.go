@@ -1,8 +1,6 @@
 package checktest
 
 import (
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -13,6 +11,7 @@ import (
 	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
+	"github.com/doorbell/doorbell/internal/test/testrig"
 )
 
 //go:generate go run ../../../cmd/doorbell gen -g --bundle-only --target gfx1030 testdata/waits.cu
@@ -33,35 +32,21 @@ var missingWaits = map[string]string{
 func waitReports(t *testing.T, device, engine string, bundle []byte, name string) string {
 	t.Helper()
 	const items = 256
-	printed, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
-	must.OK(t, err)
-	defer func(stderr *os.File) { os.Stderr = stderr; must.OK(t, printed.Close()) }(os.Stderr)
-	os.Stderr = printed
-	d, err := doorbell.Open(device, doorbell.WithEngine(engine), doorbell.WithCheck("missing-wait"))
-	must.OK(t, err)
+	d, recorded := openRecorded(t, device, doorbell.WithEngine(engine), doorbell.WithCheck("missing-wait"))
 	defer d.Close()
-	program, err := d.Load(t.Context(), bundle)
-	must.OK(t, err)
-	kernel, err := program.Kernel(name)
-	must.OK(t, err)
-	q, err := d.NewQueue()
-	must.OK(t, err)
-	memory, err := doorbell.AllocHost[int32](d, 2*items)
-	must.OK(t, err)
+	r := testrig.New(t, d, bundle)
+	memory := must.Get(doorbell.AllocHost[int32](d, 2*items))
 	for i := range items {
 		memory.Host()[i], memory.Host()[items+i] = int32(i), -1
 	}
 	data, out := memory.Slice(0, items), memory.Slice(items, 2*items)
-	must.OK(t, q.Launch(t.Context(), kernel, doorbell.Cover(items, 128), data, out, int32(1), int32(1)))
-	must.OK(t, q.Sync(t.Context()))
+	r.RunKernel(name, doorbell.Cover(items, 128), data, out, int32(1), int32(1))
 	for i, got := range out.Host() {
 		if got != int32(i) {
 			t.Fatalf("%s: element %d is %d", name, i, got)
 		}
 	}
-	text, err := os.ReadFile(printed.Name())
-	must.OK(t, err)
-	return string(text)
+	return recorded()
 }
 
 func checkWaits(t *testing.T, device, engine string, bundle []byte) {

@@ -105,7 +105,7 @@ func (f format) checkAll(t *testing.T, cType string, checks []check) {
 			return arguments{x: f.convert(nearest, a.x), y: f.convert(nearest, a.y), z: f.convert(nearest, a.z)}
 		})
 		for i, c := range checks {
-			for j, got := range r.evaluate(i, inputs) {
+			for j, got := range evaluate(r, i, inputs) {
 				a := narrowed[j]
 				if strings.Contains(c.code, "in[i].x") {
 					a = inputs[j]
@@ -250,7 +250,7 @@ func TestFastIntrinsics(t *testing.T) {
 			inputs := tabulate(4096, func(j int) arguments {
 				return arguments{x: float64(float32(f.from + (f.to-f.from)*float64(j)/4095))}
 			})
-			for j, got := range r.evaluate(i, inputs) {
+			for j, got := range evaluate(r, i, inputs) {
 				if want := f.want(inputs[j].x); !(math.Abs(got-want) <= f.absolute+f.relative*math.Abs(want)) {
 					r.Errorf("%s at %v: got %v, want %v", f.code, inputs[j].x, got, want)
 					break

@@ -159,14 +159,14 @@ func evaluator(cType string, expressions []string) string {
 }
 
 // evaluate runs one of evaluator's kernels.
-func (r rig) evaluate(index int, all []arguments) []float64 {
+func evaluate(r rig, index int, all []arguments) []float64 {
 	r.Helper()
 	padded := make([][3]float64, (len(all)+31)&^31)
 	for i, a := range all {
 		padded[i] = [3]float64{a.x, a.y, a.z}
 	}
 	out := zeros[float64](r, len(padded))
-	r.run("f"+strconv.Itoa(index), doorbell.Cover(len(padded), 32), upload(r, padded), out)
+	r.RunKernel("f"+strconv.Itoa(index), doorbell.Cover(len(padded), 32), upload(r, padded), out)
 	return download(r, out)[:len(all)]
 }
 
@@ -184,7 +184,7 @@ func checkFunctions(t *testing.T, name, level string, single bool, functions []f
 	earlier := make([][]float64, len(functions))
 	onEveryDevice(t, bundle, func(r rig) {
 		for i, f := range functions {
-			got := r.evaluate(i, inputs[i])
+			got := evaluate(r, i, inputs[i])
 			errs := tabulate(len(got), func(j int) float64 { return f.errorOf(inputs[i][j], got[j], references[i][j]) })
 			j := slices.Index(errs, slices.Max(errs))
 			report := fmt.Sprintf("%s is off by %.3g ulps at %v: got %v", f.code, errs[j], inputs[i][j], got[j])

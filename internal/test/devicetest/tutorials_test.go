@@ -107,7 +107,7 @@ func tiles(width, height, size int) doorbell.Grid {
 
 func checkHistogram(r rig) {
 	data, bins, want := uniform[uint8](20011, 0, 256), zeros[uint32](r, 256), make([]uint32, 256)
-	r.run("histogram", blocks(6, 96, 0), upload(r, data), int64(len(data)), bins)
+	r.RunKernel("histogram", blocks(6, 96, 0), upload(r, data), int64(len(data)), bins)
 	for _, b := range data {
 		want[b]++
 	}
@@ -122,7 +122,7 @@ func checkStencil(r rig) {
 func checkStencilOf[T scalar](r rig, kernel string, radius int) {
 	const n = 1000
 	in, out := uniform[T](n, -99, 99), zeros[T](r, n)
-	r.run(kernel, doorbell.Cover(n, 128), upload(r, in), out, int32(n))
+	r.RunKernel(kernel, doorbell.Cover(n, 128), upload(r, in), out, int32(n))
 	expect(r, download(r, out), 1e-15, func(i int) float64 {
 		window := in[max(i-radius, 0):min(i+radius+1, n)]
 		return total(len(window), func(j int) float64 { return float64(window[j]) })
@@ -133,28 +133,28 @@ func checkTranspose(r rig) {
 	const width, height = 70, 45
 	in, out, grid := uniform[float32](width*height, 0, 1), zeros[float32](r, width*height), tiles(width, height, 32)
 	grid.GroupSize.Y = 8
-	r.run("transpose", grid, out, upload(r, in), int32(width), int32(height))
+	r.RunKernel("transpose", grid, out, upload(r, in), int32(width), int32(height))
 	expect(r, download(r, out), 0, func(i int) float64 { return float64(in[i%height*width+i/height]) })
 }
 
 func checkScan(r rig) {
 	const n = 1024
 	in, out := uniform[int32](n, -50, 99), zeros[int32](r, n)
-	r.run("exclusiveScan", blocks(1, n/2, 4*(n+n/32)), out, upload(r, in), int32(n))
+	r.RunKernel("exclusiveScan", blocks(1, n/2, 4*(n+n/32)), out, upload(r, in), int32(n))
 	expect(r, download(r, out), 0, func(i int) float64 { return total(i, func(j int) float64 { return float64(in[j]) }) })
 }
 
 func checkBitonic(r rig) {
 	keys := uniform[uint32](1024, 0, math.MaxUint32)
 	buffer := upload(r, keys)
-	r.run("bitonicSort", blocks(1, len(keys), 4*len(keys)), buffer)
+	r.RunKernel("bitonicSort", blocks(1, len(keys), 4*len(keys)), buffer)
 	expectEqual(r, download(r, buffer), slices.Sorted(slices.Values(keys)))
 }
 
 func checkCompact(r rig) {
 	const n = 3001
 	in, out, kept := uniform[int32](n, -999, 999), zeros[int32](r, n), zeros[int32](r, 1)
-	r.run("keepPositive", doorbell.Cover(n, 128), out, kept, upload(r, in), int32(n))
+	r.RunKernel("keepPositive", doorbell.Cover(n, 128), out, kept, upload(r, in), int32(n))
 	got, want := download(r, out)[:download(r, kept)[0]], slices.DeleteFunc(in, func(x int32) bool { return x <= 0 })
 	slices.Sort(got)
 	slices.Sort(want)
@@ -163,8 +163,8 @@ func checkCompact(r rig) {
 
 func checkMonteCarlo(r rig) {
 	const threads, trials = 256, 100
-	r.run("estimatePi", doorbell.Cover(threads, 64), int32(trials))
-	expect(r, download(r, must.Get(doorbell.Global[uint64](r.program, "d_hits"))), 0, func(int) float64 {
+	r.RunKernel("estimatePi", doorbell.Cover(threads, 64), int32(trials))
+	expect(r, download(r, must.Get(doorbell.Global[uint64](r.Program, "d_hits"))), 0, func(int) float64 {
 		return total(threads, func(thread int) float64 {
 			state := uint64(thread) * 0x9E3779B97F4A7C15
 			square := func() uint64 {
@@ -194,7 +194,7 @@ func checkBFS(r rig) {
 	level, frontier, next := upload(r, want), upload(r, slices.Repeat([]int32{root}, n)), zeros[int32](r, n)
 	for size, depth := int32(1), int32(1); size > 0; depth++ {
 		found := zeros[int32](r, 1)
-		r.run("bfsStep", doorbell.Cover(int(size), 64), upload(r, starts), upload(r, edges), level, frontier, size,
+		r.RunKernel("bfsStep", doorbell.Cover(int(size), 64), upload(r, starts), upload(r, edges), level, frontier, size,
 			next, found, depth)
 		size, frontier, next = download(r, found)[0], next, frontier
 	}
@@ -211,7 +211,7 @@ func checkBFS(r rig) {
 func checkNeighbours(r rig) {
 	const n, k = 100, 4
 	points, out := uniform[float32](2*n, -1, 1), zeros[int32](r, n*k)
-	r.run("nearestNeighbours", doorbell.Cover(n, 64), upload(r, points), int32(n), out)
+	r.RunKernel("nearestNeighbours", doorbell.Cover(n, 64), upload(r, points), int32(n), out)
 	expect(r, download(r, out), 0, func(i int) float64 {
 		distance := func(j int) float64 {
 			return math.Hypot(float64(points[2*j]-points[i/k*2]), float64(points[2*j+1]-points[i/k*2+1]))

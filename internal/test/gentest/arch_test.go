@@ -10,32 +10,33 @@ import (
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testrig"
 )
 
 func TestWorkForNewerCardsRuns(t *testing.T) {
-	onEveryDevice(t, func(r rig) {
+	testrig.OnEveryDevice(t, nil, func(r rig) {
 		ctx, sm := r.Context(), math.MaxInt
-		_, _ = fmt.Sscanf(r.device.Info().Target, "sm_%d", &sm)
+		_, _ = fmt.Sscanf(r.Device.Info().Target, "sm_%d", &sm)
 		if sm < 90 {
 			r.Skip("the card is older than some of the work")
 		}
-		p, out := must.Get(LoadArch(ctx, r.device)), pinned[int32](r, 0, 0)
-		if r.finish(p.Always(ctx, r.queue, one, out)); !slices.Equal(out.Host(), []int32{1, 2}) {
+		p, out := must.Get(LoadArch(ctx, r.Device)), testrig.Pinned[int32](r, 0, 0)
+		if r.Finish(p.Always(ctx, r.Queue, one, out)); !slices.Equal(out.Host(), []int32{1, 2}) {
 			r.Errorf("got %v, want [1 2]", out.Host())
 		}
 
 		const two, six = 0x4000, 0x40c0
-		x := pinned[uint16](r, two)
-		r.finish(errors.Join(p.Globals.Gain.Fill(ctx, r.queue, 3), p.Amplify(ctx, r.queue, one, x)))
+		x := testrig.Pinned[uint16](r, two)
+		r.Finish(errors.Join(p.Globals.Gain.Fill(ctx, r.Queue, 3), p.Amplify(ctx, r.Queue, one, x)))
 		if got := x.Host()[0]; got != six {
 			r.Errorf("got %#x, want %#x", got, six)
 		}
 
-		if err := p.Prefetching(ctx, r.queue, one, out); sm == math.MaxInt {
+		if err := p.Prefetching(ctx, r.Queue, one, out); sm == math.MaxInt {
 			if !errors.Is(err, doorbell.ErrNotFound) || p.Kernels.Prefetching != nil {
 				r.Errorf("NVIDIA's kernel on another device: got %v, want ErrNotFound", err)
 			}
-		} else if r.finish(err); out.Host()[1] != 1 {
+		} else if r.Finish(err); out.Host()[1] != 1 {
 			r.Errorf("got %v, want [1 1]", out.Host())
 		}
 	})

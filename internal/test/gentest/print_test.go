@@ -11,14 +11,14 @@ import (
 
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/doorbelltest"
-	"github.com/doorbell/doorbell/internal/devices"
 	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
+	"github.com/doorbell/doorbell/internal/test/testrig"
 )
 
 // capture redirects a standard stream for the rest of a test, and returns a function that gives what is new on it.
 // No program that prints may be loaded while the stream changes.
-func capture(t *testing.T, stream **os.File) (news func() string) {
+func capture(t *testing.T, stream **os.File) (unread func() string) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "output")
 	file, old, seen := must.Get(os.Create(path)), *stream, 0
@@ -34,44 +34,44 @@ func capture(t *testing.T, stream **os.File) (news func() string) {
 	}
 }
 
-func (r rig) equal(got, want string) {
+func equal(r rig, got, want string) {
 	r.Helper()
 	if got != want {
 		r.Errorf("got %q, want %q", got, want)
 	}
 }
 
-func cString(r rig, s string) *doorbell.Buffer[byte] { return pinned(r, []byte(s+"\x00")...) }
+func cString(r rig, s string) *doorbell.Buffer[byte] { return testrig.Pinned(r, []byte(s+"\x00")...) }
 
 func TestPrintfArrivesBeforeSyncReturns(t *testing.T) {
-	onEveryDevice(t, func(r rig) {
+	testrig.OnEveryDevice(t, nil, func(r rig) {
 		ctx, stdout := r.Context(), capture(r.T, &os.Stdout)
-		p := must.Get(LoadPrint(ctx, r.device))
-		r.equal(stdout(), "constructed\n")
+		p := must.Get(LoadPrint(ctx, r.Device))
+		equal(r, stdout(), "constructed\n")
 		for n := range int32(20) {
-			r.finish(p.Mixed(ctx, r.queue, one, cString(r, "héllo"), -n, 2.5))
-			r.equal(stdout(), fmt.Sprint(-n, "  2.50|héllo  |abc|1099511627776 z -3 0x10 (null) %\n"))
+			r.Finish(p.Mixed(ctx, r.Queue, one, cString(r, "héllo"), -n, 2.5))
+			equal(r, stdout(), fmt.Sprint(-n, "  2.50|héllo  |abc|1099511627776 z -3 0x10 (null) %\n"))
 		}
-		r.finish(p.Globals.Announce.Fill(ctx, r.queue, 1))
-		r.finish(errors.Join(p.Close(), r.device.Sync(ctx)))
-		r.equal(stdout(), "destroyed\n")
+		r.Finish(p.Globals.Announce.Fill(ctx, r.Queue, 1))
+		r.Finish(errors.Join(p.Close(), r.Device.Sync(ctx)))
+		equal(r, stdout(), "destroyed\n")
 
-		r.finish(must.Get(LoadPrint(ctx, r.device)).Globals.Announce.Fill(ctx, r.queue, 1))
-		r.device.Close()
-		r.equal(stdout(), "constructed\ndestroyed\n")
+		r.Finish(must.Get(LoadPrint(ctx, r.Device)).Globals.Announce.Fill(ctx, r.Queue, 1))
+		r.Device.Close()
+		equal(r, stdout(), "constructed\ndestroyed\n")
 	})
 }
 
 func TestPrintfLosesNothingWhenTheRingFills(t *testing.T) {
 	const threads, lines = 50 * 256, 12 // 205,000 slots
-	onEveryDevice(t, func(r rig) {
-		if r.device.Info().Engine == "interp" {
+	testrig.OnEveryDevice(t, nil, func(r rig) {
+		if r.Device.Info().Engine == "interp" {
 			r.Skip("too slow for the interpreter")
 		}
 		ctx, stdout := r.Context(), capture(r.T, &os.Stdout)
-		p := must.Get(LoadPrint(ctx, r.device))
+		p := must.Get(LoadPrint(ctx, r.Device))
 		stdout()
-		r.finish(p.Count(ctx, r.queue, doorbell.Cover(threads, 256), lines))
+		r.Finish(p.Count(ctx, r.Queue, doorbell.Cover(threads, 256), lines))
 		var next [threads]int
 		total := 0
 		for line := range strings.Lines(stdout()) {
@@ -94,13 +94,13 @@ func TestPrintfLosesNothingWhenTheRingFills(t *testing.T) {
 }
 
 func TestPrintfReportsACallThatIsTooLong(t *testing.T) {
-	onEveryDevice(t, func(r rig) {
+	testrig.OnEveryDevice(t, nil, func(r rig) {
 		ctx, stdout, stderr := r.Context(), capture(r.T, &os.Stdout), capture(r.T, &os.Stderr)
-		p := must.Get(LoadPrint(ctx, r.device))
+		p := must.Get(LoadPrint(ctx, r.Device))
 		long := strings.Repeat("x", 28000)
-		r.finish(p.Say(ctx, r.queue, doorbell.Cover(2, 2), cString(r, long+long)))
-		r.finish(p.Say(ctx, r.queue, one, cString(r, long)))
-		r.equal(stdout(), "constructed\n"+long+"\n")
+		r.Finish(p.Say(ctx, r.Queue, doorbell.Cover(2, 2), cString(r, long+long)))
+		r.Finish(p.Say(ctx, r.Queue, one, cString(r, long)))
+		equal(r, stdout(), "constructed\n"+long+"\n")
 		if report := stderr(); !strings.HasPrefix(report, "doorbell: printf: dropped ") {
 			r.Errorf("the report is %q", report)
 		}
@@ -108,10 +108,10 @@ func TestPrintfReportsACallThatIsTooLong(t *testing.T) {
 }
 
 func TestPrintfOfARunningKernel(t *testing.T) {
-	onEveryDevice(t, func(r rig) {
+	testrig.OnEveryDevice(t, nil, func(r rig) {
 		ctx, stdout := r.Context(), capture(r.T, &os.Stdout)
-		p, gate := must.Get(LoadPrint(ctx, r.device)), must.Get(r.device.NewSignal(0))
-		err := p.Wait(ctx, r.queue, one, gate.Buffer())
+		p, gate := must.Get(LoadPrint(ctx, r.Device)), must.Get(r.Device.NewSignal(0))
+		err := p.Wait(ctx, r.Queue, one, gate.Buffer())
 		text := ""
 		for deadline := time.Now().Add(20 * time.Second); err == nil && time.Now().Before(deadline); {
 			if text += stdout(); strings.HasSuffix(text, "waiting\n") {
@@ -120,8 +120,8 @@ func TestPrintfOfARunningKernel(t *testing.T) {
 			time.Sleep(time.Millisecond)
 		}
 		gate.Store(1)
-		r.finish(err)
-		r.equal(text, "constructed\nwaiting\n")
+		r.Finish(err)
+		equal(r, text, "constructed\nwaiting\n")
 	})
 }
 
@@ -131,17 +131,17 @@ func TestAssert(t *testing.T) {
 	if name := os.Getenv(variable); name != "" {
 		device := must.Get(doorbell.Open(name))
 		defer device.Close()
-		r, ctx := rig{t, device, must.Get(device.NewQueue())}, t.Context()
+		r, ctx := testrig.New(t, device, nil), t.Context()
 		p := must.Get(LoadPrint(ctx, device))
-		r.finish(p.Check(ctx, r.queue, doorbell.Cover(64, 64), 64))
-		err := errors.Join(p.Check(ctx, r.queue, doorbell.Cover(64, 64), 37), r.queue.Sync(ctx))
+		r.Finish(p.Check(ctx, r.Queue, doorbell.Cover(64, 64), 64))
+		err := errors.Join(p.Check(ctx, r.Queue, doorbell.Cover(64, 64), 37), r.Queue.Sync(ctx))
 		fmt.Fprintln(os.Stderr, "fault:", errors.Is(err, doorbell.ErrFault))
 		return
 	}
-	for _, info := range must.Get(devices.All()) {
-		t.Run(info.Name, func(t *testing.T) {
+	for _, name := range testrig.DeviceNames() {
+		t.Run(name, func(t *testing.T) {
 			child := testenv.Self(t, "-test.run=^TestAssert$", "-test.timeout=1m")
-			child.Env = append(os.Environ(), variable+"="+info.Name)
+			child.Env = append(os.Environ(), variable+"="+name)
 			var stderr strings.Builder
 			child.Stderr = &stderr
 			err := child.Run()
@@ -169,7 +169,7 @@ func TestPrintfThatReusesTheRingIsNoRace(t *testing.T) {
 		t.Skip("too slow for the interpreter")
 	}
 	// Groups that have ended leave their slots to later ones.
-	r := rig{t, device, must.Get(device.NewQueue())}
-	defer r.queue.Close()
-	r.finish(must.Get(LoadPrint(t.Context(), device)).Say(t.Context(), r.queue, doorbell.Cover(1<<18, 256), nil))
+	r := testrig.New(t, device, nil)
+	defer r.Queue.Close()
+	r.Finish(must.Get(LoadPrint(t.Context(), device)).Say(t.Context(), r.Queue, doorbell.Cover(1<<18, 256), nil))
 }
