@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
@@ -32,9 +33,9 @@ func runSmall(t *testing.T, r runner) {
 
 func TestSoftwareGPU(t *testing.T) {
 	for _, engine := range cpu.Engines() {
-		for _, target := range cpu.Targets() {
-			t.Run(engine+"-"+target, func(t *testing.T) {
-				r, err := openSoft(t.Context(), engine, target, "")
+		for _, processor := range target.Names() {
+			t.Run(engine+"-"+processor, func(t *testing.T) {
+				r, err := openSoft(t.Context(), engine, processor, "")
 				must.OK(t, err)
 				runSmall(t, r)
 			})

@@ -11,7 +11,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/doorbell/doorbell"
-	"github.com/doorbell/doorbell/internal/emu/cpu"
+	emutarget "github.com/doorbell/doorbell/internal/emu/target"
 )
 
 type devicesCommand struct {
@@ -47,7 +47,7 @@ func allDevices() ([]doorbell.DeviceInfo, error) {
 	if !slices.ContainsFunc(infos, func(info doorbell.DeviceInfo) bool { return !info.Hardware }) {
 		return infos, err
 	}
-	for _, target := range cpu.Targets() {
+	for _, target := range emutarget.Names() {
 		name := "soft:" + target
 		if slices.ContainsFunc(infos, func(info doorbell.DeviceInfo) bool { return info.Name == name }) {
 			continue

@@ -14,13 +14,13 @@ import (
 	"github.com/doorbell/doorbell/internal/backend"
 	"github.com/doorbell/doorbell/internal/backend/amdgpu"
 	"github.com/doorbell/doorbell/internal/check"
-	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/emu/cpu/cpudev"
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/mem"
+	emutarget "github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 	"github.com/doorbell/doorbell/internal/test/must"
 )
@@ -44,7 +44,7 @@ var pcieTargets = []string{"gfx1030", "gfx1100", "gfx90a"}
 
 func openBehindPCIe(t *testing.T, target string, carries *regexp.Regexp) (*Device, *pcieBus) {
 	t.Helper()
-	bus := &pcieBus{decoder: isa.Decoder{Family: isa.FamilyOf(target), Wave64: target == "gfx90a"}, carries: carries}
+	bus := &pcieBus{decoder: emutarget.Lookup(target).Decoder(32), carries: carries}
 	config := soft.Config{Config: device.Config{Target: target, WatchGlobal: ir.Watched}}
 	bus.runtime = must.Get(soft.New(cpudev.Opener(bus.watch), config))
 	d := newDevice(must.Get(amdgpu.Open(bus.runtime, 0)), "pcie", "0", Options{})
@@ -160,7 +160,7 @@ func TestAtomicsCrossPCIe(t *testing.T) {
 
 func TestAtomicsOnEveryDevice(t *testing.T) {
 	var names []string
-	for _, target := range cpu.Targets() {
+	for _, target := range emutarget.Names() {
 		names = append(names, "soft:"+target)
 	}
 	for _, info := range must.Get(Devices()) {

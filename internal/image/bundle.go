@@ -75,7 +75,7 @@ func HostEntry(data []byte) []byte {
 func readBundle(data []byte) ([]bundlePart, error) {
 	if bytes.HasPrefix(data, []byte(compressedMagic)) {
 		var err error
-		if data, err = decompressBundle(data, allowanceFor(uint64(len(data)))); err != nil {
+		if data, err = decompressBundle(data, newDecompressBudget(uint64(len(data)))); err != nil {
 			return nil, err
 		}
 	}
@@ -102,7 +102,7 @@ func readBundleIndex(w window) (index []bundleEntry, end uint64, err error) {
 		return nil, 0, errors.New("what is compressed in it is not a bundle")
 	}
 	if len(rest) < 8 {
-		return nil, 0, errCut
+		return nil, 0, errTruncated
 	}
 	le := binary.LittleEndian
 	count := le.Uint64(rest)
@@ -113,7 +113,7 @@ func readBundleIndex(w window) (index []bundleEntry, end uint64, err error) {
 	for range count {
 		header, err := w.read(next, partHeaderSize)
 		if err != nil {
-			return nil, 0, errCut
+			return nil, 0, errTruncated
 		}
 		idLength := le.Uint64(header[16:])
 		if idLength > maxLabelLength {
@@ -121,7 +121,7 @@ func readBundleIndex(w window) (index []bundleEntry, end uint64, err error) {
 		}
 		id, err := w.read(next+partHeaderSize, idLength)
 		if err != nil {
-			return nil, 0, errCut
+			return nil, 0, errTruncated
 		}
 		e := bundleEntry{string(id), le.Uint64(header), le.Uint64(header[8:])}
 		if _, ok := w.part(e.offset, e.size); !ok {
@@ -149,7 +149,7 @@ type compressedHeader struct {
 func readCompressedHeader(data []byte) (h compressedHeader, err error) {
 	const commonSize = 8 // magic, version, method
 	if len(data) < commonSize {
-		return h, errCut
+		return h, errTruncated
 	}
 	le := binary.LittleEndian
 	version := le.Uint16(data[4:])
@@ -158,7 +158,7 @@ func readCompressedHeader(data []byte) (h compressedHeader, err error) {
 		return h, fmt.Errorf("version %d of the compressed format is not supported", version)
 	}
 	if uint64(len(data)) < length {
-		return h, errCut
+		return h, errTruncated
 	}
 	h = compressedHeader{length: length, method: le.Uint16(data[6:]), hash: data[length-8 : length]}
 	switch version {
@@ -171,21 +171,21 @@ func readCompressedHeader(data []byte) (h compressedHeader, err error) {
 		h.total, h.size = le.Uint64(data[8:]), le.Uint64(data[16:])
 	}
 	if h.total < length {
-		return h, errCut
+		return h, errTruncated
 	}
 	return h, nil
 }
 
-func decompressBundle(data []byte, room *allowance) ([]byte, error) {
+func decompressBundle(data []byte, budget *decompressBudget) ([]byte, error) {
 	h, err := readCompressedHeader(data)
 	if err != nil {
 		return nil, err
 	}
 	payload, ok := span(data, h.length, cmp.Or(h.total, uint64(len(data)))-h.length)
 	if !ok {
-		return nil, errCut
+		return nil, errTruncated
 	}
-	out, err := room.decompress(map[uint16]codec{0: decodeZlib, 1: decodeZstd}[h.method], payload, h.size)
+	out, err := budget.decompress(map[uint16]codec{0: decodeZlib, 1: decodeZstd}[h.method], payload, h.size)
 	if err != nil {
 		return nil, err
 	}

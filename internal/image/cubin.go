@@ -56,7 +56,7 @@ func cubinTarget(data []byte) (Target, error) {
 	if f.Ident[elf.EI_ABIVERSION] >= cubinNewFlagsABI {
 		number, specific = f.Flags>>8&0xff, f.Flags&0x8 != 0
 	}
-	// CUDA 13 moved the mark of code for one architecture only, such as sm_90a, out of the flags.
+	// CUDA 13 moved the bit that says that code is for one architecture only, such as sm_90a, out of the flags.
 	if i := slices.IndexFunc(f.sections, func(s elfSection) bool { return s.name == ".nv.compat" }); i >= 0 {
 		attributes, err := readAttributes(&f.sections[i])
 		if err != nil {

@@ -14,15 +14,15 @@ import (
 // A codec fills dst from src, as far as that reaches.
 type codec func(dst, src []byte) (n int, err error)
 
-// An allowance is how many more bytes the compressed parts of one file may grow to.
-type allowance uint64
+// A decompressBudget is how many more bytes the compressed parts of one file may grow to.
+type decompressBudget uint64
 
-func allowanceFor(fileSize uint64) *allowance {
-	return new(allowance(freeDecompressed + maxCompression*fileSize))
+func newDecompressBudget(fileSize uint64) *decompressBudget {
+	return new(decompressBudget(freeDecompressed + maxCompression*fileSize))
 }
 
 // decompress returns exactly the size that the file states, which is checked before anything is allocated.
-func (a *allowance) decompress(decode codec, packed []byte, size uint64) ([]byte, error) {
+func (a *decompressBudget) decompress(decode codec, packed []byte, size uint64) ([]byte, error) {
 	switch {
 	case decode == nil:
 		return nil, errors.New("its method of compression is unknown")
@@ -32,7 +32,7 @@ func (a *allowance) decompress(decode codec, packed []byte, size uint64) ([]byte
 		return nil, fmt.Errorf("its %d decompressed bytes exceed the limit for a file this small, which leaves %d",
 			size, *a)
 	}
-	*a -= allowance(size)
+	*a -= decompressBudget(size)
 	data := make([]byte, size)
 	n, err := decode(data, packed)
 	if err != nil {
@@ -63,7 +63,7 @@ func decodeZstd(dst, src []byte) (int, error) {
 	if len(out) == len(dst) && (errors.Is(err, zstd.ErrMagicMismatch) || errors.Is(err, io.ErrUnexpectedEOF)) {
 		err = nil // padding follows the frame
 	}
-	if len(out) > 0 && len(dst) > 0 && &out[0] != &dst[0] { // it may move for want of spare room
+	if len(out) > 0 && len(dst) > 0 && &out[0] != &dst[0] { // it may move for want of spare capacity
 		copy(dst, out)
 	}
 	return len(out), err

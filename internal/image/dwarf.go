@@ -29,18 +29,18 @@ func openDWARF(f *elfFile) *dwarfReader {
 		abbrevs: map[uint64]map[uint64]abbreviation{},
 		steps:   maxDebugGrowth * len(f.data), records: maxDebugRecords,
 	}
-	room, seen := allowance(min(maxDebugGrowth*len(f.data), MaxSize)), map[string]bool{}
+	budget, seen := decompressBudget(min(maxDebugGrowth*len(f.data), MaxSize)), map[string]bool{}
 	for i := range f.sections {
 		name, isDebug := strings.CutPrefix(f.sections[i].name, ".debug_")
 		if _, wanted := d.sections[name]; isDebug && wanted && !seen[name] {
-			d.sections[name], seen[name] = string(f.sections[i].decompressed(&room)), true
+			d.sections[name], seen[name] = string(f.sections[i].decompressed(&budget)), true
 		}
 	}
 	return d
 }
 
 // decompressed returns the contents of a section that may be compressed, or nothing.
-func (s *elfSection) decompressed(room *allowance) []byte {
+func (s *elfSection) decompressed(budget *decompressBudget) []byte {
 	if elf.SectionFlag(s.Flags)&elf.SHF_COMPRESSED == 0 {
 		return s.data
 	}
@@ -50,7 +50,7 @@ func (s *elfSection) decompressed(room *allowance) []byte {
 		return nil
 	}
 	codecs := map[elf.CompressionType]codec{elf.COMPRESS_ZLIB: decodeZlib, elf.COMPRESS_ZSTD: decodeZstd}
-	data, _ := room.decompress(codecs[elf.CompressionType(header.Type)], s.data[size:], header.Size)
+	data, _ := budget.decompress(codecs[elf.CompressionType(header.Type)], s.data[size:], header.Size)
 	return data
 }
 

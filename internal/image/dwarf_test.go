@@ -167,6 +167,6 @@ func TestDebugSectionsGrowOnlySoFar(t *testing.T) {
 	header := elf.Chdr64{Type: uint32(elf.COMPRESS_ZSTD), Size: 1 << 20}
 	s := elfSection{data: encode(header, zstdEncoder.EncodeAll(make([]byte, header.Size), nil))}
 	s.Flags = uint64(elf.SHF_COMPRESSED)
-	room := allowance(3 << 19)
-	wantEqual(t, "sizes", []int{len(s.decompressed(&room)), len(s.decompressed(&room))}, []int{1 << 20, 0})
+	budget := decompressBudget(3 << 19)
+	wantEqual(t, "sizes", []int{len(s.decompressed(&budget)), len(s.decompressed(&budget))}, []int{1 << 20, 0})
 }

@@ -103,8 +103,8 @@ func readRecords[T any](s *elfSection) ([]T, error) {
 
 // A stringTable hands out names. They may share bytes, but only so far, since all who use a name pay for its length.
 type stringTable struct {
-	text string
-	room uint64
+	text      string
+	bytesLeft uint64 // bytes of names that it may still hand out
 }
 
 var errSharedNames = fmt.Errorf("the names in one table exceed the limit of %d times the file", maxNameSharing)
@@ -116,10 +116,10 @@ func newStringTable(data []byte, fileSize uint64) *stringTable {
 func (t *stringTable) at(offset uint32) (string, error) {
 	rest := t.text[min(uint64(offset), uint64(len(t.text))):]
 	name, _, ended := strings.Cut(rest[:min(len(rest), maxNameLength+1)], "\x00")
-	if uint64(len(name)) > t.room {
+	if uint64(len(name)) > t.bytesLeft {
 		return "", errSharedNames
 	}
-	switch t.room -= uint64(len(name)); {
+	switch t.bytesLeft -= uint64(len(name)); {
 	case len(name) > maxNameLength:
 		return "", errLongName
 	case !ended:
@@ -159,10 +159,10 @@ func (f *elfFile) symbols(t elf.SectionType) ([]elfSymbol, error) {
 // overlap cannot multiply the work of reading them.
 func (f *elfFile) sectionsOf(t elf.SectionType) ([]*elfSection, error) {
 	var found []*elfSection
-	room := len(f.data)
+	bytesLeft := len(f.data)
 	for i := range f.sections {
 		if s := &f.sections[i]; s.is(t) {
-			if room -= len(s.data); room < 0 {
+			if bytesLeft -= len(s.data); bytesLeft < 0 {
 				return nil, fmt.Errorf("sections of type %v overlap", t)
 			}
 			found = append(found, s)

@@ -53,9 +53,9 @@ func readFatbinIndex(w window) (entries []fatbinEntry, end uint64, err error) {
 	}
 	rest, ok := w.part(uint64(h.Size), h.EntriesSize)
 	if !ok || h.Size < fatbinHeaderSize {
-		return nil, 0, errCut
+		return nil, 0, errTruncated
 	}
-	for room := uint64(MaxSize); rest.size > 0; {
+	for left := uint64(MaxSize); rest.size > 0; {
 		var e fatbinEntry
 		if e.fatbinEntryHeader, err = readStruct[fatbinEntryHeader](rest, 0); err != nil {
 			return nil, 0, err
@@ -65,10 +65,10 @@ func readFatbinIndex(w window) (entries []fatbinEntry, end uint64, err error) {
 			return nil, 0, fmt.Errorf("entry %d is damaged or cut short", len(entries)+1)
 		case len(entries) == maxBundleParts:
 			return nil, 0, fmt.Errorf("its entries exceed the limit of %d", maxBundleParts)
-		case e.DecompressedSize > room:
+		case e.DecompressedSize > left:
 			return nil, 0, errors.New("its decompressed bytes exceed the limit of 2 GiB")
 		}
-		room -= e.DecompressedSize
+		left -= e.DecompressedSize
 		entries, rest = append(entries, e), rest.from(uint64(e.Size)+e.PayloadSize)
 	}
 	return entries, uint64(h.Size) + h.EntriesSize, nil
@@ -77,7 +77,7 @@ func readFatbinIndex(w window) (entries []fatbinEntry, end uint64, err error) {
 // target is what the header claims. Only the code itself says whether it is for that architecture alone.
 func (e *fatbinEntry) target() string { return fmt.Sprintf("sm_%d", e.Architecture) }
 
-func (e *fatbinEntry) unpack(room *allowance) ([]byte, error) {
+func (e *fatbinEntry) unpack(budget *decompressBudget) ([]byte, error) {
 	if e.Kind != fatbinPTX && e.Kind != fatbinCubin {
 		return nil, errors.New("it is neither PTX nor a cubin; code from -dlto must be linked first")
 	}
@@ -89,17 +89,17 @@ func (e *fatbinEntry) unpack(room *allowance) ([]byte, error) {
 		return nil, err
 	}
 	if e.Flags&fatbinZstd != 0 {
-		return room.decompress(decodeZstd, packed, e.DecompressedSize)
+		return budget.decompress(decodeZstd, packed, e.DecompressedSize)
 	}
-	return room.decompress(decodeLZ4, packed, e.DecompressedSize)
+	return budget.decompress(decodeLZ4, packed, e.DecompressedSize)
 }
 
 func readFatbin(data []byte) ([]bundlePart, error) {
 	entries, _, err := readFatbinIndex(windowOn(data))
-	parts, room := make([]bundlePart, len(entries)), allowanceFor(uint64(len(data)))
+	parts, budget := make([]bundlePart, len(entries)), newDecompressBudget(uint64(len(data)))
 	for i, e := range entries {
 		parts[i].id = e.target()
-		parts[i].data, parts[i].err = e.unpack(room)
+		parts[i].data, parts[i].err = e.unpack(budget)
 	}
 	return parts, err
 }
@@ -110,7 +110,7 @@ func (s *scanner) fatbin(w window) (size uint64, err error) {
 		if s.stopped {
 			break
 		}
-		if data, err := e.unpack(s.room); err != nil {
+		if data, err := e.unpack(s.budget); err != nil {
 			s.emit(Part{Target: Target{Processor: e.target()}, err: err})
 		} else {
 			s.code(windowOn(data), e.target())

@@ -61,7 +61,7 @@ func (s *scanner) hostFile(w window) error {
 	if err != nil {
 		return fmt.Errorf("ELF file: %w", err)
 	}
-	room := w.size // so that sections which overlap cannot multiply the work
+	bytesLeft := w.size // so that sections which overlap cannot multiply the work
 	for _, section := range sections {
 		name, err := names.at(section.Name)
 		if errors.Is(err, errSharedNames) {
@@ -74,10 +74,10 @@ func (s *scanner) hostFile(w window) error {
 			continue
 		}
 		contents, ok := w.part(section.Off, section.Size)
-		if !ok || contents.size > room {
+		if !ok || contents.size > bytesLeft {
 			return fmt.Errorf("section %s lies outside the file, or over another", Brief(name))
 		}
-		room -= contents.size
+		bytesLeft -= contents.size
 		s.inside(name, func() {
 			if unlinked {
 				s.code(contents, id)

@@ -1,5 +1,6 @@
 // Package image reads compiled GPU code: AMDGPU code objects, PTX, cubins, and clang offload bundles and
-// NVIDIA fat binaries of them. [Scan] also finds such code inside host programs and libraries.
+// NVIDIA fat binaries of them. [Scan] also finds such code inside host programs and libraries. Start
+// at [Select], which picks the code for a device and parses it into a [Module].
 //
 // It only parses bytes and needs no device. Results share memory with the input, which must not change while they
 // are in use. Damaged input gives an error, and every error describes the image rather than the device.

@@ -145,7 +145,7 @@ func TestHugeFilesAreNotRead(t *testing.T) {
 	}
 }
 
-func TestPartsOfAFileShareOneAllowance(t *testing.T) {
+func TestPartsOfAFileShareOneBudget(t *testing.T) {
 	claim := patched(must.ReadFile(t, lz4Fatbin), firstDecompressedSize, uint64(freeDecompressed/4))
 	lines, _ := scan(bytes.Repeat(claim, 6))
 	wantEqual(t, "parts refused", strings.Count(strings.Join(lines, "\n"), "limit for a file this small"), 2)
@@ -155,7 +155,7 @@ func TestZstdWindowIsNotAllocated(t *testing.T) {
 	frame := []byte("\x28\xb5\x2f\xfd\x00\x98\x09\x00\x00a") // of one byte, with a window of 512 MiB
 	var data []byte
 	var err error
-	if n := allocatedBy(func() { data, err = allowanceFor(0).decompress(decodeZstd, frame, 1) }); n > 8<<20 {
+	if n := allocatedBy(func() { data, err = newDecompressBudget(0).decompress(decodeZstd, frame, 1) }); n > 8<<20 {
 		t.Errorf("it took %d bytes", n)
 	}
 	if err != nil || string(data) != "a" {

@@ -23,15 +23,15 @@ func (m *Module) readSegments(f *elfFile) error {
 	if err != nil {
 		return fmt.Errorf("program headers: %w", err)
 	}
-	m.LoadAlign = 256       // what the hardware needs of an entry point
-	room := 2 * len(f.data) // Neighbours may share a page of the file.
+	m.LoadAlign = 256            // what the hardware needs of an entry point
+	bytesLeft := 2 * len(f.data) // Neighbours may share a page of the file.
 	for i, p := range headers {
 		if elf.ProgType(p.Type) != elf.PT_LOAD {
 			continue
 		}
 		data, ok := span(f.data, p.Off, p.Filesz)
 		flags := elf.ProgFlag(p.Flags)
-		switch room -= len(data); {
+		switch bytesLeft -= len(data); {
 		case !ok || p.Filesz > p.Memsz:
 			return fmt.Errorf("segment %d lies outside the file", i)
 		case p.Vaddr > maxLoadSize || p.Memsz > maxLoadSize-p.Vaddr:
@@ -42,7 +42,7 @@ func (m *Module) readSegments(f *elfFile) error {
 			return fmt.Errorf("segment %d has the impossible alignment %d", i, p.Align)
 		case len(m.Segments) == maxSegments:
 			return fmt.Errorf("its segments exceed the limit of %d", maxSegments)
-		case room < 0:
+		case bytesLeft < 0:
 			return errors.New("its segments overlap in the file")
 		case flags&elf.PF_X != 0 && p.Memsz-p.Filesz > maxCodePadding:
 			return fmt.Errorf("segment %d has %d bytes of code that are not in the file", i, p.Memsz-p.Filesz)

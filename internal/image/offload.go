@@ -42,9 +42,9 @@ func (s *scanner) offloadBinary(w window) (size uint64, err error) {
 	w, _ = w.part(0, header.Size) // empty if that is too large
 	entries, ok := w.part(header.Entries, header.Count*offloadEntrySize)
 	if !ok || header.Size < offloadEntrySize {
-		return 0, errCut
+		return 0, errTruncated
 	}
-	room := w.size
+	bytesLeft := w.size
 	for i := range header.Count {
 		entry, err := readStruct[offloadEntry](entries, i*offloadEntrySize)
 		contents, ok := w.part(entry.Image, entry.ImageSize)
@@ -52,11 +52,11 @@ func (s *scanner) offloadBinary(w window) (size uint64, err error) {
 		case err != nil:
 			return 0, err
 		case !ok:
-			s.fail(fmt.Errorf("entry %d: %w", i+1, errCut))
-		case contents.size > room:
+			s.fail(fmt.Errorf("entry %d: %w", i+1, errTruncated))
+		case contents.size > bytesLeft:
 			return 0, errors.New("its entries overlap")
 		case contents.size > 0: // or it has only metadata
-			room -= contents.size
+			bytesLeft -= contents.size
 			s.code(contents, entry.label(w, pairSize))
 		}
 	}

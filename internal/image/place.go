@@ -13,8 +13,8 @@ import (
 // BuiltInHeaders is the directory in which debug information has the headers that `doorbell gen` supplies.
 const BuiltInHeaders = "<built-in>"
 
-// Places names the instructions of a code object for people. It reads nothing until it is asked, and is safe for
-// concurrent use.
+// Places is a symbolizer: it turns the address of an instruction in a code object into a source line or an offset in a
+// function. It reads nothing until it is asked, and is safe for concurrent use.
 type Places struct {
 	Module *Module
 
@@ -55,16 +55,16 @@ func (p *Places) At(address uint64) string {
 	return place
 }
 
-// othersHeaders match the files that are not the user's: libraries, and then the toolchain, which says the least.
-var othersHeaders = [...]*regexp.Regexp{
+// libraryHeaders match the files that are not the user's: libraries, and then the toolchain, which says the least.
+var libraryHeaders = [...]*regexp.Regexp{
 	regexp.MustCompile(`^/usr/(local/)?include/|^/opt/rocm|/include/(rocprim|hipcub|thrust|rocrand|hiprand)/`),
 	regexp.MustCompile(`^` + BuiltInHeaders +
 		`/|(^|/)include/(hip|c\+\+)/|/lib(64)?/clang/[^/]+/include/|/(ockl|ocml)/src/`),
 }
 
-// distance ranks a file by how little its lines mean to the user.
-func distance(file string) (rank int) {
-	for i, headers := range othersHeaders {
+// libraryRank ranks a file by how little its lines mean to the user.
+func libraryRank(file string) (rank int) {
+	for i, headers := range libraryHeaders {
 		if headers.MatchString(file) {
 			rank = i + 1
 		}
@@ -79,13 +79,13 @@ func (p *Places) line(address uint64) (place string) {
 		if lines == nil {
 			continue
 		}
-		nearest := len(othersHeaders) + 1
+		nearest := len(libraryHeaders) + 1
 		for _, l := range lines {
 			if l.line == 0 {
 				continue
 			}
 			file := u.pathOf(l.file)
-			if rank := distance(file); rank < nearest {
+			if rank := libraryRank(file); rank < nearest {
 				nearest, place = rank, fmt.Sprintf("%s:%d", Printable(strings.TrimPrefix(file, u.directory+"/")), l.line)
 			}
 		}

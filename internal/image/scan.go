@@ -46,7 +46,7 @@ func (p *Part) Read() (Entry, error) {
 // Whatever is damaged or unknown is a part too, whose Read fails, so that it does not hide the rest.
 func Scan(file io.ReaderAt, size int64) iter.Seq[*Part] {
 	return func(yield func(*Part) bool) {
-		s, w := &scanner{yield: yield, room: allowanceFor(uint64(size))}, window{file: file, size: uint64(size)}
+		s, w := &scanner{yield: yield, budget: newDecompressBudget(uint64(size))}, window{file: file, size: uint64(size)}
 		switch head := w.peek(headSize); {
 		case bytes.HasPrefix(head, []byte(archiveMagic)):
 			s.fail(s.archive(w))
@@ -62,7 +62,7 @@ type scanner struct {
 	yield   func(*Part) bool
 	stopped bool
 	origin  []string
-	room    *allowance
+	budget  *decompressBudget
 }
 
 func (s *scanner) emit(p Part) {
@@ -168,11 +168,11 @@ func (s *scanner) compressedBundle(w window) (size uint64, err error) {
 	}
 	w, ok := w.part(0, size)
 	if !ok {
-		return 0, errCut
+		return 0, errTruncated
 	}
 	data, err := w.readAll()
 	if err == nil {
-		data, err = decompressBundle(data, s.room)
+		data, err = decompressBundle(data, s.budget)
 	}
 	if err == nil {
 		_, err = s.bundle(windowOn(data))

@@ -94,7 +94,7 @@ func (t *Target) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-// String returns the target as LLVM spells it.
+// String returns the target as LLVM writes it.
 func (t Target) String() string {
 	suffix := func(name string, f Feature) string { return [...]string{"", name + "-", name + "+"}[f] }
 	return t.Processor + suffix(":sramecc", t.SRAMECC) + suffix(":xnack", t.XNACK)

@@ -7,7 +7,7 @@ import (
 	"io"
 )
 
-var errCut = errors.New("it is cut short")
+var errTruncated = errors.New("it is cut short")
 
 // A window is a range of a file that may be too large to read whole.
 type window struct {
@@ -36,7 +36,7 @@ func (w window) from(offset uint64) window {
 func (w window) read(offset, size uint64) ([]byte, error) {
 	part, ok := w.part(offset, size)
 	if !ok {
-		return nil, errCut
+		return nil, errTruncated
 	}
 	if err := CheckSize(size); err != nil {
 		return nil, err

@@ -72,7 +72,7 @@ func (c *Code) attempt(e Entry, instructions int, canceled func() error, generat
 	}()
 	p := c.Program
 	p.Vectors, p.Instructions = int(e.vectors), instructions
-	p.Marks = c.Options.WatchGlobal != ir.Unwatched || c.Options.WatchShared != ir.Unwatched
+	p.RecordSyncs = c.Options.WatchGlobal != ir.Unwatched || c.Options.WatchShared != ir.Unwatched
 	if c.CheckWaits {
 		p.Waits = &waits.Analysis{Decoder: p.Decoder(int(e.Lanes)), Base: p.Base, Code: p.Code}
 	}

@@ -33,14 +33,13 @@ func field(register uint32, lowest, width int) uint32 { return register >> lowes
 
 // KernelEntry reads the descriptor at an address. The caller sets RowLanes and Full, which depend on the group's shape.
 func KernelEntry(p *target.Processor, address uint64, d *image.Descriptor) Entry {
-	const wave32 = 1 << 10
 	e := Entry{
 		PC: address + uint64(d.EntryOffset), Lanes: 64, fresh: true, rsrc2: d.Rsrc2, properties: d.Properties,
 		// Rounding and denormal modes, then DX10 clamp and IEEE mode.
 		mode: field(d.Rsrc1, 12, 8) | field(d.Rsrc1, 21, 1)<<8 | field(d.Rsrc1, 23, 1)<<9,
 	}
-	if p.Family.HasWave32 && d.Properties&wave32 != 0 {
-		e.Lanes = 32
+	if p.Family.HasWave32 {
+		e.Lanes = uint8(d.WaveSize())
 	}
 	e.vectors = uint16(field(d.Rsrc1, 0, 6)+1) * 256 / uint16(e.Lanes)
 	if p.AccumOffset {

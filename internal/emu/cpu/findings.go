@@ -47,7 +47,7 @@ func (g *GPU) StrayLoads() uint64 { return g.strayLoads.Load() }
 // keepSteps keeps what the scoreboards need to know about the instructions that a program shows them.
 func (c *Code) keepSteps(a *waits.Analysis) {
 	for pc, s := range a.Steps() {
-		if a.Shows(pc) {
+		if a.Instrumented(pc) {
 			c.steps.Store(pc, s)
 		}
 	}

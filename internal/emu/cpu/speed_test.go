@@ -9,6 +9,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/mem"
+	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/gen/kernelc"
 	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/test/must"
@@ -19,9 +20,9 @@ import (
 func compileMixed(tb testing.TB, rounds int) *image.Module {
 	tb.Helper()
 	testenv.Tool(tb, "clang-22")
-	target := must.Get(image.ParseTarget(Targets()[0]))
-	options := kernelc.Options{Targets: []image.Target{target}, Defines: []string{fmt.Sprint("ROUNDS=", rounds)}}
-	return must.Get(image.Select(must.Get(kernelc.Compile(tb.Context(), "testdata/speed.cu", options)), target))
+	id := must.Get(image.ParseTarget(target.Names()[0]))
+	options := kernelc.Options{Targets: []image.Target{id}, Defines: []string{fmt.Sprint("ROUNDS=", rounds)}}
+	return must.Get(image.Select(must.Get(kernelc.Compile(tb.Context(), "testdata/speed.cu", options)), id))
 }
 
 // loadMixed returns a dispatch of one group of that kernel, its code, and how many instructions it has.

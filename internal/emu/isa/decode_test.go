@@ -284,3 +284,12 @@ func BenchmarkDecode(b *testing.B) {
 		_ = Decoder{Family: GFX1030}.Decode(&in, probes[i%len(probes)])
 	}
 }
+
+// No instruction has one yet: those for matrices are only named.
+func TestOperandsOf32Registers(t *testing.T) {
+	last := Operand{Reg: A0 + 224, Type: B1024, Count: registerCounts[B1024]}
+	beyond := Operand{Reg: last.Reg + 1, Type: last.Type, Count: last.Count}
+	if name := last.Reg.RangeName(int(last.Count)); name != "a[224:255]" || !last.align() || beyond.align() {
+		t.Errorf("%s exists: %v; the next: %v", name, last.align(), beyond.align())
+	}
+}

@@ -23,7 +23,7 @@ type Family struct {
 	hasDPP8         bool // and the bit of DPP16 that fetches inactive lanes
 	hasGDS          bool // any DS instruction may address the global data share, not only ds_gws_*
 	hasOffsetFlags  bool // bits of a scalar memory instruction say whether it has an offset, a register, or both
-	hasCacheScopes  bool // instructions that write back or invalidate a cache have a scope
+	hasCacheScopes  bool // cache bits are a scope (sc0, sc1), which a write-back or an invalidation has too
 	bareDPPCompares bool // a comparison with DPP is printed with no suffix
 
 	layouts       []layout.Format
@@ -95,16 +95,6 @@ func (f *Family) MostOutstanding() (vector, shared int) {
 	return 1<<f.waitCounters[0].width - 1, 1<<f.waitCounters[2].width - 1
 }
 
-// FamilyOf returns the family of a processor such as "gfx1030", or nil.
-func FamilyOf(processor string) *Family {
-	for _, f := range Families {
-		if f.Name == processor {
-			return f
-		}
-	}
-	return nil
-}
-
 // Ops returns the operations of the family, in order.
 func (f *Family) Ops() []Op {
 	var ops []Op
@@ -119,12 +109,12 @@ func (f *Family) Ops() []Op {
 	return slices.Compact(ops)
 }
 
-// Mnemonic returns the family's spelling of an operation.
+// Mnemonic returns the family's name for an operation.
 func (f *Family) Mnemonic(op Op) string {
 	if f == nil {
 		return op.String()
 	}
-	return cmp.Or(f.spellings[op], op.String())
+	return cmp.Or(f.ownMnemonics[op], op.String())
 }
 
 // BufferFormat names a buffer's data format by its components and their kind, as in "8_8_UNORM". It returns "" for

@@ -1,6 +1,7 @@
 package isa
 
 import (
+	"fmt"
 	"math"
 	"strings"
 
@@ -128,7 +129,7 @@ const (
 // MemoryFlags are the one-bit modifiers of memory instructions.
 type MemoryFlags uint16
 
-// The flags, by AMD's names. On gfx942, GLC is called sc0, SLC nt and SC1 is scc on gfx90a.
+// The flags, by AMD's names. gfx942 calls GLC sc0 and SLC nt, and gfx90a calls SC1 scc.
 const (
 	IdxEn MemoryFlags = 1 << layout.IdxEn
 	OffEn MemoryFlags = 1 << layout.OffEn
@@ -182,6 +183,23 @@ func (r Reg) IsVector() bool { return r >= V0 }
 // IsScalar reports whether r is a scalar register, or Null.
 func (r Reg) IsScalar() bool { return r < FirstConstant }
 
+// RangeName names count registers from r on, as in "v4" or "s[2:3]". It knows no special names, such as vcc.
+func (r Reg) RangeName(count int) string {
+	file, first := "s", r
+	switch {
+	case r >= A0:
+		file, first = "a", r-A0
+	case r >= V0:
+		file, first = "v", r-V0
+	case r >= TTMP0:
+		file, first = "ttmp", r-TTMP0
+	}
+	if count == 1 {
+		return fmt.Sprint(file, first)
+	}
+	return fmt.Sprintf("%s[%d:%d]", file, first, int(first)+count-1)
+}
+
 // Type is the type of an operand. It decides what a constant means, and which modifiers apply.
 type Type uint8
 
@@ -195,7 +213,8 @@ const (
 	B128
 	B256
 	B512
-	I64 // extends the sign of a literal
+	B1024 // the accumulator of the largest matrix products
+	I64   // extends the sign of a literal
 	F16
 	F32
 	F64
@@ -208,9 +227,12 @@ const (
 )
 
 var registerCounts = [...]uint8{
-	B16: 1, B32: 1, B64: 2, B96: 3, B128: 4, B256: 8, B512: 16, I64: 2, F16: 1, F32: 1, F64: 2,
+	B16: 1, B32: 1, B64: 2, B96: 3, B128: 4, B256: 8, B512: 16, B1024: 32, I64: 2, F16: 1, F32: 1, F64: 2,
 	PackedB16: 1, PackedF16: 1, BF16: 1, PackedBF16: 1, PackedF32: 2, Mask: 1,
 }
+
+// Is16Bit reports whether the type fills half of a register.
+func (t Type) Is16Bit() bool { return t == B16 || t == F16 || t == BF16 }
 
 // isFloat reports whether the type takes the Neg and Abs modifiers.
 func (t Type) isFloat() bool { return t >= F16 && t < Mask && t != PackedB16 }
@@ -271,6 +293,11 @@ func inlineInteger(r Reg) int64 {
 		return int64(r - FirstConstant)
 	}
 	return -int64(r - lastPositive)
+}
+
+// UsesExec reports whether EXEC picks the lanes in which the instruction takes effect.
+func (in *Inst) UsesExec() bool {
+	return in.Format >= VOP1 && in.Op != VReadlaneB32 && in.Op != VWritelaneB32
 }
 
 // Branches reports whether the instruction is a relative branch.

@@ -1,12 +1,12 @@
-// Package isa decodes AMD GPU machine code.
+// Package isa decodes AMD GPU machine code. Start at [Decoder.Decode], which fills in an [Inst].
 //
 // An instruction comes out normalised. Its operation is one [Op] of an enumeration that all families share, whatever
 // its encoding: the 32-bit, 64-bit, SDWA and DPP forms of v_add_f32 are all [VAddF32]. Operands that an encoding only
 // implies, such as VCC, are explicit, and each carries its type and its modifiers.
 //
-// Families that spell an operation differently share its Op, which is named as on gfx1030 if that has it.
+// Families that name an operation differently share its Op, which is named as on gfx1030 if that has it.
 //
-// A family is the layout of its formats (internal/layout), a few rules (family.go), and a table of its opcodes, which
+// A family is the layout of its formats (internal/layout), its features (family.go), and a table of its opcodes, which
 // internal/tablegen learns from LLVM's disassembler. Instructions print as LLVM prints them, and tests hold the two to
 // each other.
 package isa
@@ -69,7 +69,7 @@ const (
 // tables is the generated part of a family.
 type tables struct {
 	formats                          []formatTable // parallel to the layouts
-	spellings                        map[Op]string // that are the family's own
+	ownMnemonics                     map[Op]string // where they differ from Op.String
 	hardwareRegisters, bufferFormats map[uint8]string
 }
 

@@ -133,21 +133,10 @@ func (p *printer) value(o Operand) string {
 		}
 		return names[0]
 	}
-	file, first := "s", o.Reg
-	switch {
-	case o.Reg >= A0:
-		file, first = "a", o.Reg-A0
-	case o.Reg >= V0:
-		file, first = "v", o.Reg-V0
-	case o.Reg >= FirstConstant:
+	if !o.Reg.IsScalar() && !o.Reg.IsVector() {
 		return p.constant(o)
-	case o.Reg >= TTMP0:
-		file, first = "ttmp", o.Reg-TTMP0
 	}
-	if o.Count == 1 {
-		return fmt.Sprint(file, first)
-	}
-	return fmt.Sprintf("%s[%d:%d]", file, first, first+Reg(o.Count)-1)
+	return o.Reg.RangeName(int(o.Count))
 }
 
 func (p *printer) constant(o Operand) string {
@@ -164,14 +153,14 @@ func (p *printer) constant(o Operand) string {
 	return inlineFloats[o.Reg-firstFloat].text
 }
 
-// literal marks a literal that could have been an inline constant.
+// literal puts lit() around one that could have been an inline constant.
 func (p *printer) literal(o Operand) string {
 	if o.Type == I64 {
 		o.Type = B64
 	}
 	bits, _ := p.in.Constant(o)
 	mask := ^uint64(0)
-	if o.Type == B16 || o.Type == F16 || o.Type == BF16 {
+	if o.Type.Is16Bit() {
 		mask = 0xffff
 	}
 	if p.in.traits&(literalSrc1|literalSrc2) != 0 {

@@ -11,7 +11,7 @@ const addressFlags = IdxEn | OffEn
 
 func (p *printer) memoryFlags(among MemoryFlags) {
 	names := [...]string{"idxen", "offen", "glc", "slc", "dlc", "scc", "lds", "tfe", "gds"}
-	if p.in.family == GFX942 && p.in.Format != SMEM {
+	if p.in.family.hasCacheScopes && p.in.Format != SMEM {
 		names[layout.GLC], names[layout.SLC], names[layout.SCC] = "sc0", "nt", "sc1"
 	}
 	if p.in.traits&(alwaysLDS|loadsToLDS) == alwaysLDS {

@@ -1495,7 +1495,7 @@ var gfx1030Tables = tables{
 			2: {VInterpMovF32, signature{}, suffixed | opaque},
 		}},
 	},
-	spellings: map[Op]string{},
+	ownMnemonics: map[Op]string{},
 	hardwareRegisters: map[uint8]string{
 		1:  "MODE",
 		2:  "STATUS",

@@ -1513,7 +1513,7 @@ var gfx1100Tables = tables{
 			1: {LdsDirectLoad, signature{}, opaque},
 		}},
 	},
-	spellings: map[Op]string{
+	ownMnemonics: map[Op]string{
 		VCvtRpiI32F32:             "v_cvt_nearest_i32_f32",
 		VCvtFlrI32F32:             "v_cvt_floor_i32_f32",
 		VFfbhU32:                  "v_clz_i32_u32",

@@ -1508,7 +1508,7 @@ var gfx90aTables = tables{
 			15: {TbufferStoreFormatD16Xyzw, signature{None, None, B32, B64, B128, B32}, 0},
 		}},
 	},
-	spellings: map[Op]string{
+	ownMnemonics: map[Op]string{
 		VAddCoCiU32:    "v_addc_co_u32",
 		VSubCoCiU32:    "v_subb_co_u32",
 		VSubrevCoCiU32: "v_subbrev_co_u32",

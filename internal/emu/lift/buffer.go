@@ -68,8 +68,8 @@ func (l *lifter) descriptorIn(o isa.Operand) *descriptor {
 	return d
 }
 
-// inRange reports whether an access that ends at an I64 offset in a record is within its buffer. RDNA's descriptors
-// say how that is checked. On CDNA it follows from how the buffer is addressed.
+// inRange reports whether an access that ends at an I64 offset in a record is within its buffer. Either the
+// descriptor says how that is checked (RDNA), or it follows from how the buffer is addressed (CDNA).
 func (l *lifter) inRange(d *descriptor, index, end value) value {
 	endsWithin := func(limit value) value { return l.Op(ir.LeU, end, l.resize(limit, ir.I64, false)) }
 	hasRecord := l.Op(ir.LtU, index, d.records)

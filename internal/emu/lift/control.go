@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	firstAnsweredMessage = 128
+	firstReturningMessage = 128
 
 	abortTrap = 2 // llvm.trap
 	debugTrap = 3 // llvm.debugtrap, which does nothing unless a debugger is attached

@@ -23,8 +23,8 @@ func (l *lifter) inDataShare(offset value) value {
 func (l *lifter) locateInDataShare(offset value, size int) location {
 	m0 := l.Get(register(isa.M0))
 	base := l.shr(m0, 16)
-	room := l.Op(ir.MinU, l.field(m0, 0, 16), l.sub(l.I32(dataShareBytes), base))
-	inside := l.and(l.Op(ir.LtU, offset, room), l.Op(ir.LeU, l.plus(offset, size), room))
+	limit := l.Op(ir.MinU, l.field(m0, 0, 16), l.sub(l.I32(dataShareBytes), base))
+	inside := l.and(l.Op(ir.LtU, offset, limit), l.Op(ir.LeU, l.plus(offset, size), limit))
 	return location{ir.Global, l.inDataShare(l.add(base, offset)), l.and(l.exec(), inside)}
 }
 

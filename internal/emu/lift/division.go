@@ -11,14 +11,14 @@ import (
 func scalingForDivision(n number) meaning {
 	return func(l *lifter) {
 		a, denominator, numerator := l.fromBits(n, l.source(0)), l.fromBits(n, l.source(1)), l.fromBits(n, l.source(2))
-		scaled, unequally := l.scaleForDivision(a, denominator, numerator)
+		scaled, rescale := l.scaleForDivision(a, denominator, numerator)
 		l.write(l.toBits(n, scaled))
-		l.writeMask(l.in.SDst, unequally)
+		l.writeMask(l.in.SDst, rescale)
 	}
 }
 
 // scaleForDivision scales a, which is one of the other two, and says whether that changes their quotient.
-func (l *lifter) scaleForDivision(a, denominator, numerator value) (scaled, unequally value) {
+func (l *lifter) scaleForDivision(a, denominator, numerator value) (scaled, rescale value) {
 	both := l.Compound(ir.FDivScale, ir.Mode{Format: ir.FormatOf(a)}, a, denominator, numerator)
 	return l.Extract(both, 0), l.Extract(both, 1)
 }
@@ -43,7 +43,7 @@ func (l *lifter) isUsualDivision(quotient, denominator, numerator value) bool {
 		return false
 	}
 	d, _ := l.scaleForDivision(denominator, denominator, numerator)
-	n, marked := l.scaleForDivision(numerator, denominator, numerator)
+	n, rescale := l.scaleForDivision(numerator, denominator, numerator)
 	residue := func(of, q value) value { return fusedMultiplyAdd(l, l.Neg(d), q, of) }
 	r := l.Compound(ir.FRcp, l.floatMode(), d)
 	if r = fusedMultiplyAdd(l, residue(l.Float(d, 1), r), r, r); p == double {
@@ -53,5 +53,5 @@ func (l *lifter) isUsualDivision(quotient, denominator, numerator value) bool {
 	if p == single {
 		q = fusedMultiplyAdd(l, residue(n, q), r, q)
 	}
-	return quotient == l.Compound(ir.FDivFMA, l.floatMode(), residue(n, q), r, q, marked)
+	return quotient == l.Compound(ir.FDivFMA, l.floatMode(), residue(n, q), r, q, rescale)
 }

@@ -116,11 +116,11 @@ func loadingFormatted(components int, part isa.Sel) meaning {
 			}
 			word, low, width := componentIn(i, part)
 			if word == len(words) {
-				words = append(words, l.unloaded(word))
+				words = append(words, l.unfilledBits(word))
 			}
 			words[word] = l.insert(words[word], l.convert(ir.UnpackComponent, element, format, selector), low, width)
 		}
-		l.deliver(words, isa.Dword)
+		l.writeLoaded(words, isa.Dword)
 	}
 }
 

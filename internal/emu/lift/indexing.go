@@ -5,7 +5,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/isa"
 )
 
-// CDNA indexes registers by a mode, in which M0 is added to some operands of every vector instruction. M0 also says
+// In the indexing mode (s_set_gpr_idx_on), M0 is added to some operands of every vector instruction. M0 also says
 // to which. That part is copied to the top of the mode, so that it is static within a region.
 
 const (
@@ -50,8 +50,8 @@ func (l *lifter) modeAfter(m value) value {
 	return l.insert(m, operands, indexedAt, 4)
 }
 
-// markIndexed marks the operands of an instruction that a set of four bits picks.
-func markIndexed(in *isa.Inst, operands uint32) {
+// flagIndexed sets Indexed on the operands of an instruction that a set of four bits picks.
+func flagIndexed(in *isa.Inst, operands uint32) {
 	if in.Format < isa.VOP1 || in.Format > isa.VOP3P {
 		return
 	}
@@ -62,7 +62,7 @@ func markIndexed(in *isa.Inst, operands uint32) {
 
 // indexed emits an instruction while the mode is on.
 func (l *lifter) indexed() {
-	markIndexed(&l.in, uint32(l.mode>>indexedAt))
+	flagIndexed(&l.in, uint32(l.mode>>indexedAt))
 	if l.single(); l.in.Dst.Reg == isa.M0 && !l.ended {
 		l.setMode(l.I32(uint32(l.mode)))
 	}

@@ -1,8 +1,10 @@
-// Package lift states what each instruction means, as IR, once for all GPU families.
+// Package lift translates machine code to IR, once for all GPU families. Start at [Region], which follows the branches
+// (region.go). Where processors differ, it asks for a feature of [target.Architecture].
 //
-// A meaning is a function that emits one instruction. Most are made from a formula and the kinds of number that it
-// takes and gives, and stand in the table of their file: scalar.go, integer.go, float.go and so on. Reading and
-// writing operands, with all their modifiers, is left to operands.go.
+// A meaning is a function that emits the IR of one instruction.
+// Most are made from a formula and the kinds of number that it takes and gives, and stand in the table of their file:
+// scalar.go, integer.go, float.go and so on. Reading and writing operands, with all their modifiers, is left to
+// operands.go.
 //
 // Images, graphics, matrices, 8-bit floats and the instructions of trap handlers have no meaning: see [CanExecute].
 //
@@ -39,15 +41,15 @@ type Program struct {
 	// ECC says that registers are protected by error correction, so that a load cannot write half of one.
 	ECC bool
 
-	// Marks has fences and waits for stores leave ir.Marks.
-	Marks bool
+	// RecordSyncs makes fences, and waits for stores, set the ir.Marks that the race checker reads.
+	RecordSyncs bool
 
-	// Waits, if set, is given the code that the region reaches. If it is suspicious beforehand, the region has an
-	// ir.Observe for each step that it asks for, and one for the address 0 at its start.
+	// Waits, if set, is given the code that the region reaches. If it already suspects a missing wait, the region
+	// has an ir.Observe for each instrumented step, and one for the address 0 at its start.
 	Waits *waits.Analysis
 
-	// Tally, if not zero, is the address of a byte for each isa.Op, which executing that operation sets.
-	Tally uint64
+	// ExecutedOps, if not zero, is the address of a byte for each isa.Op, which executing that operation sets.
+	ExecutedOps uint64
 }
 
 // Entry is where a region starts.
@@ -98,7 +100,7 @@ func CanExecute(in *isa.Inst) bool {
 	}
 	switch in.Op {
 	case isa.SSendmsg, isa.SSendmsgRtnB32, isa.SSendmsgRtnB64:
-		return messageOf(in) != nil && in.Dst.Present() == (in.Imm >= firstAnsweredMessage)
+		return messageOf(in) != nil && in.Dst.Present() == (in.Imm >= firstReturningMessage)
 	case isa.VReadlaneB32:
 		return !in.Src[1].Reg.IsVector()
 	case isa.VWritelaneB32:
@@ -155,7 +157,7 @@ type lifter struct {
 	decoder isa.Decoder
 	flow
 
-	site           // of the instruction in hand
+	site           // of the current instruction
 	in    isa.Inst // a meaning may rewrite it
 	ended bool     // the instruction has ended its block
 

@@ -175,7 +175,7 @@ func (x transfer) loading(part isa.Sel) meaning {
 		if x.signed {
 			words[0] = l.extract(words[0], 0, 8*uint(x.size), true)
 		}
-		l.deliver(words, part)
+		l.writeLoaded(words, part)
 	})
 }
 
@@ -184,23 +184,23 @@ func (l *lifter) laneInShared() value {
 	return l.plus(l.add(l.sharedBase(), l.shl(l.LaneID(), 2)), int(l.in.Imm))
 }
 
-// unloaded returns what a load leaves in the part of a word that it does not fill.
-func (l *lifter) unloaded(word int) value {
+// unfilledBits returns what a load leaves in the part of a word that it does not fill.
+func (l *lifter) unfilledBits(word int) value {
 	if l.program.ECC {
 		return l.I32(0)
 	}
 	return l.activeWord(l.in.Dst, word)
 }
 
-// deliver puts loaded words where the instruction wants them.
-func (l *lifter) deliver(words []value, part isa.Sel) {
+// writeLoaded puts loaded words in the destination registers, or in shared memory.
+func (l *lifter) writeLoaded(words []value, part isa.Sel) {
 	if l.in.Memory&isa.LDS != 0 {
 		l.Store(ir.Shared, 4, l.laneInShared(), l.exec(), words[0])
 		return
 	}
 	if part != isa.Dword {
 		low, width := part.Bits()
-		words[0] = l.insert(l.unloaded(0), words[0], low, width)
+		words[0] = l.insert(l.unfilledBits(0), words[0], low, width)
 	}
 	if len(words) < int(l.in.Dst.Count) {
 		words = append(words, l.I32(0)) // the status that TFE asks for: all memory is resident

@@ -117,7 +117,7 @@ func saturating(f formula, result number, sources ...number) meaning {
 func accumulating(t isa.Type, m meaning) meaning {
 	return func(l *lifter) {
 		l.in.Src[2] = isa.Operand{Reg: l.in.Dst.Reg, Type: t, Count: l.in.Dst.Count, Indexed: l.in.Dst.Indexed}
-		if isHalfWord(t) {
+		if t.Is16Bit() {
 			l.in.OpSel = l.in.OpSel&^4 | l.in.OpSel>>1&4
 		}
 		m(l)

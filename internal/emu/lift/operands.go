@@ -110,10 +110,8 @@ func (l *lifter) readMask(o isa.Operand) value {
 	return lanes
 }
 
-func isHalfWord(t isa.Type) bool { return t == isa.B16 || t == isa.F16 || t == isa.BF16 }
-
 // source returns the bits of a source with all its modifiers applied, or nil if there is none. A 16-bit source is in
-// the low half, under anything. A lane mask is a Bool.
+// the low half, and the high half is undefined. A lane mask is a Bool.
 func (l *lifter) source(i int) value {
 	o := l.in.Src[i]
 	var v value
@@ -143,7 +141,7 @@ func (l *lifter) modified(v value, i int) value {
 	}
 	sign := uint64(1) << (widthOf(v) - 1)
 	switch {
-	case isHalfWord(o.Type):
+	case o.Type.Is16Bit():
 		sign = 1 << 15
 		v = l.shr(v, 16*uint(l.in.OpSel>>i&1))
 	case isPacked(o.Type):

@@ -13,7 +13,7 @@ const scopeBits = isa.GLC | isa.SC1 | isa.DLC
 // scope returns that of the instruction's accesses. Where the bits do not tell two scopes apart, it is the wider.
 func (l *lifter) scope() ir.Scope {
 	switch bits := l.in.Memory & scopeBits; {
-	case bits == 0 || l.in.Memory&isa.SLC != 0: // SLC marks an access that only streams.
+	case bits == 0 || l.in.Memory&isa.SLC != 0: // SLC is a hint that the access only streams.
 		return ir.WaveScope
 	case bits == l.program.GroupScope:
 		return ir.GroupScope
@@ -34,7 +34,7 @@ func (l *lifter) atomicScope() ir.Scope {
 func orderingMeanings() table {
 	fence := func(order ir.Order, scope ir.Scope, marks ir.Marks) meaning {
 		return func(l *lifter) {
-			l.mark(marks)
+			l.recordSync(marks)
 			l.Fence(order, scope)
 		}
 	}
@@ -59,16 +59,16 @@ func orderingMeanings() table {
 // waitForMemory is a release where one counter covers loads and stores, and the wait is for all of them.
 func (l *lifter) waitForMemory() {
 	if outstanding, _ := l.in.Waits(); l.program.WaitScope != ir.WaveScope && outstanding == 0 {
-		l.mark(ir.Released)
+		l.recordSync(ir.Released)
 		l.Fence(ir.Release, l.program.WaitScope)
 	}
 }
 
 func (l *lifter) waitForStores() {
-	if l.program.Marks && l.barrierFollows() {
-		l.mark(ir.Released)
+	if l.program.RecordSyncs && l.barrierFollows() {
+		l.recordSync(ir.Released)
 	} else {
-		l.mark(ir.Released | ir.Fenced)
+		l.recordSync(ir.Released | ir.Fenced)
 	}
 	l.Fence(ir.Release|ir.StoreLoad, ir.SystemScope)
 }
@@ -80,9 +80,9 @@ func (l *lifter) fenceIfCoherent() {
 	}
 }
 
-// mark tells the race checker what the wave has done to order its accesses.
-func (l *lifter) mark(marks ir.Marks) {
-	if l.program.Marks && marks != 0 {
+// recordSync tells the race checker what the wave has done to order its accesses.
+func (l *lifter) recordSync(marks ir.Marks) {
+	if l.program.RecordSyncs && marks != 0 {
 		l.Mark(marks)
 	}
 }

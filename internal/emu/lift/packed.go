@@ -8,7 +8,7 @@ import (
 // The instructions on pairs of singles, and the dot products of floats.
 
 func packedMeanings() table {
-	ofHalves, ofBrains := dotProduct(fromHalf), dotProduct(fromBrain)
+	ofHalves, ofBF16 := dotProduct(fromHalf), dotProduct(fromBF16)
 	return table{
 		isa.VPkAddF32: onPairs(floatAdd),
 		isa.VPkMulF32: onPairs(floatMultiply),
@@ -16,9 +16,9 @@ func packedMeanings() table {
 		isa.VPkMovB32: func(l *lifter) { l.writeWords(l.in.Dst, []value{l.pairedSource(0, 0), l.pairedSource(1, 0)}) },
 
 		isa.VDot2F32F16:       vector(ofHalves, f32, bits, bits, f32),
-		isa.VDot2F32Bf16:      vector(ofBrains, f32, bits, bits, f32),
+		isa.VDot2F32Bf16:      vector(ofBF16, f32, bits, bits, f32),
 		isa.VDot2cF32F16:      accumulating(isa.F32, vector(ofHalves, f32, bits, bits, f32)),
-		isa.VDualDot2cF32Bf16: accumulating(isa.F32, vector(ofBrains, f32, bits, bits, f32)),
+		isa.VDualDot2cF32Bf16: accumulating(isa.F32, vector(ofBF16, f32, bits, bits, f32)),
 		isa.VDot2F16F16: func(l *lifter) {
 			l.precision = single
 			sum := ofHalves(l, l.source(0), l.source(1), fromHalf(l, l.source(2), nil, nil))
@@ -27,7 +27,7 @@ func packedMeanings() table {
 		},
 		isa.VDot2Bf16Bf16: func(l *lifter) {
 			l.precision = single
-			l.writeHalf(l.toBrain(ofBrains(l, l.source(0), l.source(1), fromBrain(l, l.source(2), nil, nil))))
+			l.writeHalf(l.toBF16(ofBF16(l, l.source(0), l.source(1), fromBF16(l, l.source(2), nil, nil))))
 		},
 	}
 }
@@ -70,10 +70,10 @@ func dotProduct(widen formula) formula {
 
 func fromHalf(l *lifter, a, _, _ value) value { return l.fromBits(f16, a) }
 
-// A brain float is the high half of a single.
-func fromBrain(l *lifter, a, _, _ value) value { return l.shl(a, 16) }
+// fromBF16 widens a bfloat16, which is the high half of a single.
+func fromBF16(l *lifter, a, _, _ value) value { return l.shl(a, 16) }
 
-func (l *lifter) toBrain(a value) value {
+func (l *lifter) toBF16(a value) value {
 	nearest := l.add(l.plus(a, 0x7fff), l.field(a, 16, 1))
 	return l.shr(l.choose(l.isNaN(a), l.Imm(ir.Or, a, single.LeastNormal()>>1), nearest), 16)
 }

@@ -39,7 +39,7 @@ type flow struct {
 	started map[site]isa.Reg // with the block's arrayStart
 	lifted  int
 
-	showsSteps bool // see Program.Waits
+	observesSteps bool // see Program.Waits
 
 	arrayLoops []arrayLoop
 	arrayStart isa.Reg // the first register that is in the array, in the current block
@@ -56,7 +56,7 @@ func (l *lifter) region() {
 	l.flow = flow{scanned: map[uint64]bool{}, blocks: map[site]*ir.Block{}, started: map[site]isa.Reg{}}
 	_, l.arrayStart = l.registerFile(isa.V0)
 	l.base = l.Param(ir.CodeAddress)
-	if l.showsSteps = l.program.Waits != nil && l.program.Waits.Suspicious(); l.showsSteps {
+	if l.observesSteps = l.program.Waits != nil && l.program.Waits.Suspicious(); l.observesSteps {
 		l.Observe(0, l.I64(0))
 	}
 	l.scan(l.site)
@@ -107,7 +107,7 @@ func (l *lifter) scan(from site) {
 			if in.Op == isa.SSetGprIdxOn || in.Op == isa.SSetGprIdxOff {
 				indexedOperands = uint32(in.Imm)
 			}
-			if markIndexed(&in, indexedOperands); in.Branches() {
+			if flagIndexed(&in, indexedOperands); in.Branches() {
 				starts[in.BranchTarget(pc)] = true
 				starts[pc+4] = starts[pc+4] || in.Op != isa.SBranch
 				work = append(work, in.BranchTarget(pc))
@@ -165,8 +165,8 @@ func (l *lifter) block() {
 			l.jump(l.address(l.pc))
 			return
 		}
-		if l.showsSteps && l.program.Waits.Shows(l.pc) {
-			l.showStep()
+		if l.observesSteps && l.program.Waits.Instrumented(l.pc) {
+			l.observeStep()
 		}
 		if l.instruction(); l.ended {
 			return
@@ -201,19 +201,15 @@ func (l *lifter) instruction() {
 
 // single emits one operation.
 func (l *lifter) single() {
-	if l.written = nil; l.program.Tally != 0 {
+	if l.written = nil; l.program.ExecutedOps != 0 {
 		lanes := l.isZero(l.LaneID())
-		if l.in.Format >= isa.VOP1 && !l.ignoresExec() {
+		if l.in.UsesExec() {
 			lanes = l.exec()
 		}
-		l.Store(ir.Global, 1, l.I64(l.program.Tally+uint64(l.in.Op)), lanes, l.I32(1))
+		l.Store(ir.Global, 1, l.I64(l.program.ExecutedOps+uint64(l.in.Op)), lanes, l.I32(1))
 	}
 	l.Scope = l.scope()
 	meanings()[l.in.Op](l)
-}
-
-func (l *lifter) ignoresExec() bool {
-	return l.in.Op == isa.VReadlaneB32 || l.in.Op == isa.VWritelaneB32
 }
 
 func (l *lifter) trap(reason string) {

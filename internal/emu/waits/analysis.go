@@ -10,9 +10,9 @@ import (
 
 // These keep the time linear in the size of the code.
 const (
-	maxSteps         = 1 << 17
-	visitsPerStep    = 256 // in straight code, at most 126 loads from ordered units pass a step
-	visitsToStartOff = 1 << 16
+	maxSteps      = 1 << 17
+	visitsPerStep = 256 // in straight code, at most 126 loads from ordered units pass a step
+	baseVisits    = 1 << 16
 )
 
 // Analysis finds the uses of registers whose load may be outstanding, on any path through some machine code.
@@ -54,8 +54,8 @@ func (a *Analysis) Suspicious() bool { return a.suspects > 0 }
 // Steps returns all that has been entered, by address.
 func (a *Analysis) Steps() iter.Seq2[uint64, *Step] { return maps.All(a.steps) }
 
-// Shows reports whether a scoreboard must see the instruction at an address.
-func (a *Analysis) Shows(pc uint64) bool {
+// Instrumented reports whether a scoreboard must see the instruction at an address.
+func (a *Analysis) Instrumented(pc uint64) bool {
 	s := a.steps[pc]
 	return s == nil || s.Suspect() || s.unit != units || strings.HasPrefix(s.in.Op.String(), "s_wait")
 }
@@ -119,7 +119,7 @@ type visit struct {
 // follow takes a load along all paths until waits cover it. It returns its work list, emptied, for use with the next.
 func (a *Analysis) follow(load *Step, work []visit) []visit {
 	for work = append(work, visit{from: load}); len(work) > 0; a.visits++ {
-		if a.visits > visitsToStartOff+visitsPerStep*len(a.steps) {
+		if a.visits > baseVisits+visitsPerStep*len(a.steps) {
 			break
 		}
 		v := work[len(work)-1]

@@ -39,7 +39,7 @@ func (b *Scoreboard) Clear() { b.loads = b.loads[:0] }
 // mistake makes one finding.
 func (b *Scoreboard) Execute(s *Step, exec uint64) (f Finding, found bool) {
 	lanes := ^uint64(0)
-	if s.hasLanes() {
+	if s.in.UsesExec() {
 		lanes = exec
 	}
 	f.wait = s.needs

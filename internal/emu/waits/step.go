@@ -2,9 +2,8 @@
 // load is over at once, so such a program gives the right result here and a wrong one, now and then, on a card.
 //
 // It works in two stages. An [Analysis] follows each load through the machine code, along every branch, and in the
-// output of a compiler it finds nothing. Only code in which it finds something is made to show its steps to a
-// [Scoreboard], which knows the path that a wave took and the lanes that were active, and so reports no more than what
-// happened.
+// output of a compiler it finds nothing. Only code in which it finds something is instrumented, to report its steps to
+// a [Scoreboard]. That knows the path that a wave took and the lanes that were active, and so has no false positives.
 package waits
 
 import (
@@ -15,7 +14,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/isa"
 )
 
-// A unit is a way by which loads return.
+// A unit is the part of the hardware that serves a load.
 type unit uint8
 
 const (
@@ -54,34 +53,23 @@ func (r registers) and(other registers) (common registers, ok bool) {
 }
 
 func (r registers) String() string {
-	file, base := "s", isa.S0
-	switch {
-	case r.first >= isa.A0:
-		file, base = "a", isa.A0
-	case r.first >= isa.V0:
-		file, base = "v", isa.V0
-	case r.first >= isa.TTMP0:
-		file, base = "ttmp", isa.TTMP0
-	case r.first >= isa.VCC:
+	if r.first >= isa.VCC && r.first < isa.TTMP0 {
 		return "vcc"
 	}
-	if r.end-r.first == 1 {
-		return fmt.Sprintf("%s%d", file, r.first-base)
-	}
-	return fmt.Sprintf("%s[%d:%d]", file, r.first-base, r.end-1-base)
+	return r.first.RangeName(int(r.end - r.first))
 }
 
-// Step is what an instruction has to do with waiting.
+// Step is one instruction: the registers that it uses and loads, and its effect on the wait counters.
 type Step struct {
 	PC uint64
 	in isa.Inst
 
-	uses   []registers // what it reads or writes at once
-	loads  registers   // what it writes later, if anything
-	unit   unit        // by which
-	joins  [units]bool // the orders in which it takes a place
-	leaves counts      // what can still be outstanding after it
-	needs  counts      // the wait that belongs before it, for all the loads that reach it
+	uses      []registers // what it reads or writes at once
+	loads     registers   // what it writes later, if anything
+	unit      unit        // that serves its access, or units if it has none
+	queued    [units]bool // the units in whose in-order queues it takes a place
+	remaining counts      // how many operations can still be outstanding after it
+	needs     counts      // the wait that belongs before it, for all the loads that reach it
 
 	successors [2]*Step
 	visitor    *Step // the load that was last followed here
@@ -95,10 +83,10 @@ type age = uint8
 
 // pass returns the age of a load after the step, and whether it may still be outstanding.
 func (s *Step) pass(u unit, before age) (after age, outstanding bool) {
-	if after = before; s.joins[u] {
+	if after = before; s.queued[u] {
 		after++
 	}
-	return after, after < s.leaves[u]
+	return after, after < s.remaining[u]
 }
 
 // touches returns the registers of a load that the step uses. A load over another does not count: if neither has been
@@ -115,7 +103,7 @@ func (s *Step) touches(load *Step) (registers, bool) {
 // cover lowers the counts so that they cover a load of some age.
 func (c *counts) cover(load *Step, a age) {
 	if c[load.unit] = min(c[load.unit], a); load.in.Format == isa.Flat {
-		*c = counts{} // It may go either way.
+		*c = counts{} // A flat address may be in global or in shared memory.
 	}
 }
 
@@ -140,7 +128,8 @@ func (s *Step) sharedPart() *Step {
 		return nil
 	}
 	return &Step{
-		PC: s.PC, in: s.in, loads: s.loads, unit: sharedMemory, leaves: noWait, needs: noWait, successors: s.successors,
+		PC: s.PC, in: s.in, loads: s.loads, successors: s.successors,
+		unit: sharedMemory, remaining: noWait, needs: noWait,
 	}
 }
 
@@ -172,11 +161,11 @@ func (s *Step) describeCounting() {
 	case isa.SMEM:
 		s.unit = scalarMemory
 	case isa.DS:
-		s.unit, s.joins[sharedMemory] = sharedMemory, true
+		s.unit, s.queued[sharedMemory] = sharedMemory, true
 	case isa.Flat, isa.Global, isa.Scratch, isa.MUBUF, isa.MTBUF, isa.MIMG:
-		s.unit, s.joins[sharedMemory] = vectorMemory, in.Format == isa.Flat
+		s.unit, s.queued[sharedMemory] = vectorMemory, in.Format == isa.Flat
 		isStore := !in.Dst.Present() && in.Src[1].Present()
-		s.joins[vectorMemory] = !isStore || !in.Family().HasStoreCounter
+		s.queued[vectorMemory] = !isStore || !in.Family().HasStoreCounter
 	default:
 	}
 	switch in.Op {
@@ -192,8 +181,8 @@ func (s *Step) describeCounting() {
 		vector, shared = 0, 0
 	default:
 	}
-	if s.leaves = (counts{uint8(vector), uint8(shared), unlimited}); shared == 0 {
-		s.leaves[scalarMemory] = 0
+	if s.remaining = (counts{uint8(vector), uint8(shared), unlimited}); shared == 0 {
+		s.remaining[scalarMemory] = 0
 	}
 }
 
@@ -227,7 +216,7 @@ func operandHalves(o isa.Operand, high bool) halves {
 	switch {
 	case width < 32:
 		return lowHalf << (low / 16)
-	case o.Type != isa.B16 && o.Type != isa.F16 && o.Type != isa.BF16:
+	case !o.Type.Is16Bit():
 		return bothHalves
 	case high:
 		return highHalf
@@ -246,9 +235,4 @@ func dataHalves(mnemonic string, loads bool) halves {
 		return lowHalf
 	}
 	return bothHalves
-}
-
-// hasLanes reports whether EXEC says where the step takes effect.
-func (s *Step) hasLanes() bool {
-	return s.in.Format >= isa.VOP1 && s.in.Op != isa.VReadlaneB32 && s.in.Op != isa.VWritelaneB32
 }

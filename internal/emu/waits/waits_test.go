@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/emu/isa"
+	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/emu/waits"
 	"github.com/doorbell/doorbell/internal/emu/waits/waitstest"
 	"github.com/doorbell/doorbell/internal/image"
@@ -101,7 +102,7 @@ func TestCountingRules(t *testing.T) {
 			var got string
 			steps := maps.Collect(a.Steps())
 			for _, pc := range slices.Sorted(maps.Keys(steps)) {
-				if !a.Shows(pc) {
+				if !a.Instrumented(pc) {
 					continue
 				}
 				if f, found := board.Execute(steps[pc], 1); found {
@@ -123,7 +124,7 @@ func codeObjects(t *testing.T, patterns ...string) map[string]*image.Module {
 		for _, path := range must.Get(filepath.Glob("../../../" + pattern)) {
 			entries, _, err := image.Entries(must.Get(os.ReadFile(path)))
 			for _, e := range must.Get(entries, err) {
-				if e.Format == image.CodeObject && isa.FamilyOf(e.Target.Processor) != nil {
+				if e.Format == image.CodeObject && target.Lookup(e.Target.Processor) != nil {
 					modules[fmt.Sprint(path, " ", e.Target)] = must.Get(e.Parse())
 				}
 			}

@@ -1,6 +1,7 @@
 // Package bindgen writes the Go file through which a program calls the kernels of one bundle.
 //
 // Users commit that file, so it must compile with every later release: it uses only the root package's public API.
+// Start at [Output.Generate], which fills in bindings.go.tmpl.
 package bindgen
 
 import (
@@ -75,12 +76,12 @@ func (o *Output) Generate(bundle []byte, in *kernelc.Interface) ([]byte, error) 
 			elem = elem.Elem
 		}
 		f.Globals = append(f.Globals, global{
-			Name: fields.claim(exported(g.Name)), Symbol: g.Symbol, Elem: f.stored(elem, g.Name).name,
+			Name: fields.claim(exported(g.Name)), Symbol: g.Symbol, Elem: f.storageType(elem, g.Name).name,
 			Declaration: declaration(g.Type, g.Name), Optional: g.Optional,
 		})
 	}
 	for i := 0; i < len(f.pointees); i++ { //nolint:intrange // the list grows meanwhile
-		f.stored(f.pointees[i], "pointee")
+		f.storageType(f.pointees[i], "pointee")
 	}
 
 	var text bytes.Buffer
@@ -96,15 +97,15 @@ func (o *Output) Generate(bundle []byte, in *kernelc.Interface) ([]byte, error) 
 
 // checksum returns the last lines of a Go file, by which Check knows that it is unedited and goes with the bundle.
 func (o *Output) checksum(bundle, text []byte) string {
-	return checksumMark + manifest.Sum(fmt.Appendf(nil, "%x %s %s", sha256.Sum256(bundle), o.Package, text)) + "\n"
+	return checksumPrefix + manifest.Sum(fmt.Appendf(nil, "%x %s %s", sha256.Sum256(bundle), o.Package, text)) + "\n"
 }
 
-const checksumMark = "\n// For doorbell gen --check: "
+const checksumPrefix = "\n// For doorbell gen --check: "
 
 // Check reports why text is not the Go file that [Output.Generate] wrote for a bundle.
 func (o *Output) Check(bundle, text []byte) error {
 	text = bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
-	body, _, _ := bytes.Cut(text, []byte(checksumMark))
+	body, _, _ := bytes.Cut(text, []byte(checksumPrefix))
 	if string(text[len(body):]) != o.checksum(bundle, body) {
 		return fmt.Errorf("it has been edited, or was written for another bundle or a package other than %s", o.Package)
 	}
@@ -117,7 +118,7 @@ func (f *file) addMethod(k kernelc.Kernel, name string, indirect bool) {
 	var declared []string
 	for i, name := range paramNames(k.Params) {
 		p := k.Params[i]
-		m.Params = append(m.Params, param{name, f.passed(p.Type, m.Name+"::"+name)})
+		m.Params = append(m.Params, param{name, f.paramType(p.Type, m.Name+"::"+name)})
 		declared = append(declared, declaration(p.Type, p.Name))
 		if p.Type.Kind == kernelc.Pointer {
 			m.Uses = m.Uses || holdsPointer(p.Type.Elem)

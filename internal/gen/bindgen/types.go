@@ -16,7 +16,7 @@ type goType struct {
 	align int
 }
 
-// A twin is the Go type of a struct.
+// A twin is the Go struct that has the layout of a C++ struct.
 type twin struct {
 	Name, Source string
 	Size         int
@@ -45,8 +45,8 @@ var numberKinds = map[kernelc.Kind]string{kernelc.Int: "int", kernelc.Uint: "uin
 
 func bytesType(size int) goType { return goType{fmt.Sprintf("[%d]byte", size), 1} }
 
-// stored returns the Go type with the layout of t, and declares it if need be. hint names a type that has no name.
-func (f *file) stored(t *kernelc.Type, hint string) goType {
+// storageType returns the Go type with the layout of t, and declares it if need be. hint names an unnamed type.
+func (f *file) storageType(t *kernelc.Type, hint string) goType {
 	if known, ok := f.types[t]; ok {
 		return known
 	}
@@ -64,7 +64,7 @@ func (f *file) stored(t *kernelc.Type, hint string) goType {
 		f.pointees = append(f.pointees, t.Elem)
 		return goType{"uint64", 8}
 	case kernelc.Array:
-		elem := f.stored(t.Elem, hint)
+		elem := f.storageType(t.Elem, hint)
 		return goType{fmt.Sprintf("[%d]%s", t.Len(), elem.name), elem.align}
 	case kernelc.Enum:
 		f.types[t] = f.declareEnum(t, cmp.Or(t.Name, hint))
@@ -76,15 +76,15 @@ func (f *file) stored(t *kernelc.Type, hint string) goType {
 	return bytesType(t.Size)
 }
 
-// passed returns the type of a method's parameter.
-func (f *file) passed(t *kernelc.Type, hint string) string {
+// paramType returns the type of a method's parameter.
+func (f *file) paramType(t *kernelc.Type, hint string) string {
 	switch {
 	case t.Kind != kernelc.Pointer:
-		return f.stored(t, hint).name
+		return f.storageType(t, hint).name
 	case t.Elem.Size == 0:
 		return "any"
 	}
-	return "*doorbell.Buffer[" + f.stored(t.Elem, hint).name + "]"
+	return "*doorbell.Buffer[" + f.storageType(t.Elem, hint).name + "]"
 }
 
 // holdsPointer reports whether a value of the type can lead a kernel to other memory.
@@ -122,7 +122,7 @@ func (f *file) declareTwin(t *kernelc.Type, name string) goType {
 		field := twinField{Name: names.claim(exported(m.name)), Offset: m.offset, Comment: strings.Join(m.notes, "; ")}
 		stored := bytesType(m.size)
 		if m.of != nil {
-			stored = f.stored(m.of, name+"::"+m.name)
+			stored = f.storageType(m.of, name+"::"+m.name)
 		}
 		if m.offset%stored.align != 0 || t.Size%stored.align != 0 {
 			field.Comment = strings.TrimSuffix("a packed "+stored.name+"; "+field.Comment, "; ")

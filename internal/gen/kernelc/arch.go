@@ -158,7 +158,7 @@ func (j *job) tryInPlaceOf(ctx context.Context, earlier *job) (reason string) {
 		}
 	}
 	if j.types != nil {
-		if err := earlier.types.agree(j.types); err != nil {
+		if err := earlier.types.checkCompatible(j.types); err != nil {
 			return fmt.Sprintf("cannot share the Go file: %v", err)
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/doorbell/doorbell/internal/gen/manifest"
 )
 
 // The preprocessor does not say what it has skipped. This file finds that from the directives of the user's files,
@@ -26,13 +28,13 @@ var (
 		`(?i)^(__(cuda|nvcc|nvptx|ptx|amdg|gfx|hip)\w*|(cuda|cudart|hip|rocm)_version\w*|__has_builtin)$`)
 )
 
-// ownText is the part of preprocessed text that comes from the user's files.
-type ownText struct {
+// userText is the part of preprocessed text that comes from the user's files.
+type userText struct {
 	text  string
 	lines map[string][]int // by absolute path, those that have anything left
 }
 
-func findOwnText(preprocessed string) ownText {
+func findUserText(preprocessed string) userText {
 	var text strings.Builder
 	lines, path, number, builtIn := map[string][]int{}, "", 0, true
 	for line := range strings.Lines(preprocessed) {
@@ -52,7 +54,7 @@ func findOwnText(preprocessed string) ownText {
 		}
 		number++
 	}
-	return ownText{text.String(), lines}
+	return userText{text.String(), lines}
 }
 
 // A branch is the text that one #if, #elif or #else governs.
@@ -198,11 +200,7 @@ func declaredKernel(lines []sourceLine) string {
 // findHeader returns the file that an #include line names, or "".
 func (c *compilation) findHeader(l sourceLine) string {
 	if m := includedName.FindStringSubmatch(l.text); m != nil {
-		for _, dir := range append([]string{filepath.Dir(l.path)}, c.opts.IncludeDirs...) {
-			if info, err := os.Stat(filepath.Join(dir, m[1])); err == nil && info.Mode().IsRegular() {
-				return absolute(filepath.Join(dir, m[1]))
-			}
-		}
+		return manifest.FindInclude(append([]string{filepath.Dir(l.path)}, c.opts.IncludeDirs...), m[1])
 	}
 	return ""
 }

@@ -156,7 +156,7 @@ func (d *debugInfo) typeOf(ref string) *Type {
 
 func (d *debugInfo) array(n node) *Type {
 	t := d.typeOf(n["baseType"])
-	if n.has("Vector") { // one of three elements has room for four
+	if n.has("Vector") { // one of three elements is padded to four
 		return &Type{Kind: Array, Size: n.number("size") / 8, Elem: t}
 	}
 	for _, dimension := range slices.Backward(d.list(n["elements"])) {

@@ -38,7 +38,7 @@ func (j *job) retryWithoutHostCode(ctx context.Context, failure error) (code []b
 	source, original := j.preprocessed, j.input
 	// What follows a stray brace in a kernel looks like host code, and so does a kernel whose __global__ is misspelt.
 	whole := tokenize(source)
-	if !whole.bracesPair() || !whole.hasKernel() {
+	if whole.count("{") != whole.count("}") || !whole.hasKernel() {
 		return nil, "", failure
 	}
 	path := filepath.Join(j.work, "source"+j.id)

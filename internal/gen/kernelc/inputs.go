@@ -53,7 +53,7 @@ func (j *job) preprocess(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	j.preprocessed, j.own = string(text), findOwnText(string(text))
+	j.preprocessed, j.own = string(text), findUserText(string(text))
 	rule, err := os.ReadFile(list)
 	if err != nil {
 		return err

@@ -71,7 +71,7 @@ type Field struct {
 // A Constant is a member of an enum.
 type Constant struct{ Name, Value string }
 
-// String spells the type roughly as C++ does.
+// String writes the type roughly as C++ does.
 func (t *Type) String() string {
 	switch {
 	case t.Kind == Pointer:
@@ -124,8 +124,8 @@ func describe(module *image.Module, assembly string) (*Interface, error) {
 func compareKernels(a, b Kernel) int { return strings.Compare(a.Symbol, b.Symbol) }
 func compareGlobals(a, b Global) int { return strings.Compare(a.Symbol, b.Symbol) }
 
-// agree checks that one set of bindings can serve both interfaces. Either may have kernels that the other lacks.
-func (in *Interface) agree(other *Interface) error {
+// checkCompatible checks that one set of bindings can serve both interfaces. Either may have kernels of its own.
+func (in *Interface) checkCompatible(other *Interface) error {
 	for _, a := range in.Kernels {
 		b, found := other.kernel(a.Symbol)
 		if !found && !slices.ContainsFunc(other.Kernels, func(k Kernel) bool {
@@ -160,9 +160,9 @@ func (in *Interface) kernel(symbol string) (Kernel, bool) {
 	return in.Kernels[i], true
 }
 
-// unite returns the interface of a bundle whose jobs agree. It leaves out a global that is missing though all the
-// kernels that go with it are there: whether an unused or internal variable survives is up to the optimiser.
-func unite(jobs []*job) *Interface {
+// mergeInterfaces returns that of a bundle whose jobs are compatible. It leaves out a global that is missing though all
+// the kernels that go with it are there: whether an unused or internal variable survives is up to the optimiser.
+func mergeInterfaces(jobs []*job) *Interface {
 	var all Interface
 	for _, j := range jobs {
 		for _, k := range j.types.Kernels {

@@ -1,4 +1,7 @@
 // Package kernelc compiles CUDA-style kernel source for AMD's and NVIDIA's GPUs, with clang and lld alone.
+//
+// Start at [Compile]. It runs one job for each target, with the built-in headers (headers.go). A job cuts out host code
+// that does not compile (hostcode.go), and tries later architectures if the source has more work for them (arch.go).
 package kernelc
 
 import (
@@ -154,7 +157,7 @@ func (c *compilation) assemble(results []result) ([]byte, *Interface, error) {
 			if c.opts.requires(r.target) != required {
 				continue
 			}
-			switch err := cmp.Or(r.err, c.agree(jobs, r.jobs)); {
+			switch err := cmp.Or(r.err, c.checkCompatible(jobs, r.jobs)); {
 			case err == nil:
 				jobs, omitted = append(jobs, r.jobs...), append(omitted, r.omitted...)
 			case required:
@@ -182,17 +185,17 @@ func (c *compilation) assemble(results []result) ([]byte, *Interface, error) {
 	if !c.typed {
 		return bundle, nil, nil
 	}
-	return bundle, unite(jobs), nil
+	return bundle, mergeInterfaces(jobs), nil
 }
 
-// agree checks that one Go file can serve some more jobs.
-func (c *compilation) agree(jobs, more []*job) error {
+// checkCompatible checks that one Go file can serve some more jobs.
+func (c *compilation) checkCompatible(jobs, more []*job) error {
 	if !c.typed {
 		return nil
 	}
 	for _, a := range jobs {
 		for _, b := range more {
-			if err := a.types.agree(b.types); err != nil {
+			if err := a.types.checkCompatible(b.types); err != nil {
 				return fmt.Errorf("%s: one Go file cannot serve %v and %v: %w", c.source, a.target, b.target, err)
 			}
 		}
@@ -212,7 +215,7 @@ type job struct {
 	input    []string // the arguments that give clang the source
 
 	preprocessed string
-	own          ownText
+	own          userText
 	files        []string // the user's that it reads
 
 	module      *image.Module

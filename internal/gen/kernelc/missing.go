@@ -14,7 +14,7 @@ import (
 
 func readable(name string) string { return image.Brief(symbol.Readable(name)) }
 
-// groups collects items under keys, in the order in which they come.
+// groups merges messages that differ only in one item. It collects items under keys, in the order in which they come.
 type groups struct {
 	keys  []string
 	items map[string][]string
@@ -71,7 +71,7 @@ func (c *compilation) reportMissing(jobs []*job, omitted []omission) []string {
 				"\"template __global__ void %[2]s<...>(...);\"\n", c.source, m[1]))
 		}
 	}
-	for _, name := range unmarkedKernels(jobs[0].own.text) {
+	for _, name := range kernelsWithoutGlobal(jobs[0].own.text) {
 		lines = append(lines, fmt.Sprintf("%s: warning: %s uses threadIdx or blockIdx, but is host code: it has no "+
 			"__global__ or __device__\n", c.source, name))
 	}

@@ -50,9 +50,9 @@ func (d piece) usesGrid() bool {
 	return body.find("threadIdx", ".") >= 0 || body.find("blockIdx", ".") >= 0
 }
 
-// unmarkedKernels returns the functions that have the form of a kernel and no __global__. Clang takes them for host
-// code, and finds no fault with them.
-func unmarkedKernels(own string) (names []string) {
+// kernelsWithoutGlobal returns the functions that have the form of a kernel and no __global__. Clang takes them for
+// host code, and finds no fault with them.
+func kernelsWithoutGlobal(own string) (names []string) {
 	if !strings.Contains(own, "Idx") || strings.Contains(own, "force_cuda_host_device") {
 		return nil
 	}
@@ -81,9 +81,9 @@ func (ts tokens) hasMisspeltQualifier(offset int) bool {
 			return true
 		}
 		bare := strings.ToLower(strings.Trim(word, "_"))
-		marked := strings.HasPrefix(word, "__") || strings.HasSuffix(word, "__") || ts.is(i+1, typeWords...) ||
+		qualifierLike := strings.HasPrefix(word, "__") || strings.HasSuffix(word, "__") || ts.is(i+1, typeWords...) ||
 			ts.is(i-1, "void")
-		if marked && !slices.Contains(typeWords, word) &&
+		if qualifierLike && !slices.Contains(typeWords, word) &&
 			slices.ContainsFunc(qualifiers, func(q string) bool { return symbol.Distance(bare, q, 3) < 3 }) {
 			return true
 		}
@@ -91,13 +91,13 @@ func (ts tokens) hasMisspeltQualifier(offset int) bool {
 	return false
 }
 
-// poisonMark is in every declaration from poison.
-const poisonMark = `__attribute__((unavailable("its declaration has an error")))`
+// poisonAttribute is in every declaration from poison.
+const poisonAttribute = `__attribute__((unavailable("its declaration has an error")))`
 
 // poison declares again the names of a declaration that is cut, so that to use one is an error. Device code would
 // otherwise find whatever has that name in an outer scope.
 func (d piece) poison(scope []piece) string {
-	if strings.Contains(d.all.String(), poisonMark) {
+	if strings.Contains(d.all.String(), poisonAttribute) {
 		return "" // the name is declared properly in the same scope
 	}
 	var text strings.Builder
@@ -105,7 +105,7 @@ func (d piece) poison(scope []piece) string {
 		// Device code may go on pointing to a class that has been declared ahead.
 		ahead := func(p piece) bool { return len(p.all) == 3 && p.all.is(1, name) && p.all.is(2, ";") }
 		if !slices.ContainsFunc(scope, ahead) {
-			text.WriteString(" static int " + name + " " + poisonMark + ";")
+			text.WriteString(" static int " + name + " " + poisonAttribute + ";")
 		}
 	}
 	return text.String()

@@ -68,20 +68,6 @@ func (ts tokens) find(texts ...string) int {
 	return -1
 }
 
-// bracesPair reports whether as many braces close as open.
-func (ts tokens) bracesPair() bool {
-	depth := 0
-	for _, t := range ts {
-		switch t.text {
-		case "{":
-			depth++
-		case "}":
-			depth--
-		}
-	}
-	return depth == 0
-}
-
 // controlLength returns how many tokens at the start of a statement govern another, as "if (x)" and "else" do.
 func (ts tokens) controlLength() int {
 	switch {

@@ -74,7 +74,7 @@ func nameHeader(path, sourceDir string, includeDirs []string) (f File) {
 		name := relative(dir, path)
 		// A header may reach out of its directory, as in "../common.h".
 		nearer := stepsUp(name) == 0 || stepsUp(name) < stepsUp(f.Path)
-		if nearer && findInclude(includeDirs, name) == path && (f.Include == "" || stepsUp(name) < stepsUp(f.Include)) {
+		if nearer && FindInclude(includeDirs, name) == path && (f.Include == "" || stepsUp(name) < stepsUp(f.Include)) {
 			f.Include = name
 		}
 	}
@@ -95,11 +95,11 @@ func relative(dir, path string) string {
 
 func stepsUp(name string) int { return strings.Count(name, "../") }
 
-// findInclude returns the absolute path of a header, or "".
-func findInclude(dirs []string, name string) string {
+// FindInclude returns the absolute path of a header in the first directory that has it, or "".
+func FindInclude(dirs []string, name string) string {
 	for _, dir := range dirs {
 		path, _ := filepath.Abs(filepath.Join(dir, name))
-		if info, err := os.Stat(path); err == nil && !info.IsDir() {
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 			return path
 		}
 	}
@@ -142,7 +142,7 @@ func (m *Manifest) Check(source string, includeDirs []string) error {
 	for _, f := range m.Headers {
 		path := filepath.Join(filepath.Dir(source), f.Path)
 		if f.Include != "" {
-			if path = findInclude(includeDirs, f.Include); path == "" {
+			if path = FindInclude(includeDirs, f.Include); path == "" {
 				return fmt.Errorf("no directory given with -I has %q", f.Include)
 			}
 		}

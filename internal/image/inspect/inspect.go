@@ -89,9 +89,9 @@ var (
 // List describes the file's code. If some cannot be read, it returns an error together with the rest.
 func (f File) List() (*Listing, error) {
 	listing := &Listing{Images: []Image{}}
-	room := budgetFor(f.Size)
+	left := budgetFor(f.Size)
 	err := f.each(func(image.Target) bool { return true }, "no GPU code", func(m *image.Module, origin string) error {
-		d, err := describe(m, origin, room)
+		d, err := describe(m, origin, left)
 		listing.Images = append(listing.Images, d)
 		return err
 	})
@@ -101,11 +101,12 @@ func (f File) List() (*Listing, error) {
 // These keep a library of a thousand unreadable or unwanted parts from filling the screen.
 const maxErrors, maxOtherTargets = 10, 64
 
-// each parses the wanted modules, one at a time. That there are none is an error, which starts with nothing.
+// each parses the wanted modules, one at a time. If there are none, the error says that the file has
+// nothing, a phrase such as "no GPU code".
 func (f File) each(wanted func(image.Target) bool, nothing string, visit func(*image.Module, string) error) error {
 	var errs []error
 	others, visited, unreported := map[string]bool{}, 0, 0
-	passOver := func(format image.Format, target image.Target) bool {
+	skips := func(format image.Format, target image.Target) bool {
 		if format == image.Unknown { // then its target is all that there is to go by
 			format = map[bool]image.Format{true: image.CodeObject, false: image.PTX}[target.IsAMD()]
 		}
@@ -119,11 +120,11 @@ func (f File) each(wanted func(image.Target) bool, nothing string, visit func(*i
 		return true
 	}
 	one := func(part *image.Part, origin string) error {
-		if passOver(part.Format, part.Target) {
+		if skips(part.Format, part.Target) {
 			return nil
 		}
 		entry, err := part.Read()
-		if err != nil || passOver(entry.Format, entry.Target) {
+		if err != nil || skips(entry.Format, entry.Target) {
 			return err
 		}
 		module, err := entry.Parse()
@@ -166,31 +167,31 @@ func (f File) each(wanted func(image.Target) bool, nothing string, visit func(*i
 	return errors.New("it has " + nothing)
 }
 
-// describe returns an error together with what there was room for.
-func describe(m *image.Module, origin string, room *budget) (Image, error) {
+// describe returns an error together with what fitted in the budget.
+func describe(m *image.Module, origin string, left *budget) (Image, error) {
 	d := Image{
 		Target: m.Target.String(), Format: m.Format.String(), Version: m.Version, Origin: origin, Bytes: len(m.Data),
 		Kernels: []Kernel{}, Globals: []Global{},
 	}
-	room.spend(origin)
-	for i := 0; i < len(m.Kernels) && room.err() == nil; i++ {
-		k := describeKernel(&m.Kernels[i], &room.names)
-		room.spend(k.Name, k.Symbol)
+	left.spend(origin)
+	for i := 0; i < len(m.Kernels) && left.err() == nil; i++ {
+		k := describeKernel(&m.Kernels[i], &left.names)
+		left.spend(k.Name, k.Symbol)
 		for _, a := range slices.Concat(k.Args, k.HiddenArgs) {
-			room.spend(a.Name, a.Kind)
+			left.spend(a.Name, a.Kind)
 		}
 		d.Kernels = append(d.Kernels, k)
 	}
-	for i := 0; i < len(m.Globals) && room.err() == nil; i++ {
+	for i := 0; i < len(m.Globals) && left.err() == nil; i++ {
 		g := &m.Globals[i]
-		name := room.names.Readable(g.Name)
-		room.spend(name, g.Name)
+		name := left.names.Readable(g.Name)
+		left.spend(name, g.Name)
 		d.Globals = append(d.Globals, Global{name, g.Name, g.Size, g.Constant})
 	}
 	// A linker leaves symbols in the order of their hashes.
 	slices.SortFunc(d.Kernels, func(a, b Kernel) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(d.Globals, func(a, b Global) int { return cmp.Compare(a.Name, b.Name) })
-	return d, room.err()
+	return d, left.err()
 }
 
 func describeKernel(k *image.Kernel, names *symbol.Demangler) Kernel {

@@ -26,9 +26,9 @@ func TestRefusalsStopAtTheirLimit(t *testing.T) {
 		function.Code = append(function.Code, byte(i), 0xff, 0xff, 0xff)
 	}
 	var v Verdict
-	room := &budget{bytes: 10_000}
-	if v.checkFunction(isa.Decoder{Family: isa.GFX1030}, function, "", room); len(v.Refused) != 9 || room.err() == nil {
-		t.Errorf("got %d refusals and error %v", len(v.Refused), room.err())
+	left := &budget{bytes: 10_000}
+	if v.checkFunction(isa.Decoder{Family: isa.GFX1030}, function, "", left); len(v.Refused) != 9 || left.err() == nil {
+		t.Errorf("got %d refusals and error %v", len(v.Refused), left.err())
 	}
 }
 

@@ -56,9 +56,9 @@ func (f File) Verify() (*Verification, error) {
 	if f.Target != (image.Target{}) && !supported(f.Target) {
 		return v, fmt.Errorf("the software GPU cannot be a %v", f.Target)
 	}
-	room := budgetFor(f.Size)
+	left := budgetFor(f.Size)
 	err := f.each(supported, "nothing that the software GPU runs", func(m *image.Module, origin string) error {
-		return v.verdictFor(m.Target.String()).check(m, origin, room)
+		return v.verdictFor(m.Target.String()).check(m, origin, left)
 	})
 	refused := 0
 	for _, verdict := range v.Targets {
@@ -85,7 +85,7 @@ func (v *Verdict) refusedCount() (n int) {
 	return n
 }
 
-func (v *Verdict) check(m *image.Module, origin string, room *budget) error {
+func (v *Verdict) check(m *image.Module, origin string, left *budget) error {
 	functions, err := m.Functions()
 	if err != nil {
 		return err
@@ -99,16 +99,16 @@ func (v *Verdict) check(m *image.Module, origin string, room *budget) error {
 	}
 	processor := processorFor(m.Target)
 	for _, function := range functions {
-		v.checkFunction(processor.Decoder(cmp.Or(waveSizes[function.Addr], usual)), function, origin, room)
+		v.checkFunction(processor.Decoder(cmp.Or(waveSizes[function.Addr], usual)), function, origin, left)
 	}
-	return room.err()
+	return left.err()
 }
 
-func (v *Verdict) checkFunction(decoder isa.Decoder, function image.Function, origin string, room *budget) {
+func (v *Verdict) checkFunction(decoder isa.Decoder, function image.Function, origin string, left *budget) {
 	var in isa.Inst
 	var name string
 	refusals, before := map[string]int{}, v.Instructions // indexes of v.Refused, by instruction
-	for offset := 0; offset+4 <= len(function.Code) && room.err() == nil; offset += int(in.Size) {
+	for offset := 0; offset+4 <= len(function.Code) && left.err() == nil; offset += int(in.Size) {
 		word := binary.LittleEndian.Uint32(function.Code[offset:])
 		err := decoder.Decode(&in, function.Code[offset:])
 		if function.Padded && (word == 0 || in.Op == isa.SCodeEnd || in.Op == isa.SNop) {
@@ -124,9 +124,9 @@ func (v *Verdict) checkFunction(decoder isa.Decoder, function image.Function, or
 		}
 		if _, seen := refusals[instruction]; !seen {
 			if name == "" {
-				name = cmp.Or(room.names.Readable(function.Name), "(no symbol)")
+				name = cmp.Or(left.names.Readable(function.Name), "(no symbol)")
 			}
-			room.spend(name, origin)
+			left.spend(name, origin)
 			refusals[instruction] = len(v.Refused)
 			v.Refused = append(v.Refused, Refusal{
 				Instruction: instruction, Function: name, Origin: origin, Address: function.Addr + uint64(offset),

@@ -12,11 +12,11 @@ import (
 func slotsOfCall(text string, isString uint64, values ...uint64) (ring []byte) {
 	payload, _ := binary.Append(nil, binary.LittleEndian, append([]uint64{isString}, values...))
 	payload = append(append(payload, text...), 0)
-	const room = 8 * (slotWords - 1)
-	count := (len(payload) + room - 1) / room
-	payload = append(payload, make([]byte, count*room-len(payload))...)
+	const payloadBytes = 8 * (slotWords - 1)
+	count := (len(payload) + payloadBytes - 1) / payloadBytes
+	payload = append(payload, make([]byte, count*payloadBytes-len(payload))...)
 	for i, h := 0, uint64(count|len(values)<<32); i < count; i, h = i+1, 0 {
-		ring = append(binary.LittleEndian.AppendUint64(ring, h), payload[i*room:][:room]...)
+		ring = append(binary.LittleEndian.AppendUint64(ring, h), payload[i*payloadBytes:][:payloadBytes]...)
 	}
 	return ring
 }
@@ -64,7 +64,7 @@ func FuzzRing(f *testing.F) {
 			t.Error("a second look finds calls that the first did not print")
 		}
 		for range 2 { // as if the kernel had been aborted long ago
-			r.stuckPolls *= patience
+			r.stuckPolls *= maxStuckPolls
 			r.Poll(&out, &out)
 		}
 		if taken > 0 && r.tail == uint64(start) {

@@ -8,7 +8,7 @@
 //	2     in version 1, the calls that were too long for the ring
 //	16    tail: the slots that the host has given back, ever
 //	32... the slots, each a header and 7 words of payload
-//	then  the marks
+//	then  the chunk stamps, which print.h calls marks
 //
 // A call takes a run of slots, waits until tail shows that they are free, fills them, and last sets the first one's
 // header. The payload is a mask of the values that are strings, the values, and then the format and those strings,
@@ -16,7 +16,7 @@
 //
 // In version 1 a call takes its slots by an atomic addition to head, which not every PCIe bus carries. In version 2
 // the counter is in the device's memory, and kernels only load and store here. A call stores the number of its chunk
-// of slots, plus one, in that chunk's mark, which tells the host how far to look. It stores to head only while it
+// of slots, plus one, in that chunk's stamp, which tells the host how far to look. It stores to head only while it
 // waits.
 package printf
 
@@ -33,7 +33,7 @@ import (
 var Symbols = []string{"__doorbell_ring_v2", "__doorbell_ring_v1"}
 
 // Words is the size of a ring.
-const Words = firstMark + marks
+const Words = firstStamp + stamps
 
 const (
 	slotsWord, headWord, lostWord, tailWord, firstSlot = 0, 1, 2, 16, 32
@@ -41,10 +41,10 @@ const (
 	slots     = 1 << 17
 	slotWords = 8
 
-	// The slots in use may start and end in mid-chunk, so one lap of marks would not tell those two chunks apart.
-	firstMark  = firstSlot + slots*slotWords
+	// The slots in use may start and end in mid-chunk, so one lap of stamps would not tell those two chunks apart.
+	firstStamp = firstSlot + slots*slotWords
 	chunkSlots = 512
-	marks      = 2 * slots / chunkSlots
+	stamps     = 2 * slots / chunkSlots
 
 	maxCallSlots = slots / 256
 	maxCallBytes = maxCallSlots * (slotWords - 1) * 8
@@ -61,8 +61,8 @@ func (h header) isError() bool { return h>>40&1 != 0 }
 func (h header) dropped() bool { return h>>41&1 != 0 } // it was too long, and has no payload
 func (h header) written() bool { return h.slots() != 0 && h.slots() <= maxCallSlots }
 
-// patience is how many calls of Poll a call may stay unwritten before its kernel is taken to have been aborted.
-const patience = 250
+// maxStuckPolls is how many calls of Poll a call may stay unwritten before its kernel is taken to have been aborted.
+const maxStuckPolls = 250
 
 // A Ring reads the calls of one program. It is not safe for concurrent use.
 type Ring struct {
@@ -91,7 +91,7 @@ func (r *Ring) slot(i uint64) []atomic.Uint64 {
 func (r *Ring) head() uint64 {
 	head, limit := r.words[headWord].Load(), r.tail+slots
 	for chunk := limit / chunkSlots; chunk+1 > r.tail/chunkSlots; chunk-- {
-		if r.words[firstMark+chunk%marks].Load() != chunk+1 {
+		if r.words[firstStamp+chunk%stamps].Load() != chunk+1 {
 			continue
 		}
 		start := chunk * chunkSlots
@@ -127,7 +127,7 @@ func (r *Ring) Flush(stdout, stderr io.Writer) (found bool) {
 		i += h.slots()
 	}
 	r.write(stdout)
-	r.giveBack(end)
+	r.release(end)
 	lost := r.words[lostWord].Load()
 	if dropped, r.lost = dropped+lost-r.lost, lost; dropped > 0 {
 		fmt.Fprintf(stderr, "doorbell: printf: dropped %d calls, each of more than %d bytes\n", dropped, maxCallBytes)
@@ -167,8 +167,8 @@ func (r *Ring) write(to io.Writer) {
 	}
 }
 
-// giveBack frees slots up to the first call that has not been printed.
-func (r *Ring) giveBack(end uint64) {
+// release frees slots up to the first call that has not been printed.
+func (r *Ring) release(end uint64) {
 	start := r.tail
 	for r.tail < end {
 		word := &r.slot(r.tail)[0]
@@ -185,17 +185,17 @@ func (r *Ring) giveBack(end uint64) {
 	}
 }
 
-// Poll is Flush for a caller that comes back at intervals, so that kernels get room. It also gets the ring past calls
-// that an aborted kernel left unwritten.
+// Poll is Flush for a caller that comes back at intervals, so that kernels get free slots. It also gets the ring past
+// calls that an aborted kernel left unwritten.
 func (r *Ring) Poll(stdout, stderr io.Writer) (found bool) {
 	head := r.head()
 	switch found = r.Flush(stdout, stderr); {
 	case found || r.tail >= head:
 		r.stuckPolls = 0
 	case r.stuckPolls == 0:
-		// Calls further on may belong to a wave that is only waiting for room.
+		// Calls further on may belong to a wave that is only waiting for free slots.
 		r.stuckPolls, r.stuckHead = 1, min(head, r.tail+slots/2)
-	case r.stuckPolls < patience:
+	case r.stuckPolls < maxStuckPolls:
 		r.stuckPolls++
 	default:
 		r.abandoned = r.stuckHead
@@ -203,5 +203,5 @@ func (r *Ring) Poll(stdout, stderr io.Writer) (found bool) {
 	return found
 }
 
-// Stop makes kernels give up their calls from now on, rather than wait for room.
+// Stop makes kernels give up their calls from now on, rather than wait for free slots.
 func (r *Ring) Stop() { r.words[tailWord].Store(math.MaxUint64) }

@@ -32,7 +32,7 @@ func TestUnwrittenCallHoldsUpOnlyItsSlots(t *testing.T) {
 
 	take(r) // by a kernel that is then aborted
 	write(r, take(r), 'c')
-	for range patience {
+	for range maxStuckPolls {
 		check("bac", 2)
 	}
 	r.Poll(&out, &out)
@@ -42,7 +42,7 @@ func TestUnwrittenCallHoldsUpOnlyItsSlots(t *testing.T) {
 
 // writeMarked is a call of version 2, which took its slot from a counter that the host does not see.
 func writeMarked(r *Ring, at uint64, letter byte) {
-	r.words[firstMark+at/chunkSlots%marks].Store(at/chunkSlots + 1)
+	r.words[firstStamp+at/chunkSlots%stamps].Store(at/chunkSlots + 1)
 	write(r, at, letter)
 }
 

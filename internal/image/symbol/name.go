@@ -1,4 +1,6 @@
 // Package symbol finds the kernel or variable that a C++ name means, among the symbols of an image.
+//
+// A [Table] does the lookup. [Readable] demangles a symbol with a library, once measure has shown that to be cheap.
 package symbol
 
 import (
@@ -7,7 +9,7 @@ import (
 	"strings"
 )
 
-// A name is a C++ name in a form that does not depend on how it was spelt.
+// A name is a C++ name in a form that does not depend on how it was written.
 type name struct {
 	rooted bool // it starts with ::
 	path   []component
@@ -64,8 +66,8 @@ var (
 	literal = regexp.MustCompile(`^(\d+)[uUlL]+$`)
 )
 
-// spellings maps other names of a type to the demangler's.
-var spellings = map[string]string{
+// typeAliases maps other names of a type to the demangler's.
+var typeAliases = map[string]string{
 	"unsigned": "unsigned int", "signed": "int", "signed int": "int",
 	"short int": "short", "unsigned short int": "unsigned short",
 	"long int": "long", "unsigned long int": "unsigned long",
@@ -75,7 +77,7 @@ var spellings = map[string]string{
 	"size_t": "unsigned long",
 }
 
-// maxDepth bounds the parser's recursion. Deeper lists are compared as they are spelt.
+// maxDepth bounds the parser's recursion. Deeper lists are compared as they are written.
 const maxDepth = 64
 
 type parser struct{ tokens []string }
@@ -136,7 +138,7 @@ func (p *parser) list(end string, depth int) string {
 	}
 }
 
-// canonical spells a type as the demangler does: its base, then that one's qualifiers, then any stars.
+// canonical writes a type as the demangler does: its base, then that one's qualifiers, then any stars.
 func canonical(item []string, parameter bool) string {
 	stars := slices.IndexFunc(item, func(t string) bool { return t == "*" || t == "&" })
 	if stars < 0 {
@@ -150,7 +152,7 @@ func canonical(item []string, parameter bool) string {
 			base = append(base, t)
 		}
 	}
-	if usual, ok := spellings[strings.Join(base, " ")]; ok {
+	if usual, ok := typeAliases[strings.Join(base, " ")]; ok {
 		base = []string{usual}
 	}
 	slices.Sort(qualifiers)

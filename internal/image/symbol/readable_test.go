@@ -135,7 +135,7 @@ func TestCostlySymbolsStayMangled(t *testing.T) {
 	}
 }
 
-func TestSymbolsShareOneAllowance(t *testing.T) {
+func TestSymbolsShareOneBudget(t *testing.T) {
 	s := doubling("_Z1f1aIiE", 1, 12, "S_I@@E")
 	var names Demangler
 	demangled := 0

@@ -10,6 +10,7 @@ import (
 
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/gen/kernelc"
 	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testrig"
@@ -112,7 +113,7 @@ func TestRacesWithinKernels(t *testing.T) {
 
 // Each family encodes fences and atomics in its own way.
 func TestRacesOnEveryTarget(t *testing.T) {
-	for _, name := range cpu.Targets()[1:] {
+	for _, name := range target.Names()[1:] {
 		t.Run(name, func(t *testing.T) {
 			bundle, err := kernelc.Compile(t.Context(), "testdata/races.cu", testrig.Options(t, name))
 			must.OK(t, err)

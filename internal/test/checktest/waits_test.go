@@ -7,6 +7,7 @@ import (
 
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/gen/kernelc"
 	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/test/must"
@@ -75,7 +76,7 @@ func TestMissingWaits(t *testing.T) {
 
 func TestMissingWaitsOnEveryTarget(t *testing.T) {
 	testenv.Clang(t)
-	for _, name := range cpu.Targets() {
+	for _, name := range target.Names() {
 		opts := kernelc.Options{Targets: []image.Target{{Processor: name}}, Lines: true}
 		bundle, err := kernelc.Compile(t.Context(), "testdata/waits.cu", opts)
 		must.OK(t, err)

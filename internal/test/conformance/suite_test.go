@@ -18,6 +18,7 @@ import (
 
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/emu/cpu"
+	emutarget "github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/test/must"
 )
 
@@ -53,7 +54,7 @@ func targets() (all []target) {
 			all = append(all, target{name: engine + "-1", device: "soft", engine: engine, oneThread: true})
 		}
 	}
-	others := slices.DeleteFunc(cpu.Targets(), func(processor string) bool { return processor == "gfx1030" })
+	others := slices.DeleteFunc(emutarget.Names(), func(processor string) bool { return processor == "gfx1030" })
 	for i, processor := range others {
 		for j, engine := range engines {
 			if !testing.Short() || j == i%len(engines) {

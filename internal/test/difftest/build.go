@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/doorbell/doorbell/internal/emu/cpu"
+	emutarget "github.com/doorbell/doorbell/internal/emu/target"
 )
 
 // Levels is how many optimization levels there are.
@@ -41,7 +41,7 @@ var variations = []variation{
 // buildsFor returns builds of one batch for one target. They depend on nothing else, so a run with fewer targets or
 // levels repeats a part of a run with more. Each target starts at another level.
 func buildsFor(batch uint64, target string, levels int) []Build {
-	index := uint64(slices.Index(cpu.Targets(), target))
+	index := uint64(slices.Index(emutarget.Names(), target))
 	rng := rand.New(rand.NewPCG(batch, index))
 	var builds []Build
 	for _, step := range []uint64{0, 2, 1, 3}[:levels] {

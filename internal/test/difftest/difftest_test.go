@@ -10,6 +10,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/emu/isa"
+	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
@@ -43,11 +44,11 @@ func runSeeds(t *testing.T, tester *Tester, first, count uint64) (total Result) 
 
 func TestGeneratedKernelsMatchTheHost(t *testing.T) {
 	const count = batchSize
-	result := runSeeds(t, newTester(t, Config{Targets: cpu.Targets()}), 0, count)
+	result := runSeeds(t, newTester(t, Config{Targets: target.Names()}), 0, count)
 	for _, f := range result.Failures {
 		t.Error(f)
 	}
-	if want := count * len(cpu.Targets()) * len(cpu.Engines()); result.Runs != want {
+	if want := count * len(target.Names()) * len(cpu.Engines()); result.Runs != want {
 		t.Errorf("%d runs, want %d", result.Runs, want)
 	}
 }
@@ -78,7 +79,7 @@ func swapOpcodes(t *testing.T, mnemonic string, opcode uint32) func(*image.Modul
 		if err != nil {
 			t.Error(err)
 		}
-		decoder := isa.Decoder{Family: isa.FamilyOf("gfx1030")}
+		decoder := isa.Decoder{Family: target.Lookup("gfx1030").Family}
 		for _, f := range functions {
 			var in isa.Inst
 			for code := f.Code; len(code) > 0 && decoder.Decode(&in, code) == nil; code = code[in.Size:] {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/emu/waits/waitstest"
 	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/test/must"
@@ -23,8 +23,8 @@ func TestGeneratedKernelsMissNoWait(t *testing.T) {
 		for seed := first; seed < min(first+batchSize, *waitKernels); seed++ {
 			source.WriteString(generate(seed).source(kernelName(seed)) + "\n")
 		}
-		for _, target := range cpu.Targets() {
-			for _, b := range buildsFor(first/batchSize, target, Levels) {
+		for _, processor := range target.Names() {
+			for _, b := range buildsFor(first/batchSize, processor, Levels) {
 				object, err := tester.compiler.codeObject(t.Context(), preamble+source.String(), b)
 				if _, crashed := errors.AsType[*compileError](err); crashed {
 					continue

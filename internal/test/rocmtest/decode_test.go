@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/emu/isa"
+	emutarget "github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
@@ -30,7 +31,7 @@ func TestLibraryDecodesAsInLLVM(t *testing.T) {
 	info, err := file.Stat()
 	must.OK(t, err)
 
-	decoder := isa.Decoder{Family: isa.FamilyOf(processorOf(*target)), Wave64: toolchainOf(t, *target).waveSize == 64}
+	decoder := emutarget.Lookup(processorOf(*target)).Decoder(toolchainOf(t, *target).waveSize)
 	seen, wrong := map[string]bool{}, map[isa.Op]bool{}
 	for part := range image.Scan(file, info.Size()) {
 		if part.Target.Processor != processorOf(*target) {

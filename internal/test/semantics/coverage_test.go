@@ -12,6 +12,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/lift"
+	emutarget "github.com/doorbell/doorbell/internal/emu/target"
 )
 
 // coverage is the instructions that are tested. One counts when waves have executed it within a case, and the case
@@ -87,7 +88,7 @@ const (
 func (m *machine) snippet(c *trial) (all []loadedInstruction) {
 	k := m.kernel(c.kernel)
 	code := m.code[k.DescriptorAddr+uint64(k.Descriptor.EntryOffset):]
-	decoder := isa.Decoder{Family: isa.FamilyOf(m.module.Target.Processor), Wave64: c.lanes == 64}
+	decoder := isa.Decoder{Family: emutarget.Lookup(m.module.Target.Processor).Family, Wave64: c.lanes == 64}
 	for marks := 0; marks < 2; {
 		var in isa.Inst
 		if err := decoder.Decode(&in, code); err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/lift"
+	emutarget "github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
@@ -21,7 +22,7 @@ func checkDisassembly(t *testing.T, object []byte) {
 	module, err := image.Parse(object)
 	must.OK(t, err)
 	processor := module.Target.Processor
-	decoder, feature := isa.Decoder{Family: isa.FamilyOf(processor)}, "--mattr=+wavefrontsize32"
+	decoder, feature := isa.Decoder{Family: emutarget.Lookup(processor).Family}, "--mattr=+wavefrontsize32"
 	if len(module.Kernels) > 0 && module.Kernels[0].Descriptor.WaveSize() == 64 {
 		decoder.Wave64, feature = true, "--mattr=+wavefrontsize64"
 	}
@@ -65,7 +66,7 @@ func TestCommittedImagesDisassembleAsInLLVM(t *testing.T) {
 		}
 		entries, _, err := image.Entries(must.ReadFile(t, path))
 		for _, entry := range entries {
-			if entry.Format != image.CodeObject || isa.FamilyOf(entry.Target.Processor) == nil {
+			if entry.Format != image.CodeObject || emutarget.Lookup(entry.Target.Processor) == nil {
 				continue
 			}
 			objects++

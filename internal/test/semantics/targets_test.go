@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/emu/isa"
+	emutarget "github.com/doorbell/doorbell/internal/emu/target"
 )
 
 // processors is a set of them.
@@ -117,7 +117,7 @@ var targets = []*target{
 var plainTargets = slices.DeleteFunc(slices.Clone(targets), func(t *target) bool { return t.only != nil })
 
 func TestEveryTargetIsTested(t *testing.T) {
-	for _, id := range cpu.Targets() {
+	for _, id := range emutarget.Names() {
 		if !slices.ContainsFunc(plainTargets, func(on *target) bool { return on.id == id }) {
 			t.Errorf("%s is missing from the table of targets", id)
 		}
@@ -129,7 +129,7 @@ func (t *target) processor() string {
 	return processor
 }
 
-func (t *target) family() *isa.Family { return isa.FamilyOf(t.processor()) }
+func (t *target) family() *isa.Family { return emutarget.Lookup(t.processor()).Family }
 
 // spellings has, for each processor, its operations by its own names for them.
 var spellings = func() map[processors]map[string]isa.Op {

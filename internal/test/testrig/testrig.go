@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell"
-	"github.com/doorbell/doorbell/internal/emu/cpu"
+	emutarget "github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/gen/kernelc"
 	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/test/must"
@@ -53,7 +53,7 @@ func DeviceNames() (names []string) {
 	for _, info := range must.Get(doorbell.Devices()) {
 		names = append(names, info.Name)
 	}
-	for _, target := range cpu.Targets() {
+	for _, target := range emutarget.Names() {
 		if name := "soft:" + target; !slices.Contains(names, name) {
 			names = append(names, name)
 		}

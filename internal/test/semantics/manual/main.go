@@ -12,9 +12,9 @@ import (
 	"strings"
 	"text/template"
 
-	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/lift"
+	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/test/semantics"
 )
 
@@ -79,12 +79,12 @@ func main() {
 
 func render() ([]byte, error) {
 	p := page{Sections: newSections()}
-	for _, name := range cpu.Targets() {
+	for _, name := range target.Names() {
 		p.Targets = append(p.Targets, totals{Name: name})
 	}
 	has := make([][]isa.Op, len(p.Targets))
 	for i, t := range p.Targets {
-		has[i] = isa.FamilyOf(t.Name).Ops()
+		has[i] = target.Lookup(t.Name).Family.Ops()
 	}
 	for op := range isa.OpCount {
 		var names []string
@@ -97,7 +97,7 @@ func render() ([]byte, error) {
 			if states[i] = t.count(op); states[i] == "" {
 				return nil, fmt.Errorf("%s is unsupported, but of no known kind", op)
 			}
-			if name := "`" + isa.FamilyOf(t.Name).Mnemonic(op) + "`"; !slices.Contains(names, name) {
+			if name := "`" + target.Lookup(t.Name).Family.Mnemonic(op) + "`"; !slices.Contains(names, name) {
 				names = append(names, name)
 			}
 		}

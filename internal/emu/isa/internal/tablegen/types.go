@@ -46,20 +46,20 @@ func (op *opcode) typeSourcesByName() {
 
 var packedName = regexp.MustCompile(`^v_(dual_)?(pk_|dot)`)
 
-// borrowTypes tells halves from words in a family that has no literals to probe with.
-func (found *findings) borrowTypes(lender *findings) {
-	known := lender.longForms()
+// copyTypes tells halves from words in a family that has no literals to probe with.
+func (found *opcodeTable) copyTypes(reference *opcodeTable) {
+	known := reference.longForms()
 	for name, op := range found.longForms() {
-		twin := known[name]
-		if twin == nil && strings.HasSuffix(name, "16") {
+		vop3 := known[name]
+		if vop3 == nil && strings.HasSuffix(name, "16") {
 			op.typeSourcesByName()
-		} else if twin != nil {
-			copy(op.types[layout.Src0:], twin.types[layout.Src0:])
+		} else if vop3 != nil {
+			copy(op.types[layout.Src0:], vop3.types[layout.Src0:])
 		}
 	}
 }
 
-func (found *findings) longForms() map[string]*opcode {
+func (found *opcodeTable) longForms() map[string]*opcode {
 	long := map[string]*opcode{}
 	for _, op := range found.opcodes {
 		if op.format.Name == "VOP3" && !op.has("opaque") {
@@ -69,24 +69,24 @@ func (found *findings) longForms() map[string]*opcode {
 	return long
 }
 
-// typeVectorForms gives each short vector encoding the source types of its 64-bit twin.
-func (found *findings) typeVectorForms() {
+// typeVectorForms gives each short vector encoding the source types of its VOP3 form.
+func (found *opcodeTable) typeVectorForms() {
 	long := found.longForms()
 	for _, op := range found.opcodes {
-		twin := long[strings.Replace(op.name, "_dual", "", 1)]
+		vop3 := long[strings.Replace(op.name, "_dual", "", 1)]
 		switch {
 		case !strings.HasPrefix(op.format.Name, "VOP") || op.has("opaque"):
-		case twin == nil || packedName.MatchString(op.name):
+		case vop3 == nil || packedName.MatchString(op.name):
 			op.typeSourcesByName()
 		default:
-			copy(op.types[layout.Src0:], twin.types[layout.Src0:])
+			copy(op.types[layout.Src0:], vop3.types[layout.Src0:])
 		}
 	}
 }
 
-// markClearing finds the instructions of CDNA whose 16-bit results clear the rest of their registers. They are those
-// that it took over from families without op_sel.
-func (found *findings) markClearing() {
+// findClearing finds the instructions whose 16-bit results clear the rest of their registers. They are those
+// that the family took over from earlier ones without op_sel.
+func (found *opcodeTable) findClearing() {
 	short := func(name string) bool {
 		return slices.ContainsFunc(found.opcodes, func(op *opcode) bool { return op.name == name && op.format.Words == 1 })
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/test/difftest"
 )
 
@@ -40,7 +41,7 @@ type options struct {
 func main() {
 	var o options
 	parser := kong.Parse(&o, kong.Description("Compare generated kernels on the software GPU with the host."), kong.Vars{
-		"targets": strings.Join(cpu.Targets(), ","), "engines": strings.Join(cpu.Engines(), ","),
+		"targets": strings.Join(target.Names(), ","), "engines": strings.Join(cpu.Engines(), ","),
 	})
 	debug.SetGCPercent(1000) // The heap is small, and translating kernels makes much garbage.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -6,8 +6,8 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/waits"
 )
 
-// showStep shows the instruction that comes next to whoever checks waits.
-func (l *lifter) showStep() {
+// observeStep reports the next instruction and its active lanes to the check for missing waits.
+func (l *lifter) observeStep() {
 	l.Observe(l.pc, l.resize(l.read(l.maskOperand(isa.Exec)), ir.I64, false))
 	if l.decode(&l.in, l.pc) == nil && l.in.Format == isa.Flat && l.in.Dst.Present() {
 		inShared := l.Imm(ir.Eq, l.word(l.in.Src[0], 1), ir.SharedAperture)

@@ -22,12 +22,12 @@ type opcode struct {
 	bits     uint64 // the valid encoding that shows the most operands
 	text     string // and its text, in the smallest wave
 	name     string // among all families
-	spelling string
+	mnemonic string // in this family
 	types    [layout.Slots]string
 	traits   []string
 }
 
-type findings struct {
+type opcodeTable struct {
 	opcodes                          []*opcode
 	hardwareRegisters, bufferFormats map[uint32]string
 }
@@ -60,8 +60,8 @@ func (b *batch) run(ctx context.Context, processor string, wave64 bool) error {
 	return err
 }
 
-func (f family) survey(ctx context.Context, lender *findings) (*findings, error) {
-	found := &findings{hardwareRegisters: map[uint32]string{}, bufferFormats: map[uint32]string{}}
+func (f family) probe(ctx context.Context, reference *opcodeTable) (*opcodeTable, error) {
+	found := &opcodeTable{hardwareRegisters: map[uint32]string{}, bufferFormats: map[uint32]string{}}
 	var first, narrow, wide batch
 	for i := range f.formats {
 		for number := range f.formats[i].Opcodes() {
@@ -72,7 +72,7 @@ func (f family) survey(ctx context.Context, lender *findings) (*findings, error)
 			}
 		}
 	}
-	if err := first.run(ctx, f.processor, f.cdna); err != nil {
+	if err := first.run(ctx, f.processor, f.wave64Only); err != nil {
 		return nil, err
 	}
 	found.opcodes = slices.DeleteFunc(found.opcodes, func(op *opcode) bool { return op.text == "" })
@@ -82,29 +82,31 @@ func (f family) survey(ctx context.Context, lender *findings) (*findings, error)
 		op.findLaneMasks(&wide)
 		found.findNames(op, &narrow)
 	}
-	if err := narrow.run(ctx, f.processor, f.cdna); err != nil {
+	if err := narrow.run(ctx, f.processor, f.wave64Only); err != nil {
 		return nil, err
 	}
 	if err := wide.run(ctx, f.processor, true); err != nil {
 		return nil, err
 	}
-	if f.cdna {
-		found.borrowTypes(lender)
-		found.markClearing()
+	if f.noLongLiterals {
+		found.copyTypes(reference)
+	}
+	if f.clearsHighHalves {
+		found.findClearing()
 	}
 	found.typeVectorForms()
 	return found, nil
 }
 
-// marker is the number of the register that probes put in a slot.
-func marker(slot int) uint32 { return 16 * uint32(slot+1) }
+// probeRegister is the number of the register that probes put in a slot.
+func probeRegister(slot int) uint32 { return 16 * uint32(slot+1) }
 
-func markerBits(f *layout.Format, slot int) uint64 {
+func probeBits(f *layout.Format, slot int) uint64 {
 	s := f.Slots[slot]
 	if s.Width == 9 {
-		return s.Put(layout.FirstVGPR + marker(slot))
+		return s.Put(layout.FirstVGPR + probeRegister(slot))
 	}
-	return s.Put(marker(slot) >> s.Shift)
+	return s.Put(probeRegister(slot) >> s.Shift)
 }
 
 var registerPattern = regexp.MustCompile(`\b([sva])(?:(\d+)|\[(\d+):(\d+)\])`)
@@ -115,7 +117,7 @@ func shown(text string) (counts [layout.Slots]int, scalar [layout.Slots]bool) {
 		first, _ := strconv.Atoi(m[2] + m[3])
 		last, _ := strconv.Atoi(m[2] + m[4])
 		for slot := range layout.Slots {
-			if first == int(marker(slot)) {
+			if first == int(probeRegister(slot)) {
 				counts[slot], scalar[slot] = last-first+1, m[1] == "s"
 			}
 		}
@@ -127,7 +129,7 @@ func shown(text string) (counts [layout.Slots]int, scalar [layout.Slots]bool) {
 func (op *opcode) findOperands(b *batch) {
 	encodings := []uint64{op.format.Encode(op.number)}
 	for slot := range layout.Slots {
-		if bits := markerBits(op.format, slot); bits != 0 {
+		if bits := probeBits(op.format, slot); bits != 0 {
 			for _, e := range encodings {
 				encodings = append(encodings, e|bits)
 			}
@@ -163,9 +165,9 @@ var opaqueName = regexp.MustCompile(`interp|^lds_|mfma|wmma|_(fp|bf)8`)
 // readRegisterFiles notes the operands that are halves or accumulation registers.
 func (op *opcode) readRegisterFiles(operands []string) {
 	for slot, name := range [...]string{"Dst", "SDst", "Src0", "Src1", "Src2"} {
-		if slices.Contains(operands, fmt.Sprintf("v%d.l", marker(slot))) {
+		if slices.Contains(operands, fmt.Sprintf("v%d.l", probeRegister(slot))) {
 			op.add("half" + name)
-		} else if slices.Contains(operands, fmt.Sprint("a", marker(slot))) {
+		} else if slices.Contains(operands, fmt.Sprint("a", probeRegister(slot))) {
 			op.add("accumulator" + name)
 		}
 	}
@@ -173,9 +175,9 @@ func (op *opcode) readRegisterFiles(operands []string) {
 
 // readText takes the name and the operands from the text of the best probe.
 func (op *opcode) readText() {
-	mnemonic, rest, _ := strings.Cut(op.text, " ")
-	op.spelling = strings.TrimSuffix(strings.TrimSuffix(mnemonic, "_e32"), "_e64")
-	if op.name = op.family.sharedName(op.spelling); op.spelling != mnemonic {
+	printed, rest, _ := strings.Cut(op.text, " ")
+	op.mnemonic = strings.TrimSuffix(strings.TrimSuffix(printed, "_e32"), "_e64")
+	if op.name = op.family.sharedName(op.mnemonic); op.mnemonic != printed {
 		op.add("suffixed")
 	}
 	if opaqueName.MatchString(op.name) {
@@ -226,12 +228,12 @@ func (op *opcode) readText() {
 	}
 }
 
-// findLaneMasks marks the operands that are wider in wave64.
+// findLaneMasks finds the operands that are wider in wave64.
 func (op *opcode) findLaneMasks(b *batch) {
 	if op.format.Name != "VOP3" || op.has("opaque") {
 		return
 	}
-	if op.family.cdna { // A mask among the sources is found in the family that lends its types.
+	if op.family.wave64Only { // A mask among the sources comes with the types of the reference family.
 		for _, slot := range []int{layout.Dst, layout.SDst} {
 			if op.types[slot] == "B64" && (slot == layout.SDst || op.has("scalarDst")) {
 				op.types[slot] = "Mask"
@@ -264,7 +266,7 @@ func (op *opcode) findModifiers(b *batch) {
 	}
 	switch op.format.Name {
 	case "VOP1", "VOP2", "VOPC":
-		bits := op.bits&^op.format.Slots[layout.Src0].Put(0x1ff) | uint64(marker(layout.Src0))<<32
+		bits := op.bits&^op.format.Slots[layout.Src0].Put(0x1ff) | uint64(probeRegister(layout.Src0))<<32
 		try("hasSDWA", bits|0xf9, "_sdwa")
 		try("hasDPP", bits|0xfa|rowBroadcast<<40, "_mask")
 	case "VOP3":
@@ -309,7 +311,7 @@ func (op *opcode) findSourceTypes(b *batch) {
 				op.types[slot] = "F" + op.types[slot][1:]
 			}
 		})
-		if op.family.cdna { // LLVM crashes on a literal that the processor lacks.
+		if op.family.noLongLiterals { // LLVM crashes on a literal that the processor lacks.
 			continue
 		}
 		field := op.format.Slots[slot]
@@ -329,7 +331,7 @@ var (
 )
 
 // findNames learns the names of hardware registers and buffer formats from an instruction that prints them.
-func (found *findings) findNames(op *opcode, b *batch) {
+func (found *opcodeTable) findNames(op *opcode, b *batch) {
 	list := func(names map[uint32]string, field layout.Field) {
 		for number := range uint32(1) << field.Width {
 			b.ask(op.format.Words, op.bits&^field.Put(0xff)|field.Put(number), func(text string) {
