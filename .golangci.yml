@@ -41,6 +41,10 @@ linters:
       # Errors of Close, of removing temporary files and of printing.
       - std-error-handling
     rules:
+      # The API's types reach their only field through a conversion; see wrap.go.
+      - path: ^[a-z]+\.go$
+        linters: [unused]
+        text: "^field impl is unused"
       # Tests join a few strings, and += reads better.
       - path: _test\.go$
         linters: [modernize]

@@ -23,8 +23,8 @@ import (
 	"github.com/doorbell/doorbell/internal/core"
 )
 
-// patience is how long work may go on after its test has ended.
-var patience = 30 * time.Second
+// drainTimeout is how long work may go on after its test has ended.
+var drainTimeout = 30 * time.Second
 
 // Open returns the device that doorbell.Open("") chooses: $DOORBELL_DEVICE, else the first hardware GPU, else the
 // software GPU. Each call gives a separate device, so tests may run in parallel.
@@ -98,9 +98,9 @@ func open(tb testing.TB, name string, want expectation, opts []doorbell.Option) 
 		tb.Helper()
 		// A test that was cut short had no chance to tidy up, so then only faults and reports count: they may be why.
 		cutShort := tb.Failed() || tb.Skipped()
-		unfinished := settle(device, record, cutShort)
+		unfinished := finish(device, record, cutShort)
 		closeErr := device.Close()
-		for _, problem := range slices.Concat(stale.list(), judge(record, want, cutShort), unfinished) {
+		for _, problem := range slices.Concat(stale.list(), unexpected(record, want, cutShort), unfinished) {
 			tb.Error("doorbell: " + problem)
 		}
 		if closeErr != nil {
@@ -110,9 +110,9 @@ func open(tb testing.TB, name string, want expectation, opts []doorbell.Option) 
 	return device
 }
 
-// settle waits for the work of a test that has ended, and has its leaks reported. It returns what else is wrong.
-func settle(device *doorbell.Device, record *ledger.Ledger, cutShort bool) (problems []string) {
-	wait := patience
+// finish waits for the work of a test that has ended, and has its leaks reported. It returns what else is wrong.
+func finish(device *doorbell.Device, record *ledger.Ledger, cutShort bool) (problems []string) {
+	wait := drainTimeout
 	if cutShort {
 		wait = min(wait, time.Second)
 	}
@@ -132,8 +132,8 @@ func settle(device *doorbell.Device, record *ledger.Ledger, cutShort bool) (prob
 	return nil
 }
 
-// judge lists the faults and reports that were not expected, and those that were and are missing.
-func judge(record *ledger.Ledger, want expectation, cutShort bool) (problems []string) {
+// unexpected lists the faults and reports that were not expected, and those that were and are missing.
+func unexpected(record *ledger.Ledger, want expectation, cutShort bool) (problems []string) {
 	for _, err := range record.Failures() {
 		if problem := "fault: " + err.Error(); errors.Is(err, doorbell.ErrFault) && !slices.Contains(problems, problem) {
 			problems = append(problems, problem)

@@ -128,8 +128,8 @@ func TestOtherFailuresCountOnlyIfUnseen(t *testing.T) {
 }
 
 func TestWorkThatNeverEnds(t *testing.T) {
-	defer func(usual time.Duration) { patience = usual }(patience)
-	patience = 10 * time.Millisecond
+	defer func(usual time.Duration) { drainTimeout = usual }(drainTimeout)
+	drainTimeout = 10 * time.Millisecond
 	verdict(t, func(tb *probe) {
 		q := must.Get(Open(tb).NewQueue())
 		defer q.Close()

@@ -19,7 +19,7 @@ type Buffer struct {
 	addr        uint64
 	size        uint64
 	mapped      []byte // the same memory, if the host can reach it
-	hostVisible bool   // it is not device memory, so users may touch mapped, if there is that
+	hostVisible bool   // it is not device memory, so Host may hand out mapped
 }
 
 // allocation is memory that a Buffer owns.

@@ -98,7 +98,7 @@ func (d *Device) newBulkWorker() (*bulkWorker, error) {
 	return &bulkWorker{q, pinned}, nil
 }
 
-// closeIfFailed is for after a transfer, whose caller is told of the failure.
+// closeIfFailed retires a worker whose queue has failed. The transfer returns that error, so Device.Sync need not.
 func (w *bulkWorker) closeIfFailed() bool {
 	if w.queue.report(w.queue.failed()) == nil {
 		return false

@@ -88,7 +88,7 @@ func (q *Queue) releaseUse(r *resource) {
 	}
 }
 
-// checkDeviceLost is for the back end's own errors. One that came from another device says nothing of this one.
+// checkDeviceLost fails the whole device if err says so. It must come from this back end, not from an awaited event.
 func (q *Queue) checkDeviceLost(err error) {
 	if errors.Is(err, backend.ErrDeviceLost) {
 		q.afterUnlock(func() { q.dev.setLost(err) })
@@ -128,7 +128,7 @@ func (q *Queue) fail(err error) {
 	if reached, _ := q.be.Progress(); reached > q.reached() {
 		q.reach(reached)
 	}
-	// Whoever sees the failure takes it that these releases are under way.
+	// Before the failure is published, so that a Device.Sync that sees it also waits for these releases.
 	for q.uses.Len() > 0 {
 		r := q.uses.Pop().resource
 		r.abandoned.Store(&err)
@@ -142,13 +142,14 @@ func (q *Queue) fail(err error) {
 	q.end()
 }
 
+// stop closes the back end's queue.
 func (q *Queue) stop() {
 	q.ended = true
 	q.be.Close()
 	q.setActive(false)
 }
 
-// end follows stop. Events keep the queue alive, so it lets go of what it can.
+// end follows stop, and wakes all waiters. Events keep the queue from being collected, so it drops its buffers.
 func (q *Queue) end() {
 	q.wake(^position(0))
 	q.held, q.markers, q.uses = fifo.Queue[command]{}, fifo.Queue[marker]{}, fifo.Queue[use]{}

@@ -184,7 +184,7 @@ func (s step) describe() []report.Side {
 	return sides
 }
 
-// trackWait is for the description of long waits only: anybody may yet change a signal.
+// trackWait lets a long wait for a signal be described. It is never a deadlock, as anybody may yet change the signal.
 func (s *Signal) trackWait(c hsa.Condition, value int64) (done func()) {
 	return s.owner.dev.waitMonitor.Waits(func() []report.Side {
 		relations := [...]string{hsa.Equal: "", hsa.NotEqual: "not ", hsa.Less: "below ", hsa.AtLeast: "at least "}
@@ -213,7 +213,7 @@ func (s step) side(action string) report.Side {
 	return side
 }
 
-// name is what the step's queue is called by another.
+// name returns what a report about the queue from calls the step's queue.
 func (s step) name(from *Queue) string {
 	name := "a queue"
 	if id := s.side("").Queue; id != 0 {

@@ -9,4 +9,5 @@
 //	complete.go  learns which markers were reached, and releases what the work used, or fails the queue
 //
 // Nothing polls a queue unless somebody waits for it (wait.go). Work keeps what it uses alive (lifetime.go).
+// Checks and traces are observers (observer.go).
 package core

@@ -43,7 +43,7 @@ func (c *hostCall) canceller(cause error) func() {
 	return func() { c.cancel(Failed("queue", cause)) }
 }
 
-// startCall needs mu.
+// startCall starts a host function that the queue has reached. It needs mu.
 func (q *Queue) startCall(c *hostCall, at position) {
 	var ctx context.Context
 	ctx, c.cancel = context.WithCancelCause(context.WithValue(context.WithoutCancel(c.values), callKey{c}, true))
@@ -85,7 +85,7 @@ func (q *Queue) isCaller(ctx context.Context) bool {
 	return q.call != nil && ctx.Value(callKey{q.call}) != nil
 }
 
-// selfWait reports whether the caller is the queue's running function, and waits for what comes after it. It needs mu.
+// selfWait returns an error if the queue's running function would deadlock by waiting for a position. It needs mu.
 func (q *Queue) selfWait(ctx context.Context, at position) error {
 	if q.isCaller(ctx) && at >= q.call.at {
 		return backend.Invalidf("a host function cannot wait for its own queue")

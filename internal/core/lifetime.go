@@ -8,7 +8,7 @@ import (
 	"github.com/doorbell/doorbell/internal/backend"
 )
 
-// refCount counts the users of something that can be closed. The caller to whom a method returns last frees it.
+// refCount counts the users of something that can be closed. Whoever gets the result last frees it.
 type refCount struct {
 	state atomic.Int64 // users times oneUser, plus closedBit
 }
@@ -51,10 +51,10 @@ type resource struct {
 
 	user   atomic.Pointer[Queue] // the first queue to use it
 	others atomic.Pointer[users] // nil until another has
-	pooled bool                  // it is given back and never closed, so its users need not be known
+	pooled bool                  // it returns to a pool and is never closed, so its users need not be known
 	keptAt position              // under user's lock: where on its timeline it last took a use
 
-	// abandoned is why the work that used it last will never finish.
+	// abandoned is the failure of the queue that used it last, with which Signal.Sync fails rather than hang.
 	abandoned atomic.Pointer[error]
 }
 

@@ -97,7 +97,8 @@ func (d *Device) withRings(f func(o *output)) {
 	}
 }
 
-// flushOutput prints the calls of all kernels that have finished. No queue may be locked, since writing can block.
+// flushOutput writes the printf output of all kernels that have finished. No queue may be locked, since writing can
+// block.
 func (d *Device) flushOutput() {
 	if !d.output.active.Load() {
 		return

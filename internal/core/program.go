@@ -139,7 +139,7 @@ func (q *Queue) launchAll(ctx context.Context, launches []backend.Launch, code *
 	return err
 }
 
-// usable reports why nothing more can be had from the program.
+// usable reports why the program cannot be used.
 func (p *Program) usable() error {
 	if p == nil || p.dev == nil {
 		return errNilProgram

@@ -7,6 +7,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/backend"
 	"github.com/doorbell/doorbell/internal/base/fifo"
+	"github.com/doorbell/doorbell/internal/core/waitlist"
 	"github.com/doorbell/doorbell/internal/trace"
 )
 
@@ -197,7 +198,7 @@ func (q *Queue) Close() error {
 }
 
 // wasClosed needs no lock.
-func (q *Queue) wasClosed() bool { return isClosed(q.closing) }
+func (q *Queue) wasClosed() bool { return waitlist.IsClosed(q.closing) }
 
 // closedErr reports whether the queue or its device has been closed. It needs mu.
 func (q *Queue) closedErr() error {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/backend"
 	"github.com/doorbell/doorbell/internal/check"
+	"github.com/doorbell/doorbell/internal/core/waitlist"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/test/must"
 )
@@ -242,7 +243,7 @@ func TestDeviceFallsIdleAndWakesUp(t *testing.T) {
 	b.eventually("the device is idle", func() bool { return b.dev.active.idle() != nil })
 	idle := b.dev.active.idle()
 	must.OK(b, b.launch(b.q, "set_signal", s, int64(1)))
-	if !isClosed(idle) {
+	if !waitlist.IsClosed(idle) {
 		t.Error("a launch does not end the idleness")
 	}
 	must.OK(b, <-result)

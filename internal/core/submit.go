@@ -62,7 +62,8 @@ func (q *Queue) ready(c *command) bool {
 		}
 		return false
 	case waitCommand:
-		// An event that ends on the host never gets a marker. It is done before any later one does, hence this order.
+		// An event that ends on the host never gets a marker. It is done before a later marker is sent, so
+		// sentMarker must be read before the outcome.
 		e := c.event
 		inBackend := e.queue.dev == q.dev && position(e.queue.sentMarker.Load()) >= e.at
 		ended, err := e.outcome()

@@ -194,30 +194,30 @@ func (d *Device) checkUsable(r *resource) error {
 
 const axisNames = "XYZ"
 
-// within returns the extent with its defaults filled in, if it is not empty and no larger than limit.
-func (d Dim) within(what string, limit [3]uint32) (extent [3]uint32, err error) {
+// store writes the extent with its defaults filled in, if it is not empty and no larger than limit.
+func (d Dim) store(extent *[3]uint32, what string, limit *[3]uint32) error {
 	for axis, n := range [3]int{d.X, d.Y, d.Z} {
 		if n == 0 && axis > 0 {
 			n = 1
 		}
 		if n < 1 || uint64(n) > uint64(limit[axis]) {
-			return extent, backend.Invalidf("grid: %s.%c is %d, and must be from 1 to %d", what, axisNames[axis], n, limit[axis])
+			return backend.Invalidf("grid: %s.%c is %d, and must be from 1 to %d", what, axisNames[axis], n, limit[axis])
 		}
 		extent[axis] = uint32(n)
 	}
-	return extent, nil
+	return nil
 }
 
 // shape checks the grid against a device and a kernel, and puts it in l.
-func (g *Grid) shape(l *backend.Launch, dev *backend.Info, k *backend.KernelInfo) (err error) {
-	if l.GroupSize, err = g.GroupSize.within("GroupSize", dev.MaxGroupDim); err != nil {
+func (g *Grid) shape(l *backend.Launch, dev *backend.Info, k *backend.KernelInfo) error {
+	if err := g.GroupSize.store(&l.GroupSize, "GroupSize", &dev.MaxGroupDim); err != nil {
 		return err
 	}
-	if l.Groups, err = g.Groups.within("Groups", dev.MaxGroups); err != nil {
+	if err := g.Groups.store(&l.Groups, "Groups", &dev.MaxGroups); err != nil {
 		return err
 	}
 	size := uint64(1)
-	for axis, n := range l.GroupSize {
+	for axis, n := range &l.GroupSize {
 		size *= uint64(n)
 		if items := uint64(n) * uint64(l.Groups[axis]); dev.MaxItems != 0 && items > dev.MaxItems {
 			return backend.Invalidf("grid: %d work-items along %c, and the device takes %d",

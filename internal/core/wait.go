@@ -20,7 +20,7 @@ type waiters struct {
 	generation *sync.WaitGroup // in which the device's deferredWork counts those
 }
 
-// waitpoint is a position at which something is due, when it is reached or the queue fails.
+// waitpoint holds what waits for one position. A position has ended once it is reached or the queue has failed.
 type waitpoint struct {
 	ended chan struct{} // nil unless a goroutine has asked for it
 	then  []func()
@@ -31,15 +31,6 @@ var closedChannel = func() chan struct{} {
 	close(c)
 	return c
 }()
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}
 
 // await waits until a position has ended, and returns its outcome. The position must have come from record, or have
 // a marker.
@@ -103,6 +94,7 @@ func (q *Queue) needsWatcher() bool {
 	return q.markers.Len() > 0 && (q.waitpoints.Len() > 0 || q.blocked > 0 || q.held.Len() > 0 && q.nativeCaller == nil)
 }
 
+// watch is the watcher goroutine.
 func (q *Queue) watch() {
 	for {
 		q.mu.Lock()

@@ -15,9 +15,12 @@ type Group struct {
 }
 
 // Awake reports whether Woken is closed.
-func (g *Group) Awake() bool {
+func (g *Group) Awake() bool { return IsClosed(g.Woken) }
+
+// IsClosed reports whether a channel on which nothing is sent has been closed.
+func IsClosed(c <-chan struct{}) bool {
 	select {
-	case <-g.Woken:
+	case <-c:
 		return true
 	default:
 		return false
