@@ -112,7 +112,7 @@ func (f family) table(found *opcodeTable) []byte {
 		}
 		b.WriteString("}},\n")
 	}
-	b.WriteString("},\nspellings: map[Op]string{\n")
+	b.WriteString("},\nownMnemonics: map[Op]string{\n")
 	written := map[string]bool{}
 	for _, op := range found.opcodes {
 		if op.mnemonic != op.name && !written[op.name] {
