@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/doorbell/doorbell/internal/backend"
 )
 
@@ -73,6 +75,12 @@ func (d *device) napOrSleep(span time.Duration) {
 	}
 	nap(span)
 	d.nappers.leave()
+}
+
+// nap sleeps on the calling thread. Go's own timers are good to a millisecond only, in a program with nothing to run.
+func nap(d time.Duration) {
+	ts := unix.NsecToTimespec(d.Nanoseconds())
+	_ = unix.Nanosleep(&ts, nil) // waking early does no harm
 }
 
 // sleep ends on a tick that all the device's sleepers share, so that the process wakes once for them all.

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-	"unsafe"
 
 	cu "github.com/doorbell/doorbell/internal/driver/cuda"
 )
@@ -105,6 +104,20 @@ func (t *contextSet) destroyClosed(timeout time.Duration) (err error) {
 	return err
 }
 
+// own has release called when the device is emptied, unless the function that it returns has called it before. The
+// context is then current. A call that releases something fails only in a lost context, so release returns no error.
+func (d *device) own(release func()) func() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.owned[&release] = struct{}{}
+	return func() {
+		d.mu.Lock()
+		delete(d.owned, &release)
+		d.mu.Unlock()
+		release()
+	}
+}
+
 // empty releases all but the context and its streams, which needs only this context to be idle.
 func (d *device) empty() {
 	d.emptied = true
@@ -118,14 +131,9 @@ func (d *device) empty() {
 		d.destroyChains() // a task may have added some
 
 		d.mu.Lock()
-		programs, chunks := slices.Collect(maps.Keys(d.programs)), slices.Collect(maps.Values(d.chunks))
+		programs, owned := slices.Collect(maps.Keys(d.programs)), d.owned
 		clear(d.programs)
-		for p := range d.pins {
-			cu.MemHostUnregister.Status(uintptr(unsafe.Pointer(&p.host[0])))
-		}
-		for _, e := range d.events {
-			cu.EventDestroy.Status(e)
-		}
+		d.owned = map[*func()]struct{}{}
 		d.mu.Unlock()
 
 		for _, p := range append(programs, d.builtinProgram) {
@@ -133,11 +141,8 @@ func (d *device) empty() {
 				p.unload()
 			}
 		}
-		for _, release := range chunks {
-			release()
-		}
-		if d.mapper != nil {
-			d.mapper.freeAll()
+		for release := range owned {
+			(*release)()
 		}
 		return nil
 	})

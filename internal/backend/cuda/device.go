@@ -61,10 +61,8 @@ type device struct {
 	mu             sync.Mutex
 	spareTimelines []*timeline
 	nextStream     int
-	events         []uintptr
-	chunks         map[uint64]func() // how to free each that the mapper does not have, by address
+	owned          map[*func()]struct{} // how to release its memory, pins and events: see own
 	programs       map[*program]struct{}
-	pins           map[*pin]struct{}
 	idleTasks      []func() // waiting for the context to be idle
 	idleTimer      *time.Timer
 }
@@ -84,8 +82,7 @@ func Open(index int, batching bool) (backend.Device, error) {
 		opened:      time.Now(),
 		maxSpinners: int32(max(1, runtime.GOMAXPROCS(0)-1)),
 		programs:    map[*program]struct{}{},
-		chunks:      map[uint64]func(){},
-		pins:        map[*pin]struct{}{},
+		owned:       map[*func()]struct{}{},
 	}
 	if d.card, err = describe(index); err != nil {
 		return nil, err

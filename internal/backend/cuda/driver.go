@@ -14,6 +14,7 @@ package cuda
 
 import (
 	"fmt"
+	"path/filepath"
 	"runtime"
 	"sync"
 	"unsafe"
@@ -38,6 +39,17 @@ var start = sync.OnceValues(func() (int32, error) {
 	}
 	return startWith(library)
 })
+
+func openLibrary() (dylib.Library, error) {
+	library, err := dylib.Open(cu.Library)
+	if err == nil {
+		return library, nil
+	}
+	if cards, _ := filepath.Glob("/dev/nvidia[0-9]*"); len(cards) > 0 {
+		return nil, fmt.Errorf("%w: %s is there, but its driver does not load: %w", backend.ErrNoDevice, cards[0], err)
+	}
+	return nil, fmt.Errorf("%w (%w)", errAbsent, err)
+}
 
 func startWith(library dylib.Library) (int32, error) {
 	missing := cu.Functions.Bind(library)

@@ -3,7 +3,6 @@
 package cuda
 
 import (
-	"sync"
 	"unsafe"
 
 	cu "github.com/doorbell/doorbell/internal/driver/cuda"
@@ -14,9 +13,6 @@ import (
 type mapper struct {
 	properties cu.MemAllocationProp
 	access     cu.MemAccessDesc
-
-	mu    sync.Mutex
-	sizes map[uint64]uint64 // of all that is mapped, by address: it does not go with the context
 }
 
 // newMapper returns nil if the card cannot map chunks.
@@ -25,7 +21,6 @@ func newMapper(c *card) *mapper {
 	m := &mapper{
 		properties: cu.MemAllocationProp{Type: cu.MemAllocationTypePinned, Location: here},
 		access:     cu.MemAccessDesc{Location: here, Flags: cu.MemAccessReadWrite},
-		sizes:      map[uint64]uint64{},
 	}
 	var granularity uint64
 	if !c.canMap || cu.MemGetAllocationGranularity.Status(uintptr(unsafe.Pointer(&granularity)),
@@ -54,27 +49,7 @@ func (m *mapper) alloc(size uint64) (addr uint64, err error) {
 		unmap(addr, size)
 		return 0, err
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.sizes[addr] = size
 	return addr, nil
-}
-
-func (m *mapper) free(addr uint64) {
-	m.mu.Lock()
-	size := m.sizes[addr]
-	delete(m.sizes, addr)
-	m.mu.Unlock()
-	unmap(addr, size)
-}
-
-func (m *mapper) freeAll() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for addr, size := range m.sizes {
-		unmap(addr, size)
-	}
-	clear(m.sizes)
 }
 
 // unmap makes calls that fail only in a context that is lost.

@@ -3,9 +3,12 @@
 package cuda
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"sync"
 	"time"
 	"unsafe"
 
@@ -21,6 +24,8 @@ const (
 	// reclaimTime is how long an allocation waits for the context to be idle, so that closed buffers can be freed.
 	reclaimTime = time.Second
 )
+
+var hostMemory = sync.OnceValue(func() uint64 { return cmp.Or(mem.Physical(), math.MaxUint64) })
 
 // allocators are the driver's functions for each kind of memory. With unified addressing, which all 64-bit platforms
 // have, the host and the GPU know each allocation by the same address.
@@ -48,7 +53,10 @@ func (d *device) obtain(kind backend.MemoryKind, size uint64) (addr uint64, rele
 			addr, err = d.mapper.alloc(size)
 			return err
 		})
-		return addr, func() { d.mapper.free(addr) }, err
+		if err != nil {
+			return 0, nil, err
+		}
+		return addr, d.own(func() { unmap(addr, size) }), nil
 	}
 	a := allocators[kind]
 	err = d.do(func() error { return invoke(a.alloc, uintptr(unsafe.Pointer(&addr)), uintptr(size), a.flags) })
@@ -59,19 +67,12 @@ func (d *device) obtain(kind backend.MemoryKind, size uint64) (addr uint64, rele
 	if kind != backend.DeviceMemory {
 		listed = d.hostSide.Add(mem.Region{Base: addr, Size: size})
 	}
-	release = func() {
+	return addr, d.own(func() {
 		if listed != nil {
 			d.hostSide.Remove(listed)
 		}
-		d.mu.Lock()
-		delete(d.chunks, addr)
-		d.mu.Unlock()
-		a.free.Status(uintptr(addr)) // it fails only in a context that is lost
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.chunks[addr] = release
-	return addr, release, nil
+		a.free.Status(uintptr(addr))
+	}), nil
 }
 
 func (d *device) Alloc(kind backend.MemoryKind, size uint64) (backend.Memory, error) {
@@ -137,8 +138,8 @@ func (d *device) reclaim(f func()) bool {
 
 // pin is a range of the caller's memory that is registered with the driver.
 type pin struct {
-	host   []byte
-	listed *mem.Entry
+	unregister func() // needs the context current and idle
+	listed     *mem.Entry
 }
 
 func (d *device) Pin(host []byte) (backend.Memory, error) {
@@ -159,10 +160,8 @@ func (d *device) register(host []byte) (backend.Memory, error) {
 	err = d.do(func() error {
 		return invoke(cu.MemHostGetDevicePointer, uintptr(unsafe.Pointer(&m.Addr)), uintptr(base), 0)
 	})
-	p := &pin{host, d.hostSide.Add(mem.Region{Base: m.Addr, Size: m.Size})}
-	d.mu.Lock()
-	d.pins[p] = struct{}{}
-	d.mu.Unlock()
+	unregister := d.own(func() { cu.MemHostUnregister.Status(uintptr(base)) }) // which also keeps host alive
+	p := &pin{unregister, d.hostSide.Add(mem.Region{Base: m.Addr, Size: m.Size})}
 	if err != nil {
 		d.unpin(p)
 		return backend.Memory{}, err
@@ -173,12 +172,7 @@ func (d *device) register(host []byte) (backend.Memory, error) {
 
 func (d *device) unpin(p *pin) {
 	d.hostSide.Remove(p.listed)
-	d.runWhenIdle(func() {
-		cu.MemHostUnregister.Status(uintptr(unsafe.Pointer(&p.host[0]))) // it fails only in a context that is lost
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		delete(d.pins, p)
-	})
+	d.runWhenIdle(p.unregister)
 	// The caller may be about to unmap the memory, so try at once.
 	_, _ = d.ifIdle(idleLag, func() error { return nil })
 }

@@ -69,9 +69,8 @@ func (d *device) newEvent(handle *uintptr, flags uintptr) error {
 	if err := invoke(cu.EventCreate, uintptr(unsafe.Pointer(handle)), flags); err != nil {
 		return err
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.events = append(d.events, *handle)
+	event := *handle
+	d.own(func() { cu.EventDestroy.Status(event) })
 	return nil
 }
 
