@@ -50,7 +50,7 @@ func (p *pair) call(q *doorbell.Queue, start <-chan struct{}, f func(context.Con
 	}))
 }
 
-// Each of these has a host function wait for work, which in the faulty twin waits for that function.
+// Each of these has a host function wait for work, which in the faulty variant waits for that function.
 var cycles = map[string]func(p *pair, start <-chan struct{}, faulty bool){
 	"through an event": func(p *pair, start <-chan struct{}, faulty bool) {
 		if !faulty {

@@ -141,7 +141,7 @@ func TestClosingTheDeviceFailsItsWaiters(t *testing.T) {
 		must.OK(r, finished.Sync(r.ctx))
 
 		// A GPU may be unable to abort the kernel, so this one ends in time.
-		r.run(r.q, "delay", uint64(patience/20))
+		r.run(r.q, "delay", uint64(testTimeout/20))
 		e := r.record(r.q)
 		must.OK(r, full.Wait(e))
 		must.OK(r, other.q.Wait(e))

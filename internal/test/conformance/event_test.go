@@ -89,7 +89,7 @@ func TestQueryAndDoneNeedNoSync(t *testing.T) {
 		select {
 		case <-done:
 			r.Fatal("Done is closed while the queue is blocked")
-		case <-time.After(glance):
+		case <-time.After(briefWait):
 		}
 		open()
 		select {
@@ -156,7 +156,7 @@ func TestTimedEventsAreOrdered(t *testing.T) {
 		open()
 		must.OK(r, q2.Sync(r.ctx))
 		for i, e := range events[1:] {
-			if took, err := e.Since(events[i]); err != nil || took < pause || took > patience {
+			if took, err := e.Since(events[i]); err != nil || took < pause || took > testTimeout {
 				r.Fatalf("interval %d is %v, %v", i, took, err)
 			}
 		}
@@ -166,7 +166,7 @@ func TestTimedEventsAreOrdered(t *testing.T) {
 func TestSinceRefuses(t *testing.T) {
 	onEach(t, func(r *rig) {
 		other := r.second()
-		timed, plain, foreign := r.recordTimed(r.q), r.record(r.q), other.recordTimed(other.q)
+		timed, plain, elsewhere := r.recordTimed(r.q), r.record(r.q), other.recordTimed(other.q)
 		must.OK(r, r.q.Sync(r.ctx))
 		must.OK(r, other.q.Sync(r.ctx))
 		r.block(r.q)
@@ -174,7 +174,7 @@ func TestSinceRefuses(t *testing.T) {
 
 		r.fails(errorOf(timed.Since(plain)), doorbell.ErrInvalidArgument, "RecordTimed")
 		r.fails(errorOf(plain.Since(timed)), doorbell.ErrInvalidArgument, "RecordTimed")
-		r.fails(errorOf(timed.Since(foreign)), doorbell.ErrInvalidArgument, "different devices")
+		r.fails(errorOf(timed.Since(elsewhere)), doorbell.ErrInvalidArgument, "different devices")
 		r.fails(errorOf(unfinished.Since(timed)), doorbell.ErrInvalidArgument, "not complete")
 		r.fails(errorOf(timed.Since(nil)), doorbell.ErrInvalidArgument, "nil")
 	})
@@ -305,7 +305,7 @@ func TestEarlierTimeAskedForAfterLater(t *testing.T) {
 		r.run(other, "delay", uint64(pause))
 		late := r.recordTimed(other)
 		must.OK(r, late.Sync(r.ctx))
-		if took, err := late.Since(early); err != nil || took < pause || took > patience {
+		if took, err := late.Since(early); err != nil || took < pause || took > testTimeout {
 			r.Errorf("got %v, %v", took, err)
 		}
 	})

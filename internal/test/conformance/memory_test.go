@@ -109,7 +109,7 @@ func TestLargeTransfers(t *testing.T) {
 		for seed := range uint32(2) {
 			want := series[uint32](n, seed)
 			if seed == 1 {
-				r.run(r.q, "delay", uint64(glance))
+				r.run(r.q, "delay", uint64(briefWait))
 			}
 			must.OK(r, b.Write(r.ctx, r.q, want))
 			want[n-1] = 12

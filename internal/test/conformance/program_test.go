@@ -16,7 +16,7 @@ import (
 )
 
 // entries returns the code for the rig's device from the suite's bundle, and some for the other vendor's.
-func (r *rig) entries() (own, foreign image.Entry) {
+func (r *rig) entries() (own, other image.Entry) {
 	device, err := image.ParseTarget(r.dev.Info().Target)
 	must.OK(r, err)
 	module, err := image.Select(kernelsImage, device)
@@ -97,9 +97,9 @@ func TestDamagedImages(t *testing.T) {
 
 func TestWrongTarget(t *testing.T) {
 	onEach(t, func(r *rig) {
-		_, foreign := r.entries()
-		for _, data := range [][]byte{foreign.Data, image.WriteBundle([]image.Entry{foreign})} {
-			words := []string{foreign.Target.Processor, r.dev.Info().Target}
+		_, other := r.entries()
+		for _, data := range [][]byte{other.Data, image.WriteBundle([]image.Entry{other})} {
+			words := []string{other.Target.Processor, r.dev.Info().Target}
 			r.fails(r.dev.Fits(data), doorbell.ErrInvalidImage, words...)
 			r.fails(errorOf(r.dev.Load(r.ctx, data)), doorbell.ErrInvalidImage, words...)
 		}

@@ -34,7 +34,7 @@ func TestWorkStartsByItself(t *testing.T) {
 		r.run(r.q, "store", word, uint32(1))
 		await(1)
 
-		// Also what was held back: for want of room in the device, or behind the host.
+		// Also what was held back: because the device's queue is full, or behind the host.
 		for i, block := range blockers {
 			open := block(r, r.q)
 			for range 2000 {

@@ -30,10 +30,10 @@ var (
 )
 
 const (
-	// patience turns a hang into a failure.
-	patience = 20 * time.Second
-	// glance is how long a test waits for what must not happen.
-	glance = 10 * time.Millisecond
+	// testTimeout turns a hang into a failure.
+	testTimeout = 20 * time.Second
+	// briefWait is how long a test waits for what must not happen.
+	briefWait = 10 * time.Millisecond
 
 	childVariable = "DOORBELL_CONFORMANCE_CHILD"
 )
@@ -130,7 +130,7 @@ func openRig(t *testing.T, tg target) *rig {
 	name := strings.TrimSuffix(tg.device+":"+tg.processor, ":")
 	dev, err := doorbell.Open(name, doorbell.WithEngine(tg.engine), doorbell.WithBatching(!tg.unbatched),
 		doorbell.WithSuppress("leak")) // the tests leave it to the device to close what they make
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	t.Cleanup(cancel)
 	r := &rig{T: t, target: tg, ctx: ctx, dev: dev}
 	must.OK(r, err)
@@ -237,7 +237,7 @@ func (r *rig) blockOnHost(q *doorbell.Queue) (open func()) {
 var blockers = []func(*rig, *doorbell.Queue) func(){(*rig).block, (*rig).blockOnHost}
 
 func (r *rig) briefly() context.Context {
-	ctx, cancel := context.WithTimeout(r.ctx, glance)
+	ctx, cancel := context.WithTimeout(r.ctx, briefWait)
 	r.Cleanup(cancel)
 	return ctx
 }
@@ -262,7 +262,7 @@ func (r *rig) complete(e *doorbell.Event) {
 	}
 }
 
-// pending checks that an event has not ended, and does not within a glance.
+// pending checks that an event has not ended, and does not within briefWait.
 func (r *rig) pending(e *doorbell.Event) {
 	r.Helper()
 	r.fails(e.Sync(r.briefly()), context.DeadlineExceeded)

@@ -1,6 +1,6 @@
-// Package difftest tests the software GPU against the host's processor. It generates kernels from seeds, compiles each
-// with clang for both, runs it on every engine, compares all the memory that it leaves, and shrinks those that differ.
-// docs/internals/difftest.md describes its use.
+// Package difftest is differential testing of the software GPU against the host's CPU. It generates random kernels from
+// seeds, compiles each with clang for both, runs it on every engine, compares all the memory that it leaves, and
+// shrinks those that differ to a small test case. Start at [Tester]; cmd/difftest runs it.
 package difftest
 
 import (
@@ -147,7 +147,7 @@ func (t *Tester) batch(ctx context.Context, from, to uint64) (Result, error) {
 	}
 	for i, f := range result.Failures {
 		result.Failures[i].Seed = seeds[f.Kernel]
-		blameCompiler(&result.Failures[i], len(t.config.Engines))
+		reclassifyKnownMiscompile(&result.Failures[i], len(t.config.Engines))
 	}
 	return result, nil
 }

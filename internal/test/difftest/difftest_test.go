@@ -162,10 +162,10 @@ func TestMiscompiledBuildsStillExist(t *testing.T) {
 			continue
 		}
 		f.Kind, f.Build, f.Engines = Mismatch, builds[at], []string{"interp"}
-		if blameCompiler(&f, 2); f.Kind != Mismatch {
+		if reclassifyKnownMiscompile(&f, 2); f.Kind != Mismatch {
 			t.Errorf("%s: a failure on one of two engines was blamed on the compiler", key)
 		}
-		if blameCompiler(&f, 1); f.Kind != Miscompiled {
+		if reclassifyKnownMiscompile(&f, 1); f.Kind != Miscompiled {
 			t.Errorf("%s: got %v", key, f)
 		}
 	}

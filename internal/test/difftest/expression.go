@@ -133,17 +133,17 @@ func (g *generator) expression(s scope, t *ctype) *node {
 			strings.Contains(r.form, "@area") && (s.uniform || len(s.areas) == 0) {
 			return 0
 		}
-		return r.weight * g.taste(r.form)
+		return r.weight * g.bias(r.form)
 	})
-	form := "(" + g.spell(operands, r.form) + ")"
+	form := "(" + g.specialize(operands, r.form) + ")"
 	if t.is(integer) && t.bits < 32 {
 		form = "((@T)" + form + ")" // C has promoted it.
 	}
 	return g.expand(s, t, operands, form)
 }
 
-// spell writes out the parts of a rule that vary with the type in ways that forms cannot say.
-func (g *generator) spell(t *ctype, form string) string {
+// specialize writes out the parts of a rule that vary with the type in ways that forms cannot say.
+func (g *generator) specialize(t *ctype, form string) string {
 	list := func(item string) string { return strings.Repeat(", "+item, t.count)[2:] }
 	low, high := "-1", "0x1p@W"
 	if t.is(signed) {

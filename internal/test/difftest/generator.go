@@ -9,11 +9,11 @@ import (
 	"strings"
 )
 
-// generator makes one kernel. Each kernel has tastes of its own: it leaves out many types and rules and favours a few,
-// which reaches combinations that an even mixture almost never would.
+// generator makes one kernel. Each kernel has biases of its own (swarm testing): it leaves out many types and rules and
+// favours a few, which reaches combinations that an even mixture almost never would.
 type generator struct {
 	*rand.Rand
-	tastes map[string]int // by the name of a type or rule
+	biases map[string]int // by the name of a type or rule
 
 	symbols   int
 	budget    int // statements left
@@ -45,7 +45,7 @@ type scope struct {
 	convergent bool   // all the work-items of a group come here together
 	exit       string // a form that leaves the function, unless that would strand others at a barrier
 	loop       string // the counter of the innermost loop
-	loopIsFree bool   // work-items may leave that loop apart
+	loopDiverges bool   // work-items may leave that loop apart
 	answer     string // the variable that a function returns
 	nesting    int
 
@@ -84,12 +84,12 @@ func weighted[T any](g *generator, choices []T, weight func(T) int) (chosen T, o
 	return chosen, total > 0
 }
 
-// taste returns how much this kernel likes something. It is never 0, so that some choice is always left.
-func (g *generator) taste(name string) int {
-	if g.tastes[name] == 0 {
-		g.tastes[name] = pick(g, 1, 30, 30, 30, 90)
+// bias returns this kernel's weight for a type or a rule. It is never 0, so that some choice is always left.
+func (g *generator) bias(name string) int {
+	if g.biases[name] == 0 {
+		g.biases[name] = pick(g, 1, 30, 30, 30, 90)
 	}
-	return g.tastes[name]
+	return g.biases[name]
 }
 
 func (g *generator) symbol(prefix string) string {
@@ -115,7 +115,7 @@ func (g *generator) typeOf(c class) *ctype {
 		if t.is(vector) {
 			weight /= 2
 		}
-		return weight * g.taste(t.name)
+		return weight * g.bias(t.name)
 	})
 	return t
 }

@@ -8,7 +8,7 @@ import (
 
 // generate returns the kernel of a seed, with the functions that it calls.
 func generate(seed uint64) *node {
-	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), tastes: map[string]int{}}
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), biases: map[string]int{}}
 	grid := g.grid()
 	var parts []*node
 	if g.chance(25) {

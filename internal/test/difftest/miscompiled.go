@@ -45,8 +45,8 @@ func Fingerprint(seed uint64, b Build) string {
 	return fmt.Sprintf("%d %s %x", seed, b.Target, digest[:4])
 }
 
-// blameCompiler reclassifies a failure that is known to be clang's. Wrong code is wrong on every engine.
-func blameCompiler(f *Failure, engines int) {
+// reclassifyKnownMiscompile reclassifies a failure that is known to be clang's. Wrong code is wrong on every engine.
+func reclassifyKnownMiscompile(f *Failure, engines int) {
 	if reason, ok := miscompiled[Fingerprint(f.Seed, f.Build)]; ok && len(f.Engines) == engines {
 		f.Kind, f.Detail = Miscompiled, reason
 	}

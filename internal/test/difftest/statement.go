@@ -32,7 +32,7 @@ func init() { // They refer back to the table.
 		{"switch", 4, true, (*generator).selection},
 		{"exchange", 7, true, (*generator).exchange},
 		{"tally", 4, true, (*generator).tally},
-		{"hoard", 2, true, (*generator).hoard},
+		{"hoard", 2, true, (*generator).addRegisterPressure},
 	}
 }
 
@@ -48,7 +48,7 @@ func (g *generator) block(s scope, count int) *node {
 			if p.nests && (s.nesting >= maxNesting || g.budget < 2) {
 				return 0
 			}
-			return p.weight * g.taste(p.name)
+			return p.weight * g.bias(p.name)
 		})
 		inner := s
 		inner.uniform, inner.depth = false, pick(g, 1, 2, 2, 3)
@@ -91,8 +91,8 @@ func (g *generator) assignment(s scope) *node {
 	return g.statement(s, v.typ, v.name+" "+operator+" $T;")
 }
 
-// absorb returns a statement that mixes the value of a form into an integer variable.
-func (g *generator) absorb(s scope, t *ctype, form string) *node {
+// mixInto returns a statement that mixes the value of a form into an integer variable.
+func (g *generator) mixInto(s scope, t *ctype, form string) *node {
 	v, _ := g.target(s, integer, false)
 	if strings.Contains(v.name, "$") { // The order of an index and a side effect would be open.
 		return g.statement(s, t, "{ u64 r = "+form+"; "+v.name+" ^= r; }")
@@ -158,7 +158,7 @@ func (g *generator) ownAtomic(s scope) *node {
 	}
 	t := typeNamed[pick(g, "u32", "i32", "u64", "i64", "u32", "u8", "i16")]
 	const operands = "@T *p = (@T *)@area + $index % (AREA / @S), x = $T"
-	return g.absorb(s, t, pick(g,
+	return g.mixInto(s, t, pick(g,
 		"({ "+operands+"; __scoped_atomic_@(fetch_add fetch_sub fetch_and fetch_or fetch_xor fetch_min fetch_max "+
 			"fetch_nand exchange_n)(p, x, "+memoryOrder+", "+memoryScope+"); })",
 		"({ "+operands+", old = $bool ? *p : 1; __atomic_compare_exchange_n(p, &old, x, 0, "+memoryOrder+
@@ -197,7 +197,7 @@ func (g *generator) sharedAtomic(s scope) *node {
 	return g.statement(s, nil, form)
 }
 
-// takeShared reports whether there was room for that much more LDS.
+// takeShared reserves more LDS (shared memory), and reports whether it fits.
 func (g *generator) takeShared(bytes int) bool {
 	const padding = 16
 	if g.shared+bytes+padding > maxShared {
@@ -251,7 +251,7 @@ func (g *generator) acrossLanes(s scope) *node {
 	// In a ballot, clang 22 makes "less or greater" true of a NaN. So a vote is not just any condition.
 	vote := pick(g, "$T < $T", "$i16 >= $i16", "$u64 > $u64", "$f32 < $f32", "$f16 >= $f16", "HIDE(u32, $bool)")
 	s.depth = 1
-	return g.absorb(s, typeNamed["u32"], pick(g,
+	return g.mixInto(s, typeNamed["u32"], pick(g,
 		"BALLOT("+vote+") % 0xffffffffff", "__builtin_popcountll(BALLOT("+vote+"))",
 		"FIRST_LANE($T)", "READ_LANE($T, @64)", "SHUFFLE($T, $index)", "SWIZZLE($T, @(31 @32), @(0 @32), @32)",
 		"DPP(0u, $T, "+control+", 15, 15, 1)", "DPP($T, $T, "+control+", @(15 @16), @(15 @16), @2)",
@@ -275,7 +275,7 @@ func (g *generator) callOf(s scope, callee, depth string) *node {
 		joined(len(g.signature)-1, func(i int) string { return ", $" + g.signature[1+i].name })
 	switch result := g.signature[0]; {
 	case result.is(integer):
-		return g.absorb(s, nil, form+")")
+		return g.mixInto(s, nil, form+")")
 	case s.inKernel:
 		return g.report(s, result, form+")")
 	}
@@ -286,8 +286,8 @@ func (g *generator) callOf(s scope, callee, depth string) *node {
 func (g *generator) jump(s scope) *node {
 	s.depth = 1
 	switch {
-	case s.loop != "" && (s.loopIsFree || s.convergent):
-		s.uniform = !s.loopIsFree || g.chance(20)
+	case s.loop != "" && (s.loopDiverges || s.convergent):
+		s.uniform = !s.loopDiverges || g.chance(20)
 		// The comment ties the statement to its loop.
 		return g.statement(s, nil, "if ($bool) @(break continue); // "+s.loop)
 	case s.exit != "" && g.chance(30):
@@ -332,7 +332,7 @@ func (g *generator) loop(s scope) *node {
 	body.convergent = body.convergent && g.chance(60)
 	i := g.symbol("i")
 	body = body.with(variable{name: i, typ: typeNamed["u32"], uniform: true})
-	body.loop, body.loopIsFree = i, !body.convergent
+	body.loop, body.loopDiverges = i, !body.convergent
 	// Unrolling is slow to compile, and gives nothing that straight code does not.
 	head := "#pragma nounroll\nfor (u32 " + i + " = 0, n = "
 	rest := g.words(s, nil, " % @(4 5) + @2; "+i+" < n; "+i+"++) ")
@@ -347,8 +347,8 @@ func (g *generator) registers(s scope) *node {
 	return g.statement(s, v.typ, "@(PIN PIN_ACCUMULATOR)("+v.name+");")
 }
 
-// hoard keeps many registers busy during a block.
-func (g *generator) hoard(s scope) *node {
+// addRegisterPressure keeps many registers busy during a block.
+func (g *generator) addRegisterPressure(s scope) *node {
 	if !s.inKernel {
 		return nil
 	}

@@ -24,12 +24,6 @@ const (
 
 var cxxFlags = []string{"-std=c++17", "-O2"}
 
-// cachePath is a place in the folder that .ci/install fills.
-func cachePath(tb testing.TB, name string) string {
-	tb.Helper()
-	return testenv.CachePath(tb, name)
-}
-
 // need returns the path of a file that .ci/install provides, or ends the test.
 func need(tb testing.TB, path string) string {
 	tb.Helper()
@@ -49,7 +43,7 @@ func hip5(tb testing.TB) []string {
 
 func hip6(tb testing.TB) []string {
 	tb.Helper()
-	library := need(tb, cachePath(tb, "hip-6.3/lib/libamdhip64.so"))
+	library := need(tb, testenv.CachePath(tb, "hip-6.3/lib/libamdhip64.so"))
 	// It needs the libstdc++ beside it, which is newer than the one that the linker sees.
 	return []string{library, "-Wl,-rpath," + filepath.Dir(library), "-Wl,--allow-shlib-undefined"}
 }
@@ -101,7 +95,7 @@ func toolchainOf(tb testing.TB, target string) hipToolchain {
 // deviceLibraries returns the flag that gives clang the math library for any target.
 func deviceLibraries(tb testing.TB) string {
 	tb.Helper()
-	return "--rocm-device-lib-path=" + need(tb, cachePath(tb, "device-libs-6.4/lib/amdgcn/bitcode"))
+	return "--rocm-device-lib-path=" + need(tb, testenv.CachePath(tb, "device-libs-6.4/lib/amdgcn/bitcode"))
 }
 
 // clang22Flags make it compile HIP with Debian's headers.
@@ -153,7 +147,7 @@ var compiling sync.Map
 // compile runs a compiler on one input, unless the cache has the result, and returns the path of that result.
 func compile(tb testing.TB, compiler, input string, flags ...string) string {
 	tb.Helper()
-	output := cachePath(tb, fmt.Sprintf("build/%s-%x", filepath.Base(input), cacheKey(tb, compiler, input, flags)))
+	output := testenv.CachePath(tb, fmt.Sprintf("build/%s-%x", filepath.Base(input), cacheKey(tb, compiler, input, flags)))
 	if slices.Contains(flags, "-c") {
 		output += ".o"
 	}

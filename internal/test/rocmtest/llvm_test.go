@@ -43,7 +43,7 @@ func TestOffloadDeviceInfo(t *testing.T) {
 
 func TestOpenMP(t *testing.T) {
 	t.Parallel()
-	llvm19 := cachePath(t, "llvm-19/usr/lib/llvm-19")
+	llvm19 := testenv.CachePath(t, "llvm-19/usr/lib/llvm-19")
 	program := compile(t, need(t, llvm19+"/bin/clang++"), "testdata/openmp.cpp", slices.Concat(cxxFlags, []string{
 		"-fopenmp", "--offload-arch=" + *target, deviceLibraries(t),
 		"-L" + llvm19 + "/lib", "-Wl,-rpath," + llvm19 + "/lib",

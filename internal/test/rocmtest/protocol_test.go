@@ -12,8 +12,8 @@ import (
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
-// protocolJob runs a case of testdata/protocol.c. The twin is "faulty" or "correct".
-func protocolJob(t *testing.T, name, twin string, env ...string) job {
+// protocolJob runs a case of testdata/protocol.c. The variant is "faulty" or "correct".
+func protocolJob(t *testing.T, name, variant string, env ...string) job {
 	t.Helper()
 	if *execFlags != "" {
 		t.Skip("these programs choose their own checks")
@@ -23,7 +23,7 @@ func protocolJob(t *testing.T, name, twin string, env ...string) job {
 	kernels := compile(t, testenv.Tool(t, "clang-22"), "testdata/protocol_kernels.c",
 		"-O2", "-gline-tables-only", "--target=amdgcn-amd-amdhsa", "-mcpu="+*target, "-nogpulib", "-nostdlibinc")
 	program := compile(t, testenv.Tool(t, "gcc"), "testdata/protocol.c", "-O2", "-pthread", "-lhsa-runtime64")
-	return job{program: program, args: []string{kernels, name, twin}, env: env}
+	return job{program: program, args: []string{kernels, name, variant}, env: env}
 }
 
 func TestProtocolMistakes(t *testing.T) {
@@ -120,16 +120,16 @@ func TestLongWaitIsDescribed(t *testing.T) {
 	}
 }
 
-// upsetByMostSeeds runs the twins of a program that checks its own result.
-func upsetByMostSeeds(t *testing.T, seeds int, twin func(name, chaos string) job) {
+// failsUnderMostSeeds runs the faulty and the correct variant of a program that checks its own result.
+func failsUnderMostSeeds(t *testing.T, seeds int, variant func(name, chaos string) job) {
 	t.Helper()
 	wrong := 0
 	for seed := range seeds {
 		chaos := fmt.Sprint("DOORBELL_CHAOS=", seed)
-		if o := twin("faulty", chaos).run(t); o.state.ExitCode() == 1 && !strings.Contains(o.stderr, reportPrefix) {
+		if o := variant("faulty", chaos).run(t); o.state.ExitCode() == 1 && !strings.Contains(o.stderr, reportPrefix) {
 			wrong++
 		}
-		twin("correct", chaos).pass(t)
+		variant("correct", chaos).pass(t)
 	}
 	if t.Logf("%d of %d seeds gave a wrong result", wrong, seeds); wrong <= seeds/2 {
 		t.Fail()
@@ -142,7 +142,7 @@ func TestChaosUpsetsRawHSA(t *testing.T) {
 		"short_then_long", "long_then_short", "barrier_bit", "copy_then_kernel", "input_after_header",
 	} {
 		t.Run(name, func(t *testing.T) {
-			upsetByMostSeeds(t, 10, func(twin, chaos string) job { return protocolJob(t, name, twin, chaos) })
+			failsUnderMostSeeds(t, 10, func(variant, chaos string) job { return protocolJob(t, name, variant, chaos) })
 		})
 	}
 }
@@ -153,10 +153,10 @@ func TestChaosUpsetsHIP(t *testing.T) {
 	}
 	onEachRuntime(t, func(t *testing.T, runtime hipRuntime) {
 		program, runs := hipProgram{name: "chaos"}.build(t, runtime), 0
-		upsetByMostSeeds(t, 8, func(twin, chaos string) job {
+		failsUnderMostSeeds(t, 8, func(variant, chaos string) job {
 			rounds := [...][]string{{"0", "200000"}, {"200000", "0"}}[runs/2%2]
 			runs++
-			return job{program: program, args: append([]string{twin}, rounds...), env: []string{chaos}}
+			return job{program: program, args: append([]string{variant}, rounds...), env: []string{chaos}}
 		})
 	})
 }

@@ -14,11 +14,11 @@ func TestRacesInHIP(t *testing.T) {
 	const produceThenConsume = `queue-race: .*\n +write by kernel produce .*\n +read by kernel consume `
 	onEachRuntime(t, func(t *testing.T, runtime hipRuntime) {
 		program := hipProgram{name: "races", flags: []string{"-gline-tables-only"}}.build(t, runtime)
-		twin := func(name, which string) job {
+		variant := func(name, which string) job {
 			return job{program: program, args: []string{name, which}, env: []string{"DOORBELL_CHECK=1"}}
 		}
-		twin("lookAlikes", "correct").pass(t)
-		twin("hostWrites", "correct").pass(t)
+		variant("lookAlikes", "correct").pass(t)
+		variant("hostWrites", "correct").pass(t)
 		for name, want := range map[string]string{
 			"reverse":       `shared-race: .*\n.* reverseFaulty at \S*races.cu:3[68] .*\n.*races.cu:3[68] `,
 			"readHistogram": `shared-race: `,
@@ -46,11 +46,11 @@ func TestRacesInHIP(t *testing.T) {
 			"download":              `queue-race: `,
 		} {
 			t.Run(name, func(t *testing.T) {
-				o := twin(name, "faulty").run(t)
+				o := variant(name, "faulty").run(t)
 				if o.state.ExitCode() != 66 || !regexp.MustCompile(`^`+reportPrefix+want).MatchString(o.stderr) {
 					t.Errorf("want status 66 and a first report like\n%s\ngot %v", want, o)
 				}
-				twin(name, "correct").pass(t)
+				variant(name, "correct").pass(t)
 			})
 		}
 	})

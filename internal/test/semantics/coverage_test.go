@@ -36,7 +36,7 @@ func (c *coverage) has(on *target, op isa.Op) bool {
 	return c.tested[coverageKey{on, op}]
 }
 
-func (c *coverage) mark(on *target, op isa.Op) {
+func (c *coverage) setTested(on *target, op isa.Op) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.tested[coverageKey{on, op}] = true
@@ -64,11 +64,11 @@ func (c *coverage) add(t *testing.T, on *target, object []byte, trials []trial) 
 			}
 			if !slices.Contains(m.gpu.Executed(), in.op) {
 				if err := next.run(m, memory); err != nil {
-					t.Errorf("%s, with a tally: %v", next.spelled, err)
+					t.Errorf("%s, with a tally: %v", next.assembly, err)
 				}
 			}
 			if slices.Contains(m.gpu.Executed(), in.op) && (next.idle && i == 0 || m.failsWithout(in.code, &next, memory)) {
-				c.mark(on, in.op)
+				c.setTested(on, in.op)
 			}
 		}
 	}
@@ -81,7 +81,7 @@ type loadedInstruction struct {
 
 const (
 	nop         = 0xbf800000
-	snippetMark = nop | 13
+	snippetDelimiter = nop | 13
 )
 
 // snippet returns the instructions of a trial, without those of the kernel around it.
@@ -89,14 +89,14 @@ func (m *machine) snippet(c *trial) (all []loadedInstruction) {
 	k := m.kernel(c.kernel)
 	code := m.code[k.DescriptorAddr+uint64(k.Descriptor.EntryOffset):]
 	decoder := isa.Decoder{Family: emutarget.Lookup(m.module.Target.Processor).Family, Wave64: c.lanes == 64}
-	for marks := 0; marks < 2; {
+	for delimiters := 0; delimiters < 2; {
 		var in isa.Inst
 		if err := decoder.Decode(&in, code); err != nil {
-			m.tb.Fatalf("%s: %v", c.spelled, err)
+			m.tb.Fatalf("%s: %v", c.assembly, err)
 		}
-		if binary.LittleEndian.Uint32(code) == snippetMark {
-			marks++
-		} else if marks == 1 {
+		if binary.LittleEndian.Uint32(code) == snippetDelimiter {
+			delimiters++
+		} else if delimiters == 1 {
 			all = append(all, loadedInstruction{in.Op, code[:in.Size]})
 			if in.Format == isa.VOPD {
 				all = append(all, loadedInstruction{in.Second().Op, code[:in.Size]})
@@ -110,23 +110,23 @@ func (m *machine) snippet(c *trial) (all []loadedInstruction) {
 var jump = regexp.MustCompile(`branch|pc_b64|loop`)
 
 func (m *machine) failsWithout(code []byte, c *trial, memory []byte) bool {
-	original, patience := slices.Clone(code), m.patience
+	original, timeout := slices.Clone(code), m.timeout
 	defer func() {
 		copy(code, original)
-		m.patience = patience
+		m.timeout = timeout
 		m.reload()
 	}()
 	for word := range slices.Chunk(code, 4) {
 		binary.LittleEndian.PutUint32(word, nop)
 	}
 	if jump.MatchString(c.text) { // it may now never end
-		m.patience = 300 * time.Millisecond
+		m.timeout = 300 * time.Millisecond
 	}
 	m.reload()
 	return c.run(m, memory) != nil
 }
 
-// check holds the tests to what the manual says: that they leave out no supported instruction.
+// check tests the manual's claim about the cases: that they leave out no supported instruction.
 func (c *coverage) check(t *testing.T) {
 	runs := 0
 	for _, on := range targets {

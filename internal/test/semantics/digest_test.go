@@ -37,7 +37,7 @@ func (c *trial) writeDigest(t *testing.T, memory []byte) {
 	must.OK(t, err)
 	defer file.Close()
 	name, _, _ := strings.Cut(t.Name(), "#") // Tests of one name are numbered as they happen to start.
-	if _, err := fmt.Fprintf(file, "%s %q %.8x\n", name, c.spelled, sum.Sum(nil)); err != nil {
+	if _, err := fmt.Fprintf(file, "%s %q %.8x\n", name, c.assembly, sum.Sum(nil)); err != nil {
 		t.Fatal(err)
 	}
 }

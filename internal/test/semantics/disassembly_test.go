@@ -16,7 +16,7 @@ import (
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
-// checkDisassembly holds the decoder to llvm-objdump on every instruction of a code object.
+// checkDisassembly compares the decoder with llvm-objdump on every instruction of a code object.
 func checkDisassembly(t *testing.T, object []byte) {
 	t.Helper()
 	module, err := image.Parse(object)

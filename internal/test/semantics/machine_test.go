@@ -29,13 +29,13 @@ type machine struct {
 
 	code, args, packet []byte
 
-	patience    time.Duration // for one dispatch
+	timeout    time.Duration // for one dispatch
 	interrupted atomic.Bool
 }
 
 func newMachine(tb testing.TB, config cpu.Config, object []byte) *machine {
 	tb.Helper()
-	m := &machine{tb: tb, patience: time.Minute}
+	m := &machine{tb: tb, timeout: time.Minute}
 	var err error
 	if m.module, err = image.Parse(object); err != nil {
 		tb.Fatal(err)
@@ -101,7 +101,7 @@ func (m *machine) run(name string, groups [3]uint32, size [3]uint16, buffers ...
 		d.GridSize[axis] = groups[axis] * uint32(size[axis])
 		binary.LittleEndian.PutUint16(m.packet[4+2*axis:], size[axis])
 	}
-	ctx, cancel := context.WithTimeout(m.tb.Context(), m.patience)
+	ctx, cancel := context.WithTimeout(m.tb.Context(), m.timeout)
 	defer cancel()
 	return m.gpu.Run(ctx, &d)
 }

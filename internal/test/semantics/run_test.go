@@ -46,7 +46,7 @@ func TestInstructions(t *testing.T) {
 // A trial is a case as one target runs it, with one size of wave.
 type trial struct {
 	*directed
-	kernel, spelled    string
+	kernel, assembly    string
 	lanes              int
 	wanted             [][2]uint64 // for each item
 	cleared, undecided uint64
@@ -64,7 +64,7 @@ func runSuite(t *testing.T, cases []directed, tested *coverage) {
 			if wanted[key] == nil {
 				wanted[key] = c.results(lanes)
 			}
-			next := trial{directed: c, spelled: text, lanes: lanes, wanted: wanted[key]}
+			next := trial{directed: c, assembly: text, lanes: lanes, wanted: wanted[key]}
 			for _, r := range on.results {
 				if r.pattern.MatchString(text) {
 					next.cleared, next.undecided = r.cleared, r.undecided
@@ -80,7 +80,7 @@ func runSuite(t *testing.T, cases []directed, tested *coverage) {
 				// The assembler takes either halves of registers or whole ones for 16-bit operands, not both.
 				bySyntax := map[bool][]trial{}
 				for _, next := range trials(on, lanes) {
-					halves := registerHalf.MatchString(next.spelled)
+					halves := registerHalf.MatchString(next.assembly)
 					bySyntax[halves] = append(bySyntax[halves], next)
 				}
 				for halves, batch := range bySyntax {
@@ -89,7 +89,7 @@ func runSuite(t *testing.T, cases []directed, tested *coverage) {
 						memory := m.allocate(recordBytes)
 						for i := range batch {
 							if err := batch[i].run(m, memory); err != nil {
-								t.Errorf("%s: %v", batch[i].spelled, err)
+								t.Errorf("%s: %v", batch[i].assembly, err)
 							}
 							batch[i].writeDigest(t, memory)
 						}
@@ -129,7 +129,7 @@ func (c *directed) textFor(on *target, lanes int) (text string, possible bool) {
 		on.only != nil && !on.only.MatchString(c.text) {
 		return "", false
 	}
-	return on.spell(strings.ReplaceAll(c.text, "_bW", fmt.Sprint("_b", lanes)))
+	return on.translate(strings.ReplaceAll(c.text, "_bW", fmt.Sprint("_b", lanes)))
 }
 
 func (c *directed) runsOn(on *target) bool {
@@ -206,7 +206,7 @@ func assembleTrials(t *testing.T, on *target, trials []trial, halves bool) []byt
 	for i := range trials {
 		c := &trials[i]
 		file := map[bool]string{false: "v", true: "s"}[c.scalar()]
-		text := operandName.ReplaceAllStringFunc(c.spelled, func(name string) string {
+		text := operandName.ReplaceAllStringFunc(c.assembly, func(name string) string {
 			first := 2 + 2*int(name[0]|0x20-'a')
 			if name[0] < 'a' {
 				return fmt.Sprintf("%s[%d:%d]", file, first, first+1)
@@ -226,7 +226,7 @@ func assembleTrials(t *testing.T, on *target, trials []trial, halves bool) []byt
 func assemble(t *testing.T, on *target, lanes int, halves bool, name string, data map[string]any) []byte {
 	t.Helper()
 	data["CDNA"], data["Architected"] = on.is&cdna != 0, on.is&architectedScratch != 0
-	text, _ := on.spell(string(must.ReadFile(t, filepath.Join("testdata", name))))
+	text, _ := on.translate(string(must.ReadFile(t, filepath.Join("testdata", name))))
 	var source strings.Builder
 	must.OK(t, template.Must(template.New(name).Parse(text)).Execute(&source, data))
 	features := fmt.Sprint("-mattr=+wavefrontsize", lanes)

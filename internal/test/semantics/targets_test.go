@@ -131,8 +131,8 @@ func (t *target) processor() string {
 
 func (t *target) family() *isa.Family { return emutarget.Lookup(t.processor()).Family }
 
-// spellings has, for each processor, its operations by its own names for them.
-var spellings = func() map[processors]map[string]isa.Op {
+// mnemonics has, for each processor, its operations by its own names for them.
+var mnemonics = func() map[processors]map[string]isa.Op {
 	all := map[processors]map[string]isa.Op{}
 	for _, t := range plainTargets {
 		all[t.is] = map[string]isa.Op{}
@@ -155,19 +155,19 @@ func existing(cases []directed) []directed {
 	return slices.DeleteFunc(cases, func(c directed) bool { return !slices.ContainsFunc(targets, c.runsOn) })
 }
 
-// spell returns assembly as the target has it, and whether it has all the instructions.
-func (t *target) spell(text string) (spelled string, possible bool) {
+// translate rewrites assembly in the target's mnemonics, and reports whether the target has all the instructions.
+func (t *target) translate(text string) (assembly string, possible bool) {
 	for _, r := range t.rewrites {
 		text = r.pattern.ReplaceAllString(text, r.with)
 	}
 	possible = t.lacks == nil || !t.lacks.MatchString(text)
 	return mnemonic.ReplaceAllStringFunc(text, func(word string) string {
 		name := withoutEncoding(word)
-		if _, own := spellings[t.is][name]; own {
+		if _, own := mnemonics[t.is][name]; own {
 			return word
 		}
 		for _, other := range plainTargets {
-			if op, known := spellings[other.is][name]; known && spellings[t.is][t.family().Mnemonic(op)] == op {
+			if op, known := mnemonics[other.is][name]; known && mnemonics[t.is][t.family().Mnemonic(op)] == op {
 				return t.family().Mnemonic(op) + word[len(name):]
 			}
 		}

@@ -29,8 +29,8 @@ const (
 
 const longestBurst = 150
 
-// moves is what an actor does, and how often. Each is given a queue and a context.
-var moves = []struct {
+// actions are what an actor does, and how often. Each is given a queue and a context.
+var actions = []struct {
 	weight int
 	make   func(*actor, context.Context, *queue)
 }{
@@ -58,11 +58,11 @@ var moves = []struct {
 
 func (a *actor) step() {
 	total := 0
-	for _, m := range moves {
+	for _, m := range actions {
 		total += m.weight
 	}
 	choice := a.rng.IntN(total)
-	for _, m := range moves {
+	for _, m := range actions {
 		if choice -= m.weight; choice < 0 {
 			ctx, cancel := a.context()
 			defer cancel()
@@ -99,7 +99,7 @@ func (a *actor) context() (context.Context, context.CancelFunc) {
 func (a *actor) queue() *queue {
 	for range 3 {
 		q := a.queues.pick(a.rng, liveQueues)
-		if !q.doomed.Load() && !q.closed.Load() && !q.dev.closed.Load() || a.chance(8) {
+		if !q.mustFail.Load() && !q.closed.Load() && !q.dev.closed.Load() || a.chance(8) {
 			return q
 		}
 	}
@@ -133,17 +133,17 @@ func (a *actor) load(ctx context.Context, d *device) {
 				return err
 			}
 		}
-		return setFarewell(d.Device, p.Program, word)
+		return countDestructorRuns(d.Device, p.Program, word)
 	}) {
-		p.closer, p.farewell = p.Close, runs
+		p.closer, p.destructorRuns = p.Close, runs
 		d.programs.add(p)
 		a.objects.add(&p.lifetime)
 	}
 }
 
-// setFarewell has a program's destructor count its runs in a word.
-func setFarewell(d *doorbell.Device, p *doorbell.Program, word *doorbell.Buffer[uint32]) error {
-	farewell, err := doorbell.Global[uint64](p, "farewell")
+// countDestructorRuns has a program's destructor count its runs in a word.
+func countDestructorRuns(d *doorbell.Device, p *doorbell.Program, word *doorbell.Buffer[uint32]) error {
+	destructorRuns, err := doorbell.Global[uint64](p, "farewell")
 	if err != nil {
 		return err
 	}
@@ -152,7 +152,7 @@ func setFarewell(d *doorbell.Device, p *doorbell.Program, word *doorbell.Buffer[
 		return err
 	}
 	defer q.Close()
-	if err := farewell.Write(context.Background(), q, []uint64{word.Addr()}); err != nil {
+	if err := destructorRuns.Write(context.Background(), q, []uint64{word.Addr()}); err != nil {
 		return err
 	}
 	return q.Sync(context.Background())
@@ -210,7 +210,7 @@ func (a *actor) pause(ctx context.Context, q *queue) {
 func (a *actor) submitFromCall(ctx context.Context, q *queue) {
 	p := a.program(q.dev)
 	a.call(ctx, q, func(ctx context.Context) {
-		a.launch(call{name: "count", ctx: ctx, queue: q, excused: doorbell.ErrInvalidArgument}, p, one)
+		a.launch(call{name: "count", ctx: ctx, queue: q, alsoAllowed: doorbell.ErrInvalidArgument}, p, one)
 	})
 }
 
@@ -247,7 +247,7 @@ func (a *actor) signal(ctx context.Context, q *queue) {
 
 func (a *actor) waitForAny(_ context.Context, q *queue) {
 	// Failures would soon reach every queue.
-	if e := a.events.pick(a.rng, liveEvents); e != nil && (!e.doomed || a.chance(3)) {
+	if e := a.events.pick(a.rng, liveEvents); e != nil && (!e.mustFail || a.chance(3)) {
 		a.wait(q, e)
 	}
 }
@@ -282,11 +282,11 @@ func (a *actor) observe(ctx context.Context, _ *queue) {
 }
 
 func (a *actor) syncQueue(ctx context.Context, q *queue) {
-	doomed, latest := q.doomed.Load(), q.latest.Load()
+	mustFail, latest := q.mustFail.Load(), q.latest.Load()
 	c := call{name: "Queue.Sync", ctx: ctx, uses: []*lifetime{&q.lifetime, &q.dev.lifetime}, causes: q.causes}
 	switch {
 	case !a.try(c, func() error { return q.Sync(ctx) }):
-	case doomed:
+	case mustFail:
 		a.Error("Queue.Sync succeeded after work that fails")
 	case latest != nil:
 		a.mustBeComplete(latest)
@@ -324,12 +324,12 @@ func (a *actor) fail(ctx context.Context, q *queue) {
 	c := call{name: "work that fails", ctx: ctx, queue: q}
 	switch way := a.rng.IntN(4); {
 	case way == 0:
-		a.poison(c, callPanicked, func() error { return q.Call(ctx, func(context.Context) error { panic(errPanic) }) })
+		a.tryFailing(c, callPanicked, func() error { return q.Call(ctx, func(context.Context) error { panic(errPanic) }) })
 	case way == 1 || q.dev.Info().Hardware:
-		a.poison(c, callFailed, func() error { return q.Call(ctx, func(context.Context) error { return errCall }) })
+		a.tryFailing(c, callFailed, func() error { return q.Call(ctx, func(context.Context) error { return errCall }) })
 	default:
 		p := a.program(q.dev)
 		c.uses = []*lifetime{&p.lifetime}
-		a.poison(c, faulted, func() error { return q.Launch(ctx, p.kernels["trap"], one) })
+		a.tryFailing(c, faulted, func() error { return q.Launch(ctx, p.kernels["trap"], one) })
 	}
 }

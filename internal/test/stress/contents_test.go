@@ -7,7 +7,7 @@ import (
 	"github.com/doorbell/doorbell"
 )
 
-// This file has the moves that change or check what buffers hold.
+// This file has the actions that change or check what buffers hold.
 
 const (
 	ownBuffers = 6
@@ -31,7 +31,7 @@ func (a *actor) buffer(q *queue) *buffer {
 		i = (i + 1) % len(a.buffers)
 		b = a.buffers[i]
 	}
-	if b != nil && b.last.dev == q.dev && (!b.last.doomed.Load() && !b.isOver() || a.chance(8)) && a.handOver(b, q) {
+	if b != nil && b.last.dev == q.dev && (!b.last.mustFail.Load() && !b.isOver() || a.chance(8)) && a.handOver(b, q) {
 		return b
 	}
 	if b != nil {
@@ -123,10 +123,10 @@ func (a *actor) read(ctx context.Context, q *queue) {
 	if b == nil {
 		return
 	}
-	s, doomed := a.spanOf(b, a.lengthUpTo(b.Len())), q.doomed.Load()
+	s, mustFail := a.spanOf(b, a.lengthUpTo(b.Len())), q.mustFail.Load()
 	got := make([]uint32, s.Len())
 	if a.try(b.call(ctx, "Read"), func() error { return s.Read(ctx, q.Queue, got) }) {
-		if a.compare("Read", got, s.want); doomed {
+		if a.compare("Read", got, s.want); mustFail {
 			a.Error("Read succeeded after work that fails")
 		}
 	}

@@ -26,7 +26,7 @@ const (
 	steps  = 200 // of each actor
 )
 
-// episode is some actors at work on two devices.
+// episode is one round of the model test: some actors at work on two devices.
 type episode struct {
 	seed    uint64
 	devices [2]*doorbell.Device
@@ -34,14 +34,14 @@ type episode struct {
 	closing bool // an actor closes one of the devices
 }
 
-// tally counts what was checked.
-type tally struct{ tasks, refused, stopped, events, failed, compared int }
+// stats counts what was checked.
+type stats struct{ tasks, refused, stopped, events, failed, compared int }
 
-func (t *tally) add(w *world) {
+func (t *stats) add(w *world) {
 	for _, task := range w.tasks.items {
 		if t.tasks++; !task.accepted {
 			t.refused++
-		} else if task.doomed {
+		} else if task.mustFail {
 			t.stopped++
 		}
 	}
@@ -92,7 +92,7 @@ func (e episode) play(tb testing.TB) *world {
 	return w
 }
 
-// finish closes what is left in any order, while work still runs, and then judges all of it.
+// finish closes what is left in any order, while work still runs, and then checks all of it.
 func (w *world) finish(rng *rand.Rand) {
 	for _, i := range rng.Perm(len(w.objects.items)) {
 		w.objects.items[i].close()
@@ -104,8 +104,8 @@ func (w *world) finish(rng *rand.Rand) {
 			continue
 		}
 		for _, p := range d.programs.items {
-			if *p.farewell != 1 {
-				w.Errorf("after Device.Sync, the destructor of a closed program has run %d times", *p.farewell)
+			if *p.destructorRuns != 1 {
+				w.Errorf("after Device.Sync, the destructor of a closed program has run %d times", *p.destructorRuns)
 			}
 		}
 		w.try(call{name: "Device.Sync with no work and no open queue"}, sync)
@@ -120,7 +120,7 @@ func (w *world) finish(rng *rand.Rand) {
 	w.tasks.mu.Lock() // a host function of a closed device may still be running
 	defer w.tasks.mu.Unlock()
 	for _, t := range w.tasks.items {
-		w.judgeTask(t)
+		w.checkTask(t)
 	}
 }
 
@@ -136,7 +136,7 @@ func TestModel(t *testing.T) {
 	}
 	for _, mode := range modes {
 		t.Run(mode.name, func(t *testing.T) {
-			var total tally
+			var total stats
 			for i := range uint64(*episodes) {
 				seed := *firstSeed + i
 				e := episode{seed: seed, closing: seed%3 == 0, large: seed%5 == 0}

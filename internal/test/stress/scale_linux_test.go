@@ -80,8 +80,8 @@ func (r *rig) hold(q *doorbell.Queue) (release func()) {
 	return func() { close(released) }
 }
 
-// crowd calls f on n goroutines, and returns once all have started.
-func crowd(n int, f func(i int) error) (wait func()) {
+// startAll calls f on n goroutines, and returns once all have started.
+func startAll(n int, f func(i int) error) (wait func()) {
 	var started, ended sync.WaitGroup
 	started.Add(n)
 	for i := range n {
@@ -163,14 +163,14 @@ func reversedEvents(r *rig, n int) {
 
 func eventWaiters(r *rig, n int) {
 	events, release := r.events(n)
-	defer crowd(n, func(i int) error { return events[i].Sync(r.ctx) })()
+	defer startAll(n, func(i int) error { return events[i].Sync(r.ctx) })()
 	release()
 }
 
 func blockedSubmitters(r *rig, n int) {
 	q := must.Get(r.dev.NewQueue(doorbell.WithBacklog(8)))
 	release := r.hold(q)
-	defer crowd(n, func(int) error { return r.runs.Fill(r.ctx, q, 0) })()
+	defer startAll(n, func(int) error { return r.runs.Fill(r.ctx, q, 0) })()
 	release()
 }
 
@@ -193,7 +193,7 @@ func buffersInUse(r *rig, n int) {
 
 func signalsWithWaiters(r *rig, n int) {
 	signals := several(n, func() (*doorbell.Signal, error) { return r.dev.NewSignal(0) })
-	defer crowd(n, func(i int) error { return signals[i].Sync(r.ctx, doorbell.Equal, 1) })()
+	defer startAll(n, func(i int) error { return signals[i].Sync(r.ctx, doorbell.Equal, 1) })()
 	for _, s := range signals {
 		r.launch(r.q, "set_signal", r.runs, s, int64(1))
 	}
@@ -201,7 +201,7 @@ func signalsWithWaiters(r *rig, n int) {
 
 func signalWaiters(r *rig, n int) {
 	s := must.Get(r.dev.NewSignal(0))
-	defer crowd(n, func(i int) error { return s.Sync(r.ctx, doorbell.AtLeast, int64(i+1)) })()
+	defer startAll(n, func(i int) error { return s.Sync(r.ctx, doorbell.AtLeast, int64(i+1)) })()
 	for range n {
 		s.Add(1)
 	}

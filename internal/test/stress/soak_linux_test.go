@@ -59,8 +59,8 @@ func (r *rig) check(tb testing.TB) {
 	}
 }
 
-// reside starts a kernel that runs until leave is called, which may be after the device is closed.
-func (r *rig) reside() (leave func()) {
+// startResident starts a kernel that runs until leave is called, which may be after the device is closed.
+func (r *rig) startResident() (leave func()) {
 	word, started := make([]uint32, 1), must.Get(r.dev.NewSignal(0))
 	r.launch(r.q, "reside", started, must.Get(doorbell.Pin(r.dev, word)))
 	must.Do(started.Sync(r.ctx, doorbell.Equal, 1))
@@ -76,7 +76,7 @@ func TestSoak(t *testing.T) {
 	defer r.dev.Close()
 	defer second.Close()
 
-	var total tally
+	var total stats
 	readings, seed := history{}, *firstSeed
 	for start, n := time.Now(), 1; n <= samples; n++ {
 		for ; time.Since(start) < *soakTime*time.Duration(n)/samples; seed++ {
@@ -105,7 +105,7 @@ func TestRounds(t *testing.T) {
 			r.check(t)
 			leave := func() {}
 			if round%10 == 0 {
-				leave = r.reside()
+				leave = r.startResident()
 			}
 			last := must.Get(r.q.Record())
 			must.Do(r.dev.Close())

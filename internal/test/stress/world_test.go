@@ -13,8 +13,9 @@ import (
 	"github.com/doorbell/doorbell/internal/test/must"
 )
 
-// This file is the model. Calls overlap, so it knows of each change only that it may have happened, from just before
-// the call that makes it, and that it must have, from just after. An outcome is right if it lies between the two.
+// This file is the model that the actors' calls are checked against. Calls overlap, so it knows of each change only
+// that it may have happened from just before the call that makes it, and must have from just after. An outcome is right
+// if it lies between the two.
 
 // causes is a set of reasons for which work fails.
 type causes uint32
@@ -107,7 +108,7 @@ type program struct {
 	lifetime
 
 	kernels  map[string]*doorbell.Kernel
-	farewell *uint32 // counts the runs of its destructor
+	destructorRuns *uint32 // counts the runs of its destructor
 }
 
 type queue struct {
@@ -115,9 +116,9 @@ type queue struct {
 	lifetime
 
 	dev     *device
-	may     atomic.Uint32 // the causes that it may have been given
-	doomed  atomic.Bool   // it has been given one
-	failed  atomic.Bool   // and has been seen to fail
+	may     atomic.Uint32 // the causes for which it may have failed
+	mustFail  atomic.Bool   // it has been given work that fails
+	failed  atomic.Bool   // it has been seen to fail
 	latest  atomic.Pointer[event]
 	awaited atomic.Pointer[event]
 	task    atomic.Pointer[task]
@@ -125,15 +126,15 @@ type queue struct {
 
 func (q *queue) causes() causes { return causes(q.may.Load()) }
 
-// fate is what may become of work, given all that came before it on its queue.
-type fate struct {
-	doomed bool
+// expectation says whether work must fail, and why it may, given all that came before it on its queue.
+type expectation struct {
+	mustFail bool
 	may    causes
 }
 
 type event struct {
 	*doorbell.Event
-	fate
+	expectation
 
 	queue  *queue
 	timed  bool
@@ -144,7 +145,7 @@ type event struct {
 
 // task is a kernel or a host function that was submitted.
 type task struct {
-	fate
+	expectation
 
 	name     string
 	accepted bool
@@ -161,7 +162,7 @@ func (w *world) explains(may causes, err error) bool {
 }
 
 // certain reports whether nothing can have stopped some work.
-func (w *world) certain(f fate) bool {
+func (w *world) certain(f expectation) bool {
 	return !w.explains(f.may, errors.Join(doorbell.ErrClosed, doorbell.ErrFault, errCall, errPanic))
 }
 
@@ -172,10 +173,10 @@ type call struct {
 	queue   *queue          // the one that it gives work, if any
 	uses    []*lifetime
 	causes  func() causes // of the failures that it may pass on, other than that queue's
-	excused error         // a further error that it may return
+	alsoAllowed error         // a further error that it may return
 }
 
-// try makes a call, judges its result, and reports whether it succeeded.
+// try makes a call, checks its result, and reports whether it succeeded.
 func (w *world) try(c call, f func() error) bool {
 	q := c.queue
 	if q != nil {
@@ -191,7 +192,7 @@ func (w *world) try(c call, f func() error) bool {
 	case c.ctx != nil && err == c.ctx.Err(): //nolint:errorlint // it must be bare
 	case errors.Is(err, doorbell.ErrClosed) && slices.ContainsFunc(c.uses, (*lifetime).mayBeOver):
 	case c.causes != nil && w.explains(c.causes(), err):
-	case c.excused != nil && errors.Is(err, c.excused):
+	case c.alsoAllowed != nil && errors.Is(err, c.alsoAllowed):
 	default:
 		w.Errorf("%s failed for no reason: %v", c.name, err)
 	}
@@ -200,7 +201,7 @@ func (w *world) try(c call, f func() error) bool {
 
 // submit is try for a kernel or a host function, which counts its runs in a word.
 func (w *world) submit(c call, runs *uint32, f func() error) bool {
-	t := &task{name: c.name, runs: runs, fate: fate{doomed: c.queue.doomed.Load()}}
+	t := &task{name: c.name, runs: runs, expectation: expectation{mustFail: c.queue.mustFail.Load()}}
 	t.accepted = w.try(c, f)
 	if t.may = c.queue.causes(); t.accepted {
 		c.queue.task.Store(t)
@@ -209,17 +210,17 @@ func (w *world) submit(c call, runs *uint32, f func() error) bool {
 	return t.accepted
 }
 
-// poison is try for work that fails its queue.
-func (w *world) poison(c call, cause causes, f func() error) {
+// tryFailing is try for work that fails its queue.
+func (w *world) tryFailing(c call, cause causes, f func() error) {
 	c.queue.may.Or(uint32(cause))
 	if w.try(c, f) {
-		c.queue.doomed.Store(true)
+		c.queue.mustFail.Store(true)
 	}
 }
 
 // record returns nil if the queue is closed.
 func (w *world) record(q *queue, timed bool) *event {
-	e := &event{queue: q, timed: timed, task: q.task.Load(), fate: fate{doomed: q.doomed.Load()}}
+	e := &event{queue: q, timed: timed, task: q.task.Load(), expectation: expectation{mustFail: q.mustFail.Load()}}
 	e.after = slices.DeleteFunc([]*event{q.latest.Load(), q.awaited.Load()}, func(e *event) bool { return e == nil })
 	record := q.Record
 	if timed {
@@ -243,13 +244,13 @@ func (w *world) wait(q *queue, e *event) bool {
 		return false
 	}
 	q.awaited.Store(e)
-	if e.doomed {
-		q.doomed.Store(true)
+	if e.mustFail {
+		q.mustFail.Store(true)
 	}
 	return true
 }
 
-// ended judges the outcome of an event.
+// ended checks the outcome of an event.
 func (w *world) ended(e *event, err error) {
 	if !e.result.CompareAndSwap(nil, &err) {
 		if first := *e.result.Load(); (first == nil) != (err == nil) {
@@ -263,7 +264,7 @@ func (w *world) ended(e *event, err error) {
 		}
 		return
 	}
-	if e.doomed {
+	if e.mustFail {
 		w.Error("an event succeeded after work that fails")
 	}
 	if e.task != nil && *e.task.runs != 1 {
@@ -285,16 +286,16 @@ func (w *world) mustBeComplete(e *event) {
 	}
 }
 
-// judgeTask is for when all work has ended.
-func (w *world) judgeTask(t *task) {
+// checkTask is for when all work has ended.
+func (w *world) checkTask(t *task) {
 	switch runs := atomic.LoadUint32(t.runs); {
 	case runs > 1:
 		w.Errorf("%s ran %d times", t.name, runs)
 	case runs == 1 && !t.accepted:
 		w.Errorf("%s was refused, and ran", t.name)
-	case runs == 1 && t.doomed:
+	case runs == 1 && t.mustFail:
 		w.Errorf("%s ran after work that fails", t.name)
-	case runs == 0 && t.accepted && w.certain(t.fate):
+	case runs == 0 && t.accepted && w.certain(t.expectation):
 		w.Errorf("%s never ran", t.name)
 	}
 }
