@@ -22,8 +22,7 @@ func runInModule(t *testing.T, script string) {
 	testenv.Native(t)
 	testenv.Clang(t)
 	caches := testenv.Run(t, "", "go", "env", "GOCACHE", "GOMODCACHE")
-	root, err := filepath.Abs("../..")
-	must.OK(t, err)
+	root := must.Get(filepath.Abs("../.."))
 	testscript.Run(t, testscript.Params{
 		Files: []string{script},
 		Cmds:  map[string]func(*testscript.TestScript, bool, []string){"status": wantStatus},
@@ -43,8 +42,7 @@ func runInModule(t *testing.T, script string) {
 
 func readFile(t *testing.T, path ...string) string {
 	t.Helper()
-	text := must.ReadFile(t, filepath.Join(path...))
-	return string(text)
+	return string(must.ReadFile(t, filepath.Join(path...)))
 }
 
 func TestBindings(t *testing.T) { runInModule(t, "testdata/bindings.txtar") }

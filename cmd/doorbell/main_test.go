@@ -57,3 +57,15 @@ func TestGen(t *testing.T) {
 	testenv.Clang(t)
 	runScripts(t, "testdata/gen.txtar")
 }
+
+func TestRun(t *testing.T) {
+	testenv.Clang(t)
+	runScripts(t, "testdata/run.txtar")
+}
+
+func TestInspect(t *testing.T) {
+	for _, tool := range []string{"clang-22", "ld.lld-22", "llvm-strip-22", "clang-offload-bundler-22"} {
+		testenv.Tool(t, tool)
+	}
+	runScripts(t, "testdata/inspect.txtar")
+}

@@ -3,10 +3,10 @@ package image
 import (
 	"bytes"
 	"math/rand/v2"
-	"runtime"
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 func samples(tb testing.TB) [][]byte {
@@ -57,17 +57,16 @@ func TestDamageNeitherPanicsNorAllocatesWildly(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	extremes := []byte{0, 1, 0x7f, 0x80, 0xdb, 0xdd, 0xdf, 0xff} // with MessagePack's codes for huge values
 	for i, whole := range samples(t) {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		for range rounds {
-			data := bytes.Clone(whole)
-			for range 1 + random.IntN(4) {
-				data[random.IntN(len(data))] = extremes[random.IntN(len(extremes))]
+		allocated := testenv.AllocatedBy(func() {
+			for range rounds {
+				data := bytes.Clone(whole)
+				for range 1 + random.IntN(4) {
+					data[random.IntN(len(data))] = extremes[random.IntN(len(extremes))]
+				}
+				use(data)
 			}
-			use(data)
-		}
-		runtime.ReadMemStats(&after)
-		if mean := (after.TotalAlloc - before.TotalAlloc) / rounds; mean > 1<<19 {
+		})
+		if mean := allocated / rounds; mean > 1<<19 {
 			t.Errorf("sample %d of %d bytes: reading it damaged allocates %d bytes", i, len(whole), mean)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 //go:generate sh testdata/lines.sh
@@ -144,7 +145,7 @@ func TestCostlyDebugInfoIsCutShort(t *testing.T) {
 		d := openDWARF(f)
 		d.steps = 2 * len(data) // less than it has, to be quick
 		quadratic := strings.Contains(name, " that ")
-		if n := allocatedBy(func() { d.units() }); n > 100<<20 || d.steps < -1000 || quadratic != (d.steps < 0) {
+		if n := testenv.AllocatedBy(func() { d.units() }); n > 100<<20 || d.steps < -1000 || quadratic != (d.steps < 0) {
 			t.Errorf("%s: it took %d bytes, and has %d steps left", name, n, d.steps)
 		}
 	}

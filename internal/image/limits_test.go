@@ -5,21 +5,13 @@ import (
 	"debug/elf"
 	"fmt"
 	"io"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
-
-func allocatedBy(f func()) uint64 {
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	f()
-	runtime.ReadMemStats(&after)
-	return after.TotalAlloc - before.TotalAlloc
-}
 
 // patched returns data with some values written over it.
 func patched(data []byte, offset int, values ...any) []byte {
@@ -98,7 +90,7 @@ func TestImagesBeyondALimitAreRefused(t *testing.T) {
 		if Detect(c.data) == PTX || Detect(c.data) == Fatbin {
 			device.Processor = "sm_90"
 		}
-		allocated := allocatedBy(func() {
+		allocated := testenv.AllocatedBy(func() {
 			var m *Module
 			if m, err = Select(c.data, device); Detect(c.data) == Fatbin && err == nil && m.Format == PTX {
 				_, skipped, _ := Entries(c.data) // the other entry serves
@@ -155,7 +147,8 @@ func TestZstdWindowIsNotAllocated(t *testing.T) {
 	frame := []byte("\x28\xb5\x2f\xfd\x00\x98\x09\x00\x00a") // of one byte, with a window of 512 MiB
 	var data []byte
 	var err error
-	if n := allocatedBy(func() { data, err = newDecompressBudget(0).decompress(decodeZstd, frame, 1) }); n > 8<<20 {
+	n := testenv.AllocatedBy(func() { data, err = newDecompressBudget(0).decompress(decodeZstd, frame, 1) })
+	if n > 8<<20 {
 		t.Errorf("it took %d bytes", n)
 	}
 	if err != nil || string(data) != "a" {

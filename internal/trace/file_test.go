@@ -169,7 +169,7 @@ func TestMemoryStaysFlat(t *testing.T) {
 	onEach(t, func(r *rig) {
 		heap := func() int64 {
 			must.OK(r, r.dev.Sync(r.ctx))
-			return liveHeap()
+			return testenv.LiveHeap()
 		}
 		bump, queues := must.Get(r.program.Kernel("bump")), [...]*doorbell.Queue{r.q, must.Get(r.dev.NewQueue())}
 		idle := must.Get(r.dev.NewQueue())
@@ -197,7 +197,7 @@ func TestMemoryStaysFlat(t *testing.T) {
 }
 
 func BenchmarkLaunch(b *testing.B) {
-	for _, info := range must.Get(devices()) {
+	for _, info := range must.Get(doorbell.Devices()) {
 		for _, mode := range []string{"off", "traced"} {
 			for name, between := range map[string]int{"burst": 1 << 30, "round trip": 1} {
 				b.Run(info.Backend+"/"+mode+"/"+name, func(b *testing.B) {

@@ -3,7 +3,6 @@ package trace_test
 import (
 	"errors"
 	"os"
-	"runtime"
 	"sync"
 	"testing"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 	"github.com/doorbell/doorbell/internal/trace"
 	"github.com/doorbell/doorbell/internal/trace/tracetest"
 )
@@ -158,17 +158,10 @@ func TestObserverKeepsNothing(t *testing.T) {
 			must.OK(f, q.Publish(f.ctx, &p))
 		}
 		f.await(done)
-		return liveHeap()
+		return testenv.LiveHeap()
 	}
 	early, late := heapAfter(1000), heapAfter(*launches)
 	if t.Logf("%d packets: heap from %d to %d bytes", *launches, early, late); late > early+1<<20 {
 		t.Error("memory use grew")
 	}
-}
-
-func liveHeap() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testrig"
 	"github.com/doorbell/doorbell/internal/trace/tracetest"
 )
 
@@ -36,14 +37,10 @@ type rig struct {
 	q       *doorbell.Queue
 }
 
-var devices = sync.OnceValues(doorbell.Devices)
-
 func onEachDevice(t *testing.T, test func(t *testing.T, device string)) {
 	for _, device := range []string{"soft", "cuda", "amdgpu"} {
 		t.Run(device, func(t *testing.T) {
-			if !slices.ContainsFunc(must.Get(devices()), func(d doorbell.DeviceInfo) bool { return d.Backend == device }) {
-				t.Skipf("this machine has no %s device", device)
-			}
+			testrig.SkipWithout(t, device)
 			test(t, device)
 		})
 	}

@@ -1,13 +1,13 @@
 package race_test
 
 import (
-	"runtime"
 	"testing"
 
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/doorbelltest"
 	"github.com/doorbell/doorbell/internal/check/race"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 	"github.com/doorbell/doorbell/internal/test/testrig"
 )
 
@@ -29,10 +29,8 @@ func TestShadowMemoryIsBounded(t *testing.T) {
 	race.LimitShadow(t, 64)
 	run(t, "produce", 1, pages*1024, int32(0), int32(1024), int32(7)) // a word in each page
 	// The last shadow memory's pages are in a pool now, which outlasts one collection.
-	runtime.GC()
-	var stats runtime.MemStats
-	if runtime.ReadMemStats(&stats); stats.HeapAlloc > pages*cellBytes/2 {
-		t.Errorf("the heap holds %d bytes", stats.HeapAlloc)
+	if heap := testenv.LiveHeap(); heap > pages*cellBytes/2 {
+		t.Errorf("the heap holds %d bytes", heap)
 	}
 }
 

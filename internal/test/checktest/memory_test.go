@@ -41,8 +41,7 @@ func (p *memoryRig) poke(addr uint64, index int32) error {
 // openRecorded returns a device, and a function that gives what it has written to standard error so far.
 func openRecorded(t *testing.T, name string, opts ...doorbell.Option) (*doorbell.Device, func() string) {
 	t.Helper()
-	file, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
-	must.OK(t, err)
+	file := must.Get(os.Create(filepath.Join(t.TempDir(), "stderr")))
 	t.Cleanup(func() { _ = file.Close() })
 	defer func(stderr *os.File) { os.Stderr = stderr }(os.Stderr)
 	os.Stderr = file // A device keeps the stream that it was opened with.

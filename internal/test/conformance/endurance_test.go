@@ -4,13 +4,13 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"runtime"
 	"runtime/debug"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 var launches = flag.Int("launches", 0, "how many launches TestMemoryStaysFlat makes, such as 10000000")
@@ -19,17 +19,15 @@ var launches = flag.Int("launches", 0, "how many launches TestMemoryStaysFlat ma
 type footprint struct{ heap, resident int64 }
 
 func measureFootprint(r *rig) footprint {
-	runtime.GC()
 	debug.FreeOSMemory()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
+	heap := testenv.LiveHeap()
 	statm, err := os.ReadFile("/proc/self/statm")
 	if err != nil {
 		r.Skip(err)
 	}
 	var size, pages int64
 	must.OK(r, errorOf(fmt.Sscan(string(statm), &size, &pages)))
-	return footprint{int64(stats.HeapAlloc), pages * int64(os.Getpagesize())}
+	return footprint{heap, pages * int64(os.Getpagesize())}
 }
 
 // The queue is never idle: each stretch of launches ends in a kernel that waits until the next stretch is queued.

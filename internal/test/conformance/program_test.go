@@ -17,10 +17,8 @@ import (
 
 // entries returns the code for the rig's device from the suite's bundle, and some for the other vendor's.
 func (r *rig) entries() (own, other image.Entry) {
-	device, err := image.ParseTarget(r.dev.Info().Target)
-	must.OK(r, err)
-	module, err := image.Select(kernelsImage, device)
-	must.OK(r, err)
+	device := must.Get(image.ParseTarget(r.dev.Info().Target))
+	module := must.Get(image.Select(kernelsImage, device))
 	all, _, err := image.Entries(kernelsImage)
 	must.OK(r, err)
 	return module.Entry, all[slices.IndexFunc(all, func(e image.Entry) bool { return e.Target.IsAMD() != device.IsAMD() })]

@@ -5,7 +5,6 @@ import (
 	_ "embed"
 	"errors"
 	"os"
-	"os/exec"
 	"regexp"
 	"runtime"
 	"slices"
@@ -20,6 +19,8 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/cpu"
 	emutarget "github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
+	"github.com/doorbell/doorbell/internal/test/testrig"
 )
 
 var (
@@ -68,8 +69,6 @@ func targets() (all []target) {
 		target{name: "amdgpu", device: "amdgpu"})
 }
 
-var devices = sync.OnceValues(doorbell.Devices)
-
 // rig is a test with a device of its own, the suite's kernels and a queue.
 type rig struct {
 	*testing.T
@@ -96,9 +95,9 @@ func onEachApart(t *testing.T, test func(*rig)) {
 				test(newRig(t, tg))
 				return
 			}
-			skipIfAbsent(t, tg)
+			testrig.SkipWithout(t, tg.device)
 			pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
-			cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.timeout=1m", "-test.run", pattern)
+			cmd := testenv.Self(t, "-test.v", "-test.timeout=1m", "-test.run", pattern)
 			cmd.Env = append(os.Environ(), childVariable+"=1")
 			if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()) {
 				t.Fatalf("in a child process: %v\n%s", err, out)
@@ -107,16 +106,8 @@ func onEachApart(t *testing.T, test func(*rig)) {
 	}
 }
 
-func skipIfAbsent(t *testing.T, tg target) {
-	infos, err := devices()
-	if !slices.ContainsFunc(infos, func(d doorbell.DeviceInfo) bool { return d.Backend == tg.device }) {
-		must.OK(t, err)
-		t.Skipf("this machine has no %s device", tg.device)
-	}
-}
-
 func newRig(t *testing.T, tg target) *rig {
-	skipIfAbsent(t, tg)
+	testrig.SkipWithout(t, tg.device)
 	if tg.oneThread {
 		before := runtime.GOMAXPROCS(1)
 		t.Cleanup(func() { runtime.GOMAXPROCS(before) })

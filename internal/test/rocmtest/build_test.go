@@ -167,12 +167,10 @@ func compile(tb testing.TB, compiler, input string, flags ...string) string {
 
 func cacheKey(tb testing.TB, compiler, input string, flags []string) []byte {
 	tb.Helper()
-	installed, err := os.Stat(compiler)
-	must.OK(tb, err)
+	installed := must.Get(os.Stat(compiler))
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q %d %q", compiler, installed.ModTime().Unix(), flags)
-	headers, err := filepath.Glob("testdata/*.h")
-	must.OK(tb, err)
+	headers := must.Get(filepath.Glob("testdata/*.h"))
 	for _, name := range append(headers, input, "../checktest/testdata/races.cu") {
 		content := must.ReadFile(tb, name)
 		fmt.Fprintf(hash, "%x", sha256.Sum256(content))

@@ -3,12 +3,9 @@
 package rocmtest
 
 import (
-	"encoding/binary"
 	"flag"
+	"iter"
 	"os"
-	"path/filepath"
-	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/emu/isa"
@@ -20,28 +17,30 @@ import (
 
 var library = flag.String("library", debianLibs+"/librocrand.so", "what TestLibraryDecodesAsInLLVM reads")
 
-func TestLibraryDecodesAsInLLVM(t *testing.T) {
+// libraryCode yields the code objects of the library that are for the target.
+func libraryCode(t *testing.T) iter.Seq[image.Entry] {
+	t.Helper()
 	if toolchainOf(t, *target).clang22 {
 		t.Skip("Debian's libraries have no code for " + *target)
 	}
-	t.Parallel()
-	file, err := os.Open(need(t, *library))
-	must.OK(t, err)
-	defer file.Close()
-	info, err := file.Stat()
-	must.OK(t, err)
+	file := must.Get(os.Open(need(t, *library)))
+	t.Cleanup(func() { file.Close() })
+	return func(yield func(image.Entry) bool) {
+		for part := range image.Scan(file, must.Get(file.Stat()).Size()) {
+			if part.Target.Processor == processorOf(*target) && !yield(must.Get(part.Read())) {
+				return
+			}
+		}
+	}
+}
 
+func TestLibraryDecodesAsInLLVM(t *testing.T) {
+	t.Parallel()
 	decoder := emutarget.Lookup(processorOf(*target)).Decoder(toolchainOf(t, *target).waveSize)
 	seen, wrong := map[string]bool{}, map[isa.Op]bool{}
-	for part := range image.Scan(file, info.Size()) {
-		if part.Target.Processor != processorOf(*target) {
-			continue
-		}
-		entry, err := part.Read()
-		must.OK(t, err)
-		for line := range strings.Lines(disassemble(t, entry.Data)) {
-			want, code := parseInstruction(line)
-			if len(code) == 0 || seen[string(code)] {
+	for entry := range libraryCode(t) {
+		for want, code := range testenv.Disassemble(t, entry.Data) {
+			if seen[string(code)] {
 				continue
 			}
 			seen[string(code)] = true
@@ -56,24 +55,4 @@ func TestLibraryDecodesAsInLLVM(t *testing.T) {
 	if t.Logf("%d distinct instructions", len(seen)); len(seen) == 0 {
 		t.Errorf("%s has no code for %s", *library, *target)
 	}
-}
-
-func disassemble(t *testing.T, codeObject []byte) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "code")
-	must.OK(t, os.WriteFile(path, codeObject, 0o600))
-	defer os.Remove(path)
-	return string(testenv.Run(t, "", "llvm-objdump-22", "--disassemble", path))
-}
-
-// parseInstruction reads "TEXT // ADDRESS: WORD WORD", which for a branch ends in its target. Other lines have no code.
-func parseInstruction(line string) (text string, code []byte) {
-	text, comment, _ := strings.Cut(line, "//")
-	_, words, _ := strings.Cut(comment, ":")
-	for field := range strings.FieldsSeq(words) {
-		if word, err := strconv.ParseUint(field, 16, 32); err == nil {
-			code = binary.LittleEndian.AppendUint32(code, uint32(word))
-		}
-	}
-	return strings.TrimSpace(text), code
 }

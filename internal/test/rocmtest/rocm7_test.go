@@ -19,8 +19,7 @@ func hsaSymbols(t *testing.T, path string) map[string]string {
 	file, err := elf.Open(path)
 	must.OK(t, err)
 	defer file.Close()
-	symbols, err := file.DynamicSymbols()
-	must.OK(t, err)
+	symbols := must.Get(file.DynamicSymbols())
 	versions := map[string]string{}
 	for _, s := range symbols {
 		if strings.HasPrefix(s.Name, "hsa_") {

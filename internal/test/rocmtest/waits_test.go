@@ -3,35 +3,19 @@
 package rocmtest
 
 import (
-	"os"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/emu/waits/waitstest"
-	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestLibraryMissesNoWait(t *testing.T) {
-	if toolchainOf(t, *target).clang22 {
-		t.Skip("Debian's libraries have no code for " + *target)
-	}
 	t.Parallel()
-	file, err := os.Open(need(t, *library))
-	must.OK(t, err)
-	defer file.Close()
-	info, err := file.Stat()
-	must.OK(t, err)
 	var result waitstest.Result
-	for part := range image.Scan(file, info.Size()) {
-		if part.Target.Processor == processorOf(*target) {
-			entry, err := part.Read()
-			must.OK(t, err)
-			module, err := entry.Parse()
-			must.OK(t, err)
-			must.OK(t, result.Add(module))
-		}
+	for entry := range libraryCode(t) {
+		must.OK(t, result.Add(must.Get(entry.Parse())))
 	}
 	if t.Log(result); result.Instructions == 0 || len(result.Suspects) > 0 {
 		t.Error(strings.Join(result.Suspects[:min(len(result.Suspects), 20)], "\n"))

@@ -1,11 +1,8 @@
 package semantics
 
 import (
-	"encoding/binary"
 	"io/fs"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/emu/isa"
@@ -19,28 +16,18 @@ import (
 // checkDisassembly compares the decoder with llvm-objdump on every instruction of a code object.
 func checkDisassembly(t *testing.T, object []byte) {
 	t.Helper()
-	module, err := image.Parse(object)
-	must.OK(t, err)
+	module := must.Get(image.Parse(object))
 	processor := module.Target.Processor
 	decoder, feature := isa.Decoder{Family: emutarget.Lookup(processor).Family}, "--mattr=+wavefrontsize32"
 	if len(module.Kernels) > 0 && module.Kernels[0].Descriptor.WaveSize() == 64 {
 		decoder.Wave64, feature = true, "--mattr=+wavefrontsize64"
 	}
 	seen := map[string]bool{}
-	listing := testenv.Run(t, string(object), "llvm-objdump-22", "--disassemble", feature, "-")
-	for line := range strings.Lines(string(listing)) {
-		// An instruction is followed by "// ADDRESS: WORD WORD", and a branch then by its target.
-		want, comment, found := strings.Cut(line, "//")
-		if want = strings.TrimSpace(want); !found || seen[want] {
+	for want, code := range testenv.Disassemble(t, object, feature) {
+		if seen[want] {
 			continue
 		}
 		seen[want] = true
-		var code []byte
-		for _, field := range strings.Fields(comment)[1:] {
-			if word, err := strconv.ParseUint(field, 16, 32); err == nil {
-				code = binary.LittleEndian.AppendUint32(code, uint32(word))
-			}
-		}
 		var in isa.Inst
 		err := decoder.Decode(&in, code)
 		got := in.String()

@@ -2,8 +2,12 @@
 package testenv
 
 import (
+	"encoding/binary"
+	"iter"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -49,4 +53,46 @@ func Missing(tb testing.TB, reason string) {
 		tb.Fatalf("%s, and %s is set", reason, strictVariable)
 	}
 	tb.Skip(reason)
+}
+
+// CachePath returns a place in the folder that .ci/install fills.
+func CachePath(tb testing.TB, name string) string {
+	tb.Helper()
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		Missing(tb, err.Error())
+	}
+	return filepath.Join(dir, "doorbell-test", name)
+}
+
+// ROCm7 returns where a file of Debian's ROCm 7.2, such as /usr/include, is unpacked, or ends the test.
+func ROCm7(tb testing.TB, name string) string {
+	tb.Helper()
+	path := CachePath(tb, filepath.Join("rocm-7.2", name))
+	if _, err := os.Stat(path); err != nil {
+		Missing(tb, path+" is not installed")
+	}
+	return path
+}
+
+// Disassemble yields the text and the encoding of each instruction of a code object, as llvm-objdump reads them.
+func Disassemble(tb testing.TB, codeObject []byte, flags ...string) iter.Seq2[string, []byte] {
+	tb.Helper()
+	listing := Run(tb, string(codeObject), "llvm-objdump-22", append(flags, "--disassemble", "-")...)
+	return func(yield func(string, []byte) bool) {
+		for line := range strings.Lines(string(listing)) {
+			// An instruction is followed by "// ADDRESS: WORD WORD", and a branch then by its target.
+			text, comment, _ := strings.Cut(line, "//")
+			_, words, _ := strings.Cut(comment, ":")
+			var code []byte
+			for field := range strings.FieldsSeq(words) {
+				if word, err := strconv.ParseUint(field, 16, 32); err == nil {
+					code = binary.LittleEndian.AppendUint32(code, uint32(word))
+				}
+			}
+			if len(code) > 0 && !yield(strings.TrimSpace(text), code) {
+				return
+			}
+		}
+	}
 }

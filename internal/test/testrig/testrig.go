@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/doorbell/doorbell"
@@ -48,9 +49,21 @@ func Open(t *testing.T, name string, opts ...doorbell.Option) *doorbell.Device {
 	return device
 }
 
+var devices = sync.OnceValues(doorbell.Devices)
+
+// SkipWithout skips a test unless the machine has a device of a back end, such as "cuda".
+func SkipWithout(t *testing.T, backend string) {
+	t.Helper()
+	infos, err := devices()
+	if !slices.ContainsFunc(infos, func(d doorbell.DeviceInfo) bool { return d.Backend == backend }) {
+		must.OK(t, err)
+		t.Skipf("this machine has no %s device", backend)
+	}
+}
+
 // DeviceNames lists the machine's devices, and then the software GPU as each of its other targets.
 func DeviceNames() (names []string) {
-	for _, info := range must.Get(doorbell.Devices()) {
+	for _, info := range must.Get(devices()) {
 		names = append(names, info.Name)
 	}
 	for _, target := range emutarget.Names() {
