@@ -1,6 +1,7 @@
 package amdgpu
 
 import (
+	"context"
 	"errors"
 	"math/rand/v2"
 	"sync"
@@ -64,6 +65,12 @@ func newCardRig(t *testing.T, limit int) (*rig, *card) {
 		for q := range r.queues {
 			q.Close()
 		}
+		// The runtime of a real pool is never closed, so nothing else waits for a hardware queue that is being made.
+		must.Eventually(context.Background(), t, "the pool has stopped growing", func() bool {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			return !p.growing
+		})
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		for _, h := range p.hardware {
