@@ -18,13 +18,13 @@ import (
 )
 
 type device struct {
-	runtime hsa.Runtime
-	witness hsa.Witness // nil unless races are looked for
-	pool    *queuePool  // nil if each queue has an HSA queue to itself
-	agent   hsa.Agent
-	info    hsa.AgentInfo
-	target  image.Target
-	clockHz uint64 // of the times that the runtime records for packets
+	runtime  hsa.Runtime
+	detector hsa.Witness // nil unless races are looked for
+	pool     *queuePool  // nil if each queue has an HSA queue to itself
+	agent    hsa.Agent
+	info     hsa.AgentInfo
+	target   image.Target
+	clockHz  uint64 // of the times that the runtime records for packets
 
 	devicePool, hostPool, kernargPool hsa.Pool
 

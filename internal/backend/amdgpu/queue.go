@@ -188,8 +188,8 @@ func (q *queue) transfer(t hsa.Transfer) error {
 		if err != nil {
 			return Classify(err)
 		}
-		if q.copyQueue = copyQueue; q.device.witness != nil {
-			q.device.witness.Pair(q.hsaQueue, copyQueue)
+		if q.copyQueue = copyQueue; q.device.detector != nil {
+			q.device.detector.Pair(q.hsaQueue, copyQueue)
 		}
 	}
 	ready, err := q.ringDrained()
@@ -240,8 +240,8 @@ func (q *queue) ringDrained() (*signal, error) {
 // dependOn returns a held signal that completes when a timeline reaches a marker, or nil if it has.
 func (q *queue) dependOn(other *timeline, at backend.Position) (*signal, error) {
 	s, reached := other.signalOf(at)
-	if reached && q.device.witness != nil {
-		return q.standIn(other, at)
+	if reached && q.device.detector != nil {
+		return q.completedSignal(other, at)
 	}
 	if reached {
 		return nil, nil

@@ -66,8 +66,8 @@ func (d *device) newSignal() (*signal, error) {
 		}
 		s = &signal{Signal: fresh, free: &d.signals}
 	}
-	if d.witness != nil {
-		d.witness.Vouch(s.Signal, nil)
+	if d.detector != nil {
+		d.detector.Vouch(s.Signal, nil)
 	}
 	s.users.Store(1)
 	return s, nil

@@ -22,7 +22,7 @@ type timeline struct {
 	held        fifo.Queue[resource]   // in order of last use
 	sinceMarker int                    // how many of held follow the last marker
 	times       fifo.Queue[markerTime] // of timed markers that were reached
-	proofs      fifo.Queue[proof]      // of markers that were reached, if there is a witness
+	proofs      fifo.Queue[proof]      // of markers that were reached, if races are looked for
 	reached     backend.Position
 	err         error
 }
@@ -72,7 +72,7 @@ func (t *timeline) collect() {
 			_, end := t.device.agent.Elapsed(m.signal.Signal)
 			t.times.Push(markerTime{m.at, ticksToDuration(end, t.device.clockHz)})
 		}
-		if t.device.witness != nil {
+		if t.device.detector != nil {
 			t.remember(&m)
 		}
 		m.signal.release()
