@@ -1,8 +1,8 @@
 // Package race is a dynamic data race detector for the software GPU. It also finds reads of uninitialized memory.
 //
-// Two accesses race if they touch the same byte, one of them writes, and neither happens before the other. Where the
-// detector cannot see whether two accesses are ordered, it assumes that they are: it may miss a race, but gives no
-// false positive. Start at [Detector], which observes a runtime and works at two levels.
+// Two accesses race if they touch the same byte, at least one writes, they are not both atomic, and neither happens
+// before the other. Where the detector cannot see whether two accesses are ordered, it assumes that they are: it would
+// rather miss a race than give a false positive. Start at [Detector], which observes a runtime and works at two levels.
 //
 // # Between dispatches and copies
 //

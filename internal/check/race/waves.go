@@ -2,8 +2,8 @@ package race
 
 import "github.com/doorbell/doorbell/internal/emu/ir"
 
-// A dispatch has too many waves for vector clocks, so each wave has two scalar clocks instead. All that its work-group
-// did up to groupTime happens before it, and so does all that any group released up to the dispatch's time acquired. A
+// A dispatch has too many waves for vector clocks, so each wave has two scalar clocks instead. groupTime says up to
+// when its own work-group's accesses happen before it, and acquired says the same of what any group has released. A
 // barrier advances the first. Polling a flag advances either to when the flag was written. This over-approximates
 // happens-before, so it can hide a race but not invent one.
 

@@ -41,13 +41,13 @@ type scope struct {
 	areas     []string // pointers to AREA bytes that only this work-item touches
 	counters  []string // forms of atomic statements on memory that work-items share
 
-	inKernel   bool
-	convergent bool   // all the work-items of a group come here together
-	exit       string // a form that leaves the function, unless that would strand others at a barrier
-	loop       string // the counter of the innermost loop
+	inKernel     bool
+	convergent   bool   // all the work-items of a group come here together
+	exit         string // a form that leaves the function, unless that would strand others at a barrier
+	loop         string // the counter of the innermost loop
 	loopDiverges bool   // work-items may leave that loop apart
-	answer     string // the variable that a function returns
-	nesting    int
+	answer       string // the variable that a function returns
+	nesting      int
 
 	uniform bool // expressions must be
 	depth   int  // that expressions may have

@@ -9,6 +9,8 @@ import (
 )
 
 // OK fails the test at once if err is not nil.
+//
+//nolint:thelper // Benchmarks call it in their loops, and Helper takes a lock and walks the stack.
 func OK(tb testing.TB, err error) {
 	if err != nil {
 		tb.Helper()

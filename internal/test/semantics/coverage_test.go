@@ -80,7 +80,7 @@ type loadedInstruction struct {
 }
 
 const (
-	nop         = 0xbf800000
+	nop              = 0xbf800000
 	snippetDelimiter = nop | 13
 )
 

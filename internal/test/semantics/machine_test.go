@@ -29,7 +29,7 @@ type machine struct {
 
 	code, args, packet []byte
 
-	timeout    time.Duration // for one dispatch
+	timeout     time.Duration // for one dispatch
 	interrupted atomic.Bool
 }
 

@@ -46,7 +46,7 @@ func TestInstructions(t *testing.T) {
 // A trial is a case as one target runs it, with one size of wave.
 type trial struct {
 	*directed
-	kernel, assembly    string
+	kernel, assembly   string
 	lanes              int
 	wanted             [][2]uint64 // for each item
 	cleared, undecided uint64

@@ -107,7 +107,7 @@ type program struct {
 	*doorbell.Program
 	lifetime
 
-	kernels  map[string]*doorbell.Kernel
+	kernels        map[string]*doorbell.Kernel
 	destructorRuns *uint32 // counts the runs of its destructor
 }
 
@@ -115,13 +115,13 @@ type queue struct {
 	*doorbell.Queue
 	lifetime
 
-	dev     *device
-	may     atomic.Uint32 // the causes for which it may have failed
-	mustFail  atomic.Bool   // it has been given work that fails
-	failed  atomic.Bool   // it has been seen to fail
-	latest  atomic.Pointer[event]
-	awaited atomic.Pointer[event]
-	task    atomic.Pointer[task]
+	dev      *device
+	may      atomic.Uint32 // the causes for which it may have failed
+	mustFail atomic.Bool   // it has been given work that fails
+	failed   atomic.Bool   // it has been seen to fail
+	latest   atomic.Pointer[event]
+	awaited  atomic.Pointer[event]
+	task     atomic.Pointer[task]
 }
 
 func (q *queue) causes() causes { return causes(q.may.Load()) }
@@ -129,7 +129,7 @@ func (q *queue) causes() causes { return causes(q.may.Load()) }
 // expectation says whether work must fail, and why it may, given all that came before it on its queue.
 type expectation struct {
 	mustFail bool
-	may    causes
+	may      causes
 }
 
 type event struct {
@@ -168,11 +168,11 @@ func (w *world) certain(f expectation) bool {
 
 // call is a call of the API, and what it depends on.
 type call struct {
-	name    string
-	ctx     context.Context // nil if it takes none
-	queue   *queue          // the one that it gives work, if any
-	uses    []*lifetime
-	causes  func() causes // of the failures that it may pass on, other than that queue's
+	name        string
+	ctx         context.Context // nil if it takes none
+	queue       *queue          // the one that it gives work, if any
+	uses        []*lifetime
+	causes      func() causes // of the failures that it may pass on, other than that queue's
 	alsoAllowed error         // a further error that it may return
 }
 
