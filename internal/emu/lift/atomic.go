@@ -51,7 +51,8 @@ func atomicMeanings() table {
 			}
 		}
 	}
-	addF16s, addBF16s := updating(atomically(ir.AtomicAddF16x2), 1, false), updating(atomically(ir.AtomicAddBF16x2), 1, false)
+	addF16s := updating(atomically(ir.AtomicAddF16x2), 1, false)
+	addBF16s := updating(atomically(ir.AtomicAddBF16x2), 1, false)
 	for name, m := range map[string]meaning{
 		"add_f32": updating(addFloatInMemory, 1, false), "add_f64": updating(atomically(ir.AtomicFAdd), 2, false),
 		"min_f64": updating(atomically(ir.AtomicFMin), 2, false), "max_f64": updating(atomically(ir.AtomicFMax), 2, false),

@@ -19,7 +19,10 @@ func TestCacheBitsBecomeScopesAndFences(t *testing.T) {
 	}{
 		{isa.GFX942, "global_load_dword v0, v[0:1], off", []uint32{0xdc508000, 0x7f0000}, "load"},
 		{isa.GFX942, "global_load_dword v0, v[0:1], off sc0", []uint32{0xdc518000, 0x7f0000}, "load group"},
-		{isa.GFX942, "global_load_dword v0, v[0:1], off sc1", []uint32{0xde508000, 0x7f0000}, "fence storeload system; load device"},
+		{
+			isa.GFX942, "global_load_dword v0, v[0:1], off sc1", []uint32{0xde508000, 0x7f0000},
+			"fence storeload system; load device",
+		},
 		{isa.GFX942, "global_store_dword v[0:1], v2, off sc0 sc1", []uint32{0xde718000, 0x7f0200}, "store system"},
 		{isa.GFX942, "global_atomic_add v0, v[0:1], v2, off sc0", []uint32{0xdd098000, 0x7f0200}, "atomic device"},
 		{isa.GFX942, "buffer_wbl2 sc1", []uint32{0xe0a08000, 0x0}, "fence release device"},
