@@ -140,8 +140,8 @@ type Queue interface {
 	Destroy()
 }
 
-// CopyQueue carries out transfers in the order given, beside the queues, as a DMA engine does. One that is waiting never
-// delays another CopyQueue.
+// CopyQueue carries out transfers in the order given, beside the queues, as a DMA engine does. One that is waiting
+// never delays another CopyQueue.
 type CopyQueue interface {
 	// Start queues a transfer without blocking, and keeps none of its slices.
 	Start(Transfer) error

@@ -33,7 +33,9 @@ const (
 )
 
 func newRandomProgram(seed uint64, lanes, rowLanes int, full bool) *ir.Func {
-	p := &randomProgram{Builder: regfile.NewBuilder(lanes, true), rng: rand.New(rand.NewPCG(seed, 1)), spare: randomReserved}
+	p := &randomProgram{
+		Builder: regfile.NewBuilder(lanes, true), rng: rand.New(rand.NewPCG(seed, 1)), spare: randomReserved,
+	}
 	p.Func().RowLanes = rowLanes
 	p.vectors = 3 + p.rng.IntN(randomVectors-2)
 	p.setExec(p.Bool(true))

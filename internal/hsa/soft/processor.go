@@ -28,10 +28,10 @@ type processor struct {
 	dispatch device.Dispatch
 	work     *Work // nil if nobody observes
 
-	// Submit's return and Done each count an arrival. If Done is the second, it posts done.
-	arrivals atomic.Uint32
-	done     wakeup
-	result   error
+	// Whichever comes first, Done or the return of Submit, sets arrived to next. If Done is second, it posts done.
+	arrived atomic.Uint64
+	done    wakeup
+	result  error
 
 	leading bool
 	writing bool // between poller.beginWrites and endWrites
@@ -65,7 +65,7 @@ func (q *Queue) startProcessor(ctx context.Context, at cursor) error {
 	return nil
 }
 
-// Slow implements device.Client: it passes the lead on. Without memory for another processor, the queue goes on in order.
+// Slow implements device.Client: it starts a new leader. If memory is too short for one, the queue goes on in order.
 func (p *processor) Slow() {
 	q := p.queue
 	if !p.leading {
@@ -99,14 +99,19 @@ func (p *processor) MissingWait(m device.MissingWait) {
 
 // Done implements device.Client.
 func (p *processor) Done(err error) {
-	if p.result = err; p.arrivals.Add(1)%2 == 0 {
+	if p.result = err; !p.arrivesFirst() {
 		p.done.post()
 	}
 }
 
+func (p *processor) arrivesFirst() bool {
+	next := p.next // The processor may move on as soon as arrived is set.
+	return p.arrived.Load() != next && p.arrived.Swap(next) != next
+}
+
 // submit gives a dispatch to the device, and returns when it is done.
 func (p *processor) submit(d *device.Dispatch) error {
-	if p.queue.agent.gpu.Submit(p.ctx, d); p.arrivals.Add(1)%2 != 0 {
+	if p.queue.agent.gpu.Submit(p.ctx, d); p.arrivesFirst() {
 		p.Slow()
 		<-p.done
 	}
