@@ -25,7 +25,7 @@ type dispatch struct {
 	sites   []siteInfo // by the number in a record
 	number  map[site]uint16
 	builder *footprintBuilder
-	syncs   ir.Marks
+	syncs   ir.Syncs
 }
 
 // site is an instruction that accesses memory.
@@ -91,7 +91,7 @@ func (d *dispatch) siteNumber(s site) uint16 {
 func (d *dispatch) collect(w *watcher) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.syncs |= ir.Marks(w.group.Marks); d.builder == nil {
+	if d.syncs |= ir.Syncs(w.group.Syncs); d.builder == nil {
 		d.builder, _ = builderPool.Get().(*footprintBuilder)
 	}
 	d.builder.merge(&w.builder)

@@ -37,7 +37,7 @@ type footprint struct {
 	touched [accessKinds]ranges
 	samples []sample
 
-	syncs                   ir.Marks
+	syncs                   ir.Syncs
 	notifiesHost, pollsHost bool
 }
 

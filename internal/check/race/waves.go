@@ -27,7 +27,7 @@ type waveState struct {
 func (w *watcher) continues(a *ir.Access) bool {
 	g, current := w.group, w.group.Current
 	return a == w.access && !a.Polls && current.Index == uint64(w.index) && current.Phase == w.phase &&
-		current.Marks&uint64(ir.Released) == 0 && w.dispatch.shadow.Load() == w.shadow &&
+		current.Syncs&uint64(ir.Released) == 0 && w.dispatch.shadow.Load() == w.shadow &&
 		g.Params[ir.GroupX] == w.groupID[0] && g.Params[ir.GroupY] == w.groupID[1] && g.Params[ir.GroupZ] == w.groupID[2] &&
 		w.shadow.pageCount.Load() <= w.dispatch.maxPages
 }
@@ -50,8 +50,8 @@ func (w *watcher) catchUp() {
 		w.phase = current.Phase
 		w.passBarrier()
 	}
-	if w.wave, w.index = &w.waves[current.Index], uint32(current.Index); current.Marks&uint64(ir.Released) != 0 {
-		current.Marks = 0
+	if w.wave, w.index = &w.waves[current.Index], uint32(current.Index); current.Syncs&uint64(ir.Released) != 0 {
+		current.Syncs = 0
 		w.release()
 	}
 }

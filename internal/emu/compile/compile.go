@@ -22,7 +22,7 @@ const cutShift, maxCuts = 3, 4
 
 // Code is loaded machine code, and how to compile it. Its methods are safe for concurrent use.
 type Code struct {
-	Program    lift.Program // but for Vectors, Instructions, Marks and Waits, which are set for each region
+	Program    lift.Program // Vectors, Instructions, RecordSyncs and Waits are set for each region
 	Options    opt.Options
 	CheckWaits bool
 	MaxEffort  int64 // for a region; see ir.Func.Spend

@@ -89,7 +89,7 @@ func newWorker(g *GPU, number int) *worker {
 func (w *worker) work(r *run, startsOthers bool) {
 	w.job = job{run: r, codes: w.codes[:0], startsOthers: startsOthers}
 	if w.gpu.config.Watch != nil {
-		w.group.Watcher, w.group.Marks = w.gpu.config.Watch(r.Dispatch, w.group), 0
+		w.group.Watcher, w.group.Syncs = w.gpu.config.Watch(r.Dispatch, w.group), 0
 	}
 	err := w.runGroups()
 	if w.group.Watcher != nil {

@@ -121,7 +121,7 @@ const (
 	LoadElement  // (uniform index): see [NumElements]
 	StoreElement // (I32, uniform index)
 	Clock        // uniform I64: the [ClockKind] Aux
-	Mark         // sets the [Marks] in Aux, on the wave and on its group
+	MarkSync     // adds the [Syncs] in Aux to those of the wave and of its group
 	Observe      // (uniform I64): tells the check for missing waits of the instruction at Aux, and of its EXEC
 	Fence        // orders the wave's accesses; see [Value.Fence]
 	Barrier      // waits until each wave of the group has reached a barrier or ended
@@ -310,7 +310,7 @@ var ops = [NumOps]opInfo{
 	LoadElement:  {name: "loadelement", shape: varying, flags: ordered},
 	StoreElement: {name: "storeelement", flags: effect | crossLanes},
 	Clock:        {name: "clock", shape: uniform, flags: effect},
-	Mark:         {name: "mark", flags: effect},
+	MarkSync:     {name: "mark", flags: effect},
 	Observe:      {name: "observe", flags: effect},
 	Barrier:      {name: "barrier", flags: effect},
 	Fence:        {name: "fence", flags: effect},

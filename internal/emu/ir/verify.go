@@ -218,7 +218,7 @@ func (c verifier) wellTyped(v *Value) bool {
 		return is(Void, I32, I32)
 	case Observe:
 		return is(Void, I64)
-	case Mark, Fence, Barrier, Sleep, Interrupt:
+	case MarkSync, Fence, Barrier, Sleep, Interrupt:
 		return is(Void)
 	}
 	t, ok := c.typeOf(v.Op, v.Args)

@@ -1,6 +1,6 @@
 package ir
 
-// Watch says how an access is shown to whoever watches the wave.
+// Watch says how a memory access is instrumented for checks such as the race detector (see wave.Watcher).
 type Watch uint8
 
 // The ways of watching.
@@ -10,22 +10,22 @@ const (
 	Watched         // the watcher performs it
 )
 
-// Marks are what a wave has done to order its accesses. The Mark operation sets them.
-type Marks uint8
+// Syncs is the set of synchronizing operations that a wave has executed. The race detector reads it.
+type Syncs uint8
 
-// The marks.
+// The kinds of synchronization.
 const (
-	Released Marks = 1 << iota // it has waited for its stores
+	Released Syncs = 1 << iota // it has waited for its stores
 	Fenced                     // it has run a fence that reaches beyond its group
 )
 
 // Purpose is what a program does with an access, as far as its code shows. The watch pass finds it.
 type Purpose struct {
-	Polls   bool   // it reads in order to hear from somebody else
+	Polls   bool   // it may read a flag that another wave or the host sets
 	Returns bool   // it is an atomic whose result is used
 	Used    uint16 // the words of a load that are read at all
 	Needed  uint16 // and those that are more than copied to other memory
 }
 
-// Mark emits the operation that sets marks.
-func (b *Builder) Mark(m Marks) { b.Append(b.f.NewValue(Mark, Void, uint64(m))) }
+// MarkSync emits the operation that adds to the Syncs of the wave and of its work-group.
+func (b *Builder) MarkSync(s Syncs) { b.Append(b.f.NewValue(MarkSync, Void, uint64(s))) }

@@ -41,7 +41,7 @@ type Program struct {
 	// ECC says that registers are protected by error correction, so that a load cannot write half of one.
 	ECC bool
 
-	// RecordSyncs makes fences, and waits for stores, set the ir.Marks that the race checker reads.
+	// RecordSyncs makes fences, and waits for stores, set the ir.Syncs that the race checker reads.
 	RecordSyncs bool
 
 	// Waits, if set, is given the code that the region reaches. If it already suspects a missing wait, the region

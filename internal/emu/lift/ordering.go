@@ -32,9 +32,9 @@ func (l *lifter) atomicScope() ir.Scope {
 }
 
 func orderingMeanings() table {
-	fence := func(order ir.Order, scope ir.Scope, marks ir.Marks) meaning {
+	fence := func(order ir.Order, scope ir.Scope, syncs ir.Syncs) meaning {
 		return func(l *lifter) {
-			l.recordSync(marks)
+			l.recordSync(syncs)
 			l.Fence(order, scope)
 		}
 	}
@@ -81,9 +81,9 @@ func (l *lifter) fenceIfCoherent() {
 }
 
 // recordSync tells the race checker what the wave has done to order its accesses.
-func (l *lifter) recordSync(marks ir.Marks) {
-	if l.program.RecordSyncs && marks != 0 {
-		l.Mark(marks)
+func (l *lifter) recordSync(syncs ir.Syncs) {
+	if l.program.RecordSyncs && syncs != 0 {
+		l.MarkSync(syncs)
 	}
 }
 

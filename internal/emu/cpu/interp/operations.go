@@ -35,7 +35,7 @@ var operations = [...]operation{
 	ir.LoadElement:  onWave(func(g *wave.Group, _ uint64, d, index []uint64) { convert(d, element(g, index)) }),
 	ir.StoreElement: storeElement,
 	ir.Fence:        onWave(func(*wave.Group, uint64, []uint64, []uint64) { wave.Fence() }),
-	ir.Mark:         onWave(mark),
+	ir.MarkSync:     onWave(markSync),
 	ir.Observe:      onWave(func(g *wave.Group, pc uint64, _, exec []uint64) { g.Observe(pc, exec[0]) }),
 	ir.Sleep:        onWave(func(g *wave.Group, _ uint64, _, _ []uint64) { g.Budget -= wave.SleepCost }),
 	ir.Interrupt:    onWave(func(g *wave.Group, _ uint64, _, _ []uint64) { g.Interrupt() }),
@@ -115,9 +115,9 @@ func storeElement(e *executor, f *frame, s *step) error {
 	return nil
 }
 
-func mark(g *wave.Group, marks uint64, _, _ []uint64) {
-	g.Marks |= marks
-	g.Current.Marks |= marks
+func markSync(g *wave.Group, syncs uint64, _, _ []uint64) {
+	g.Syncs |= syncs
+	g.Current.Syncs |= syncs
 }
 
 func writeRegister(g *wave.Group, aux uint64, _, a []uint64) {

@@ -35,7 +35,7 @@ type Wave struct {
 	Index    uint64
 	Phase    uint64 // how many barriers the wave has reached
 	WorkItem [3][ir.MaxLanes]uint32
-	Marks    uint64 // ir.Marks; the watcher's to clear
+	Syncs    uint64 // ir.Syncs; only the watcher clears it
 
 	Storage []uint64 // see Reserve
 }
@@ -79,7 +79,7 @@ type Group struct {
 	recent [8]mem.Region // most recently used first
 
 	Watcher Watcher
-	Marks   uint64 // those of all its waves
+	Syncs   uint64 // the union of its waves' Syncs
 	Logged  uint64 // how much of Log is in use
 	Log     [LogSize]byte
 }

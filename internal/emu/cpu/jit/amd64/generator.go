@@ -28,7 +28,7 @@ var (
 	groupBudget  = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Budget))
 	groupLastX   = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.LastX))
 	groupLive    = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Live))
-	groupMarks   = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Marks))
+	groupSyncs   = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Syncs))
 	groupCurrent = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Current))
 
 	// These take the wave in RAX.
@@ -42,7 +42,7 @@ var (
 	waveLaunched  = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Launched))
 	waveScratch   = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Scratch))
 	waveTarget    = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Target))
-	waveMarks     = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Marks))
+	waveSyncs     = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Syncs))
 	waveIndex     = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Index))
 	wavePhase     = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Phase))
 	waveWorkItem  = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.WorkItem))

@@ -123,11 +123,11 @@ func (l *lowering) lowerValue(v *ir.Value) {
 		l.do(func([]operand) { l.barrier() }).Yields = true
 	case ir.Sleep:
 		l.do(func([]operand) { l.Emit(x86.SUB, groupBudget, x86.Imm(wave.SleepCost)) })
-	case ir.Mark:
+	case ir.MarkSync:
 		l.do(func([]operand) {
 			l.Emit(x86.MOV, x86.RAX, groupCurrent)
-			l.Emit(x86.OR, waveMarks, x86.Imm(v.Aux))
-			l.Emit(x86.OR, groupMarks, x86.Imm(v.Aux))
+			l.Emit(x86.OR, waveSyncs, x86.Imm(v.Aux))
+			l.Emit(x86.OR, groupSyncs, x86.Imm(v.Aux))
 		})
 	case ir.Fence:
 		l.lowerFence(v.Fence())
