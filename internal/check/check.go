@@ -21,7 +21,7 @@ import (
 // Runtime is a software runtime and its checks.
 type Runtime struct {
 	*soft.Runtime
-	Witness hsa.Witness // nil unless races are looked for
+	Races hsa.RaceAnnotator // nil unless races are looked for
 
 	Monitor *protocol.Monitor // nil unless packets, signals or waits are followed
 	Chaos   *chaos.Scheduler  // nil without a seed
@@ -85,7 +85,7 @@ func New(config soft.Config, settings Settings, log *report.Log) (*Runtime, erro
 	}
 	if races != nil {
 		races.Attach(runtime)
-		r.Witness = races
+		r.Races = races
 	}
 	return r, nil
 }

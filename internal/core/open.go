@@ -160,7 +160,7 @@ func openSoft(target string, o Options) (backend.Device, *protocol.Monitor, erro
 	if err != nil {
 		return nil, nil, amdgpu.Classify(err)
 	}
-	be, err := amdgpu.OpenWatched(rt, 0, rt.Witness)
+	be, err := amdgpu.OpenWithDetector(rt, 0, rt.Races)
 	return be, rt.Monitor, err
 }
 

@@ -19,8 +19,8 @@ import (
 
 type device struct {
 	runtime  hsa.Runtime
-	detector hsa.Witness // nil unless races are looked for
-	pool     *queuePool  // nil if each queue has an HSA queue to itself
+	detector hsa.RaceAnnotator // nil unless races are looked for
+	pool     *queuePool        // nil if each queue has an HSA queue to itself
 	agent    hsa.Agent
 	info     hsa.AgentInfo
 	target   image.Target

@@ -9,22 +9,22 @@ import (
 
 // The race detector must know which work the user has waited for, and cannot tell from the signals: the back end also
 // reads them to recycle them, and skips waits that it knows to be over. So each timeline keeps, for its recent markers,
-// the set of work that had finished there (an hsa.Proof), and passes it on when the user or another queue waits.
+// a vector clock of the work that had finished there, and passes it on when the user or another queue waits.
 
-// keptProofs is how many markers a timeline remembers. An older one is taken for the oldest of those.
-const keptProofs = 4096
+// keptClocks is how many markers a timeline remembers. An older one is taken for the oldest of those.
+const keptClocks = 4096
 
-// proof is the work that had finished when a marker was reached.
-type proof struct {
+// markerClock is the work that had finished when a marker was reached.
+type markerClock struct {
 	at   backend.Position
-	work hsa.Proof
+	work hsa.VectorClock
 }
 
 // checkedDevice implements backend.RaceDetector.
 type checkedDevice struct{ *device }
 
-// OpenWatched is Open for a runtime that may have a race detector.
-func OpenWatched(runtime hsa.Runtime, index int, detector hsa.Witness) (backend.Device, error) {
+// OpenWithDetector is Open for a runtime that may have a race detector.
+func OpenWithDetector(runtime hsa.Runtime, index int, detector hsa.RaceAnnotator) (backend.Device, error) {
 	opened, err := Open(runtime, index)
 	d, ok := opened.(*device)
 	if !ok || detector == nil {
@@ -35,29 +35,29 @@ func OpenWatched(runtime hsa.Runtime, index int, detector hsa.Witness) (backend.
 }
 
 func (d checkedDevice) Synced(q backend.Queue, at backend.Position) {
-	d.detector.Learn(q.(*queue).proofOf(at))
+	d.detector.Acquire(q.(*queue).clockAt(at))
 }
 
 func (d checkedDevice) Forget(m backend.Memory) { d.detector.Forget(m.Addr, m.Size) }
 func (d checkedDevice) Trust(m backend.Memory)  { d.detector.Trust(m.Addr) }
 
-// remember keeps the proof of a marker that was just reached. It needs mu.
+// remember keeps the vector clock of a marker that was just reached. It needs mu.
 func (t *timeline) remember(m *marker) {
-	if t.proofs.Len() == keptProofs {
-		t.proofs.Pop()
+	if t.clocks.Len() == keptClocks {
+		t.clocks.Pop()
 	}
-	t.proofs.Push(proof{m.at, t.device.detector.Proof(m.signal.Signal)})
+	t.clocks.Push(markerClock{m.at, t.device.detector.ClockOf(m.signal.Signal)})
 }
 
-// proofOf returns that of the last marker up to a position.
-func (t *timeline) proofOf(at backend.Position) hsa.Proof {
+// clockAt returns the vector clock of the last marker up to a position.
+func (t *timeline) clockAt(at backend.Position) hsa.VectorClock {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	after := sort.Search(t.proofs.Len(), func(i int) bool { return t.proofs.At(i).at > at })
-	if after == 0 && t.proofs.Len() < keptProofs {
+	after := sort.Search(t.clocks.Len(), func(i int) bool { return t.clocks.At(i).at > at })
+	if after == 0 && t.clocks.Len() < keptClocks {
 		return nil
 	}
-	return t.proofs.At(max(after-1, 0)).work
+	return t.clocks.At(max(after-1, 0)).work
 }
 
 // completedSignal returns a held signal that is complete, and orders its waiter after a marker that was reached.
@@ -66,7 +66,7 @@ func (q *queue) completedSignal(other *timeline, at backend.Position) (*signal, 
 	if err != nil {
 		return nil, err
 	}
-	q.device.detector.Vouch(s.Signal, other.proofOf(at))
+	q.device.detector.SetClock(s.Signal, other.clockAt(at))
 	s.Store(completed)
 	q.hold(s)
 	return s, nil

@@ -67,7 +67,7 @@ func (d *device) newSignal() (*signal, error) {
 		s = &signal{Signal: fresh, free: &d.signals}
 	}
 	if d.detector != nil {
-		d.detector.Vouch(s.Signal, nil)
+		d.detector.SetClock(s.Signal, nil)
 	}
 	s.users.Store(1)
 	return s, nil

@@ -18,11 +18,11 @@ type timeline struct {
 	device *device
 
 	mu          sync.Mutex
-	markers     fifo.Queue[marker]     // given and not yet seen reached
-	held        fifo.Queue[resource]   // in order of last use
-	sinceMarker int                    // how many of held follow the last marker
-	times       fifo.Queue[markerTime] // of timed markers that were reached
-	proofs      fifo.Queue[proof]      // of markers that were reached, if races are looked for
+	markers     fifo.Queue[marker]      // given and not yet seen reached
+	held        fifo.Queue[resource]    // in order of last use
+	sinceMarker int                     // how many of held follow the last marker
+	times       fifo.Queue[markerTime]  // of timed markers that were reached
+	clocks      fifo.Queue[markerClock] // of markers that were reached, if races are looked for
 	reached     backend.Position
 	err         error
 }

@@ -41,7 +41,7 @@ func (all *buffers) find(base uint64) *buffer {
 	return b
 }
 
-// Trust implements hsa.Witness.
+// Trust implements hsa.RaceAnnotator.
 func (d *Detector) Trust(addr uint64) {
 	if r, ok := d.runtime.Region(addr); ok {
 		b := &buffer{Region: r, fineGrained: true, exempt: true}

@@ -245,32 +245,32 @@ func (d *Detector) QueueDestroyed(q *soft.Queue) {
 	maps.DeleteFunc(d.streams, func(_ any, s *stream) bool { return s.queue == q.ID() })
 }
 
-// Proof implements hsa.Witness.
-func (d *Detector) Proof(s hsa.Signal) hsa.Proof {
+// ClockOf implements hsa.RaceAnnotator.
+func (d *Detector) ClockOf(s hsa.Signal) hsa.VectorClock {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.signals[own(s)]
 }
 
-// Learn implements hsa.Witness.
-func (d *Detector) Learn(p hsa.Proof) {
+// Acquire implements hsa.RaceAnnotator.
+func (d *Detector) Acquire(v hsa.VectorClock) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.host = d.host.join(clockIn(p))
+	d.host = d.host.join(clockIn(v))
 }
 
-// Vouch implements hsa.Witness.
-func (d *Detector) Vouch(s hsa.Signal, p hsa.Proof) {
+// SetClock implements hsa.RaceAnnotator.
+func (d *Detector) SetClock(s hsa.Signal, v hsa.VectorClock) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.signals[own(s)] = clockIn(p)
+	d.signals[own(s)] = clockIn(v)
 }
 
-// Pair implements hsa.Witness.
-func (d *Detector) Pair(q hsa.Queue, m hsa.CopyQueue) {
+// Pair implements hsa.RaceAnnotator.
+func (d *Detector) Pair(q hsa.Queue, copies hsa.CopyQueue) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.streamOf(m).queue = d.streamOf(q).queue
+	d.streamOf(copies).queue = d.streamOf(q).queue
 }
 
 func own(s hsa.Signal) *soft.Signal {
@@ -278,7 +278,7 @@ func own(s hsa.Signal) *soft.Signal {
 	return signal
 }
 
-func clockIn(p hsa.Proof) vectorClock {
-	c, _ := p.(vectorClock)
+func clockIn(v hsa.VectorClock) vectorClock {
+	c, _ := v.(vectorClock)
 	return c
 }

@@ -41,8 +41,8 @@ type Detector struct {
 }
 
 var (
-	_ soft.Observer = (*Detector)(nil)
-	_ hsa.Witness   = (*Detector)(nil)
+	_ soft.Observer     = (*Detector)(nil)
+	_ hsa.RaceAnnotator = (*Detector)(nil)
 )
 
 // operation is a dispatch, copy or barrier packet, and its place in the happens-before order.

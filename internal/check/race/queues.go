@@ -128,7 +128,7 @@ func (d *Detector) precedesFutureWork(op *operation) bool {
 	return true
 }
 
-// Forget implements hsa.Witness.
+// Forget implements hsa.RaceAnnotator.
 func (d *Detector) Forget(addr, size uint64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
