@@ -19,7 +19,7 @@ func (l *lifter) inDataShare(offset value) value {
 	return l.add(l.Param(ir.DataShareAddress), l.Op(ir.ZExt, offset))
 }
 
-// locateInDataShare applies the window that M0 gives, as a base and a size.
+// locateInDataShare confines an access to the range of the GDS whose base and size are in M0.
 func (l *lifter) locateInDataShare(offset value, size int) location {
 	m0 := l.Get(register(isa.M0))
 	base := l.shr(m0, 16)

@@ -75,7 +75,7 @@ func Region(b *regfile.Builder, p Program, entry Entry) {
 		Builder: b,
 		program: p,
 		decoder: p.Decoder(b.Func().Lanes),
-		site:    site{pc: entry.PC, mode: mode(entry.Mode)},
+		point:   point{pc: entry.PC, mode: mode(entry.Mode)},
 	}
 	l.region()
 }
@@ -157,7 +157,7 @@ type lifter struct {
 	decoder isa.Decoder
 	flow
 
-	site           // of the current instruction
+	point          // of the current instruction
 	in    isa.Inst // a meaning may rewrite it
 	ended bool     // the instruction has ended its block
 

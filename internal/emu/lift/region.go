@@ -18,8 +18,8 @@ const (
 	maxCallDepth   = 4
 )
 
-// site is a place in the code, with all that is static there. Code is lifted once for each site that reaches it.
-type site struct {
+// point is a program point: an address, with the MODE and inlined calls that reach it. Each is lifted once.
+type point struct {
 	pc     uint64
 	mode   mode
 	caller *call
@@ -34,9 +34,9 @@ type call struct {
 // flow is the state of the walk through a region's branches.
 type flow struct {
 	scanned map[uint64]bool // by address: whether a branch leads there
-	blocks  map[site]*ir.Block
-	pending []site
-	started map[site]isa.Reg // with the block's arrayStart
+	blocks  map[point]*ir.Block
+	pending []point
+	started map[point]isa.Reg // with the block's arrayStart
 	lifted  int
 
 	observesSteps bool // see Program.Waits
@@ -53,22 +53,22 @@ type flow struct {
 }
 
 func (l *lifter) region() {
-	l.flow = flow{scanned: map[uint64]bool{}, blocks: map[site]*ir.Block{}, started: map[site]isa.Reg{}}
+	l.flow = flow{scanned: map[uint64]bool{}, blocks: map[point]*ir.Block{}, started: map[point]isa.Reg{}}
 	_, l.arrayStart = l.registerFile(isa.V0)
 	l.base = l.Param(ir.CodeAddress)
 	if l.observesSteps = l.program.Waits != nil && l.program.Waits.Suspicious(); l.observesSteps {
 		l.Observe(0, l.I64(0))
 	}
-	l.scan(l.site)
+	l.scan(l.point)
 	if l.scanned[l.pc] {
-		l.Goto(l.blockAt(l.site))
+		l.Goto(l.blockAt(l.point))
 	} else {
 		l.block() // in the entry block, where the initial registers are in sight
 	}
 	for len(l.pending) > 0 {
-		l.site, l.pending = l.pending[0], l.pending[1:]
-		l.enter(l.blocks[l.site])
-		l.arrayStart = l.started[l.site]
+		l.point, l.pending = l.pending[0], l.pending[1:]
+		l.enter(l.blocks[l.point])
+		l.arrayStart = l.started[l.point]
 		l.block()
 	}
 }
@@ -86,9 +86,9 @@ func (l *lifter) decode(in *isa.Inst, pc uint64) error {
 	return l.decoder.Decode(in, code)
 }
 
-// scan finds the targets of the branches that can be reached from a site, and makes their blocks in the order of the
+// scan finds the targets of the branches that can be reached from a point, and makes their blocks in the order of the
 // code.
-func (l *lifter) scan(from site) {
+func (l *lifter) scan(from point) {
 	var in isa.Inst
 	var loops []arrayLoop
 	if l.program.Waits != nil {
@@ -132,8 +132,8 @@ func (l *lifter) scan(from site) {
 	}
 }
 
-// blockAt returns a block that leads from the current one to a site, and sees to it that the site's is filled.
-func (l *lifter) blockAt(s site) *ir.Block {
+// blockAt returns a block that leads from the current one to a point, and queues the point to be lifted.
+func (l *lifter) blockAt(s point) *ir.Block {
 	if l.blocks[s] == nil {
 		l.blocks[s] = l.NewBlock()
 	}
@@ -153,7 +153,7 @@ func (l *lifter) blockAt(s site) *ir.Block {
 }
 
 // towards returns the block that continues at an address.
-func (l *lifter) towards(pc uint64) *ir.Block { return l.blockAt(site{pc, l.mode, l.caller}) }
+func (l *lifter) towards(pc uint64) *ir.Block { return l.blockAt(point{pc, l.mode, l.caller}) }
 
 func (l *lifter) next() uint64 { return l.pc + uint64(l.in.Size) }
 
@@ -257,7 +257,7 @@ func (l *lifter) branchIf(condition value) {
 	l.ended = true
 }
 
-func (l *lifter) continueAt(s site) {
+func (l *lifter) continueAt(s point) {
 	l.scan(s)
 	l.Goto(l.blockAt(s))
 	l.ended = true
@@ -275,7 +275,7 @@ func (l *lifter) callTo(address value) {
 		recursive = recursive || c.function == function
 	}
 	if !recursive && depth < maxCallDepth && l.lifted <= inliningBudget && l.holds(function) {
-		start, elsewhere := site{function, l.mode, &call{function, l.next(), l.caller}}, l.NewBlock()
+		start, elsewhere := point{function, l.mode, &call{function, l.next(), l.caller}}, l.NewBlock()
 		l.scan(start)
 		l.If(l.Op(ir.Eq, address, l.address(function)), l.blockAt(start), elsewhere)
 		l.enter(elsewhere)
@@ -292,10 +292,10 @@ func (l *lifter) jumpTo(address value) {
 	target, known := l.pcOf(address)
 	if c := l.caller; c != nil && (!known || target == c.returnTo) {
 		elsewhere := l.NewBlock()
-		l.If(l.Op(ir.Eq, address, l.address(c.returnTo)), l.blockAt(site{c.returnTo, l.mode, c.outer}), elsewhere)
+		l.If(l.Op(ir.Eq, address, l.address(c.returnTo)), l.blockAt(point{c.returnTo, l.mode, c.outer}), elsewhere)
 		l.enter(elsewhere)
 	} else if known && l.holds(target) {
-		l.continueAt(site{target, l.mode, l.caller})
+		l.continueAt(point{target, l.mode, l.caller})
 		return
 	}
 	l.jump(address)

@@ -32,8 +32,8 @@ func (r Region) Holds(addr, size uint64) bool {
 	return addr >= r.Base && size <= r.Size && addr-r.Base <= r.Size-size
 }
 
-// Places returns at how many offsets that many bytes lie inside the region.
-func (r Region) Places(size uint64) uint64 { return max(r.Size+1, size) - size }
+// ValidOffsets returns at how many offsets that many bytes lie inside the region.
+func (r Region) ValidOffsets(size uint64) uint64 { return max(r.Size+1, size) - size }
 
 // distance returns how far addr is from the region's nearest byte.
 func (r Region) distance(addr uint64) uint64 {

@@ -85,11 +85,11 @@ func (g *Group) performWords(r *Request) (rest uint64) {
 	default:
 		return r.Mask
 	}
-	places, data, pitch, load := allowed.Places(uint64(size)), r.Data, r.Pitch, r.Op == ir.Load
+	validOffsets, data, pitch, load := allowed.ValidOffsets(uint64(size)), r.Data, r.Pitch, r.Op == ir.Load
 	rest = r.Mask
 	if load && size == 4 && rest&(rest+1) == 0 { // The commonest of all: no lane is skipped.
 		for i, address := range r.Addresses[:bits.Len64(rest)] {
-			if address-allowed.Base >= places {
+			if address-allowed.Base >= validOffsets {
 				return rest >> i << i
 			}
 			*(*[4]byte)(data[i*pitch:]) = *mem.At[[4]byte](host + address)
@@ -99,7 +99,7 @@ func (g *Group) performWords(r *Request) (rest uint64) {
 	for ; rest != 0; rest &= rest - 1 {
 		i := bits.TrailingZeros64(rest)
 		switch address := r.Addresses[i]; {
-		case address-allowed.Base >= places:
+		case address-allowed.Base >= validOffsets:
 			return rest
 		case size != 4:
 			transfer(r.Op, host+address, data[i*pitch:][:size])

@@ -19,7 +19,7 @@ import (
 //
 // An access that a checker watches always takes the third. For one that it logs, see log.go.
 
-// site is one part of one memory operation.
+// site is an access site: one part (one vector's worth of lanes) of one memory operation.
 type site struct {
 	routineKey
 	access    *ir.Access
@@ -28,12 +28,12 @@ type site struct {
 	span      int // bytes that the in-line path covers
 }
 
-// window is what a worker remembers for a site: where an allocation starts, and at how many offsets from there a span,
-// or one lane's bytes, would lie inside it. The zero value admits nothing.
-type window struct{ base, spans, lanes, shift uint64 }
+// cachedBounds is a site's inline cache of the allocation that it last accessed: where that starts, and at how many
+// offsets from there a span, or one lane's bytes, would lie inside it. The zero value always misses.
+type cachedBounds struct{ base, spans, lanes, shift uint64 }
 
-// The layout of a window.
-const windowSpans, windowLanes, windowShift, windowSize = 8, 16, 24, 32
+// The layout of cachedBounds.
+const boundsSpans, boundsLanes, boundsShift, boundsSize = 8, 16, 24, 32
 
 // partAccess is a site while it is lowered. Its instruction uses the address's registers, the mask, then any data.
 type partAccess struct {
@@ -142,10 +142,10 @@ func (l *lowering) locate(p *partAccess, d operand, in []operand, otherwise x86.
 			l.Emit(x86.TEST, x86.EAX, x86.Imm(alignment-1))
 			l.JumpIf(x86.NotEqual, otherwise)
 		}
-		cached := x86.At(cacheRegister, p.number*windowSize)
+		cached := x86.At(cacheRegister, p.number*boundsSize)
 		l.Emit(x86.MOV, x86.RCX, x86.RAX)
 		l.Emit(x86.SUB, x86.RCX, cached)
-		l.Emit(x86.CMP, x86.RCX, cached.Plus(windowSpans))
+		l.Emit(x86.CMP, x86.RCX, cached.Plus(boundsSpans))
 		l.JumpIf(x86.AboveOrEqual, otherwise)
 		l.unshift(x86.RAX, cached)
 		if p.op == ir.Load && p.step == p.size && p.firstLane*p.size%jit.CacheLine == 0 {
@@ -159,10 +159,10 @@ func (l *lowering) locate(p *partAccess, d operand, in []operand, otherwise x86.
 	}
 }
 
-// unshift turns a kernel's address in a window into the host's. It emits nothing unless the two can differ.
-func (g *generator) unshift(address, window operand) {
+// unshift turns a kernel's address within cached bounds into the host's. It emits nothing unless they can differ.
+func (g *generator) unshift(address, bounds operand) {
 	if g.f.Shifted {
-		g.Emit(x86.SUB, address, window.Plus(windowShift))
+		g.Emit(x86.SUB, address, bounds.Plus(boundsShift))
 	}
 }
 
@@ -173,7 +173,7 @@ func (l *lowering) serially(p *partAccess, in []operand) {
 	} else {
 		l.activeLanes(p, in)
 	}
-	l.Emit(x86.MOV, x86.ECX, x86.Imm(p.number*windowSize))
+	l.Emit(x86.MOV, x86.ECX, x86.Imm(p.number*boundsSize))
 	l.Call(l.serialRoutine(p.routineKey, l.f.Lanes))
 }
 
@@ -197,7 +197,7 @@ func (l *lowering) activeLanes(p *partAccess, in []operand) {
 // that.
 func (l *lowering) inLineOrSerial(p *partAccess, inLine func(otherwise x86.Label), serial func()) {
 	if p.logged() {
-		l.makeLogRoom()
+		l.reserveLogSpace()
 	}
 	if !p.canBeInLine() {
 		serial()
@@ -246,7 +246,7 @@ func (l *lowering) atomic(v *ir.Value, p *partAccess, n int) part {
 	}
 	l.do(func(in []operand) {
 		if p.logged() {
-			l.makeLogRoom()
+			l.reserveLogSpace()
 		}
 		l.serially(p, in)
 	}, p.uses...)

@@ -253,7 +253,7 @@ func gatherAVX512(g *generator, k routineKey) {
 			g.scaledIndices(k, g.scratch(half), half)
 			g.Emit(x86.VPADD[1], g.scratch(half), g.scratch(half), g.scratch(2))
 		}
-		g.Emit(x86.VPBROADCASTQ, limit, cached.Plus(windowLanes))
+		g.Emit(x86.VPBROADCASTQ, limit, cached.Plus(boundsLanes))
 		outside(ir.I64, g.scratch(0))
 		g.Emit(x86.KSHIFTRW, lanes, lanes, x86.Imm(8))
 		outside(ir.I64, g.scratch(1))

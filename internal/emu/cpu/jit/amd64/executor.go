@@ -30,7 +30,7 @@ func (p *program) Footprint() wave.Footprint {
 	return wave.Footprint{
 		Code: (len(p.code)+pageSize-1)/pageSize*pageSize + len(p.traps)*trapSize +
 			cap(p.sites)*int(unsafe.Sizeof(site{})+unsafe.Sizeof(ir.Access{})) + cap(p.values)*int(unsafe.Sizeof(goValue{})),
-		Worker: len(p.sites) * windowSize,
+		Worker: len(p.sites) * boundsSize,
 		Wave:   saveAreaBytes + p.frameSize,
 	}
 }
@@ -43,7 +43,7 @@ func (p *program) Release() {
 type executor struct {
 	group   *wave.Group
 	waves   []waveState
-	windows map[*program][]window
+	bounds  map[*program][]cachedBounds
 	request wave.Request
 	lanes   [4][ir.MaxLanes]uint64
 }
@@ -51,11 +51,11 @@ type executor struct {
 // waveState is what a wave.Wave has only the addresses of.
 type waveState struct {
 	program *program
-	windows []window
+	bounds  []cachedBounds
 }
 
 func (engine) NewExecutor(g *wave.Group) wave.Executor {
-	return &executor{group: g, windows: map[*program][]window{}}
+	return &executor{group: g, bounds: map[*program][]cachedBounds{}}
 }
 
 func (e *executor) Enter(w *wave.Wave, next wave.Program) {
@@ -64,11 +64,11 @@ func (e *executor) Enter(w *wave.Wave, next wave.Program) {
 	}
 	state := &e.waves[w.Index]
 	if p, _ := next.(*program); p != state.program {
-		if e.windows[p] == nil {
-			e.windows[p] = make([]window, len(p.sites))
+		if e.bounds[p] == nil {
+			e.bounds[p] = make([]cachedBounds, len(p.sites))
 		}
-		state.program, state.windows = p, e.windows[p]
-		w.Cache = mem.AddressOf(state.windows) // The heap does not move.
+		state.program, state.bounds = p, e.bounds[p]
+		w.Cache = mem.AddressOf(state.bounds) // The heap does not move.
 	}
 	w.Frame = mem.AddressOf(w.Reserve(saveAreaBytes+state.program.frameSize)) + saveAreaBytes
 	w.Resume = mem.AddressOf(state.program.code)
@@ -76,15 +76,15 @@ func (e *executor) Enter(w *wave.Wave, next wave.Program) {
 }
 
 func (e *executor) ForgetMemory() {
-	for _, windows := range e.windows {
-		clear(windows)
+	for _, bounds := range e.bounds {
+		clear(bounds)
 	}
 }
 
 func (e *executor) ForgetPrograms() {
-	clear(e.windows)
+	clear(e.bounds)
 	for i := range e.waves {
-		e.waves[i].program, e.waves[i].windows = nil, nil
+		e.waves[i].program, e.waves[i].bounds = nil, nil
 	}
 }
 
@@ -121,7 +121,7 @@ func (e *executor) run() (wave.Stop, error) {
 		case logFull:
 			e.readLog()
 		case needsMemory:
-			if err := e.access(state, detail/windowSize); err != nil {
+			if err := e.access(state, detail/boundsSize); err != nil {
 				return 0, err
 			}
 		}
@@ -136,7 +136,7 @@ func (p *program) count(exits map[string]int, why reason, detail uint32) {
 	case needsValue:
 		exits[p.values[detail].name]++
 	case needsMemory:
-		s := &p.sites[detail/windowSize]
+		s := &p.sites[detail/boundsSize]
 		exits[s.space.String()+" "+s.op.String()]++
 	}
 }
@@ -179,8 +179,8 @@ func (e *executor) access(state *waveState, number uint32) error {
 	}
 	region := e.group.Recent()
 	if !s.watched && (s.op == ir.Load || !region.ReadOnly) && (region.Shift == 0 || state.program.shifted) {
-		spans, lanes := region.Places(uint64(s.span)), region.Places(uint64(s.size))
-		state.windows[number] = window{region.Base, spans, lanes, region.Shift}
+		spans, lanes := region.ValidOffsets(uint64(s.span)), region.ValidOffsets(uint64(s.size))
+		state.bounds[number] = cachedBounds{region.Base, spans, lanes, region.Shift}
 	}
 	return nil
 }

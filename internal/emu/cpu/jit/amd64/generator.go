@@ -13,7 +13,7 @@ import (
 // Generated code keeps these in fixed registers. RAX, RCX, RDX, the last three vector registers, K0 and K7 are
 // scratch: they hold nothing from one inst to the next.
 var (
-	cacheRegister = x86.R13 // the current program's sites
+	cacheRegister = x86.R13 // the cachedBounds of the current program's sites
 	groupRegister = x86.R14 // the wave.Group
 	frameRegister = x86.R15 // the current wave's spill slots, with a saveArea below them
 )

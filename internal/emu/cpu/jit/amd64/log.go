@@ -13,13 +13,13 @@ import (
 // whenever the executor returns.
 //
 // Most accesses go on where they stopped in the part or the wave before, and then only lengthen their latest entry.
-// Each has a spare site, whose window says where that is. The log starts with a zero entry, which nothing lengthens.
+// A spare site's cachedBounds.base holds that entry's offset. The log starts with a zero entry, which never grows.
 
 // entry is a run of bytes, or some lanes of one part.
 type entry struct {
 	address uint64 // of the first lane, or the base of the indices
 	extent  uint64 // the end of a run, or the lanes
-	cache   uint64 // the wave's windows, which tell its program
+	cache   uint64 // wave.Wave.Cache, which identifies the program
 	site    uint32
 	kind    entryKind
 }
@@ -56,8 +56,8 @@ func (l *lowering) addSpareSite(p *partAccess) {
 	l.sites = append(l.sites, p.site)
 }
 
-// makeLogRoom leaves room for an access that tries both ways.
-func (l *lowering) makeLogRoom() {
+// reserveLogSpace has Go empty the log unless it can take the entries of both the in-line and the serial path.
+func (l *lowering) reserveLogSpace() {
 	back := l.NewLabel()
 	l.Emit(x86.CMP, groupLogged, x86.Imm(wave.LogSize-3*entrySize-indexBytes))
 	l.JumpIf(x86.Above, l.later(func() {
@@ -94,7 +94,7 @@ func (l *lowering) logInLine(p *partAccess, in []operand) {
 		logSome()
 		return
 	}
-	done, latest := l.NewLabel(), x86.At(cacheRegister, p.address.spareSite*windowSize)
+	done, latest := l.NewLabel(), x86.At(cacheRegister, p.address.spareSite*boundsSize)
 	if mask := in[maskUse]; mask.Exists() && p.shared {
 		l.isa.testMasks(mask, mask)
 		l.JumpIf(x86.Equal, done)
@@ -139,19 +139,19 @@ func (x indexing) indexSize() int { return [...]int{counted: 4, narrow: 4, wide:
 func (e *executor) readLog() {
 	g := e.group
 	var (
-		cache   uint64
-		sites   []site
-		windows []window
+		cache  uint64
+		sites  []site
+		bounds []cachedBounds
 	)
 	for at := uint64(entrySize); at <= g.Logged; at += uint64(entrySize) {
 		x := mem.At[entry](mem.AddressOf(g.Log[:]) + at)
 		if x.cache != cache {
 			cache = x.cache
-			sites, windows = e.sitesOf(cache)
+			sites, bounds = e.sitesOf(cache)
 		}
 		switch s := &sites[x.site]; x.kind {
 		case runEntry:
-			windows[x.site].base = 0
+			bounds[x.site].base = 0
 			g.Watcher.Touched(s.op, s.access, x.address, x.extent-x.address)
 		case inLineEntry:
 			addresses := e.lanes[0][:s.lanes]
@@ -167,10 +167,10 @@ func (e *executor) readLog() {
 	g.Logged = 0
 }
 
-func (e *executor) sitesOf(cache uint64) ([]site, []window) {
-	for p, windows := range e.windows {
-		if len(windows) > 0 && mem.AddressOf(windows) == cache {
-			return p.sites, windows
+func (e *executor) sitesOf(cache uint64) ([]site, []cachedBounds) {
+	for p, bounds := range e.bounds {
+		if len(bounds) > 0 && mem.AddressOf(bounds) == cache {
+			return p.sites, bounds
 		}
 	}
 	panic("BUG: a log entry of no program")

@@ -37,7 +37,7 @@ type routineKey struct {
 	column  int // the part's first lane, where that matters: in private memory
 }
 
-// A serial routine is called with the lanes in EAX and the offset of the site's window in ECX. It works with these:
+// A serial routine is called with the lanes in EAX and the offset of the site's cachedBounds in ECX. It works with these:
 var (
 	lanesLeft   = x86.EBX
 	laneNumber  = x86.RSI
@@ -135,7 +135,7 @@ func (g *generator) accessLane(k routineKey, waveLanes int, served, slowPath x86
 		cached := x86.At(cacheRegister, 0).Indexed(x86.RCX, 1)
 		g.Emit(x86.MOV, x86.RAX, hostAddress)
 		g.Emit(x86.SUB, x86.RAX, cached)
-		g.Emit(x86.CMP, x86.RAX, cached.Plus(windowLanes))
+		g.Emit(x86.CMP, x86.RAX, cached.Plus(boundsLanes))
 		g.JumpIf(x86.AboveOrEqual, outside)
 		g.unshift(hostAddress, cached)
 		g.transfer(k, x86.At(hostAddress, 0), 1)

@@ -89,7 +89,7 @@ func (g *generator) machineRegister(r ir.Reg) operand {
 	return scalarRegisters.Plus(4 * n)
 }
 
-// operandBytes is the room for each operand of a value that Go computes, in the staging area. The result replaces
+// operandBytes is the size of each operand of a value that Go computes, in the staging area. The result replaces
 // the first. A Bool is passed as an I32.
 const operandBytes = 8 * ir.MaxLanes
 
