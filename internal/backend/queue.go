@@ -80,11 +80,11 @@ type Queue interface {
 	Close()
 }
 
-// Gatherer is a Queue that can start several commands for less than it takes to start each.
-type Gatherer interface {
-	// Gather lets the queue keep commands from starting until Flush, which the core calls as soon as it has submitted
-	// those that it has, unless it has closed the queue.
-	Gather()
+// Batcher is a Queue that can start several commands for less than it takes to start each.
+type Batcher interface {
+	// StartBatch lets the queue keep commands from starting until Flush, which the core calls as soon as it has
+	// submitted those that it has, unless it has closed the queue.
+	StartBatch()
 	Flush()
 }
 

@@ -117,16 +117,16 @@ func (q *mockQueue) Close() {
 	q.Queue.Close()
 }
 
-func (q *mockQueue) Gather() {
+func (q *mockQueue) StartBatch() {
 	q.gatheredAt = q.given
-	q.Queue.(backend.Gatherer).Gather()
+	q.Queue.(backend.Batcher).StartBatch()
 }
 
 func (q *mockQueue) Flush() {
 	if q.given > q.gatheredAt+1 {
 		q.card.flushes.Add(1)
 	}
-	q.Queue.(backend.Gatherer).Flush()
+	q.Queue.(backend.Batcher).Flush()
 }
 
 // fixture is a device on a mock card, with the conformance suite's kernels and a queue.

@@ -18,8 +18,8 @@ const DefaultBacklog = 4096
 type Queue struct {
 	dev         *Device
 	be          backend.Queue
-	gatherer    backend.Gatherer // be again, if it is one and batching is on
-	trace       *trace.Queue     // likewise, if a trace is written
+	batcher     backend.Batcher // be, if it implements that and batching is on
+	trace       *trace.Queue    // nil unless a trace is written
 	backlog     position
 	markerEvery position
 	capacity    int
@@ -137,7 +137,7 @@ func (d *Device) newQueue(o queueOptions) (*Queue, error) {
 	}
 	q.watcher = q.watch
 	if !d.unbatched {
-		q.gatherer, _ = be.(backend.Gatherer)
+		q.batcher, _ = be.(backend.Batcher)
 	}
 	q.startTrace(o.internal || o.destructors)
 	q.capacity = q.be.Capacity()

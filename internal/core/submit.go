@@ -13,13 +13,13 @@ import (
 
 // submitHeld sends held commands until one must go on waiting, and has them started together.
 func (q *Queue) submitHeld() {
-	if q.gatherer == nil || q.held.Len() < 2 {
+	if q.batcher == nil || q.held.Len() < 2 {
 		q.sendHeld()
 		return
 	}
-	q.gatherer.Gather()
+	q.batcher.StartBatch()
 	if q.sendHeld(); !q.ended {
-		q.gatherer.Flush()
+		q.batcher.Flush()
 	}
 }
 

@@ -81,13 +81,13 @@ func (r *Ring) slot(index uint64) *[PacketSize / 4]uint32 {
 func (r *Ring) Publish(ctx context.Context, p *Packet) error {
 	index, err := r.Append(ctx, p)
 	if err == nil {
-		r.Announce(index)
+		r.RingDoorbell(index)
 	}
 	return err
 }
 
-// Announce rings the doorbell for all packets up to an index.
-func (r *Ring) Announce(index uint64) { r.doorbell.Store(int64(index)) }
+// RingDoorbell rings the doorbell for all packets up to an index.
+func (r *Ring) RingDoorbell(index uint64) { r.doorbell.Store(int64(index)) }
 
 // Append is Publish without the doorbell, and returns the packet's index. The consumer may take the packet at once, but
 // need not until it is announced, so a ring must not be filled with such packets.

@@ -255,7 +255,7 @@ func TestBurstRingsTheDoorbellOnce(t *testing.T) {
 		}
 	}
 	must.OK(r, q.Launch(r.launch("fold", a, 9)))
-	q.Gather()
+	q.StartBatch()
 	for range 50 {
 		must.OK(r, q.Launch(r.launch("fold", a, 9)))
 	}

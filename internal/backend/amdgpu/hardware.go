@@ -14,11 +14,11 @@ type hardwareQueue struct {
 	alive  context.Context // ends when it is withdrawn
 	cancel context.CancelFunc
 
-	holder      *lease
-	unannounced uint64    // one more than the index of the last packet, if the doorbell has not rung for it
-	used        bool      // the holder has given it packets
-	tail        *signal   // completes with the last of them, if any does
-	awaited     []*signal // markers of other queues that they wait for, oldest first
+	holder          *lease
+	pendingDoorbell uint64    // one more than the index of the last packet, if the doorbell has not rung for it
+	used            bool      // the holder has given it packets
+	tail            *signal   // completes with the last of them, if any does
+	awaited         []*signal // markers of other queues that they wait for, oldest first
 
 	// While it drains it takes no packets, and the fence completes after the last.
 	draining bool
@@ -45,7 +45,7 @@ func (h *hardwareQueue) blocked() bool {
 func (h *hardwareQueue) append(p *hsa.Packet, completion *signal) {
 	index, _ := h.ring.Append(h.alive, p)
 	h.setTail(completion)
-	h.used, h.unannounced = true, index+1
+	h.used, h.pendingDoorbell = true, index+1
 }
 
 func (h *hardwareQueue) setTail(s *signal) {
@@ -57,16 +57,16 @@ func (h *hardwareQueue) setTail(s *signal) {
 	}
 }
 
-func (h *hardwareQueue) announce() {
-	if h.unannounced != 0 {
-		h.ring.Announce(h.unannounced - 1)
+func (h *hardwareQueue) ringDoorbell() {
+	if h.pendingDoorbell != 0 {
+		h.ring.RingDoorbell(h.pendingDoorbell - 1)
 	}
-	h.unannounced = 0
+	h.pendingDoorbell = 0
 }
 
 // vacate detaches the holder, and releases its signals.
 func (h *hardwareQueue) vacate() {
-	h.announce()
+	h.ringDoorbell()
 	h.setTail(nil)
 	for _, s := range h.awaited {
 		s.release()
@@ -79,7 +79,7 @@ func (h *hardwareQueue) vacate() {
 
 // withdraw takes the hardware queue out of use. The caller must then call retire, without the lock.
 func (h *hardwareQueue) withdraw() {
-	h.draining, h.unannounced = true, 0
+	h.draining, h.pendingDoorbell = true, 0
 	h.cancel()
 	h.vacate()
 }

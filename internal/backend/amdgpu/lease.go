@@ -24,10 +24,10 @@ type lease struct {
 
 	// These are under the pool's lock.
 	hardware *hardwareQueue
-	backlog  fifo.Queue[submission]
+	unsent   fifo.Queue[submission]
 	listed   bool
-	waiting  bool // a goroutine waits for the dependency of the backlog's first packet
-	gathers  bool
+	waiting  bool // a goroutine waits for the dependency of the first unsent packet
+	batching bool
 	ended    bool
 }
 
@@ -59,27 +59,27 @@ func (l *lease) submit(s *submission) {
 	if l.ended {
 		return
 	}
-	l.backlog.Push(*s)
+	l.unsent.Push(*s)
 	wasListed := l.listed
 	if l.forward(); l.listed && !wasListed {
 		l.pool.assign()
 	}
 }
 
-// gather keeps the doorbell from ringing, or rings it.
-func (l *lease) gather(on bool) {
+// setBatching defers the doorbell while it is on, and rings it when it is turned off.
+func (l *lease) setBatching(on bool) {
 	l.pool.mu.Lock()
 	defer l.pool.mu.Unlock()
-	if l.gathers = on; !on && l.hardware != nil {
-		l.hardware.announce()
+	if l.batching = on; !on && l.hardware != nil {
+		l.hardware.ringDoorbell()
 	}
 }
 
-// forward gives the card as much of the backlog as it may have. It needs the pool's lock, and if the lease has joined
+// forward gives the card as many unsent packets as it may have. It needs the pool's lock, and if the lease has joined
 // the wait list, the caller must then call assign.
 func (l *lease) forward() {
-	for l.backlog.Len() > 0 && !l.listed && !l.waiting {
-		s, h := l.backlog.At(0), l.hardware
+	for l.unsent.Len() > 0 && !l.listed && !l.waiting {
+		s, h := l.unsent.At(0), l.hardware
 		blocks := s.awaited != nil && s.awaited.Load() != completed
 		if blocks && !l.pool.mayBlock(l, s.awaited) {
 			l.waitOnHost(s.awaited)
@@ -101,10 +101,10 @@ func (l *lease) forward() {
 			h.awaited = append(h.awaited, s.awaited.retain())
 		}
 		h.append(&s.packet, s.completion)
-		l.backlog.Pop()
+		l.unsent.Pop()
 	}
-	if l.hardware != nil && !l.gathers {
-		l.hardware.announce()
+	if l.hardware != nil && !l.batching {
+		l.hardware.ringDoorbell()
 	}
 }
 
@@ -125,9 +125,9 @@ func (l *lease) waitOnHost(s *signal) {
 	})
 }
 
-// stop discards the backlog, and all later packets. It needs the pool's lock.
+// stop discards the unsent packets, and all later ones. It needs the pool's lock.
 func (l *lease) stop() {
-	l.ended, l.backlog = true, fifo.Queue[submission]{}
+	l.ended, l.unsent = true, fifo.Queue[submission]{}
 	delete(l.pool.leases, l)
 }
 

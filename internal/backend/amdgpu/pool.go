@@ -246,8 +246,8 @@ func (p *queuePool) drain(h *hardwareQueue) {
 	var fence hsa.Packet
 	*fence.Barrier() = hsa.BarrierPacket{Header: hsa.TypeBarrierAnd.With(inOrder), Completion: h.fence.Handle()}
 	index, _ := h.ring.Append(h.alive, &fence) // the capacity of a lease leaves room for it
-	h.unannounced = index + 1
-	h.announce()
+	h.pendingDoorbell = index + 1
+	h.ringDoorbell()
 
 	go func() {
 		_, err := h.fence.Sync(h.alive, hsa.Equal, completed)

@@ -39,8 +39,8 @@ type queue struct {
 	atMarker   bool    // the ring ends in lastMarker, or is empty
 	drained    *signal // completes with the ring's last packet, if that is a barrier for a transfer
 
-	gathering   bool
-	unannounced uint64 // one more than the index of the last packet, if the doorbell has not rung for it
+	batching        bool
+	pendingDoorbell uint64 // one more than the index of the last packet, if the doorbell has not rung for it
 
 	copyQueue    hsa.CopyQueue // made on first use
 	lastTransfer *signal       // the last transfer, until a packet depends on it
@@ -101,26 +101,26 @@ func (q *queue) publish(s *submission) error {
 		_, err := q.Progress()
 		return err
 	}
-	if q.unannounced = index + 1; !q.gathering {
+	if q.pendingDoorbell = index + 1; !q.batching {
 		q.Flush()
 	}
 	return nil
 }
 
-func (q *queue) Gather() {
-	if q.gathering = true; q.lease != nil {
-		q.lease.gather(true)
+func (q *queue) StartBatch() {
+	if q.batching = true; q.lease != nil {
+		q.lease.setBatching(true)
 	}
 }
 
-// Flush rings the doorbell once for all that was gathered.
+// Flush rings the doorbell once for the whole batch.
 func (q *queue) Flush() {
 	if q.lease != nil {
-		q.lease.gather(false)
-	} else if q.unannounced != 0 {
-		q.ring.Announce(q.unannounced - 1)
+		q.lease.setBatching(false)
+	} else if q.pendingDoorbell != 0 {
+		q.ring.RingDoorbell(q.pendingDoorbell - 1)
 	}
-	q.gathering, q.unannounced = false, 0
+	q.batching, q.pendingDoorbell = false, 0
 }
 
 // barrier publishes a packet that completes after all earlier commands and the dependency. Either signal may be nil.
@@ -168,7 +168,7 @@ func (q *queue) takeArgs(k *kernel) ([]byte, error) {
 		return nil, err
 	}
 	if q.args != nil {
-		q.hold(q.args)
+		q.keep(q.args)
 	}
 	q.args = block
 	return block.take(k.argsSize, k.argsAlign), nil
@@ -209,12 +209,12 @@ func (q *queue) transfer(t hsa.Transfer) error {
 		done.release()
 		return Classify(err)
 	}
-	q.hold(done)
+	q.keep(done)
 	q.lastTransfer = done
 	return nil
 }
 
-// ringDrained returns a held signal that completes with the ring's last packet, or nil if the next transfer need not
+// ringDrained returns a kept signal that completes with the ring's last packet, or nil if the next transfer need not
 // wait for one.
 func (q *queue) ringDrained() (*signal, error) {
 	switch {
@@ -229,7 +229,7 @@ func (q *queue) ringDrained() (*signal, error) {
 	if err != nil {
 		return nil, err
 	}
-	q.hold(s)
+	q.keep(s)
 	if err := q.barrier(nil, s); err != nil {
 		return nil, err
 	}
@@ -237,7 +237,7 @@ func (q *queue) ringDrained() (*signal, error) {
 	return s, nil
 }
 
-// dependOn returns a held signal that completes when a timeline reaches a marker, or nil if it has.
+// dependOn returns a kept signal that completes when a timeline reaches a marker, or nil if it has.
 func (q *queue) dependOn(other *timeline, at backend.Position) (*signal, error) {
 	s, reached := other.signalOf(at)
 	if reached && q.device.detector != nil {
@@ -253,7 +253,7 @@ func (q *queue) dependOn(other *timeline, at backend.Position) (*signal, error) 
 			return nil, err
 		}
 	}
-	q.hold(s)
+	q.keep(s)
 	return s, nil
 }
 

@@ -60,7 +60,7 @@ func (t *timeline) clockAt(at backend.Position) hsa.VectorClock {
 	return t.clocks.At(max(after-1, 0)).work
 }
 
-// completedSignal returns a held signal that is complete, and orders its waiter after a marker that was reached.
+// completedSignal returns a kept signal that is complete, and orders its waiter after a marker that was reached.
 func (q *queue) completedSignal(other *timeline, at backend.Position) (*signal, error) {
 	s, err := q.device.newSignal()
 	if err != nil {
@@ -68,6 +68,6 @@ func (q *queue) completedSignal(other *timeline, at backend.Position) (*signal, 
 	}
 	q.device.detector.SetClock(s.Signal, other.clockAt(at))
 	s.Store(completed)
-	q.hold(s)
+	q.keep(s)
 	return s, nil
 }

@@ -19,8 +19,8 @@ type timeline struct {
 
 	mu          sync.Mutex
 	markers     fifo.Queue[marker]      // given and not yet seen reached
-	held        fifo.Queue[resource]    // in order of last use
-	sinceMarker int                     // how many of held follow the last marker
+	kept        fifo.Queue[resource]    // in order of last use
+	sinceMarker int                     // how many of kept follow the last marker
 	times       fifo.Queue[markerTime]  // of timed markers that were reached
 	clocks      fifo.Queue[markerClock] // of markers that were reached, if races are looked for
 	reached     backend.Position
@@ -30,7 +30,7 @@ type timeline struct {
 type marker struct {
 	at     backend.Position
 	signal *signal
-	frees  int // how many of held come between the marker before and this one
+	frees  int // how many of kept come between the marker before and this one
 	timed  bool
 }
 
@@ -39,11 +39,11 @@ type markerTime struct {
 	time backend.Timestamp
 }
 
-// hold keeps a reference to r until the next marker is reached.
-func (t *timeline) hold(r resource) {
+// keep retains a reference to r until the next marker is reached.
+func (t *timeline) keep(r resource) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.held.Push(r)
+	t.kept.Push(r)
 	t.sinceMarker++
 }
 
@@ -77,7 +77,7 @@ func (t *timeline) collect() {
 		}
 		m.signal.release()
 		for range m.frees {
-			t.held.Pop().release()
+			t.kept.Pop().release()
 		}
 		t.reached = m.at
 	}
@@ -147,7 +147,7 @@ func (t *timeline) discard() {
 	for t.markers.Len() > 0 {
 		t.markers.Pop().signal.release()
 	}
-	for t.held.Len() > 0 {
-		t.held.Pop().release()
+	for t.kept.Len() > 0 {
+		t.kept.Pop().release()
 	}
 }
