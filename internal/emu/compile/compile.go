@@ -1,5 +1,5 @@
-// Package compile drives the way from machine code to optimized IR, for any engine: it knows the kernel ABI, lifts a
-// region, runs the passes, and bounds the effort that all of that and the engine's own work may take.
+// Package compile is the compiler driver that all engines share. [Code.Compile] sets up the kernel ABI (entry.go),
+// lifts a region of machine code to IR, optimizes it, and calls the engine's code generator, all within a budget.
 package compile
 
 import (
@@ -42,7 +42,7 @@ func (c *Code) Cuts() int { return int(c.cuts.Load()) }
 // Compile hands the region at an entry to an engine's generate. It asks canceled now and then whether to give up.
 func (c *Code) Compile(e Entry, canceled func() error, generate func(Region) error) error {
 	var cuts int32
-	if !e.fresh { // It is likely to be the rest of the same code.
+	if !e.fresh { // A jump's target is likely to be the rest of the region that was last cut.
 		cuts = max(c.cuts.Load()-1, 0)
 	}
 	for ; cuts <= maxCuts; cuts++ {
@@ -78,7 +78,7 @@ func (c *Code) attempt(e Entry, instructions int, canceled func() error, generat
 	}
 	var r Region
 	b := c.lift(p, e, canceled)
-	if p.Waits != nil && p.Waits.Suspicious() { // which is known only now
+	if p.Waits != nil && p.Waits.Suspicious() { // known only after lifting, so lift again with instrumentation
 		b, r.Waits = c.lift(p, e, canceled), p.Waits
 	}
 	r.Func = b.Finish()
@@ -88,7 +88,7 @@ func (c *Code) attempt(e Entry, instructions int, canceled func() error, generat
 
 func (c *Code) lift(p lift.Program, e Entry, canceled func() error) *regfile.Builder {
 	b := regfile.NewBuilder(int(e.Lanes), e.fresh)
-	b.Func().Supervise = func(effort int64) {
+	b.Func().OnEffort = func(effort int64) {
 		if err := canceled(); err != nil {
 			panic(abandoned{err})
 		} else if effort > c.MaxEffort {

@@ -46,15 +46,15 @@ type run struct {
 	cores  int
 	order  []int // under chaos, the order of the first groups
 
-	next     atomic.Uint64 // the first group that nobody has claimed
-	stalled  atomic.Int64  // time slices since a group last finished
-	since    atomic.Uint64 // when the first of those ended
-	slow     atomic.Bool
-	polls    atomic.Bool  // a program so far may wait for other groups
-	resident atomic.Int64 // workers
-	waiting  atomic.Bool  // returned is not empty
-	failure  atomic.Pointer[error]
-	helpers  sync.WaitGroup
+	next        atomic.Uint64 // the first group that nobody has claimed
+	stalled     atomic.Int64  // time slices since a group last finished
+	since       atomic.Uint64 // when the first of those ended
+	slow        atomic.Bool
+	polls       atomic.Bool  // a program so far may wait for other groups
+	resident    atomic.Int64 // workers
+	anyReturned atomic.Bool  // returned is not empty
+	failure     atomic.Pointer[error]
+	helpers     sync.WaitGroup
 
 	largest atomic.Pointer[compiled] // the program so far whose waves need the most memory
 
@@ -121,7 +121,7 @@ func (r *run) prepare() error {
 	if r.Chaos != 0 {
 		r.order = groupOrder(r.Chaos, r.total)
 	}
-	if r.total > 1 { // Asking takes a lock.
+	if r.total > 1 { // cores takes a lock, which one group can do without.
 		r.cores = r.gpu.cores()
 		r.chunk = min(max(r.total/uint64(r.cores*chunksPerCore), 1), maxChunk)
 	}
@@ -157,13 +157,13 @@ func (r *run) addExits(exits map[string]int) {
 
 // claim returns groups to run, the earliest first, or an empty span.
 func (r *run) claim() span {
-	if r.waiting.Load() {
+	if r.anyReturned.Load() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if len(r.returned) > 0 {
 			claimed := r.returned[0]
 			r.returned = r.returned[1:]
-			r.waiting.Store(len(r.returned) > 0)
+			r.anyReturned.Store(len(r.returned) > 0)
 			return claimed
 		}
 	}
@@ -176,10 +176,10 @@ func (r *run) giveBack(s span) {
 	defer r.mu.Unlock()
 	at, _ := slices.BinarySearchFunc(r.returned, s, func(a, b span) int { return cmp.Compare(a.start, b.start) })
 	r.returned = slices.Insert(r.returned, at, s)
-	r.waiting.Store(true)
+	r.anyReturned.Store(true)
 }
 
-func (r *run) hasUnclaimed() bool { return r.next.Load() < r.total || r.waiting.Load() }
+func (r *run) hasUnclaimed() bool { return r.next.Load() < r.total || r.anyReturned.Load() }
 
 // grow adds workers until there are that many, or memory is short. Only a worker of the run calls it.
 func (r *run) grow(workers int) {
@@ -266,5 +266,5 @@ func (r *run) workersPerCore() int64 {
 // stays for groups that were given back: the resident ones may be waiting for those.
 func (r *run) retire() bool {
 	n := r.resident.Load()
-	return n > int64(r.freeCores()) && !r.waiting.Load() && r.resident.CompareAndSwap(n, n-1)
+	return n > int64(r.freeCores()) && !r.anyReturned.Load() && r.resident.CompareAndSwap(n, n-1)
 }

@@ -37,7 +37,7 @@ type worker struct {
 	own      run          // for a dispatch that starts on this worker
 	reservation
 
-	holding   bool // a time slice has begun
+	inSlice   bool // a time slice has begun
 	throttled bool // and holds one of the throttle's slots
 	broken    bool // it has panicked
 	epoch     uint64
@@ -121,7 +121,7 @@ func (w *worker) beginSlice() error {
 		w.gpu.running <- struct{}{}
 	}
 	epoch := w.gpu.memory.Hold()
-	if w.holding = true; epoch == w.epoch {
+	if w.inSlice = true; epoch == w.epoch {
 		return nil
 	}
 	w.epoch, w.stale = epoch, true
@@ -132,10 +132,10 @@ func (w *worker) beginSlice() error {
 
 // endSlice ends the time slice, if there is one.
 func (w *worker) endSlice() {
-	if !w.holding {
+	if !w.inSlice {
 		return
 	}
-	if w.holding = false; w.strayLoads > 0 {
+	if w.inSlice = false; w.strayLoads > 0 {
 		w.gpu.strayLoads.Add(w.strayLoads)
 		w.strayLoads = 0
 	}
@@ -206,7 +206,7 @@ func (w *worker) setParameters() {
 	g.Params[ir.PrivateSize] = r.privateSize()
 }
 
-// startGroup readies the waves for the first claimed group, and lets the executor go on along its row.
+// startGroup readies the waves for the first claimed group, and sets LastX so that the executor runs the next along X.
 func (w *worker) startGroup() error {
 	r, g := w.run, w.group
 	var shape [3]uint32

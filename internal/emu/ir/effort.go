@@ -1,8 +1,8 @@
 package ir
 
-// Code can be made to take the compiler quadratic time and memory, or worse. So whatever allocates for each value, or
-// repeats more often than there are values, spends effort. The unit is about a nanosecond, or a byte that stays
-// allocated.
+// Effort is the compile budget. Hostile code can take the compiler quadratic time and memory, or worse, so whatever
+// allocates for each value, or repeats more often than there are values, calls [Func.Spend]. The unit is about a
+// nanosecond, or a byte that stays allocated.
 const (
 	StepEffort  = 8 // for a round of a tight loop
 	valueEffort = 160
@@ -11,7 +11,7 @@ const (
 	effortBetweenReports = 1 << 20
 )
 
-// Spend counts effort, and now and then tells [Func.Supervise] the total.
+// Spend counts effort, and now and then tells [Func.OnEffort] the total.
 func (f *Func) Spend(effort int) {
 	if f.effort += int64(effort); f.effort >= f.nextReport {
 		f.report()
@@ -19,8 +19,8 @@ func (f *Func) Spend(effort int) {
 }
 
 func (f *Func) report() {
-	if f.nextReport = f.effort + effortBetweenReports; f.Supervise != nil {
-		f.Supervise(f.effort)
+	if f.nextReport = f.effort + effortBetweenReports; f.OnEffort != nil {
+		f.OnEffort(f.effort)
 	}
 }
 

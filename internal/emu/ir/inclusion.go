@@ -2,8 +2,8 @@ package ir
 
 import "slices"
 
-// Within reports whether every lane of mask x is provably in mask y.
-func (f *Func) Within(x, y *Value) bool {
+// Implies reports whether every lane of mask x is provably in mask y.
+func (f *Func) Implies(x, y *Value) bool {
 	proof := inclusion{fuel: 64}
 	holds := proof.holds(x, y)
 	f.Spend(StepEffort * proof.steps)

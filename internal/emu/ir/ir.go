@@ -156,8 +156,8 @@ type Func struct {
 	// loop kept together, so an edge that does not lead to a later block closes a loop.
 	Blocks []*Block
 
-	// Supervise, if set, is called as effort is spent on the Func, by any stage. It ends that stage by panicking.
-	Supervise          func(effort int64)
+	// OnEffort, if set, is called as effort is spent on the Func, by any stage. It ends that stage by panicking.
+	OnEffort           func(effort int64)
 	effort, nextReport int64
 
 	// Demand is for the pass that finds it. See [Func.Demanded].

@@ -73,7 +73,7 @@ type Access struct {
 	Scalar bool
 
 	// BeforeAtomic marks the load that starts a compare-and-swap loop. Compilers update a byte or a half through the
-	// word around it, so this too need only start inside an allocation. So need an atomic that leaves the rest alone.
+	// word around it, so this load may run past its allocation. So may an atomic that leaves those bytes unchanged.
 	BeforeAtomic bool
 
 	Scope Scope
@@ -96,7 +96,7 @@ func (a *Access) Alignment() int { return min(1<<bits.Len(uint(a.Size-1)), 16) }
 // Coherent reports whether the access goes past the caches, as volatile and atomic ones do.
 func (a *Access) Coherent() bool { return a.Scope > WaveScope }
 
-// SeesOthers reports whether the access is one through which a wave may hear from other groups or the host.
+// SeesOthers reports whether the access may see what other groups or the host store while the kernel runs.
 func (a *Access) SeesOthers() bool { return a.Coherent() && (a.Space == Global || a.Space == Flat) }
 
 // Load reads size bytes in each lane of the mask, and returns them as words.

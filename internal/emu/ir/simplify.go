@@ -180,7 +180,7 @@ func (b *Builder) simplifyLogic(v *Value) *Value {
 
 // combineMasks knows enough to see that EXEC is, after an if or an if-else, what it was before.
 func (b *Builder) combineMasks(op Op, x, y *Value) *Value {
-	if b.f.Within(x, y) {
+	if b.f.Implies(x, y) {
 		switch op {
 		case And:
 			return x
@@ -297,7 +297,7 @@ func (b *Builder) outside(mask, v *Value, fuel *int) *Value {
 	for ; *fuel > 0; *fuel-- {
 		b.f.Spend(StepEffort)
 		switch {
-		case v.Op == Select && b.f.Within(v.Arg(0), mask):
+		case v.Op == Select && b.f.Implies(v.Arg(0), mask):
 			v = v.Arg(2)
 		case v.Op == Phi && len(v.Args) == 2 && mask.Varying && mask.AvailableAt(v.Block) && !v.Block.headsLoop():
 			*fuel--

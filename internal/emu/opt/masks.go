@@ -59,7 +59,7 @@ func (o *optimizer) simplifyLoopMasks() {
 			for _, before := range head.Phis {
 				_, leaving := otherOperand(left, ir.Or, before)
 				if leaving == nil || before.Arg(back) != left || !before.Arg(1-back).Is(0) ||
-					!o.f.Within(leaving, entering) {
+					!o.f.Implies(leaving, entering) {
 					continue
 				}
 				loops[left] = loop{active, next, entering}

@@ -28,7 +28,7 @@ type processor struct {
 	dispatch device.Dispatch
 	work     *Work // nil if nobody observes
 
-	// Whichever comes first, Done or the return of Submit, sets arrived to next. If Done is second, it posts done.
+	// Done races with the return of Submit. The first stores next in arrived; if that is Submit, Done posts done.
 	arrived atomic.Uint64
 	done    wakeup
 	result  error
@@ -40,7 +40,7 @@ type processor struct {
 // cursor is the leader's place in the ring.
 type cursor struct {
 	next uint64 // the index of the next packet
-	rung uint64 // the doorbell has announced the packets below this
+	rung uint64 // the doorbell has rung for the packets below this
 }
 
 func (q *Queue) startProcessor(ctx context.Context, at cursor) error {
@@ -159,7 +159,7 @@ func (p *processor) take() error {
 		select {
 		case <-q.doorbell.rung:
 			q.doorbell.attention.Or(wantsRing)
-			// Producers can ring out of order or with any value, so a ring announces all that has been claimed.
+			// Producers can ring out of order or with any value, so any doorbell covers every claimed slot.
 			p.rung = max(p.rung, q.ring.ABI().WriteIndex.Load())
 		case <-p.ctx.Done():
 			return p.ctx.Err()

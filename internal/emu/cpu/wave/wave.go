@@ -24,8 +24,8 @@ type Wave struct {
 	Next      *Wave      // who runs when this wave reaches a barrier or ends
 	Registers *Registers // set before the wave enters a program that uses them
 
-	// Where the wave goes on, where it starts again in the next group, and where it keeps its values and cached
-	// ranges. Their meaning is the executor's.
+	// The executor defines these. In generated code they are the addresses of the next instruction, of the program's
+	// entry (for the next group), of the spill slots, and of the cached bounds of allocations.
 	Resume, Restart, Frame, Cache uint64
 
 	Code     uint64 // ir.CodeAddress
@@ -72,9 +72,9 @@ type Group struct {
 	Lanes     int
 	Memory    *mem.Table
 	Interrupt func()
-	Observe   func(pc, exec uint64)
-	Exits     map[string]int  // if set, counts by cause how often generated code needed Go
-	StrayLoad func(StrayLoad) // if set, loads outside memory that a card would survive go on, and it is told
+	Observe   func(pc, exec uint64) // serves ir.Observe, for the check for missing waits
+	Exits     map[string]int        // if set, counts by cause how often generated code needed Go
+	StrayLoad func(StrayLoad)       // if set, loads outside memory that a card would survive go on, and it is told
 
 	recent [8]mem.Region // most recently used first
 

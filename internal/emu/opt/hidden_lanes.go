@@ -118,11 +118,11 @@ func (d *demands) oneRoundEarlier(lanes *ir.Value, head *ir.Block, edge int) *ir
 	}
 	d.Spend(ir.StepEffort / 4 * len(head.Phis))
 	for _, phi := range head.Phis {
-		if phi.Type == ir.Bool && phi.Varying && d.Within(lanes, phi) {
+		if phi.Type == ir.Bool && phi.Varying && d.Implies(lanes, phi) {
 			return phi.Args[edge]
 		}
 	}
-	return d.bound(lanes, func(wider *ir.Value) bool { return wider.AvailableAt(head) && d.Within(lanes, wider) })
+	return d.bound(lanes, func(wider *ir.Value) bool { return wider.AvailableAt(head) && d.Implies(lanes, wider) })
 }
 
 // bound looks among the masks that a mask was narrowed from for one that suits.
@@ -145,7 +145,7 @@ func (d *demands) bound(mask *ir.Value, suits func(*ir.Value) bool) *ir.Value {
 
 // readUnder is read for an operand that matters only in the lanes of both masks.
 func (d *demands) readUnder(v *ir.Value, i int, lanes, guard *ir.Value) {
-	if guard.Varying && (lanes == d.all || d.Within(guard, lanes)) {
+	if guard.Varying && (lanes == d.all || d.Implies(guard, lanes)) {
 		lanes = guard
 	}
 	d.read(v, i, lanes)
@@ -166,10 +166,10 @@ func (d *demands) read(v *ir.Value, i int, lanes *ir.Value) {
 	known := d.of[arg.ID]
 	switch {
 	case known == nil:
-	case d.Within(lanes, known):
+	case d.Implies(lanes, known):
 		return
-	case !d.Within(known, lanes):
-		lanes = d.bound(known, func(wider *ir.Value) bool { return d.Within(lanes, wider) && d.Within(known, wider) })
+	case !d.Implies(known, lanes):
+		lanes = d.bound(known, func(wider *ir.Value) bool { return d.Implies(lanes, wider) && d.Implies(known, wider) })
 	}
 	d.of[arg.ID], d.stale = lanes, d.stale || arg.ID >= d.visiting
 }
@@ -177,11 +177,11 @@ func (d *demands) read(v *ir.Value, i int, lanes *ir.Value) {
 // visible returns an operand of v that equals v in the lanes of the mask, or nil.
 func (d *demands) visible(v, lanes *ir.Value) *ir.Value {
 	switch {
-	case v.Op == ir.Select && v.Args[0].Varying && d.Within(lanes, v.Args[0]):
+	case v.Op == ir.Select && v.Args[0].Varying && d.Implies(lanes, v.Args[0]):
 		return v.Args[1]
-	case v.Op == ir.And && v.Type == ir.Bool && d.Within(lanes, v.Args[0]):
+	case v.Op == ir.And && v.Type == ir.Bool && d.Implies(lanes, v.Args[0]):
 		return v.Args[1]
-	case v.Op == ir.And && v.Type == ir.Bool && d.Within(lanes, v.Args[1]):
+	case v.Op == ir.And && v.Type == ir.Bool && d.Implies(lanes, v.Args[1]):
 		return v.Args[0]
 	case v.Op == ir.Or && v.Type == ir.Bool: // This is how a mask is written under another.
 		for i, x := range v.Args {
@@ -195,5 +195,5 @@ func (d *demands) visible(v, lanes *ir.Value) *ir.Value {
 
 // excludes reports whether x is the complement of a mask that covers the lanes.
 func (d *demands) excludes(x, lanes *ir.Value) bool {
-	return x.Negated() != nil && d.Within(lanes, x.Negated())
+	return x.Negated() != nil && d.Implies(lanes, x.Negated())
 }

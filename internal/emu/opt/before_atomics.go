@@ -6,7 +6,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/ir"
 )
 
-// markLoadsBeforeAtomics sets Access.BeforeAtomic.
+// markLoadsBeforeAtomics sets ir.Access.BeforeAtomic on each load whose address a later compare-and-swap uses.
 func (o *optimizer) markLoadsBeforeAtomics() {
 	swapped := map[*ir.Value]bool{}
 	for _, block := range slices.Backward(o.f.Blocks) {
