@@ -121,7 +121,7 @@ func (r *run) prepare() error {
 	if r.Chaos != 0 {
 		r.order = groupOrder(r.Chaos, r.total)
 	}
-	if r.total > 1 { // cores takes a lock, which one group can do without.
+	if r.total > 1 { // Reading GOMAXPROCS takes a lock.
 		r.cores = r.gpu.cores()
 		r.chunk = min(max(r.total/uint64(r.cores*chunksPerCore), 1), maxChunk)
 	}

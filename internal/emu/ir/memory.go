@@ -73,7 +73,7 @@ type Access struct {
 	Scalar bool
 
 	// BeforeAtomic marks the load that starts a compare-and-swap loop. Compilers update a byte or a half through the
-	// word around it, so this load may run past its allocation. So may an atomic that leaves those bytes unchanged.
+	// word around it, so this load too may end outside its allocation. So may an atomic that leaves those bytes alone.
 	BeforeAtomic bool
 
 	Scope Scope

@@ -10,7 +10,7 @@ import (
 // An update emits an atomic operation at one location, and returns the old value.
 type update func(l *lifter, at location, operands []value) value
 
-func atomicMeanings() table {
+func atomicEmitters() table {
 	swap := atomically(ir.AtomicSwap)
 	t := table{isa.DsAppend: counting(1), isa.DsConsume: counting(-1)}
 	// Each update has one name for memory and another for the LDS, which ends in the letter of its type.
@@ -53,7 +53,7 @@ func atomicMeanings() table {
 	}
 	addF16s := updating(atomically(ir.AtomicAddF16x2), 1, false)
 	addBF16s := updating(atomically(ir.AtomicAddBF16x2), 1, false)
-	for name, m := range map[string]meaning{
+	for name, m := range map[string]emitter{
 		"add_f32": updating(addFloatInMemory, 1, false), "add_f64": updating(atomically(ir.AtomicFAdd), 2, false),
 		"min_f64": updating(atomically(ir.AtomicFMin), 2, false), "max_f64": updating(atomically(ir.AtomicFMax), 2, false),
 		"pk_add_f16": addF16s, "pk_add_bf16": addBF16s,
@@ -73,13 +73,13 @@ func atomicMeanings() table {
 
 var atomicSpaces = []string{"flat", "global", "buffer", "s", "s_buffer"}
 
-func (t table) defineInShared(name, suffix string, m meaning) {
+func (t table) defineInShared(name, suffix string, m emitter) {
 	t.define("ds_"+name+"_"+suffix, m)
 	t.define("ds_"+name+"_rtn_"+suffix, m)
 }
 
-// updating makes the meaning of an atomic on values of that many words. ds_cmpst takes the expected value first.
-func updating(u update, words int, expectedFirst bool) meaning {
+// updating makes the emitter of an atomic on values of that many words. ds_cmpst takes the expected value first.
+func updating(u update, words int, expectedFirst bool) emitter {
 	return func(l *lifter) {
 		data := l.data()
 		if l.in.Format == isa.DS {
@@ -110,7 +110,7 @@ func (l *lifter) update(u update, offset int, operands ...value) (old value) {
 	return old
 }
 
-func updatingPair(u update, stride int) meaning {
+func updatingPair(u update, stride int) emitter {
 	return func(l *lifter) {
 		var old []value
 		for i, offset := range l.takeOffsets(stride * 4 * int(l.in.Src[1].Count)) {
@@ -121,7 +121,7 @@ func updatingPair(u update, stride int) meaning {
 }
 
 // counting steps the counter that M0 points at once for each active lane. They all get its old value.
-func counting(step int32) meaning {
+func counting(step int32) emitter {
 	return func(l *lifter) {
 		at := location{ir.Shared, l.plus(l.sharedBase(), int(l.in.Imm)), l.exec()}
 		if l.in.Memory&isa.GDS != 0 {

@@ -128,7 +128,7 @@ func (l *lifter) locateInBuffer(skipped, size int) []location {
 
 // wholeOrByWords makes a buffer instruction move each lane's words in one access, so that they cannot tear. That takes
 // a branch: the words of a swizzled buffer do not lie together, and of a lane that reaches past the end only some move.
-func wholeOrByWords(size int, access meaning) meaning {
+func wholeOrByWords(size int, access emitter) emitter {
 	if size <= 4 {
 		return access
 	}

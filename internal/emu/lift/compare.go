@@ -19,7 +19,7 @@ var comparedNumbers = map[string]number{
 	"u16": u16, "i16": i16, "u32": u32, "i32": i32, "u64": u64, "i64": i64, "f16": f16, "f32": f32, "f64": f64,
 }
 
-func comparisonMeanings() table {
+func comparisonEmitters() table {
 	t := table{}
 	both := func(name string, f formula, n number) {
 		t.define("v_cmp_"+name, comparingLanes(f, n, false))
@@ -45,12 +45,12 @@ func comparisonMeanings() table {
 	return t
 }
 
-func comparingScalars(f formula) meaning {
+func comparingScalars(f formula) emitter {
 	return func(l *lifter) { l.Set(regfile.Condition, f(l, l.source(0), l.source(1), nil)) }
 }
 
 // comparingLanes writes a lane mask to the operand for one, if there is any, and may write it to EXEC.
-func comparingLanes(f formula, n number, toExec bool) meaning {
+func comparingLanes(f formula, n number, toExec bool) emitter {
 	return func(l *lifter) {
 		result := f(l, l.fromBits(n, l.source(0)), l.fromBits(n, l.source(1)), nil)
 		if l.in.SDst.Present() {

@@ -25,14 +25,14 @@ var withoutEffect = []isa.Op{
 	isa.SDelayAlu, isa.SWaitEvent, isa.SDcacheDiscard, isa.SDcacheDiscardX2,
 }
 
-var messages = map[string]meaning{
+var messages = map[string]emitter{
 	"INTERRUPT":        effect(ir.Interrupt),
 	"DEALLOC_VGPRS":    func(*lifter) {},
 	"RTN_GET_REALTIME": (*lifter).readRealTime,
 	"RTN_GET_DOORBELL": func(l *lifter) { l.writeWords(l.in.Dst, l.split(l.I64(0))[:l.in.Dst.Count]) },
 }
 
-func messageOf(in *isa.Inst) meaning { return messages[in.Family().Message(uint16(in.Imm))] }
+func messageOf(in *isa.Inst) emitter { return messages[in.Family().Message(uint16(in.Imm))] }
 
 func (l *lifter) sendMessage() { messageOf(&l.in)(l) }
 
@@ -40,7 +40,7 @@ func (l *lifter) readRealTime() {
 	l.writeWords(l.in.Dst, l.split(l.shr(l.Clock(ir.RealTimeClock), l.program.RealTimeShift))[:l.in.Dst.Count])
 }
 
-func controlMeanings() table {
+func controlEmitters() table {
 	t := table{
 		isa.SEndpgm:  func(l *lifter) { l.End(); l.ended = true },
 		isa.VIllegal: func(l *lifter) { l.trap("illegal instruction v_illegal") },
@@ -83,9 +83,9 @@ func controlMeanings() table {
 	return t
 }
 
-func effect(op ir.Op) meaning { return func(l *lifter) { l.Do(op) } }
+func effect(op ir.Op) emitter { return func(l *lifter) { l.Do(op) } }
 
-func branchOn(flag isa.Reg, when bool) meaning {
+func branchOn(flag isa.Reg, when bool) emitter {
 	return func(l *lifter) { l.branchIf(l.Op(ir.Xor, l.flag(flag), l.Bool(!when))) }
 }
 

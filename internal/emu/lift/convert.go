@@ -5,7 +5,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/isa"
 )
 
-func conversionMeanings() table {
+func conversionEmitters() table {
 	floor := func(l *lifter, a, _, _ value) value { return l.Op(ir.FToS32, l.Op(ir.FFloor, a)) }
 	return table{
 		isa.VCvtF16F32: vector(rounded, f16, f32),
@@ -63,7 +63,7 @@ func conversionMeanings() table {
 var u8 = number{width: 8}
 
 // packing converts two sources to the halves of the result.
-func packing(f formula, source number) meaning {
+func packing(f formula, source number) emitter {
 	return vector(func(l *lifter, a, b, _ value) value {
 		return l.joinHalves(f(l, a, nil, nil), f(l, b, nil, nil))
 	}, bits, source)
@@ -78,7 +78,7 @@ func fromInteger(toSingle, toDouble ir.Op) formula {
 	}
 }
 
-func fromByte(n uint) meaning {
+func fromByte(n uint) emitter {
 	return vector(func(l *lifter, a, _, _ value) value { return l.Op(ir.S32ToF32, l.field(a, 8*n, 8)) }, f32, bits)
 }
 

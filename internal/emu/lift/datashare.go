@@ -28,8 +28,8 @@ func (l *lifter) locateInDataShare(offset value, size int) location {
 	return location{ir.Global, l.inDataShare(l.add(base, offset)), l.and(l.exec(), inside)}
 }
 
-func waveSyncMeanings() table {
-	just := func(op ir.AtomicOp) meaning { return func(l *lifter) { l.updateResource(op) } }
+func waveSyncEmitters() table {
+	just := func(op ir.AtomicOp) emitter { return func(l *lifter) { l.updateResource(op) } }
 	return table{
 		isa.DsGwsInit:           just(ir.AtomicSemaphoreSet),
 		isa.DsGwsSemaV:          just(ir.AtomicSemaphoreRaise),

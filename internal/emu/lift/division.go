@@ -8,7 +8,7 @@ import (
 // Compilers divide in steps: v_div_scale moves both operands away from the ends of the range, multiply-adds refine
 // a reciprocal, v_div_fmas takes the last step and undoes the scaling, and v_div_fixup deals with special operands.
 
-func scalingForDivision(n number) meaning {
+func scalingForDivision(n number) emitter {
 	return func(l *lifter) {
 		a, denominator, numerator := l.fromBits(n, l.source(0)), l.fromBits(n, l.source(1)), l.fromBits(n, l.source(2))
 		scaled, rescale := l.scaleForDivision(a, denominator, numerator)

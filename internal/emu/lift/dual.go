@@ -6,7 +6,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/isa"
 )
 
-// defineDuals gives each half of a dual instruction the meaning of the plain instruction.
+// defineDuals gives each half of a dual instruction the emitter of the plain instruction.
 func (t table) defineDuals() {
 	for op := range isa.OpCount {
 		if plain, ok := strings.CutPrefix(op.String(), "v_dual_"); ok && t[op] == nil {

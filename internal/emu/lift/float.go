@@ -22,7 +22,7 @@ var floatFormulas = map[string]formula{
 	"cubeid": cubeFace, "cubesc": cubeS, "cubetc": cubeT, "cubema": cubeMajorAxis,
 }
 
-func floatMeanings() table {
+func floatEmitters() table {
 	t := table{
 		isa.VFmacF16:       accumulating(isa.F16, vector(fusedMultiplyAdd, f16)),
 		isa.VFmacF32:       accumulating(isa.F32, vector(fusedMultiplyAdd, f32)),
@@ -70,7 +70,7 @@ func floatMeanings() table {
 }
 
 // multiplyingThenAdding rounds twice, and knows no denormals whatever the mode.
-func multiplyingThenAdding(multiply formula, n number) meaning {
+func multiplyingThenAdding(multiply formula, n number) emitter {
 	m := vector(func(l *lifter, a, b, c value) value {
 		product := multiply(l, a, b, nil)
 		if n.float == half {
@@ -158,7 +158,7 @@ func (l *lifter) mixedMultiplyAdd() value {
 	return fusedMultiplyAdd(l, sources[0], sources[1], sources[2])
 }
 
-func mixedToHalf(low uint) meaning {
+func mixedToHalf(low uint) emitter {
 	return func(l *lifter) {
 		result := l.mixedMultiplyAdd()
 		l.precision = half

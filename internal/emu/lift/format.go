@@ -12,7 +12,7 @@ import (
 // The buffer instructions that convert between a data format and registers. The format may be known only at run time,
 // so helpers convert.
 
-func formatMeanings() table {
+func formatEmitters() table {
 	t := table{}
 	for _, prefix := range []string{"buffer", "tbuffer"} {
 		for infix, part := range map[string]isa.Sel{"": isa.Dword, "d16_": isa.Word0, "d16_hi_": isa.Word1} {
@@ -101,7 +101,7 @@ func componentIn(i int, part isa.Sel) (word int, low, width uint) {
 	return int(low / 32), low % 32, width
 }
 
-func loadingFormatted(components int, part isa.Sel) meaning {
+func loadingFormatted(components int, part isa.Sel) emitter {
 	return func(l *lifter) {
 		format, zero := l.dataFormat(part), l.I32(0)
 		element := [4]value{zero, zero, zero, zero}
@@ -124,7 +124,7 @@ func loadingFormatted(components int, part isa.Sel) meaning {
 	}
 }
 
-func storingFormatted(components int, part isa.Sel) meaning {
+func storingFormatted(components int, part isa.Sel) emitter {
 	return func(l *lifter) {
 		format, zero := l.dataFormat(part), l.I32(0)
 		values := [4]value{zero, zero, zero, zero}

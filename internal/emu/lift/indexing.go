@@ -17,7 +17,7 @@ const (
 
 var modeIndex = indexField{0, 8}
 
-func indexingMeanings() table {
+func indexingEmitters() table {
 	return table{
 		isa.SSetGprIdxOn: func(l *lifter) {
 			l.setIndex()

@@ -7,7 +7,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/isa"
 )
 
-func integerMeanings() table {
+func integerEmitters() table {
 	add, sub, mul := binary(ir.Add), binary(ir.Sub), binary(ir.Mul)
 	and, or, xor, shl := binary(ir.And), binary(ir.Or), binary(ir.Xor), binary(ir.Shl)
 	mad := chained(mul, add)
@@ -115,7 +115,7 @@ func integerMeanings() table {
 		t.defineOrdering(suffix, n, least, most, median(least, most))
 	}
 	// The packed forms drop the "_nc".
-	for name, m := range map[string]meaning{
+	for name, m := range map[string]emitter{
 		"add_nc_u16": saturating(add, u16), "add_nc_i16": saturating(add, i16),
 		"add_u16": saturating(add, u16), "add_i16": saturating(add, i16),
 		"sub_nc_u16": saturating(sub, u16), "sub_nc_i16": saturating(sub, i16),
@@ -156,7 +156,7 @@ func median(least, most formula) formula {
 }
 
 // carrying writes the formula's flag as a lane mask. With the clamp modifier, flagged lanes get the limit.
-func carrying(f flaggedFormula, reverse bool, limit uint32) meaning {
+func carrying(f flaggedFormula, reverse bool, limit uint32) emitter {
 	return func(l *lifter) {
 		a, b := l.source(0), l.source(1)
 		if reverse {
@@ -172,7 +172,7 @@ func carrying(f flaggedFormula, reverse bool, limit uint32) meaning {
 }
 
 // wideMultiplyAdd writes bit 64 of the sum as a lane mask.
-func wideMultiplyAdd(signed bool) meaning {
+func wideMultiplyAdd(signed bool) emitter {
 	return func(l *lifter) {
 		product := l.mul(l.resize(l.source(0), ir.I64, signed), l.resize(l.source(1), ir.I64, signed))
 		addend := l.source(2)
@@ -252,12 +252,12 @@ func sumOver(term formula, width uint, aSigned, bSigned bool) formula {
 	}
 }
 
-func summing(term formula, width uint, result number) meaning {
+func summing(term formula, width uint, result number) emitter {
 	return saturating(sumOver(term, width, result.signed, result.signed), result)
 }
 
 // dotOfEitherSign takes the modifier that would negate a source to mean that its elements are signed.
-func dotOfEitherSign(width uint) meaning {
+func dotOfEitherSign(width uint) emitter {
 	return func(l *lifter) {
 		sources := &l.in.Src
 		m := saturating(sumOver(binary(ir.Mul), width, sources[0].Neg, sources[1].Neg), i32)
@@ -267,7 +267,7 @@ func dotOfEitherSign(width uint) meaning {
 }
 
 // slidingSums compares four bytes with each of four overlapping runs of bytes, and adds to four sums.
-func slidingSums(term formula, n number) meaning {
+func slidingSums(term formula, n number) emitter {
 	return func(l *lifter) {
 		window, reference, sums := l.source(0), l.resize(l.source(1), ir.I64, false), l.words(l.in.Src[2])
 		for i := range uint(4) {

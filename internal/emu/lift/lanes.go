@@ -10,7 +10,7 @@ import (
 
 // The instructions that move data between lanes, or between registers that M0 picks.
 
-func laneMeanings() table {
+func laneEmitters() table {
 	return table{
 		isa.VReadlaneB32:      func(l *lifter) { l.write(l.Op(ir.ReadLane, l.word(l.in.Src[0], 0), l.source(1))) },
 		isa.VReadfirstlaneB32: func(l *lifter) { l.write(l.firstActive(l.word(l.in.Src[0], 0))) },
@@ -67,7 +67,7 @@ func (l *lifter) firstActive(v value) value {
 	return l.Op(ir.ReadLane, v, l.resize(lane, ir.I32, false))
 }
 
-func countingLanesBelow(firstLane int) meaning {
+func countingLanesBelow(firstLane int) emitter {
 	return vector(func(l *lifter, mask, sum, _ value) value {
 		below := l.Table(ir.I32, func(lane int) uint64 { return 1<<max(lane-firstLane, 0) - 1 })
 		return l.add(l.Op(ir.PopCount, l.and(mask, below)), sum)
@@ -99,7 +99,7 @@ func (l *lifter) dppSource(v value) value {
 }
 
 // permutingRows lets each lane pick one of its own row of 16, or of the neighbouring row.
-func permutingRows(across int) meaning {
+func permutingRows(across int) emitter {
 	return func(l *lifter) {
 		selectors := l.choose(l.hasBit(l.LaneID(), 3), l.source(2), l.source(1))
 		from := l.field(l.Op(ir.Shr, selectors, l.shl(l.LaneID(), 2)), 0, 4)
@@ -202,7 +202,7 @@ func (l *lifter) writeIndexed(o isa.Operand, word int, index indexField, v value
 	}
 }
 
-func moving(to, from indexField) meaning {
+func moving(to, from indexField) emitter {
 	return func(l *lifter) {
 		words := make([]value, l.in.Dst.Count)
 		for i := range words {
@@ -216,7 +216,7 @@ func moving(to, from indexField) meaning {
 	}
 }
 
-func swapping(to, from indexField) meaning {
+func swapping(to, from indexField) emitter {
 	return func(l *lifter) {
 		a, b := l.readIndexed(l.in.Src[0], 0, from), l.readIndexed(l.in.Dst, 0, to)
 		l.writeIndexed(l.in.Dst, 0, to, a)

@@ -1,12 +1,12 @@
 // Package lift translates machine code to IR, once for all GPU families. Start at [Region], which follows the branches
 // (region.go). Where processors differ, it asks for a feature of [target.Architecture].
 //
-// A meaning is a function that emits the IR of one instruction.
+// An emitter is a function that emits the IR of one instruction.
 // Most are made from a formula and the kinds of number that it takes and gives, and stand in the table of their file:
 // scalar.go, integer.go, float.go and so on. Reading and writing operands, with all their modifiers, is left to
 // operands.go.
 //
-// Images, graphics, matrices, 8-bit floats and the instructions of trap handlers have no meaning: see [CanExecute].
+// Images, graphics, matrices, 8-bit floats and the instructions of trap handlers have no emitter: see [CanExecute].
 //
 // Results are exact, with two exceptions. Which NaN comes out of arithmetic is unspecified. And where the hardware
 // approximates (reciprocals, roots, exponentials, sines), results are within its documented bound, but need not
@@ -80,10 +80,10 @@ func Region(b *regfile.Builder, p Program, entry Entry) {
 	l.region()
 }
 
-// Supports reports whether an operation has a meaning, at least for its usual operands.
-func Supports(op isa.Op) bool { return meanings()[op] != nil }
+// Supports reports whether an operation has an emitter, at least for its usual operands.
+func Supports(op isa.Op) bool { return emitters()[op] != nil }
 
-// CanExecute reports whether a decoded instruction has a meaning. One that has none traps when a wave reaches it.
+// CanExecute reports whether a decoded instruction has an emitter. One that has none traps when a wave reaches it.
 func CanExecute(in *isa.Inst) bool {
 	if !Supports(in.Op) {
 		return false
@@ -117,33 +117,33 @@ func CanExecute(in *isa.Inst) bool {
 type (
 	value = *ir.Value
 
-	// A meaning emits the instruction l.in.
-	meaning func(l *lifter)
+	// An emitter emits the IR of the instruction l.in.
+	emitter func(l *lifter)
 
 	// A formula computes a result from up to three sources.
 	formula func(l *lifter, a, b, c value) value
 
-	table map[isa.Op]meaning
+	table map[isa.Op]emitter
 )
 
-// define gives a meaning to a mnemonic that was put together from parts, if some family has it.
-func (t table) define(mnemonic string, m meaning) {
+// define sets the emitter of a mnemonic that was put together from parts, if some family has it.
+func (t table) define(mnemonic string, m emitter) {
 	if op := isa.Lookup(mnemonic); op != isa.Invalid {
 		t[op] = m
 	}
 }
 
-var meanings = sync.OnceValue(func() *[isa.OpCount]meaning {
+var emitters = sync.OnceValue(func() *[isa.OpCount]emitter {
 	all := table{}
 	for _, part := range []func() table{
-		controlMeanings, scalarMeanings, integerMeanings, floatMeanings, conversionMeanings, comparisonMeanings,
-		laneMeanings, memoryMeanings, atomicMeanings, formatMeanings, waveSyncMeanings,
-		packedMeanings, indexingMeanings, orderingMeanings,
+		controlEmitters, scalarEmitters, integerEmitters, floatEmitters, conversionEmitters, comparisonEmitters,
+		laneEmitters, memoryEmitters, atomicEmitters, formatEmitters, waveSyncEmitters,
+		packedEmitters, indexingEmitters, orderingEmitters,
 	} {
 		maps.Copy(all, part())
 	}
 	all.defineDuals()
-	var byOp [isa.OpCount]meaning
+	var byOp [isa.OpCount]emitter
 	for op, m := range all {
 		byOp[op] = m
 	}
@@ -158,7 +158,7 @@ type lifter struct {
 	flow
 
 	point          // of the current instruction
-	in    isa.Inst // a meaning may rewrite it
+	in    isa.Inst // an emitter may rewrite it
 	ended bool     // the instruction has ended its block
 
 	written    value      // the lanes that the instruction writes, if they are fewer than EXEC

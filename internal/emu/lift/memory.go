@@ -141,7 +141,7 @@ var transfers = map[string]transfer{
 // registerParts are the parts of a register that data comes from or goes to, by the end of the mnemonic.
 var registerParts = map[string]isa.Sel{"": isa.Dword, "_d16": isa.Word0, "_d16_hi": isa.Word1}
 
-func memoryMeanings() table {
+func memoryEmitters() table {
 	t := table{isa.BufferStoreLdsDword: func(l *lifter) {
 		l.store(0, 4, l.Load(ir.Shared, 4, l.laneInShared(), l.exec()))
 	}}
@@ -169,7 +169,7 @@ func memoryMeanings() table {
 	return t
 }
 
-func (x transfer) loading(part isa.Sel) meaning {
+func (x transfer) loading(part isa.Sel) emitter {
 	return wholeOrByWords(x.size, func(l *lifter) {
 		words := l.load(0, x.size)
 		if x.signed {
@@ -208,7 +208,7 @@ func (l *lifter) writeLoaded(words []value, part isa.Sel) {
 	l.writeWords(l.in.Dst, words)
 }
 
-func (x transfer) storing(part isa.Sel) meaning {
+func (x transfer) storing(part isa.Sel) emitter {
 	return wholeOrByWords(x.size, func(l *lifter) {
 		words := l.data()
 		low, _ := part.Bits()
@@ -227,14 +227,14 @@ func (l *lifter) takeOffsets(unit int) [2]int {
 	return [2]int{both & 0xff * unit, both >> 8 * unit}
 }
 
-func (x transfer) loadingPair(stride int) meaning {
+func (x transfer) loadingPair(stride int) emitter {
 	return func(l *lifter) {
 		offsets := l.takeOffsets(stride * x.size)
 		l.writeWords(l.in.Dst, append(l.load(offsets[0], x.size), l.load(offsets[1], x.size)...))
 	}
 }
 
-func (x transfer) storingPair(stride int) meaning {
+func (x transfer) storingPair(stride int) emitter {
 	return func(l *lifter) {
 		for i, offset := range l.takeOffsets(stride * x.size) {
 			l.store(offset, x.size, l.words(l.in.Src[1+i]))

@@ -59,9 +59,9 @@ func (l *lifter) saturate(n number, v value) value {
 	return l.resize(l.Imm(ir.MinS, l.Imm(ir.MaxS, v, least), most), ir.I32, false)
 }
 
-// vector makes the meaning of a vector instruction from a formula. The last of the kinds of source stands for any
+// vector makes the emitter of a vector instruction from a formula. The last of the kinds of source stands for any
 // further sources, and with none they are all like the result.
-func vector(f formula, result number, sources ...number) meaning {
+func vector(f formula, result number, sources ...number) emitter {
 	kinds := [3]number{result, result, result}
 	for i := range kinds {
 		if len(sources) > 0 {
@@ -98,7 +98,7 @@ func (l *lifter) highHalf(v value) value {
 
 // saturating is vector for integer arithmetic that the clamp modifier makes saturate. The formula must work in 64
 // bits as well.
-func saturating(f formula, result number, sources ...number) meaning {
+func saturating(f formula, result number, sources ...number) emitter {
 	return vector(func(l *lifter, a, b, c value) value {
 		if !l.in.Clamp {
 			return f(l, a, b, c)
@@ -114,7 +114,7 @@ func saturating(f formula, result number, sources ...number) meaning {
 }
 
 // accumulating makes the destination the third source.
-func accumulating(t isa.Type, m meaning) meaning {
+func accumulating(t isa.Type, m emitter) emitter {
 	return func(l *lifter) {
 		l.in.Src[2] = isa.Operand{Reg: l.in.Dst.Reg, Type: t, Count: l.in.Dst.Count, Indexed: l.in.Dst.Indexed}
 		if t.Is16Bit() {

@@ -31,8 +31,8 @@ func (l *lifter) atomicScope() ir.Scope {
 	return ir.SystemScope
 }
 
-func orderingMeanings() table {
-	fence := func(order ir.Order, scope ir.Scope, syncs ir.Syncs) meaning {
+func orderingEmitters() table {
+	fence := func(order ir.Order, scope ir.Scope, syncs ir.Syncs) emitter {
 		return func(l *lifter) {
 			l.recordSync(syncs)
 			l.Fence(order, scope)

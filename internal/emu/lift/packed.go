@@ -7,7 +7,7 @@ import (
 
 // The instructions on pairs of singles, and the dot products of floats.
 
-func packedMeanings() table {
+func packedEmitters() table {
 	ofHalves, ofBF16 := dotProduct(fromHalf), dotProduct(fromBF16)
 	return table{
 		isa.VPkAddF32: onPairs(floatAdd),
@@ -49,7 +49,7 @@ func (l *lifter) pairedSource(i, word int) value {
 	return v
 }
 
-func onPairs(f formula) meaning {
+func onPairs(f formula) emitter {
 	return func(l *lifter) {
 		l.precision = single
 		results := make([]value, 2)

@@ -209,7 +209,7 @@ func (l *lifter) single() {
 		l.Store(ir.Global, 1, l.I64(l.program.ExecutedOps+uint64(l.in.Op)), lanes, l.I32(1))
 	}
 	l.Scope = l.scope()
-	meanings()[l.in.Op](l)
+	emitters()[l.in.Op](l)
 }
 
 func (l *lifter) trap(reason string) {

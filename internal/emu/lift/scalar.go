@@ -19,7 +19,7 @@ var scalarLogic = map[string]formula{
 	"orn1": ofInverse(binary(ir.Or)), "orn2": invertingSecond(ir.Or),
 }
 
-func scalarMeanings() table {
+func scalarEmitters() table {
 	t := table{
 		isa.SAddU32:  flagging(addWithCarry, false),
 		isa.SAddcU32: flagging(addWithCarry, true),
@@ -72,8 +72,8 @@ func scalarMeanings() table {
 	return t
 }
 
-func scalarsOfBothWidths() map[string]meaning {
-	list := map[string]meaning{
+func scalarsOfBothWidths() map[string]emitter {
+	list := map[string]emitter{
 		"mov":       scalar(first),
 		"cselect":   scalar(selectByCondition),
 		"cmov":      func(l *lifter) { l.write(selectByCondition(l, l.source(0), l.read(l.in.Dst), nil)) },
@@ -99,13 +99,13 @@ func scalarsOfBothWidths() map[string]meaning {
 	return list
 }
 
-// scalar makes the meaning of a scalar instruction that leaves SCC alone.
-func scalar(f formula) meaning {
+// scalar makes the emitter of a scalar instruction that leaves SCC alone.
+func scalar(f formula) emitter {
 	return func(l *lifter) { l.write(f(l, l.source(0), l.source(1), nil)) }
 }
 
 // flaggingNonzero sets SCC if the result is not zero.
-func flaggingNonzero(f formula) meaning {
+func flaggingNonzero(f formula) emitter {
 	return flagging(func(l *lifter, a, b, _ value) (value, value) {
 		result := f(l, a, b, nil)
 		return result, l.isSet(result)
@@ -113,7 +113,7 @@ func flaggingNonzero(f formula) meaning {
 }
 
 // flagging sets SCC to the formula's flag, and may give it SCC as a carry.
-func flagging(f flaggedFormula, takesCarry bool) meaning {
+func flagging(f flaggedFormula, takesCarry bool) emitter {
 	return func(l *lifter) {
 		var carryIn value
 		if takesCarry {
@@ -126,7 +126,7 @@ func flagging(f flaggedFormula, takesCarry bool) meaning {
 }
 
 // withConstant makes the register and the 16 bits of a SOPK instruction its two sources.
-func withConstant(signed bool, m meaning) meaning {
+func withConstant(signed bool, m emitter) emitter {
 	return func(l *lifter) {
 		in := &l.in
 		in.Src[0], in.Src[1] = in.Dst, isa.Operand{Reg: isa.Literal, Type: isa.B32, Count: 1}
@@ -138,7 +138,7 @@ func withConstant(signed bool, m meaning) meaning {
 }
 
 // changingExec combines the source with EXEC. The destination gets the old EXEC if it is saved, or else the new.
-func changingExec(f formula, save bool) meaning {
+func changingExec(f formula, save bool) emitter {
 	return func(l *lifter) {
 		exec := isa.Operand{Reg: isa.Exec, Count: l.in.Dst.Count}
 		old := l.read(exec)
@@ -153,7 +153,7 @@ func changingExec(f formula, save bool) meaning {
 	}
 }
 
-func changingBit(f formula) meaning {
+func changingBit(f formula) emitter {
 	return func(l *lifter) {
 		old := l.read(l.in.Dst)
 		l.write(f(l, old, l.Op(ir.Shl, l.like(old, 1), l.source(0)), nil))

@@ -37,7 +37,7 @@ type routineKey struct {
 	column  int // the part's first lane, where that matters: in private memory
 }
 
-// A serial routine is called with the lanes in EAX and the offset of the site's cachedBounds in ECX. It works with these:
+// A serial routine is called with the lanes in EAX and the offset of the site's cachedBounds in ECX. It uses these:
 var (
 	lanesLeft   = x86.EBX
 	laneNumber  = x86.RSI
