@@ -31,7 +31,7 @@ func liftWords(family *isa.Family, lanes int, mode uint32, words ...uint32) *ir.
 	return b.Finish()
 }
 
-func TestEveryComputeInstructionHasAMeaning(t *testing.T) {
+func TestEveryComputeInstructionHasAnEmitter(t *testing.T) {
 	refused := regexp.MustCompile(strings.Join([]string{
 		`^image_|^ds_bvh_`, `mfma|wmma|_[bf][fp]8`,
 		// for graphics:
@@ -43,7 +43,7 @@ func TestEveryComputeInstructionHasAMeaning(t *testing.T) {
 	}, "|"))
 	for op := isa.Invalid + 1; op < isa.OpCount; op++ {
 		if has := Supports(op); has == refused.MatchString(op.String()) {
-			t.Errorf("%s has a meaning: %v", op, has)
+			t.Errorf("%s has an emitter: %v", op, has)
 		}
 	}
 }
