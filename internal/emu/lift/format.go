@@ -61,12 +61,14 @@ func (l *lifter) dataFormat(part isa.Sel) value {
 // lookUpFormat finds a format by its uniform number, in tables that hold one in each lane.
 func (l *lifter) lookUpFormat(number value) value {
 	const formats = 128
-	halves := []value{l.I32(0), l.I32(0)}
-	for first := 0; first < formats; first += l.lanes() {
-		table := l.Table(ir.I64, func(lane int) uint64 {
+	for first := len(l.formats) * l.lanes(); first < formats; first += l.lanes() {
+		l.formats = append(l.formats, l.Table(ir.I64, func(lane int) uint64 {
 			return uint64(parseFormat(l.program.Family.BufferFormat(uint8(first + lane))))
-		})
-		inTable := l.Imm(ir.LtU, l.plus(number, -first), uint64(l.lanes()))
+		}))
+	}
+	halves := []value{l.I32(0), l.I32(0)}
+	for n, table := range l.formats {
+		inTable := l.Imm(ir.LtU, l.plus(number, -n*l.lanes()), uint64(l.lanes()))
 		for i, half := range l.split(table) {
 			halves[i] = l.choose(inTable, l.Op(ir.ReadLane, half, number), halves[i])
 		}

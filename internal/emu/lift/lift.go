@@ -165,6 +165,7 @@ type lifter struct {
 	contiguous bool       // each lane's words lie together in its buffer, and are all in range or all out of it
 	precision  *precision // what floating-point arithmetic rounds to
 
+	formats []value // see lookUpFormat
 	blockCache
 }
 
