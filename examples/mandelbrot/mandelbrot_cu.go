@@ -99,4 +99,4 @@ func _() {
 	_ = same[unsafe.Offsetof(MandelbrotUchar4{}.W)-3]
 }
 
-// For doorbell gen --check: 8ff2d486cce7d959332ecb61b736bcde0d7fa89ed6e93d1f25bccb125096c95a
+// For doorbell gen --check: 081cc3ac53fc673e4e419bb8167fb83141750fa68222363c03c3c067b3894e32

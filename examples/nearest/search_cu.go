@@ -56,4 +56,4 @@ func (program *SearchProgram) Nearest(
 	return queue.Launch(ctx, program.Kernels.Nearest, grid, points, count, query, dimensions, best)
 }
 
-// For doorbell gen --check: ff160c3678391c1b85293686c735de37626a8a2c1c6487436926547995b4cf04
+// For doorbell gen --check: ceefe06da7abf21471ad2e448e9bfbf24e4be9a7e0f44a9e63a388fbfdf4f255

@@ -56,4 +56,4 @@ func (program *BlurProgram) Blur(
 	return queue.Launch(ctx, program.Kernels.Blur, grid, in, out, width, height, radius)
 }
 
-// For doorbell gen --check: fee036f6c714f182e95e945a7536ff92f613ad4f3b3aed8cd2da771f1e9eea93
+// For doorbell gen --check: 501ca88e5055f488b6e0e95a57a4ff45a60d8dce81da855a6ebe29c2e605e1df

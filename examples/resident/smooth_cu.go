@@ -54,4 +54,4 @@ func (program *SmoothProgram) Smooth(
 	return queue.Launch(ctx, program.Kernels.Smooth, grid, block, submitted, completed)
 }
 
-// For doorbell gen --check: ce8be7bfb8d128c2cffeddeb017d5d5b43b877adfe4c84b2754bb5e0404c349e
+// For doorbell gen --check: f57dca7be96d8fc4548919aa6b3c72dbf52e78f5b11037c29773b842f831f76b

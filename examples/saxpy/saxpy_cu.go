@@ -55,4 +55,4 @@ func (program *SaxpyProgram) Saxpy(
 	return queue.Launch(ctx, program.Kernels.Saxpy, grid, n, a, x, y)
 }
 
-// For doorbell gen --check: 6641bff4aecb50ec46eb6f9491aa428cb3ae354a95e3ef2311451e30e166f726
+// For doorbell gen --check: cf5f5edac01e48699984fd0a58bca20bf29ec4a36ac5b9bc390edabb388f0bbc

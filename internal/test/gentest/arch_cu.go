@@ -108,4 +108,4 @@ func (program *ArchProgram) Amplify(
 	return queue.Launch(ctx, program.Kernels.Amplify, grid, x)
 }
 
-// For doorbell gen --check: 86a8e2dcf016ff597260cb865eecd779090710cdf9f60b168cd0996097bdfda9
+// For doorbell gen --check: 832f0121133ab7d0931afe789e548f10e95c4f5422ec2b7bed2ca5675475f6d4

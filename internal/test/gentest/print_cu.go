@@ -118,4 +118,4 @@ func (program *PrintProgram) Mixed(
 	return queue.Launch(ctx, program.Kernels.Mixed, grid, text, n, x)
 }
 
-// For doorbell gen --check: fe81cbd077171df227d7a58596104416579e4d7d8bffb95d90c9bf370a515997
+// For doorbell gen --check: 3258b71b084878fbcf0b4f296d8c954385da7436ba7912970dbc23ef47ae3de0

@@ -301,4 +301,4 @@ func _() {
 	_ = same[unsafe.Offsetof(TypesUint3{}.Z)-8]
 }
 
-// For doorbell gen --check: 5af20de9363a5314e1a85b3438bf08d655fd6428629d49ec7b8b9bf337dfd778
+// For doorbell gen --check: 41bc0af3289b76c621a44fd0aca0c97639de503f96e94c86413aeef331e154b4

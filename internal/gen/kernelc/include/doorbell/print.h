@@ -1,5 +1,5 @@
 // printf and assert. A call copies its format and arguments into a ring in the host's memory, and the host formats
-// them. Package Go package printf describes the ring, and reads it.
+// them. The Go package printf describes the ring, and reads it.
 #pragma once
 
 namespace __doorbell {
