@@ -99,4 +99,4 @@ func _() {
 	_ = same[unsafe.Offsetof(MandelbrotUchar4{}.W)-3]
 }
 
-// For doorbell gen --check: 081cc3ac53fc673e4e419bb8167fb83141750fa68222363c03c3c067b3894e32
+// For doorbell gen --check: 28dace31c109a0b5f0d8f2355646130b3857b7c093f580db57af17f48e67c04a

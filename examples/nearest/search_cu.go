@@ -56,4 +56,4 @@ func (program *SearchProgram) Nearest(
 	return queue.Launch(ctx, program.Kernels.Nearest, grid, points, count, query, dimensions, best)
 }
 
-// For doorbell gen --check: ceefe06da7abf21471ad2e448e9bfbf24e4be9a7e0f44a9e63a388fbfdf4f255
+// For doorbell gen --check: 150a749a777d22dca2365b7b88b972b1546e53d9e5ea880e7e15d5d2729e526c

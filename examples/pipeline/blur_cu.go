@@ -56,4 +56,4 @@ func (program *BlurProgram) Blur(
 	return queue.Launch(ctx, program.Kernels.Blur, grid, in, out, width, height, radius)
 }
 
-// For doorbell gen --check: 501ca88e5055f488b6e0e95a57a4ff45a60d8dce81da855a6ebe29c2e605e1df
+// For doorbell gen --check: ee21bbf9a1324863b5a4729fa8a963d6c60d22ab4dea36820801a5827674a326

@@ -54,4 +54,4 @@ func (program *SmoothProgram) Smooth(
 	return queue.Launch(ctx, program.Kernels.Smooth, grid, block, submitted, completed)
 }
 
-// For doorbell gen --check: f57dca7be96d8fc4548919aa6b3c72dbf52e78f5b11037c29773b842f831f76b
+// For doorbell gen --check: cef094102441ed7c59770fdce17faf2ecd990299f607d65564bf0d7e5726985c

@@ -55,4 +55,4 @@ func (program *SaxpyProgram) Saxpy(
 	return queue.Launch(ctx, program.Kernels.Saxpy, grid, n, a, x, y)
 }
 
-// For doorbell gen --check: cf5f5edac01e48699984fd0a58bca20bf29ec4a36ac5b9bc390edabb388f0bbc
+// For doorbell gen --check: 7cfc4d983056d1c01f6085d52e63878ec6fcab0081f9f8f181af6ebc0d156624

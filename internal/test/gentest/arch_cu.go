@@ -108,4 +108,4 @@ func (program *ArchProgram) Amplify(
 	return queue.Launch(ctx, program.Kernels.Amplify, grid, x)
 }
 
-// For doorbell gen --check: 832f0121133ab7d0931afe789e548f10e95c4f5422ec2b7bed2ca5675475f6d4
+// For doorbell gen --check: 4573e2f77a1ab6de17438b7bd900f9b4a851b7a62cdc3292d83c7d1e0d2e9e77

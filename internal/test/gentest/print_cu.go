@@ -118,4 +118,4 @@ func (program *PrintProgram) Mixed(
 	return queue.Launch(ctx, program.Kernels.Mixed, grid, text, n, x)
 }
 
-// For doorbell gen --check: 3258b71b084878fbcf0b4f296d8c954385da7436ba7912970dbc23ef47ae3de0
+// For doorbell gen --check: c473dffe92df8a8d32b04e4192fa8bbee20b68d778313d42f3a0e95b15fb03c3

@@ -301,4 +301,4 @@ func _() {
 	_ = same[unsafe.Offsetof(TypesUint3{}.Z)-8]
 }
 
-// For doorbell gen --check: 41bc0af3289b76c621a44fd0aca0c97639de503f96e94c86413aeef331e154b4
+// For doorbell gen --check: a6aaccb533531d6648ee896794428827960f27a92591009edf93700f62b5331b

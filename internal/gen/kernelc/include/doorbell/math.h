@@ -1,4 +1,4 @@
-// The math library. docs/math.md gives its accuracy.
+// The math library. The manual gives its accuracy.
 //
 // Each algorithm is written once for float and double, from operations that IEEE 754 defines exactly, so that every
 // target gives the same bits.
