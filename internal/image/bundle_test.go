@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"compress/zlib"
 	"crypto/md5"
-	"encoding/binary"
-	"errors"
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/test/must"
@@ -65,22 +63,19 @@ func TestCompressedBundlesFromLLVM(t *testing.T) {
 }
 
 // Current LLVM writes neither version 1 nor, where it has zstd, zlib.
-func firstCompressedFormat(t *testing.T, plain []byte) []byte {
-	t.Helper()
+func firstCompressedFormat(plain []byte) []byte {
 	sum := md5.Sum(plain)
-	header := binary.LittleEndian.AppendUint32([]byte("CCOB\x01\x00\x00\x00"), uint32(len(plain)))
-	out := bytes.NewBuffer(append(header, sum[:8]...))
+	out := bytes.NewBuffer(encode([]byte("CCOB\x01\x00\x00\x00"), uint32(len(plain)), sum[:8]))
 	w := zlib.NewWriter(out)
-	_, err := w.Write(plain)
-	must.OK(t, errors.Join(err, w.Close()))
+	must.Get(w.Write(plain))
+	must.Do(w.Close())
 	return out.Bytes()
 }
 
 func TestFirstCompressedFormat(t *testing.T) {
-	compressed := firstCompressedFormat(t, must.ReadFile(t, "testdata/sample.bundle"))
+	compressed := firstCompressedFormat(must.ReadFile(t, "testdata/sample.bundle"))
 	checkCompressed(t, compressed)
 
-	binary.LittleEndian.PutUint32(compressed[8:], 3<<30)
-	_, _, err := Entries(compressed)
+	_, _, err := Entries(patched(compressed, 8, uint32(3<<30)))
 	wantError(t, err, "exceed the limit")
 }

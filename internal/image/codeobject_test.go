@@ -75,7 +75,7 @@ func TestLoadSample(t *testing.T) {
 
 func TestKernelsWithoutMetadata(t *testing.T) {
 	whole := sample(t, CodeObject)
-	m := mustParse(t, bytes.Replace(whole.Data, []byte("AMDGPU\x00"), []byte("NOBODY\x00"), 1))
+	m := mustParse(bytes.Replace(whole.Data, []byte("AMDGPU\x00"), []byte("NOBODY\x00"), 1))
 	k, want := m.Kernel("mixed"), whole.Kernel("mixed")
 	if k.ArgsKnown || len(k.Args) != 0 || k.ArgsSize != want.ArgsSize || k.CodeAddr != want.CodeAddr {
 		t.Errorf("got %+v", k)
@@ -87,7 +87,7 @@ func TestCodeObjectVersions(t *testing.T) {
 	const source = `__attribute__((reqd_work_group_size(8, 4, 2)))
 		kernel void k(global int *out, local int *tile, sampler_t s) { *out = *tile + __builtin_amdgcn_workitem_id_x(); }`
 	for version := 4; version <= 6; version++ {
-		m := mustParse(t, compile(t, "cl", source, "-cl-kernel-arg-info", "-cl-no-stdinc", "-mwavefrontsize64",
+		m := mustParse(compile(t, "cl", source, "-cl-kernel-arg-info", "-cl-no-stdinc", "-mwavefrontsize64",
 			fmt.Sprint("-mcode-object-version=", version)))
 		k := m.Kernel("k")
 		wantEqual(t, "version, wave size", []int{m.Version, k.WaveSize}, []int{version, 64})
@@ -96,9 +96,7 @@ func TestCodeObjectVersions(t *testing.T) {
 			{"out", ArgPointer, 0, 8}, {"tile", ArgSharedPointer, 8, 4}, {"s", ArgOpaque, 16, 8},
 		})
 	}
-	old := bytes.Clone(sample(t, CodeObject).Data)
-	old[8] = 1
-	_, err := Parse(old)
+	_, err := Parse(patched(sample(t, CodeObject).Data, elf.EI_ABIVERSION, byte(1)))
 	wantError(t, err, "version 3 is not supported")
 }
 
@@ -114,8 +112,8 @@ func TestNewerProcessors(t *testing.T) {
 	for name, machine := range afterLLVM22 {
 		data := bytes.Clone(sample(t, CodeObject).Data)
 		data[flags], data[flags+3] = machine, 1
-		entries[name] = mustParse(t, data).Entry
-		wantEqual(t, "target", entries[name].Target, mustTarget(t, name))
+		entries[name] = mustParse(data).Entry
+		wantEqual(t, "target", entries[name].Target, mustTarget(name))
 	}
 	for _, c := range []struct {
 		code, device string
@@ -125,7 +123,7 @@ func TestNewerProcessors(t *testing.T) {
 		{"gfx12-5-generic", "gfx1251", true}, {"gfx12-5-generic", "gfx1201", false},
 		{"gfx13-generic", "gfx1310", true}, {"gfx1250-strict", "gfx1250", false},
 	} {
-		wantEqual(t, c.code+" on "+c.device, entries[c.code].RunsOn(mustTarget(t, c.device)), c.runs)
+		wantEqual(t, c.code+" on "+c.device, entries[c.code].RunsOn(mustTarget(c.device)), c.runs)
 	}
 }
 
@@ -153,7 +151,7 @@ func TestObjectFilesMustBeLinked(t *testing.T) {
 	b := compile(t, "c", `[[clang::amdgpu_kernel]] void b(int n, int *p) { *p = n; }`, "-c")
 	_, err := Parse(a)
 	wantError(t, err, "unlinked")
-	m := mustParse(t, runTool(t, "", "ld.lld-22", "-shared", "--emit-relocs", tempFile(t, a), tempFile(t, b), "-o", "OUT"))
+	m := mustParse(runTool(t, "", "ld.lld-22", "-shared", "--emit-relocs", tempFile(t, a), tempFile(t, b), "-o", "OUT"))
 	wantEqual(t, "arguments", []int{len(m.Kernel("a").Args), len(m.Kernel("b").Args)}, []int{1, 2})
 }
 
@@ -167,7 +165,7 @@ func TestSymbolsFromElsewhere(t *testing.T) {
 		.size words, 24
 		own: .quad 0`
 	object := runTool(t, source, "llvm-mc-22", "-triple="+amdTriple, "-mcpu=gfx1030", "-filetype=obj", "-o", "OUT")
-	m := mustParse(t, runTool(t, "", "ld.lld-22", "-shared", tempFile(t, object), "-o", "OUT"))
+	m := mustParse(runTool(t, "", "ld.lld-22", "-shared", tempFile(t, object), "-o", "OUT"))
 	err := m.Load(make([]byte, m.LoadSize), base, nil)
 	if !errors.Is(err, ErrUndefinedSymbol) {
 		t.Errorf("got %v, want ErrUndefinedSymbol", err)
@@ -177,9 +175,7 @@ func TestSymbolsFromElsewhere(t *testing.T) {
 	addr := m.Global("words").Addr
 	var got [3]uint64
 	memory := load(t, m, map[string]uint64{"outside": 0x1000})
-	if _, err := binary.Decode(memory[addr:], binary.LittleEndian, &got); err != nil {
-		t.Fatal(err)
-	}
+	must.Get(binary.Decode(memory[addr:], binary.LittleEndian, &got))
 	wantEqual(t, "words", got, [3]uint64{0x1008, 0, base + addr + 28})
 }
 

@@ -87,9 +87,8 @@ func TestDamagedMetadata(t *testing.T) {
 		"damaged metadata": []byte("\x81\xaeamdhsa.kernels\xdd\xff\xff\xff\xff"),
 		"is nil":           []byte("\x81\xaeamdhsa.kernels\x91\xc0"),
 	} {
-		data := bytes.Clone(sample(t, CodeObject).Data)
-		copy(data[bytes.Index(data, []byte("\xaeamdhsa.kernels"))-1:], damage)
-		_, err := Parse(data)
+		data := sample(t, CodeObject).Data
+		_, err := Parse(patched(data, bytes.Index(data, []byte("\xaeamdhsa.kernels"))-1, damage))
 		wantError(t, err, want)
 	}
 }

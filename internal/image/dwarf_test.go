@@ -20,12 +20,8 @@ import (
 var debugFile = flag.String("debugfile", "", "a program built with -g, whose code TestLinesAgreeWithGo is to read too")
 
 // extentsByGo is what readDebugInfo should find, by debug/dwarf.
-func extentsByGo(t *testing.T, data []byte) (found []string) {
-	t.Helper()
-	f, err := elf.NewFile(bytes.NewReader(data))
-	must.OK(t, err)
-	d, err := f.DWARF()
-	must.OK(t, err)
+func extentsByGo(data []byte) (found []string) {
+	d := must.Get(must.Get(elf.NewFile(bytes.NewReader(data))).DWARF())
 	var files []*dwarf.LineFile
 	var directory string
 	add := func(kind string, start, end uint64, file *dwarf.LineFile, line int64) {
@@ -36,15 +32,14 @@ func extentsByGo(t *testing.T, data []byte) (found []string) {
 		found = append(found, fmt.Sprintf("%s %#x-%#x %s:%d", kind, start, end, name, line))
 	}
 	for entries := d.Reader(); ; {
-		e, err := entries.Next()
-		if must.OK(t, err); e == nil {
+		e := must.Get(entries.Next())
+		if e == nil {
 			return found
 		}
 		switch e.Tag {
 		case dwarf.TagCompileUnit:
 			directory, _ = e.Val(dwarf.AttrCompDir).(string)
-			table, err := d.LineReader(e)
-			must.OK(t, err)
+			table := must.Get(d.LineReader(e))
 			last := dwarf.LineEntry{EndSequence: true}
 			for row := last; table.Next(&row) == nil; last = row {
 				if !last.EndSequence && row.Address > last.Address {
@@ -53,10 +48,8 @@ func extentsByGo(t *testing.T, data []byte) (found []string) {
 			}
 			files = table.Files()
 		case dwarf.TagInlinedSubroutine:
-			ranges, err := d.Ranges(e)
-			must.OK(t, err)
 			line, _ := e.Val(dwarf.AttrCallLine).(int64)
-			for _, r := range ranges {
+			for _, r := range must.Get(d.Ranges(e)) {
 				add("call", r[0], r[1], files[e.Val(dwarf.AttrCallFile).(int64)], line)
 			}
 		}
@@ -80,7 +73,7 @@ func TestLinesAgreeWithGo(t *testing.T) {
 				}
 			}
 		}
-		want := extentsByGo(t, data)
+		want := extentsByGo(data)
 		slices.Sort(got)
 		slices.Sort(want)
 		if t.Logf("%d extents", len(want)); !slices.Equal(got, want) || !strings.HasPrefix(want[0], "call") {
@@ -93,9 +86,7 @@ func TestLinesAgreeWithGo(t *testing.T) {
 func withDebugSections(t *testing.T, sections map[string][]byte) []byte {
 	t.Helper()
 	data := must.ReadFile(t, "testdata/lines5.co")
-	f, err := readELF(data)
-	must.OK(t, err)
-	for i, s := range f.sections {
+	for i, s := range must.Get(readELF(data)).sections {
 		if contents, ok := sections[s.name]; ok {
 			data = WithSection(data, i, contents)
 		}
@@ -140,9 +131,7 @@ func TestCostlyDebugInfoIsCutShort(t *testing.T) {
 		},
 	} {
 		data := withDebugSections(t, sections)
-		f, err := readELF(data)
-		must.OK(t, err)
-		d := openDWARF(f)
+		d := openDWARF(must.Get(readELF(data)))
 		d.steps = 2 * len(data) // less than it has, to be quick
 		quadratic := strings.Contains(name, " that ")
 		if n := testenv.AllocatedBy(func() { d.units() }); n > 100<<20 || d.steps < -1000 || quadratic != (d.steps < 0) {
@@ -152,8 +141,7 @@ func TestCostlyDebugInfoIsCutShort(t *testing.T) {
 }
 
 func TestDebugRecordsAreCounted(t *testing.T) {
-	f, err := readELF(must.ReadFile(t, "testdata/lines5.co"))
-	must.OK(t, err)
+	f := must.Get(readELF(must.ReadFile(t, "testdata/lines5.co")))
 	d := openDWARF(f)
 	all := len(d.units()[0].rows)
 	kept := maxDebugRecords - d.records

@@ -2,8 +2,6 @@ package image
 
 import (
 	"bytes"
-	"encoding/binary"
-	"slices"
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/test/must"
@@ -32,15 +30,9 @@ const (
 // plainFatbin holds one entry that is not compressed.
 func plainFatbin(kind uint16, data []byte) []byte {
 	size := alignUp(uint64(len(data)), 8)
-	out, _ := binary.Append(nil, binary.LittleEndian, struct {
-		fatbinHeader
-		fatbinEntryHeader
-	}{
-		fatbinHeader{Version: 1, Size: 16, EntriesSize: 64 + size},
-		fatbinEntryHeader{Kind: kind, Size: 64, PayloadSize: size},
-	})
-	copy(out, fatbinMagic)
-	return slices.Concat(out, data, make([]byte, size-uint64(len(data))))
+	out := encode(fatbinHeader{Version: 1, Size: 16, EntriesSize: 64 + size},
+		fatbinEntryHeader{Kind: kind, Size: 64, PayloadSize: size}, data, make([]byte, size-uint64(len(data))))
+	return patched(out, 0, []byte(fatbinMagic))
 }
 
 func TestFatbinGivesTheBestCubinElsePTX(t *testing.T) {
@@ -51,21 +43,20 @@ func TestFatbinGivesTheBestCubinElsePTX(t *testing.T) {
 		{zstdFatbin, "sm_90", "sm_90 (cubin)"},
 		{zstdFatbin, "sm_120", "sm_70 (PTX)"},
 	} {
-		m, err := Select(must.ReadFile(t, test.file), mustTarget(t, test.device))
-		must.OK(t, err)
+		m := must.Get(Select(must.ReadFile(t, test.file), mustTarget(test.device)))
 		wantEqual(t, test.file+" on "+test.device, m.String(), test.want)
 		wantEqual(t, "arguments", m.Kernel("_Z5storePicd").Args[:2], []Arg{
 			{Kind: ArgPointerOrValue, Size: 8}, {Offset: 8, Size: 1},
 		})
 		wantEqual(t, "size of the global", m.Global("_ZN4blas6offsetE").Size, 4)
 	}
-	_, err := Select(must.ReadFile(t, zstdFatbin), mustTarget(t, "gfx1030"))
+	_, err := Select(must.ReadFile(t, zstdFatbin), mustTarget("gfx1030"))
 	wantError(t, err, "no code for gfx1030: the image holds sm_90 (cubin), sm_70 (PTX)")
 }
 
 func TestPlainFatbin(t *testing.T) {
 	ptx := sample(t, PTX).Data
-	m, err := Select(plainFatbin(fatbinPTX, ptx), mustTarget(t, "sm_90"))
+	m, err := Select(plainFatbin(fatbinPTX, ptx), mustTarget("sm_90"))
 	if err != nil || !bytes.Equal(m.Data, ptx) {
 		t.Errorf("the PTX has changed, or: %v", err)
 	}
@@ -76,17 +67,13 @@ func TestADamagedFatbinEntrySparesTheOthers(t *testing.T) {
 		for offset, want := range map[int]string{
 			firstKind: "-dlto", firstCompressedSize + 2: "cut short", firstDecompressedSize + 3: "decompresses to",
 		} {
-			data := must.ReadFile(t, file)
-			data[offset] = 8
-			entries, skipped, err := Entries(data)
+			entries, skipped, err := Entries(patched(must.ReadFile(t, file), offset, byte(8)))
 			if err != nil || len(entries) == 0 || len(skipped) != 1 {
 				t.Fatalf("%s, byte %d: got %v, skipped %v, error %v", file, offset, entries, skipped, err)
 			}
 			wantError(t, skipped[0], want)
 		}
-		data := must.ReadFile(t, file)
-		data[firstDecompressedSize+4] = 1
-		_, _, err := Entries(data)
+		_, _, err := Entries(patched(must.ReadFile(t, file), firstDecompressedSize+4, byte(1)))
 		wantError(t, err, "limit of 2 GiB")
 	}
 }

@@ -14,17 +14,10 @@ import (
 	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/image/inspect"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testrig"
 )
 
 var gfx1030 = image.Target{Processor: "gfx1030"}
-
-func openSoft(tb testing.TB) *doorbell.Device {
-	tb.Helper()
-	device, err := doorbell.Open("soft:gfx1030")
-	must.OK(tb, err)
-	tb.Cleanup(func() { device.Close() })
-	return device
-}
 
 func bundleOf(code []byte) []byte {
 	return image.WriteBundle([]image.Entry{{Format: image.CodeObject, Target: gfx1030, Data: code}})
@@ -42,11 +35,7 @@ func seeds(f *testing.F) [][]byte {
 		member("#1/2", append([]byte("a\x00"), small...))
 	all := append(image.Samples(f),
 		small, host, image.Compressed(bundleOf(small)), image.InOffloadBinary(small), []byte(archive))
-	for _, name := range []string{"testdata/lines4.co", "testdata/lines5.co"} {
-		data := must.ReadFile(f, name)
-		all = append(all, data)
-	}
-	return all
+	return append(all, must.ReadFile(f, "testdata/lines4.co"), must.ReadFile(f, "testdata/lines5.co"))
 }
 
 // FuzzImage reads a file as Load, inspect and a fault report do.
@@ -63,7 +52,7 @@ func FuzzImage(f *testing.F) {
 			}
 		}
 	}
-	device := openSoft(f)
+	device := testrig.Open(f, "soft:gfx1030")
 	f.Fuzz(func(t *testing.T, data []byte, file, section uint8, compress bool) {
 		if whole := files[int(file)%len(files)]; section > 0 && int(section) < len(image.Sections(whole)) {
 			data = image.WithSection(whole, int(section), data)

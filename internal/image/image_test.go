@@ -1,7 +1,7 @@
 package image
 
 import (
-	"bytes"
+	"debug/elf"
 	"encoding/binary"
 	"errors"
 	"slices"
@@ -17,30 +17,17 @@ import (
 // testdata/sample.cubin is the PTX in sample.bundle after "ptxas -arch sm_90a" of CUDA 13.2.
 //go:generate go run ../../cmd/doorbell gen --bundle-only --target gfx1030,sm_70 testdata/sample.cu
 
-func mustTarget(tb testing.TB, s string) Target {
-	tb.Helper()
-	target, err := ParseTarget(s)
-	must.OK(tb, err)
-	return target
-}
-
-func mustParse(tb testing.TB, data []byte) *Module {
-	tb.Helper()
-	m, err := Parse(data)
-	must.OK(tb, err)
-	return m
-}
+func mustTarget(s string) Target    { return must.Get(ParseTarget(s)) }
+func mustParse(data []byte) *Module { return must.Get(Parse(data)) }
 
 // sample returns testdata/sample.cu in one format.
 func sample(tb testing.TB, format Format) *Module {
 	tb.Helper()
 	if format == Cubin {
-		return mustParse(tb, must.ReadFile(tb, "testdata/sample.cubin"))
+		return mustParse(must.ReadFile(tb, "testdata/sample.cubin"))
 	}
 	device := map[Format]string{CodeObject: "gfx1030", PTX: "sm_90"}[format]
-	m, err := Select(must.ReadFile(tb, "testdata/sample.bundle"), mustTarget(tb, device))
-	must.OK(tb, err)
-	return m
+	return must.Get(Select(must.ReadFile(tb, "testdata/sample.bundle"), mustTarget(device)))
 }
 
 func wantError(tb testing.TB, err error, text string) {
@@ -117,9 +104,7 @@ func TestDescriptorLayout(t *testing.T) {
 	for i := range raw {
 		raw[i] = byte(i + 1)
 	}
-	if _, err := binary.Decode(raw[:], binary.LittleEndian, &d); err != nil {
-		t.Fatal(err)
-	}
+	must.Get(binary.Decode(raw[:], binary.LittleEndian, &d))
 	wantEqual(t, "descriptor", ReadDescriptor(&raw), d)
 }
 
@@ -135,7 +120,7 @@ func TestParseTarget(t *testing.T) {
 		"amdgpu9.0a:xnack+": "gfx90a:xnack+", "amdgpu10.30-amd-amdhsa--": "gfx1030", "amdgpu12.50s": "gfx1250-strict",
 		"amdgpu9.4": "gfx9-4-generic", "amdgpu11-amd-amdhsa": "gfx11-generic", "sm_121f": "sm_121f", "sm_107a": "sm_107a",
 	} {
-		wantEqual(t, in, mustTarget(t, in).String(), want)
+		wantEqual(t, in, mustTarget(in).String(), want)
 	}
 	for _, in := range []string{
 		"", "gfx", "1030", "sm70", "sm_70:xnack+", "gfx90a:", "gfx90a:xnack", "gfx90a:xnack+-", "gfx90a:ecc+",
@@ -150,7 +135,7 @@ func TestParseTarget(t *testing.T) {
 func TestFit(t *testing.T) {
 	entry := func(s string) Entry {
 		name, cubin := strings.CutSuffix(s, ".cubin")
-		e := Entry{Format: PTX, Target: mustTarget(t, name)}
+		e := Entry{Format: PTX, Target: mustTarget(name)}
 		if cubin {
 			e.Format = Cubin
 		} else if e.Target.IsAMD() {
@@ -171,7 +156,7 @@ func TestFit(t *testing.T) {
 		{"sm_103", "sm_100.cubin sm_100f sm_100 sm_90", "sm_100a sm_100a.cubin sm_90a"},
 		{"sm_120", "sm_100", "sm_100f"},
 	} {
-		device, worse := mustTarget(t, test.device), 0
+		device, worse := mustTarget(test.device), 0
 		for _, s := range slices.Backward(strings.Fields(test.bestFirst)) {
 			fit := entry(s).fit(device)
 			if fit <= worse {
@@ -188,26 +173,25 @@ func TestFit(t *testing.T) {
 }
 
 func TestSelect(t *testing.T) {
-	damaged := Entry{Format: CodeObject, Target: mustTarget(t, "gfx90a"), Data: []byte("BC\xc0\xde")}
+	damaged := Entry{Format: CodeObject, Target: mustTarget("gfx90a"), Data: []byte("BC\xc0\xde")}
 	bundle := WriteBundle([]Entry{sample(t, PTX).Entry, damaged, sample(t, Cubin).Entry, sample(t, CodeObject).Entry})
 	for device, want := range map[string]Format{"sm_90": Cubin, "sm_80": PTX, "gfx1030": CodeObject} {
-		if m, err := Select(bundle, mustTarget(t, device)); err != nil || m.Format != want {
+		if m, err := Select(bundle, mustTarget(device)); err != nil || m.Format != want {
 			t.Errorf("for %s: error %v, want %v", device, err, want)
 		}
 	}
-	_, err := Select(bundle, mustTarget(t, "gfx90a"))
+	_, err := Select(bundle, mustTarget("gfx90a"))
 	if !errors.Is(err, ErrWrongTarget) {
 		t.Errorf("got %v, want ErrWrongTarget", err)
 	}
 	wantError(t, err, `no code for gfx90a: the image holds sm_70 (PTX), sm_90a (cubin), gfx1030 (code object), `+
 		`"hipv4-amdgcn-amd-amdhsa--gfx90a", which is unreadable (LLVM bitcode is not supported`)
-	_, err = Select(WriteBundle(nil), mustTarget(t, "sm_90"))
+	_, err = Select(WriteBundle(nil), mustTarget("sm_90"))
 	wantError(t, err, "holds no GPU code")
 }
 
 func TestWhatIsNotAnImage(t *testing.T) {
-	hostELF := bytes.Clone(sample(t, CodeObject).Data)
-	hostELF[18] = 62
+	hostELF := patched(sample(t, CodeObject).Data, 18, uint16(elf.EM_X86_64))
 	for want, data := range map[string][]byte{
 		"no data":        nil,
 		"unknown format": []byte("hello"),

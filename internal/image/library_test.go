@@ -9,6 +9,7 @@ import (
 	"github.com/doorbell/doorbell/internal/image/symbol"
 	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
+	"github.com/doorbell/doorbell/internal/test/testrig"
 )
 
 var library = flag.String("library", "/usr/lib/x86_64-linux-gnu/librocrand.so.1", "what TestLibraryLoads loads")
@@ -20,17 +21,12 @@ func TestLibraryLoads(t *testing.T) {
 		testenv.Missing(t, err.Error())
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	must.OK(t, err)
-	device, kernels := openSoft(t), 0
-	for part := range image.Scan(file, info.Size()) {
+	device, kernels := testrig.Open(t, "soft:gfx1030"), 0
+	for part := range image.Scan(file, must.Get(file.Stat()).Size()) {
 		if part.Target != gfx1030 {
 			continue
 		}
-		entry, err := part.Read()
-		must.OK(t, err)
-		program, err := device.Load(t.Context(), entry.Data)
-		must.OK(t, err)
+		program := must.Get(device.Load(t.Context(), must.Get(part.Read()).Data))
 		for _, name := range program.Kernels() {
 			kernels++
 			if k, err := program.Kernel(symbol.Readable(name)); err != nil || k.Info().Name != name {

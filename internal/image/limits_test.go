@@ -23,7 +23,7 @@ func patched(data []byte, offset int, values ...any) []byte {
 func TestImagesBeyondALimitAreRefused(t *testing.T) {
 	one := []string{"k"}
 	plain := Synthetic{Kernels: one, DataBytes: 8}.Bytes()
-	bundle := WriteBundle([]Entry{mustParse(t, plain).Entry})
+	bundle := WriteBundle([]Entry{mustParse(plain).Entry})
 	metadata := func(change func(*kernelMetadata)) []byte { return Synthetic{Kernels: one, metadata: change}.Bytes() }
 	segments := func(dataBytes int, change func(*[]elf.Prog64)) []byte {
 		return Synthetic{Kernels: one, DataBytes: dataBytes, segments: change}.Bytes()
@@ -167,7 +167,7 @@ func TestErrorsAreShortAndPrintable(t *testing.T) {
 	for i := range relocations {
 		relocations[i] = elf.Rela64{Off: 512, Info: elf.R_INFO(uint32(2+i), 3)}
 	}
-	m := mustParse(t, WithSection(o.Bytes(), relocationSection, encode(relocations)))
+	m := mustParse(WithSection(o.Bytes(), relocationSection, encode(relocations)))
 	err := m.Load(make([]byte, m.LoadSize), 0, nil)
 	if wantError(t, err, "and 968 more"); len(err.Error()) > 8000 || strings.Contains(err.Error(), "\x1b") {
 		t.Errorf("the error has %d bytes: %.300q", len(err.Error()), err)

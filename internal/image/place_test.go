@@ -41,18 +41,13 @@ func compileForPlaces(t *testing.T, flags string) *Module {
 		"--target=amdgcn-amd-amdhsa -mcpu=gfx1030 -nogpulib -nostdlibinc -O2 k.c -o k.co "+flags)...)
 	cmd.Dir, cmd.Stderr = dir, t.Output()
 	must.OK(t, cmd.Run())
-	module, err := Parse(must.ReadFile(t, filepath.Join(dir, "k.co")))
-	must.OK(t, err)
-	return module
+	return mustParse(must.ReadFile(t, filepath.Join(dir, "k.co")))
 }
 
 // placesOfStores returns those of the stores to global or flat memory, in order.
-func placesOfStores(t *testing.T, m *Module) (stores []string) {
-	t.Helper()
-	functions, err := m.Functions()
-	must.OK(t, err)
+func placesOfStores(m *Module) (stores []string) {
 	places := Places{Module: m}
-	for _, f := range functions {
+	for _, f := range must.Get(m.Functions()) {
 		for at := 0; at < len(f.Code); at += 4 {
 			if f.Code[at+3] == 0xdc && f.Code[at+2] == 0x70 {
 				stores = append(stores, places.At(f.Addr+uint64(at)))
@@ -70,14 +65,14 @@ func TestPlacesAreLinesOfTheUser(t *testing.T) {
 		"-g -Wl,--compress-debug-sections=zlib", "-g -Wl,--compress-debug-sections=zstd",
 	} {
 		want := []string{"k.c:2", "k.c:3", "k.c:3", "k.c:5", "k.c:5"}
-		if got := placesOfStores(t, compileForPlaces(t, flags)); !slices.Equal(got, want) {
+		if got := placesOfStores(compileForPlaces(t, flags)); !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, want %q", flags, got, want)
 		}
 	}
 }
 
 func TestPlacesWithoutLinesAreOffsets(t *testing.T) {
-	got := strings.Join(placesOfStores(t, compileForPlaces(t, "")), " ")
+	got := strings.Join(placesOfStores(compileForPlaces(t, "")), " ")
 	if !regexp.MustCompile(`^(called\+0x\w+ ?){2}(entry\+0x\w+ ?){3}$`).MatchString(got) {
 		t.Error(got)
 	}
@@ -103,14 +98,12 @@ func TestDamagedLinesStillGivePlaces(t *testing.T) {
 		for range 1000 {
 			m := *whole
 			m.Data = bytes.Clone(m.Data)
-			f, err := readELF(m.Data)
-			must.OK(t, err)
-			for _, s := range f.sections {
+			for _, s := range must.Get(readELF(m.Data)).sections {
 				if strings.HasPrefix(s.name, ".debug_") && random.IntN(3) == 0 {
 					s.data[random.IntN(len(s.data))] = []byte{0, 0x7f, 0xff, byte(random.Uint32())}[random.IntN(4)]
 				}
 			}
-			if got := placesOfStores(t, &m); slices.Contains(got, "") {
+			if got := placesOfStores(&m); slices.Contains(got, "") {
 				t.Fatalf("%s: %q", flags, got)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -83,19 +84,17 @@ func parsePTX(m *Module) error {
 // resolvePointerParams takes 64-bit parameters without .ptr for values, if others have it. Depending on its version,
 // LLVM puts .ptr on every pointer or on none; other authors of PTX may put it on only some.
 func resolvePointerParams(kernels []Kernel) {
-	usesPtr := false
-	var ambiguous []*Arg
+	usesPtr := func(k Kernel) bool {
+		return slices.ContainsFunc(k.Args, func(a Arg) bool { return a.Kind == ArgPointer })
+	}
+	if !slices.ContainsFunc(kernels, usesPtr) {
+		return
+	}
 	for _, k := range kernels {
 		for i, a := range k.Args {
-			usesPtr = usesPtr || a.Kind == ArgPointer
 			if a.Kind == ArgPointerOrValue {
-				ambiguous = append(ambiguous, &k.Args[i])
+				k.Args[i].Kind = ArgValue
 			}
-		}
-	}
-	if usesPtr {
-		for _, a := range ambiguous {
-			a.Kind = ArgValue
 		}
 	}
 }

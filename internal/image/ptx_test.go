@@ -42,7 +42,7 @@ func TestPTXDeclarations(t *testing.T) {
 		"trailing NUL":    handWrittenPTX + "\x00\x00",
 	} {
 		t.Run(name, func(t *testing.T) {
-			m := mustParse(t, []byte(text))
+			m := mustParse([]byte(text))
 			wantEqual(t, "target", m.Target.Processor, "sm_80")
 			wantEqual(t, "version", m.Version, 80)
 			wantEqual(t, "text for the driver", strings.ReplaceAll(string(m.Data), "\r", ""), handWrittenPTX)

@@ -9,6 +9,7 @@ import (
 	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/image/inspect"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testrig"
 )
 
 // instances returns the symbols and names of some instances of one template.
@@ -31,29 +32,23 @@ func ptxOf(symbols []string, body string) []byte {
 // BenchmarkScale grows an image tenfold, in kernels and in bytes. Each operation covers the whole image, so its time
 // and memory should grow no more than that.
 func BenchmarkScale(b *testing.B) {
-	device := openSoft(b)
-	run := func(name string, operation func() error) {
+	device := testrig.Open(b, "soft:gfx1030")
+	run := func(name string, operation func()) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				must.OK(b, operation())
+				operation()
 			}
 		})
 	}
-	parse := func(data []byte) func() error {
-		return func() error { _, err := image.Parse(data); return err }
-	}
-	loadAndFind := func(data []byte, names []string) func() error {
-		return func() error {
-			program, err := device.Load(b.Context(), data)
-			if err != nil {
-				return err
-			}
+	parse := func(data []byte) func() { return func() { must.Get(image.Parse(data)) } }
+	loadAndFind := func(data []byte, names []string) func() {
+		return func() {
+			program := must.Get(device.Load(b.Context(), data))
 			defer program.Close()
-			for i := 0; i < len(names) && err == nil; i++ {
-				_, err = program.Kernel(names[i])
+			for _, name := range names {
+				must.Get(program.Kernel(name))
 			}
-			return err
 		}
 	}
 	for _, count := range []int{300, 3_000, 30_000} {
@@ -64,10 +59,7 @@ func BenchmarkScale(b *testing.B) {
 		run("load"+size, loadAndFind(code, nil))
 		run("findSymbols"+size, loadAndFind(code, symbols))
 		run("findNames"+size, loadAndFind(code, names))
-		run("inspect"+size, func() error {
-			_, err := inspect.File{ReaderAt: bytes.NewReader(code), Size: int64(len(code))}.List()
-			return err
-		})
+		run("inspect"+size, func() { must.Get(inspect.File{ReaderAt: bytes.NewReader(code), Size: int64(len(code))}.List()) })
 	}
 	for _, megabytes := range []int{1, 10, 100} {
 		code, size := image.Synthetic{DataBytes: megabytes << 20 / 4}.Bytes(), fmt.Sprint("/MiB=", megabytes)

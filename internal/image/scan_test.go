@@ -49,7 +49,7 @@ func offloadBinary(t *testing.T) []byte {
 func TestScanFindsEveryBundleOfALibrary(t *testing.T) {
 	plain := bundleWithLLVM(t)
 	t.Setenv("COMPRESSED_BUNDLE_FORMAT_VERSION", "3")
-	first := firstCompressedFormat(t, plain)
+	first := firstCompressedFormat(plain)
 	lines, entries := scan(hostObject(t, "", ".hip_fatbin", plain, first, first, bundleWithLLVM(t, "--compress"), plain))
 
 	var want []string

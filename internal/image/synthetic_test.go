@@ -9,16 +9,15 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // What is exported here is for the tests outside the package, which reach it through the public API.
 
 func encode(values ...any) (out []byte) {
 	for _, v := range values {
-		var err error
-		if out, err = binary.Append(out, binary.LittleEndian, v); err != nil {
-			panic(err)
-		}
+		out = must.Get(binary.Append(out, binary.LittleEndian, v))
 	}
 	return out
 }
@@ -73,10 +72,7 @@ func (o Synthetic) Bytes() []byte {
 	if o.symbols != nil {
 		o.symbols(&symbols, &names)
 	}
-	document, err := msgpack.Marshal(map[string]any{"amdhsa.kernels": kernels})
-	if err != nil {
-		panic(err)
-	}
+	document := must.Get(msgpack.Marshal(map[string]any{"amdhsa.kernels": kernels}))
 
 	out, sections := encode([entry]byte{}), []elf.Section64{{}}
 	add := func(t elf.SectionType, flags elf.SectionFlag, recordSize uint64, contents []byte) elf.Prog64 {

@@ -4,13 +4,10 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
@@ -90,12 +87,11 @@ func TestAgainstTheCLibrary(t *testing.T) {
 		program.WriteString("}\n")
 	}
 	path := filepath.Join(t.TempDir(), "oracle")
-	must.OK(t, os.WriteFile(path+".c", []byte(program.String()+"}\n"), 0o600))
-	testenv.Run(t, "", compiler, "-w", "-o", path, path+".c")
-	want, err := exec.CommandContext(t.Context(), path).Output()
+	testenv.Run(t, program.String()+"}\n", compiler, "-w", "-o", path, "-x", "c", "-")
+	want := testenv.Run(t, "", path)
 	gotLines, wantLines := strings.Split(got.String(), "\n"), strings.Split(string(want), "\n")
-	if err != nil || len(gotLines) != len(wantLines) {
-		t.Fatalf("got %d lines, want %d: %v", len(gotLines), len(wantLines), err)
+	if len(gotLines) != len(wantLines) {
+		t.Fatalf("got %d lines, want %d", len(gotLines), len(wantLines))
 	}
 	for i := range wantLines {
 		if gotLines[i] != wantLines[i] {

@@ -96,8 +96,7 @@ func checkMeter(t *testing.T, symbol string) {
 func TestRealSymbolsAreDemangled(t *testing.T) {
 	symbols := realSymbols
 	if *library != "" {
-		f, err := elf.Open(*library)
-		must.OK(t, err)
+		f := must.Get(elf.Open(*library))
 		defer f.Close()
 		exported, _ := f.DynamicSymbols()
 		all, _ := f.Symbols()

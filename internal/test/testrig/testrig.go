@@ -41,11 +41,11 @@ func New(t *testing.T, device *doorbell.Device, bundle []byte) Rig {
 }
 
 // Open opens a device, which is closed when the test ends.
-func Open(t *testing.T, name string, opts ...doorbell.Option) *doorbell.Device {
-	t.Helper()
+func Open(tb testing.TB, name string, opts ...doorbell.Option) *doorbell.Device {
+	tb.Helper()
 	device, err := doorbell.Open(name, opts...)
-	must.OK(t, err)
-	t.Cleanup(func() { device.Close() })
+	must.OK(tb, err)
+	tb.Cleanup(func() { device.Close() })
 	return device
 }
 
