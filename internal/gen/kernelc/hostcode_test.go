@@ -1,8 +1,6 @@
 package kernelc_test
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -48,9 +46,7 @@ func TestErrorsInDeviceCodeAreNeverIgnored(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			path := filepath.Join(t.TempDir(), "k.cu")
-			must.OK(t, os.WriteFile(path, []byte(host+c.source+"\n"), 0o600))
-			_, err := kernelc.Compile(t.Context(), path, testrig.Options(t, "gfx1030"))
+			_, _, err := build(t, host+c.source, "", testrig.Options(t, "gfx1030"))
 			if err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Fatalf("got %v, want %s", err, c.want)
 			}

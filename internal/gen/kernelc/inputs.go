@@ -106,25 +106,18 @@ func builtInSum() string {
 func Check(bundle []byte, source string, opts Options) error {
 	m := manifest.Read(bundle)
 	if m == nil {
-		return errNoManifest
+		return errors.New("it does not record its source: it is damaged, or from an earlier release")
 	}
 	entries, _, _ := image.Entries(bundle)
 	switch err := m.Check(source, opts.IncludeDirs); {
 	case err != nil:
 		return err
 	case m.Flags != opts.flagsSum():
-		return errOtherFlags
+		return errors.New("it was built with another --target, -D, -O or -g")
 	case m.BuiltIn != builtInSum():
-		return errOtherRelease
+		return errors.New("it was built with the headers of another release of Doorbell")
 	case m.Code != manifest.CodeSum(entries):
-		return errDamaged
+		return errors.New("its code has been changed")
 	}
 	return nil
 }
-
-var (
-	errNoManifest   = errors.New("it does not record its source: it is damaged, or from an earlier release")
-	errDamaged      = errors.New("its code has been changed")
-	errOtherFlags   = errors.New("it was built with another --target, -D, -O or -g")
-	errOtherRelease = errors.New("it was built with the headers of another release of Doorbell")
-)

@@ -13,6 +13,8 @@ import (
 	"github.com/doorbell/doorbell/internal/test/testrig"
 )
 
+const linesHeader = "__device__ inline void storeTwice(int *p, int v) { *p = 2 * v; }\n"
+
 const linesKernel = `#include <cuda_runtime.h>
 #include <twice.h>
 __global__ void k(int *p) {
@@ -29,13 +31,9 @@ func TestLinesAreTheUsersAndHoldNoPath(t *testing.T) {
 			for i := range bundles {
 				dir, include, opts := t.TempDir(), filepath.Join(t.TempDir(), "lib"), testrig.Options(t, "gfx1030,sm_70")
 				opts.Lines, opts.IncludeDirs = true, []string{include}
-				for path, text := range map[string]string{
-					filepath.Join(dir, "k.cu"):        linesKernel + host,
-					filepath.Join(include, "twice.h"): "__device__ inline void storeTwice(int *p, int v) { *p = 2 * v; }\n",
-				} {
-					must.Do(os.MkdirAll(include, 0o700))
-					must.Do(os.WriteFile(path, []byte(text), 0o600))
-				}
+				must.Do(os.Mkdir(include, 0o700))
+				must.Do(os.WriteFile(filepath.Join(include, "twice.h"), []byte(linesHeader), 0o600))
+				must.Do(os.WriteFile(filepath.Join(dir, "k.cu"), []byte(linesKernel+host), 0o600))
 				bundles[i] = must.Get(kernelc.Compile(t.Context(), filepath.Join(dir, "k.cu"), opts))
 			}
 			if !bytes.Equal(bundles[0], bundles[1]) || bytes.Contains(bundles[0], []byte(must.Get(os.Getwd()))) {
