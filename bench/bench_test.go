@@ -17,16 +17,11 @@ import (
 
 func runSmall(t *testing.T, r runner) {
 	t.Helper()
-	t.Cleanup(func() {
-		if err := r.close(); err != nil {
-			t.Error(err)
-		}
-	})
+	t.Cleanup(func() { must.OK(t, r.close()) })
 	for _, b := range benchmarks {
 		t.Run(b.name, func(t *testing.T) {
-			if _, err := measure(b.setUp(b.smallSize), []runner{r}, 1); err != nil {
-				t.Error(err)
-			}
+			_, err := measure(b.setUp(b.smallSize), []runner{r}, 1)
+			must.OK(t, err)
 		})
 	}
 }
@@ -35,9 +30,7 @@ func TestSoftwareGPU(t *testing.T) {
 	for _, engine := range cpu.Engines() {
 		for _, processor := range target.Names() {
 			t.Run(engine+"-"+processor, func(t *testing.T) {
-				r, err := openSoft(t.Context(), engine, processor, "")
-				must.OK(t, err)
-				runSmall(t, r)
+				runSmall(t, must.Get(openSoft(t.Context(), engine, processor, "")))
 			})
 		}
 	}
@@ -46,8 +39,7 @@ func TestSoftwareGPU(t *testing.T) {
 // The peers are an independent judge of the references in Go.
 func TestPeers(t *testing.T) {
 	testenv.Tool(t, "ld") // PoCL aborts the process without it
-	peers, err := openPeers(regexp.MustCompile(""))
-	must.OK(t, err)
+	peers := must.Get(openPeers(regexp.MustCompile("")))
 	if len(peers) == 0 {
 		testenv.Missing(t, "no OpenCL CPU runtime is installed")
 	}

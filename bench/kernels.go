@@ -43,11 +43,9 @@ func empty(syncEach bool) func(int) *workload {
 func saxpy(n int) *workload {
 	const a = 2.5
 	x, y := randomFloats(1, n), randomFloats(2, n)
-	return &workload{
-		kernel: "saxpy", items: [2]int{n, 1}, group: [2]int{256, 1}, args: []any{float32(a), x, y},
-		// The inputs have so few bits that the sum in float64 is exact, and it is rounded only once.
-		check: func(i int, got uint32) error { return near(got, float64(float32(a*x.float(i)+y.float(i))), 0) },
-	}
+	// The inputs have so few bits that the sum in float64 is exact, and it is rounded only once.
+	check := func(i int, got uint32) error { return near(got, float64(float32(a*x.float(i)+y.float(i))), 0) }
+	return linear("saxpy", n, check, float32(a), x, y)
 }
 
 func sgemm(n int) *workload {
@@ -80,11 +78,9 @@ func nbody(n int) *workload {
 			}
 		}
 	}
-	return &workload{
-		kernel: "nbody", items: [2]int{n, 1}, group: [2]int{256, 1}, args: []any{int32(n), p, unwritten(4 * n)},
-		// Forces cancel, so the error is relative to their magnitudes rather than to their sum.
-		check: func(i int, got uint32) error { return near(got, want[i], 2e-5*magnitude[i]) },
-	}
+	// Forces cancel, so the error is relative to their magnitudes rather than to their sum.
+	check := func(i int, got uint32) error { return near(got, want[i], 2e-5*magnitude[i]) }
+	return linear("nbody", n, check, int32(n), p, unwritten(4*n))
 }
 
 func reduce(n int) *workload {
@@ -92,10 +88,7 @@ func reduce(n int) *workload {
 	for i, word := range in {
 		want[i/256] += word
 	}
-	return &workload{
-		kernel: "reduce", items: [2]int{n, 1}, group: [2]int{256, 1}, args: []any{in, unwritten(len(want))},
-		check: want.check,
-	}
+	return linear("reduce", n, want.check, in, unwritten(len(want)))
 }
 
 // mandel renders the first columns of a picture of 1024 by 1024.
@@ -135,10 +128,7 @@ func histogram(n int) *workload {
 	for _, word := range in {
 		want[word&255]++
 	}
-	return &workload{
-		kernel: "hist_lds", items: [2]int{n / 64, 1}, group: [2]int{256, 1}, args: []any{in, make(buffer, 256)},
-		check: want.check,
-	}
+	return linear("hist_lds", n/64, want.check, in, make(buffer, 256))
 }
 
 func stencil(n int) *workload {
@@ -170,11 +160,14 @@ func convolve(n int) *workload {
 	}
 }
 
+// linear is a kernel that runs on a line of work-items, in groups of 256.
+func linear(kernel string, items int, check func(i int, got uint32) error, args ...any) *workload {
+	return &workload{kernel: kernel, items: [2]int{items, 1}, group: [2]int{256, 1}, args: args, check: check}
+}
+
 // mapping is a kernel that makes a word of output for each word of input.
 func mapping(kernel string, in buffer, check func(i int, got uint32) error) *workload {
-	return &workload{
-		kernel: kernel, items: [2]int{len(in), 1}, group: [2]int{256, 1}, args: []any{in, unwritten(len(in))}, check: check,
-	}
+	return linear(kernel, len(in), check, in, unwritten(len(in)))
 }
 
 func scan(n int) *workload {
@@ -219,10 +212,8 @@ func spmv(n int) *workload {
 			want[row] += values.float(i) * x.float(int(columns[i]))
 		}
 	}
-	return &workload{
-		kernel: "spmv", items: [2]int{n, 1}, group: [2]int{256, 1}, args: []any{starts, columns, values, x, unwritten(n)},
-		check: func(i int, got uint32) error { return near(got, want[i], 1e-5*want[i]) },
-	}
+	check := func(i int, got uint32) error { return near(got, want[i], 1e-5*want[i]) }
+	return linear("spmv", n, check, starts, columns, values, x, unwritten(n))
 }
 
 func gather(n int) *workload {

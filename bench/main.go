@@ -21,6 +21,7 @@ import (
 	"os"
 	"regexp"
 	"runtime/pprof"
+	"slices"
 	"strings"
 )
 
@@ -43,12 +44,8 @@ type config struct {
 }
 
 func main() {
-	all := regexp.MustCompile("")
-	c := config{kernels: all, peers: all, engines: []string{""}, targets: []string{""}}
-	flag.Func("kernels", "run the rows whose names match a `regexp`", func(s string) (err error) {
-		c.kernels, err = regexp.Compile(s)
-		return err
-	})
+	c := config{kernels: new(regexp.Regexp), peers: regexp.MustCompile(""), engines: []string{""}, targets: []string{""}}
+	flag.TextVar(c.kernels, "kernels", regexp.MustCompile(""), "run the rows whose names match a `regexp`")
 	flag.Func("peers", "run the OpenCL runtimes whose names match a `regexp`, or none", func(s string) (err error) {
 		if c.peers = nil; s != "none" {
 			c.peers, err = regexp.Compile("(?i)" + s)
@@ -86,12 +83,7 @@ func run(ctx context.Context, c config, out io.Writer) (err error) {
 	if c.scaling {
 		return measureScaling(ctx, c, out)
 	}
-	var chosen []benchmark
-	for _, b := range benchmarks {
-		if c.kernels.MatchString(b.name) {
-			chosen = append(chosen, b)
-		}
-	}
+	chosen := slices.DeleteFunc(slices.Clone(benchmarks), func(b benchmark) bool { return !c.kernels.MatchString(b.name) })
 	if len(chosen) == 0 {
 		return fmt.Errorf("no row matches %q", c.kernels)
 	}

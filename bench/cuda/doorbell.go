@@ -106,17 +106,14 @@ func (s *doorbellSide) launchSmall(count uint32) {
 }
 
 func (s *doorbellSide) roundTrip(w *work, _ uint64) uint64 {
-	step := s.kernels["step"]
-	s.timed(w.count, func() {
-		s.keepErr(s.queue.Launch(s.ctx, step, single, s.sum, uint32(7)))
-		s.sync()
-	})
-	return s.readSum()
+	return s.launchAndSync(w, "step", uint32(7))
 }
+func (s *doorbellSide) long(w *work, _ uint64) uint64 { return s.launchAndSync(w, "linger", w.words) }
 
-func (s *doorbellSide) long(w *work, _ uint64) uint64 {
+func (s *doorbellSide) launchAndSync(w *work, name string, arg any) uint64 {
+	kernel := s.kernels[name]
 	s.timed(w.count, func() {
-		s.keepErr(s.queue.Launch(s.ctx, s.kernels["linger"], single, s.sum, w.words))
+		s.keepErr(s.queue.Launch(s.ctx, kernel, single, s.sum, arg))
 		s.sync()
 	})
 	return s.readSum()
