@@ -12,11 +12,8 @@ type number = *big.Float
 
 const precision = 192
 
-func exact(x float64) number { return new(big.Float).SetPrec(precision).SetFloat64(x) }
-func rounded(x number) float64 {
-	f, _ := x.Float64()
-	return f
-}
+func exact(x float64) number   { return new(big.Float).SetPrec(precision).SetFloat64(x) }
+func rounded(x number) float64 { return first(x.Float64()) }
 
 // The result of each operation has the greater precision of its operands.
 func add(a, b number) number { return new(big.Float).Add(a, b) }

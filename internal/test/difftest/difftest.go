@@ -232,7 +232,7 @@ func (t *Tester) checkBuild(
 			}
 			result.Runs++
 		}
-		m.close()
+		m.Close()
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

@@ -24,8 +24,7 @@ func newTester(t *testing.T, config Config) *Tester {
 	testenv.Tool(t, Clang)
 	t.Parallel()
 	config.Engines, config.Levels = cpu.Engines(), 1
-	tester, err := New(t.Context(), config)
-	must.OK(t, err)
+	tester := must.Get(New(t.Context(), config))
 	t.Cleanup(tester.Close)
 	return tester
 }
@@ -73,14 +72,10 @@ func TestPastFailuresStayFixed(t *testing.T) {
 }
 
 // swapOpcodes returns a function that turns one VOP2 instruction of gfx1030 into another.
-func swapOpcodes(t *testing.T, mnemonic string, opcode uint32) func(*image.Module) {
+func swapOpcodes(mnemonic string, opcode uint32) func(*image.Module) {
 	return func(m *image.Module) {
-		functions, err := m.Functions()
-		if err != nil {
-			t.Error(err)
-		}
 		decoder := isa.Decoder{Family: target.Lookup("gfx1030").Family}
-		for _, f := range functions {
+		for _, f := range must.Get(m.Functions()) {
 			var in isa.Inst
 			for code := f.Code; len(code) > 0 && decoder.Decode(&in, code) == nil; code = code[in.Size:] {
 				if word := binary.LittleEndian.Uint32(code); in.Op == isa.Lookup(mnemonic) && word>>31 == 0 {
@@ -94,7 +89,7 @@ func swapOpcodes(t *testing.T, mnemonic string, opcode uint32) func(*image.Modul
 func TestWrongInstructionIsFoundAndShrunk(t *testing.T) {
 	const or = 0x1c
 	tester := newTester(t, oneBuild)
-	tester.tamper = swapOpcodes(t, "v_xor_b32", or)
+	tester.tamper = swapOpcodes("v_xor_b32", or)
 	failures := runSeeds(t, tester, 0, 6).Failures
 	at := slices.IndexFunc(failures, func(f Failure) bool { return f.Kind == Mismatch })
 	if at < 0 {
@@ -152,9 +147,7 @@ func TestMiscompiledBuildsStillExist(t *testing.T) {
 	for key := range miscompiled {
 		var f Failure
 		var target string
-		if _, err := fmt.Sscan(key, &f.Seed, &target); err != nil {
-			t.Fatal(err)
-		}
+		must.Get(fmt.Sscan(key, &f.Seed, &target))
 		builds := buildsFor(f.Seed/batchSize, target, Levels)
 		at := slices.IndexFunc(builds, func(b Build) bool { return Fingerprint(f.Seed, b) == key })
 		if at < 0 {

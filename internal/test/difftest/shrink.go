@@ -75,7 +75,7 @@ func shrink(tree *node, fails oracle) error {
 func sweep(tree *node, replacements func(*node) []*node, fails oracle) error {
 	var pending []edit
 	gain := map[edit]int{}
-	for n := range tree.all() {
+	for _, n := range tree.all() {
 		for _, with := range replacements(n) {
 			e := edit{n, with}
 			pending, gain[e] = append(pending, e), len(n.String())-len(with.String())
@@ -145,7 +145,7 @@ func survivors(tree *node, tries [][]edit, fails oracle) ([][]edit, error) {
 func preview(tree *node, edits []edit, name string) (string, bool) {
 	for i, e := range edits {
 		again := slices.ContainsFunc(edits[:i], func(earlier edit) bool { return earlier.at == e.at })
-		if again || !slices.Contains(slices.Collect(tree.all()), e.at) {
+		if again || !slices.Contains(tree.all(), e.at) {
 			return "", false
 		}
 		defer func(old node) { *e.at = old }(*e.at)

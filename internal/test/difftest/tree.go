@@ -1,7 +1,6 @@
 package difftest
 
 import (
-	"iter"
 	"regexp"
 	"strings"
 )
@@ -38,27 +37,21 @@ func (n *node) defining(symbol string) *node {
 	return n
 }
 
-// all yields the tree, parents first.
-func (n *node) all() iter.Seq[*node] {
-	return func(yield func(*node) bool) { n.walk(yield) }
-}
+// all lists the tree, parents first.
+func (n *node) all() []*node { return n.appendTo(nil) }
 
-func (n *node) walk(yield func(*node) bool) bool {
-	if !yield(n) {
-		return false
-	}
+func (n *node) appendTo(nodes []*node) []*node {
+	nodes = append(nodes, n)
 	for _, child := range n.children {
-		if !child.walk(yield) {
-			return false
-		}
+		nodes = child.appendTo(nodes)
 	}
-	return true
+	return nodes
 }
 
 // wellFormed reports whether every symbol is defined before its use.
 func (n *node) wellFormed() bool {
 	defined := map[string]bool{}
-	for n := range n.all() {
+	for _, n := range n.all() {
 		defined[n.defines] = true
 		for _, text := range n.text {
 			for _, symbol := range symbolPattern.FindAllString(text, -1) {

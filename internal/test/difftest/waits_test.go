@@ -29,11 +29,8 @@ func TestGeneratedKernelsMissNoWait(t *testing.T) {
 				if _, crashed := errors.AsType[*compileError](err); crashed {
 					continue
 				}
-				module, parseErr := image.Parse(object)
-				if err = errors.Join(err, parseErr); err == nil {
-					err = result.Add(module)
-				}
 				must.OK(t, err)
+				must.OK(t, result.Add(must.Get(image.Parse(object))))
 			}
 		}
 	}

@@ -104,9 +104,6 @@ func (a atomicCase) directed(width int, from source, same func(got, want uint64)
 		name += "_x2"
 	}
 	// Both operands are moved side by side, to where a buffer or a scalar instruction leaves the old value.
-	registers := func(file string, first, count int) string {
-		return fmt.Sprintf("%s[%d:%d]", file, first, first+count-1)
-	}
 	gather := "v_lshlrev_b64 v[16:17], 0, B; " +
 		map[int]string{32: "v_mov_b32 v17, c", 64: "v_lshlrev_b64 v[18:19], 0, C"}[width]
 	data, result := registers("v", 16, words*a.operands), registers("v", 16, words)

@@ -2,7 +2,6 @@ package semantics
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -87,12 +86,6 @@ func formatCases() (cases []directed) {
 	}
 	const readCell = "; global_load_dwordx4 v[8:11], v[12:13], off"
 	for n := 1; n <= 4; n++ {
-		registers := func(first, count int) string {
-			if count == 1 {
-				return fmt.Sprint("v", first)
-			}
-			return fmt.Sprintf("v[%d:%d]", first, first+count-1)
-		}
 		for prefix, format := range map[string]string{
 			fmt.Sprintf("s_mov_b32 s27, UINT%d; buffer_", n): "",
 			"tbuffer_": " format:[BUF_FMT_" + strings.Repeat("32_", n) + "UINT]",
@@ -106,22 +99,20 @@ func formatCases() (cases []directed) {
 				}
 				return old
 			}
-			result(access("store_format_", registers(2, n))+readCell,
+			result(access("store_format_", registers("v", 2, n))+readCell,
 				func(x item) [4]uint64 { return fill([4]uint64{}, func(i int) uint64 { return x.word(uint64(i)) }) })
-			result(small+access("store_format_d16_", registers(2, (n+1)/2))+readCell,
+			result(small+access("store_format_d16_", registers("v", 2, (n+1)/2))+readCell,
 				func(x item) [4]uint64 { return fill([4]uint64{}, func(i int) uint64 { return field(x.a, 16*i, 15) }) })
-			result("global_store_dwordx4 v[12:13], v[2:5], off; "+access("load_format_", registers(8, n)),
+			result("global_store_dwordx4 v[12:13], v[2:5], off; "+access("load_format_", registers("v", 8, n)),
 				func(x item) [4]uint64 {
 					return fill([4]uint64{x.d, x.d >> 32}, func(i int) uint64 { return x.word(uint64(i)) })
 				})
-			var prepare []string
+			text := ""
 			for i := range 4 {
-				prepare = append(prepare, fmt.Sprintf("v_bfe_u32 v%d, v%d, %d, 15", 16+i, 2+i/2, i%2*16))
+				text += fmt.Sprintf("v_bfe_u32 v%d, v%d, %d, 15; ", 16+i, 2+i/2, i%2*16)
 			}
-			text := slices.Concat(prepare, []string{
-				"global_store_dwordx4 v[12:13], v[16:19], off", access("load_format_d16_", registers(8, (n+1)/2)),
-			})
-			cases = append(cases, exact(strings.Join(text, "; "),
+			text += "global_store_dwordx4 v[12:13], v[16:19], off; " + access("load_format_d16_", registers("v", 8, (n+1)/2))
+			cases = append(cases, exact(text,
 				func(x item) uint64 { return replace(x.d, 0, 16*n, x.a&0x7fff7fff_7fff7fff) }))
 		}
 	}

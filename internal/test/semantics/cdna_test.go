@@ -28,52 +28,40 @@ func (f format) unfusedCases() []directed {
 	}
 }
 
-// packedSingles is a case on pairs of singles. Its model gets the low and the high words of a, b and c.
-func packedSingles(text string, want func(low, high [3]float64) (uint64, uint64)) directed {
-	return directed{text: text, from: singlePairs, same: single.inPairs, want: func(x item) uint64 {
-		var low, high [3]float64
-		for i, v := range []uint64{x.a, x.b, x.c} {
-			low[i], high[i] = single.value(v), single.value(v>>32)
-		}
-		l, h := want(low, high)
-		return l | h<<32
-	}}
-}
-
 func packedSingleCases() []directed {
-	type words = [3]float64
+	type words = [4]float64
 	rounded := func(l, h float64) (uint64, uint64) { return single.bits(l), single.bits(h) }
 	scalars := fmt.Sprintf("s_mov_b32 s32, %#x; s_mov_b32 s33, %#x; ", single.bits(3), single.bits(-7))
 	cases := []directed{
-		packedSingles("v_pk_add_f32 D, A, B", func(l, h words) (uint64, uint64) { return rounded(l[0]+l[1], h[0]+h[1]) }),
-		packedSingles("v_pk_mul_f32 D, A, B", func(l, h words) (uint64, uint64) { return rounded(l[0]*l[1], h[0]*h[1]) }),
-		packedSingles("v_pk_fma_f32 D, A, B, C", func(l, h words) (uint64, uint64) {
+		single.packed("v_pk_add_f32 D, A, B", func(l, h words) (uint64, uint64) { return rounded(l[0]+l[1], h[0]+h[1]) }),
+		single.packed("v_pk_mul_f32 D, A, B", func(l, h words) (uint64, uint64) { return rounded(l[0]*l[1], h[0]*h[1]) }),
+		single.packed("v_pk_fma_f32 D, A, B, C", func(l, h words) (uint64, uint64) {
 			return single.fma(l[0], l[1], l[2], nearest), single.fma(h[0], h[1], h[2], nearest)
 		}),
-		packedSingles("v_pk_fma_f32 D, A, B, C op_sel:[1,0,1] op_sel_hi:[0,1,0] neg_lo:[0,1,0] neg_hi:[0,0,1]",
+		single.packed("v_pk_fma_f32 D, A, B, C op_sel:[1,0,1] op_sel_hi:[0,1,0] neg_lo:[0,1,0] neg_hi:[0,0,1]",
 			func(l, h words) (uint64, uint64) {
 				return single.fma(h[0], -l[1], h[2], nearest), single.fma(l[0], h[1], -l[2], nearest)
 			}),
-		packedSingles("s_round_mode 1; v_pk_add_f32 D, A, B", func(l, h words) (uint64, uint64) {
+		single.packed("s_round_mode 1; v_pk_add_f32 D, A, B", func(l, h words) (uint64, uint64) {
 			return single.fma(l[0], 1, l[1], up), single.fma(h[0], 1, h[1], up)
 		}),
-		packedSingles("s_denorm_mode 12; v_pk_add_f32 D, A, B", func(l, h words) (uint64, uint64) {
+		single.packed("s_denorm_mode 12; v_pk_add_f32 D, A, B", func(l, h words) (uint64, uint64) {
 			sum := func(v words) float64 { return single.flush(single.flush(v[0]) + single.flush(v[1])) }
 			return rounded(sum(l), sum(h))
 		}),
-		packedSingles("v_pk_mul_f32 D, A, B clamp",
+		single.packed("v_pk_mul_f32 D, A, B clamp",
 			func(l, h words) (uint64, uint64) { return rounded(unit(l[0]*l[1]), unit(h[0]*h[1])) }),
 		// Both words are read before either is written.
-		packedSingles("v_pk_add_f32 A, A, B op_sel:[1,0] op_sel_hi:[0,1]; v_lshlrev_b64 D, 0, A",
+		single.packed("v_pk_add_f32 A, A, B op_sel:[1,0] op_sel_hi:[0,1]; v_lshlrev_b64 D, 0, A",
 			func(l, h words) (uint64, uint64) { return rounded(h[0]+l[1], l[0]+h[1]) }),
 
-		packedSingles("v_pk_mul_f32 D, A, 4.0 op_sel_hi:[1,0]",
+		single.packed("v_pk_mul_f32 D, A, 4.0 op_sel_hi:[1,0]",
 			func(l, h words) (uint64, uint64) { return rounded(4*l[0], 4*h[0]) }),
-		packedSingles("v_pk_add_f32 D, A, 0 neg_lo:[1,1] neg_hi:[1,1]",
+		single.packed("v_pk_add_f32 D, A, 0 neg_lo:[1,1] neg_hi:[1,1]",
 			func(l, h words) (uint64, uint64) { return rounded(-l[0], -h[0]) }),
-		packedSingles(scalars+"v_pk_mul_f32 D, A, s[32:33]",
+		single.packed(scalars+"v_pk_mul_f32 D, A, s[32:33]",
 			func(l, h words) (uint64, uint64) { return rounded(3*l[0], -7*h[0]) }),
-		packedSingles(scalars+"v_pk_mul_f32 D, s[32:33], A op_sel:[1,0] op_sel_hi:[0,1]",
+		single.packed(scalars+"v_pk_mul_f32 D, s[32:33], A op_sel:[1,0] op_sel_hi:[0,1]",
 			func(l, h words) (uint64, uint64) { return rounded(-7*l[0], 3*h[0]) }),
 
 		exact("s_mov_b32 s32, 5; s_mov_b32 s33, 6; v_pk_mov_b32 D, s[32:33], s[32:33] op_sel:[0,1]",

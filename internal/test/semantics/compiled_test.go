@@ -44,14 +44,13 @@ func makeInputs() []input {
 
 // program is a C source and the grid that it is compiled for.
 type program struct {
-	source string
-	size   [3]uint16
-	groups [3]uint32
+	source       string
+	size, groups [3]uint32
 }
 
 // ragged has groups that are not a whole number of waves.
 func ragged(name string) program {
-	return program{"testdata/" + name, [3]uint16{5, 7, 2}, [3]uint32{4, 3, 2}}
+	return program{"testdata/" + name, [3]uint32{5, 7, 2}, [3]uint32{4, 3, 2}}
 }
 
 // flags are for both compilers. They pin down what C leaves open.
@@ -118,8 +117,7 @@ func runOnHost(tb testing.TB, p program, inputs []input) map[int]map[string][]by
 	tb.Helper()
 	host := filepath.Join(tb.TempDir(), "host")
 	testenv.Run(tb, "", "clang-22", append(p.flags(), "-O1", "testdata/host.c", "-lm", "-o", host)...)
-	encoded, err := binary.Append(nil, binary.LittleEndian, inputs)
-	must.OK(tb, err)
+	encoded := must.Get(binary.Append(nil, binary.LittleEndian, inputs))
 	results := map[int]map[string][]byte{32: {}, 64: {}}
 	for lanes, byName := range results {
 		for output := testenv.Run(tb, string(encoded), host, fmt.Sprint(lanes)); len(output) > 0; {
@@ -136,7 +134,7 @@ func TestCompiledKernelsMatchTheHost(t *testing.T) {
 	}
 	t.Parallel()
 	inputs := makeInputs()
-	indexing := func(size [3]uint16, groups [3]uint32) program { return program{"testdata/indexing.c", size, groups} }
+	indexing := func(size, groups [3]uint32) program { return program{"testdata/indexing.c", size, groups} }
 	optimised := func(seed int) []build {
 		return slices.DeleteFunc(builds(1, seed), func(b build) bool { return b.level < 2 })
 	}
@@ -150,9 +148,9 @@ func TestCompiledKernelsMatchTheHost(t *testing.T) {
 		"float":    {ragged("float.c"), builds(1, 1)},
 		"flush":    {ragged("flush.c"), builds(2, 3)},
 		"indexing": {ragged("indexing.c"), optimised(0)},
-		"line":     {indexing([3]uint16{128, 1, 1}, [3]uint32{5, 1, 1}), optimised(2)},
-		"square":   {indexing([3]uint16{16, 6, 1}, [3]uint32{3, 2, 1}), optimised(1)},
-		"cube":     {indexing([3]uint16{8, 4, 2}, [3]uint32{2, 1, 3}), optimised(3)},
+		"line":     {indexing([3]uint32{128, 1, 1}, [3]uint32{5, 1, 1}), optimised(2)},
+		"square":   {indexing([3]uint32{16, 6, 1}, [3]uint32{3, 2, 1}), optimised(1)},
+		"cube":     {indexing([3]uint32{8, 4, 2}, [3]uint32{2, 1, 3}), optimised(3)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -171,7 +169,7 @@ func checkProgram(t *testing.T, p program, builds []build, inputs []input) {
 			checkDisassembly(t, object)
 			onEveryEngine(t, b.on, object, func(t *testing.T, m *machine) {
 				in, out := m.upload(inputs), m.allocate(memorySize)
-				for _, k := range m.module.Kernels {
+				for _, k := range m.Module.Kernels {
 					clear(out)
 					if err := m.run(k.Name, p.groups, p.size, in, out); err != nil {
 						t.Error(err)

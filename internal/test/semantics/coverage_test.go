@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -18,9 +19,8 @@ import (
 // coverage is the instructions that are tested. One counts when waves have executed it within a case, and the case
 // fails once it is overwritten with s_nop. If the case says that it has no effect, executing it is enough.
 type coverage struct {
-	mu     sync.Mutex
-	tested map[coverageKey]bool
-	runs   int // of one suite on one target, with one size of wave
+	tested sync.Map     // a set of coverageKey
+	runs   atomic.Int64 // of one suite on one target, with one size of wave
 }
 
 type coverageKey struct {
@@ -28,24 +28,9 @@ type coverageKey struct {
 	op isa.Op
 }
 
-func newCoverage() *coverage { return &coverage{tested: map[coverageKey]bool{}} }
-
 func (c *coverage) has(on *target, op isa.Op) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.tested[coverageKey{on, op}]
-}
-
-func (c *coverage) setTested(on *target, op isa.Op) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.tested[coverageKey{on, op}] = true
-}
-
-func (c *coverage) finished() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.runs++
+	_, tested := c.tested.Load(coverageKey{on, op})
+	return tested
 }
 
 // add counts the instructions of trials that have passed.
@@ -62,13 +47,13 @@ func (c *coverage) add(t *testing.T, on *target, object []byte, trials []trial) 
 			if c.has(on, in.op) || !lift.Supports(in.op) {
 				continue
 			}
-			if !slices.Contains(m.gpu.Executed(), in.op) {
+			if !slices.Contains(m.GPU.Executed(), in.op) {
 				if err := next.run(m, memory); err != nil {
 					t.Errorf("%s, with a tally: %v", next.assembly, err)
 				}
 			}
-			if slices.Contains(m.gpu.Executed(), in.op) && (next.idle && i == 0 || m.failsWithout(in.code, &next, memory)) {
-				c.setTested(on, in.op)
+			if slices.Contains(m.GPU.Executed(), in.op) && (next.idle && i == 0 || m.failsWithout(in.code, &next, memory)) {
+				c.tested.Store(coverageKey{on, in.op}, true)
 			}
 		}
 	}
@@ -87,8 +72,8 @@ const (
 // snippet returns the instructions of a trial, without those of the kernel around it.
 func (m *machine) snippet(c *trial) (all []loadedInstruction) {
 	k := m.kernel(c.kernel)
-	code := m.code[k.DescriptorAddr+uint64(k.Descriptor.EntryOffset):]
-	decoder := isa.Decoder{Family: emutarget.Lookup(m.module.Target.Processor).Family, Wave64: c.lanes == 64}
+	code := m.Code[k.DescriptorAddr+uint64(k.Descriptor.EntryOffset):]
+	decoder := isa.Decoder{Family: emutarget.Lookup(m.Module.Target.Processor).Family, Wave64: c.lanes == 64}
 	for delimiters := 0; delimiters < 2; {
 		var in isa.Inst
 		if err := decoder.Decode(&in, code); err != nil {
@@ -114,7 +99,7 @@ func (m *machine) failsWithout(code []byte, c *trial, memory []byte) bool {
 	defer func() {
 		copy(code, original)
 		m.timeout = timeout
-		m.reload()
+		m.Reload()
 	}()
 	for word := range slices.Chunk(code, 4) {
 		binary.LittleEndian.PutUint32(word, nop)
@@ -122,7 +107,7 @@ func (m *machine) failsWithout(code []byte, c *trial, memory []byte) bool {
 	if jump.MatchString(c.text) { // it may now never end
 		m.timeout = 300 * time.Millisecond
 	}
-	m.reload()
+	m.Reload()
 	return c.run(m, memory) != nil
 }
 
@@ -132,7 +117,7 @@ func (c *coverage) check(t *testing.T) {
 	for _, on := range targets {
 		runs += len(suites) * len(on.waveSizes)
 	}
-	if testing.Short() || c.runs < runs {
+	if testing.Short() || int(c.runs.Load()) < runs {
 		t.Skip("not every case has run")
 	}
 	for _, on := range plainTargets {

@@ -36,7 +36,5 @@ func (c *trial) writeDigest(t *testing.T, memory []byte) {
 	file := must.Get(os.OpenFile(*digests, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666))
 	defer file.Close()
 	name, _, _ := strings.Cut(t.Name(), "#") // Tests of one name are numbered as they happen to start.
-	if _, err := fmt.Fprintf(file, "%s %q %.8x\n", name, c.assembly, sum.Sum(nil)); err != nil {
-		t.Fatal(err)
-	}
+	must.Get(fmt.Fprintf(file, "%s %q %.8x\n", name, c.assembly, sum.Sum(nil)))
 }

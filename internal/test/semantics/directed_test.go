@@ -1,6 +1,7 @@
 package semantics
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -87,6 +88,14 @@ var (
 	operandName       = regexp.MustCompile(`\b[a-eA-E]\b`)
 	wideResult        = regexp.MustCompile(`\bD\b|\bv9\b|\bv\[8:`)
 )
+
+// registers names a run of registers in a file, which is "s" or "v".
+func registers(file string, first, count int) string {
+	if count == 1 {
+		return fmt.Sprint(file, first)
+	}
+	return fmt.Sprintf("%s[%d:%d]", file, first, first+count-1)
+}
 
 // exact is a case on integers.
 func exact(text string, want model) directed { return directed{text: text, from: integers, want: want} }

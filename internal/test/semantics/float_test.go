@@ -159,15 +159,17 @@ func cube(x, y, z float64) [4]float64 {
 	return [4]float64{0.5 - side(x)/2, -side(x) * z, -y, 2 * x}
 }
 
-func packed(text string, want func(low, high [4]float64) (uint64, uint64)) directed {
-	return directed{text: text, from: halfPairs, want: func(x item) uint64 {
+// packed is a case on pairs of the format. Its model gets the low and the high elements of a, b, c and d.
+func (f format) packed(text string, want func(low, high [4]float64) (uint64, uint64)) directed {
+	from := map[int]source{16: halfPairs, 32: singlePairs}[f.width]
+	return directed{text: text, from: from, same: f.inPairs, want: func(x item) uint64 {
 		var low, high [4]float64
 		for i, v := range []uint64{x.a, x.b, x.c, x.d} {
-			low[i], high[i] = half.value(v), half.value(v>>16)
+			low[i], high[i] = f.value(v), f.value(v>>f.width)
 		}
 		l, h := want(low, high)
-		return l | h<<16
-	}, same: half.inPairs}
+		return l | h<<f.width
+	}}
 }
 
 func floatCases() []directed {
@@ -197,29 +199,29 @@ func floatCases() []directed {
 			func(x item) uint64 { return single.fma(h(x.a>>16), h(x.b>>16), h(x.a)*h(x.b)+0, nearest) }),
 		single.gives("v_fma_mix_f32 d, -a, |b|, c op_sel:[1,0,0] op_sel_hi:[1,1,0]", halfPairs,
 			func(x item) uint64 { return single.fma(-h(x.a>>16), math.Abs(h(x.b)), s(x.c), nearest) }),
-		packed("v_fma_mixhi_f16 d, a, b, 0 op_sel_hi:[1,1,0] clamp",
+		half.packed("v_fma_mixhi_f16 d, a, b, 0 op_sel_hi:[1,1,0] clamp",
 			func(l, _ [4]float64) (uint64, uint64) { return half.bits(l[3]), half.bits(unit(l[0] * l[1])) }),
-		packed("v_pk_fma_f16 d, a, b, c op_sel:[1,0,0] op_sel_hi:[0,1,0] neg_lo:[0,1,0] neg_hi:[0,0,1]",
+		half.packed("v_pk_fma_f16 d, a, b, c op_sel:[1,0,0] op_sel_hi:[0,1,0] neg_lo:[0,1,0] neg_hi:[0,0,1]",
 			func(l, h [4]float64) (uint64, uint64) {
 				return half.fma(h[0], -l[1], l[2], nearest), half.fma(l[0], h[1], -l[2], nearest)
 			}),
-		packed(notIEEE+"v_pk_min_f16 d, a, b; v_pk_max_f16 d, d, c", func(l, h [4]float64) (uint64, uint64) {
+		half.packed(notIEEE+"v_pk_min_f16 d, a, b; v_pk_max_f16 d, d, c", func(l, h [4]float64) (uint64, uint64) {
 			bound := func(v [4]float64) float64 { return ignoringNaN(math.Max, ignoringNaN(math.Min, v[0], v[1]), v[2]) }
 			return half.bits(bound(l)), half.bits(bound(h))
 		}),
 		half.gives("v_fma_mixlo_f16 d, a, b, c", singles,
 			func(x item) uint64 { return half.bits(s(single.fma(s(x.a), s(x.b), s(x.c), nearest))) }),
 		single.computes("v_mov_b32 d, c; v_fmac_legacy_f32 d, a, b", legacyFMA),
-		packed("v_pk_fmac_f16 d, a, b", func(l, h [4]float64) (uint64, uint64) {
+		half.packed("v_pk_fmac_f16 d, a, b", func(l, h [4]float64) (uint64, uint64) {
 			return half.fma(l[0], l[1], l[3], nearest), half.fma(h[0], h[1], h[3], nearest)
 		}),
-		packed("v_pk_mul_f16 d, a, b",
+		half.packed("v_pk_mul_f16 d, a, b",
 			func(l, h [4]float64) (uint64, uint64) { return half.bits(l[0] * l[1]), half.bits(h[0] * h[1]) }),
-		packed("v_pk_add_f16 d, a, 2.0 clamp",
+		half.packed("v_pk_add_f16 d, a, 2.0 clamp",
 			func(l, h [4]float64) (uint64, uint64) { return half.bits(unit(l[0] + 2)), half.bits(unit(h[0])) }),
-		packed("v_pack_b32_f16 d, -a, b op_sel:[0,1,0]",
+		half.packed("v_pack_b32_f16 d, -a, b op_sel:[0,1,0]",
 			func(l, h [4]float64) (uint64, uint64) { return half.bits(-l[0]), half.bits(h[1]) }),
-		packed("v_mul_f16_sdwa d, -a, b dst_sel:WORD_1 dst_unused:UNUSED_PAD src0_sel:WORD_1 src1_sel:DWORD",
+		half.packed("v_mul_f16_sdwa d, -a, b dst_sel:WORD_1 dst_unused:UNUSED_PAD src0_sel:WORD_1 src1_sel:DWORD",
 			func(l, h [4]float64) (uint64, uint64) { return 0, half.bits(-h[0] * l[1]) }),
 	}
 	for i, name := range []string{"id", "sc", "tc", "ma"} {

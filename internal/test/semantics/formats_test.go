@@ -3,6 +3,7 @@ package semantics
 import (
 	"math"
 	"math/big"
+	"slices"
 )
 
 // format is a floating-point format, worked with through doubles and exact fractions.
@@ -79,12 +80,7 @@ func (f format) round(exact *big.Float, mode int) uint64 {
 }
 
 func finite(values ...float64) bool {
-	for _, v := range values {
-		if math.IsNaN(v) || math.IsInf(v, 0) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(values, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) })
 }
 
 // fma rounds a*b + c once.

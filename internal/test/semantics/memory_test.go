@@ -140,7 +140,6 @@ func transferCases() []directed {
 		return exact(fmt.Sprintf("v_mov_b32 v16, %d; v_mad_i64_i32 v[16:17], MASK, v16, 1, v[12:13]; %s offset:%d",
 			64-offset, load, offset), justA)
 	}
-	first := func(x item) item { return x.at(0) }
 	return append(slices.Concat(widthCases(), sharedLoadCases(), scalarTransferCases()),
 		exact("ds_write2st64_b32 v14, a, b offset0:4 offset1:8; ds_read_b32 d, v14 offset:1024; "+
 			"ds_read_b32 v9, v14 offset:2048",
@@ -193,7 +192,7 @@ func transferCases() []directed {
 			return active
 		}),
 		exact(waveBase+firstLanes(6)+"global_load_dword_addtid d, s[32:33] offset:64",
-			func(x item) uint64 { return pick(x.lane < 6, first(x).word(uint64(x.lane%6)), x.d) }),
+			func(x item) uint64 { return pick(x.lane < 6, x.at(0).word(uint64(x.lane%6)), x.d) }),
 		exact("v_mov_b32 v16, 12; scratch_store_dword v16, a, off offset:-4; s_mov_b32 s32, 4; "+
 			"scratch_load_dword d, off, s32 offset:4; s_mov_b64 s[32:33], src_private_base; v_mov_b32 v17, s33; "+
 			"v_mov_b32 v16, 8; flat_load_dword e, v[16:17]", a).and(func(x item) uint64 { return u32(x.a) }),

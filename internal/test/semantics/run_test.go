@@ -29,7 +29,7 @@ var suites = map[string]func() []directed{
 // it takes one engine and one size of wave, and counts nothing.
 func TestInstructions(t *testing.T) {
 	t.Parallel()
-	tested := newCoverage()
+	tested := new(coverage)
 	passed := t.Run("cases", func(t *testing.T) {
 		for name, cases := range suites {
 			t.Run(name, func(t *testing.T) {
@@ -96,7 +96,7 @@ func runSuite(t *testing.T, cases []directed, tested *coverage) {
 					})
 					tested.add(t, on, object, batch)
 				}
-				tested.finished() // not reached if there is no assembler
+				tested.runs.Add(1) // not reached if there is no assembler
 			})
 		}
 	}
@@ -162,7 +162,7 @@ func (c *trial) run(m *machine, memory []byte) error {
 	copy(records, c.from.records())
 	m.interrupted.Store(false)
 	size := c.groupSize()
-	err := m.run(c.kernel, [3]uint32{uint32(directedItems / size), 1, 1}, [3]uint16{uint16(size), 1, 1}, memory)
+	err := m.run(c.kernel, [3]uint32{uint32(directedItems / size), 1, 1}, [3]uint32{uint32(size), 1, 1}, memory)
 	switch {
 	case c.fails != "" && (err == nil || !strings.Contains(err.Error(), c.fails)):
 		return fmt.Errorf("the kernel should fail with %q: %w", c.fails, err)
@@ -209,9 +209,9 @@ func assembleTrials(t *testing.T, on *target, trials []trial, halves bool) []byt
 		text := operandName.ReplaceAllStringFunc(c.assembly, func(name string) string {
 			first := 2 + 2*int(name[0]|0x20-'a')
 			if name[0] < 'a' {
-				return fmt.Sprintf("%s[%d:%d]", file, first, first+1)
+				return registers(file, first, 2)
 			}
-			return fmt.Sprint(file, first)
+			return registers(file, first, 1)
 		})
 		c.kernel = fmt.Sprint("k", i)
 		snippets[i] = map[string]any{"Text": expand.Replace(text), "Scalar": c.scalar(), "GroupSize": c.groupSize()}

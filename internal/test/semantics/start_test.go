@@ -20,7 +20,7 @@ func TestInitialRegisters(t *testing.T) {
 				object := assemble(t, on, 64, false, "start.s", map[string]any{"Preload": preload})
 				onEveryEngine(t, on, object, func(t *testing.T, m *machine) {
 					out, other := m.allocate(16*64), m.allocate(1)
-					must.OK(t, m.run("start", [3]uint32{1, 1, 1}, [3]uint16{5, 3, 4}, other, out, other))
+					must.OK(t, m.run("start", [3]uint32{1, 1, 1}, [3]uint32{5, 3, 4}, other, out, other))
 					address := mem.AddressOf(other)
 					for i, got := range mem.At[[5 * 3 * 4][4]uint32](mem.AddressOf(out)) {
 						want := [4]uint32{uint32(i % 5), uint32(address), uint32(address >> 32), 0}

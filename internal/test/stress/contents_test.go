@@ -156,17 +156,9 @@ func (a *actor) fill(ctx context.Context, q *queue) {
 	}
 }
 
-// pair returns two buffers for q, which may be the same, or nil twice.
-func (a *actor) pair(q *queue) (dst, src *buffer) {
-	if dst, src = a.buffer(q), a.buffer(q); dst == nil || src == nil {
-		return nil, nil
-	}
-	return dst, src
-}
-
 func (a *actor) copy(ctx context.Context, q *queue) {
-	dst, src := a.pair(q)
-	if dst == nil {
+	dst, src := a.buffer(q), a.buffer(q) // which may be the same
+	if dst == nil || src == nil {
 		return
 	}
 	n := a.lengthUpTo(min(dst.Len(), src.Len()))
@@ -180,8 +172,8 @@ func (a *actor) mix(ctx context.Context, q *queue)   { a.mixTimes(ctx, q, 1, 409
 func (a *actor) burst(ctx context.Context, q *queue) { a.mixTimes(ctx, q, a.rng.IntN(longestBurst), 8) }
 
 func (a *actor) mixTimes(ctx context.Context, q *queue, times, longest int) {
-	dst, src := a.pair(q)
-	if dst == nil {
+	dst, src := a.buffer(q), a.buffer(q) // which may be the same
+	if dst == nil || src == nil {
 		return
 	}
 	n, p := a.lengthUpTo(min(dst.Len(), src.Len(), longest)), a.program(q.dev)

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 // gauges are what a process must not use ever more of. Slack is for Go's runtime and for pools that find their size.
@@ -21,11 +22,7 @@ var gauges = []struct {
 	slack int64
 	read  func() int
 }{
-	{"heap KiB", 512, func() int {
-		var stats runtime.MemStats
-		runtime.ReadMemStats(&stats)
-		return int(stats.HeapAlloc >> 10)
-	}},
+	{"heap KiB", 512, func() int { return int(testenv.LiveHeap() >> 10) }},
 	{"resident KiB", 32 << 10, func() int { return statm(1) }},
 	{"virtual KiB", 512 << 10, func() int { return statm(0) }},
 	{"goroutines", 2, runtime.NumGoroutine},

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 	"testing"
 
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 // BenchmarkScale does each thing to n objects and to ten times as many. The cost of one should stay about the same.
@@ -40,14 +40,12 @@ func BenchmarkScale(b *testing.B) {
 					r := newRig(b)
 					r.launch(r.q, "count", r.runs) // compiles it
 					must.Do(r.q.Sync(r.ctx))
-					var before, after runtime.MemStats
-					runtime.ReadMemStats(&before)
-					began := cpuTime()
-					c.run(r, n)
-					must.Do(r.dev.Sync(r.ctx))
-					cpu += float64(cpuTime() - began)
-					runtime.ReadMemStats(&after)
-					bytes += float64(after.TotalAlloc - before.TotalAlloc)
+					bytes += float64(testenv.AllocatedBy(func() {
+						began := cpuTime()
+						c.run(r, n)
+						must.Do(r.dev.Sync(r.ctx))
+						cpu += float64(cpuTime() - began)
+					}))
 					must.Do(r.dev.Close())
 				}
 				b.ReportMetric(cpu/float64(b.N*n), "cpu-ns/each")

@@ -3,7 +3,6 @@ package stress
 import (
 	_ "embed"
 	"flag"
-	"fmt"
 	"runtime/debug"
 	"testing"
 	"time"
@@ -31,6 +30,6 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func watchdog(what string) (stop func() bool) {
 	return time.AfterFunc(*patience, func() {
 		debug.SetTraceback("all")
-		panic(fmt.Sprintf("%s hangs", what))
+		panic(what + " hangs")
 	}).Stop
 }

@@ -79,12 +79,9 @@ func main() {
 
 func render() ([]byte, error) {
 	p := page{Sections: newSections()}
+	var has [][]isa.Op
 	for _, name := range target.Names() {
-		p.Targets = append(p.Targets, totals{Name: name})
-	}
-	has := make([][]isa.Op, len(p.Targets))
-	for i, t := range p.Targets {
-		has[i] = target.Lookup(t.Name).Family.Ops()
+		p.Targets, has = append(p.Targets, totals{Name: name}), append(has, target.Lookup(name).Family.Ops())
 	}
 	for op := range isa.OpCount {
 		var names []string
