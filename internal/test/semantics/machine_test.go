@@ -26,6 +26,7 @@ type machine struct {
 }
 
 func newMachine(tb testing.TB, config cpu.Config, object []byte) *machine {
+	tb.Helper()
 	m := &machine{tb: tb, timeout: time.Minute}
 	config.Interrupt = func() { m.interrupted.Store(true) }
 	m.Machine = must.Get(baregpu.New(config, must.Get(image.Parse(object))))
