@@ -1,8 +1,8 @@
 // Libhsa is libhsa-runtime64.so.1, the library through which ROCm programs reach the software GPU.
 //
-// It is two shared objects. The one of that name is the C code in the front directory. It costs a process next to
-// nothing, so it can be preloaded into all of them, and it operates on signals and queue indexes by itself. The first
-// hsa_init loads the other, the core: this package, built with -buildmode=c-shared.
+// It is two shared objects. The one of that name, "the front", is the C code in the front directory. It is cheap enough
+// to preload into any process, and operates on signals and queue indexes by itself. The first hsa_init loads "the core"
+// (no relation to internal/core): this package, built with -buildmode=c-shared. It passes calls to internal/hsa/capi.
 //
 // "doorbell exec" builds both when it needs them. To put them in a directory, run this package as a command:
 //

@@ -138,7 +138,7 @@ func (q *Queue) fail(err error) {
 	if q.call != nil {
 		q.afterUnlock(q.call.canceller(err))
 	}
-	q.dev.monitor.Nudge()
+	q.dev.poller.Nudge()
 	q.end()
 }
 

@@ -80,7 +80,7 @@ func (q *Queue) trackWait(ctx context.Context, at position) (done func(), err er
 	if q.dev.waitMonitor == nil {
 		return done, nil
 	}
-	first, second := done, q.dev.waitMonitor.Waits(step{q, at}.describe)
+	first, second := done, q.dev.waitMonitor.TrackWait(step{q, at}.describe)
 	return func() {
 		first()
 		second()
@@ -186,7 +186,7 @@ func (s step) describe() []report.Side {
 
 // trackWait lets a long wait for a signal be described. It is never a deadlock, as anybody may yet change the signal.
 func (s *Signal) trackWait(c hsa.Condition, value int64) (done func()) {
-	return s.owner.dev.waitMonitor.Waits(func() []report.Side {
+	return s.owner.dev.waitMonitor.TrackWait(func() []report.Side {
 		relations := [...]string{hsa.Equal: "", hsa.NotEqual: "not ", hsa.Less: "below ", hsa.AtLeast: "at least "}
 		return []report.Side{{Action: fmt.Sprintf("wait until the signal at %#x (now %d) is %s%d by a goroutine",
 			s.addr, s.Load(), relations[c], value)}}

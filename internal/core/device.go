@@ -46,7 +46,7 @@ type Device struct {
 
 	deferredWork taskGroup // what queues do once unlocked, such as freeing what their work kept alive
 	active       activeQueues
-	monitor      *poll.Poller[*Signal] // see runMonitor
+	poller       *poll.Poller[*Signal] // see runPoller
 	output       output
 	staging      staging.Pool[block]
 	bulk         bulkCopier
@@ -91,7 +91,7 @@ func newDevice(be backend.Device, kind, which string, o Options) *Device {
 		unbatched:   o.Unbatched,
 		info:        describe(kind, which, be.Info()),
 		backendIdle: make(chan struct{}),
-		monitor:     poll.New[*Signal](),
+		poller:      poll.New[*Signal](),
 		active:      activeQueues{queues: set[*Queue]{}},
 		queues:      set[*Queue]{},
 		programs:    set[*Program]{},
@@ -103,7 +103,7 @@ func newDevice(be backend.Device, kind, which string, o Options) *Device {
 	}
 	d.ctx, d.cancel = context.WithCancel(context.Background())
 	openDevices.Store(d, nil)
-	go d.runMonitor()
+	go d.runPoller()
 	return d
 }
 
@@ -279,7 +279,7 @@ func (d *Device) setLost(err error) {
 		for _, q := range d.allQueues() {
 			q.abort(err)
 		}
-		d.monitor.Nudge()
+		d.poller.Nudge()
 	}
 }
 

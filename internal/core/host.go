@@ -57,7 +57,7 @@ func (q *Queue) startCall(c *hostCall, at position) {
 
 func (q *Queue) runCall(ctx context.Context, c *hostCall) {
 	q.dev.flushOutput()
-	q.dev.watch(nil)
+	q.dev.startPolling(nil)
 	err := errors.New("called runtime.Goexit")
 	defer func() {
 		switch r := recover().(type) {
@@ -71,7 +71,7 @@ func (q *Queue) runCall(ctx context.Context, c *hostCall) {
 			err = fmt.Errorf("host function: %w", err)
 		}
 		c.cancel(nil)
-		q.dev.monitor.Unwatch(nil)
+		q.dev.poller.Unwatch(nil)
 		q.endHostCommand(c.at, noCommand, err)
 	}()
 	if q.dev.findsDeadlocks() {

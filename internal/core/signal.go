@@ -15,7 +15,7 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 
-// signalSpin is how long Signal.Sync polls the signal itself before it leaves that to the device's monitor.
+// signalSpin is how long Signal.Sync polls the signal itself before it leaves that to the device's poller.
 const signalSpin = 100 * time.Microsecond
 
 // Signal is a word of pinned memory that the host and running kernels both see.
@@ -125,8 +125,8 @@ func (s *Signal) await(ctx context.Context, c hsa.Condition, value int64) error 
 		s.check()
 	}
 	if !g.Awake() {
-		s.owner.dev.watch(s)
-		defer s.owner.dev.monitor.Unwatch(s)
+		s.owner.dev.startPolling(s)
+		defer s.owner.dev.poller.Unwatch(s)
 		if s.owner.dev.waitMonitor != nil {
 			defer s.trackWait(c, value)()
 		}

@@ -170,7 +170,7 @@ func (o *Observer) complete(s *soft.Signal, sources ...*slice) {
 	c.sources = union(c.sources, sources...)
 }
 
-func (o *Observer) sources(met []soft.Watch) (all []*slice) {
+func (o *Observer) sources(met []soft.WaitCondition) (all []*slice) {
 	for _, w := range met {
 		if c := o.signals[w.Signal]; c != nil {
 			c.awaited, all = true, union(all, c.sources...)
@@ -202,7 +202,7 @@ func (o *Observer) HostWoke(w *soft.HostWait) {
 	defer f.mu.Unlock()
 	var causes []*slice
 	if w.Met >= 0 {
-		causes = o.sources(w.Watches[w.Met:][:1])
+		causes = o.sources(w.Conditions[w.Met:][:1])
 	}
 	f.end(o.waits[w], f.now(), nil, causes...)
 	delete(o.waits, w)
@@ -217,7 +217,7 @@ func (o *Observer) Handling(s *soft.Signal) {
 	if o.handlers == nil {
 		o.handlers = f.newTrack(f.host, "signal handlers")
 	}
-	o.handler = &slice{Label: Named(Call, "signal handler"), after: o.sources([]soft.Watch{{Signal: s}})}
+	o.handler = &slice{Label: Named(Call, "signal handler"), after: o.sources([]soft.WaitCondition{{Signal: s}})}
 	f.begin(o.handler, o.handlers, f.now())
 	f.flush()
 }

@@ -117,8 +117,8 @@ func TestSignalsBecomeArrows(t *testing.T) {
 
 	var wg sync.WaitGroup
 	wg.Go(func() {
-		watches := []soft.Watch{{Signal: never}, {Signal: done}}
-		_, _, _ = f.runtime.HostSleep(t.Context(), 77, soft.Forever, watches...)
+		conds := []soft.WaitCondition{{Signal: never}, {Signal: done}}
+		_, _, _ = f.runtime.HostSleep(t.Context(), 77, soft.Forever, conds...)
 	})
 	f.eventually("the host waits", func(t tracetest.Timeline) bool { return len(t.Named("sync", "")) > 0 })
 	open()

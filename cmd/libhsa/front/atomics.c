@@ -26,8 +26,8 @@ static int64_t *value_of(uint64_t signal) {
 }
 
 static int64_t notify(uint64_t signal, int64_t result) {
-  uint32_t *attention = field_of(signal, SIGNAL_ATTENTION_OFFSET);
-  if (is_signal(signal) && !__atomic_load_n(attention, ORDER)) return result;
+  uint32_t *wake_flags = field_of(signal, SIGNAL_WAKE_FLAGS_OFFSET);
+  if (is_signal(signal) && !__atomic_load_n(wake_flags, ORDER)) return result;
   const struct core *core = running_core();
   if (core) {
     uint64_t entered = enter_core();

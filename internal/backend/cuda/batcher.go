@@ -82,9 +82,9 @@ type worker struct {
 	chain  *chain    // for the launches that begin this batch, or nil
 }
 
-func (f *batcher) init(q *queue) {
-	f.lead.q, f.lead.start = q, f.runLead
-	f.helper.q, f.helper.start = q, f.runHelper
+func (b *batcher) init(q *queue) {
+	b.lead.q, b.lead.start = q, b.runLead
+	b.helper.q, b.helper.start = q, b.runHelper
 }
 
 // backlog is the calls that wait in a ring, oldest first.
@@ -98,26 +98,26 @@ func (b backlog) at(i int) *call { return &b.ring[(b.first+uint64(i))%ringSize] 
 
 // launching notes a launch that the batcher did not take, and starts the goroutine if it is part of a burst. If the GPU
 // is far behind, fewer launches count as a burst, and later calls wait for the goroutine to start.
-func (f *batcher) launching(farBehind bool) {
-	const timedFrom = 2 // a lone launch has no time to read the clock
-	if f.streak++; f.streak == timedFrom {
-		f.streakBegan = time.Now()
+func (b *batcher) launching(farBehind bool) {
+	const timedFrom = 2 // so that a single launch does not pay for reading the clock
+	if b.streak++; b.streak == timedFrom {
+		b.streakBegan = time.Now()
 	}
-	if f.streak <= timedFrom || f.streak < burstLength && !farBehind {
+	if b.streak <= timedFrom || b.streak < burstLength && !farBehind {
 		return
 	}
-	isBurst := time.Since(f.streakBegan) < time.Duration(f.streak-timedFrom+1)*burstGap
-	f.streak = 0
-	if !isBurst || runtime.GOMAXPROCS(0) == 1 || f.lead.running.Swap(true) {
+	isBurst := time.Since(b.streakBegan) < time.Duration(b.streak-timedFrom+1)*burstGap
+	b.streak = 0
+	if !isBurst || runtime.GOMAXPROCS(0) == 1 || b.lead.running.Swap(true) {
 		return
 	}
-	if f.ring == nil {
-		f.ring = newRing()
+	if b.ring == nil {
+		b.ring = newRing()
 	}
 	if farBehind {
-		f.state.Or(takingBit)
+		b.state.Or(takingBit)
 	}
-	go f.lead.start()
+	go b.lead.start()
 }
 
 func newRing() *[ringSize]call {
@@ -128,75 +128,75 @@ func newRing() *[ringSize]call {
 	return ring
 }
 
-// endStreak is for a marker: someone may be about to wait.
-func (f *batcher) endStreak() { f.streak = 0 }
+// endStreak restarts the count of launches towards a burst. A marker does that, since someone may be about to wait.
+func (b *batcher) endStreak() { b.streak = 0 }
 
 // take queues a copy of c. If it returns false, all earlier calls have been made, and the submitter must make this one.
-func (f *batcher) take(c *call) bool {
-	state := f.state.Load()
+func (b *batcher) take(c *call) bool {
+	state := b.state.Load()
 	if state&takingBit == 0 {
 		return false
 	}
 	index := state / oneCall
-	if index-f.made.Load() == ringSize {
-		f.drain()
+	if index-b.made.Load() == ringSize {
+		b.drain()
 	}
-	slot := &f.ring[index%ringSize]
+	slot := &b.ring[index%ringSize]
 	storage := slot.data[:0]
 	*slot = *c
 	slot.data = append(storage, c.data...) //nolint:gocritic // the storage is the slot's own
-	return f.state.CompareAndSwap(state, state+oneCall)
+	return b.state.CompareAndSwap(state, state+oneCall)
 }
 
 // empty reports whether all calls have been made.
-func (f *batcher) empty() bool { return f.made.Load() == f.state.Load()/oneCall }
+func (b *batcher) empty() bool { return b.made.Load() == b.state.Load()/oneCall }
 
 // drain returns once all calls have been made. Only the submitter may call it.
-func (f *batcher) drain() {
-	for !f.empty() {
+func (b *batcher) drain() {
+	for !b.empty() {
 		runtime.Gosched()
 	}
 }
 
-func (f *batcher) runLead() {
-	defer f.lead.running.Store(false)
-	defer f.lead.returnChains()
-	f.claiming.Lock()
-	f.burstBegan = f.claimed.Load()
-	f.claiming.Unlock()
-	f.state.Or(takingBit)
+func (b *batcher) runLead() {
+	defer b.lead.running.Store(false)
+	defer b.lead.returnChains()
+	b.claiming.Lock()
+	b.burstBegan = b.claimed.Load()
+	b.claiming.Unlock()
+	b.state.Or(takingBit)
 
 	for mayAsk := runtime.GOMAXPROCS(0) >= helpCores; ; {
-		if mayAsk && f.unclaimed() >= helpBacklog && !f.helper.running.Load() {
-			if mayAsk = f.helper.borrowChains(); mayAsk {
-				f.helper.running.Store(true)
-				go f.helper.start()
+		if mayAsk && b.unclaimed() >= helpBacklog && !b.helper.running.Load() {
+			if mayAsk = b.helper.borrowChains(); mayAsk {
+				b.helper.running.Store(true)
+				go b.helper.start()
 			}
 		}
-		if f.awaitCalls() {
-			f.work(&f.lead)
-		} else if empty := f.made.Load() * oneCall; f.state.CompareAndSwap(empty|takingBit, empty) {
+		if b.awaitCalls() {
+			b.work(&b.lead)
+		} else if empty := b.made.Load() * oneCall; b.state.CompareAndSwap(empty|takingBit, empty) {
 			return
 		}
 	}
 }
 
-func (f *batcher) runHelper() {
-	defer f.helper.running.Store(false)
-	defer f.helper.returnChains()
-	for f.awaitCalls() {
-		f.work(&f.helper)
+func (b *batcher) runHelper() {
+	defer b.helper.running.Store(false)
+	defer b.helper.returnChains()
+	for b.awaitCalls() {
+		b.work(&b.helper)
 	}
 }
 
-func (f *batcher) unclaimed() int {
-	claimed := f.claimed.Load() // first, so that it is not the greater
-	return int(f.state.Load()/oneCall - claimed)
+func (b *batcher) unclaimed() int {
+	claimed := b.claimed.Load() // first, so that it is not the greater
+	return int(b.state.Load()/oneCall - claimed)
 }
 
 // awaitCalls reports whether there are calls to claim, or soon will be.
-func (f *batcher) awaitCalls() bool {
-	for start := time.Now(); f.unclaimed() == 0; {
+func (b *batcher) awaitCalls() bool {
+	for start := time.Now(); b.unclaimed() == 0; {
 		if time.Since(start) > lingerTime {
 			return false
 		}
@@ -204,25 +204,25 @@ func (f *batcher) awaitCalls() bool {
 	return true
 }
 
-// work sees one batch to the driver, unless the other worker has taken all that there was.
-func (f *batcher) work(w *worker) {
-	f.claiming.Lock()
-	batch := backlog{f.ring, f.claimed.Load(), f.unclaimed()}
+// work claims one batch of calls and makes them in their turn, unless the other worker has claimed them all.
+func (b *batcher) work(w *worker) {
+	b.claiming.Lock()
+	batch := backlog{b.ring, b.claimed.Load(), b.unclaimed()}
 	if batch.len > 0 {
-		batch.len = w.choose(batch, int(batch.first-f.burstBegan))
+		batch.len = w.choose(batch, int(batch.first-b.burstBegan))
 	}
-	end := f.claimed.Add(uint64(batch.len))
-	f.claiming.Unlock()
+	end := b.claimed.Add(uint64(batch.len))
+	b.claiming.Unlock()
 	if batch.len == 0 {
 		return
 	}
 
 	w.prepare(batch)
-	for early := func() bool { return f.made.Load() != batch.first }; early(); {
+	for early := func() bool { return b.made.Load() != batch.first }; early(); {
 		if spin(early); early() {
 			runtime.Gosched()
 		}
 	}
 	w.deliver(batch)
-	f.made.Store(end)
+	b.made.Store(end)
 }

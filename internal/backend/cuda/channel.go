@@ -15,8 +15,8 @@ import (
 
 // A context's streams share a few hardware channels. A running kernel takes none, but a wait does, and so does any
 // command behind unfinished work, even a marker. Once all channels are taken no other stream runs (seen on driver 580),
-// and that may be the one that a resident kernel is waiting for. So markers and waits never take the last channel: the
-// core holds such a wait in Go, and such a marker is deferred.
+// and that may be the one that a resident kernel is waiting for. So markers and waits never take the last channel:
+// package core holds such a wait in Go, and such a marker is deferred.
 
 const (
 	defaultChannels = 8

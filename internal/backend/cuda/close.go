@@ -25,26 +25,26 @@ type contextSet struct {
 var contextSets sync.Map // by CUdevice
 
 func contextsBeside(d *device) *contextSet {
-	t, _ := contextSets.LoadOrStore(d.handle, new(contextSet))
-	return t.(*contextSet)
+	set, _ := contextSets.LoadOrStore(d.handle, new(contextSet))
+	return set.(*contextSet)
 }
 
-func (t *contextSet) add(d *device) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.devices = append(t.devices, d)
+func (set *contextSet) add(d *device) {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	set.devices = append(set.devices, d)
 }
 
 // takeEmptied returns a closed device whose context is fit for another, or nil.
-func (t *contextSet) takeEmptied() *device {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	i := slices.IndexFunc(t.devices, func(d *device) bool { return d.emptied && d.lost.Load() == nil })
+func (set *contextSet) takeEmptied() *device {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	i := slices.IndexFunc(set.devices, func(d *device) bool { return d.emptied && d.lost.Load() == nil })
 	if i < 0 {
 		return nil
 	}
-	d := t.devices[i]
-	t.devices, t.stall = slices.Delete(t.devices, i, i+1), stallBackoff{}
+	d := set.devices[i]
+	set.devices, set.stall = slices.Delete(set.devices, i, i+1), stallBackoff{}
 	return d
 }
 
@@ -59,17 +59,17 @@ func (d *device) Close() error {
 	}
 	d.mu.Unlock()
 
-	t := contextsBeside(d)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.destroyClosed(idleLag)
+	set := contextsBeside(d)
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	return set.destroyClosed(idleLag)
 }
 
 // destroyClosed destroys the contexts of closed devices, or tries again later. It needs mu.
-func (t *contextSet) destroyClosed(timeout time.Duration) (err error) {
+func (set *contextSet) destroyClosed(timeout time.Duration) (err error) {
 	var busy []*stream
 	deadline := time.Now().Add(timeout)
-	for _, d := range t.devices {
+	for _, d := range set.devices {
 		d.submitLock.Lock()
 		defer d.submitLock.Unlock()
 		own, lost := d.awaitIdle(time.Until(deadline))
@@ -81,21 +81,21 @@ func (t *contextSet) destroyClosed(timeout time.Duration) (err error) {
 		}
 		busy = append(busy, own...)
 	}
-	if t.retry != nil {
-		t.retry.Stop()
+	if set.retry != nil {
+		set.retry.Stop()
 	}
-	if len(busy) > 0 && slices.ContainsFunc(t.devices, func(d *device) bool { return d.closed }) {
-		t.stall.noteBusy(busy)
-		t.retry = time.AfterFunc(idlePollPeriod, func() {
-			t.mu.Lock()
-			defer t.mu.Unlock()
-			_ = t.destroyClosed(t.stall.next()) // Close has returned, so nobody can be told
+	if len(busy) > 0 && slices.ContainsFunc(set.devices, func(d *device) bool { return d.closed }) {
+		set.stall.noteBusy(busy)
+		set.retry = time.AfterFunc(idlePollPeriod, func() {
+			set.mu.Lock()
+			defer set.mu.Unlock()
+			_ = set.destroyClosed(set.stall.next()) // Close has returned, so nobody can be told
 		})
 		return nil
 	}
 
-	t.stall = stallBackoff{} // it reads the memory of streams, which may be about to go
-	t.devices = slices.DeleteFunc(t.devices, func(d *device) bool {
+	set.stall = stallBackoff{} // it reads the memory of streams, which may be about to go
+	set.devices = slices.DeleteFunc(set.devices, func(d *device) bool {
 		if d.closed {
 			err = errors.Join(err, d.destroy())
 		}
@@ -104,15 +104,15 @@ func (t *contextSet) destroyClosed(timeout time.Duration) (err error) {
 	return err
 }
 
-// own has release called when the device is emptied, unless the function that it returns has called it before. The
-// context is then current. A call that releases something fails only in a lost context, so release returns no error.
-func (d *device) own(release func()) func() {
+// addCleanup has empty call release, with the context current. The function that it returns calls release early and
+// cancels that. Releasing fails only in a lost context, so there is no error to return.
+func (d *device) addCleanup(release func()) func() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.owned[&release] = struct{}{}
+	d.cleanups[&release] = struct{}{}
 	return func() {
 		d.mu.Lock()
-		delete(d.owned, &release)
+		delete(d.cleanups, &release)
 		d.mu.Unlock()
 		release()
 	}
@@ -131,9 +131,9 @@ func (d *device) empty() {
 		d.destroyChains() // a task may have added some
 
 		d.mu.Lock()
-		programs, owned := slices.Collect(maps.Keys(d.programs)), d.owned
+		programs, cleanups := slices.Collect(maps.Keys(d.programs)), d.cleanups
 		clear(d.programs)
-		d.owned = map[*func()]struct{}{}
+		d.cleanups = map[*func()]struct{}{}
 		d.mu.Unlock()
 
 		for _, p := range append(programs, d.builtinProgram) {
@@ -141,7 +141,7 @@ func (d *device) empty() {
 				p.unload()
 			}
 		}
-		for release := range owned {
+		for release := range cleanups {
 			(*release)()
 		}
 		return nil

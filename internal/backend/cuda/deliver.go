@@ -163,8 +163,8 @@ func (w *worker) deliver(batch backlog) {
 	})
 }
 
-// whileOpen runs f as the batcher must call the driver, unless the queue has ended. The core has checked each call, and
-// the driver has taken each kernel before, so only a loss is expected.
+// whileOpen runs f as the batcher must call the driver, unless the queue has ended. Package core has checked each call,
+// and the driver has taken each kernel before, so only a loss is expected.
 func (q *queue) whileOpen(f func() error) {
 	d := q.dev
 	d.submitLock.RLock()

@@ -61,7 +61,7 @@ type device struct {
 	mu             sync.Mutex
 	spareTimelines []*timeline
 	nextStream     int
-	owned          map[*func()]struct{} // how to release its memory, pins and events: see own
+	cleanups       map[*func()]struct{} // how to release its memory, pins and events: see addCleanup
 	programs       map[*program]struct{}
 	idleTasks      []func() // waiting for the context to be idle
 	idleTimer      *time.Timer
@@ -82,7 +82,7 @@ func Open(index int, batching bool) (backend.Device, error) {
 		opened:      time.Now(),
 		maxSpinners: int32(max(1, runtime.GOMAXPROCS(0)-1)),
 		programs:    map[*program]struct{}{},
-		owned:       map[*func()]struct{}{},
+		cleanups:    map[*func()]struct{}{},
 	}
 	if d.card, err = describe(index); err != nil {
 		return nil, err

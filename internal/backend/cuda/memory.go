@@ -56,7 +56,7 @@ func (d *device) obtain(kind backend.MemoryKind, size uint64) (addr uint64, rele
 		if err != nil {
 			return 0, nil, err
 		}
-		return addr, d.own(func() { unmap(addr, size) }), nil
+		return addr, d.addCleanup(func() { unmap(addr, size) }), nil
 	}
 	a := allocators[kind]
 	err = d.do(func() error { return invoke(a.alloc, uintptr(unsafe.Pointer(&addr)), uintptr(size), a.flags) })
@@ -67,7 +67,7 @@ func (d *device) obtain(kind backend.MemoryKind, size uint64) (addr uint64, rele
 	if kind != backend.DeviceMemory {
 		listed = d.hostSide.Add(mem.Region{Base: addr, Size: size})
 	}
-	return addr, d.own(func() {
+	return addr, d.addCleanup(func() {
 		if listed != nil {
 			d.hostSide.Remove(listed)
 		}
@@ -160,7 +160,7 @@ func (d *device) register(host []byte) (backend.Memory, error) {
 	err = d.do(func() error {
 		return invoke(cu.MemHostGetDevicePointer, uintptr(unsafe.Pointer(&m.Addr)), uintptr(base), 0)
 	})
-	unregister := d.own(func() { cu.MemHostUnregister.Status(uintptr(base)) }) // which also keeps host alive
+	unregister := d.addCleanup(func() { cu.MemHostUnregister.Status(uintptr(base)) }) // which also keeps host alive
 	p := &pin{unregister, d.hostSide.Add(mem.Region{Base: m.Addr, Size: m.Size})}
 	if err != nil {
 		d.unpin(p)

@@ -177,8 +177,8 @@ func (q *queue) end(err error) *finalState {
 	return q.final.Load()
 }
 
-// Close cannot take work back from the driver. The core closes a queue with work only if the device is lost or closing,
-// since nothing else can fail it there. Its timeline is then of no use to another.
+// Close cannot take work back from the driver. Package core closes a queue with work only if the device is lost or
+// closing, since nothing else can fail it there. Its timeline is then of no use to another.
 func (q *queue) Close() {
 	q.end(backend.ErrClosed)
 	q.releaseTimer()

@@ -75,7 +75,7 @@ type job struct {
 	decision
 	stream  *stream
 	index   uint64
-	after   []soft.Watch
+	after   []soft.WaitCondition
 	started bool
 }
 

@@ -72,14 +72,14 @@ func (j *job) follows(other *job) bool {
 	return j.serial > other.serial || j.stream == other.stream && j.index > other.index
 }
 
-func unmet(w soft.Watch) bool { return !w.Met() }
+func unmet(w soft.WaitCondition) bool { return !w.Met() }
 
 // hostIsBlocked reports whether a thread waits for the device. One with a short timeout is taken for a listener, as
 // HIP has for printf, beside which the program goes on.
 func (s *Scheduler) hostIsBlocked() bool {
 	const listenersTimeout = 100 * time.Millisecond
 	for w := range s.waits {
-		if w.Timeout > listenersTimeout && !slices.ContainsFunc(w.Watches, func(w soft.Watch) bool { return w.Met() }) {
+		if w.Timeout > listenersTimeout && !slices.ContainsFunc(w.Conditions, soft.WaitCondition.Met) {
 			return true
 		}
 	}

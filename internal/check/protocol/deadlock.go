@@ -34,8 +34,8 @@ type idleStreak struct {
 	ticks   int
 }
 
-// Guard turns on deadlock detection, which ends a deadlocked process. Call it before the runtime is used.
-func (m *Monitor) Guard(host Host) {
+// DetectDeadlocks turns on deadlock detection, which ends a deadlocked process. Call it before the runtime is used.
+func (m *Monitor) DetectDeadlocks(host Host) {
 	if m.log.Kinds.Has(report.Deadlock) {
 		m.host = &host
 	}
@@ -78,7 +78,7 @@ func (t *task) needsCycleNote() bool {
 // quiescent reports whether nothing will happen unless the host acts, and no waiter will wake to do so. It needs mu.
 func (m *Monitor) quiescent(tasks []*task, waiters []*waiter) bool {
 	for _, w := range waiters {
-		if !w.noTimeout || slices.ContainsFunc(w.watches, func(w soft.Watch) bool { return w.Met() }) {
+		if !w.noTimeout || slices.ContainsFunc(w.conds, soft.WaitCondition.Met) {
 			return false
 		}
 	}
@@ -136,9 +136,9 @@ func findCycle(tasks []*task) []waitEdge {
 	return nil
 }
 
-func completers(tasks []*task, watches []soft.Watch) (found []*task) {
+func completers(tasks []*task, conds []soft.WaitCondition) (found []*task) {
 	for _, t := range tasks {
-		if slices.ContainsFunc(watches, func(w soft.Watch) bool { return w.Signal.Handle() == t.completion() }) {
+		if slices.ContainsFunc(conds, func(w soft.WaitCondition) bool { return w.Signal.Handle() == t.completion() }) {
 			found = append(found, t)
 		}
 	}

@@ -60,7 +60,7 @@ type task struct {
 	work       *soft.Work // once it is accepted
 	started    bool
 	noted      bool // as part of a cycle
-	after      []soft.Watch
+	after      []soft.WaitCondition
 	executable *soft.Executable // set for a dispatch that has started
 	probe      probe
 	probed     bool // somebody may still hold the probe

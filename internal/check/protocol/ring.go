@@ -52,8 +52,8 @@ func (q *queue) size() uint64    { return uint64(q.Ring().ABI().Size) }
 func (q *queue) claimed() uint64 { return q.Ring().ABI().WriteIndex.Load() }
 func (q *queue) freed() uint64   { return q.Ring().ABI().ReadIndex.Load() }
 
-// Look scans the claimed slots of every queue. The C API calls it on entry to each of its functions.
-func (m *Monitor) Look() {
+// ScanRings scans the claimed slots of every queue. The C API calls it on entry to each of its functions.
+func (m *Monitor) ScanRings() {
 	m.mu.Lock()
 	defer m.unlock()
 	m.scanAll()
@@ -223,8 +223,8 @@ func (m *Monitor) comparePacket(t *task, now *hsa.Packet) {
 	m.record(t, now)
 }
 
-// Premature reports a slot that was valid with the contents early, and changed to late before its doorbell rang.
-func (m *Monitor) Premature(key *soft.Queue, index uint64, early, late *hsa.Packet) {
+// ReportEarlyHeader reports a packet that changed from early to late between its valid header and its doorbell.
+func (m *Monitor) ReportEarlyHeader(key *soft.Queue, index uint64, early, late *hsa.Packet) {
 	m.mu.Lock()
 	defer m.unlock()
 	m.reportPremature(&task{queue: m.queueOf(key), index: index, packet: *early}, late)

@@ -81,7 +81,7 @@ func (m *Monitor) Destroying(s *soft.Signal) (keep bool) {
 		m.destroyed[h] = true
 	}
 	for _, w := range m.sortedWaiters() {
-		if slices.ContainsFunc(w.watches, func(w soft.Watch) bool { return w.Signal == s }) {
+		if slices.ContainsFunc(w.conds, func(w soft.WaitCondition) bool { return w.Signal == s }) {
 			sides = append(sides, report.Side{Action: fmt.Sprint("wait by host thread ", w.thread)})
 		}
 	}
@@ -116,9 +116,9 @@ func (m *Monitor) isStale(h hsa.SignalHandle) bool {
 	return known && !m.closed
 }
 
-// Uses is called when a ROCm program uses a signal, and reports whether that has been destroyed. how is for the report,
-// as in "was loaded".
-func (m *Monitor) Uses(h hsa.SignalHandle, how string) (stale bool) {
+// CheckSignalUse is called when a ROCm program uses a signal, and reports whether that has been destroyed. how is for
+// the report, as in "was read".
+func (m *Monitor) CheckSignalUse(h hsa.SignalHandle, how string) (stale bool) {
 	m.mu.Lock()
 	defer m.unlock()
 	m.scanAll()

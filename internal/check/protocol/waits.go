@@ -49,7 +49,7 @@ type waiter struct {
 	number, since uint64
 
 	thread    uint64
-	watches   []soft.Watch
+	conds     []soft.WaitCondition
 	noTimeout bool
 
 	describe func() []report.Side // a goroutine's
@@ -57,10 +57,10 @@ type waiter struct {
 
 // HostWaits implements soft.Observer.
 func (m *Monitor) HostWaits(w *soft.HostWait) {
-	if !m.rocmClient { // A Go program describes its own waits, through Waits.
+	if !m.rocmClient { // A Go program describes its own waits, through TrackWait.
 		return
 	}
-	m.addWaiter(w, &waiter{thread: w.Thread, watches: w.Watches, noTimeout: w.Timeout > noTimeoutFrom})
+	m.addWaiter(w, &waiter{thread: w.Thread, conds: w.Conditions, noTimeout: w.Timeout > noTimeoutFrom})
 }
 
 // HostWoke implements soft.Observer.
@@ -70,8 +70,8 @@ func (m *Monitor) HostWoke(w *soft.HostWait) {
 	}
 }
 
-// Waits tells of a goroutine that waits, until done is called. Describe is called with no lock held.
-func (m *Monitor) Waits(describe func() []report.Side) (done func()) {
+// TrackWait records that a goroutine waits, until done is called. describe is called with no lock held.
+func (m *Monitor) TrackWait(describe func() []report.Side) (done func()) {
 	w := &waiter{describe: describe}
 	m.addWaiter(w, w)
 	return func() { m.removeWaiter(w) }
@@ -246,9 +246,9 @@ func (t *task) stream() any {
 	return t
 }
 
-// unmet returns the watches that hold a task back.
-func (t *task) unmet() []soft.Watch {
-	unmet := slices.DeleteFunc(slices.Clone(t.after), func(w soft.Watch) bool { return w.Met() })
+// unmet returns the conditions that hold a task back.
+func (t *task) unmet() []soft.WaitCondition {
+	unmet := slices.DeleteFunc(slices.Clone(t.after), soft.WaitCondition.Met)
 	if t.packet.Header.Type() == hsa.TypeBarrierOr && len(unmet) < len(t.after) {
 		return nil
 	}
@@ -280,17 +280,17 @@ func (t *task) state() report.Side {
 }
 
 func (w *waiter) side() report.Side {
-	return report.Side{Action: fmt.Sprintf("%s by host thread %d", waitFor(w.watches, true), w.thread)}
+	return report.Side{Action: fmt.Sprintf("%s by host thread %d", waitFor(w.conds, true), w.thread)}
 }
 
 func elapsed(since uint64) time.Duration {
 	return time.Duration(device.Timestamp() - since).Round(10 * time.Millisecond)
 }
 
-func waitFor(watches []soft.Watch, either bool) string {
+func waitFor(conds []soft.WaitCondition, either bool) string {
 	relations := [...]string{hsa.Equal: "", hsa.NotEqual: "not ", hsa.Less: "below ", hsa.AtLeast: "at least "}
-	parts := make([]string, len(watches))
-	for i, w := range watches {
+	parts := make([]string, len(conds))
+	for i, w := range conds {
 		parts[i] = fmt.Sprintf("signal %#x (now %d) is %s%d",
 			uint64(w.Signal.Handle()), w.Signal.Load(), relations[min(w.Condition, hsa.AtLeast)], w.Value)
 	}

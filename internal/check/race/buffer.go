@@ -13,7 +13,7 @@ import (
 // buffer is an allocation of device memory, and which of its bytes have been written.
 //
 // The host's own stores cannot be seen, and no value in memory proves that there was none. So a buffer that the host
-// may reach is mirrored (soft.Config.MirrorDeviceMemory), and each page that the host has touched counts as written.
+// may reach is mirrored (device.Config.MirrorDeviceMemory), and each page that the host touched counts as written.
 type buffer struct {
 	mem.Region
 	fineGrained bool

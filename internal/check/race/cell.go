@@ -17,7 +17,7 @@ const (
 	laneShift, siteShift, epochShift = 8, 16, 32
 
 	byteBits    record = 15     // which bytes of the word were accessed
-	isAtomic    record = 1 << 4 // its kind is updates
+	isAtomic    record = 1 << 4 // its accessKind is updates
 	returned    record = 1 << 5 // it returned a value, so it was complete without a release
 	silentStore record = 1 << 6 // the write left the bytes as they were
 	usedAsFlag  record = 1 << 7 // somebody uses the word as a flag, so a plain store may be an atomic one
@@ -31,7 +31,7 @@ func (r record) epoch() uint32 { return uint32(r >> epochShift) }
 // site is an index of dispatch.sites.
 func (r record) site() uint16 { return uint16(r >> siteShift) }
 
-// A record's lane is counted from its address, so that the lanes of a contiguous access all leave the same record.
+// laneBias is subtracted from the lane in a record, so that the lanes of a contiguous access all leave the same record.
 func laneBias(host uint64, size int) uint8 { return uint8(host >> (bits.Len(uint(size)|1) - 1)) }
 
 func (r record) lane(host uint64, size int) uint8 { return uint8(r>>laneShift) + laneBias(host, size) }

@@ -163,9 +163,9 @@ func (d *Detector) chooseChain(op *operation) int {
 // completed was changed by a ROCm program or by a kernel, perhaps with a plain store, and so is taken to follow all
 // that has started.
 func (d *Detector) acquire(op *operation) {
-	for _, watch := range op.work.After {
-		op.clock = op.clock.join(d.signals[watch.Signal])
-		if d.rocmClient && !d.completed[watch.Signal] {
+	for _, cond := range op.work.After {
+		op.clock = op.clock.join(d.signals[cond.Signal])
+		if d.rocmClient && !d.completed[cond.Signal] {
 			op.clock = op.clock.join(d.allStarted())
 		}
 	}
@@ -191,7 +191,7 @@ func (d *Detector) release(op *operation) {
 	if w.Completion != nil {
 		d.signalled = d.signalled.join(op.clock)
 	}
-	if w.Blocking || w.Completion != nil && (w.Completion.Exposed() || d.hostPollsSignals) {
+	if w.Blocking || w.Completion != nil && (w.Completion.AddressTaken() || d.hostPollsSignals) {
 		d.host = d.host.join(op.clock)
 	}
 	if c := w.Completion; c != nil && !c.Destroyed() {

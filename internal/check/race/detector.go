@@ -168,8 +168,8 @@ func (d *Detector) Allocated(r mem.Region, p *soft.Pool) {
 	d.buffers.add(r, fineGrained, d.enabled.uninitialized && (!hostReaches || r.Shift != 0))
 }
 
-// Shared implements soft.Observer.
-func (d *Detector) Shared(r mem.Region) {
+// HostAllowed implements soft.Observer.
+func (d *Detector) HostAllowed(r mem.Region) {
 	if b := d.buffers.find(r.Base); b != nil && !b.mirrored() {
 		b.complete.Store(true)
 	}

@@ -65,7 +65,7 @@ func copyFootprint(w *soft.Work) (f footprint) {
 	return f
 }
 
-// A tile is smaller than the gap between two allocations, so that each of those has a sample.
+// A tile is smaller than the gap between two allocations, so it never spans both, and each allocation gets a sample.
 const (
 	tileShift = 15
 	tileSize  = 1 << tileShift

@@ -149,7 +149,7 @@ func (w *watcher) checkWrites(r *wave.Request, s laneRun, base record, before []
 		w.checkCells(w.cells[at/4:][:n], word, w.host+at)
 		at, before, after = at&^3+4*uint64(n), before[n:], after[n:]
 	}
-	// Between queues a silent store counts too: the next run's input will differ.
+	// Between queues even a store that changed nothing can race: with other input, it would.
 	w.addToFootprint(r, s.lane, s.start, s.end)
 	return before
 }

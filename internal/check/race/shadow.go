@@ -70,56 +70,56 @@ var (
 )
 
 func newShadowMemory() *shadowMemory {
-	h, _ := shadowPool.Get().(*shadowMemory)
-	h.now.Store(1)
-	h.blocks = 1 // Segment 0 stands for none.
-	return h
+	m, _ := shadowPool.Get().(*shadowMemory)
+	m.now.Store(1)
+	m.blocks = 1 // Segment 0 stands for none.
+	return m
 }
 
-func (h *shadowMemory) page(address uint64) *shadowPage {
-	found, ok := h.pages.Load(address >> pageShift)
+func (m *shadowMemory) page(address uint64) *shadowPage {
+	found, ok := m.pages.Load(address >> pageShift)
 	if !ok {
 		fresh, _ := pagePool.Get().(*shadowPage)
 		clear(fresh.cells[:])
 		fresh.hostChecked = false
-		if found, ok = h.pages.LoadOrStore(address>>pageShift, fresh); ok {
+		if found, ok = m.pages.LoadOrStore(address>>pageShift, fresh); ok {
 			pagePool.Put(fresh)
 		} else {
-			h.pageCount.Add(1)
+			m.pageCount.Add(1)
 		}
 	}
 	p, _ := found.(*shadowPage)
 	return p
 }
 
-func (h *shadowMemory) segment(id uint32) *segment {
-	return &h.segments[id/chunkSegments].Load()[id%chunkSegments]
+func (m *shadowMemory) segment(id uint32) *segment {
+	return &m.segments[id/chunkSegments].Load()[id%chunkSegments]
 }
 
 // takeBlock returns the first of blockSegments unused segments, or false if the limit has been reached.
-func (h *shadowMemory) takeBlock() (first uint32, ok bool) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	first = h.blocks * blockSegments
-	if int64(first) >= min(4*chunkSegments+segmentsPerPage*h.pageCount.Load(), maxChunks*chunkSegments) {
+func (m *shadowMemory) takeBlock() (first uint32, ok bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	first = m.blocks * blockSegments
+	if int64(first) >= min(4*chunkSegments+segmentsPerPage*m.pageCount.Load(), maxChunks*chunkSegments) {
 		return 0, false
 	}
-	if h.blocks++; h.segments[first/chunkSegments].Load() == nil {
-		h.segments[first/chunkSegments].Store(new(chunk))
+	if m.blocks++; m.segments[first/chunkSegments].Load() == nil {
+		m.segments[first/chunkSegments].Store(new(chunk))
 	}
 	return first, true
 }
 
-// recycle returns h and its pages to their pools. No watcher may still use it.
-func (h *shadowMemory) recycle() {
-	for _, found := range h.pages.Range {
+// recycle returns m and its pages to their pools. No watcher may still use it.
+func (m *shadowMemory) recycle() {
+	for _, found := range m.pages.Range {
 		pagePool.Put(found)
 	}
-	h.pages.Clear()
-	h.pageCount.Store(0)
-	for i := 1; i < maxChunks && h.segments[i].Swap(nil) != nil; {
+	m.pages.Clear()
+	m.pageCount.Store(0)
+	for i := 1; i < maxChunks && m.segments[i].Swap(nil) != nil; {
 		i++
 	}
-	h.restarted = false
-	shadowPool.Put(h)
+	m.restarted = false
+	shadowPool.Put(m)
 }

@@ -36,12 +36,12 @@ func (w *watcher) continues(a *ir.Access) bool {
 func (w *watcher) catchUp() {
 	g, current := w.group, w.group.Current
 	id := [3]uint64{g.Params[ir.GroupX], g.Params[ir.GroupY], g.Params[ir.GroupZ]}
-	h := w.dispatch.shadow.Load()
-	if h.pageCount.Load() > w.dispatch.maxPages {
-		h = w.dispatch.restartShadow(h)
+	m := w.dispatch.shadow.Load()
+	if m.pageCount.Load() > w.dispatch.maxPages {
+		m = w.dispatch.restartShadow(m)
 	}
-	if h != w.shadow {
-		w.setShadow(h)
+	if m != w.shadow {
+		w.setShadow(m)
 	}
 	if w.groupTime++; id != w.groupID || !w.inGroup || w.groupTime > maxGroupTime {
 		w.startGroup(id)
@@ -112,12 +112,12 @@ func (w *watcher) releaseAll(waves []waveState) {
 }
 
 // setShadow switches to the dispatch's new shadow memory, or to none.
-func (w *watcher) setShadow(h *shadowMemory) {
-	w.shadow, w.nextSegment, w.cache.record = h, 0, 0
+func (w *watcher) setShadow(m *shadowMemory) {
+	w.shadow, w.nextSegment, w.cache.record = m, 0, 0
 	clear(w.pages[:])
 	var acquired uint64
-	if h != nil && h.restarted { // A flag polled in the old shadow may have been set in this one.
-		acquired = h.now.Load()
+	if m != nil && m.restarted { // A flag polled in the old shadow may have been set in this one.
+		acquired = m.now.Load()
 	}
 	for i := range w.waves {
 		s := &w.waves[i]

@@ -100,7 +100,7 @@ var constants = map[string]any{
 	// Those of front.h.
 	"STATUS_ERROR": hsa.StatusError, "STATUS_NOT_INITIALIZED": hsa.StatusNotInitialized,
 	"CONDITION_EQ": hsa.Equal, "CONDITION_NE": hsa.NotEqual, "CONDITION_LT": hsa.Less,
-	"SIGNAL_VALUE_OFFSET": signalValueOffset, "SIGNAL_ATTENTION_OFFSET": soft.AttentionOffset,
+	"SIGNAL_VALUE_OFFSET": signalValueOffset, "SIGNAL_WAKE_FLAGS_OFFSET": soft.WakeFlagsOffset,
 	"QUEUE_WRITE_INDEX_OFFSET": unsafe.Offsetof(hsa.QueueABI{}.WriteIndex),
 	"QUEUE_READ_INDEX_OFFSET":  unsafe.Offsetof(hsa.QueueABI{}.ReadIndex),
 

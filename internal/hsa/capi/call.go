@@ -83,7 +83,7 @@ type Library struct {
 	strayLoads  atomic.Uint64 // of the systems that have been shut down
 	listening   sync.Once
 	lastHandle  atomic.Uint64
-	lastUnknown atomic.Uint64          // the complement of the handle that Knows last told of
+	lastUnknown atomic.Uint64          // the complement of the last invalid handle that Knows logged
 	current     atomic.Pointer[system] // nil before hsa_init and after the last hsa_shut_down
 
 	mu    sync.Mutex // held while a system starts or stops

@@ -31,7 +31,7 @@ type handlers struct {
 
 type handler struct {
 	closure
-	watch soft.Watch // without a signal for a plain function
+	cond soft.WaitCondition // without a signal for a plain function
 }
 
 // reference keeps a signal for its handlers. Clients may destroy one as soon as they have registered a handler.
@@ -45,14 +45,14 @@ type reference struct {
 func (s *system) signalAsyncHandler(args uint64) hsa.Status {
 	words := mem.At[[5]uint64](args)
 	signal, status := s.givenSignal(hsa.SignalHandle(words[0]))
-	watch, f := soft.Watch{Signal: signal, Condition: hsa.Condition(words[1]), Value: int64(words[2])}, callback(words[3])
+	cond := soft.WaitCondition{Signal: signal, Condition: hsa.Condition(words[1]), Value: int64(words[2])}
 	switch {
 	case status != success:
 		return status
-	case !watch.Condition.Valid() || !f.allows(words[3]):
+	case !cond.Condition.Valid() || !callback(words[3]).allows(words[3]):
 		return badArgument
 	}
-	return s.handlers.add(&handler{closure{f, words[4]}, watch})
+	return s.handlers.add(&handler{closure{callback(words[3]), words[4]}, cond})
 }
 
 func (s *system) asyncFunction(f callback, data userData) hsa.Status {
@@ -69,7 +69,7 @@ func (h *handlers) add(next *handler) hsa.Status {
 		h.done, h.references, h.interrupt = make(chan struct{}), map[*soft.Signal]*reference{}, func() {}
 		go h.run()
 	}
-	if signal := next.watch.Signal; signal != nil {
+	if signal := next.cond.Signal; signal != nil {
 		if h.references[signal] == nil {
 			h.references[signal] = new(reference)
 		}
@@ -99,7 +99,7 @@ func (h *handlers) destroy(signal *soft.Signal, monitor *protocol.Monitor) hsa.S
 }
 
 func (h *handlers) remove(finished *handler) {
-	signal, destroy := finished.watch.Signal, false
+	signal, destroy := finished.cond.Signal, false
 	h.mu.Lock()
 	at := slices.Index(h.pending, finished)
 	h.pending = slices.Delete(h.pending, at, at+1)
@@ -166,13 +166,13 @@ func (h *handlers) run() {
 // serve sleeps until one of the handlers is due or ctx ends, and then calls all that are due.
 func (h *handlers) serve(ctx context.Context, round []*handler) {
 	woken, wokenBy := -1, int64(0) // the value may be gone by the time that its handler's turn comes
-	if !slices.ContainsFunc(round, func(next *handler) bool { return next.watch.Signal == nil }) {
-		watches := make([]soft.Watch, len(round))
+	if !slices.ContainsFunc(round, func(next *handler) bool { return next.cond.Signal == nil }) {
+		conds := make([]soft.WaitCondition, len(round))
 		for i, next := range round {
-			watches[i] = next.watch
+			conds[i] = next.cond
 		}
 		var err error
-		if woken, wokenBy, err = soft.SleepAny(ctx, soft.Forever, watches...); err != nil {
+		if woken, wokenBy, err = soft.SleepAny(ctx, soft.Forever, conds...); err != nil {
 			if hsa.StatusOf(err) == hsa.StatusInvalidSignal {
 				h.remove(round[woken])
 			}
@@ -183,21 +183,21 @@ func (h *handlers) serve(ctx context.Context, round []*handler) {
 		if h.isStopped() {
 			return
 		}
-		if next.watch.Signal == nil {
+		if next.cond.Signal == nil {
 			h.invoke(next.function, next.data)
 			h.remove(next)
 			continue
 		}
 		value := wokenBy
 		if i != woken {
-			value = next.watch.Signal.Load()
+			value = next.cond.Signal.Load()
 		}
-		if !next.watch.Condition.Holds(value, next.watch.Value) {
+		if !next.cond.Condition.Holds(value, next.cond.Value) {
 			continue
 		}
-		next.watch.Signal.HostSaw()
+		next.cond.Signal.HostSaw()
 		call := func() uint64 { return h.invoke(next.function, uint64(value), next.data) }
-		if again := uint8(next.watch.Signal.HostHandles(call)) != 0; !again {
+		if again := uint8(next.cond.Signal.HostHandles(call)) != 0; !again {
 			h.remove(next)
 		}
 	}

@@ -36,8 +36,8 @@ func (l *Library) Observed() bool {
 	return s != nil && s.runtime.Observed()
 }
 
-// Observe tells of an event. For a claim, it returns the address of the slot if the front is to look ahead at how it is
-// filled (lookahead.c).
+// Observe passes an event to the checks. For a claim of ring slots, it returns the address of the first if the C code
+// is to check that the packet's header is written last (cmd/libhsa/front/lookahead.c), and otherwise 0.
 func (l *Library) Observe(event Event, subject, detail uint64) (slot uint64) {
 	s := l.current.Load()
 	switch {
@@ -75,7 +75,7 @@ func (s *system) observeSlot(event Event, q *soft.Queue, detail uint64) (slot ui
 	monitor, chaos := s.checks.Monitor, s.checks.Chaos
 	if event == premature {
 		r := mem.At[lookahead](detail)
-		monitor.Premature(q, r.Index, &r.Early, &r.Late)
+		monitor.ReportEarlyHeader(q, r.Index, &r.Early, &r.Late)
 		return 0
 	}
 	if chaos != nil {
@@ -104,13 +104,13 @@ func watchSignalHandles(kinds findings.Kinds) {
 // checkSlots has the monitor inspect the ring slots that producers have claimed, if there is one.
 func (s *system) checkSlots() {
 	if m := s.checks.Monitor; m != nil {
-		m.Look()
+		m.ScanRings()
 	}
 }
 
 // checkUse is checkSlots for a call that is given a signal. It reports whether that is known to have been destroyed.
 func (s *system) checkUse(h hsa.SignalHandle, how string) (stale bool) {
-	return s.checks.Monitor != nil && s.checks.Monitor.Uses(h, how)
+	return s.checks.Monitor != nil && s.checks.Monitor.CheckSignalUse(h, how)
 }
 
 // connectMonitor lets the monitor's deadlock check see the process's threads, and end the process.
@@ -119,7 +119,7 @@ func (s *system) connectMonitor() {
 	if m == nil {
 		return
 	}
-	m.Guard(protocol.Host{
+	m.DetectDeadlocks(protocol.Host{
 		Owns: func(thread uint64) bool {
 			return s.host.OwnsThread(thread) && (thread != s.handlers.thread.Load() || !s.handlers.calling.Load())
 		},
@@ -150,5 +150,5 @@ func (l *Library) describeWaits() {
 func (h *handlers) anyDue() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return slices.ContainsFunc(h.pending, func(next *handler) bool { return next.watch.Signal == nil || next.watch.Met() })
+	return slices.ContainsFunc(h.pending, func(next *handler) bool { return next.cond.Signal == nil || next.cond.Met() })
 }

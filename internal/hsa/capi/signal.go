@@ -86,7 +86,7 @@ func (s *system) signalDestroy(h hsa.SignalHandle) hsa.Status {
 }
 
 func (*system) signalValuePointer(signal *soft.Signal, result *uint64) hsa.Status {
-	signal.Expose()
+	signal.SetAddressTaken()
 	*result = uint64(signal.Handle()) + signalValueOffset
 	return success
 }
@@ -98,7 +98,7 @@ func (*system) signalGetEventID(signal *soft.Signal, result *uint32) hsa.Status 
 	return success
 }
 
-// Notify follows a change that C code has made to the value of a signal, if its attention word asks for it. The signal
+// Notify follows a change that C code has made to the value of a signal, if its wake flags ask for it. The signal
 // may be gone by now with nobody at fault: a waiter that was polling may have seen the change and destroyed it.
 func (l *Library) Notify(h hsa.SignalHandle) {
 	s := l.current.Load()
@@ -132,8 +132,8 @@ func (l *Library) Wait(
 		return 0, false
 	}
 	s.checkUse(h, "was waited for")
-	watch := soft.Watch{Signal: signal, Condition: condition, Value: value}
-	_, observed, err := s.sleep(duration(timeout), watch)
+	cond := soft.WaitCondition{Signal: signal, Condition: condition, Value: value}
+	_, observed, err := s.sleep(duration(timeout), cond)
 	if err != nil {
 		return signal.Load(), errors.Is(err, context.Canceled)
 	}
@@ -143,15 +143,15 @@ func (l *Library) Wait(
 // resultInterrupted is what a wait returns to have the front make it again, once the thread has taken a POSIX signal.
 const resultInterrupted = math.MaxInt32
 
-// sleep waits until one of the watches holds. It fails with context.Canceled if the thread has a POSIX signal to take.
-func (s *system) sleep(timeout time.Duration, watches ...soft.Watch) (index int, observed int64, err error) {
-	index, observed, err = soft.SyncAny(context.Background(), 0, watches...)
+// sleep waits until one condition holds. It fails with context.Canceled if the thread has a POSIX signal to take.
+func (s *system) sleep(timeout time.Duration, conds ...soft.WaitCondition) (index int, observed int64, err error) {
+	index, observed, err = soft.SyncAny(context.Background(), 0, conds...)
 	if timeout <= 0 || !errors.Is(err, soft.ErrTimeout) {
 		return index, observed, err
 	}
 	thread := s.host.Thread()
 	s.host.Await(thread, func(ctx context.Context) {
-		index, observed, err = s.runtime.HostSleep(ctx, thread, timeout, watches...)
+		index, observed, err = s.runtime.HostSleep(ctx, thread, timeout, conds...)
 	})
 	return index, observed, err
 }
@@ -167,18 +167,18 @@ func failedWait(err error) uint32 {
 // duration converts ticks of the system clock, which are nanoseconds.
 func duration(ticks uint64) time.Duration { return time.Duration(min(ticks, uint64(soft.Forever))) }
 
-func watches(signals []*soft.Signal, conditions optional[hsa.Condition], values optional[int64]) []soft.Watch {
-	cs, haveConditions := conditions.slice(uint32(len(signals)))
+func waitConditions(signals []*soft.Signal, ops optional[hsa.Condition], values optional[int64]) []soft.WaitCondition {
+	cs, haveConditions := ops.slice(uint32(len(signals)))
 	vs, haveValues := values.slice(uint32(len(signals)))
 	if !haveConditions || !haveValues {
 		return nil
 	}
-	var list []soft.Watch
+	var list []soft.WaitCondition
 	for i, signal := range signals {
 		if !cs[i].Valid() {
 			return nil
 		}
-		list = append(list, soft.Watch{Signal: signal, Condition: cs[i], Value: vs[i]})
+		list = append(list, soft.WaitCondition{Signal: signal, Condition: cs[i], Value: vs[i]})
 	}
 	return list
 }
@@ -186,17 +186,17 @@ func watches(signals []*soft.Signal, conditions optional[hsa.Condition], values 
 // noIndex is the result of a wait for several signals that failed or timed out.
 const noIndex = math.MaxUint32
 
-// liveWatches leaves out null and stale handles, as ROCr does. It also returns where in the list each watch was,
+// liveConditions leaves out null and stale handles, as ROCr does. It also returns where in the list each one was,
 // and whether the lists are valid.
-func (s *system) liveWatches(
+func (s *system) liveConditions(
 	n uint32, list signalList, conditions optional[hsa.Condition], values optional[int64],
-) (live []soft.Watch, places []uint32, ok bool) {
+) (live []soft.WaitCondition, places []uint32, ok bool) {
 	handles, ok := list.slice(n)
 	signals := make([]*soft.Signal, len(handles))
 	for i, h := range handles {
 		signals[i], _ = s.signal(h)
 	}
-	all := watches(signals, conditions, values)
+	all := waitConditions(signals, conditions, values)
 	for i, w := range all {
 		if w.Signal != nil {
 			live, places = append(live, w), append(places, uint32(i))
@@ -209,7 +209,7 @@ func (s *system) signalWaitAny(
 	n uint32, list signalList, conditions optional[hsa.Condition], values optional[int64],
 	timeout uint64, _ uint32, result optional[int64],
 ) uint32 {
-	live, places, _ := s.liveWatches(n, list, conditions, values)
+	live, places, _ := s.liveConditions(n, list, conditions, values)
 	if len(live) == 0 {
 		return noIndex
 	}
@@ -226,7 +226,7 @@ func (s *system) signalWaitAll(
 	n uint32, list signalList, conditions optional[hsa.Condition], values optional[int64],
 	timeout uint64, _ uint32, results optional[int64],
 ) uint32 {
-	live, places, ok := s.liveWatches(n, list, conditions, values)
+	live, places, ok := s.liveConditions(n, list, conditions, values)
 	if !ok {
 		return noIndex
 	}
@@ -274,7 +274,7 @@ func (s *system) signalGroupWaitAny(
 	g *signalGroup, conditions optional[hsa.Condition], values optional[int64], _ uint32,
 	signal *hsa.SignalHandle, value *int64,
 ) hsa.Status {
-	list := watches(g.signals, conditions, values)
+	list := waitConditions(g.signals, conditions, values)
 	if list == nil {
 		return badArgument
 	}

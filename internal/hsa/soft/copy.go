@@ -196,7 +196,7 @@ func (r *Runtime) acceptTransfer(t *transfer, w Work) {
 		w.Kind = FillWork
 	}
 	for _, s := range t.after {
-		w.After = append(w.After, Watch{Signal: s, Condition: hsa.Equal})
+		w.After = append(w.After, WaitCondition{Signal: s, Condition: hsa.Equal})
 	}
 	t.work = r.observers.accept(w)
 }
@@ -204,7 +204,7 @@ func (r *Runtime) acceptTransfer(t *transfer, w Work) {
 // transfer waits until each dependency has been zero, moves the bytes, and decrements the completion signal.
 func (r *Runtime) transfer(ctx context.Context, t *transfer) (err error) {
 	for i := 0; err == nil && i < len(t.after); i++ {
-		_, _, err = SyncAny(ctx, Forever, Watch{Signal: t.after[i], Condition: hsa.Equal})
+		_, _, err = SyncAny(ctx, Forever, WaitCondition{Signal: t.after[i], Condition: hsa.Equal})
 	}
 	start := device.Timestamp()
 	if err == nil {

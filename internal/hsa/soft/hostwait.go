@@ -11,31 +11,31 @@ import (
 
 // HostWait is a C thread's wait for any one of some signals. It is the observers' to keep.
 type HostWait struct {
-	Thread  uint64
-	Watches []Watch
-	Timeout time.Duration // may be Forever
-	Met     int           // by HostWoke, the index of the watch that held, or -1
+	Thread     uint64
+	Conditions []WaitCondition
+	Timeout    time.Duration // may be Forever
+	Met        int           // by HostWoke, the index of the condition that held, or -1
 }
 
 // HostSleep is SleepAny for a C thread. Observers must hear of the whole wait, so with them the polling that
 // comes before the sleep is done here rather than in C.
 func (r *Runtime) HostSleep(
-	ctx context.Context, thread uint64, timeout time.Duration, watches ...Watch,
+	ctx context.Context, thread uint64, timeout time.Duration, conds ...WaitCondition,
 ) (index int, observed int64, err error) {
-	if _, over := checkAny(watches); over || timeout <= 0 || !r.Observed() {
-		return SleepAny(ctx, timeout, watches...)
+	if _, over := checkAny(conds); over || timeout <= 0 || !r.Observed() {
+		return SleepAny(ctx, timeout, conds...)
 	}
-	w := &HostWait{Thread: thread, Watches: slices.Clone(watches), Timeout: timeout, Met: -1}
+	w := &HostWait{Thread: thread, Conditions: slices.Clone(conds), Timeout: timeout, Met: -1}
 	for _, o := range r.observers {
 		o.HostWaits(w)
 	}
-	o, over := checkAny(watches)
+	o, over := checkAny(conds)
 	spin := min(timeout, hsa.SpinTime)
 	for start := clock.Now(); !over && clock.Now()-start < spin; {
-		o, over = checkAny(watches)
+		o, over = checkAny(conds)
 	}
 	if !over {
-		o.index, o.observed, o.err = SleepAny(ctx, timeout-spin, watches...)
+		o.index, o.observed, o.err = SleepAny(ctx, timeout-spin, conds...)
 	}
 	if o.err == nil {
 		w.Met = o.index

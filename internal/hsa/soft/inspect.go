@@ -7,12 +7,6 @@ import (
 
 // The methods below are what observers may ask of a runtime.
 
-// Met reports whether a wait for the watch would end now.
-func (w *Watch) Met() bool {
-	_, over := w.check(0)
-	return over
-}
-
 // Kernel returns the kernel that an object in one of the queue's packets stands for, or nil.
 func (q *Queue) Kernel(object uint64) *image.Kernel {
 	k, _ := q.agent.kernels.find(object)
@@ -39,4 +33,30 @@ func (r *Runtime) Read(dst []byte, addr uint64) bool {
 		copy(dst, mem.Bytes(addr-region.Shift, uint64(len(dst))))
 	}
 	return ok
+}
+
+// Resources is what the user of a runtime has made and not destroyed.
+type Resources struct {
+	Queues, Signals int
+	Memory          []mem.Region // allocated or locked, in no order
+}
+
+// Resources leaves out what belongs to a queue or an executable.
+func (r *Runtime) Resources() Resources {
+	live := Resources{Queues: len(r.queues.all())}
+	for _, s := range r.signals.all() {
+		if s.queue == nil {
+			live.Signals++
+		}
+	}
+	m := &r.memory
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, a := range m.allocations {
+		live.Memory = append(live.Memory, mem.Region{Base: a.Addr, Size: a.Size, Label: a.pool.label})
+	}
+	for addr, p := range m.pins {
+		live.Memory = append(live.Memory, mem.Region{Base: addr, Size: p.size(), Label: PinnedLabel})
+	}
+	return live
 }

@@ -131,7 +131,7 @@ func FuzzPacket(f *testing.F) {
 			}
 		}
 		must.OK(r, q.Ring().Publish(r.ctx, mem.At[hsa.Packet](buffer)))
-		_, _, _ = SyncAny(r.ctx, 20*hsa.SpinTime, Watch{Signal: done}) // It need never complete.
+		_, _, _ = SyncAny(r.ctx, 20*hsa.SpinTime, WaitCondition{Signal: done}) // It need never complete.
 		r.await(r.queue(4).send(r.dispatch(0, "bump")))
 		if q.Destroy(); len(q.failed) > 0 {
 			if err := <-q.failed; strings.Contains(err.Error(), "internal error") {

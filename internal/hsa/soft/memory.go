@@ -22,7 +22,7 @@ type memory struct {
 	mu          sync.Mutex             // also held for calls that change a heap
 	freed       fifo.Queue[mem.Region] // the latest last, so that a report can name what a stale pointer was for
 	allocations map[uint64]*allocation // from pools, by address
-	locks       map[uint64]*lock       // by address
+	pins        map[uint64]*pin        // by address
 	closed      bool
 }
 
@@ -90,7 +90,7 @@ func (m *memory) close() {
 	defer m.mu.Unlock()
 	m.closed = true
 	clear(m.allocations)
-	clear(m.locks)
+	clear(m.pins)
 	m.freed = fifo.Queue[mem.Region]{}
 	m.runtime.driver.Close()
 }
@@ -174,7 +174,7 @@ func (r *Runtime) AllowAccess(addr uint64, agents ...hsa.Agent) error {
 	has := slices.Contains(a.access, r.cpu())
 	m.mu.Unlock()
 	for i := 0; has && !had && i < len(r.observers); i++ {
-		r.observers[i].Shared(a.entries[0].Region)
+		r.observers[i].HostAllowed(a.entries[0].Region)
 	}
 	return err
 }
@@ -212,7 +212,7 @@ func (r *Runtime) PointerInfo(addr uint64) (PointerInfo, bool) {
 	if a := m.allocations[region.Base]; a != nil && addr-a.Addr < a.Size {
 		return PointerInfo{a.Addr, a.Size, a.pool, slices.Clone(a.access), 0}, true
 	}
-	if l := m.locks[region.Base]; l != nil {
+	if l := m.pins[region.Base]; l != nil {
 		return PointerInfo{region.Base, l.size(), nil, slices.Clone(l.access), r.lockShift}, true
 	}
 	return PointerInfo{}, false

@@ -47,9 +47,9 @@ type Observer interface {
 	SignalDestroyed(s *Signal)
 	QueueDestroyed(q *Queue)
 
-	// Allocated is for what pools hand out, and Shared for when the host is first allowed into a GPU's.
+	// Allocated follows an allocation from a pool, and HostAllowed the host's first grant of access to one on a GPU.
 	Allocated(r mem.Region, p *Pool)
-	Shared(r mem.Region)
+	HostAllowed(r mem.Region)
 
 	// Freed is also called for memory that is unlocked or unloaded.
 	Freed(r mem.Region)
@@ -76,7 +76,7 @@ func (NopObserver) Handled(*Signal)                       {}
 func (NopObserver) SignalDestroyed(*Signal)               {}
 func (NopObserver) QueueDestroyed(*Queue)                 {}
 func (NopObserver) Allocated(mem.Region, *Pool)           {}
-func (NopObserver) Shared(mem.Region)                     {}
+func (NopObserver) HostAllowed(mem.Region)                {}
 func (NopObserver) Freed(mem.Region)                      {}
 
 //revive:enable:exported
@@ -113,7 +113,7 @@ type Work struct {
 
 	Copy Copy // A fill has no Src.
 
-	After      []Watch // A barrier-OR has only the one that was met by Finished.
+	After      []WaitCondition // A barrier-OR has only the one that was met by Finished.
 	Completion *Signal
 	Blocking   bool // the host waits for it
 }
@@ -193,11 +193,11 @@ func (s *Signal) HostSaw() {
 	}
 }
 
-// Expose notes that a ROCm program has the address of the value, so that it may read it unobserved.
-func (s *Signal) Expose() { s.exposed.Store(true) }
+// SetAddressTaken notes that a ROCm program has the address of the value, so that it may read it unobserved.
+func (s *Signal) SetAddressTaken() { s.addressTaken.Store(true) }
 
-// Exposed reports whether Expose was called.
-func (s *Signal) Exposed() bool { return s.exposed.Load() }
+// AddressTaken reports whether SetAddressTaken was called.
+func (s *Signal) AddressTaken() bool { return s.addressTaken.Load() }
 
 // Region returns the memory that kernels may touch at an address.
 func (r *Runtime) Region(addr uint64) (mem.Region, bool) { return r.table.Find(addr, 1) }

@@ -37,7 +37,7 @@ func (p *poller) stop() {
 	p.stopped.Wait()
 }
 
-func (p *poller) watch(s *Signal) {
+func (p *poller) add(s *Signal) {
 	p.Watch(s)
 	p.ensureTicking()
 }

@@ -28,7 +28,8 @@ type processor struct {
 	dispatch device.Dispatch
 	work     *Work // nil if nobody observes
 
-	// Done races with the return of Submit. The first stores next in arrived; if that is Submit, Done posts done.
+	// Done may be called before or after Submit returns. Whichever is first sets arrived to cursor.next, which is unique
+	// to the dispatch. If Submit returned first, Done wakes the processor through done.
 	arrived atomic.Uint64
 	done    wakeup
 	result  error
@@ -158,7 +159,7 @@ func (p *processor) take() error {
 		p.endWrites()
 		select {
 		case <-q.doorbell.rung:
-			q.doorbell.attention.Or(wantsRing)
+			q.doorbell.wakeFlags.Or(wantsRing)
 			// Producers can ring out of order or with any value, so any doorbell covers every claimed slot.
 			p.rung = max(p.rung, q.ring.ABI().WriteIndex.Load())
 		case <-p.ctx.Done():
@@ -234,9 +235,9 @@ func (p *processor) describe() Work {
 }
 
 // startWaiting tells the observers what a barrier waits for.
-func (p *processor) startWaiting(watches ...Watch) {
+func (p *processor) startWaiting(conds ...WaitCondition) {
 	if p.work != nil {
-		p.work.After = slices.Clone(watches)
+		p.work.After = slices.Clone(conds)
 		p.queue.agent.runtime.observers.start(p.work)
 	}
 }
@@ -312,22 +313,22 @@ func (p *processor) launch(packet *hsa.DispatchPacket) error {
 }
 
 func (p *processor) barrier(packet *hsa.BarrierPacket) error {
-	var storage [len(packet.Dependencies)]Watch
-	watches := storage[:0]
+	var storage [len(packet.Dependencies)]WaitCondition
+	conds := storage[:0]
 	for _, handle := range packet.Dependencies {
 		s, err := p.signal(handle)
 		if err != nil {
 			return err
 		}
 		if s != nil {
-			watches = append(watches, Watch{Signal: s, Condition: hsa.Equal})
+			conds = append(conds, WaitCondition{Signal: s, Condition: hsa.Equal})
 		}
 	}
-	if p.startWaiting(watches...); packet.Header.Type() == hsa.TypeBarrierOr {
-		return p.await(watches) // with no dependencies it never completes, as the specification says
+	if p.startWaiting(conds...); packet.Header.Type() == hsa.TypeBarrierOr {
+		return p.await(conds) // with no dependencies it never completes, as the specification says
 	}
-	for i := range watches {
-		if err := p.await(watches[i : i+1]); err != nil {
+	for i := range conds {
+		if err := p.await(conds[i : i+1]); err != nil {
 			return err
 		}
 	}
@@ -343,16 +344,16 @@ func (p *processor) barrierValue(packet *hsa.BarrierValuePacket) error {
 	if !packet.Condition.Valid() {
 		return p.invalid(hsa.StatusInvalidPacket, "%d is not a signal condition", packet.Condition)
 	}
-	watches := []Watch{{Signal: s, Condition: packet.Condition, Value: packet.Value, Ignore: ^packet.Mask}}
-	p.startWaiting(watches...)
-	return p.await(watches)
+	conds := []WaitCondition{{Signal: s, Condition: packet.Condition, Value: packet.Value, Ignore: ^packet.Mask}}
+	p.startWaiting(conds...)
+	return p.await(conds)
 }
 
-func (p *processor) await(watches []Watch) error {
-	o, over := checkAny(watches)
+func (p *processor) await(conds []WaitCondition) error {
+	o, over := checkAny(conds)
 	if !over {
 		p.endWrites()
-		o.index, _, o.err = SyncAny(p.ctx, Forever, watches...)
+		o.index, _, o.err = SyncAny(p.ctx, Forever, conds...)
 	}
 	if p.work != nil && o.err == nil && p.packet.Header.Type() == hsa.TypeBarrierOr {
 		p.work.After = p.work.After[o.index:][:1]

@@ -65,7 +65,7 @@ func New(open device.Opener, config Config) (*Runtime, error) {
 	if r.driver, err = open(config.Config, &r.table, r.poller.nudge); err != nil {
 		return nil, err
 	}
-	r.memory = memory{runtime: r, allocations: map[uint64]*allocation{}, locks: map[uint64]*lock{}}
+	r.memory = memory{runtime: r, allocations: map[uint64]*allocation{}, pins: map[uint64]*pin{}}
 	if r.config.ROCmClient {
 		r.poller.idlePoll = r.checkDoorbells
 	}

@@ -18,14 +18,14 @@ const (
 // SignalStride leaves a gap between signals, and keeps neighbours out of each other's prefetched cache lines.
 const SignalStride = 2 * signalSize
 
-// AttentionOffset is where, from a signal's handle, lies a 32-bit word that kernels cannot reach. C code changes a
-// signal's value itself, and then calls Notify only if that word is not zero.
-const AttentionOffset = signalSize
+// WakeFlagsOffset is the offset from a signal's handle of its 32 bits of wake flags, which kernels cannot reach. C code
+// changes a signal's value itself, and then calls Notify only if one of the flags is set.
+const WakeFlagsOffset = signalSize
 
-// The bits of the attention word.
+// The wake flags.
 const (
 	wantsWake = 1 << iota // there are sleepers
-	wantsRing             // it is a doorbell, and its queue has received the last wakeup
+	wantsRing             // it is a doorbell, and its packet processor has no wakeup pending
 )
 
 // Signal implements hsa.Signal. Its value is in an amd_signal_t, where kernels can change it without notice.
@@ -37,10 +37,10 @@ type Signal struct {
 	rung    wakeup // set if this is a queue's doorbell
 	queue   *Queue // and so is this
 
-	destroyed atomic.Bool
-	exposed   atomic.Bool
-	attention *atomic.Uint32
-	watched   atomic.Bool // whether there are sleepers; spares the lock when there are none
+	destroyed    atomic.Bool
+	addressTaken atomic.Bool
+	wakeFlags    *atomic.Uint32
+	hasSleepers  atomic.Bool // spares the lock when there are none
 
 	mu       sync.Mutex
 	sleepers []*subscription
@@ -66,10 +66,10 @@ func (r *Runtime) newSignal(value int64, rung wakeup) (*Signal, error) {
 	s := &Signal{runtime: r, abi: mem.At[hsa.SignalABI](addr - SignalShift()), rung: rung}
 	*s.abi = hsa.SignalABI{Kind: hsa.UserSignal, EventMailbox: addr + signalMailbox}
 	s.abi.Value.Store(value)
-	s.attention = mem.At[atomic.Uint32](addr - SignalShift() + AttentionOffset)
-	s.attention.Store(0)
+	s.wakeFlags = mem.At[atomic.Uint32](addr - SignalShift() + WakeFlagsOffset)
+	s.wakeFlags.Store(0)
 	if rung != nil {
-		s.attention.Store(wantsRing)
+		s.wakeFlags.Store(wantsRing)
 	}
 	s.entry = r.table.Add(mem.Region{Base: addr, Size: signalSize, Label: SignalLabel})
 	if !r.signals.add(s.Handle(), s) {
@@ -154,7 +154,7 @@ func (s *Signal) update(operation func(*atomic.Int64, int64) int64, operand int6
 
 // Notify tells of a change that was made to the value in memory.
 func (s *Signal) Notify() {
-	s.attention.And(^uint32(wantsRing))
+	s.wakeFlags.And(^uint32(wantsRing))
 	s.announce()
 }
 
@@ -162,7 +162,7 @@ func (s *Signal) announce() {
 	if s.rung != nil {
 		s.rung.post()
 	}
-	if s.watched.Load() {
+	if s.hasSleepers.Load() {
 		s.wake()
 	}
 }
@@ -184,15 +184,15 @@ func (s *Signal) complete(start, end uint64) {
 
 // Sync implements hsa.Signal.
 func (s *Signal) Sync(ctx context.Context, c hsa.Condition, value int64) (int64, error) {
-	watch := Watch{Signal: s, Condition: c, Value: value}
+	cond := WaitCondition{Signal: s, Condition: c, Value: value}
 	if s.runtime.config.HoldWork {
-		wait := &HostWait{Watches: []Watch{watch}, Timeout: Forever}
+		wait := &HostWait{Conditions: []WaitCondition{cond}, Timeout: Forever}
 		for _, o := range s.runtime.observers {
 			o.HostWaits(wait)
 			defer o.HostWoke(wait)
 		}
 	}
-	_, observed, err := SyncAny(ctx, Forever, watch)
+	_, observed, err := SyncAny(ctx, Forever, cond)
 	return observed, err
 }
 

@@ -53,7 +53,7 @@ func TestConditions(t *testing.T) {
 		hsa.AtLeast:  {true, true, false},
 	} {
 		for i, want := range wants {
-			_, observed, err := SyncAny(r.ctx, 0, Watch{Signal: s, Condition: condition, Value: int64(i - 2)})
+			_, observed, err := SyncAny(r.ctx, 0, WaitCondition{Signal: s, Condition: condition, Value: int64(i - 2)})
 			if (err == nil) != want || observed != -1 {
 				t.Errorf("condition %d against %d: got %d, %v", condition, i-2, observed, err)
 			}
@@ -76,7 +76,7 @@ func TestWaitLastsItsTimeoutThroughOtherChanges(t *testing.T) {
 	})
 	for _, timeout := range []time.Duration{time.Microsecond, hsa.SpinTime + 1, 20 * time.Millisecond} {
 		start := time.Now()
-		_, _, err := SyncAny(r.ctx, timeout, Watch{Signal: s})
+		_, _, err := SyncAny(r.ctx, timeout, WaitCondition{Signal: s})
 		if took := time.Since(start); !errors.Is(err, ErrTimeout) || took < timeout {
 			t.Errorf("a wait of %v gave %v after %v", timeout, err, took)
 		}

@@ -77,7 +77,7 @@ func (r *rig) await(s *Signal) {
 // stillPending fails if the signal becomes zero within a time that is ample for unblocked work.
 func (r *rig) stillPending(s *Signal) {
 	r.Helper()
-	if _, _, err := SyncAny(r.ctx, 10*time.Millisecond, Watch{Signal: s}); !errors.Is(err, ErrTimeout) {
+	if _, _, err := SyncAny(r.ctx, 10*time.Millisecond, WaitCondition{Signal: s}); !errors.Is(err, ErrTimeout) {
 		r.Fatalf("a signal that should be pending gave %v", err)
 	}
 }

@@ -1,8 +1,6 @@
 package soft
 
-import (
-	"github.com/doorbell/doorbell/internal/emu/mem"
-)
+import "github.com/doorbell/doorbell/internal/emu/mem"
 
 // A stray load is one that is out of bounds, but would not fault on a card because it lies in the margin that the card
 // maps around an allocation. Shipped ROCm libraries make them.

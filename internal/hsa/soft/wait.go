@@ -18,8 +18,8 @@ var ErrTimeout = errors.New("timed out")
 
 var errDestroyed = hsa.Errorf(hsa.StatusInvalidSignal, "the signal was destroyed while it was waited for")
 
-// Watch is a condition on a signal.
-type Watch struct {
+// WaitCondition is what a wait is for: a comparison of a signal with a value.
+type WaitCondition struct {
 	Signal    *Signal
 	Condition hsa.Condition
 	Value     int64
@@ -34,7 +34,7 @@ type outcome struct {
 }
 
 // check reports whether the wait is over.
-func (w *Watch) check(index int) (outcome, bool) {
+func (w *WaitCondition) check(index int) (outcome, bool) {
 	observed := w.Signal.Load()
 	if w.Signal.destroyed.Load() {
 		return outcome{index: index, err: errDestroyed}, true
@@ -42,21 +42,27 @@ func (w *Watch) check(index int) (outcome, bool) {
 	return outcome{index: index, observed: observed}, w.Condition.Holds(observed&^w.Ignore, w.Value)
 }
 
-func checkAny(watches []Watch) (o outcome, over bool) {
-	for i := range watches {
-		if o, over = watches[i].check(i); over {
+// Met reports whether a wait for the condition would end now.
+func (w WaitCondition) Met() bool {
+	_, over := w.check(0)
+	return over
+}
+
+func checkAny(conds []WaitCondition) (o outcome, over bool) {
+	for i := range conds {
+		if o, over = conds[i].check(i); over {
 			break
 		}
 	}
 	return o, over
 }
 
-// SyncAny blocks until one of the watches holds, and returns its index and the value that met it. It spins briefly
+// SyncAny blocks until one of the conditions holds, and returns its index and the value that met it. It spins briefly
 // and then sleeps, and never returns early without an error.
-func SyncAny(ctx context.Context, timeout time.Duration, watches ...Watch) (index int, observed int64, err error) {
+func SyncAny(ctx context.Context, timeout time.Duration, conds ...WaitCondition) (index int, value int64, err error) {
 	var o outcome
 	over := func() (ok bool) {
-		o, ok = checkAny(watches)
+		o, ok = checkAny(conds)
 		return ok
 	}
 	switch {
@@ -64,16 +70,16 @@ func SyncAny(ctx context.Context, timeout time.Duration, watches ...Watch) (inde
 	case timeout <= 0:
 		o.err = ErrTimeout
 	case !hsa.Spin(min(timeout, hsa.SpinTime), over):
-		o = sleep(ctx, timeout-hsa.SpinTime, watches)
+		o = sleep(ctx, timeout-hsa.SpinTime, conds)
 	}
 	return o.index, o.observed, o.err
 }
 
 // SleepAny is SyncAny without the spinning, for a goroutine that is locked to its thread and so yields at great cost.
-func SleepAny(ctx context.Context, timeout time.Duration, watches ...Watch) (index int, observed int64, err error) {
-	o, over := checkAny(watches)
+func SleepAny(ctx context.Context, timeout time.Duration, conds ...WaitCondition) (index int, value int64, err error) {
+	o, over := checkAny(conds)
 	if !over {
-		o = sleep(ctx, timeout, watches)
+		o = sleep(ctx, timeout, conds)
 	}
 	return o.index, o.observed, o.err
 }
@@ -86,15 +92,15 @@ type sleeper struct {
 
 var sleepers = sync.Pool{New: func() any { return &sleeper{woken: make(chan outcome, 1)} }}
 
-// subscription is one of a sleeper's watches.
+// subscription is one of a sleeper's conditions.
 type subscription struct {
-	Watch
-	index int // among the sleeper's watches
+	WaitCondition
+	index int // among the sleeper's conditions
 	place int // in Signal.sleepers
 	woken chan<- outcome
 }
 
-func sleep(ctx context.Context, timeout time.Duration, watches []Watch) outcome {
+func sleep(ctx context.Context, timeout time.Duration, conds []WaitCondition) outcome {
 	var expired <-chan time.Time
 	if timeout < Forever-hsa.SpinTime {
 		timer := time.NewTimer(timeout)
@@ -103,8 +109,8 @@ func sleep(ctx context.Context, timeout time.Duration, watches []Watch) outcome 
 	}
 
 	s := sleepers.Get().(*sleeper)
-	for i, w := range watches {
-		s.subscriptions = append(s.subscriptions, subscription{Watch: w, index: i, woken: s.woken})
+	for i, w := range conds {
+		s.subscriptions = append(s.subscriptions, subscription{WaitCondition: w, index: i, woken: s.woken})
 	}
 	for i := range s.subscriptions {
 		s.subscriptions[i].begin()
@@ -112,7 +118,7 @@ func sleep(ctx context.Context, timeout time.Duration, watches []Watch) outcome 
 	defer s.recycle()
 
 	// Any change from here on finds the subscriptions, so this look leaves no gap.
-	o, over := checkAny(watches)
+	o, over := checkAny(conds)
 	if over {
 		return o
 	}
@@ -121,7 +127,7 @@ func sleep(ctx context.Context, timeout time.Duration, watches []Watch) outcome 
 	case <-ctx.Done():
 		o.err = ctx.Err()
 	case <-expired:
-		if o, over = checkAny(watches); !over {
+		if o, over = checkAny(conds); !over {
 			o.err = ErrTimeout
 		}
 	}
@@ -147,9 +153,9 @@ func (sub *subscription) begin() {
 	defer s.mu.Unlock()
 	sub.place = len(s.sleepers)
 	s.sleepers = append(s.sleepers, sub)
-	if !s.watched.Swap(true) {
-		s.setAttention(true)
-		s.runtime.poller.watch(s)
+	if !s.hasSleepers.Swap(true) {
+		s.setWantsWake(true)
+		s.runtime.poller.add(s)
 	}
 }
 
@@ -162,20 +168,20 @@ func (sub *subscription) end() {
 	s.sleepers[sub.place], s.sleepers[last] = s.sleepers[last], nil
 	s.sleepers = s.sleepers[:last]
 	if last == 0 {
-		s.watched.Store(false)
-		s.setAttention(false)
+		s.hasSleepers.Store(false)
+		s.setWantsWake(false)
 		s.runtime.poller.Unwatch(s)
 	}
 }
 
-// setAttention is called with the lock held.
-func (s *Signal) setAttention(sleepers bool) {
+// setWantsWake needs mu.
+func (s *Signal) setWantsWake(sleepers bool) {
 	switch {
 	case s.destroyed.Load(): // the word may be another signal's by now
 	case sleepers:
-		s.attention.Or(wantsWake)
+		s.wakeFlags.Or(wantsWake)
 	default:
-		s.attention.And(^uint32(wantsWake))
+		s.wakeFlags.And(^uint32(wantsWake))
 	}
 }
 

@@ -13,15 +13,15 @@ const (
 	idlePeriod   = 250 * time.Millisecond // between both, while the device has no work
 )
 
-// runMonitor polls for what no queue's watcher would see: a kernel's store to a signal, and a failure while the only
+// runPoller polls for what no queue's watcher would see: a kernel's store to a signal, and a failure while the only
 // waiters are in Signal.Sync or in a host function. It ticks only while there are such waiters, until Close fails them.
-func (d *Device) runMonitor() {
+func (d *Device) runPoller() {
 	var (
 		healthDue time.Time // zero while nobody waits
 		signals   int
 		idle      bool
 	)
-	d.monitor.Run(d.ctx.Done(), func(watched []*Signal) {
+	d.poller.Run(d.ctx.Done(), func(watched []*Signal) {
 		if signals, idle = 0, false; len(watched) == 0 {
 			healthDue = time.Time{}
 			return
@@ -42,7 +42,7 @@ func (d *Device) runMonitor() {
 		}
 	}, func(nudged bool) time.Duration {
 		switch {
-		case d.monitor.Len() == 0 && !nudged: // one tick more saves a run of short waits from a nudge each
+		case d.poller.Len() == 0 && !nudged: // one tick more saves a run of short waits from a nudge each
 			return 0
 		case idle:
 			return scaled(idlePeriod, signals)
@@ -53,11 +53,11 @@ func (d *Device) runMonitor() {
 	})
 }
 
-// watch has the monitor poll a signal, or only for failures if s is nil. Unwatch must follow.
-func (d *Device) watch(s *Signal) {
-	// Without another signal, the monitor may be at the slower pace of host functions.
-	if d.monitor.Watch(s); !d.monitor.Ticking() || s != nil && d.monitor.Len() <= 2 {
-		d.monitor.Nudge()
+// startPolling has the poller poll a signal, or only for failures if s is nil. Unwatch must follow.
+func (d *Device) startPolling(s *Signal) {
+	// Without another signal, the poller may be at the slower pace of host functions.
+	if d.poller.Watch(s); !d.poller.Ticking() || s != nil && d.poller.Len() <= 2 {
+		d.poller.Nudge()
 	}
 }
 
@@ -104,7 +104,7 @@ func (q *Queue) setActive(active bool) {
 	if w.started != nil {
 		close(w.started)
 		w.started = nil
-		q.dev.monitor.Nudge() // it may be at the idle pace
+		q.dev.poller.Nudge() // it may be at the idle pace
 	}
 }
 

@@ -70,7 +70,7 @@ func (d *device) newEvent(handle *uintptr, flags uintptr) error {
 		return err
 	}
 	event := *handle
-	d.own(func() { cu.EventDestroy.Status(event) })
+	d.addCleanup(func() { cu.EventDestroy.Status(event) })
 	return nil
 }
 

@@ -26,8 +26,8 @@ func (m *memory) recordFreed(entries []*mem.Entry) {
 	}
 }
 
-// overrunReach is how far from live memory an access is taken for an overrun of it, if the host's memory there was once
-// locked too. Such memory has no gaps.
+// Memory from Lock has no guard regions, so an overrun can land in a range that was unlocked earlier. Within
+// overrunReach bytes of live memory, such an access is reported as out of bounds rather than as a use after free.
 const overrunReach = 64
 
 // Freed returns the region that an address was in until it was freed, unlocked or unloaded.
@@ -95,29 +95,3 @@ func (f *Fault) Unwrap() error { return f.Fault }
 
 // Is matches ErrUseAfterFree.
 func (f *Fault) Is(target error) bool { return target == ErrUseAfterFree && f.Freed.Size != 0 }
-
-// Resources is what the user of a runtime has made and not destroyed.
-type Resources struct {
-	Queues, Signals int
-	Memory          []mem.Region // allocated or locked, in no order
-}
-
-// Resources leaves out what belongs to a queue or an executable.
-func (r *Runtime) Resources() Resources {
-	h := Resources{Queues: len(r.queues.all())}
-	for _, s := range r.signals.all() {
-		if s.queue == nil {
-			h.Signals++
-		}
-	}
-	m := &r.memory
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, a := range m.allocations {
-		h.Memory = append(h.Memory, mem.Region{Base: a.Addr, Size: a.Size, Label: a.pool.label})
-	}
-	for addr, l := range m.locks {
-		h.Memory = append(h.Memory, mem.Region{Base: addr, Size: l.size(), Label: PinnedLabel})
-	}
-	return h
-}

@@ -7,8 +7,8 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 
-// lock is all the locks that start at one address. It spans the longest until the last is undone.
-type lock struct {
+// pin is host memory that Lock has pinned, once or more, at one address. It spans the longest until the last Unlock.
+type pin struct {
 	entries []*mem.Entry // ever longer
 	count   int
 	access  []*Agent
@@ -31,46 +31,46 @@ func (r *Runtime) Lock(addr, size uint64, agents ...hsa.Agent) (uint64, error) {
 	if m.closed {
 		return 0, errClosed
 	}
-	l := m.locks[addr]
-	if l == nil {
-		l = new(lock)
+	p := m.pins[addr]
+	if p == nil {
+		p = new(pin)
 	}
-	if err := r.grant(&l.access, agents); err != nil {
+	if err := r.grant(&p.access, agents); err != nil {
 		return 0, err
 	}
-	if l.count == 0 || size > l.size() {
+	if p.count == 0 || size > p.size() {
 		region := mem.Region{Base: addr, Size: size, Label: PinnedLabel}
 		region.Margin = pageMargin(region)
-		if l.entries = append(l.entries, m.runtime.table.Add(region)); r.lockShift != 0 {
+		if p.entries = append(p.entries, m.runtime.table.Add(region)); r.lockShift != 0 {
 			region.Base, region.Shift = addr+r.lockShift, r.lockShift
-			l.entries = append(l.entries, m.runtime.table.Add(region))
+			p.entries = append(p.entries, m.runtime.table.Add(region))
 		}
 	}
-	l.count++
-	m.locks[addr] = l
+	p.count++
+	m.pins[addr] = p
 	return addr + r.lockShift, nil
 }
 
-func (l *lock) size() uint64 { return l.entries[len(l.entries)-1].Size }
+func (p *pin) size() uint64 { return p.entries[len(p.entries)-1].Size }
 
 // Unlock implements hsa.Runtime.
 func (r *Runtime) Unlock(addr uint64) error {
 	addr, m := r.hostAddress(addr), &r.memory
 	m.mu.Lock()
-	l := m.locks[addr]
-	if l == nil {
+	p := m.pins[addr]
+	if p == nil {
 		m.mu.Unlock()
 		return hsa.Errorf(hsa.StatusInvalidArgument, "%#x is not the start of locked memory", addr)
 	}
-	l.count--
-	last := l.count == 0
+	p.count--
+	last := p.count == 0
 	if last {
-		delete(m.locks, addr)
+		delete(m.pins, addr)
 	}
 	m.mu.Unlock()
 
 	if last {
-		m.withdraw(l.entries)
+		m.withdraw(p.entries)
 	}
 	return nil
 }
