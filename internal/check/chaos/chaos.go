@@ -8,6 +8,7 @@ package chaos
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -237,13 +238,8 @@ func (s *Scheduler) Finished(w *soft.Work, _ error) {
 	}
 	delete(s.jobs, w)
 	st := j.stream
-	for i, other := range st.jobs { // It is among the first.
-		if other == j {
-			copy(st.jobs[1:], st.jobs[:i])
-			st.jobs[0], st.jobs = nil, st.jobs[1:]
-			break
-		}
-	}
+	copy(st.jobs[1:], st.jobs[:slices.Index(st.jobs, j)]) // It is among the first.
+	st.jobs[0], st.jobs = nil, st.jobs[1:]
 	if st.queue == nil && len(st.jobs) == 0 {
 		delete(s.streams, st.key)
 	}
