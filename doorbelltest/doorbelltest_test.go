@@ -67,9 +67,7 @@ func TestATidyTestPassesAndItsDeviceIsClosed(t *testing.T) {
 		signal := must.Get(device.NewSignal(0))
 		tb.Cleanup(func() { signal.Close() })
 	})
-	if err := device.Err(); !errors.Is(err, doorbell.ErrClosed) {
-		t.Errorf("after the test the device has error %v, want ErrClosed", err)
-	}
+	must.Fail(t, device.Err(), doorbell.ErrClosed)
 }
 
 func TestFaults(t *testing.T) {

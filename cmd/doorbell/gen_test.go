@@ -32,9 +32,7 @@ func runInModule(t *testing.T, script string) {
 				"GOPROXY=off", "GOSUMDB=off", "GOTOOLCHAIN=local", "DOORBELL_DEVICE=soft", "GORACE=atexit_sleep_ms=0")
 			requirements := strings.Replace(readFile(t, root, "go.mod"), modulePath, "example.com/user", 1)
 			requirements += fmt.Sprintf("require %s v0.0.0\nreplace %[1]s => %q\n", modulePath, root)
-			if err := os.WriteFile(filepath.Join(env.WorkDir, "go.mod"), []byte(requirements), 0o600); err != nil {
-				return err
-			}
+			must.Do(os.WriteFile(filepath.Join(env.WorkDir, "go.mod"), []byte(requirements), 0o600))
 			return os.WriteFile(filepath.Join(env.WorkDir, "go.sum"), []byte(readFile(t, root, "go.sum")), 0o600)
 		},
 	})

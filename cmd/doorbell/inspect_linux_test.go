@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"os"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -25,12 +24,8 @@ func TestVerifyROCmLibraries(t *testing.T) {
 		{"librocsparse.so.0", "gfx1030", 6_700_000},
 		{"librocsparse.so.0", "gfx90a:xnack-", 6_000_000},
 	} {
-		name, instructions := c.name, c.instructions
-		t.Run(name+"/"+c.target, func(t *testing.T) {
-			path := "/usr/lib/x86_64-linux-gnu/" + name
-			if _, err := os.Stat(path); err != nil {
-				testenv.Missing(t, name+" is not installed")
-			}
+		t.Run(c.name+"/"+c.target, func(t *testing.T) {
+			path := testenv.Installed(t, "/usr/lib/x86_64-linux-gnu/"+c.name)
 			var stderr strings.Builder
 			cmd := exec.CommandContext(t.Context(), "doorbell", "inspect", "--verify", "--json", "--target", c.target, path)
 			cmd.Stderr = &stderr
@@ -39,8 +34,8 @@ func TestVerifyROCmLibraries(t *testing.T) {
 				t.Fatalf("%v: %s\n%.2000s", err, &stderr, out)
 			}
 			var v inspect.Verification
-			if err := json.Unmarshal(out, &v); err != nil || len(v.Targets) != 1 || v.Targets[0].Instructions < instructions {
-				t.Errorf("error %v; want at least %d instructions in %s", err, instructions, out)
+			if err := json.Unmarshal(out, &v); err != nil || len(v.Targets) != 1 || v.Targets[0].Instructions < c.instructions {
+				t.Errorf("error %v; want at least %d instructions in %s", err, c.instructions, out)
 			}
 			// Processor time, unlike the clock, does not depend on what else the machine is doing.
 			state := cmd.ProcessState

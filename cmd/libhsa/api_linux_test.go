@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"debug/elf"
 	"os"
 	"os/exec"
@@ -84,8 +83,7 @@ func TestLibrary(t *testing.T) {
 	}
 	program, calls := compile("api"), compile("calls")
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
-	env, err := hsalib.Environment(os.Environ(), dir, hsalib.System{Target: "gfx1030", GPUs: 2})
-	must.OK(t, err)
+	env := must.Get(hsalib.Environment(os.Environ(), dir, hsalib.System{Target: "gfx1030", GPUs: 2}))
 	t.Run("misuse", func(t *testing.T) { makeCalls(t, calls, env, everyMisuse(t)) })
 	t.Run("misuse_without_status", func(t *testing.T) {
 		makeCalls(t, calls, env, misuseWithoutStatus(exports(t, filepath.Join(dir, hsalib.Name))))
@@ -98,9 +96,7 @@ func TestLibrary(t *testing.T) {
 
 func (s scenario) run(t *testing.T, program string, env []string) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, program, s.name, kernels)
+	cmd := exec.CommandContext(testenv.Within(t, time.Minute), program, s.name, kernels)
 	cmd.Env, cmd.WaitDelay = env, time.Second
 	out, err := cmd.CombinedOutput()
 	status := cmd.ProcessState.ExitCode()
@@ -115,8 +111,7 @@ func (s scenario) run(t *testing.T, program string, env []string) {
 // exports returns the version of each HSA function of a library.
 func exports(t *testing.T, path string) map[string]string {
 	t.Helper()
-	file, err := elf.Open(path)
-	must.OK(t, err)
+	file := must.Get(elf.Open(path))
 	defer file.Close()
 	symbols, err := file.DynamicSymbols()
 	versions := map[string]string{}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"os/exec"
 	"regexp"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/hsa/capi"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 // call is a line for testdata/calls.c, and what it is to print.
@@ -196,8 +196,7 @@ func misuseWithoutStatus(functions map[string]string) []call {
 func makeCalls(t *testing.T, program string, env []string, calls []call) {
 	t.Helper()
 	t.Logf("%d calls", len(calls))
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-	defer cancel()
+	ctx := testenv.Within(t, 2*time.Minute)
 	var input, stderr strings.Builder
 	for _, c := range calls {
 		input.WriteString(c.line + "\n")

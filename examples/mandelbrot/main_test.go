@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func fma(a, b, c float32) float32 { return float32(float64(a)*float64(b) + float64(c)) }
@@ -62,22 +63,13 @@ func comparePictures(t *testing.T, got, want *image.RGBA) {
 }
 
 func TestRenderAgreesWithCPU(t *testing.T) {
-	device, err := doorbell.Open("")
-	if err != nil {
-		t.Fatal(err)
-	}
+	device := must.Get(doorbell.Open(""))
 	defer device.Close()
-	program, err := load(t.Context(), device)
-	if err != nil {
-		t.Fatal(err)
-	}
+	program := must.Get(load(t.Context(), device))
 	// More bands than queues, and neither side a multiple of the tile.
 	got := image.NewRGBA(image.Rect(0, 0, 21, queues*bandRows+11))
 	v := MandelbrotView{Left: -0.8, Top: 0.9, Step: 0.003, Width: 21, Limit: 100}
-	iterations, err := render(t.Context(), device, program, v, got)
-	if err != nil {
-		t.Fatal(err)
-	}
+	iterations := must.Get(render(t.Context(), device, program, v, got))
 	want, wantIterations := renderOnCPU(v, got.Rect)
 	comparePictures(t, got, want)
 	if iterations != wantIterations {
@@ -88,18 +80,10 @@ func TestRenderAgreesWithCPU(t *testing.T) {
 func TestRunWritesPNG(t *testing.T) {
 	const width, height = 32, 18
 	path := filepath.Join(t.TempDir(), "out.png")
-	if err := run("", path, width); err != nil {
-		t.Fatal(err)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, run("", path, width))
+	file := must.Get(os.Open(path))
 	defer file.Close()
-	got, err := png.Decode(file)
-	if err != nil {
-		t.Fatal(err)
-	}
+	got := must.Get(png.Decode(file))
 	want, _ := renderOnCPU(seahorseValley(width, height), image.Rect(0, 0, width, height))
 	comparePictures(t, got.(*image.RGBA), want)
 }

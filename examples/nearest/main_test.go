@@ -12,16 +12,14 @@ import (
 	"time"
 
 	"github.com/doorbell/doorbell/doorbelltest"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 var points = randomPoints(1000, 3)
 
 func openIndex(t *testing.T) *index {
 	t.Helper()
-	x, err := newIndex(t.Context(), doorbelltest.Open(t), points)
-	if err != nil {
-		t.Fatal(err)
-	}
+	x := must.Get(newIndex(t.Context(), doorbelltest.Open(t), points))
 	t.Cleanup(x.close)
 	return x
 }
@@ -87,9 +85,7 @@ func TestRequestsTimeOutOnABusyDeviceAndItRecovers(t *testing.T) {
 	defer finish()
 	for range searchers {
 		s := <-x.idle
-		if err := s.queue.Call(t.Context(), func(context.Context) error { <-busy.Done(); return nil }); err != nil {
-			t.Error(err)
-		}
+		must.OK(t, s.queue.Call(t.Context(), func(context.Context) error { <-busy.Done(); return nil }))
 		x.idle <- s
 	}
 	// The first wait for the device, and the rest for a searcher.

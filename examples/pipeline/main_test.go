@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell/doorbelltest"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // writeNoise writes more pictures than the pipeline holds, of different sizes.
@@ -27,13 +28,8 @@ func writeNoise(t *testing.T, dir string) (files []string, pictures []*image.RGB
 		for alpha := 3; alpha < len(picture.Pix); alpha += 4 {
 			picture.Pix[alpha] = 255
 		}
-		file, err := os.Create(filepath.Join(dir, fmt.Sprint(i, ".png")))
-		if err != nil {
-			t.Fatal(err)
-		}
-		if err := errors.Join(png.Encode(file, picture), file.Close()); err != nil {
-			t.Fatal(err)
-		}
+		file := must.Get(os.Create(filepath.Join(dir, fmt.Sprint(i, ".png"))))
+		must.OK(t, errors.Join(png.Encode(file, picture), file.Close()))
 		files, pictures = append(files, file.Name()), append(pictures, picture)
 	}
 	return files, pictures
@@ -55,9 +51,7 @@ func TestBlurAgreesWithCPU(t *testing.T) {
 	dir := t.TempDir()
 	files, pictures := writeNoise(t, dir)
 	var progress strings.Builder
-	if err := blurFiles(t.Context(), doorbelltest.Open(t), files, dir, radius, &progress); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, blurFiles(t.Context(), doorbelltest.Open(t), files, dir, radius, &progress))
 	for i, source := range pictures {
 		target := filepath.Join(dir, fmt.Sprint(i, ".blurred.png"))
 		if line := fmt.Sprintf("[%d/%d] %s\n", i+1, len(files), target); !strings.Contains(progress.String(), line) {
@@ -81,9 +75,7 @@ func TestBlurAgreesWithCPU(t *testing.T) {
 func TestFailuresStopThePipeline(t *testing.T) {
 	device, dir := doorbelltest.Open(t), t.TempDir()
 	files, _ := writeNoise(t, dir)
-	if err := os.Mkdir(filepath.Join(dir, "1.blurred.png"), 0o777); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, os.Mkdir(filepath.Join(dir, "1.blurred.png"), 0o777))
 	for want, files := range map[string][]string{
 		"missing.png":   slices.Concat(files[2:4], []string{"missing.png"}, files[4:]),
 		"1.blurred.png": files,

@@ -6,14 +6,12 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell/doorbelltest"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // The device fails this test if the kernel does not end.
 func TestTheAverageSpansBlocks(t *testing.T) {
-	f, err := startFilter(t.Context(), doorbelltest.Open(t))
-	if err != nil {
-		t.Fatal(err)
-	}
+	f := must.Get(startFilter(t.Context(), doorbelltest.Open(t)))
 	defer f.close()
 
 	const window = 8
@@ -28,9 +26,7 @@ func TestTheAverageSpansBlocks(t *testing.T) {
 				want[i] += sample / window
 			}
 		}
-		if err := f.smooth(t.Context(), &block); err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, f.smooth(t.Context(), &block))
 		if block != want {
 			t.Fatalf("block %d is\n%v, want\n%v", b, block, want)
 		}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/bits"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -23,6 +22,7 @@ import (
 	emutarget "github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 // A pcieBus puts the software GPU behind a bus that drops the atomics on the host's memory which it does not carry.
@@ -131,13 +131,11 @@ func checkAtomics(t *testing.T, d *Device) {
 		"device": backend.DeviceMemory, "pinned": backend.HostMemory, "managed": backend.ManagedMemory,
 	} {
 		buffer, cases := must.Get(Alloc[atomicCase](d, memory, atomicCases)), make([]atomicCase, atomicCases)
-		if err := errors.Join(
+		must.OK(t, errors.Join(
 			Write(t.Context(), q, buffer, cases),
 			q.Launch(t.Context(), must.Get(program.Kernel("update")), groups(1, atomicThreads), nil, buffer),
 			Read(t.Context(), q, buffer, cases), buffer.Close(),
-		); err != nil {
-			t.Fatal(err)
-		}
+		))
 		for _, c := range cases {
 			name := strings.Fields(strings.TrimRight(string(c.name[:]), "\x00"))
 			if want := folds[name[0]](name[1]); c.result != want {
@@ -194,13 +192,11 @@ func TestAtomicsOnDeviceMemoryNeedNoLoop(t *testing.T) {
 			got := []uint32{0, 0}
 			// The kernel finds a buffer among few and among many. With too many to list, the last gets a loop.
 			for i, uses := range []Uses{{onHost, onCard}, {others[:28], onCard}, {onHost, others, onCard}} {
-				if err := errors.Join(
+				must.OK(t, errors.Join(
 					Fill(ctx, q, onCard, uint32(0)), Fill(ctx, q, onHost, uint32(0)),
 					Write(ctx, q, words, []uint64{onCard.Addr(), onHost.Addr()}),
 					q.Launch(ctx, mixed, groups(4, 64), uses, words), Read(ctx, q, onCard, got),
-				); err != nil {
-					t.Fatal(err)
-				}
+				))
 				if loops := bus.deviceCAS.Load(); got[0] != 128 || Host[uint32](onHost)[0] != 128 || (loops > 0) != (i == 2) {
 					t.Errorf("launch %d counted %v and %v, with %d swaps on the card", i, got, Host[uint32](onHost), loops)
 				}
@@ -212,17 +208,13 @@ func TestAtomicsOnDeviceMemoryNeedNoLoop(t *testing.T) {
 func TestPrintfAndAssertNeedNoPCIeAtomics(t *testing.T) {
 	for _, target := range pcieTargets {
 		t.Run(target, func(t *testing.T) {
-			file := must.Get(os.Create(filepath.Join(t.TempDir(), "output")))
-			defer file.Close()
-			defer func(stdout, stderr *os.File) { os.Stdout, os.Stderr = stdout, stderr }(os.Stdout, os.Stderr)
-			os.Stdout, os.Stderr = file, file
-
+			stdout, stderr := testenv.Capture(t, &os.Stdout), testenv.Capture(t, &os.Stderr)
 			d, bus := openBehindPCIe(t, target, noAtomics)
 			defer d.Close()
 			program, q := loadAtomics(t, d)
 			say := must.Get(program.Kernel("say"))
 			err := errors.Join(q.Launch(t.Context(), say, groups(1, 32), nil, int32(5)), q.Sync(t.Context()))
-			text := string(must.Get(os.ReadFile(file.Name())))
+			text := stdout() + stderr()
 			for thread := range 32 {
 				if line := fmt.Sprintf("thread %d\n", thread); strings.Count(text, line) != 1 {
 					t.Errorf("the output does not have %q once", line)

@@ -23,6 +23,7 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 // trial is one run of a scenario on a device whose calls can fail. A scenario checks its results, and ends at the first
@@ -209,8 +210,7 @@ var leavesQueuesAlone = []string{"Fits", "Load", "Alloc", "Pin", "NewQueue", "Gl
 //
 //nolint:thelper // it is the test itself, and t is its trial
 func runTrial(tt *testing.T, scenario func(*trial), mapped bool, in *injector) (calls map[string]int, fired bool) {
-	ctx, cancel := context.WithTimeout(tt.Context(), testTimeout)
-	defer cancel()
+	ctx := testenv.Within(tt, testTimeout)
 	in.calls, in.live = map[string]int{}, map[string]int{}
 	config := soft.Config{Config: device.Config{Engine: "interp"}}
 	rt := &faultyRuntime{Runtime: must.Get(soft.New(cpudev.Opener(nil), config)), injector: in, mapped: mapped}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/backend"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // withDriver gives the machine one driver, which has a number of GPUs or else is broken.
@@ -68,9 +69,7 @@ func TestOpenByName(t *testing.T) {
 func TestBrokenDriverIsNotPassedOver(t *testing.T) {
 	withDriver(t, 0, errDriver)
 	for _, name := range []string{"", "gpu", "cuda"} {
-		if _, err := Open(name, Options{}); !errors.Is(err, errDriver) {
-			t.Errorf("Open(%q) returned %v", name, err)
-		}
+		must.Fail(t, errorOf(Open(name, Options{})), errDriver)
 	}
 	if infos, err := Devices(); !errors.Is(err, errDriver) || len(infos) != 1 || infos[0].Backend != "soft" {
 		t.Errorf("Devices returned %v, %v", infos, err)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"strings"
 	"testing"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/doorbell/doorbell/internal/core/waitlist"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -27,20 +27,14 @@ var errDriver = errors.New("the driver says no")
 
 func (b *fixture) eventually(what string, holds func() bool) {
 	b.Helper()
-	for start := time.Now(); !holds(); time.Sleep(time.Millisecond) {
-		if time.Since(start) > testTimeout {
-			b.Fatalf("gave up waiting until %s", what)
-		}
-	}
+	must.Eventually(testenv.Within(b, testTimeout), b, what, holds)
 }
 
 func TestRefusedLaunchLeavesQueueUsable(t *testing.T) {
 	b := newFixture(t)
 	sum := alloc[uint64](b.dev, 1)
 	b.card.refusal.Store(&errDriver)
-	if err := b.launch(b.q, "step", sum, uint32(1)); !errors.Is(err, errDriver) {
-		t.Fatalf("got %v", err)
-	}
+	must.Fail(t, b.launch(b.q, "step", sum, uint32(1)), errDriver)
 	must.OK(b, sum.Close())
 	if b.card.buffers.Load() != 0 {
 		t.Error("the refused launch keeps its buffer alive")
@@ -57,9 +51,7 @@ func TestRefusalOfHeldLaunchFailsQueueInOrder(t *testing.T) {
 	must.OK(b, b.launch(b.q, "bump"))
 	b.card.refusal.Store(&errDriver)
 	open()
-	if err := b.q.Sync(b.ctx); !errors.Is(err, errDriver) || !strings.Contains(err.Error(), "bump") {
-		t.Fatalf("got %v", err)
-	}
+	must.Fail(b, b.q.Sync(b.ctx), errDriver, "bump")
 	must.OK(b, before.Sync(b.ctx))
 }
 
@@ -139,9 +131,7 @@ func TestFaultDoesNotFailEarlierEvent(t *testing.T) {
 	open()
 	// The core first hears of it when the back end refuses a marker.
 	b.eventually("the back end has failed", func() bool { return errorOf(b.q.be.Progress()) != nil })
-	if err := b.q.Sync(b.ctx); !errors.Is(err, backend.ErrFault) {
-		t.Fatalf("got %v", err)
-	}
+	must.Fail(t, b.q.Sync(b.ctx), backend.ErrFault)
 	must.OK(b, before.Sync(b.ctx))
 }
 
@@ -185,8 +175,7 @@ func TestHostFunctionGoesBeforeBlockedSubmitters(t *testing.T) {
 }
 
 func TestCheckedWaitForHostFunctionIgnoresLaterWork(t *testing.T) {
-	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
-	defer cancel()
+	ctx := testenv.Within(t, testTimeout)
 	b := &fixture{TB: t, ctx: ctx, dev: must.Get(Open("soft", Options{Check: check.Options{Kinds: "queue-race"}}))}
 	defer b.dev.Close()
 	b.program, b.q = must.Get(b.dev.Load(ctx, testKernels())), newQueue(b.dev)
@@ -283,21 +272,17 @@ func BenchmarkLaunchOverhead(tb *testing.B) {
 	b.card.discard = true
 	tb.ReportAllocs()
 	for i := uint32(0); tb.Loop(); i++ {
-		if err := b.q.Launch(b.ctx, k, oneItem, nil, sum, i); err != nil {
-			tb.Fatal(err)
-		}
+		must.OK(tb, b.q.Launch(b.ctx, k, oneItem, nil, sum, i))
 	}
 }
 
 func BenchmarkLaunchAndSync(tb *testing.B) {
 	d := must.Get(Open("", Options{}))
 	defer d.Close()
-	b := &fixture{TB: tb, ctx: tb.Context(), dev: d, q: newQueue(d)}
-	k := must.Get(must.Get(d.Load(b.ctx, testKernels())).Kernel("bump"))
+	ctx, q := tb.Context(), newQueue(d)
+	k := must.Get(must.Get(d.Load(ctx, testKernels())).Kernel("bump"))
 	tb.ReportAllocs()
 	for tb.Loop() {
-		if err := errors.Join(b.q.Launch(b.ctx, k, oneItem, nil), b.q.Sync(b.ctx)); err != nil {
-			tb.Fatal(err)
-		}
+		must.OK(tb, errors.Join(q.Launch(ctx, k, oneItem, nil), q.Sync(ctx)))
 	}
 }

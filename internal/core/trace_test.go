@@ -35,9 +35,7 @@ func TestRefusedLaunchIsNotTraced(t *testing.T) {
 		must.OK(b, b.q.Sync(b.ctx))
 		time.Sleep(time.Millisecond)
 		b.card.refusal.Store(&errDriver)
-		if err := b.launch(b.q, "trap"); !errors.Is(err, errDriver) {
-			t.Fatalf("got %v", err)
-		}
+		must.Fail(t, b.launch(b.q, "trap"), errDriver)
 		time.Sleep(pause)
 		must.OK(b, errors.Join(next(), b.q.Sync(b.ctx)))
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/core/staging"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 func noise(n int, seed byte) []byte {
@@ -51,11 +52,7 @@ func TestStagingIsBounded(t *testing.T) {
 	for range staging.Budget / staging.MaxBlock {
 		must.OK(b, Write(b.ctx, b.q, buffer, data))
 	}
-	brief, cancel := context.WithTimeout(b.ctx, 10*time.Millisecond)
-	defer cancel()
-	if err := Write(brief, b.q, buffer, make([]byte, 100)); !errors.Is(err, context.DeadlineExceeded) {
-		t.Fatalf("a Write beyond the budget returned %v", err)
-	}
+	must.Fail(b, Write(testenv.Within(b, 10*time.Millisecond), b.q, buffer, make([]byte, 100)), context.DeadlineExceeded)
 	if staged := b.card.hostBytes.Load() - others; staged != staging.Budget {
 		t.Errorf("%d bytes are pinned for staging", staged)
 	}
@@ -98,7 +95,5 @@ func TestReadIsOneStepOfItsQueue(t *testing.T) {
 		}
 	}
 	stop()
-	if err := <-filled; !errors.Is(err, context.Canceled) {
-		t.Error(err)
-	}
+	must.Fail(b, <-filled, context.Canceled)
 }

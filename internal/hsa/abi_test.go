@@ -2,7 +2,6 @@ package hsa
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 	"unsafe"
@@ -144,9 +143,7 @@ func TestLayouts(t *testing.T) {
 
 func TestAgainstAMDHeaders(t *testing.T) {
 	cc := testenv.Tool(t, "cc")
-	if _, err := os.Stat("/usr/include/hsa/amd_hsa_signal.h"); err != nil {
-		testenv.Missing(t, "the headers of libhsa-runtime-dev are not installed")
-	}
+	testenv.Installed(t, "/usr/include/hsa/amd_hsa_signal.h")
 
 	var source strings.Builder
 	source.WriteString("#include <stddef.h>\n#include <hsa/hsa_ext_amd.h>\n#include <hsa/amd_hsa_signal.h>\n")

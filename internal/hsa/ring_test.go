@@ -22,8 +22,7 @@ func (b *bell) Store(int64) { b.rings.Add(1) }
 
 func newTestRing(t *testing.T, size uint32) (*Ring, *bell) {
 	t.Helper()
-	slots, err := mem.Map(uint64(size) * PacketSize)
-	must.OK(t, err)
+	slots := must.Get(mem.Map(uint64(size) * PacketSize))
 	t.Cleanup(func() { _ = mem.Unmap(slots) })
 	doorbell := new(bell)
 	r := NewRing(&QueueABI{Base: mem.AddressOf(slots), Size: size}, doorbell)

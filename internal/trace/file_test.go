@@ -158,10 +158,8 @@ func TestPathThatCannotBeWritten(t *testing.T) {
 		dir:  doorbell.ErrInvalidArgument,
 		pipe: doorbell.ErrInvalidArgument,
 	} {
-		if _, err := doorbell.Open("soft", doorbell.WithTrace(path)); !errors.Is(err, kind) ||
-			!strings.Contains(err.Error(), "trace to "+path) {
-			t.Errorf("%s: %v", path, err)
-		}
+		_, err := doorbell.Open("soft", doorbell.WithTrace(path))
+		must.Fail(t, err, kind, "trace to "+path)
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 	"github.com/doorbell/doorbell/internal/test/testrig"
 	"github.com/doorbell/doorbell/internal/trace/tracetest"
 )
@@ -261,8 +262,7 @@ func TestArrows(t *testing.T) {
 func TestWaitsThatOverlapOrGiveUp(t *testing.T) {
 	onEach(t, func(r *rig) {
 		open := r.block(r.q)
-		ctx, cancel := context.WithTimeout(r.ctx, time.Millisecond)
-		defer cancel()
+		ctx := testenv.Within(r, time.Millisecond)
 		if err := must.Get(doorbell.Alloc[byte](r.dev, 8<<20)).Read(ctx, r.q, make([]byte, 8<<20)); err == nil {
 			r.Fatal("Read did not wait")
 		}
@@ -339,13 +339,11 @@ func TestBusyQueues(t *testing.T) {
 			q := must.Get(r.dev.NewQueue(doorbell.WithBacklog(100 * (1 + 5*i))))
 			wg.Go(func() {
 				for range rounds {
-					err := q.Wait(<-turns[i])
+					must.Do(q.Wait(<-turns[i]))
 					for range burst {
-						err = errors.Join(err, q.Launch(r.ctx, step, one, sum, uint32(i)))
+						must.Do(q.Launch(r.ctx, step, one, sum, uint32(i)))
 					}
-					if turns[(i+1)%queues] <- must.Get(q.Record()); err != nil {
-						r.Error(err)
-					}
+					turns[(i+1)%queues] <- must.Get(q.Record())
 				}
 			})
 		}

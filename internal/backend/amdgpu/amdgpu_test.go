@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 //go:generate -command cc clang-22 --target=amdgcn-amd-amdhsa -mcpu=gfx1030 -nogpulib -nostdlibinc -fno-ident -O2 -Wl,-s
@@ -44,23 +46,14 @@ type rig struct {
 
 func newRig(tb testing.TB, image []byte) *rig {
 	tb.Helper()
-	ctx, cancel := context.WithTimeout(tb.Context(), time.Minute)
-	tb.Cleanup(cancel)
-	r := &rig{TB: tb, ctx: ctx}
-	runtime, err := soft.New(cpudev.Opener(nil), soft.Config{})
-	must.OK(r, err)
-	d, err := Open(runtime, 0)
-	must.OK(r, err)
-	r.device = d.(*device)
-	tb.Cleanup(func() { must.OK(r, d.Close()) })
-	r.program, err = d.Load(ctx, image)
-	must.OK(r, err)
-	return r
+	d := must.Get(Open(must.Get(soft.New(cpudev.Opener(nil), soft.Config{})), 0))
+	tb.Cleanup(func() { must.OK(tb, d.Close()) })
+	ctx := testenv.Within(tb, time.Minute)
+	return &rig{TB: tb, device: d.(*device), ctx: ctx, program: must.Get(d.Load(ctx, image))}
 }
 
 func (r *rig) alloc(size uint64) uint64 {
-	m, err := r.Alloc(backend.HostMemory, size)
-	must.OK(r, err)
+	m := must.Get(r.Alloc(backend.HostMemory, size))
 	clear(m.Host)
 	return m.Addr
 }
@@ -68,15 +61,13 @@ func (r *rig) alloc(size uint64) uint64 {
 func (r *rig) launch(name string, args ...uint64) *backend.Launch {
 	kernels := r.program.Kernels()
 	k := kernels[slices.IndexFunc(kernels, func(k backend.Kernel) bool { return k.Info().Name == name })]
-	encoded, err := binary.Append(nil, binary.LittleEndian, args)
-	must.OK(r, err)
+	encoded := must.Get(binary.Append(nil, binary.LittleEndian, args))
 	return &backend.Launch{Kernel: k, Groups: [3]uint32{1, 1, 1}, GroupSize: [3]uint32{1, 1, 1}, Args: encoded}
 }
 
 // block makes a queue spin until the returned function is called.
 func (r *rig) block(q *testQueue) (open func()) {
-	gate, err := r.runtime.NewSignal(1)
-	must.OK(r, err)
+	gate := must.Get(r.runtime.NewSignal(1))
 	must.OK(r, q.Launch(r.launch("spin", uint64(gate.Handle())+8)))
 	return func() { gate.Store(0) }
 }
@@ -87,11 +78,7 @@ type testQueue struct {
 	last backend.Position
 }
 
-func (r *rig) queue() *testQueue {
-	q, err := r.NewQueue()
-	must.OK(r, err)
-	return &testQueue{queue: q.(*queue), rig: r}
-}
+func (r *rig) queue() *testQueue { return &testQueue{queue: must.Get(r.NewQueue()).(*queue), rig: r} }
 
 func (q *testQueue) marker(timed bool) backend.Position {
 	q.last += 3
@@ -111,9 +98,7 @@ func (q *testQueue) sync() { q.reach(q.marker(false)) }
 
 // stuck fails if the queue drains within a time that is ample for unblocked work.
 func (q *testQueue) stuck() {
-	ctx, cancel := context.WithTimeout(q.rig.ctx, 10*time.Millisecond)
-	defer cancel()
-	q.Await(ctx, q.marker(false))
+	q.Await(testenv.Within(q.rig, 10*time.Millisecond), q.marker(false))
 	if got, err := q.Progress(); got == q.last || err != nil {
 		q.rig.Helper()
 		q.rig.Fatalf("a queue that should be blocked reached %d: %v", got, err)
@@ -133,9 +118,7 @@ func TestRefusedCopiesDoNotFillTheRing(t *testing.T) {
 	q := r.queue()
 	open := r.block(q)
 	for range 10 {
-		if err := q.Copy(8, 16, 1); !errors.Is(err, backend.ErrInvalidArgument) {
-			t.Fatalf("got %v", err)
-		}
+		must.Fail(t, q.Copy(8, 16, 1), backend.ErrInvalidArgument)
 	}
 	if packets := q.ring.ABI().WriteIndex.Load(); packets > 2 {
 		t.Errorf("the ring has %d packets", packets)
@@ -158,8 +141,7 @@ func TestHiddenArguments(t *testing.T) {
 		l.Groups, l.GroupSize = [3]uint32{4, 2, 1}, [3]uint32{5, 3, 1}
 
 		// The launch finds memory that an earlier one has used.
-		block, err := r.newArgBlock(1)
-		must.OK(r, err)
+		block := must.Get(r.newArgBlock(1))
 		for i := range block.size {
 			*mem.At[byte](block.addr + i) = 0xff
 		}
@@ -175,8 +157,7 @@ func TestHiddenArguments(t *testing.T) {
 func TestConstructorsAndDestructors(t *testing.T) {
 	r := newRig(t, imageV6)
 	q, out := r.queue(), r.alloc(8)
-	farewell, err := r.program.Global("farewell")
-	must.OK(r, err)
+	farewell := must.Get(r.program.Global("farewell"))
 	binary.LittleEndian.PutUint64(farewell.Host, out)
 	for _, l := range slices.Concat(r.program.Constructors(), r.program.Destructors()) {
 		must.OK(r, q.Launch(&l))
@@ -187,9 +168,8 @@ func TestConstructorsAndDestructors(t *testing.T) {
 	if n := len(r.program.Kernels()); n != 4 {
 		t.Errorf("users see %d kernels, want 4", n)
 	}
-	if _, err := r.program.Global("empty.kd"); !errors.Is(err, backend.ErrNotFound) {
-		t.Errorf("a kernel as a global: %v", err)
-	}
+	_, err := r.program.Global("empty.kd") // a kernel is no global
+	must.Fail(t, err, backend.ErrNotFound)
 }
 
 // Every pair of commands must keep its order, whichever of the ring and the copy queue each goes to.
@@ -351,9 +331,8 @@ func TestFatalErrorFailsEveryQueue(t *testing.T) {
 	_, progress := other.Progress()
 	_, create := r.NewQueue()
 	for _, err := range []error{progress, create, r.Err()} {
-		if !errors.Is(err, backend.ErrDeviceLost) || !errors.Is(err, backend.ErrFault) {
-			t.Errorf("got %v", err)
-		}
+		must.Fail(t, err, backend.ErrDeviceLost)
+		must.Fail(t, err, backend.ErrFault)
 	}
 }
 
@@ -362,16 +341,13 @@ func TestCloseWakesWaiters(t *testing.T) {
 	q := r.queue()
 	r.block(q)
 	q.stuck()
-	closed := make(chan struct{})
-	go func() {
-		q.Close()
-		close(closed)
-	}()
+	var closing sync.WaitGroup
+	defer closing.Wait()
+	closing.Go(q.Close)
 	q.Await(r.ctx, q.last)
 	if at, err := q.Progress(); at != 0 || !errors.Is(err, backend.ErrClosed) {
 		t.Errorf("reached %d: %v", at, err)
 	}
-	<-closed
 }
 
 func TestTimestamps(t *testing.T) {

@@ -187,9 +187,8 @@ func TestFaultOnCardFailsOneQueue(t *testing.T) {
 
 	healthy.sync() // though nobody has closed q
 	q.Await(r.ctx, bad)
-	if _, err := q.Progress(); !errors.Is(err, backend.ErrFault) {
-		t.Errorf("got %v", err)
-	}
+	_, err := q.Progress()
+	must.Fail(t, err, backend.ErrFault)
 	if waiter.stuck(); *mem.At[uint64](out) != 7 {
 		t.Error("work ran after the fault")
 	}

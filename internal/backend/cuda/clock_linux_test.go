@@ -51,5 +51,5 @@ func TestTimeThatIsLostWithTheDevice(t *testing.T) {
 	r.fake.locked(func() { r.fake.fault = illegalAddress })
 	must.OK(r, end.Sync(r.ctx))
 	_, err := end.Since(start)
-	r.fails(err, doorbell.ErrDeviceLost)
+	must.Fail(t, err, doorbell.ErrDeviceLost)
 }

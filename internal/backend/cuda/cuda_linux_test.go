@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -65,13 +64,6 @@ func (r *rig) checkReleased() {
 			r.Error("memory, a graph or a current context was left behind")
 		}
 	})
-}
-
-func (r *rig) fails(err, kind error) {
-	r.Helper()
-	if !errors.Is(err, kind) {
-		r.Fatalf("got error %v, want %v", err, kind)
-	}
 }
 
 // until repeats an attempt. Whether launches back up is for the scheduler to decide.
@@ -153,10 +145,7 @@ func (t *checksum) check() {
 func TestOldDriverIsRefused(t *testing.T) {
 	newFake(t).version = 11080
 	_, err := doorbell.Open("cuda")
-	if !errors.Is(err, doorbell.ErrUnsupported) || !strings.Contains(err.Error(), "CUDA 11.8") ||
-		!strings.Contains(err.Error(), "CUDA 12.0 (release 525)") {
-		t.Fatalf("got %v", err)
-	}
+	must.Fail(t, err, doorbell.ErrUnsupported, "CUDA 11.8", "CUDA 12.0 (release 525)")
 }
 
 func TestLaunchOnIdleQueueGoesStraightToDriver(t *testing.T) {
@@ -287,7 +276,7 @@ func TestFaultInBurstReachesEveryWaiter(t *testing.T) {
 	must.OK(s, other.Wait(after))
 	open()
 	for _, wait := range []func(context.Context) error{after.Sync, other.Sync, s.q.Sync, s.dev.Sync} {
-		s.fails(wait(s.ctx), doorbell.ErrFault)
+		must.Fail(t, wait(s.ctx), doorbell.ErrFault)
 	}
 	must.OK(s, before.Sync(s.ctx))
 }
@@ -298,7 +287,7 @@ func TestDeviceMemoryGoesBackWhileKernelRuns(t *testing.T) {
 	for _, size := range []int{40 << 20, 50 << 20, 60 << 20} {
 		b := must.Get(doorbell.Alloc[byte](s.dev, size))
 		_, err := doorbell.Alloc[byte](s.dev, size)
-		s.fails(err, doorbell.ErrOutOfMemory)
+		must.Fail(t, err, doorbell.ErrOutOfMemory)
 		must.OK(s, b.Close())
 	}
 	created := s.fake.count("cuMemCreate")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 // lifeOfADevice uses most of the driver, and checks the result unless it returns an error.
@@ -44,11 +45,9 @@ var cannotFail = []string{"Destroy", "Free", "Release", "Unmap", "Unload", "Pop"
 
 func TestEachDriverCallFailsInTurn(t *testing.T) {
 	run := func(t *testing.T, failing fakeCall) (calls map[string]int) {
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-		defer cancel()
-		r := &rig{T: t, ctx: ctx, fake: newFake(t)}
+		r := &rig{T: t, ctx: testenv.Within(t, time.Minute), fake: newFake(t)}
 		r.fake.failing = failing
-		err := lifeOfADevice(ctx, t)
+		err := lifeOfADevice(r.ctx, t)
 		if err != nil && (failing.nth == 0 || !strings.Contains(err.Error(), failing.symbol) ||
 			!errors.Is(err, doorbell.ErrOutOfMemory) && !errors.Is(err, doorbell.ErrNoDevice)) {
 			t.Errorf("got %v", err)

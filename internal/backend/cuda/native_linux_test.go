@@ -10,6 +10,7 @@ import (
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 // library stands in for a vendor's: it puts a step on the stream that it is given.
@@ -55,29 +56,27 @@ func TestEventsAndLifetimesCoverNativeWork(t *testing.T) {
 	b := must.Get(doorbell.Alloc[byte](s.dev, 40<<20))
 	must.OK(s, errors.Join(s.q.Native(s.ctx, s.library(finished.Load), b), b.Close()))
 
-	brief, cancel := context.WithTimeout(s.ctx, 10*time.Millisecond)
-	defer cancel()
-	s.fails(s.q.Sync(brief), context.DeadlineExceeded)
+	must.Fail(t, s.q.Sync(testenv.Within(t, 10*time.Millisecond)), context.DeadlineExceeded)
 	_, err := doorbell.Alloc[byte](s.dev, 40<<20)
-	s.fails(err, doorbell.ErrOutOfMemory)
+	must.Fail(t, err, doorbell.ErrOutOfMemory)
 	finished.Store(true)
 	must.OK(s, s.q.Sync(s.ctx))
 	must.Get(doorbell.Alloc[byte](s.dev, 40<<20))
-	s.fails(s.q.Native(s.ctx, s.invert(), b), doorbell.ErrClosed)
+	must.Fail(t, s.q.Native(s.ctx, s.invert(), b), doorbell.ErrClosed)
 }
 
 func TestNativeLeavesQueueUsableWhateverHappens(t *testing.T) {
 	s := newRig(t).checksum()
-	s.fails(s.q.Native(s.ctx, nil), doorbell.ErrInvalidArgument)
-	s.fails(s.q.Native(s.ctx, s.invert(), 7), doorbell.ErrInvalidArgument)
-	s.fails(s.q.Native(s.ctx, func(context.Context, doorbell.Handles) error { return doorbell.ErrDeviceLost }),
+	must.Fail(t, s.q.Native(s.ctx, nil), doorbell.ErrInvalidArgument)
+	must.Fail(t, s.q.Native(s.ctx, s.invert(), 7), doorbell.ErrInvalidArgument)
+	must.Fail(t, s.q.Native(s.ctx, func(context.Context, doorbell.Handles) error { return doorbell.ErrDeviceLost }),
 		doorbell.ErrDeviceLost)
-	s.fails(s.q.Native(s.ctx, func(ctx context.Context, _ doorbell.Handles) error {
+	must.Fail(t, s.q.Native(s.ctx, func(ctx context.Context, _ doorbell.Handles) error {
 		s.add("step", 3)
 		return s.q.Sync(ctx)
 	}), doorbell.ErrInvalidArgument)
 	func() {
-		defer func() { s.fails(recover().(error), errors.ErrUnsupported) }()
+		defer func() { must.Fail(t, recover().(error), errors.ErrUnsupported) }()
 		must.OK(s, s.q.Native(s.ctx, func(context.Context, doorbell.Handles) error { panic(errors.ErrUnsupported) }))
 	}()
 
@@ -87,10 +86,8 @@ func TestNativeLeavesQueueUsableWhateverHappens(t *testing.T) {
 		<-open
 		return nil
 	}))
-	s.fails(<-inner, doorbell.ErrInvalidArgument)
-	brief, cancel := context.WithTimeout(s.ctx, 10*time.Millisecond)
-	defer cancel()
-	s.fails(s.q.Native(brief, s.invert()), context.DeadlineExceeded)
+	must.Fail(t, <-inner, doorbell.ErrInvalidArgument)
+	must.Fail(t, s.q.Native(testenv.Within(t, 10*time.Millisecond), s.invert()), context.DeadlineExceeded)
 	close(open)
 
 	s.add("step", 100)
@@ -103,7 +100,7 @@ func TestNativeDoesNotRunAfterFailure(t *testing.T) {
 		time.Sleep(time.Millisecond) // either order must work
 		return errors.ErrUnsupported
 	}))
-	s.fails(s.q.Native(s.ctx, func(context.Context, doorbell.Handles) error {
+	must.Fail(t, s.q.Native(s.ctx, func(context.Context, doorbell.Handles) error {
 		t.Error("it ran")
 		return nil
 	}), errors.ErrUnsupported)

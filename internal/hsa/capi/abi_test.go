@@ -44,8 +44,7 @@ func readHeaders(t *testing.T) string {
 	t.Helper()
 	var all []byte
 	for _, name := range headers {
-		text := must.ReadFile(t, testenv.ROCm7(t, "/usr/include/hsa/"+name))
-		all = append(all, text...)
+		all = append(all, must.ReadFile(t, testenv.ROCm7(t, "/usr/include/hsa/"+name))...)
 	}
 	return regexp.MustCompile(`(?s)/\*.*?\*/|//[^\n]*`).ReplaceAllString(string(all), "")
 }

@@ -24,10 +24,7 @@ func TestDamagedBuildIsReplacedOnce(t *testing.T) {
 		return errors.Join(err, os.Symlink(Name, filepath.Join(dir, plainName)))
 	}
 	find := func(t *testing.T) string {
-		dir, err := findOrBuild(t.Context(), "libhsa-key", func(string) {}, build)
-		if err != nil {
-			t.Error(err)
-		}
+		dir := must.Get(findOrBuild(t.Context(), "libhsa-key", func(string) {}, build))
 		for _, name := range files {
 			if !holds(filepath.Join(dir, name), []byte(name)) || !holds(filepath.Join(dir, plainName), []byte(Name)) {
 				t.Errorf("%s or the link is damaged", name)
@@ -40,10 +37,7 @@ func TestDamagedBuildIsReplacedOnce(t *testing.T) {
 		"missing":   os.Remove,
 		"truncated": func(path string) error { return os.Truncate(path, 3) },
 		"changed": func(path string) error {
-			info, err := os.Stat(path)
-			if err != nil {
-				return err
-			}
+			info := must.Get(os.Stat(path))
 			zeros := make([]byte, info.Size())
 			return errors.Join(os.WriteFile(path, zeros, 0), os.Chtimes(path, info.ModTime(), info.ModTime()))
 		},
@@ -68,9 +62,7 @@ func TestDamagedLinksAndListAreReplaced(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	dir := filepath.Join(t.TempDir(), "with space")
 	for range 2 {
-		var env environment
-		env, err := Environment(env, dir, System{"gfx90a", 2})
-		must.OK(t, err)
+		env := environment(must.Get(Environment(nil, dir, System{"gfx90a", 2})))
 		link, list := env.get("LD_PRELOAD"), env.get("ROCM_TARGET_LST")
 		if target, _ := os.Readlink(link); target != filepath.Join(dir, Name) || !holds(list, []byte("gfx90a\ngfx90a\n")) {
 			t.Fatalf("%s or %s is damaged", link, list)

@@ -37,9 +37,7 @@ func TestEnvironmentKeepsTheUsersSettings(t *testing.T) {
 	must.OK(t, os.WriteFile(filepath.Join(dir, plainName), nil, 0o644))
 	env := environment{"LD_PRELOAD=libasan.so", "LD_LIBRARY_PATH=/opt/lib", "DOORBELL_GPUS=5"}
 	for range 2 { // as when one exec runs another
-		var err error
-		env, err = Environment(env, dir, System{"gfx1030", 2})
-		must.OK(t, err)
+		env = must.Get(Environment(env, dir, System{"gfx1030", 2}))
 	}
 	for _, want := range []string{
 		"LD_PRELOAD=libasan.so:" + filepath.Join(dir, Name), "LD_LIBRARY_PATH=" + dir + ":/opt/lib", "DOORBELL_GPUS=2",

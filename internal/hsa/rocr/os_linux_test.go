@@ -36,9 +36,7 @@ func TestAbsentIsToldFromBroken(t *testing.T) {
 	if _, err := Open(); !errors.Is(err, ErrAbsent) {
 		t.Skip("this machine has an AMD GPU")
 	}
-	if _, err := os.Stat(debianROCr); err != nil {
-		testenv.Missing(t, "libhsa-runtime64-1 is not installed")
-	}
+	testenv.Installed(t, debianROCr)
 	present, absent := t.TempDir(), filepath.Join(t.TempDir(), "kfd")
 	for want, env := range map[string][]string{
 		"absent true, loaded false: found no AMD GPU": {driverVariable + "=" + absent},

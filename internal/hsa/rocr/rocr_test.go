@@ -37,41 +37,23 @@ func newRig(t *testing.T) *rig {
 	if errors.Is(err, ErrAbsent) {
 		t.Skip(err)
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
-	t.Cleanup(cancel)
-	r := &rig{T: t, ctx: ctx, rt: rt}
-	must.OK(r, err)
-	t.Cleanup(func() { must.OK(r, rt.Close()) })
-	r.gpu = rt.agents[len(rt.agents)-1]
-	return r
+	must.OK(t, err)
+	t.Cleanup(func() { must.OK(t, rt.Close()) })
+	return &rig{T: t, ctx: testenv.Within(t, 20*time.Second), rt: rt, gpu: rt.agents[len(rt.agents)-1]}
 }
 
-func (r *rig) signal(value int64) hsa.Signal {
-	r.Helper()
-	s, err := r.rt.NewSignal(value)
-	must.OK(r, err)
-	return s
-}
+func (r *rig) signal(value int64) hsa.Signal { return must.Get(r.rt.NewSignal(value)) }
 
-func (r *rig) sync(s hsa.Signal) {
-	r.Helper()
-	_, err := s.Sync(r.ctx, hsa.Equal, 0)
-	must.OK(r, err)
-}
+func (r *rig) sync(s hsa.Signal) { must.Get(s.Sync(r.ctx, hsa.Equal, 0)) }
 
 func (r *rig) hostMemory(size uint64) []byte {
-	r.Helper()
-	addr, err := r.rt.allocate(r.rt.coherent, size)
-	must.OK(r, err)
-	must.OK(r, r.rt.AllowAccess(addr, r.gpu))
+	addr := must.Get(r.rt.allocate(r.rt.coherent, size))
+	must.Do(r.rt.AllowAccess(addr, r.gpu))
 	return mem.Bytes(addr, size)
 }
 
 func (r *rig) copyQueue() hsa.CopyQueue {
-	r.Helper()
-	m, err := r.gpu.NewCopyQueue(func(err error) { r.Error(err) })
-	must.OK(r, err)
-	return m
+	return must.Get(r.gpu.NewCopyQueue(func(err error) { r.Error(err) }))
 }
 
 func armed() int { return len(handlers.all()) }
@@ -122,11 +104,8 @@ func TestRuntimeAbandonedWaitsLeaveOneHandler(t *testing.T) {
 	r := newRig(t)
 	s := r.signal(1)
 	for range 20 {
-		ctx, cancel := context.WithTimeout(r.ctx, time.Millisecond)
-		_, err := s.Sync(ctx, hsa.Equal, 0)
-		if cancel(); !errors.Is(err, context.DeadlineExceeded) {
-			t.Fatalf("got error %v", err)
-		}
+		_, err := s.Sync(testenv.Within(t, time.Millisecond), hsa.Equal, 0)
+		must.Fail(t, err, context.DeadlineExceeded)
 	}
 	if n := armed(); n > 1 {
 		t.Errorf("%d handlers are left", n)
@@ -185,12 +164,8 @@ func TestRuntimeFillsAnyPatternAnywhere(t *testing.T) {
 func TestRuntimeBadPacketStopsOnlyItsQueue(t *testing.T) {
 	r := newRig(t)
 	failed := make(chan error, 1)
-	newQueue := func() hsa.Queue {
-		q, err := r.gpu.NewQueue(hsa.QueueConfig{Size: 64, OnError: func(err error) { failed <- err }})
-		must.OK(r, err)
-		return q
-	}
-	bad, good := newQueue(), newQueue()
+	config := hsa.QueueConfig{Size: 64, OnError: func(err error) { failed <- err }}
+	bad, good := must.Get(r.gpu.NewQueue(config)), must.Get(r.gpu.NewQueue(config))
 	must.OK(r, bad.Ring().Publish(r.ctx, &hsa.Packet{Header: 0x7f}))
 	select {
 	case err := <-failed:

@@ -46,11 +46,7 @@ func TestRuntimeCreatesOneQueueAtATime(t *testing.T) {
 	})
 	var wg sync.WaitGroup
 	for i := range 6 {
-		wg.Go(func() {
-			if _, err := rigs[i%2].gpu.NewQueue(hsa.QueueConfig{Size: 64}); err != nil {
-				t.Error(err)
-			}
-		})
+		wg.Go(func() { must.Get(rigs[i%2].gpu.NewQueue(hsa.QueueConfig{Size: 64})) })
 	}
 	wg.Wait()
 }
@@ -58,8 +54,7 @@ func TestRuntimeCreatesOneQueueAtATime(t *testing.T) {
 // When memory runs out, ROCr visits every queue that it has ever made, and waits for its read index.
 func TestRuntimeLeavesDestroyedQueuesFitForAVisit(t *testing.T) {
 	r := newRig(t)
-	q, err := r.gpu.NewQueue(hsa.QueueConfig{Size: 64})
-	must.OK(r, err)
+	q := must.Get(r.gpu.NewQueue(hsa.QueueConfig{Size: 64}))
 	var p hsa.Packet
 	*p.Barrier() = hsa.BarrierPacket{
 		Header: hsa.TypeBarrierAnd.With(hsa.Barrier), Dependencies: [5]hsa.SignalHandle{r.signal(1).Handle()},
@@ -81,11 +76,9 @@ func TestRuntimeCopiesHostMemoryByDMA(t *testing.T) {
 	const size = 1 << 20 // ROCr gives smaller copies to a DMA engine anyway
 	r := newRig(t)
 	slice := make([]byte, 2*size)
-	locked, err := r.rt.Lock(mem.AddressOf(slice), 2*size, r.gpu)
-	must.OK(r, err)
+	locked := must.Get(r.rt.Lock(mem.AddressOf(slice), 2*size, r.gpu))
 	defer func() { must.OK(r, r.rt.Unlock(mem.AddressOf(slice))) }()
-	device, err := r.gpu.Pools()[0].Allocate(2 * size)
-	must.OK(r, err)
+	device := must.Get(r.gpu.Pools()[0].Allocate(2 * size))
 	host := mem.AddressOf(r.hostMemory(size))
 
 	r.interpose(rocr.PointerGetInfo, func(args arguments, library func() uintptr) uintptr {

@@ -3,7 +3,6 @@ package soft
 import (
 	"fmt"
 	"math/rand/v2"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 func TestReadLimits(t *testing.T) {
@@ -153,18 +153,17 @@ func BenchmarkLiveAllocations(b *testing.B) {
 				}
 			}
 			b.Run("allocate-all-and-free-all", func(b *testing.B) {
-				var before, after runtime.MemStats
-				runtime.ReadMemStats(&before)
-				for b.Loop() {
-					allocate()
-					rng.Shuffle(live, func(i, j int) { blocks[i], blocks[j] = blocks[j], blocks[i] })
-					for _, addr := range blocks {
-						must.OK(b, r.Free(addr))
+				bytes := testenv.AllocatedBy(func() {
+					for b.Loop() {
+						allocate()
+						rng.Shuffle(live, func(i, j int) { blocks[i], blocks[j] = blocks[j], blocks[i] })
+						for _, addr := range blocks {
+							must.OK(b, r.Free(addr))
+						}
 					}
-				}
-				runtime.ReadMemStats(&after)
+				})
 				b.ReportMetric(float64(b.Elapsed())/float64(b.N*live), "ns/op")
-				b.ReportMetric(float64(after.TotalAlloc-before.TotalAlloc)/float64(b.N*live), "B/op")
+				b.ReportMetric(float64(bytes)/float64(b.N*live), "B/op")
 			})
 			allocate()
 			b.Run("launch", func(b *testing.B) {
@@ -173,8 +172,7 @@ func BenchmarkLiveAllocations(b *testing.B) {
 					*mem.At[uint64](p.Dispatch().Kernarg) = blocks[rng.IntN(min(live, 1000))*(live/1000)]
 					done.Store(1)
 					must.OK(r, q.Ring().Publish(b.Context(), p))
-					_, err := done.Sync(b.Context(), hsa.Equal, 0)
-					must.OK(r, err)
+					must.Get(done.Sync(b.Context(), hsa.Equal, 0))
 				}
 			})
 			b.Run("copy-from-the-host", func(b *testing.B) {

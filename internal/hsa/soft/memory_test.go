@@ -39,8 +39,7 @@ func TestPointerInfoAndLocks(t *testing.T) {
 	defer func() { must.OK(r, mem.Unmap(host)) }()
 	addr = mem.AddressOf(host) + 3
 	for _, size := range []uint64{10, 50} {
-		_, err := r.Lock(addr, size)
-		must.OK(r, err)
+		must.Get(r.Lock(addr, size))
 	}
 	for _, want := range []bool{true, true, false} {
 		if info, ok := r.PointerInfo(addr + 9); ok != want || info.Pool != nil {

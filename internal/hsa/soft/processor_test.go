@@ -57,9 +57,7 @@ func TestManyProducers(t *testing.T) {
 	for range producers {
 		wg.Go(func() {
 			for range each {
-				if err := q.Ring().Publish(r.ctx, p); err != nil {
-					t.Error(err)
-				}
+				must.Do(q.Ring().Publish(r.ctx, p))
 			}
 		})
 	}
@@ -176,8 +174,6 @@ func BenchmarkBarrierRoundTrip(b *testing.B) {
 	for b.Loop() {
 		done.Store(1)
 		must.OK(b, q.Ring().Publish(r.ctx, &p))
-		if _, err := done.Sync(r.ctx, hsa.Equal, 0); err != nil {
-			b.Fatal(err)
-		}
+		must.Get(done.Sync(r.ctx, hsa.Equal, 0))
 	}
 }

@@ -82,9 +82,8 @@ func TestWaitLastsItsTimeoutThroughOtherChanges(t *testing.T) {
 		}
 	}
 	stop()
-	if _, err := s.Sync(ctx, hsa.Equal, 0); !errors.Is(err, context.Canceled) {
-		t.Errorf("a cancelled wait gave %v", err)
-	}
+	_, err := s.Sync(ctx, hsa.Equal, 0)
+	must.Fail(t, err, context.Canceled)
 }
 
 // Pooled signals are reset the moment their waiter returns, while whoever completed them may still be waking sleepers.

@@ -3,7 +3,6 @@ package soft
 import (
 	"context"
 	_ "embed"
-	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
 //go:generate -command cc clang-22 --target=amdgcn-amd-amdhsa -mcpu=gfx1030 -nogpulib -nostdlibinc -fno-ident -O2
@@ -42,9 +42,7 @@ func newRig(tb testing.TB, config device.Config) *rig {
 
 func newRigOn(tb testing.TB, open device.Opener, config device.Config) *rig {
 	tb.Helper()
-	ctx, cancel := context.WithTimeout(tb.Context(), time.Minute)
-	tb.Cleanup(cancel)
-	r := &rig{TB: tb, ctx: ctx, Runtime: must.Get(New(open, Config{Config: config}))}
+	r := &rig{TB: tb, ctx: testenv.Within(tb, time.Minute), Runtime: must.Get(New(open, Config{Config: config}))}
 	tb.Cleanup(func() { must.OK(r, r.Close()) })
 	r.gpu = r.Agents()[1]
 	r.code = must.Get(r.gpu.Load(kernels))
@@ -77,9 +75,8 @@ func (r *rig) await(s *Signal) {
 // stillPending fails if the signal becomes zero within a time that is ample for unblocked work.
 func (r *rig) stillPending(s *Signal) {
 	r.Helper()
-	if _, _, err := SyncAny(r.ctx, 10*time.Millisecond, WaitCondition{Signal: s}); !errors.Is(err, ErrTimeout) {
-		r.Fatalf("a signal that should be pending gave %v", err)
-	}
+	_, _, err := SyncAny(r.ctx, 10*time.Millisecond, WaitCondition{Signal: s})
+	must.Fail(r, err, ErrTimeout)
 }
 
 // asleep returns once so many waiters of the signal have stopped spinning.

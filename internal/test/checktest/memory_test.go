@@ -118,9 +118,7 @@ func TestMemoryFaults(t *testing.T) {
 			if !regexp.MustCompile(`^doorbell: ` + c.report + `(?s:.*)\ndoorbell: 1 report\n`).MatchString(text) {
 				t.Errorf("got\n%s\nwant %s", text, c.report)
 			}
-			if !errors.Is(err, doorbell.ErrFault) || !strings.Contains(err.Error(), "memory.cu:") {
-				t.Errorf("got %v, want a fault with its line", err)
-			}
+			must.Fail(t, err, doorbell.ErrFault, "memory.cu:")
 			t.Log(text)
 		})
 	}
@@ -131,9 +129,7 @@ func TestAnErrorNamesAUseAfterFreeWithoutChecks(t *testing.T) {
 		b := p.alloc(10)
 		addr := b.Addr()
 		must.OK(p, b.Close())
-		if err := p.poke(addr, 0); !errors.Is(err, doorbell.ErrFault) || !strings.Contains(err.Error(), "use-after-free") {
-			t.Errorf("got %v", err)
-		}
+		must.Fail(t, p.poke(addr, 0), doorbell.ErrFault, "use-after-free")
 	}, doorbell.WithCheck("none"))
 	if text != "" {
 		t.Errorf("it also prints\n%s", text)
@@ -193,9 +189,7 @@ func TestBadSettings(t *testing.T) {
 		t.Run(variable, func(t *testing.T) {
 			t.Setenv("DOORBELL_"+variable, "@no/such")
 			_, err := doorbell.Open("soft")
-			if !errors.Is(err, doorbell.ErrInvalidArgument) || !strings.Contains(err.Error(), "DOORBELL_"+variable) {
-				t.Errorf("got %v", err)
-			}
+			must.Fail(t, err, doorbell.ErrInvalidArgument, "DOORBELL_"+variable)
 		})
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/doorbell/doorbell/doorbelltest"
 	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testenv"
 	"github.com/doorbell/doorbell/internal/test/testrig"
 )
 
@@ -37,10 +38,7 @@ func (p *pair) launch(q *doorbell.Queue, name string, items int, args ...any) {
 }
 
 // follow makes the second queue wait for what another has been given.
-func (p *pair) follow(q *doorbell.Queue) {
-	event := must.Get(q.Record())
-	must.OK(p, p.second.Wait(event))
-}
+func (p *pair) follow(q *doorbell.Queue) { must.OK(p, p.second.Wait(record(q))) }
 
 // call gives a queue a host function that runs f once the channel is closed.
 func (p *pair) call(q *doorbell.Queue, start <-chan struct{}, f func(context.Context) error) {
@@ -112,20 +110,14 @@ func TestDeadlockFailsTheWait(t *testing.T) {
 			p, start := newPair(t, device), make(chan struct{})
 			build(p, start, faulty)
 			close(start)
-			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-			defer cancel()
-			return device.Sync(ctx)
+			return device.Sync(testenv.Within(t, time.Minute))
 		}
 		t.Run(name, func(t *testing.T) {
-			if err := run(t, doorbelltest.OpenForReport(t, "deadlock"), true); !errors.Is(err, doorbell.ErrInvalidArgument) {
-				t.Errorf("the faulty program ended with %v", err)
-			}
+			must.Fail(t, run(t, doorbelltest.OpenForReport(t, "deadlock"), true), doorbell.ErrInvalidArgument)
 		})
 		t.Run(name+", corrected", func(t *testing.T) {
 			t.Setenv("DOORBELL_DEVICE", "soft")
-			if err := run(t, doorbelltest.Open(t, doorbell.WithCheck()), false); err != nil {
-				t.Error(err)
-			}
+			must.OK(t, run(t, doorbelltest.Open(t, doorbell.WithCheck()), false))
 		})
 	}
 }

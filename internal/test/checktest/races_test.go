@@ -115,8 +115,7 @@ func TestRacesWithinKernels(t *testing.T) {
 func TestRacesOnEveryTarget(t *testing.T) {
 	for _, name := range target.Names()[1:] {
 		t.Run(name, func(t *testing.T) {
-			bundle, err := kernelc.Compile(t.Context(), "testdata/races.cu", testrig.Options(t, name))
-			must.OK(t, err)
+			bundle := must.Get(kernelc.Compile(t.Context(), "testdata/races.cu", testrig.Options(t, name)))
 			checkKernels(t, "soft:"+name, "", bundle)
 		})
 	}
@@ -182,8 +181,8 @@ var queueFaults = map[string]func(r *raceRig, fixed bool){
 		r.consume()
 	},
 	"wait on the wrong queue": func(r *raceRig, fixed bool) {
-		waiter, err := r.Device.NewQueue()
-		if must.OK(r, err); fixed {
+		waiter := must.Get(r.Device.NewQueue())
+		if fixed {
 			waiter = r.second
 		}
 		r.produce(r.first, 0, 1, 7)

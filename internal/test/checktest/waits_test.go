@@ -78,8 +78,7 @@ func TestMissingWaitsOnEveryTarget(t *testing.T) {
 	testenv.Clang(t)
 	for _, name := range target.Names() {
 		opts := kernelc.Options{Targets: []image.Target{{Processor: name}}, Lines: true}
-		bundle, err := kernelc.Compile(t.Context(), "testdata/waits.cu", opts)
-		must.OK(t, err)
+		bundle := must.Get(kernelc.Compile(t.Context(), "testdata/waits.cu", opts))
 		for _, engine := range cpu.Engines() {
 			t.Run(name+","+engine, func(t *testing.T) { checkWaits(t, "soft:"+name, engine, bundle) })
 		}

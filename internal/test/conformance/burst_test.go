@@ -48,11 +48,7 @@ func (s *stepper) burst(q *doorbell.Queue, n int) {
 			g.Groups = doorbell.Dim{X: 1 + s.rng.IntN(2), Z: 1 + s.rng.IntN(2)}
 			x += uint32(g.GroupSize.X + 3*g.GroupSize.Y + 5*g.Groups.X + 7*g.Groups.Z)
 		}
-		k, err := s.steps.Kernel(name)
-		if err == nil {
-			err = q.Launch(s.ctx, k, g, append([]any{s.sum, arg}, extra...)...)
-		}
-		must.OK(s, err)
+		must.OK(s, q.Launch(s.ctx, must.Get(s.steps.Kernel(name)), g, append([]any{s.sum, arg}, extra...)...))
 		s.want = step(s.want, x)
 	}
 }
@@ -163,7 +159,7 @@ func (r *rig) loadPTX(directives string, padding int) *doorbell.Kernel {
 	if info := r.dev.Info(); info.Backend != "cuda" || info.Target != "sm_90" || info.Driver == "CUDA 12.0" {
 		r.Skip("needs an NVIDIA Hopper GPU, and a driver for CUDA 12.1")
 	}
-	k, err := r.load(fmt.Appendf(nil, `.version 8.1
+	program := r.load(fmt.Appendf(nil, `.version 8.1
 .target sm_90
 .address_size 64
 .visible .entry step(.param .u64 sum, .param .u32 x, .param .align 4 .b8 padding[%d]) %s
@@ -180,9 +176,8 @@ func (r *rig) loadPTX(directives string, padding int) *doorbell.Kernel {
 	st.u64 [%%a], %%s;
 	ret;
 }
-`, padding, directives)).Kernel("step")
-	must.OK(r, err)
-	return k
+`, padding, directives))
+	return must.Get(program.Kernel("step"))
 }
 
 func TestLargestArgumentsDoNotFillTheDriver(t *testing.T) {

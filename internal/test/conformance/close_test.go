@@ -24,8 +24,7 @@ func TestWorkKeepsWhatItUsesAlive(t *testing.T) {
 	onEach(t, func(r *rig) {
 		for _, block := range blockers {
 			p := r.load(kernelsImage)
-			k, err := p.Kernel("step")
-			must.OK(r, err)
+			k := must.Get(p.Kernel("step"))
 			early, late := r.queue(), r.queue()
 			sum, result, s := upload(r, uint64(1)), pinned(r, uint64(0)), r.signal(1)
 
@@ -47,12 +46,14 @@ func TestWorkKeepsWhatItUsesAlive(t *testing.T) {
 	})
 }
 
+// span is what the kernel sum_spans reads from its table.
+type span struct {
+	data   uint64
+	length uint32
+}
+
 func TestUsesKeepsBuffersAlive(t *testing.T) {
 	onEach(t, func(r *rig) {
-		type span struct {
-			data   uint64
-			length uint32
-		}
 		parts := []*doorbell.Buffer[uint32]{upload[uint32](r, 1, 2), upload[uint32](r, 30), pinned[uint32](r, 400, 5000)}
 		var spans []span
 		for _, part := range parts {
@@ -89,9 +90,8 @@ func TestUseAfterClose(t *testing.T) {
 	onEach(t, func(r *rig) {
 		p, q, s := r.load(kernelsImage), r.queue(), r.signal(0)
 		b, live, words := pinned(r, uint32(0)), upload(r, uint32(0)), []uint32{0}
-		view, g, store := b.Slice(0, 1), global[uint32](r, p, "counter"), r.kernel("store")
-		k, err := p.Kernel("bump")
-		must.OK(r, err)
+		view, g, store := b.Slice(0, 1), global[uint32](p, "counter"), r.kernel("store")
+		k := must.Get(p.Kernel("bump"))
 		must.OK(r, errors.Join(p.Close(), q.Close(), s.Close(), b.Close()))
 
 		for _, err := range []error{
@@ -191,8 +191,7 @@ func TestCloseDoesNotWaitForEndlessKernel(t *testing.T) {
 		// The gate is in the caller's memory, so that it can be opened afterwards on a GPU that cannot abort.
 		gate, started := make([]uint32, 1), r.signal(0)
 		gate[0] = 1
-		b, err := doorbell.Pin(r.dev, gate)
-		must.OK(r, err)
+		b := must.Get(doorbell.Pin(r.dev, gate))
 		r.run(r.q, "await_words", b, started)
 		must.OK(r, started.Sync(r.ctx, doorbell.Equal, 1))
 		must.OK(r, r.dev.Close())

@@ -79,8 +79,7 @@ func TestQueryAndDoneNeedNoSync(t *testing.T) {
 		r.run(r.q, "bump")
 		polled := r.record(r.q)
 		must.Eventually(r.ctx, r, "Query is true", func() bool {
-			done, err := polled.Query()
-			must.OK(r, err)
+			done := must.Get(polled.Query())
 			return done
 		})
 
@@ -129,8 +128,7 @@ func TestEventsAroundWaitOnDeviceClock(t *testing.T) {
 		outside := time.Since(began)
 		r.complete(before)
 		r.complete(after)
-		took, err := after.Since(before)
-		must.OK(r, err)
+		took := must.Get(after.Since(before))
 		if drift := wait / 100; took < wait || took > outside+drift {
 			r.Errorf("Since is %v for a wait of %v that took the host %v", took, wait, outside)
 		}

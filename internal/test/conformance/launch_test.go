@@ -19,8 +19,7 @@ func TestSaxpy(t *testing.T) {
 		want[n] = y[n] // past the end, though inside the last group
 
 		k := r.kernel("saxpy")
-		size, err := k.BestGroupSize(0)
-		must.OK(r, err)
+		size := must.Get(k.BestGroupSize(0))
 		if size%r.dev.Info().WaveSize != 0 || size < 1 || size > k.Info().MaxGroupSize {
 			r.Fatalf("the best group size is %d", size)
 		}

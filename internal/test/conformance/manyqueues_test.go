@@ -71,10 +71,6 @@ func (r *rig) queues(n int) []*doorbell.Queue {
 
 // runGraph runs nodes on new queues, after the rig's own. It calls submitted before it waits for the results.
 func (r *rig) runGraph(name string, nodes []node, submitted func(last *doorbell.Event)) {
-	type span struct {
-		data   uint64
-		length uint32
-	}
 	// A node's word starts as a seed that its sum includes, so a sum that was read too soon shows.
 	want := series[uint32](len(nodes), 1)
 	words := pinned(r, want...)

@@ -28,9 +28,7 @@ var kinds = []struct {
 		return b
 	}},
 	{"the caller's", true, func(r *rig, n int) *doorbell.Buffer[byte] {
-		b, err := doorbell.Pin(r.dev, make([]byte, n))
-		must.OK(r, err)
-		return b
+		return must.Get(doorbell.Pin(r.dev, make([]byte, n)))
 	}},
 }
 
@@ -74,8 +72,7 @@ func TestPinSharesTheCallersSlice(t *testing.T) {
 	onEach(t, func(r *rig) {
 		words := make([]uint32, 1000)
 		for round := range uint32(3) { // pinning it again, too
-			b, err := doorbell.Pin(r.dev, words[3:])
-			must.OK(r, err)
+			b := must.Get(doorbell.Pin(r.dev, words[3:]))
 			r.run(r.q, "store", b.Slice(1, 2), round+1)
 			must.OK(r, r.q.Sync(r.ctx))
 			same(r, words[3:6], 0, round+1, 0)

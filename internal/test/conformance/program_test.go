@@ -34,8 +34,7 @@ func TestDeviceInfo(t *testing.T) {
 			info.ClockHz == 0 || info.TimestampHz == 0 {
 			r.Errorf("got %+v", info)
 		}
-		again, err := doorbell.Open(info.Name)
-		must.OK(r, err)
+		again := must.Get(doorbell.Open(info.Name))
 		defer again.Close()
 		same(r, []string{again.Info().Name, again.Info().Model}, info.Name, info.Model)
 	})
@@ -68,7 +67,7 @@ func TestCubin(t *testing.T) {
 		r.program = r.load(data)
 		same(r, r.kernel("echo").Info().ArgSizes, 8, 1, 1, 2, 4, 8, 4, 8, 32, 8)
 		r.run(r.q, "bump")
-		holds(r, global[uint32](r, r.program, "counter"), 8)
+		holds(r, global[uint32](r.program, "counter"), 8)
 		r.usable()
 	})
 }
@@ -118,8 +117,8 @@ func TestUnknownNames(t *testing.T) {
 
 func TestGlobals(t *testing.T) {
 	onEach(t, func(r *rig) {
-		counter := global[uint32](r, r.program, "counter")
-		table, factors := global[uint32](r, r.program, "table"), global[uint32](r, r.program, "factors")
+		counter := global[uint32](r.program, "counter")
+		table, factors := global[uint32](r.program, "table"), global[uint32](r.program, "factors")
 		holds(r, counter, 7)
 		holds(r, table, make([]uint32, 8)...)
 		holds(r, factors, 1, 2, 3, 4, 5, 6, 7, 8)
@@ -137,14 +136,14 @@ func TestGlobals(t *testing.T) {
 		must.OK(r, r.q.Launch(r.ctx, r.kernel("scale_table"), doorbell.Cover(8, 8)))
 		holds(r, table, 90, 20, 30, 40, 50, 60, 70, 500)
 
-		holds(r, global[uint32](r, r.load(kernelsImage), "counter"), 7)
+		holds(r, global[uint32](r.load(kernelsImage), "counter"), 7)
 	})
 }
 
 // loadLifecycle loads a program whose destructors write to log.
 func (r *rig) loadLifecycle(log *doorbell.Buffer[uint32]) *doorbell.Program {
 	p := r.load(lifecycleImage)
-	must.OK(r, global[uint64](r, p, "destructed").Write(r.ctx, r.q, []uint64{log.Addr()}))
+	must.OK(r, global[uint64](p, "destructed").Write(r.ctx, r.q, []uint64{log.Addr()}))
 	must.OK(r, r.q.Sync(r.ctx))
 	return p
 }
@@ -154,10 +153,9 @@ func TestConstructorsAndDestructors(t *testing.T) {
 		log := pinned(r, uint32(0))
 		p := r.loadLifecycle(log)
 		same(r, p.Kernels(), "work")
-		holds(r, global[uint32](r, p, "constructed"), 123)
+		holds(r, global[uint32](p, "constructed"), 123)
 
-		work, err := p.Kernel("work")
-		must.OK(r, err)
+		work := must.Get(p.Kernel("work"))
 		open := r.block(r.q)
 		must.OK(r, r.q.Launch(r.ctx, work, one))
 		must.OK(r, p.Close())
@@ -172,8 +170,7 @@ func TestConstructorsAndDestructors(t *testing.T) {
 func TestClosingTheDeviceRunsDestructors(t *testing.T) {
 	onEach(t, func(r *rig) {
 		log := make([]uint32, 1)
-		b, err := doorbell.Pin(r.dev, log)
-		must.OK(r, err)
+		b := must.Get(doorbell.Pin(r.dev, log))
 		r.loadLifecycle(b)
 		must.OK(r, r.dev.Close())
 		same(r, log, 456)

@@ -186,7 +186,7 @@ func TestLoadOnDeviceThatIsNeverIdle(t *testing.T) {
 			}
 		})
 		must.Eventually(r.ctx, r, "the queue is busy", func() bool { return q.Sync(r.cancelled()) != nil })
-		holds(r, global[uint32](r, r.load(lifecycleImage), "constructed"), 123)
+		holds(r, global[uint32](r.load(lifecycleImage), "constructed"), 123)
 		stop()
 		r.fails(feeder(), context.Canceled)
 	})
@@ -223,7 +223,7 @@ func TestOneQueueFromManyGoroutines(t *testing.T) {
 		wg.Wait()
 		must.OK(r, errors.Join(errs...))
 		must.OK(r, q.Sync(r.ctx))
-		holds(r, global[uint32](r, r.program, "counter"), 7+goroutines*launches)
+		holds(r, global[uint32](r.program, "counter"), 7+goroutines*launches)
 	})
 }
 
@@ -376,10 +376,7 @@ func TestTwoDevicesFromOneThread(t *testing.T) {
 
 func TestBurstsOnQueuesThatWaitForEachOther(t *testing.T) {
 	onEach(t, func(r *rig) {
-		queues := []*doorbell.Queue{r.q}
-		for range 11 {
-			queues = append(queues, r.queue())
-		}
+		queues := append([]*doorbell.Queue{r.q}, r.queues(11)...)
 		sum, spare, want := upload(r, uint64(0)), alloc[uint64](r, 1), uint64(0)
 		last, names := r.record(r.q), []string{"bump", "scale_table"}
 		for round := range 36 {

@@ -3,7 +3,6 @@ package conformance
 import (
 	"context"
 	_ "embed"
-	"errors"
 	"os"
 	"regexp"
 	"runtime"
@@ -121,10 +120,8 @@ func openRig(t *testing.T, tg target) *rig {
 	name := strings.TrimSuffix(tg.device+":"+tg.processor, ":")
 	dev, err := doorbell.Open(name, doorbell.WithEngine(tg.engine), doorbell.WithBatching(!tg.unbatched),
 		doorbell.WithSuppress("leak")) // the tests leave it to the device to close what they make
-	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
-	t.Cleanup(cancel)
-	r := &rig{T: t, target: tg, ctx: ctx, dev: dev}
-	must.OK(r, err)
+	must.OK(t, err)
+	r := &rig{T: t, target: tg, ctx: testenv.Within(t, testTimeout), dev: dev}
 	t.Cleanup(func() { must.OK(r, dev.Close()) })
 	r.program = r.load(kernelsImage)
 	r.q = r.queue()
@@ -139,46 +136,21 @@ func (r *rig) hardware() bool { return r.dev.Info().Hardware }
 // fails checks the kind of an error, and that its message has each of some words.
 func (r *rig) fails(err, kind error, words ...string) {
 	r.Helper()
-	if !errors.Is(err, kind) {
-		r.Fatalf("got error %v, want %v", err, kind)
-	}
-	for _, word := range words {
-		if !strings.Contains(err.Error(), word) {
-			r.Errorf("%q does not mention %q", err, word)
-		}
-	}
+	must.Fail(r, err, kind, words...)
 }
 
 // errorOf drops the result of a call that should fail.
 func errorOf[T any](_ T, err error) error { return err }
 
-func (r *rig) load(image []byte) *doorbell.Program {
-	r.Helper()
-	p, err := r.dev.Load(r.ctx, image)
-	must.OK(r, err)
-	return p
-}
+func (r *rig) load(image []byte) *doorbell.Program { return must.Get(r.dev.Load(r.ctx, image)) }
 
 func (r *rig) queue(opts ...doorbell.QueueOption) *doorbell.Queue {
-	r.Helper()
-	q, err := r.dev.NewQueue(opts...)
-	must.OK(r, err)
-	return q
+	return must.Get(r.dev.NewQueue(opts...))
 }
 
-func (r *rig) kernel(name string) *doorbell.Kernel {
-	r.Helper()
-	k, err := r.program.Kernel(name)
-	must.OK(r, err)
-	return k
-}
+func (r *rig) kernel(name string) *doorbell.Kernel { return must.Get(r.program.Kernel(name)) }
 
-func (r *rig) signal(value int64) *doorbell.Signal {
-	r.Helper()
-	s, err := r.dev.NewSignal(value)
-	must.OK(r, err)
-	return s
-}
+func (r *rig) signal(value int64) *doorbell.Signal { return must.Get(r.dev.NewSignal(value)) }
 
 // run launches a kernel on one work-item.
 func (r *rig) run(q *doorbell.Queue, name string, args ...any) {
@@ -186,19 +158,9 @@ func (r *rig) run(q *doorbell.Queue, name string, args ...any) {
 	must.OK(r, q.Launch(r.ctx, r.kernel(name), one, args...))
 }
 
-func (r *rig) record(q *doorbell.Queue) *doorbell.Event {
-	r.Helper()
-	e, err := q.Record()
-	must.OK(r, err)
-	return e
-}
+func (r *rig) record(q *doorbell.Queue) *doorbell.Event { return must.Get(q.Record()) }
 
-func (r *rig) recordTimed(q *doorbell.Queue) *doorbell.Event {
-	r.Helper()
-	e, err := q.RecordTimed()
-	must.OK(r, err)
-	return e
-}
+func (r *rig) recordTimed(q *doorbell.Queue) *doorbell.Event { return must.Get(q.RecordTimed()) }
 
 // block holds up a queue with a kernel until open is called.
 func (r *rig) block(q *doorbell.Queue) (open func()) {
@@ -227,11 +189,7 @@ func (r *rig) blockOnHost(q *doorbell.Queue) (open func()) {
 // blockers are the two ways in which work gets held up: in the device, and in Go.
 var blockers = []func(*rig, *doorbell.Queue) func(){(*rig).block, (*rig).blockOnHost}
 
-func (r *rig) briefly() context.Context {
-	ctx, cancel := context.WithTimeout(r.ctx, briefWait)
-	r.Cleanup(cancel)
-	return ctx
-}
+func (r *rig) briefly() context.Context { return testenv.Within(r, briefWait) }
 
 func (r *rig) cancelled() context.Context {
 	ctx, cancel := context.WithCancel(r.ctx)
@@ -280,17 +238,12 @@ func (r *rig) usable() {
 }
 
 func alloc[T any](r *rig, n int) *doorbell.Buffer[T] {
-	r.Helper()
-	b, err := doorbell.Alloc[T](r.dev, n)
-	must.OK(r, err)
-	return b
+	return must.Get(doorbell.Alloc[T](r.dev, n))
 }
 
 // pinned returns host memory that holds some values.
 func pinned[T any](r *rig, values ...T) *doorbell.Buffer[T] {
-	r.Helper()
-	b, err := doorbell.AllocHost[T](r.dev, len(values))
-	must.OK(r, err)
+	b := must.Get(doorbell.AllocHost[T](r.dev, len(values)))
 	copy(b.Host(), values)
 	return b
 }
@@ -305,11 +258,8 @@ func upload[T any](r *rig, values ...T) *doorbell.Buffer[T] {
 	return b
 }
 
-func global[T any](r *rig, p *doorbell.Program, name string) *doorbell.Buffer[T] {
-	r.Helper()
-	b, err := doorbell.Global[T](p, name)
-	must.OK(r, err)
-	return b
+func global[T any](p *doorbell.Program, name string) *doorbell.Buffer[T] {
+	return must.Get(doorbell.Global[T](p, name))
 }
 
 // holds reads a buffer through the rig's queue, and checks it.

@@ -24,9 +24,9 @@ func (r *rig) compileVendors(compiler string, flags ...string) []byte {
 // useVendors runs vendors.cu by its C++ names.
 func (r *rig) useVendors(image []byte) {
 	r.program = r.load(image)
-	offset := global[int32](r, r.program, "blas::offset")
+	offset := global[int32](r.program, "blas::offset")
 	holds(r, offset, 7)
-	r.run(r.q, "store", global[int32](r, r.program, "offset"), int8(3), 7.0)
+	r.run(r.q, "store", global[int32](r.program, "offset"), int8(3), 7.0)
 
 	floats, ints, grid := upload[float32](r, 1, 2), upload[int32](r, 1, 2), doorbell.Cover(2, 32)
 	must.OK(r, r.q.Launch(r.ctx, r.kernel("scale<float,2>"), grid, floats, floats, uint32(2)))

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -15,24 +14,6 @@ import (
 	"github.com/doorbell/doorbell/internal/test/testenv"
 	"github.com/doorbell/doorbell/internal/test/testrig"
 )
-
-// capture redirects a standard stream for the rest of a test, and returns a function that gives what is new on it.
-// No program that prints may be loaded while the stream changes.
-func capture(t *testing.T, stream **os.File) (unread func() string) {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "output")
-	file, old, seen := must.Get(os.Create(path)), *stream, 0
-	*stream = file
-	t.Cleanup(func() {
-		*stream = old
-		file.Close()
-	})
-	return func() string {
-		text := must.Get(os.ReadFile(path))[seen:]
-		seen += len(text)
-		return string(text)
-	}
-}
 
 func equal(r rig, got, want string) {
 	r.Helper()
@@ -45,7 +26,7 @@ func cString(r rig, s string) *doorbell.Buffer[byte] { return testrig.Pinned(r, 
 
 func TestPrintfArrivesBeforeSyncReturns(t *testing.T) {
 	testrig.OnEveryDevice(t, nil, func(r rig) {
-		ctx, stdout := r.Context(), capture(r.T, &os.Stdout)
+		ctx, stdout := r.Context(), testenv.Capture(r, &os.Stdout)
 		p := must.Get(LoadPrint(ctx, r.Device))
 		equal(r, stdout(), "constructed\n")
 		for n := range int32(20) {
@@ -68,7 +49,7 @@ func TestPrintfLosesNothingWhenTheRingFills(t *testing.T) {
 		if r.Device.Info().Engine == "interp" {
 			r.Skip("too slow for the interpreter")
 		}
-		ctx, stdout := r.Context(), capture(r.T, &os.Stdout)
+		ctx, stdout := r.Context(), testenv.Capture(r, &os.Stdout)
 		p := must.Get(LoadPrint(ctx, r.Device))
 		stdout()
 		r.Finish(p.Count(ctx, r.Queue, doorbell.Cover(threads, 256), lines))
@@ -95,7 +76,7 @@ func TestPrintfLosesNothingWhenTheRingFills(t *testing.T) {
 
 func TestPrintfReportsACallThatIsTooLong(t *testing.T) {
 	testrig.OnEveryDevice(t, nil, func(r rig) {
-		ctx, stdout, stderr := r.Context(), capture(r.T, &os.Stdout), capture(r.T, &os.Stderr)
+		ctx, stdout, stderr := r.Context(), testenv.Capture(r, &os.Stdout), testenv.Capture(r, &os.Stderr)
 		p := must.Get(LoadPrint(ctx, r.Device))
 		long := strings.Repeat("x", 28000)
 		r.Finish(p.Say(ctx, r.Queue, doorbell.Cover(2, 2), cString(r, long+long)))
@@ -109,7 +90,7 @@ func TestPrintfReportsACallThatIsTooLong(t *testing.T) {
 
 func TestPrintfOfARunningKernel(t *testing.T) {
 	testrig.OnEveryDevice(t, nil, func(r rig) {
-		ctx, stdout := r.Context(), capture(r.T, &os.Stdout)
+		ctx, stdout := r.Context(), testenv.Capture(r, &os.Stdout)
 		p, gate := must.Get(LoadPrint(ctx, r.Device)), must.Get(r.Device.NewSignal(0))
 		err := p.Wait(ctx, r.Queue, one, gate.Buffer())
 		text := ""
@@ -163,7 +144,7 @@ func TestThroughTheROCrInterface(t *testing.T) {
 // The host hands the ring's slots from one wave to another, in an order that the race detector cannot see.
 func TestPrintfThatReusesTheRingIsNoRace(t *testing.T) {
 	t.Setenv("DOORBELL_DEVICE", "soft")
-	capture(t, &os.Stdout)
+	testenv.Capture(t, &os.Stdout)
 	device := doorbelltest.Open(t)
 	if device.Info().Engine == "interp" {
 		t.Skip("too slow for the interpreter")

@@ -3,7 +3,9 @@ package must
 
 import (
 	"context"
+	"errors"
 	"os"
+	"strings"
 	"testing"
 	"time"
 )
@@ -29,6 +31,19 @@ func Do(err error) {
 func Get[T any](result T, err error) T {
 	Do(err)
 	return result
+}
+
+// Fail ends the test unless err is of a kind, and checks that its message has each of some words.
+func Fail(tb testing.TB, err, kind error, words ...string) {
+	tb.Helper()
+	if !errors.Is(err, kind) {
+		tb.Fatalf("got error %v, want %v", err, kind)
+	}
+	for _, word := range words {
+		if !strings.Contains(err.Error(), word) {
+			tb.Errorf("%q does not mention %q", err, word)
+		}
+	}
 }
 
 // ReadFile returns a file's contents, or fails the test.

@@ -24,26 +24,17 @@ const (
 
 var cxxFlags = []string{"-std=c++17", "-O2"}
 
-// need returns the path of a file that .ci/install provides, or ends the test.
-func need(tb testing.TB, path string) string {
-	tb.Helper()
-	if _, err := os.Stat(path); err != nil {
-		testenv.Missing(tb, path+" is not installed")
-	}
-	return path
-}
-
 // A hipRuntime gives the flags that link a program against one release of libamdhip64.
 type hipRuntime func(testing.TB) []string
 
 func hip5(tb testing.TB) []string {
 	tb.Helper()
-	return []string{need(tb, debianLibs+"/libamdhip64.so")}
+	return []string{testenv.Installed(tb, debianLibs+"/libamdhip64.so")}
 }
 
 func hip6(tb testing.TB) []string {
 	tb.Helper()
-	library := need(tb, testenv.CachePath(tb, "hip-6.3/lib/libamdhip64.so"))
+	library := testenv.Installed(tb, testenv.CachePath(tb, "hip-6.3/lib/libamdhip64.so"))
 	// It needs the libstdc++ beside it, which is newer than the one that the linker sees.
 	return []string{library, "-Wl,-rpath," + filepath.Dir(library), "-Wl,--allow-shlib-undefined"}
 }
@@ -95,13 +86,13 @@ func toolchainOf(tb testing.TB, target string) hipToolchain {
 // deviceLibraries returns the flag that gives clang the math library for any target.
 func deviceLibraries(tb testing.TB) string {
 	tb.Helper()
-	return "--rocm-device-lib-path=" + need(tb, testenv.CachePath(tb, "device-libs-6.4/lib/amdgcn/bitcode"))
+	return "--rocm-device-lib-path=" + testenv.Installed(tb, testenv.CachePath(tb, "device-libs-6.4/lib/amdgcn/bitcode"))
 }
 
 // clang22Flags make it compile HIP with Debian's headers.
 func clang22Flags(tb testing.TB, waveSize int) []string {
 	tb.Helper()
-	need(tb, "/usr/include/hip/hip_runtime.h")
+	testenv.Installed(tb, "/usr/include/hip/hip_runtime.h")
 	return []string{
 		"--rocm-path=/usr", deviceLibraries(tb), "-D__AMDGCN_WAVEFRONT_SIZE=" + strconv.Itoa(waveSize),
 		"-include", "testdata/clang22.h",
@@ -121,9 +112,9 @@ func (p hipProgram) build(tb testing.TB, runtime hipRuntime) string {
 	tb.Helper()
 	libraries := runtime(tb)
 	if p.library != "" {
-		libraries = append(libraries, need(tb, filepath.Join(debianLibs, p.library)))
+		libraries = append(libraries, testenv.Installed(tb, filepath.Join(debianLibs, p.library)))
 	}
-	need(tb, filepath.Join("/usr/include", p.header))
+	testenv.Installed(tb, filepath.Join("/usr/include", p.header))
 	return compile(tb, testenv.Tool(tb, "g++"), p.compile(tb), libraries...)
 }
 
@@ -172,8 +163,7 @@ func cacheKey(tb testing.TB, compiler, input string, flags []string) []byte {
 	fmt.Fprintf(hash, "%q %d %q", compiler, installed.ModTime().Unix(), flags)
 	headers := must.Get(filepath.Glob("testdata/*.h"))
 	for _, name := range append(headers, input, "../checktest/testdata/races.cu") {
-		content := must.ReadFile(tb, name)
-		fmt.Fprintf(hash, "%x", sha256.Sum256(content))
+		fmt.Fprintf(hash, "%x", sha256.Sum256(must.ReadFile(tb, name)))
 	}
 	return hash.Sum(nil)[:8]
 }

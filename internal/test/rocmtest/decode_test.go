@@ -23,7 +23,7 @@ func libraryCode(t *testing.T) iter.Seq[image.Entry] {
 	if toolchainOf(t, *target).clang22 {
 		t.Skip("Debian's libraries have no code for " + *target)
 	}
-	file := must.Get(os.Open(need(t, *library)))
+	file := must.Get(os.Open(testenv.Installed(t, *library)))
 	t.Cleanup(func() { file.Close() })
 	return func(yield func(image.Entry) bool) {
 		for part := range image.Scan(file, must.Get(file.Stat()).Size()) {

@@ -39,11 +39,7 @@ const reportPrefix = "doorbell: "
 var binDir string
 
 func TestMain(m *testing.M) {
-	var err error
-	if binDir, err = os.MkdirTemp("", "rocmtest"); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+	binDir = must.Get(os.MkdirTemp("", "rocmtest"))
 	defer os.RemoveAll(binDir)
 	_ = syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}) // Many programs abort on purpose.
 	m.Run()

@@ -18,8 +18,8 @@ func TestLiboffload(t *testing.T) {
 
 func offloadJob(t *testing.T, codeTarget string) job {
 	t.Helper()
-	library := need(t, llvm22+"/lib/libLLVMOffload.so")
-	need(t, llvm22+"/bin/ld.lld")
+	library := testenv.Installed(t, llvm22+"/lib/libLLVMOffload.so")
+	testenv.Installed(t, llvm22+"/bin/ld.lld")
 	kernels := compile(t, testenv.Tool(t, "clang-22"), "testdata/offload_kernels.c",
 		"-std=c23", "-O2", "--target=amdgcn-amd-amdhsa", "-mcpu="+codeTarget, "-nogpulib", "-nostdlibinc")
 	program := compile(t, testenv.Tool(t, "clang++-22"), "testdata/offload.cpp", slices.Concat(cxxFlags,
@@ -29,7 +29,7 @@ func offloadJob(t *testing.T, codeTarget string) job {
 
 func TestOffloadDeviceInfo(t *testing.T) {
 	t.Parallel()
-	o := job{program: need(t, llvm22+"/bin/llvm-offload-device-info"), gpus: 2}.run(t)
+	o := job{program: testenv.Installed(t, llvm22+"/bin/llvm-offload-device-info"), gpus: 2}.run(t)
 	listed := 0
 	for line := range strings.Lines(o.stdout) {
 		if slices.Equal(strings.Fields(line), []string{"Name:", processorOf(*target)}) {
@@ -44,7 +44,8 @@ func TestOffloadDeviceInfo(t *testing.T) {
 func TestOpenMP(t *testing.T) {
 	t.Parallel()
 	llvm19 := testenv.CachePath(t, "llvm-19/usr/lib/llvm-19")
-	program := compile(t, need(t, llvm19+"/bin/clang++"), "testdata/openmp.cpp", slices.Concat(cxxFlags, []string{
+	clang := testenv.Installed(t, llvm19+"/bin/clang++")
+	program := compile(t, clang, "testdata/openmp.cpp", slices.Concat(cxxFlags, []string{
 		"-fopenmp", "--offload-arch=" + *target, deviceLibraries(t),
 		"-L" + llvm19 + "/lib", "-Wl,-rpath," + llvm19 + "/lib",
 	})...)

@@ -18,8 +18,8 @@ func protocolJob(t *testing.T, name, variant string, env ...string) job {
 	if *execFlags != "" {
 		t.Skip("these programs choose their own checks")
 	}
-	need(t, "/usr/include/hsa/hsa.h")
-	need(t, llvm22+"/bin/ld.lld")
+	testenv.Installed(t, "/usr/include/hsa/hsa.h")
+	testenv.Installed(t, llvm22+"/bin/ld.lld")
 	kernels := compile(t, testenv.Tool(t, "clang-22"), "testdata/protocol_kernels.c",
 		"-O2", "-gline-tables-only", "--target=amdgcn-amd-amdhsa", "-mcpu="+*target, "-nogpulib", "-nostdlibinc")
 	program := compile(t, testenv.Tool(t, "gcc"), "testdata/protocol.c", "-O2", "-pthread", "-lhsa-runtime64")

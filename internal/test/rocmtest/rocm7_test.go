@@ -16,12 +16,10 @@ import (
 // hsaSymbols returns the version of each HSA function that a file defines or imports.
 func hsaSymbols(t *testing.T, path string) map[string]string {
 	t.Helper()
-	file, err := elf.Open(path)
-	must.OK(t, err)
+	file := must.Get(elf.Open(path))
 	defer file.Close()
-	symbols := must.Get(file.DynamicSymbols())
 	versions := map[string]string{}
-	for _, s := range symbols {
+	for _, s := range must.Get(file.DynamicSymbols()) {
 		if strings.HasPrefix(s.Name, "hsa_") {
 			versions[s.Name] = s.Version
 		}

@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"context"
 	"debug/elf"
 	"os"
 	"os/exec"
@@ -9,6 +10,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
+
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // Self returns a command that runs the test binary again. Under qemu-user the kernel may not know how, so it is told.
@@ -88,4 +92,30 @@ func AllocatedBy(f func()) uint64 {
 	f()
 	runtime.ReadMemStats(&after)
 	return after.TotalAlloc - before.TotalAlloc
+}
+
+// Within returns a context that ends after a time, or with the test. It turns a hang into a failure.
+func Within(tb testing.TB, timeout time.Duration) context.Context {
+	tb.Helper()
+	ctx, cancel := context.WithTimeout(tb.Context(), timeout)
+	tb.Cleanup(cancel)
+	return ctx
+}
+
+// Capture redirects a standard stream for the rest of a test, and returns a function that gives what is new on it.
+// No program that prints may be loaded while the stream changes.
+func Capture(tb testing.TB, stream **os.File) (unread func() string) {
+	tb.Helper()
+	path := filepath.Join(tb.TempDir(), "output")
+	file, old, seen := must.Get(os.Create(path)), *stream, 0
+	*stream = file
+	tb.Cleanup(func() {
+		*stream = old
+		file.Close()
+	})
+	return func() string {
+		text := must.Get(os.ReadFile(path))[seen:]
+		seen += len(text)
+		return string(text)
+	}
 }

@@ -25,6 +25,15 @@ func Tool(tb testing.TB, name string) string {
 	return path
 }
 
+// Installed returns the path of a file that .ci/install provides, or ends the test as [Missing] does.
+func Installed(tb testing.TB, path string) string {
+	tb.Helper()
+	if _, err := os.Stat(path); err != nil {
+		Missing(tb, path+" is not installed")
+	}
+	return path
+}
+
 // Clang ends the test as [Missing] does unless the compiler and linker of kernels are installed.
 func Clang(tb testing.TB) {
 	tb.Helper()
@@ -68,11 +77,7 @@ func CachePath(tb testing.TB, name string) string {
 // ROCm7 returns where a file of Debian's ROCm 7.2, such as /usr/include, is unpacked, or ends the test.
 func ROCm7(tb testing.TB, name string) string {
 	tb.Helper()
-	path := CachePath(tb, filepath.Join("rocm-7.2", name))
-	if _, err := os.Stat(path); err != nil {
-		Missing(tb, path+" is not installed")
-	}
-	return path
+	return Installed(tb, CachePath(tb, filepath.Join("rocm-7.2", name)))
 }
 
 // Disassemble yields the text and the encoding of each instruction of a code object, as llvm-objdump reads them.

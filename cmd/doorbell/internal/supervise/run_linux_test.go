@@ -22,11 +22,7 @@ const scriptVariable = "SUPERVISED_SCRIPT"
 
 func TestMain(m *testing.M) {
 	if script := os.Getenv(scriptVariable); script != "" {
-		status, err := Run("/bin/sh", []string{"sh", "-c", script}, os.Environ(), func() {})
-		if err != nil {
-			panic(err)
-		}
-		syscall.Exit(status)
+		syscall.Exit(must.Get(Run("/bin/sh", []string{"sh", "-c", script}, os.Environ(), func() {})))
 	}
 	m.Run()
 }
@@ -46,15 +42,10 @@ func start(t *testing.T, script string, terminal *os.File) (j job) {
 	if terminal != nil {
 		j.ExtraFiles, j.SysProcAttr = []*os.File{terminal}, &syscall.SysProcAttr{Setsid: true, Setctty: true, Ctty: 3}
 	}
-	var err error
-	j.input, err = j.StdinPipe()
-	must.OK(t, err)
-	output, err := j.StdoutPipe()
-	must.OK(t, err)
+	j.input, j.output = must.Get(j.StdinPipe()), bufio.NewReader(must.Get(j.StdoutPipe()))
 	must.OK(t, j.Start())
 	watchdog := time.AfterFunc(30*time.Second, func() { _ = j.Process.Kill() })
 	t.Cleanup(func() { watchdog.Stop() })
-	j.output = bufio.NewReader(output)
 	j.expect(t, "ready")
 	return j
 }
@@ -81,11 +72,7 @@ func TestTheEndIsTheProgramsOwn(t *testing.T) {
 		"ulimit -c 0; kill -SEGV $$":  "signal: segmentation fault",
 		"ulimit -c 0; kill -ABRT $$ ": "signal: aborted",
 	} {
-		j := start(t, "echo ready; "+script, nil)
-		_ = j.Wait()
-		if got := j.ProcessState.String(); got != want {
-			t.Errorf("%s: got %s, want %s", script, got, want)
-		}
+		t.Run(script, func(t *testing.T) { start(t, "echo ready; "+script, nil).ends(t, want) })
 	}
 }
 
@@ -102,9 +89,7 @@ func TestSignalsArePassedOn(t *testing.T) {
 func TestTheProgramIsKilledToo(t *testing.T) {
 	j := start(t, idle, nil)
 	must.OK(t, j.Process.Kill())
-	if _, err := io.ReadAll(j.output); err != nil { // it ends when the script does
-		t.Error(err)
-	}
+	must.Get(io.ReadAll(j.output)) // it ends when the script does
 	j.ends(t, "signal: killed")
 }
 
@@ -135,16 +120,13 @@ func TestATerminalsSignalIsNotRepeated(t *testing.T) {
 	}
 	defer master.Close()
 	must.OK(t, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
-	number, err := unix.IoctlGetInt(int(master.Fd()), unix.TIOCGPTN)
-	must.OK(t, err)
-	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
-	must.OK(t, err)
+	number := must.Get(unix.IoctlGetInt(int(master.Fd()), unix.TIOCGPTN))
+	terminal := must.Get(os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0))
 	defer terminal.Close()
 
 	j := start(t, `exec setsid sh -c 'trap "exit 2" INT; trap "echo alive" USR1; trap "exit 3" TERM; `+idle+`'`, terminal)
 	fmt.Fprint(master, "\x03")
-	_, err = io.ReadFull(master, make([]byte, len("^C"))) // the echo follows the signal
-	must.OK(t, err)
+	must.Get(io.ReadFull(master, make([]byte, len("^C")))) // the echo follows the signal
 	must.OK(t, j.Process.Signal(unix.SIGUSR1))
 	j.expect(t, "alive")
 	must.OK(t, j.Process.Signal(unix.SIGTERM))
