@@ -13,6 +13,9 @@ type Event struct{ impl core.Event }
 
 // Query reports, without waiting, whether the event has ended. One that has failed is done, with an error.
 func (e *Event) Query() (done bool, err error) {
+	if impl(e).Complete() {
+		return true, nil
+	}
 	done, err = impl(e).Query()
 	return done, core.Failed("query event", err)
 }

@@ -25,12 +25,15 @@ func (e *Event) isNil() bool { return e == nil || e.queue == nil }
 
 func (e *Event) outcome() (ended bool, err error) { return e.queue.outcome(e.at) }
 
+// Complete reports whether Query has already found the event complete. It is small enough to be inlined.
+func (e *Event) Complete() bool { return e != nil && e.complete.Load() }
+
 // Query reports whether the event has ended, and its error.
 func (e *Event) Query() (done bool, err error) {
 	if e.isNil() {
 		return false, errNilEvent
 	}
-	if e.complete.Load() {
+	if e.Complete() {
 		return true, nil
 	}
 	if done, err = e.outcome(); !done {

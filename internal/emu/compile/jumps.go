@@ -7,9 +7,9 @@ import (
 	"github.com/doorbell/doorbell/internal/image"
 )
 
-// JumpTargets returns, in order, where in a code object its compiler's computed jumps can go: to a function, to an
-// address that the data or the code holds, or back behind a call. An engine that cannot compile on a miss compiles these
-// beforehand. A region's jumps to known places, as where it is cut, show in its IR.
+// JumpTargets returns, in order, where in a code object a compiler's computed jumps can go: to a function, to an
+// address that the data or the code holds, or back behind a call. An engine that cannot compile on a miss compiles
+// these beforehand. A region's jumps to known places, as where it is cut, show in its IR.
 func JumpTargets(m *image.Module, decoder isa.Decoder) ([]uint64, error) {
 	functions, err := m.Functions()
 	targets := m.RelocationTargets()

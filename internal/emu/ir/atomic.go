@@ -99,7 +99,7 @@ func (op AtomicOp) takes(operands []*Value) bool {
 	return op > 0 && len(operands) == op.Operands() && (t == I32 || t == I64) && operands[len(operands)-1].Type == t
 }
 
-// atomicEvaluators has each operation's meaning for I32 and for I64. Without a wide function, the narrow one serves both.
+// atomicEvaluators has each operation's meaning for I32 and for I64. If there is no wide one, narrow serves both.
 var atomicEvaluators = func() (evaluators [NumAtomicOps][2]Evaluator) {
 	for i, a := range atomics {
 		if evaluators[i] = [2]Evaluator{ops[a.op].narrow, ops[a.op].wide}; a.narrow == nil {

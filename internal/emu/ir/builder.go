@@ -210,7 +210,7 @@ func (b *Builder) emit(op Op, t Type, aux uint64, args ...*Value) *Value {
 	return result
 }
 
-// Simplified returns a value equal to the pure operation v: a simpler one, an existing one, or v, appended to the block.
+// Simplified returns a value equal to the pure operation v: a simpler or an existing one, or v, added to the block.
 func (b *Builder) Simplified(v *Value) *Value {
 	b.f.Spend(VisitEffort)
 	for i := range v.Args {

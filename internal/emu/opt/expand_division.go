@@ -49,7 +49,8 @@ func (e *expander) multiplyAddAndScale(a, b, c, marked value) value {
 		excess := e.Op(ir.FSub, sum, e.Op(ir.FMul, shrunk, up))
 		lost := e.MultiplyAdd(e.mode, a, b, e.Op(ir.FSub, c, sum))
 		tie := e.Compare(e.Abs(excess), ir.Equal, math.Ldexp(1, shift-p.Bias()-int(p.Fraction())))
-		wrong := e.Op(ir.And, e.Op(ir.And, tie, e.Compare(lost, ir.Less|ir.Greater, 0)), e.Not(e.Imm(ir.LtS, e.Op(ir.Xor, lost, excess), 0)))
+		sameSign := e.Not(e.Imm(ir.LtS, e.Op(ir.Xor, lost, excess), 0))
+		wrong := e.Op(ir.And, e.Op(ir.And, tie, e.Compare(lost, ir.Less|ir.Greater, 0)), sameSign)
 		shrunk = e.choose(wrong, e.Op(ir.FMul, e.Op(ir.FAdd, sum, excess), down), shrunk)
 	}
 	large := e.Compare(e.Abs(c), ir.Greater|ir.Equal|ir.Unordered, 2)
@@ -67,5 +68,6 @@ func (e *expander) fixQuotient(quotient, denominator, numerator value) value {
 	}
 	// Where an operand is zero, infinite or NaN, division gives just what is asked for.
 	ordinary := func(a value) value { return e.Imm(ir.LtU, e.Imm(ir.Sub, e.Abs(a), 1), p.Infinity()-1) }
-	return e.choose(e.Op(ir.And, ordinary(denominator), ordinary(numerator)), result, e.Op(ir.FDiv, numerator, denominator))
+	both := e.Op(ir.And, ordinary(denominator), ordinary(numerator))
+	return e.choose(both, result, e.Op(ir.FDiv, numerator, denominator))
 }

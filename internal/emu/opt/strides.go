@@ -134,7 +134,8 @@ func (s *Strides) derive(v *ir.Value) progression {
 			return progression{state: even}
 		}
 		return noProgression
-	case ir.Store, ir.Atomic, ir.Lanes, ir.WriteLane, ir.Shuffle, ir.Send, ir.ReadReg, ir.LoadElement, ir.Ballot, ir.Any, ir.ReadLane:
+	case ir.Store, ir.Atomic, ir.Lanes, ir.WriteLane, ir.Shuffle, ir.Send, ir.ReadReg, ir.LoadElement,
+		ir.Ballot, ir.Any, ir.ReadLane:
 		if v.Varying {
 			return noProgression
 		}
