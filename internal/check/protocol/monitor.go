@@ -7,6 +7,7 @@
 package protocol
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -187,14 +188,10 @@ func (m *Monitor) QueueDestroyed(destroyed *soft.Queue) {
 }
 
 // tasks returns all that are outstanding and may yet finish, oldest first. It needs mu.
-func (m *Monitor) tasks() (all []*task) {
-	for _, t := range m.accepted {
-		all = append(all, t)
-	}
+func (m *Monitor) tasks() []*task {
+	all := slices.Collect(maps.Values(m.accepted))
 	for _, q := range m.queues {
-		for _, t := range q.published {
-			all = append(all, t)
-		}
+		all = slices.AppendSeq(all, maps.Values(q.published))
 	}
 	slices.SortFunc(all, func(a, b *task) int { return int(a.number - b.number) })
 	return slices.DeleteFunc(all, func(t *task) bool { return t.queue != nil && t.queue.Stopped() })

@@ -2,7 +2,6 @@ package protocol
 
 import (
 	"cmp"
-	"encoding/binary"
 	"maps"
 	"math/bits"
 	"slices"
@@ -22,7 +21,7 @@ const maxSamples = 1 << 14
 // has no range cached for it, so while a probe is on, workers forget their ranges before every time slice.
 type probe struct {
 	on     atomic.Bool
-	slices atomic.Int64 // since Start
+	slices atomic.Int64 // how many time slices have begun since Start
 
 	mu      sync.Mutex
 	samples map[reader]*sample
@@ -59,9 +58,6 @@ func (p *probe) Start() {
 	p.slices.Store(0)
 	p.on.Store(true)
 }
-
-// Slices returns how many time slices have begun while the probe was on.
-func (p *probe) Slices() int64 { return p.slices.Load() }
 
 // Stop turns the probe off, and returns what it has seen.
 func (p *probe) Stop() (polls []poll) {
@@ -129,10 +125,9 @@ func (p *probe) record(g *wave.Group, r *wave.Request, slice int64) {
 		return
 	}
 	i := bits.TrailingZeros64(r.Mask)
-	var word [8]byte
-	spare := 64 - 8*copy(word[:], r.Data[i*r.Pitch:][:r.Access.Size])
+	spare := 64 - 8*min(r.Access.Size, 8)
 	seen := poll{PC: r.Access.PC, Space: r.Access.Space, Address: r.Addresses[i]}
-	seen.Value = int64(binary.LittleEndian.Uint64(word[:])) << spare >> spare
+	seen.Value = int64(number(r.Data[i*r.Pitch:][:r.Access.Size])) << spare >> spare
 	if seen.Space == ir.Flat {
 		seen.Space, seen.Address = wave.ResolveFlat(seen.Address)
 	}

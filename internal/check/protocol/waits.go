@@ -209,7 +209,7 @@ func (m *Monitor) needMoreProbing(heads []head) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return slices.ContainsFunc(heads, func(h head) bool {
-		return h.probe != nil && m.accepted[h.work] != nil && h.probe.Slices() < minProbeSlices
+		return h.probe != nil && m.accepted[h.work] != nil && h.probe.slices.Load() < minProbeSlices
 	})
 }
 

@@ -32,8 +32,6 @@ func (all *buffers) add(r mem.Region, fineGrained, tracked bool) {
 	all.byBase.Store(r.Base, b)
 }
 
-func (all *buffers) remove(base uint64) { all.byBase.Delete(base) }
-
 // find returns nil for memory of any other kind.
 func (all *buffers) find(base uint64) *buffer {
 	found, _ := all.byBase.Load(base)

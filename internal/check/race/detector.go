@@ -177,7 +177,7 @@ func (d *Detector) HostAllowed(r mem.Region) {
 
 // Freed implements soft.Observer.
 func (d *Detector) Freed(r mem.Region) {
-	d.buffers.remove(r.Base)
+	d.buffers.byBase.Delete(r.Base)
 	if r.Label != soft.PinnedLabel { // Unpinned host memory lives on, and so do its accesses.
 		d.Forget(r.Base, r.Size)
 	}

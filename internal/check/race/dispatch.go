@@ -49,7 +49,9 @@ func newDispatch(d *Detector, w *soft.Work) *dispatch {
 	return run
 }
 
-var watcherPool = sync.Pool{New: func() any { return new(watcher) }}
+var watcherPool = sync.Pool{New: func() any {
+	return &watcher{reported: map[sitePair]bool{}, builder: footprintBuilder{tiles: map[uint64]*tile{}}}
+}}
 
 func (d *dispatch) newWatcher(g *wave.Group) wave.Watcher {
 	if e := d.enabled; (e.shared || e.global || e.uninitialized) && d.shadow.Load() == nil {

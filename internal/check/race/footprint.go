@@ -98,24 +98,16 @@ func recentSlot(kind accessKind, address uint64) uint64 {
 }
 
 // tileAt returns the tile for an address, and whether it is new.
-func (t *footprintBuilder) tileAt(kind accessKind, address uint64) (*tile, bool) {
-	if slot := &t.recent[recentSlot(kind, address)]; slot.key == tileKey(kind, address) {
+func (t *footprintBuilder) tileAt(kind accessKind, address uint64) (found *tile, fresh bool) {
+	key, slot := tileKey(kind, address), &t.recent[recentSlot(kind, address)]
+	if slot.key == key {
 		return slot.tile, false
 	}
-	return t.findTile(kind, address)
-}
-
-func (t *footprintBuilder) findTile(kind accessKind, address uint64) (found *tile, fresh bool) {
-	key := tileKey(kind, address)
 	if found = t.tiles[key]; found == nil {
 		found, _ = tilePool.Get().(*tile)
 		found.sample, fresh = sample{kind: kind, address: address}, true
-		if t.tiles == nil {
-			t.tiles = map[uint64]*tile{}
-		}
 		t.tiles[key] = found
 	}
-	slot := &t.recent[recentSlot(kind, address)]
 	slot.key, slot.tile = key, found
 	return found, fresh
 }

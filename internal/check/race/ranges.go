@@ -2,6 +2,7 @@ package race
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 )
 
@@ -14,21 +15,17 @@ type ranges []span
 // normalize sorts and merges any spans, in place.
 func normalize(spans []span) ranges {
 	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
-	merged := spans[:0]
+	merged := ranges(spans[:0])
 	for _, s := range spans {
-		if last := len(merged) - 1; last >= 0 && s.start <= merged[last].end {
-			merged[last].end = max(merged[last].end, s.end)
-		} else {
-			merged = append(merged, s)
-		}
+		merged = merged.extend(s)
 	}
 	return merged
 }
 
-// extend adds a span that lies after all the others.
+// extend adds a span that starts no earlier than any of the others.
 func (r ranges) extend(s span) ranges {
-	if last := len(r) - 1; last >= 0 && r[last].end == s.start {
-		r[last].end = s.end
+	if last := len(r) - 1; last >= 0 && s.start <= r[last].end {
+		r[last].end = max(r[last].end, s.end)
 		return r
 	}
 	return append(r, s)
@@ -49,7 +46,7 @@ func (r ranges) around(address uint64) (span, bool) {
 }
 
 // intersection yields the spans that two sets share.
-func (r ranges) intersection(other ranges) func(yield func(span) bool) {
+func (r ranges) intersection(other ranges) iter.Seq[span] {
 	return func(yield func(span) bool) {
 		for a, b := r, other; len(a) > 0 && len(b) > 0; {
 			if a[0].end > b[0].end {

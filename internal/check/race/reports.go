@@ -9,24 +9,9 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/mem"
 )
 
-// sitePair identifies a report by its sites. A read of uninitialized memory has only the first.
+// sitePair identifies a report by its sites, so that it is not built again for each lane. A read of uninitialized
+// memory has only the first.
 type sitePair [2]uint16
-
-// isNew reports whether these sites are yet to be reported, which saves building a report for each lane.
-func (w *watcher) isNew(f sitePair) bool {
-	if w.reported[f] {
-		return false
-	}
-	w.remember(f)
-	return true
-}
-
-func (w *watcher) remember(f sitePair) {
-	if w.reported == nil {
-		w.reported = map[sitePair]bool{}
-	}
-	w.reported[f] = true
-}
 
 // describe names the byte at a host address in the space of the current access.
 func (w *watcher) describe(host uint64) string {
@@ -39,12 +24,12 @@ func (w *watcher) describe(host uint64) string {
 
 // reportRace reports that the current access races with an earlier one.
 func (w *watcher) reportRace(old, current record, host uint64) {
-	d := w.dispatch
+	d, sites := w.dispatch, sitePair{old.site(), current.site()}
 	if w.space == ir.Shared && !d.enabled.shared || w.space == ir.Global && !d.enabled.global ||
-		w.space == ir.Global && w.buffer != nil && w.buffer.exempt ||
-		!w.isNew(sitePair{old.site(), current.site()}) {
+		w.space == ir.Global && w.buffer != nil && w.buffer.exempt || w.reported[sites] {
 		return
 	}
+	w.reported[sites] = true
 	host = host&^3 + uint64(bits.TrailingZeros64(uint64(old&current&byteBits)))
 	r := report.Report{Kind: report.SharedRace, Fix: "put a barrier, such as __syncthreads(), between them"}
 	group, wave, who := w.groupNumber, old.epoch()%maxWaves, "two waves of a group"

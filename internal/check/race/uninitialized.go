@@ -96,7 +96,7 @@ func (w *watcher) checkInitialized(r *wave.Request, i int, missing, host uint64)
 			return
 		}
 	}
-	w.remember(sitePair{number})
+	w.reported[sitePair{number}] = true
 	d.sink.Report(report.Report{
 		Kind:    report.Uninitialized,
 		Message: "nothing has written " + w.describe(host+4*uint64(bits.TrailingZeros16(uninitialized))),
