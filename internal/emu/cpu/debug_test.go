@@ -1,17 +1,17 @@
 package cpu
 
 import (
-	"errors"
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestUnknownDebugOptionIsRefused(t *testing.T) {
 	t.Setenv(debugVariable, "exits,dupm")
-	if _, err := New(Config{}); !errors.Is(err, ErrUnsupported) || !strings.Contains(err.Error(), `"dupm"`) {
-		t.Errorf("got %v", err)
-	}
+	_, err := New(Config{})
+	must.Fail(t, err, ErrUnsupported, `"dupm"`)
 }
 
 func TestDumpAndExits(t *testing.T) {

@@ -33,14 +33,8 @@ func seedCount() uint64 {
 	return *seeds
 }
 
-// outcome is all that a random program leaves behind.
-type outcome struct {
-	memory []byte
-	fault  uint64 // 1 after a fault, which makes the memory moot
-}
-
-// runRandom runs two groups of a random program.
-func runRandom(t *testing.T, engine wave.Engine, seed uint64, optimize bool, memory []byte) (outcome, *ir.Func) {
+// runRandom runs two groups of a random program. It returns all the memory that they leave, or nil after a fault.
+func runRandom(t *testing.T, engine wave.Engine, seed uint64, optimize bool, memory []byte) ([]byte, *ir.Func) {
 	t.Helper()
 	rng := rand.New(rand.NewPCG(seed, 2))
 	for i := 0; i < len(memory); i += 4 {
@@ -84,31 +78,32 @@ func runRandom(t *testing.T, engine wave.Engine, seed uint64, optimize bool, mem
 			g.Budget = budget
 			stop, err = w.executor.Run()
 			if _, ok := errors.AsType[*wave.Fault](err); ok {
-				return outcome{fault: 1}, f
+				return nil, f
 			}
 		}
 	}
-	return outcome{memory: slices.Concat(memory, g.Shared[:randomSharedSize], w.scratch)}, f
+	return slices.Concat(memory, g.Shared[:randomSharedSize], w.scratch), f
 }
 
 // TestEnginesAgreeOnRandomPrograms holds the optimizer and every engine to the interpreter on unoptimized IR. What
 // instructions mean is tested against the CPU, in package semantics.
 func TestEnginesAgreeOnRandomPrograms(t *testing.T) {
-	memory, err := mem.Map(randomDataSize + randomOutputSize)
-	must.OK(t, err)
+	memory := must.Get(mem.Map(randomDataSize + randomOutputSize))
 	t.Cleanup(func() { _ = mem.Unmap(memory) })
 	faults := uint64(0)
 	for seed := *firstSeed; seed < *firstSeed+seedCount(); seed++ {
 		want, _ := runRandom(t, interp.Engine{}, seed, false, memory)
-		faults += want.fault
+		if want == nil {
+			faults++
+		}
 		for _, name := range Engines() {
 			_, engine, _ := chooseEngine(name)
 			got, f := runRandom(t, engine, seed, true, memory)
-			if got.fault != want.fault {
-				t.Fatalf("seed %d, %s: %d faults, want %d\n%v", seed, name, got.fault, want.fault, f)
+			if (got == nil) != (want == nil) {
+				t.Fatalf("seed %d, %s: faulted: %t, want %t\n%v", seed, name, got == nil, want == nil, f)
 			}
-			for i := 0; i < len(want.memory); i += 4 {
-				if x, y := got.memory[i:i+4], want.memory[i:i+4]; !slices.Equal(x, y) {
+			for i := 0; i < len(want); i += 4 {
+				if x, y := got[i:i+4], want[i:i+4]; !slices.Equal(x, y) {
 					t.Fatalf("seed %d, %s: at %#x: %#x, want %#x\n%v", seed, name, i,
 						binary.LittleEndian.Uint32(x), binary.LittleEndian.Uint32(y), f)
 				}

@@ -87,9 +87,7 @@ func (b *testGPU) mustRun(d *device.Dispatch) {
 
 func (b *testGPU) mustLack(d *device.Dispatch, what string) {
 	b.Helper()
-	if err := b.Run(b.Context(), d); !errors.Is(err, device.ErrOutOfMemory) || !strings.Contains(err.Error(), what) {
-		b.Fatalf("got %v, want a lack of memory for %s", err, what)
-	}
+	must.Fail(b, b.Run(b.Context(), d), device.ErrOutOfMemory, what)
 }
 
 func (b *testGPU) word(i int) uint32 { return binary.LittleEndian.Uint32(b.buffer[4*i:]) }

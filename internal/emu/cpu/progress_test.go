@@ -2,16 +2,15 @@ package cpu_test
 
 import (
 	_ "embed"
-	"errors"
 	"fmt"
 	"runtime"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/test/must"
+	"github.com/doorbell/doorbell/internal/test/testrig"
 )
 
 //go:generate go run github.com/doorbell/doorbell/cmd/doorbell gen --bundle-only --target gfx1030 testdata/progress.cu
@@ -27,8 +26,7 @@ type rig struct {
 
 func newRig(tb testing.TB, name, engine string, image []byte) rig {
 	tb.Helper()
-	d := must.Get(doorbell.Open(name, doorbell.WithEngine(engine)))
-	tb.Cleanup(func() { d.Close() })
+	d := testrig.Open(tb, name, doorbell.WithEngine(engine))
 	return rig{tb, d, must.Get(d.Load(tb.Context(), image)), must.Get(d.NewQueue())}
 }
 
@@ -65,23 +63,21 @@ func (r rig) run(kernel string, groups, size, words int, more ...any) ([]uint32,
 	return buffer.Host(), r.queue.Sync(r.Context())
 }
 
+// expect runs a kernel on zeroed words, and checks what it leaves in them.
+func (r rig) expect(kernel string, groups, size int, want []uint32) {
+	r.Helper()
+	if got := must.Get(r.run(kernel, groups, size, len(want))); !slices.Equal(got, want) {
+		r.Errorf("got %v, want %v", got, want)
+	}
+}
+
 func TestWavesThatWaitForLaterWaves(t *testing.T) {
-	onEachEngine(t, func(r rig) {
-		got := must.Get(r.run("wait_for_waves", 1, 5*32, 6))
-		if want := []uint32{105, 4, 3, 2, 1, 0}; !slices.Equal(got, want) {
-			r.Errorf("got %v, want %v", got, want)
-		}
-	})
+	onEachEngine(t, func(r rig) { r.expect("wait_for_waves", 1, 5*32, []uint32{105, 4, 3, 2, 1, 0}) })
 }
 
 func TestGroupsThatWaitForAllGroups(t *testing.T) {
-	onEachEngine(t, func(r rig) {
-		const groups, size = 200, 64
-		got := must.Get(r.run("wait_for_groups", groups, size, 2))
-		if want := []uint32{groups, groups * size}; !slices.Equal(got, want) {
-			r.Errorf("got %v, want %v", got, want)
-		}
-	})
+	const groups, size = 200, 64
+	onEachEngine(t, func(r rig) { r.expect("wait_for_groups", groups, size, []uint32{groups, groups * size}) })
 }
 
 func TestGroupsThatWaitForTheirPredecessors(t *testing.T) {
@@ -118,10 +114,7 @@ func TestGlobalWaveSync(t *testing.T) {
 	onEachEngine(t, func(r rig) {
 		const groups = 12
 		must.Get(r.run("prepare_wave_sync", 1, 1, 1, uint32(groups)))
-		got := must.Get(r.run("wave_sync", groups, 1, 4))
-		if want := []uint32{groups, groups, groups, 0}; !slices.Equal(got, want) {
-			r.Errorf("got %v, want %v", got, want)
-		}
+		r.expect("wave_sync", groups, 1, []uint32{groups, groups, groups, 0})
 	})
 }
 
@@ -152,9 +145,7 @@ func TestWordThatABufferEndsIn(t *testing.T) {
 		for _, kernel := range []string{"wide_atomic", "wide_load"} {
 			r.queue = must.Get(r.device.NewQueue())
 			r.launch(kernel, 1, 1, buffer)
-			if err := r.queue.Sync(r.Context()); !errors.Is(err, doorbell.ErrFault) {
-				r.Errorf("%s: got %v, want a fault", kernel, err)
-			}
+			must.Fail(r, r.queue.Sync(r.Context()), doorbell.ErrFault)
 		}
 	})
 }
@@ -167,10 +158,7 @@ func TestFaultsOutsideGlobalMemoryAreNamed(t *testing.T) {
 	} {
 		onEachEngine(t, func(r rig) {
 			_, err := r.run(kernel, 1, 1, 1, uint32(1000))
-			if !errors.Is(err, doorbell.ErrFault) || !strings.Contains(err.Error(), want) ||
-				!strings.Contains(err.Error(), kernel) {
-				r.Errorf("%s: got %v, want a fault with %q", kernel, err, want)
-			}
+			must.Fail(r, err, doorbell.ErrFault, want, kernel)
 		})
 	}
 }

@@ -43,9 +43,6 @@ var (
 // A sequence ends in a jump to what this pair holds, which makes it write its registers back.
 const jumpRegister isa.Reg = 100
 
-// setPC is the opcode of s_setpc_b64.
-var setPC = map[*isa.Family]uint32{isa.GFX90A: 0x1d, isa.GFX942: 0x1d, isa.GFX1030: 0x20, isa.GFX1100: 0x48}
-
 type instruction struct {
 	isa.Inst
 	code []byte
@@ -77,7 +74,6 @@ func runSequence(
 ) *wave.Registers {
 	t.Helper()
 	const vectors = 24
-	jumpAway := 0xbe800000 | setPC[family]<<8 | uint32(jumpRegister)
 	rng := rand.New(rand.NewPCG(seed, 3))
 	w := &wave.Wave{Registers: new(wave.Registers)}
 	for i := range regfile.Condition {
@@ -87,15 +83,13 @@ func runSequence(
 	for i := range vectors * lanes {
 		w.Registers.Vector[i/lanes][i%lanes] = edgeWord(rng)
 	}
-	var code []byte
+	a := newAssembler(family, lanes)
 	for _, in := range all {
-		code = append(code, in.code...)
+		a.code = append(a.code, in.code...)
 	}
+	a.sop1(isa.SSetpcB64, 0, uint64(jumpRegister))
 	b := regfile.NewBuilder(lanes, false)
-	source := lift.Program{
-		Architecture: target.Lookup(family.Name).Architecture,
-		Code:         binary.LittleEndian.AppendUint32(code, jumpAway), Vectors: vectors,
-	}
+	source := lift.Program{Architecture: target.Lookup(family.Name).Architecture, Code: a.code, Vectors: vectors}
 	lift.Region(b, source, lift.Entry{Mode: pick[uint32](rng, 0x3f0, 0x3f0, 0x3c0, 0x300, rng.Uint32N(0x400))})
 	f := b.Finish()
 	if optimize {

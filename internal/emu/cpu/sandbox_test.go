@@ -68,9 +68,7 @@ func newSandbox(tb testing.TB, config Config, high bool) *sandbox {
 func (c *sandbox) close() {
 	c.Close()
 	for _, mapping := range c.mappings {
-		if err := mem.Unmap(mapping); err != nil {
-			c.Error(err)
-		}
+		must.OK(c, mem.Unmap(mapping))
 	}
 }
 

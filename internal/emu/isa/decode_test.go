@@ -46,25 +46,20 @@ func TestNormalisesEncodings(t *testing.T) {
 	}
 }
 
-func TestSkipsGraphicsInstructions(t *testing.T) {
+func TestDecodesUnusualCode(t *testing.T) {
 	for name, code := range map[string][]byte{
+		// Graphics instructions are only named and skipped.
 		"image_load":          words(0xf0000f0a, 0x00000004, 0x00000006), // with a word of further addresses
 		"exp":                 words(0xf800000f, 0x03020100),
 		"v_interp_p1_f32_e32": words(0xc8000001),
+		// Old compilers set stray bits.
+		"v_permlanex16_b32 v8, v5, 0, 0 op_sel:[0,1]": words(0xd7781208, 0x42010105),
 	} {
 		var in Inst
 		err := Decoder{Family: GFX1030}.Decode(&in, append(code, words(nop, nop)...))
 		if err != nil || in.String() != name || int(in.Size) != len(code) {
 			t.Errorf("%s decodes as %s, %d bytes; error %v", name, &in, in.Size, err)
 		}
-	}
-}
-
-func TestIgnoresStrayBitsOfOldCompilers(t *testing.T) {
-	const want = "v_permlanex16_b32 v8, v5, 0, 0 op_sel:[0,1]"
-	var in Inst
-	if err := (Decoder{Family: GFX1030}).Decode(&in, words(0xd7781208, 0x42010105)); err != nil || in.String() != want {
-		t.Errorf("got %s and error %v, want %s", &in, err, want)
 	}
 }
 

@@ -81,12 +81,12 @@ func splitWaits(sharedWidth uint) []counter {
 }
 
 // joinWaits puts the two parts of vmcnt together, above the other bits.
-func (*Family) joinWaits(imm uint16) uint64 { return uint64(imm) | uint64(imm&15|imm>>14<<4)<<16 }
+func joinWaits(imm uint16) uint64 { return uint64(imm) | uint64(imm&15|imm>>14<<4)<<16 }
 
 // Waits returns how many vector memory operations an s_waitcnt leaves outstanding, and how many of those on the LDS or
 // the scalar unit.
 func (in *Inst) Waits() (vector, shared int) {
-	bits, counters := in.family.joinWaits(uint16(in.Imm)), in.family.waitCounters
+	bits, counters := joinWaits(uint16(in.Imm)), in.family.waitCounters
 	return int(field(bits, counters[0].low, counters[0].width)), int(field(bits, counters[2].low, counters[2].width))
 }
 

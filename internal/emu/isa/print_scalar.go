@@ -40,13 +40,13 @@ func (p *printer) sopp() {
 	switch op, imm := p.in.Op, uint16(p.in.Imm); {
 	case p.in.traits&immediate == 0 && imm == 0:
 	case op == SWaitcnt:
-		p.waits(imm)
+		p.counters(joinWaits(imm), p.in.family.waitCounters)
 	case op == SDelayAlu:
 		p.delays(imm)
 	case op == SSetGprIdxMode:
 		p.indexedOperands(imm)
 	case op == SWaitcntDepctr && imm&dependencyGaps == 0:
-		p.dependencies(imm)
+		p.counters(uint64(imm), dependencyCounters)
 	case op == SSendmsg || op == SSendmsghalt:
 		p.message(imm)
 	case op == SEndpgm || strings.Contains(op.String(), "branch"), imm <= 64 && op != SClause && op != SInstPrefetch &&
@@ -68,10 +68,6 @@ var dependencyCounters = []counter{
 	{"depctr_hold_cnt", 7, 1}, {"depctr_sa_sdst", 0, 1}, {"depctr_va_vdst", 12, 4}, {"depctr_va_sdst", 9, 3},
 	{"depctr_va_ssrc", 8, 1}, {"depctr_va_vcc", 1, 1}, {"depctr_vm_vsrc", 2, 3},
 }
-
-func (p *printer) dependencies(imm uint16) { p.counters(uint64(imm), dependencyCounters) }
-
-func (p *printer) waits(imm uint16) { p.counters(p.in.family.joinWaits(imm), p.in.family.waitCounters) }
 
 // counters prints those that are waited for, or all of them if none is.
 func (p *printer) counters(bits uint64, list []counter) {

@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -122,7 +121,7 @@ func codeObjects(t *testing.T, patterns ...string) map[string]*image.Module {
 	modules := map[string]*image.Module{}
 	for _, pattern := range patterns {
 		for _, path := range must.Get(filepath.Glob("../../../" + pattern)) {
-			entries, _, err := image.Entries(must.Get(os.ReadFile(path)))
+			entries, _, err := image.Entries(must.ReadFile(t, path))
 			for _, e := range must.Get(entries, err) {
 				if e.Format == image.CodeObject && target.Lookup(e.Target.Processor) != nil {
 					modules[fmt.Sprint(path, " ", e.Target)] = must.Get(e.Parse())

@@ -104,10 +104,7 @@ func (f family) table(found *opcodeTable) []byte {
 			if op.format != &f.formats[i] {
 				continue
 			}
-			traits := "0"
-			if len(op.traits) > 0 {
-				traits = strings.Join(op.traits, " | ")
-			}
+			traits := cmp.Or(strings.Join(op.traits, " | "), "0")
 			fmt.Fprintf(&b, "%d: {%s, signature{%s}, %s},\n", op.number, identifier(op.name), op.signature(), traits)
 		}
 		b.WriteString("}},\n")
@@ -141,9 +138,7 @@ func (op *opcode) signature() string {
 		types = types[:len(types)-1]
 	}
 	for i, t := range types {
-		if t == "" {
-			types[i] = "None"
-		}
+		types[i] = cmp.Or(t, "None")
 	}
 	return strings.Join(types, ", ")
 }
