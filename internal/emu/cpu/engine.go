@@ -10,7 +10,6 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/cpu/interp"
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64"
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
-	"github.com/doorbell/doorbell/internal/emu/target"
 )
 
 // engines lists the ways to run IR, fastest first.
@@ -22,9 +21,6 @@ var engines = []struct {
 	{"avx2", amd64.AVX2},
 	{"interp", func() (wave.Engine, error) { return interp.Engine{}, nil }},
 }
-
-// Targets lists the processors that the software GPU can be, the default first.
-func Targets() []string { return target.Names() }
 
 // Engines returns the names of the engines that this machine can run, fastest first.
 func Engines() []string {

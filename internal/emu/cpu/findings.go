@@ -8,16 +8,9 @@ import (
 
 // finding is something wrong with an instruction, after which the kernel goes on.
 type finding struct {
-	kind findingKind
-	pc   uint64
+	pc        uint64
+	strayLoad bool // rather than a missing wait
 }
-
-type findingKind uint8
-
-const (
-	missingWait findingKind = iota
-	strayLoad
-)
 
 // isFirst records a finding, and reports whether it is new in this dispatch.
 func (r *run) isFirst(f finding) bool {
@@ -36,7 +29,7 @@ func (r *run) isFirst(f finding) bool {
 // noteStrayLoad counts an out-of-bounds load that was let pass, and reports the first from each instruction.
 func (w *worker) noteStrayLoad(s wave.StrayLoad) {
 	w.strayLoads++
-	if r := w.run; w.gpu.config.CheckStrayLoads && r.isFirst(finding{strayLoad, s.PC()}) {
+	if r := w.run; w.gpu.config.CheckStrayLoads && r.isFirst(finding{pc: s.PC(), strayLoad: true}) {
 		r.Client.StrayLoad(w.locate(s.Fault()))
 	}
 }
@@ -75,7 +68,7 @@ func (w *worker) observe(pc, exec uint64) {
 		return
 	}
 	use, found := board.Execute(step, exec)
-	if !found || r.Client == nil || !r.isFirst(finding{missingWait, pc}) {
+	if !found || r.Client == nil || !r.isFirst(finding{pc: pc}) {
 		return
 	}
 	r.Client.MissingWait(device.MissingWait{Finding: use, Group: g.ID(), WorkItem: g.WorkItem(use.Lane)})

@@ -124,7 +124,7 @@ func (a *agent) coreAttributes() attributes[*agent] {
 }
 
 func (s *system) amdAttributes(a *agent) attributes[*agent] {
-	info, zero, systemHz := &a.info, uint32(0), s.runtime.Info().TimestampHz
+	info, zero := &a.info, uint32(0)
 	// As on a card without thread block clusters, a cluster is one work-group.
 	cluster := uint64(a.onGPU(1))
 	groups := [3]uint64{cluster * math.MaxInt32, cluster * math.MaxUint16, cluster * math.MaxUint16}
@@ -165,7 +165,7 @@ func (s *system) amdAttributes(a *agent) attributes[*agent] {
 		{0xA115, "HSA_AMD_AGENT_INFO_AQL_EXTENSIONS", [8]byte{}},
 		{0xA116, "HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_MAX", a.maxScratch()},
 		{0xA117, "HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_CURRENT", func(a *agent) any { return a.scratchLimit.Load() }},
-		{0xA118, "HSA_AMD_AGENT_INFO_CLOCK_COUNTERS", func(a *agent) any { return a.clockCounters(systemHz) }},
+		{0xA118, "HSA_AMD_AGENT_INFO_CLOCK_COUNTERS", func(a *agent) any { return a.clockCounters() }},
 		{0xA119, "HSA_AMD_AGENT_INFO_PM4_EMULATION", false},
 		{0xA11A, "HSA_AMD_AGENT_INFO_LUID", [2]uint32{}}, // only Windows has one
 		{0xA11B, "HSA_AMD_AGENT_INFO_HAS_EXPERT_SCHED_MODE", false},
@@ -240,11 +240,8 @@ func (a *agent) answer(attribute uint32, value address) hsa.Status {
 	return a.attributes.answer(a, attribute, value)
 }
 
-func (*system) agentGetExceptionPolicies(_ *agent, profile uint32, mask *uint16) hsa.Status {
-	return noExceptionPolicies(profile, mask)
-}
-
-func noExceptionPolicies(profile uint32, mask *uint16) hsa.Status {
+// exceptionPolicies says that an agent or an instruction set has none.
+func exceptionPolicies[T object](_ *system, _ T, profile uint32, mask *uint16) hsa.Status {
 	if profile > profileFull {
 		return badArgument
 	}

@@ -74,7 +74,7 @@ func (s *system) readerFromFilePart(file int32, offset, size uint64, result *han
 	}
 	data := make([]byte, size)
 	for done := uint64(0); done < size; {
-		n, err := pread(file, data[done:], int64(offset+done))
+		n, err := pread(int(file), data[done:], int64(offset+done))
 		if err != nil || n == 0 {
 			return hsa.StatusInvalidFile
 		}
@@ -85,8 +85,6 @@ func (s *system) readerFromFilePart(file int32, offset, size uint64, result *han
 	*result = register(s, &reader{s.newIdentity(), data, storage{storedInFile, file, offset, size, uri}}).handle
 	return success
 }
-
-func (s *system) readerDestroy(r *reader) hsa.Status { return s.objects.remove(r) }
 
 // codeObject is what the API of HSA 1.0 has in place of a reader: a parsed copy.
 type codeObject struct {

@@ -108,8 +108,7 @@ func (s *system) load(e *executable, a *agent, module *image.Module, from storag
 		return hsa.StatusOf(err)
 	}
 	code := &loadedCode{identity: s.newIdentity(), executable: e, agent: a, soft: linked, storage: from}
-	_, code.base = linked.Module()
-	code.size = module.LoadSize
+	code.base, code.size = linked.Base(), module.LoadSize
 	e.code = append(e.code, register(s, code))
 	s.loaded.add(code)
 	for _, d := range definitions(module) {
@@ -175,15 +174,13 @@ func (s *system) executableValidateAlt(e *executable, _ ignored, result *uint32)
 	return s.executableValidate(e, result)
 }
 
-func (e *executable) currentState() uint32 {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.state
-}
-
 var executableAttributes = attributes[*executable]{
 	{1, "HSA_EXECUTABLE_INFO_PROFILE", func(e *executable) any { return e.profile }},
-	{2, "HSA_EXECUTABLE_INFO_STATE", func(e *executable) any { return e.currentState() }},
+	{2, "HSA_EXECUTABLE_INFO_STATE", func(e *executable) any {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		return e.state
+	}},
 	{3, "HSA_EXECUTABLE_INFO_DEFAULT_FLOAT_ROUNDING_MODE", func(e *executable) any { return e.rounding }},
 }
 

@@ -62,10 +62,13 @@ func explain(err error) findings.Report {
 // queueFailed reports, and then tells the program as ROCr would: a memory fault goes to the handlers of system events,
 // and anything else to the queue's callback. If nobody takes it, the program ends, for its waits never would.
 func (s *system) queueFailed(q *queue, err error) {
+	if fault, ok := errors.AsType[*device.Fault](err); ok && fault.Memory {
+		q.fault.Store(fault)
+	}
 	s.host.Flush()
 	s.log().Fault(explain(err))
 
-	if fault, ok := errors.AsType[*device.Fault](err); ok && fault.Memory {
+	if fault := q.fault.Load(); fault != nil {
 		if !s.raise(memoryFaultEvent{Agent: q.agent.handle, Address: fault.Address, Reason: pageNotPresent}) {
 			s.exit()
 		}

@@ -6,6 +6,6 @@ import "errors"
 
 func fileSize(int32) (uint64, bool) { return 0, false }
 
-func pread(int32, []byte, int64) (int, error) { return 0, errors.ErrUnsupported }
+func pread(int, []byte, int64) (int, error) { return 0, errors.ErrUnsupported }
 
-func pwrite(int32, []byte, int64) (int, error) { return 0, errors.ErrUnsupported }
+func pwrite(int, []byte, int64) (int, error) { return 0, errors.ErrUnsupported }

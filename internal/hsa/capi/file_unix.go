@@ -12,10 +12,4 @@ func fileSize(file int32) (uint64, bool) {
 	return uint64(stat.Size), ok
 }
 
-func pread(file int32, data []byte, offset int64) (int, error) {
-	return unix.Pread(int(file), data, offset)
-}
-
-func pwrite(file int32, data []byte, offset int64) (int, error) {
-	return unix.Pwrite(int(file), data, offset)
-}
+var pread, pwrite = unix.Pread, unix.Pwrite

@@ -59,6 +59,9 @@ func (t *objects) remove(o object) hsa.Status {
 	return success
 }
 
+// destroy is the C function for an object that holds nothing but its handle.
+func destroy[T object](s *system, o T) hsa.Status { return s.objects.remove(o) }
+
 // all returns the live objects of a type, oldest first.
 func all[T object](s *system) []T {
 	s.objects.mu.RLock()
@@ -73,21 +76,21 @@ func all[T object](s *system) []T {
 	return found
 }
 
-// findAll looks up a C array of handles.
-func findAll[T object](s *system, list optional[handle], n uint32) ([]T, hsa.Status) {
+// findAgents looks up a C array of handles.
+func (s *system) findAgents(list optional[handle], n uint32) ([]hsa.Agent, hsa.Status) {
 	handles, ok := list.slice(n)
 	if !ok {
 		return nil, badArgument
 	}
-	var found []T
-	for _, h := range handles {
-		o, ok := s.objects.find(h).(T)
+	agents := make([]hsa.Agent, len(handles))
+	for i, h := range handles {
+		a, ok := s.objects.find(h).(*agent)
 		if !ok {
-			return nil, o.invalid(h)
+			return nil, hsa.StatusInvalidAgent
 		}
-		found = append(found, o)
+		agents[i] = a.soft
 	}
-	return found, success
+	return agents, success
 }
 
 // HandleKind is a kind of object that C code uses in place. The values are those of front.h.

@@ -103,10 +103,6 @@ func (*system) isaGetInfo(i *isa, attribute, callConvention uint32, value addres
 	return i.answer(attribute, value)
 }
 
-func (*system) isaGetExceptionPolicies(_ *isa, profile uint32, mask *uint16) hsa.Status {
-	return noExceptionPolicies(profile, mask)
-}
-
 // The values of hsa_fp_type_t, hsa_flush_mode_t and hsa_round_method_t.
 const (
 	half, single, double = 1, 2, 4

@@ -128,15 +128,6 @@ func (*system) memoryAssignAgent(_ address, _ *agent, access uint32) hsa.Status 
 	return success
 }
 
-func (s *system) findAgents(list optional[handle], n uint32) ([]hsa.Agent, hsa.Status) {
-	agents, status := findAll[*agent](s, list, n)
-	inner := make([]hsa.Agent, len(agents))
-	for i, a := range agents {
-		inner[i] = a.soft
-	}
-	return inner, status
-}
-
 func (s *system) agentsAllowAccess(n uint32, list optional[handle], flags optional[uint32], addr address) hsa.Status {
 	if n == 0 || flags != 0 {
 		return badArgument

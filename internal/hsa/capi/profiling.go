@@ -34,21 +34,21 @@ func (*system) getAsyncCopyTime(signal *soft.Signal, times *[2]uint64) hsa.Statu
 func (*system) enablePreciseTimestamps() hsa.Status { return success }
 
 // convertTick converts a reading of the constant-rate clock of kernels, which starts with the system clock.
-func (s *system) convertTick(a *agent, tick uint64, result *uint64) hsa.Status {
+func (*system) convertTick(a *agent, tick uint64, result *uint64) hsa.Status {
 	if !a.isGPU() {
 		return hsa.StatusInvalidAgent
 	}
-	*result = tick * (s.runtime.Info().TimestampHz / a.info.TimestampHz)
+	*result = tick * (device.TimestampHz / a.info.TimestampHz)
 	return success
 }
 
 // clockCounters is hsa_amd_clock_counters_t: the clocks at one instant.
 type clockCounters struct{ GPU, CPU, System, SystemHz uint64 }
 
-func (a *agent) clockCounters(systemHz uint64) clockCounters {
+func (a *agent) clockCounters() clockCounters {
 	if !a.isGPU() {
 		return clockCounters{}
 	}
-	now := device.Timestamp()
-	return clockCounters{GPU: now / (systemHz / a.info.TimestampHz), CPU: now, System: now, SystemHz: systemHz}
+	now, perTick := device.Timestamp(), device.TimestampHz/a.info.TimestampHz
+	return clockCounters{GPU: now / perTick, CPU: now, System: now, SystemHz: device.TimestampHz}
 }

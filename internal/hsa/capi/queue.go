@@ -2,7 +2,6 @@ package capi
 
 import (
 	"cmp"
-	"errors"
 	"math"
 	"math/bits"
 	"slices"
@@ -59,12 +58,8 @@ func (s *system) startQueue(q *queue, size, kind uint32, result *handle) hsa.Sta
 	if bits.OnesCount32(size) != 1 || kind > queueCooperative {
 		return badArgument
 	}
-	made, err := q.agent.soft.NewQueue(hsa.QueueConfig{Size: max(size, minQueueSize), OnError: func(err error) {
-		if fault, ok := errors.AsType[*device.Fault](err); ok && fault.Memory {
-			q.fault.Store(fault)
-		}
-		s.queueFailed(q, err)
-	}})
+	failed := func(err error) { s.queueFailed(q, err) }
+	made, err := q.agent.soft.NewQueue(hsa.QueueConfig{Size: max(size, minQueueSize), OnError: failed})
 	if err != nil {
 		return hsa.StatusOf(err)
 	}
@@ -128,7 +123,7 @@ func (s *system) createRequested(a *agent, r *queueRequest) hsa.Status {
 		return badArgument
 	}
 	q := &queue{agent: a, onError: closure{callback(r.OnError), r.Data}}
-	if status := q.setUnits(r.UnitCount, r.Units); status != success {
+	if status := s.queueSetUnits(q, r.UnitCount, r.Units); status != success {
 		return status
 	}
 	return s.startQueue(q, r.Bytes/hsa.PacketSize, r.Type, &r.Queue)
@@ -245,12 +240,8 @@ func (*system) queueSetPriority(_ *queue, priority uint32) hsa.Status {
 	return success
 }
 
+// queueSetUnits only keeps a record: compute units are not tied to cores.
 func (*system) queueSetUnits(q *queue, units uint32, list optional[uint32]) hsa.Status {
-	return q.setUnits(units, list)
-}
-
-// setUnits only keeps a record: compute units are not tied to cores.
-func (q *queue) setUnits(units uint32, list optional[uint32]) hsa.Status {
 	mask, ok := list.slice(units / 32)
 	if !ok || units%32 != 0 {
 		return badArgument

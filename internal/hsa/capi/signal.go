@@ -44,7 +44,7 @@ func (s *system) findSignals(list signalList, n uint32) ([]*soft.Signal, hsa.Sta
 }
 
 func (s *system) checkConsumers(list optional[handle], n uint32) hsa.Status {
-	consumers, status := findAll[*agent](s, list, n)
+	consumers, status := s.findAgents(list, n)
 	for i, a := range consumers {
 		if slices.Contains(consumers[:i], a) {
 			return badArgument
@@ -267,8 +267,6 @@ func (s *system) signalGroupCreate(
 	}
 	return status
 }
-
-func (s *system) signalGroupDestroy(g *signalGroup) hsa.Status { return s.objects.remove(g) }
 
 func (s *system) signalGroupWaitAny(
 	g *signalGroup, conditions optional[hsa.Condition], values optional[int64], _ uint32,

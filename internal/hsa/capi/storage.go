@@ -19,7 +19,7 @@ func (s *system) storageRead(
 	file int32, addr address, size uint64, offset int64, copied optional[uint64], errno optional[int32],
 ) hsa.Status {
 	return s.storageTransfer(file, addr, size, copied, errno, func(buffer []byte, done uint64) (int, error) {
-		n, err := pread(file, buffer, offset+int64(done))
+		n, err := pread(int(file), buffer, offset+int64(done))
 		if err != nil {
 			return 0, err
 		}
@@ -34,7 +34,7 @@ func (s *system) storageWrite(
 		if err := s.runtime.Copy(soft.LinearCopy(mem.AddressOf(buffer), uint64(addr)+done, uint64(len(buffer)))); err != nil {
 			return 0, err
 		}
-		return pwrite(file, buffer, offset+int64(done))
+		return pwrite(int(file), buffer, offset+int64(done))
 	})
 }
 

@@ -167,7 +167,7 @@ var systemAttributes = attributes[*system]{
 	{0, "HSA_SYSTEM_INFO_VERSION_MAJOR", versionMajor},
 	{1, "HSA_SYSTEM_INFO_VERSION_MINOR", versionMinor},
 	{2, "HSA_SYSTEM_INFO_TIMESTAMP", func(*system) any { return device.Timestamp() }},
-	{3, "HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY", func(s *system) any { return s.runtime.Info().TimestampHz }},
+	{3, "HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY", uint64(device.TimestampHz)},
 	{4, "HSA_SYSTEM_INFO_SIGNAL_MAX_WAIT", uint64(math.MaxUint64)},
 	{5, "HSA_SYSTEM_INFO_ENDIANNESS", littleEndian},
 	{6, "HSA_SYSTEM_INFO_MACHINE_MODEL", machineLarge},

@@ -96,8 +96,8 @@ func (e *Executable) defineSymbols() {
 	}
 }
 
-// Module returns what was loaded, and the address to which its own are relative.
-func (e *Executable) Module() (module *image.Module, base uint64) { return e.module, e.base }
+// Base returns the address to which those of the code object are relative.
+func (e *Executable) Base() uint64 { return e.base }
 
 // Symbol implements hsa.Executable.
 func (e *Executable) Symbol(name string) (hsa.Symbol, error) {

@@ -12,12 +12,13 @@ import (
 // How many freed regions are remembered, without and with Config.Quarantine.
 const maxFreed, maxFreedInQuarantine = 256, 1 << 17
 
-// recordFreed needs m.mu.
 func (m *memory) recordFreed(entries []*mem.Entry) {
 	limit := maxFreed
 	if m.runtime.config.Quarantine {
 		limit = maxFreedInQuarantine
 	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	for _, e := range entries {
 		if m.freed.Len() == limit {
 			m.freed.Pop()

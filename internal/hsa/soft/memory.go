@@ -78,9 +78,7 @@ func (m *memory) release(allocations ...*allocation) {
 
 // withdraw takes memory from kernels. It is recorded as freed first, so that one which faults at once finds out why.
 func (m *memory) withdraw(entries []*mem.Entry) {
-	m.mu.Lock()
 	m.recordFreed(entries)
-	m.mu.Unlock()
 	m.runtime.table.Remove(entries...)
 	m.runtime.observers.freed(entries)
 }

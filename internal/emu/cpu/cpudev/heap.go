@@ -70,28 +70,25 @@ type slab struct {
 	span     *mem.Entry
 	place    int // in heap.partial, while it is there
 	used     int
-	free     fifo.Queue[slot] // oldest first, so that a stale pointer keeps faulting for as long as can be
+	free     fifo.Queue[block] // oldest first, so that a stale pointer keeps faulting for as long as can be
 }
 
 // shift returns how far the mapping lies above its mirror, or 0.
 func (s *slab) shift() uint64 { return uint64(len(s.reserved) - len(s.mapping)) }
 
-type slot struct {
-	addr  uint64
-	dirty bool
-}
-
+// block is a slot of a slab, or the one large block of a mapping.
 type block struct {
-	addr uint64
-	slab *slab
+	addr  uint64
+	slab  *slab
+	dirty bool // it has been used before
 }
 
 // allocate commits the block alone, since Windows charges for all that is committed.
 func (h *heap) allocate(size uint64, mirrored bool) (block, error) {
-	b, dirty, err := h.place(size, mirrored)
+	b, err := h.place(size, mirrored)
 	if err != nil && h.quarantine != nil { // It gives way when addresses run out.
 		h.trimQuarantine(0)
-		b, dirty, err = h.place(size, mirrored)
+		b, err = h.place(size, mirrored)
 	}
 	if err != nil {
 		return block{}, err
@@ -100,7 +97,7 @@ func (h *heap) allocate(size uint64, mirrored bool) (block, error) {
 		h.release(b)
 		return block{}, &hsa.Error{Status: hsa.StatusOutOfResources, Err: err}
 	}
-	if dirty && !b.discardMirrored(size) {
+	if b.dirty && !b.discardMirrored(size) {
 		clear(mem.Bytes(b.addr, size))
 	}
 	return b, nil
@@ -111,16 +108,15 @@ func (b block) discardMirrored(size uint64) bool {
 	return b.slab.mirrored && mem.ResetMirrored(mem.Bytes(b.addr, mem.AlignUp(size, page)))
 }
 
-func (h *heap) place(size uint64, mirrored bool) (b block, dirty bool, err error) {
+func (h *heap) place(size uint64, mirrored bool) (block, error) {
 	if size > maxSlot {
-		b, err = h.placeLarge(size, mirrored)
-		return b, false, err
+		return h.placeLarge(size, mirrored)
 	}
 
 	c := class{max(minGap, uint64(1)<<bits.Len64(size-1)), mirrored}
 	if len(h.partial[c]) == 0 {
 		if err := h.grow(c); err != nil {
-			return block{}, false, err
+			return block{}, err
 		}
 	}
 	partial := h.partial[c]
@@ -130,7 +126,7 @@ func (h *heap) place(size uint64, mirrored bool) (b block, dirty bool, err error
 	if s.free.Len() == 0 {
 		h.removePartial(s)
 	}
-	return block{next.addr, s}, next.dirty, nil
+	return next, nil
 }
 
 func (h *heap) placeLarge(size uint64, mirrored bool) (block, error) {
@@ -143,7 +139,7 @@ func (h *heap) placeLarge(size uint64, mirrored bool) (block, error) {
 	if len(h.slabs) <= maxHugeMappings && !mirrored {
 		mem.AdviseHugePages(mem.Bytes(addr, size&^(hugePage-1)), true)
 	}
-	return block{addr, s}, nil
+	return block{addr: addr, slab: s}, nil
 }
 
 func (h *heap) grow(c class) error {
@@ -156,7 +152,7 @@ func (h *heap) grow(c class) error {
 	}
 	mem.AdviseHugePages(s.mapping, false) // they would commit the gaps
 	for i := range uint64(slotsPerSlab) {
-		s.free.Push(slot{addr: mem.AddressOf(s.mapping) + gap + i*stride})
+		s.free.Push(block{addr: mem.AddressOf(s.mapping) + gap + i*stride, slab: s})
 	}
 	h.addPartial(s)
 	return nil
@@ -201,7 +197,7 @@ func (h *heap) release(b block) {
 		h.unmap(s)
 		return
 	}
-	s.free.Push(slot{addr: b.addr, dirty: true})
+	s.free.Push(block{addr: b.addr, slab: s, dirty: true})
 	s.used--
 	switch {
 	case s.free.Len() == 1:

@@ -28,7 +28,7 @@ type quarantined struct {
 // free gives a block back to the heap, now or after its quarantine.
 func (h *heap) free(addr, size uint64) {
 	span, _ := h.spans.Find(addr, 1)
-	b, q := block{addr, h.slabs[span.Base]}, h.quarantine
+	b, q := block{addr: addr, slab: h.slabs[span.Base]}, h.quarantine
 	if q == nil {
 		h.release(b)
 		return
