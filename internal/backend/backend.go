@@ -104,20 +104,13 @@ type Memory struct {
 
 // Program is a loaded image.
 type Program interface {
-	// Kernels returns the kernels that users may launch: all but those of Constructors and Destructors.
-	Kernels() []Kernel
+	EntryPoints() EntryPoints
 
 	// Globals returns the symbols of the variables.
 	Globals() []string
 
 	// Global returns a variable by its symbol, or ErrNotFound. The result is never passed to Free.
 	Global(name string) (Memory, error)
-
-	// Constructors returns the launches that the core runs, in order, before it hands the program out.
-	Constructors() []Launch
-
-	// Destructors returns the launches that the core runs, in order, before it calls Unload.
-	Destructors() []Launch
 
 	Unload()
 }

@@ -33,10 +33,11 @@ func Signature(k *image.Kernel) KernelInfo {
 	return info
 }
 
-// EntryPoints is the kernels of a program. A back end embeds it for three methods of [Program].
+// EntryPoints is the kernels of a program, by role.
 type EntryPoints struct {
-	kernels                   []Kernel
-	constructors, destructors []Launch
+	Kernels      []Kernel // those that users may launch
+	Constructors []Launch // the core runs them, in order, before it hands the program out
+	Destructors  []Launch // and these before it calls Unload
 }
 
 // Add files a kernel under its role.
@@ -44,19 +45,10 @@ func (e *EntryPoints) Add(k Kernel, role image.Role) {
 	once := Launch{Kernel: k, Groups: [3]uint32{1, 1, 1}, GroupSize: [3]uint32{1, 1, 1}}
 	switch role {
 	case image.Init:
-		e.constructors = append(e.constructors, once)
+		e.Constructors = append(e.Constructors, once)
 	case image.Fini:
-		e.destructors = append(e.destructors, once)
+		e.Destructors = append(e.Destructors, once)
 	default:
-		e.kernels = append(e.kernels, k)
+		e.Kernels = append(e.Kernels, k)
 	}
 }
-
-// Kernels implements [Program].
-func (e *EntryPoints) Kernels() []Kernel { return e.kernels }
-
-// Constructors implements [Program].
-func (e *EntryPoints) Constructors() []Launch { return e.constructors }
-
-// Destructors implements [Program].
-func (e *EntryPoints) Destructors() []Launch { return e.destructors }

@@ -135,8 +135,8 @@ func (q *Queue) fail(err error) {
 		q.releaseUse(r)
 	}
 	q.failure.Store(&err)
-	if q.call != nil {
-		q.afterUnlock(q.call.canceller(err))
+	if c := q.call; c != nil {
+		q.afterUnlock(func() { c.cancel(Failed("queue", err)) })
 	}
 	q.dev.poller.Nudge()
 	q.end()

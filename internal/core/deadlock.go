@@ -69,24 +69,7 @@ func (d *Device) findsDeadlocks() bool {
 	return d.waitMonitor != nil && d.log.Kinds.Has(report.Deadlock)
 }
 
-// trackWait is called before a goroutine waits for a position. Unless it returns an error, done must follow.
-func (q *Queue) trackWait(ctx context.Context, at position) (done func(), err error) {
-	done = func() {}
-	if runningCalls.count.Load() > 0 {
-		if done, err = trackCallWait(ctx, step{q, at}); err != nil {
-			return nil, err
-		}
-	}
-	if q.dev.waitMonitor == nil {
-		return done, nil
-	}
-	first, second := done, q.dev.waitMonitor.TrackWait(step{q, at}.describe)
-	return func() {
-		first()
-		second()
-	}, nil
-}
-
+// trackCallWait is called before a goroutine waits for a step. Unless it returns an error, done must follow.
 func trackCallWait(ctx context.Context, s step) (done func(), err error) {
 	id := goroutineID()
 	runningCalls.mu.Lock()

@@ -48,7 +48,7 @@ type Device struct {
 	active       activeQueues
 	poller       *poll.Poller[*Signal] // see runPoller
 	output       output
-	staging      staging.Pool[block]
+	staging      staging.Pool[allocation]
 	bulk         bulkCopier
 
 	mu         sync.Mutex

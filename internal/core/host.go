@@ -39,10 +39,6 @@ type hostCall struct {
 // callKey tags the context of a running function.
 type callKey struct{ call *hostCall }
 
-func (c *hostCall) canceller(cause error) func() {
-	return func() { c.cancel(Failed("queue", cause)) }
-}
-
 // startCall starts a host function that the queue has reached. It needs mu.
 func (q *Queue) startCall(c *hostCall, at position) {
 	var ctx context.Context

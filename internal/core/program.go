@@ -19,6 +19,7 @@ type Program struct {
 	resource
 
 	be          backend.Program
+	entries     backend.EntryPoints
 	kernels     map[string]*Kernel
 	constructed atomic.Bool
 	closeOutput func() // nil unless the program can print
@@ -44,7 +45,6 @@ func (d *Device) Load(ctx context.Context, image []byte) (*Program, error) {
 	}
 	p := &Program{resource: resource{dev: d, noun: "program"}, kernels: map[string]*Kernel{}}
 	p.free = p.release
-	var constructors []backend.Launch
 	err := d.withBackend(func() (err error) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
@@ -55,11 +55,11 @@ func (d *Device) Load(ctx context.Context, image []byte) (*Program, error) {
 			}
 			return err
 		}
-		for _, k := range p.be.Kernels() {
+		p.entries = p.be.EntryPoints()
+		for _, k := range p.entries.Kernels {
 			p.kernels[k.Info().Name] = newKernel(p, k)
 		}
 		p.kernelNames, p.globalNames = symbol.NewTable(p.Kernels()), symbol.NewTable(p.be.Globals())
-		constructors = p.be.Constructors()
 		return nil
 	})
 	if err != nil {
@@ -67,7 +67,7 @@ func (d *Device) Load(ctx context.Context, image []byte) (*Program, error) {
 	}
 	register(d, d.programs, p)
 	if err = p.openOutput(ctx); err == nil {
-		err = p.construct(ctx, constructors)
+		err = p.construct(ctx)
 	}
 	if err != nil {
 		p.close()
@@ -77,8 +77,8 @@ func (d *Device) Load(ctx context.Context, image []byte) (*Program, error) {
 	return p, nil
 }
 
-func (p *Program) construct(ctx context.Context, constructors []backend.Launch) error {
-	if len(constructors) == 0 {
+func (p *Program) construct(ctx context.Context) error {
+	if len(p.entries.Constructors) == 0 {
 		return nil
 	}
 	q, err := p.dev.internalQueue()
@@ -86,7 +86,7 @@ func (p *Program) construct(ctx context.Context, constructors []backend.Launch) 
 		return err
 	}
 	defer q.Close()
-	if err = q.launchAll(ctx, constructors, &p.resource); err == nil {
+	if err = q.launchAll(ctx, p.entries.Constructors, &p.resource); err == nil {
 		err = q.Sync(ctx)
 	}
 	if err != nil && ctx.Err() == nil {
@@ -110,18 +110,14 @@ func (p *Program) release() {
 	}}
 	defer code.close()
 
-	if !p.constructed.Load() || !d.acquireBackend() {
+	if !p.constructed.Load() || len(p.entries.Destructors) == 0 || !d.acquireBackend() {
 		return
 	}
 	defer d.releaseBackend()
-	destructors := p.be.Destructors()
-	if len(destructors) == 0 {
-		return
-	}
 	q, err := d.newQueue(queueOptions{backlog: DefaultBacklog, destructors: true})
 	if err == nil {
 		defer q.Close()
-		err = q.launchAll(context.Background(), destructors, code)
+		err = q.launchAll(context.Background(), p.entries.Destructors, code)
 	}
 	if err != nil {
 		d.reportAtSync(fmt.Errorf("global destructors: %w", err))

@@ -98,12 +98,15 @@ func (s *Signal) Sync(ctx context.Context, c int, value int64) error {
 	case c < 0 || c > int(hsa.AtLeast):
 		return backend.Invalidf("unknown condition %d", c)
 	}
-	if err := s.owner.dev.checkUsable(s.owner); err != nil {
+	d := s.owner.dev
+	if err := d.checkUsable(s.owner); err != nil {
 		return err
 	}
-	w := s.owner.dev.trace.Wait("Signal.Sync")
+	w := d.trace.Wait("Signal.Sync")
 	err := s.await(ctx, hsa.Condition(c), value)
-	s.owner.dev.traceProgress()
+	if d.trace != nil {
+		d.poll() // the user has heard from a running kernel, so bring the trace up to date
+	}
 	return w.End(err)
 }
 

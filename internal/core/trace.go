@@ -107,10 +107,3 @@ func (q *Queue) awaitAs(ctx context.Context, name string, at position, p *trace.
 	w.For(p)
 	return w.End(q.await(ctx, at))
 }
-
-// traceProgress brings the trace up to date, for a user who has heard from a running kernel.
-func (d *Device) traceProgress() {
-	if d.trace != nil {
-		d.poll()
-	}
-}

@@ -181,16 +181,14 @@ func (d *Device) hostCopy(dst, src []byte) error {
 // eagerMarkerSize is the size from which a staged copy is worth a marker, to have its blocks back once it is done.
 const eagerMarkerSize = 64 << 10
 
-// block is a staging buffer. It returns to the pool once it has been put back and no work uses it.
-type block struct{ allocation }
-
-func (b *block) putBack() {
-	if _, last := b.setClosed(); last {
-		b.free()
+// putBack returns a staging block to the pool, once no work uses it.
+func (a *allocation) putBack() {
+	if _, last := a.setClosed(); last {
+		a.free()
 	}
 }
 
-type blocks []*block
+type blocks []*allocation
 
 func (bs blocks) putBack() {
 	for _, b := range bs {
@@ -199,11 +197,11 @@ func (bs blocks) putBack() {
 }
 
 // stagingBlock returns a block of at least n bytes, or nil if there is none to be had.
-func (d *Device) stagingBlock(n int) *block {
+func (d *Device) stagingBlock(n int) *allocation {
 	if n > staging.MaxBlock {
 		return nil
 	}
-	size, free := staging.BlockSize(n), func(b *block) { d.free(b.mem) }
+	size, free := staging.BlockSize(n), func(b *allocation) { d.free(b.mem) }
 	b, reserved := d.staging.Take(size, free)
 	if b == nil && !reserved {
 		d.poll()
@@ -218,12 +216,12 @@ func (d *Device) stagingBlock(n int) *block {
 		return b
 	}
 
-	a, err := d.allocate(backend.HostMemory, uint64(size))
+	b, err := d.allocate(backend.HostMemory, uint64(size))
 	if err != nil {
 		d.staging.Put(size, nil)
 		return nil
 	}
-	b = &block{allocation{resource: resource{dev: d, noun: "staging block", pooled: true}, mem: a.mem}}
+	b.noun, b.pooled = "staging block", true
 	b.free = func() {
 		b.state.Store(0)
 		d.staging.Put(size, b)

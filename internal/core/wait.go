@@ -41,12 +41,15 @@ func (q *Queue) await(ctx context.Context, at position) error {
 			q.notifySynced(at)
 		}
 	}()
-	if (q.dev.waitMonitor != nil || runningCalls.count.Load() > 0) && at > q.reached() {
-		done, err := q.trackWait(ctx, at)
+	if runningCalls.count.Load() > 0 && at > q.reached() {
+		done, err := trackCallWait(ctx, step{q, at})
 		if err != nil {
 			return err
 		}
 		defer done()
+	}
+	if q.dev.waitMonitor != nil && at > q.reached() {
+		defer q.dev.waitMonitor.TrackWait(step{q, at}.describe)()
 	}
 	for {
 		if ended, err := q.outcome(at); ended {

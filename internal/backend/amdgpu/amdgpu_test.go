@@ -59,7 +59,7 @@ func (r *rig) alloc(size uint64) uint64 {
 }
 
 func (r *rig) launch(name string, args ...uint64) *backend.Launch {
-	kernels := r.program.Kernels()
+	kernels := r.program.EntryPoints().Kernels
 	k := kernels[slices.IndexFunc(kernels, func(k backend.Kernel) bool { return k.Info().Name == name })]
 	encoded := must.Get(binary.Append(nil, binary.LittleEndian, args))
 	return &backend.Launch{Kernel: k, Groups: [3]uint32{1, 1, 1}, GroupSize: [3]uint32{1, 1, 1}, Args: encoded}
@@ -159,13 +159,13 @@ func TestConstructorsAndDestructors(t *testing.T) {
 	q, out := r.queue(), r.alloc(8)
 	farewell := must.Get(r.program.Global("farewell"))
 	binary.LittleEndian.PutUint64(farewell.Host, out)
-	for _, l := range slices.Concat(r.program.Constructors(), r.program.Destructors()) {
+	for _, l := range slices.Concat(r.program.EntryPoints().Constructors, r.program.EntryPoints().Destructors) {
 		must.OK(r, q.Launch(&l))
 	}
 	if q.sync(); *mem.At[int64](out) != 11 {
 		t.Errorf("the destructor reported %d", *mem.At[int64](out))
 	}
-	if n := len(r.program.Kernels()); n != 4 {
+	if n := len(r.program.EntryPoints().Kernels); n != 4 {
 		t.Errorf("users see %d kernels, want 4", n)
 	}
 	_, err := r.program.Global("empty.kd") // a kernel is no global

@@ -10,7 +10,7 @@ import (
 )
 
 type program struct {
-	backend.EntryPoints
+	entries    backend.EntryPoints
 	device     *device
 	executable hsa.Executable
 	globals    []string
@@ -55,12 +55,13 @@ func (p *program) resolve(module *image.Module, source *image.Kernel) error {
 		return fmt.Errorf("%w: %w", backend.ErrInvalidImage, err)
 	}
 	k.offerRanges(module, source)
-	p.Add(k, source.Role)
+	p.entries.Add(k, source.Role)
 	return nil
 }
 
-func (p *program) Globals() []string { return p.globals }
-func (p *program) Unload()           { p.executable.Destroy() }
+func (p *program) EntryPoints() backend.EntryPoints { return p.entries }
+func (p *program) Globals() []string                { return p.globals }
+func (p *program) Unload()                          { p.executable.Destroy() }
 
 func (p *program) Global(name string) (backend.Memory, error) {
 	symbol, err := p.executable.Symbol(name)

@@ -18,11 +18,11 @@ type timeline struct {
 	device *device
 
 	mu          sync.Mutex
-	markers     fifo.Queue[marker]      // given and not yet seen reached
-	kept        fifo.Queue[resource]    // in order of last use
-	sinceMarker int                     // how many of kept follow the last marker
-	times       fifo.Queue[markerTime]  // of timed markers that were reached
-	clocks      fifo.Queue[markerClock] // of markers that were reached, if races are looked for
+	markers     fifo.Queue[marker]            // given and not yet seen reached
+	kept        fifo.Queue[resource]          // in order of last use
+	sinceMarker int                           // how many of kept follow the last marker
+	times       fifo.Queue[backend.Timestamp] // of timed markers that were reached
+	clocks      fifo.Queue[markerClock]       // of markers that were reached, if races are looked for
 	reached     backend.Position
 	err         error
 }
@@ -32,11 +32,6 @@ type marker struct {
 	signal *signal
 	frees  int // how many of kept come between the marker before and this one
 	timed  bool
-}
-
-type markerTime struct {
-	at   backend.Position
-	time backend.Timestamp
 }
 
 // keep retains a reference to r until the next marker is reached.
@@ -70,7 +65,7 @@ func (t *timeline) collect() {
 		m := t.markers.Pop()
 		if m.timed {
 			_, end := t.device.agent.Elapsed(m.signal.Signal)
-			t.times.Push(markerTime{m.at, ticksToDuration(end, t.device.clockHz)})
+			t.times.Push(ticksToDuration(end, t.device.clockHz))
 		}
 		if t.device.detector != nil {
 			t.remember(&m)
@@ -116,14 +111,10 @@ func (t *timeline) Await(ctx context.Context, at backend.Position) {
 	}
 }
 
-func (t *timeline) Timestamp(at backend.Position) backend.Timestamp {
+func (t *timeline) Timestamp(backend.Position) backend.Timestamp {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	var r markerTime
-	for t.times.Len() > 0 && t.times.At(0).at <= at {
-		r = t.times.Pop()
-	}
-	return r.time
+	return t.times.Pop()
 }
 
 // end fixes the position for good, and wakes those who wait for later markers.

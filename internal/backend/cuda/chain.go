@@ -153,8 +153,13 @@ type chainStore struct {
 	growing bool
 }
 
-// borrowChains returns a set that tl may launch at once, or nil. Then there will be more once the context is next idle.
-func (d *device) borrowChains(tl *timeline) *chainSet {
+// borrowChains reports whether the worker has a set that it may launch at once. If not, there will be more once the
+// context is next idle.
+func (w *worker) borrowChains() bool {
+	if w.chains != nil {
+		return true
+	}
+	d, tl := w.q.dev, w.q.timeline
 	store := &d.chains
 	store.mu.Lock()
 	defer store.mu.Unlock()
@@ -163,20 +168,26 @@ func (d *device) borrowChains(tl *timeline) *chainSet {
 		i = slices.IndexFunc(store.sets, func(s *chainSet) bool { return !s.held && !s.last.unfinished() })
 	}
 	if i >= 0 {
-		store.sets[i].held = true
-		return store.sets[i]
+		w.chains = store.sets[i]
+		w.chains.held = true
+		return true
 	}
 	if n := len(store.sets); !store.growing && n < maxChainSets {
 		store.growing = true
 		d.runWhenIdle(func() { d.addChains(n) })
 	}
-	return nil
+	return false
 }
 
-func (d *device) returnChains(s *chainSet) {
-	d.chains.mu.Lock()
-	defer d.chains.mu.Unlock()
-	s.held = false
+func (w *worker) returnChains() {
+	if w.chains == nil {
+		return
+	}
+	store := &w.q.dev.chains
+	store.mu.Lock()
+	defer store.mu.Unlock()
+	w.chains.held = false
+	w.chains = nil
 }
 
 // addChains needs the context current and idle.

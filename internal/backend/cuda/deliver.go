@@ -98,21 +98,6 @@ func (q *queue) perform(c *call) error {
 	return err
 }
 
-// borrowChains reports whether the worker has chains, with which it can make many launches in one call.
-func (w *worker) borrowChains() bool {
-	if w.chains == nil {
-		w.chains = w.q.dev.borrowChains(w.q.timeline)
-	}
-	return w.chains != nil
-}
-
-func (w *worker) returnChains() {
-	if w.chains != nil {
-		w.q.dev.returnChains(w.chains)
-	}
-	w.chains = nil
-}
-
 func (c *call) chainable() bool { return c.kernel != nil && c.kernel.route.Load() == chained }
 
 // choose returns how many of the first calls make a batch, given how many the burst has had before them. A batch is a

@@ -33,23 +33,15 @@ var errAbsent = fmt.Errorf("%w: found no NVIDIA GPU", backend.ErrNoDevice)
 
 // start loads and initialises the driver, once, and returns its version.
 var start = sync.OnceValues(func() (int32, error) {
-	library, err := openLibrary()
-	if err != nil {
-		return 0, err
-	}
-	return startWith(library)
-})
-
-func openLibrary() (dylib.Library, error) {
 	library, err := dylib.Open(cu.Library)
 	if err == nil {
-		return library, nil
+		return startWith(library)
 	}
 	if cards, _ := filepath.Glob("/dev/nvidia[0-9]*"); len(cards) > 0 {
-		return nil, fmt.Errorf("%w: %s is there, but its driver does not load: %w", backend.ErrNoDevice, cards[0], err)
+		return 0, fmt.Errorf("%w: %s is there, but its driver does not load: %w", backend.ErrNoDevice, cards[0], err)
 	}
-	return nil, fmt.Errorf("%w (%w)", errAbsent, err)
-}
+	return 0, fmt.Errorf("%w (%w)", errAbsent, err)
+})
 
 func startWith(library dylib.Library) (int32, error) {
 	missing := cu.Functions.Bind(library)

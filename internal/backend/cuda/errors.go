@@ -3,9 +3,9 @@
 package cuda
 
 import (
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/doorbell/doorbell/internal/backend"
 	cu "github.com/doorbell/doorbell/internal/driver/cuda"
@@ -17,24 +17,16 @@ import (
 //go:uintptrescapes
 func invoke(f *dylib.Function, args ...uintptr) error { return errorFor(f, f.Status(args...)) }
 
-// driverError is a call that failed.
-type driverError struct {
-	text  string
-	kinds []error
-}
-
-func (e *driverError) Error() string   { return e.text }
-func (e *driverError) Unwrap() []error { return e.kinds }
-
+// errorFor reads "kind: function: result", and wraps each kind.
 func errorFor(f *dylib.Function, r cu.Result) error {
 	if r == cu.Success {
 		return nil
 	}
-	var parts []string
-	for _, kind := range kindsOf(r) {
-		parts = append(parts, kind.Error())
+	err := fmt.Errorf("%s: %s", f.Symbol, cu.Describe(r))
+	for _, kind := range slices.Backward(kindsOf(r)) {
+		err = fmt.Errorf("%w: %w", kind, err)
 	}
-	return &driverError{strings.Join(append(parts, f.Symbol, cu.Describe(r)), ": "), kindsOf(r)}
+	return err
 }
 
 // kindsOf returns the errors of package backend that a result wraps.
@@ -65,7 +57,7 @@ func kindsOf(r cu.Result) []error {
 
 // asLoss is for errors after which there is no telling what the GPU has finished.
 func asLoss(err error) error {
-	if e, ok := err.(*driverError); ok && !slices.Contains(e.kinds, backend.ErrDeviceLost) { //nolint:errorlint // fresh
+	if err != nil && !errors.Is(err, backend.ErrDeviceLost) {
 		return fmt.Errorf("%w: %w", backend.ErrDeviceLost, err)
 	}
 	return err

@@ -63,14 +63,12 @@ func (d *device) obtain(kind backend.MemoryKind, size uint64) (addr uint64, rele
 	if err != nil {
 		return 0, nil, err
 	}
-	var listed *mem.Entry
-	if kind != backend.DeviceMemory {
-		listed = d.hostSide.Add(mem.Region{Base: addr, Size: size})
+	if kind == backend.DeviceMemory {
+		return addr, d.addCleanup(func() { a.free.Status(uintptr(addr)) }), nil
 	}
+	listed := d.hostSide.Add(mem.Region{Base: addr, Size: size})
 	return addr, d.addCleanup(func() {
-		if listed != nil {
-			d.hostSide.Remove(listed)
-		}
+		d.hostSide.Remove(listed)
 		a.free.Status(uintptr(addr))
 	}), nil
 }

@@ -27,7 +27,7 @@ const (
 )
 
 type program struct {
-	backend.EntryPoints
+	entries backend.EntryPoints
 	dev     *device
 	module  uintptr
 	all     []*kernel
@@ -117,7 +117,7 @@ func (p *program) resolve(m *image.Module) error {
 			return fmt.Errorf("kernel %s: %w", image.Brief(m.Kernels[i].Name), err)
 		}
 		p.all = append(p.all, k)
-		p.Add(k, m.Kernels[i].Role)
+		p.entries.Add(k, m.Kernels[i].Role)
 		localBytes = max(localBytes, k.info.PrivateBytes)
 	}
 	for _, g := range m.Globals {
@@ -209,7 +209,8 @@ func reserveLocalMemory(bytes int) error {
 	return err
 }
 
-func (p *program) Globals() []string { return slices.Collect(maps.Keys(p.globals)) }
+func (p *program) EntryPoints() backend.EntryPoints { return p.entries }
+func (p *program) Globals() []string                { return slices.Collect(maps.Keys(p.globals)) }
 
 func (p *program) Global(name string) (backend.Memory, error) {
 	g, ok := p.globals[name]
