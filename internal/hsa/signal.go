@@ -14,10 +14,6 @@ type Signal interface {
 	Load() int64
 	Store(value int64)
 	Add(delta int64)
-	And(mask int64)
-	Or(mask int64)
-	Xor(mask int64)
-	Swap(value int64) (old int64)
 
 	// CompareAndSwap stores value if the signal holds expected. It returns what the signal held.
 	CompareAndSwap(expected, value int64) (old int64)

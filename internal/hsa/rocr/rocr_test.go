@@ -65,12 +65,9 @@ func (r *rig) untilArmed(n int) {
 
 func TestRuntimeSignalOperations(t *testing.T) {
 	s := newRig(t).signal(-1 << 40)
-	s.Add(1<<40 + 0b1100)
-	s.And(0b0110)
-	s.Or(0b10001)
-	s.Xor(0b00011)
-	got := [...]int64{s.Swap(-7), s.CompareAndSwap(1, 2), s.CompareAndSwap(-7, 1<<50), s.Load()}
-	if want := [...]int64{0b10110, -7, -7, 1 << 50}; got != want {
+	s.Add(1<<40 - 7)
+	got := [...]int64{s.CompareAndSwap(1, 2), s.CompareAndSwap(-7, 1<<50), s.Load()}
+	if want := [...]int64{-7, -7, 1 << 50}; got != want {
 		t.Errorf("got %d, want %d", got, want)
 	}
 }

@@ -83,12 +83,8 @@ func (s *signal) change(fn *dylib.Function, a, b int64) int64 {
 	return old
 }
 
-func (s *signal) Store(value int64)      { s.change(rocr.SignalStore, value, 0) }
-func (s *signal) Add(delta int64)        { s.change(rocr.SignalAdd, delta, 0) }
-func (s *signal) And(mask int64)         { s.change(rocr.SignalAnd, mask, 0) }
-func (s *signal) Or(mask int64)          { s.change(rocr.SignalOr, mask, 0) }
-func (s *signal) Xor(mask int64)         { s.change(rocr.SignalXor, mask, 0) }
-func (s *signal) Swap(value int64) int64 { return s.change(rocr.SignalExchange, value, 0) }
+func (s *signal) Store(value int64) { s.change(rocr.SignalStore, value, 0) }
+func (s *signal) Add(delta int64)   { s.change(rocr.SignalAdd, delta, 0) }
 
 func (s *signal) CompareAndSwap(expected, value int64) int64 {
 	return s.change(rocr.SignalCAS, expected, value)

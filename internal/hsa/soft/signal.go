@@ -107,31 +107,11 @@ func (s *Signal) Store(value int64) {
 	if s.queue != nil {
 		s.HostChanges()
 	}
-	s.Swap(value)
+	s.update((*atomic.Int64).Swap, value)
 }
-
-// Swap implements hsa.Signal.
-func (s *Signal) Swap(value int64) int64 { return s.update((*atomic.Int64).Swap, value) }
 
 // Add implements hsa.Signal.
 func (s *Signal) Add(delta int64) { s.update((*atomic.Int64).Add, delta) }
-
-// And implements hsa.Signal.
-func (s *Signal) And(mask int64) { s.update((*atomic.Int64).And, mask) }
-
-// Or implements hsa.Signal.
-func (s *Signal) Or(mask int64) { s.update((*atomic.Int64).Or, mask) }
-
-// Xor implements hsa.Signal.
-func (s *Signal) Xor(mask int64) {
-	s.update(func(word *atomic.Int64, mask int64) int64 {
-		for {
-			if old := word.Load(); word.CompareAndSwap(old, old^mask) {
-				return old
-			}
-		}
-	}, mask)
-}
 
 // CompareAndSwap implements hsa.Signal.
 func (s *Signal) CompareAndSwap(expected, value int64) int64 {

@@ -21,10 +21,6 @@ func TestEveryOperationWakesASleeper(t *testing.T) {
 	}{
 		"store":            {func(s *Signal) { s.Store(-5) }, -5},
 		"add":              {func(s *Signal) { s.Add(-13) }, -1},
-		"and":              {func(s *Signal) { s.And(0b1010) }, 0b1000},
-		"or":               {func(s *Signal) { s.Or(0b1010) }, 0b1110},
-		"xor":              {func(s *Signal) { s.Xor(0b1010) }, 0b0110},
-		"swap":             {func(s *Signal) { s.Add(s.Swap(from) + 1) }, 2*from + 1},
 		"compare and swap": {func(s *Signal) { s.CompareAndSwap(s.CompareAndSwap(1, 2), 3) }, 3},
 	} {
 		t.Run(name, func(t *testing.T) {
