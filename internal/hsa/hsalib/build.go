@@ -92,13 +92,9 @@ func goCommand(ctx context.Context, dir string, args ...string) ([]byte, error) 
 	if err != nil {
 		return nil, errors.New("it needs Go, and there is no go command on PATH")
 	}
-	env := environment(os.Environ())
-	for name, value := range map[string]string{
-		"GOOS": runtime.GOOS, "GOARCH": runtime.GOARCH, "CGO_ENABLED": "1", "GO111MODULE": "on", "GOWORK": "off",
-		"GOFLAGS": "-race=false", // if it were empty, the user's file of settings would apply
-	} {
-		env.set(name, value)
-	}
+	// If GOFLAGS were empty, the user's file of settings would apply.
+	env := append(environment(os.Environ()), "GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH, "CGO_ENABLED=1",
+		"GO111MODULE=on", "GOWORK=off", "GOFLAGS=-race=false")
 	if cc, err := findCompiler(); err == nil {
 		env.set("CC", strings.Join(cc, " "))
 	}

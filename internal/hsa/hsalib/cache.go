@@ -43,14 +43,6 @@ func writableRoot(forbidden string) (string, error) {
 
 func makeWritable(dir string) bool { return os.MkdirAll(dir, 0o755) == nil && isWritable(dir) }
 
-func findInCache(ctx context.Context, building func(dir string)) (string, error) {
-	key, err := sourceKey(ctx)
-	if err != nil {
-		return "", err
-	}
-	return findOrBuild(ctx, "libhsa-"+key, building, Build)
-}
-
 // findOrBuild returns the directory of that name in the cache, which it builds if it is missing or damaged.
 func findOrBuild(
 	ctx context.Context, name string, building func(dir string), build func(ctx context.Context, dir string) error,

@@ -40,7 +40,11 @@ func Find(ctx context.Context, building func(dir string)) (string, error) {
 		}
 		return dir, nil
 	}
-	return findInCache(ctx, building)
+	key, err := sourceKey(ctx)
+	if err != nil {
+		return "", err
+	}
+	return findOrBuild(ctx, "libhsa-"+key, building, Build)
 }
 
 func exists(path ...string) bool {

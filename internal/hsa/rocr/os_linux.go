@@ -41,34 +41,28 @@ func libraryPaths() []string {
 	return paths
 }
 
-// openLibrary finds the library's functions. Without a kernel driver it loads nothing, and takes only a library that
+// openLibrary finds the library. Without a kernel driver it loads nothing, and takes only a library that
 // is in the process already, as that of `doorbell exec` is.
-func openLibrary() error {
-	bind := func(library dylib.Library) error {
-		if err := rocr.Functions.Bind(library); err != nil {
-			return fmt.Errorf("%s is older than ROCm 5.2: %w", rocr.Library, err)
-		}
-		return nil
-	}
+func openLibrary() (dylib.Library, error) {
 	if library, err := dylib.Loaded(rocr.Library); err == nil {
-		return bind(library)
+		return library, nil
 	}
 	if kernelDriver() == "" {
-		return fmt.Errorf("%w: there is no %s", ErrAbsent, kernelDrivers[0])
+		return nil, fmt.Errorf("%w: there is no %s", ErrAbsent, kernelDrivers[0])
 	}
 	var failures []error
 	for _, path := range libraryPaths() {
 		library, err := dylib.Open(path)
 		if err == nil {
-			return bind(library)
+			return library, nil
 		}
 		failures = append(failures, err)
 	}
 	if len(failures) > 1 {
-		return fmt.Errorf("ROCr is installed but does not load: %w", errors.Join(failures[1:]...))
+		return nil, fmt.Errorf("ROCr is installed but does not load: %w", errors.Join(failures[1:]...))
 	}
 	// Every machine with AMD graphics has the kernel driver, so only ROCr shows that its owner means to compute.
-	return fmt.Errorf("%w: ROCr is not installed: %w", ErrAbsent, failures[0])
+	return nil, fmt.Errorf("%w: ROCr is not installed: %w", ErrAbsent, failures[0])
 }
 
 // explainInit says why hsa_init failed, since ROCr gives one status for every cause.

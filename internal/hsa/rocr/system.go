@@ -47,8 +47,12 @@ type region struct {
 // start initialises the library, once. It is never shut down: handlers cannot be withdrawn, and other code in the
 // process may be using it.
 var start = sync.OnceValues(func() (*system, error) {
-	if err := openLibrary(); err != nil {
+	library, err := openLibrary()
+	if err != nil {
 		return nil, err
+	}
+	if err := rocr.Functions.Bind(library); err != nil {
+		return nil, fmt.Errorf("%s is older than ROCm 5.2: %w", rocr.Library, err)
 	}
 	if err := invoke(rocr.Init); err != nil {
 		return nil, explainInit(err)
