@@ -44,7 +44,7 @@ type config struct {
 }
 
 func main() {
-	c := config{kernels: new(regexp.Regexp), peers: regexp.MustCompile(""), engines: []string{""}, targets: []string{""}}
+	c := config{kernels: new(regexp.Regexp), peers: regexp.MustCompile("")}
 	flag.TextVar(c.kernels, "kernels", regexp.MustCompile(""), "run the rows whose names match a `regexp`")
 	flag.Func("peers", "run the OpenCL runtimes whose names match a `regexp`, or none", func(s string) (err error) {
 		if c.peers = nil; s != "none" {
@@ -52,14 +52,8 @@ func main() {
 		}
 		return err
 	})
-	flag.Func("engines", "run a `list` of the software GPU's engines (default: its best)", func(s string) error {
-		c.engines = strings.Split(s, ",")
-		return nil
-	})
-	flag.Func("targets", "run a `list` of the software GPU's targets (default: gfx1030)", func(s string) error {
-		c.targets = strings.Split(s, ",")
-		return nil
-	})
+	engines := flag.String("engines", "", "run a `list` of the software GPU's engines (default: its best)")
+	targets := flag.String("targets", "", "run a `list` of the software GPU's targets (default: gfx1030)")
 	flag.Func("checks", "run the software GPU with these `kinds` of checks; may be repeated", func(s string) error {
 		c.checks = append(c.checks, s)
 		return nil
@@ -69,6 +63,7 @@ func main() {
 	flag.BoolVar(&c.scaling, "scaling", false, "instead, time all cores against one, beside plain C threads")
 	flag.StringVar(&c.profile, "cpuprofile", "", "write a CPU profile to a `file`")
 	flag.Parse()
+	c.engines, c.targets = strings.Split(*engines, ","), strings.Split(*targets, ",")
 	if flag.NArg() > 0 || c.runs < 1 {
 		flag.Usage()
 		os.Exit(2)

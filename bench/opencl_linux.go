@@ -18,8 +18,8 @@ import (
 const (
 	clTrue             = 1
 	clDeviceTypeCPU    = 2
-	clDeviceNotFound   = -1
-	clPlatformNotFound = -1001
+	clDeviceNotFound   = clError(-1)
+	clPlatformNotFound = clError(-1001)
 	clPlatformName     = 0x902
 	clDriverVersion    = 0x102d
 	clProgramBuildLog  = 0x1183
@@ -29,24 +29,16 @@ const (
 // shortNames keeps the table's header narrow.
 var shortNames = map[string]string{"Portable Computing Language": "PoCL", "Intel(R) OpenCL": "Intel"}
 
-// clError is a failed call.
-type clError struct {
-	function string
-	status   int32
-}
+// clError is the status of a failed call.
+type clError int32
 
-func (e clError) Error() string { return fmt.Sprintf("%s: OpenCL error %d", e.function, e.status) }
+func (e clError) Error() string { return fmt.Sprint("OpenCL error ", int32(e)) }
 
 func statusError(function string, status int32) error {
 	if status == 0 {
 		return nil
 	}
-	return clError{function, status}
-}
-
-func hasStatus(err error, status int32) bool {
-	e, ok := errors.AsType[clError](err)
-	return ok && e.status == status
+	return fmt.Errorf("%s: %w", function, clError(status))
 }
 
 // openCL calls the installable client driver's loader. It avoids purego's reflection, which would slow the peers'
@@ -110,14 +102,14 @@ func openPeers(pattern *regexp.Regexp) ([]runner, error) {
 	var count uint32
 	err := cl.call("clGetPlatformIDs", uintptr(len(platforms)), uintptr(unsafe.Pointer(&platforms)),
 		uintptr(unsafe.Pointer(&count)))
-	if err != nil && !hasStatus(err, clPlatformNotFound) {
+	if err != nil && !errors.Is(err, clPlatformNotFound) {
 		return nil, err
 	}
 	var peers []runner
 	for _, platform := range platforms[:min(int(count), len(platforms))] {
 		p := &peer{cl: cl}
 		err := p.identify(platform)
-		if hasStatus(err, clDeviceNotFound) || err == nil && !pattern.MatchString(p.title) {
+		if errors.Is(err, clDeviceNotFound) || err == nil && !pattern.MatchString(p.title) {
 			continue
 		}
 		if err == nil {

@@ -90,16 +90,15 @@ func (f *checkFlags) apply(operands []string, rocmClient bool) (check.Settings, 
 }
 
 func absSuppressions(list string) (string, error) {
-	var items []string
-	for _, item := range report.SplitList(list) {
+	items := report.SplitList(list)
+	for i, item := range items {
 		if path, ok := strings.CutPrefix(item, "@"); ok {
 			path, err := filepath.Abs(path)
 			if err != nil {
 				return "", err
 			}
-			item = "@" + path
+			items[i] = "@" + path
 		}
-		items = append(items, item)
 	}
 	return report.JoinLists(items...), nil
 }
