@@ -30,17 +30,12 @@ func runInModule(t *testing.T, script string) {
 			build, modules, _ := strings.Cut(strings.TrimSpace(string(caches)), "\n")
 			env.Vars = append(env.Vars, "GOCACHE="+build, "GOMODCACHE="+modules, "GOFLAGS=-mod=mod -buildvcs=false",
 				"GOPROXY=off", "GOSUMDB=off", "GOTOOLCHAIN=local", "DOORBELL_DEVICE=soft", "GORACE=atexit_sleep_ms=0")
-			requirements := strings.Replace(readFile(t, root, "go.mod"), modulePath, "example.com/user", 1)
+			requirements := strings.Replace(string(must.ReadFile(t, "../../go.mod")), modulePath, "example.com/user", 1)
 			requirements += fmt.Sprintf("require %s v0.0.0\nreplace %[1]s => %q\n", modulePath, root)
 			must.Do(os.WriteFile(filepath.Join(env.WorkDir, "go.mod"), []byte(requirements), 0o600))
-			return os.WriteFile(filepath.Join(env.WorkDir, "go.sum"), []byte(readFile(t, root, "go.sum")), 0o600)
+			return os.WriteFile(filepath.Join(env.WorkDir, "go.sum"), must.ReadFile(t, "../../go.sum"), 0o600)
 		},
 	})
-}
-
-func readFile(t *testing.T, path ...string) string {
-	t.Helper()
-	return string(must.ReadFile(t, filepath.Join(path...)))
 }
 
 func TestBindings(t *testing.T) { runInModule(t, "testdata/bindings.txtar") }
@@ -48,8 +43,8 @@ func TestBindings(t *testing.T) { runInModule(t, "testdata/bindings.txtar") }
 func TestStaleOutput(t *testing.T) { runInModule(t, "testdata/stale.txtar") }
 
 func TestTutorial(t *testing.T) {
-	page := readFile(t, "../../docs/guides/go-program.md")
-	script := readFile(t, "testdata/tutorial.txtar")
+	page := string(must.ReadFile(t, "../../docs/guides/go-program.md"))
+	script := string(must.ReadFile(t, "testdata/tutorial.txtar"))
 	for _, m := range regexp.MustCompile("(?s)```\\w+\n// (\\S+)\n(.*?)```").FindAllStringSubmatch(page, -1) {
 		script += "-- " + m[1] + " --\n" + m[2]
 		if m[1] == "stats.cu" {

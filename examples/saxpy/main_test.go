@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell/doorbelltest"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func TestSaxpy(t *testing.T) {
@@ -13,9 +14,7 @@ func TestSaxpy(t *testing.T) {
 		for i := range n {
 			x[i], y[i] = float32(i), 0.5
 		}
-		if err := saxpy(t.Context(), device, 3, x, y); err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, saxpy(t.Context(), device, 3, x, y))
 		for i, got := range y {
 			if want := 3*float32(i) + 0.5; got != want {
 				t.Fatalf("of %d elements, y[%d] = %v, want %v", n, i, got, want)

@@ -2,7 +2,6 @@ package hsa
 
 import (
 	"context"
-	"errors"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -91,9 +90,7 @@ func TestFullRingIsNotOverwritten(t *testing.T) {
 	cancel()
 	for serial, want := range []error{nil, nil, context.Canceled} {
 		p := numbered(0, uint32(serial))
-		if err := r.Publish(ctx, &p); !errors.Is(err, want) {
-			t.Fatalf("packet %d: got %v, want %v", serial, err, want)
-		}
+		must.Fail(t, r.Publish(ctx, &p), want)
 	}
 	var got Packet
 	if r.Take(0, &got); got != numbered(0, 0) {

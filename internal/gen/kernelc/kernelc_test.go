@@ -3,7 +3,6 @@ package kernelc_test
 import (
 	"bytes"
 	"context"
-	"errors"
 	"strings"
 	"testing"
 
@@ -93,7 +92,5 @@ func TestCancellation(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	_, err := kernelc.Compile(ctx, "testdata/builtins.cu", testrig.Options(t, "gfx1030"))
-	if !errors.Is(err, context.Canceled) {
-		t.Errorf("got %v, want context.Canceled", err)
-	}
+	must.Fail(t, err, context.Canceled)
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -44,7 +43,7 @@ func TestAbsentIsToldFromBroken(t *testing.T) {
 
 		"absent false, loaded true: ROCr does not start: hsa_init: ": {driverVariable + "=" + present},
 	} {
-		cmd := exec.CommandContext(t.Context(), os.Args[0])
+		cmd := testenv.Self(t)
 		cmd.Env = append(append(os.Environ(), "GORACE=atexit_sleep_ms=0"), env...)
 		if out, err := cmd.CombinedOutput(); err != nil || !strings.HasPrefix(string(out), want) {
 			t.Errorf("with %q: got %q and error %v, want %q", env, out, err, want)

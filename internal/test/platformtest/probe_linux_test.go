@@ -2,11 +2,9 @@ package platformtest
 
 import (
 	"debug/elf"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -53,20 +51,15 @@ func matches(pattern, text string) bool {
 func TestProbe(t *testing.T) {
 	testenv.Native(t)
 	path := filepath.Join(t.TempDir(), "probe")
-	build := exec.CommandContext(t.Context(), testenv.Tool(t, "go"),
-		"build", "-tags=nodrivers", "-buildvcs=false", "-ldflags=-s", "-o", path, "./testdata/probe")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if log, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, log)
-	}
+	t.Setenv("CGO_ENABLED", "0")
+	testenv.Run(t, "", "go", "build", "-tags=nodrivers", "-buildvcs=false", "-ldflags=-s", "-o", path, "./testdata/probe")
 	p := probe(path)
 
 	t.Run("static", func(t *testing.T) {
-		file, err := elf.Open(path)
-		must.OK(t, err)
+		file := must.Get(elf.Open(path))
 		defer file.Close()
 		for _, segment := range file.Progs {
-			if slices.Contains([]elf.ProgType{elf.PT_INTERP, elf.PT_DYNAMIC}, segment.Type) {
+			if segment.Type == elf.PT_INTERP || segment.Type == elf.PT_DYNAMIC {
 				t.Errorf("the binary has a %v segment", segment.Type)
 			}
 		}

@@ -76,6 +76,9 @@ func (o outcome) String() string {
 	return fmt.Sprintf("%v\nstandard output:\n%s\nstandard error:\n%s", o.state, o.stdout, o.stderr)
 }
 
+// passed reports whether a self-checking program reached its end and succeeded.
+func (o outcome) passed() bool { return o.state.Success() && strings.HasSuffix(o.stdout, "PASS\n") }
+
 // run returns how the job ended. A job that does not end fails the test.
 func (j job) run(tb testing.TB) outcome {
 	tb.Helper()
@@ -87,8 +90,7 @@ func (j job) run(tb testing.TB) outcome {
 	}
 	args = slices.Concat(args, []string{"--", j.program}, j.args)
 
-	ctx, cancel := context.WithTimeout(tb.Context(), *patience)
-	defer cancel()
+	ctx := testenv.Within(tb, *patience)
 	cmd := exec.CommandContext(ctx, filepath.Join(binDir, "doorbell"), args...)
 	var stdout, stderr strings.Builder
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
@@ -109,7 +111,7 @@ func (j job) run(tb testing.TB) outcome {
 func (j job) pass(tb testing.TB) {
 	tb.Helper()
 	o := j.run(tb)
-	if !o.state.Success() || !strings.HasSuffix(o.stdout, "PASS\n") || strings.Contains(o.stderr, reportPrefix) {
+	if !o.passed() || strings.Contains(o.stderr, reportPrefix) {
 		tb.Fatalf("%s: %v", j.program, o)
 	}
 	if t, ok := tb.(*testing.T); ok {

@@ -21,7 +21,7 @@ func TestHostProcess(t *testing.T) {
 		t.Run("forkedChildren", func(t *testing.T) {
 			o := job{program: program, args: []string{"forkedChildren"}}.run(t)
 			const children = 7
-			if !o.state.Success() || !strings.HasSuffix(o.stdout, "PASS\n") ||
+			if !o.passed() ||
 				strings.Count(o.stderr, reportPrefix) != children || strings.Count(o.stderr, "was forked") != children {
 				t.Errorf("want a line from each of %d children; got %v", children, o)
 			}

@@ -50,7 +50,7 @@ func TestROCr7Functions(t *testing.T) {
 		"-I", testenv.ROCm7(t, "/usr/include"), testenv.ROCm7(t, debianLibs+"/"+hsalib.Name), "-Wl,--allow-shlib-undefined")
 	for _, checks := range []string{"", "all"} {
 		o := job{program: program, env: []string{"DOORBELL_CHECK=" + checks}}.run(t)
-		if !o.state.Success() || !strings.HasSuffix(o.stdout, "PASS\n") || !strings.Contains(o.stderr, "cannot swap") {
+		if !o.passed() || !strings.Contains(o.stderr, "cannot swap") {
 			t.Errorf("with checks %q: %v", checks, o)
 		}
 	}

@@ -17,7 +17,7 @@ func TestStrayLoadsThatACardSurvivesGoOn(t *testing.T) {
 		} {
 			o := job{program: program, args: []string{name}}.run(t)
 			line := regexp.MustCompile(`\Adoorbell: stray-load: ` + count + ` .*--check.*\n\z`)
-			if !o.state.Success() || !strings.HasSuffix(o.stdout, "PASS\n") || !line.MatchString(o.stderr) {
+			if !o.passed() || !line.MatchString(o.stderr) {
 				t.Errorf("%s: want success, and one line that counts %s: %v", name, count, o)
 			}
 		}

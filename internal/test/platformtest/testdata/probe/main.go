@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 func main() {
@@ -44,8 +45,8 @@ func main() {
 }
 
 func run(ctx context.Context, d *doorbell.Device) error {
-	saxpy := must(must(d.Load(ctx, must(os.ReadFile(os.Args[1])))).Kernel("saxpy"))
-	q, x := must(d.NewQueue()), must(doorbell.AllocHost[float32](d, 3))
+	saxpy := must.Get(must.Get(d.Load(ctx, must.Get(os.ReadFile(os.Args[1])))).Kernel("saxpy"))
+	q, x := must.Get(d.NewQueue()), must.Get(doorbell.AllocHost[float32](d, 3))
 	copy(x.Host(), []float32{1, 2, 3})
 	if err := q.Launch(ctx, saxpy, doorbell.Cover(3, 64), int32(3), float32(2), x, x); err != nil {
 		return err
@@ -55,11 +56,4 @@ func run(ctx context.Context, d *doorbell.Device) error {
 	}
 	fmt.Println(x.Host())
 	return nil
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
 }
