@@ -24,9 +24,6 @@ import (
 type Device interface {
 	Info() Info
 
-	// Fits reports why Load would find no code for this device in image, or nil if it would find some.
-	Fits(image []byte) error
-
 	// Load picks the device's code out of image, which may be a bundle, and makes every kernel ready to launch.
 	// It does not run constructors. The image is the back end's to keep. An image that is damaged, or that holds
 	// only other targets, is ErrInvalidImage, and in the second case the message lists them. If it must wait

@@ -99,10 +99,6 @@ type faultyDevice struct {
 	*injector
 }
 
-func (d faultyDevice) Fits(image []byte) error {
-	return d.try("Fits", func() error { return d.Device.Fits(image) })
-}
-
 func (d faultyDevice) Load(ctx context.Context, image []byte) (backend.Program, error) {
 	p, err := attempt(d.injector, "Load", "program", func() (backend.Program, error) { return d.Device.Load(ctx, image) })
 	return faultyProgram{p, d.injector}, err

@@ -204,7 +204,7 @@ var mayBeMadeUpFor = []string{
 }
 
 // leavesQueuesAlone lists the calls after whose refusal all is usable.
-var leavesQueuesAlone = []string{"Fits", "Load", "Alloc", "Pin", "NewQueue", "Global"}
+var leavesQueuesAlone = []string{"Load", "Alloc", "Pin", "NewQueue", "Global"}
 
 // runTrial fails the nth call of one name during a scenario. It returns the calls made, and whether that one was.
 //

@@ -11,6 +11,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/backend"
 	"github.com/doorbell/doorbell/internal/core/args"
+	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/image/symbol"
 )
 
@@ -28,12 +29,16 @@ type Program struct {
 }
 
 // Fits returns why Load would find no code for the device in an image, or nil.
-func (d *Device) Fits(image []byte) error {
-	return d.withBackend(func() error { return d.be.Fits(image) })
+func (d *Device) Fits(data []byte) error {
+	return d.withBackend(func() error {
+		target, _ := image.ParseTarget(d.info.Target) // no device opens with one that does not parse
+		_, err := backend.SelectModule(data, target)
+		return err
+	})
 }
 
 // Load loads an image and runs its global constructors.
-func (d *Device) Load(ctx context.Context, image []byte) (*Program, error) {
+func (d *Device) Load(ctx context.Context, data []byte) (*Program, error) {
 	if err := contextErr(ctx); err != nil {
 		return nil, err
 	}
@@ -41,7 +46,7 @@ func (d *Device) Load(ctx context.Context, image []byte) (*Program, error) {
 		return nil, errNilDevice
 	}
 	for _, o := range d.observers {
-		o.loading(image)
+		o.loading(data)
 	}
 	p := &Program{resource: resource{dev: d, noun: "program"}, kernels: map[string]*Kernel{}}
 	p.free = p.release
@@ -49,7 +54,7 @@ func (d *Device) Load(ctx context.Context, image []byte) (*Program, error) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(d.ctx, cancel)()
-		if p.be, err = d.be.Load(ctx, bytes.Clone(image)); err != nil {
+		if p.be, err = d.be.Load(ctx, bytes.Clone(data)); err != nil {
 			if d.closed.Load() {
 				return errDeviceClosed
 			}

@@ -16,11 +16,6 @@ type program struct {
 	globals    []string
 }
 
-func (d *device) Fits(data []byte) error {
-	_, err := backend.SelectModule(data, d.target)
-	return err
-}
-
 func (d *device) Load(_ context.Context, data []byte) (backend.Program, error) {
 	module, err := backend.SelectModule(data, d.target)
 	if err != nil {

@@ -96,7 +96,7 @@ func (q *queue) writeDeferred() error {
 	if !q.deferred.swap(0) {
 		return nil
 	}
-	return q.dev.check(asLoss(q.writeMarker()))
+	return q.writeMarker()
 }
 
 // pollDeferred moves the queue to its deferred marker, if the stream is idle.

@@ -44,11 +44,6 @@ type kernel struct {
 	last  lastUse       // of its last launch
 }
 
-func (d *device) Fits(data []byte) error {
-	_, err := backend.SelectModule(data, d.target)
-	return err
-}
-
 func (d *device) Load(ctx context.Context, data []byte) (backend.Program, error) {
 	m, err := backend.SelectModule(data, d.target)
 	if err != nil {

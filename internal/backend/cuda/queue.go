@@ -133,7 +133,7 @@ func (q *queue) Marker(at backend.Position, timed bool) error {
 		return nil
 	}
 	q.deferred.swap(0) // this marker follows the same work
-	return q.dev.check(asLoss(q.writeMarker()))
+	return q.writeMarker()
 }
 
 // writeMarker gives the driver the timeline's newest marker. By default the write comes after a system-wide fence.
@@ -141,7 +141,7 @@ func (q *queue) writeMarker() error {
 	tl := q.timeline
 	q.next = call{function: cu.StreamWriteValue64, count: 4, marker: tl.count, event: tl.nextEvent()}
 	q.next.args[1], q.next.args[2] = uintptr(unsafe.Pointer(tl.reached)), uintptr(tl.count)
-	return q.submit()
+	return q.dev.check(asLoss(q.submit()))
 }
 
 // idle reports whether all the queue's work is known to have finished.
