@@ -3,8 +3,6 @@ package core
 import (
 	"context"
 	"errors"
-	"path/filepath"
-	"runtime"
 	"testing"
 	"time"
 
@@ -14,10 +12,7 @@ import (
 
 // tracedFixture also returns a function that reads the trace. It replaces the queue, which came too early.
 func tracedFixture(t *testing.T) (*fixture, func() tracetest.Timeline) {
-	if runtime.GOOS == "windows" {
-		t.Skip("the file stays open, so its folder could not be removed")
-	}
-	b, path := newFixture(t), filepath.Join(t.TempDir(), "trace.json")
+	path, b := tracetest.Path(t), newFixture(t)
 	must.OK(b, b.q.Close())
 	must.OK(b, b.dev.startTrace(path))
 	b.q = newQueue(b.dev)

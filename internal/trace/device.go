@@ -60,10 +60,7 @@ func (d *Device) Wait(name string) *HostWait {
 	if d == nil {
 		return nil
 	}
-	return d.file.beginWait(name)
-}
-
-func (f *file) beginWait(name string) *HostWait {
+	f := d.file
 	w := &HostWait{file: f, slice: slice{Label: Named(hostWait, name)}}
 	f.mu.Lock()
 	defer f.unlock()
@@ -80,18 +77,14 @@ func (w *HostWait) For(p *Point) {
 
 // End ends the wait, and returns its error.
 func (w *HostWait) End(err error) error {
-	if w != nil {
-		w.end(err)
+	if w == nil {
+		return err
 	}
-	return err
-}
-
-func (w *HostWait) end(err error) {
 	f := w.file
 	f.mu.Lock()
-	defer f.mu.Unlock()
+	defer f.flushAndUnlock()
 	f.end(&w.slice, f.now(), err, w.causes...)
-	f.flush()
+	return err
 }
 
 // clock converts a device's timestamps to the host's clock. Each timestamp was taken after the host asked for it and

@@ -178,17 +178,21 @@ func (f *file) unlock() {
 	}
 }
 
+// flushAndUnlock is unlock for what must be in the file before the program goes on.
+func (f *file) flushAndUnlock() {
+	defer f.mu.Unlock()
+	f.flush()
+}
+
 func (f *file) flushLate() {
 	f.mu.Lock()
-	defer f.mu.Unlock()
+	defer f.flushAndUnlock()
 	f.flushDue = false
-	f.flush()
 }
 
 func (f *file) flushNow() {
 	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.flush()
+	f.flushAndUnlock()
 }
 
 // flush hands the buffer to the system, where it outlives the process. Like all that follows, it needs mu.

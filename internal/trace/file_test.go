@@ -84,7 +84,7 @@ func child(t *testing.T, role, device, path string) (output string, pid int) {
 func TestProgramEndsWithoutClose(t *testing.T) {
 	onEachDevice(t, func(t *testing.T, device string) {
 		after := func(role string) tracetest.Timeline {
-			path := tracePath(t)
+			path := tracetest.Path(t)
 			child(t, role, device, path)
 			return tracetest.Read(t, path)
 		}
@@ -106,7 +106,7 @@ func TestProgramEndsWithoutClose(t *testing.T) {
 }
 
 func TestFullDiskIsSaidOnce(t *testing.T) {
-	path := tracePath(t)
+	path := tracetest.Path(t)
 	out, _ := child(t, "full", "soft", path)
 	if strings.Count(out, "\n") != 1 || !strings.HasPrefix(out, "doorbell: trace: "+path) {
 		t.Errorf("the program printed %q", out)
@@ -117,7 +117,7 @@ func TestFullDiskIsSaidOnce(t *testing.T) {
 }
 
 func TestDevicesAndProcessesShareAPath(t *testing.T) {
-	path := tracePath(t)
+	path := tracetest.Path(t)
 	link := filepath.Join(t.TempDir(), "link.json")
 	must.OK(t, errors.Join(os.WriteFile(path, make([]byte, 1<<20), 0o666), os.Symlink(path, link)))
 	use := func(path string) {
@@ -199,7 +199,7 @@ func BenchmarkLaunch(b *testing.B) {
 		for _, mode := range []string{"off", "traced"} {
 			for name, between := range map[string]int{"burst": 1 << 30, "round trip": 1} {
 				b.Run(info.Backend+"/"+mode+"/"+name, func(b *testing.B) {
-					r := newRig(b, info.Name, map[string]string{"traced": tracePath(b)}[mode])
+					r := newRig(b, info.Name, map[string]string{"traced": tracetest.Path(b)}[mode])
 					bump := must.Get(r.program.Kernel("bump"))
 					b.ReportAllocs()
 					b.ResetTimer()

@@ -100,9 +100,8 @@ func (o *Observer) Started(w *soft.Work) {
 		return
 	}
 	o.file.mu.Lock()
-	defer o.file.mu.Unlock()
+	defer o.file.flushAndUnlock()
 	o.running[w] = o.begin(w)
-	o.file.flush()
 }
 
 func (o *Observer) begin(w *soft.Work) *slice {
@@ -183,7 +182,7 @@ func (o *Observer) sources(met []soft.WaitCondition) (all []*slice) {
 func (o *Observer) HostWaits(w *soft.HostWait) {
 	f, s := o.file, &slice{Label: Named(hostWait, "signal wait")}
 	f.mu.Lock()
-	defer f.mu.Unlock()
+	defer f.flushAndUnlock()
 	if o.threads[w.Thread] == nil {
 		if len(o.threads) == maxThreads {
 			clear(o.threads)
@@ -192,43 +191,39 @@ func (o *Observer) HostWaits(w *soft.HostWait) {
 	}
 	o.waits[w] = s
 	f.begin(s, o.threads[w.Thread], f.now())
-	f.flush()
 }
 
 // HostWoke implements soft.Observer.
 func (o *Observer) HostWoke(w *soft.HostWait) {
 	f := o.file
 	f.mu.Lock()
-	defer f.mu.Unlock()
+	defer f.flushAndUnlock()
 	var causes []*slice
 	if w.Met >= 0 {
 		causes = o.sources(w.Conditions[w.Met:][:1])
 	}
 	f.end(o.waits[w], f.now(), nil, causes...)
 	delete(o.waits, w)
-	f.flush()
 }
 
 // Handling implements soft.Observer.
 func (o *Observer) Handling(s *soft.Signal) {
 	f := o.file
 	f.mu.Lock()
-	defer f.mu.Unlock()
+	defer f.flushAndUnlock()
 	if o.handlers == nil {
 		o.handlers = f.newTrack(f.host, "signal handlers")
 	}
 	o.handler = &slice{Label: Named(Call, "signal handler"), after: o.sources([]soft.WaitCondition{{Signal: s}})}
 	f.begin(o.handler, o.handlers, f.now())
-	f.flush()
 }
 
 // Handled implements soft.Observer.
 func (o *Observer) Handled(*soft.Signal) {
 	f := o.file
 	f.mu.Lock()
-	defer f.mu.Unlock()
+	defer f.flushAndUnlock()
 	f.end(o.handler, f.now(), nil)
-	f.flush()
 }
 
 // HostChanges implements soft.Observer.

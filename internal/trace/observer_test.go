@@ -28,7 +28,7 @@ type rocmClient struct {
 }
 
 func newROCmClient(t *testing.T) *rocmClient {
-	f := &rocmClient{rig: &rig{TB: t, ctx: t.Context(), path: tracePath(t)}, failed: make(chan error, 1)}
+	f := &rocmClient{rig: &rig{TB: t, ctx: t.Context(), path: tracetest.Path(t)}, failed: make(chan error, 1)}
 	observers := []soft.Observer{must.Get(trace.Observe(f.path))}
 	config := soft.Config{Config: device.Config{ROCmClient: true}, Observers: observers}
 	f.runtime = must.Get(soft.New(cpudev.Opener(nil), config))

@@ -167,10 +167,9 @@ func (q *Queue) StartOnHost(at position) {
 	defer q.mu.Unlock()
 	f := q.file
 	f.mu.Lock()
-	defer f.mu.Unlock()
+	defer f.flushAndUnlock()
 	q.lastIssued, q.started = at, checkpoint{at: innerStart(at), time: f.now()}
 	q.beginFirst()
-	f.flush()
 }
 
 // Done says that all up to a position has finished. That matters only for commands that ran on the host.
@@ -307,7 +306,7 @@ func (q *Queue) fail(err error) {
 	}
 	f := q.file
 	f.mu.Lock()
-	defer f.mu.Unlock()
+	defer f.flushAndUnlock()
 	if q.commands.Len() > 0 && q.commands.At(0).begun() {
 		f.end(q.commands.At(0).slice, f.now(), err)
 	} else {
@@ -315,7 +314,6 @@ func (q *Queue) fail(err error) {
 		f.drawError(anchor{r, max(f.now(), r.free)}, err)
 	}
 	q.failed, q.commands = true, fifo.Queue[command]{}
-	f.flush()
 }
 
 // reach ends the commands before a checkpoint, and may begin the next. It needs the file's lock too, as beginFirst

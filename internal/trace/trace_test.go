@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -48,15 +47,7 @@ func onEachDevice(t *testing.T, test func(t *testing.T, device string)) {
 }
 
 func onEach(t *testing.T, test func(*rig)) {
-	onEachDevice(t, func(t *testing.T, device string) { test(newRig(t, device, tracePath(t))) })
-}
-
-func tracePath(tb testing.TB) string {
-	tb.Helper()
-	if runtime.GOOS == "windows" {
-		tb.Skip("the file stays open, so its folder could not be removed")
-	}
-	return filepath.Join(tb.TempDir(), "trace.json")
+	onEachDevice(t, func(t *testing.T, device string) { test(newRig(t, device, tracetest.Path(t))) })
 }
 
 func newRig(tb testing.TB, device, path string, opts ...doorbell.Option) *rig {
@@ -367,7 +358,7 @@ func TestBusyQueues(t *testing.T) {
 func TestTracksAreNumberedAsInReports(t *testing.T) {
 	reports := filepath.Join(t.TempDir(), "reports.jsonl")
 	t.Setenv("DOORBELL_REPORT", reports)
-	r := newRig(t, "soft", tracePath(t), doorbell.WithCheck("queue-race"))
+	r := newRig(t, "soft", tracetest.Path(t), doorbell.WithCheck("queue-race"))
 	word, second := must.Get(doorbell.Alloc[uint32](r.dev, 1)), must.Get(r.dev.NewQueue())
 	r.run(r.q, "store", word, uint32(1))
 	must.OK(r, second.Wait(must.Get(r.q.Record())))

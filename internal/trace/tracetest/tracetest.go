@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -69,6 +71,15 @@ type event struct {
 
 func duration(microseconds float64) time.Duration {
 	return time.Duration(math.Round(microseconds * 1000))
+}
+
+// Path returns a place for a test's trace.
+func Path(tb testing.TB) string {
+	tb.Helper()
+	if runtime.GOOS == "windows" {
+		tb.Skip("the file stays open, so its folder could not be removed")
+	}
+	return filepath.Join(tb.TempDir(), "trace.json")
 }
 
 // Read requires the file to be valid JSON as it stands.
