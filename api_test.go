@@ -24,12 +24,9 @@ func TestMemoryLimit(t *testing.T) {
 			t.Errorf("the device has %d bytes", got)
 		}
 		all := must.Get(Alloc[byte](d, limit))
-		if _, err := Alloc[byte](d, 1); !errors.Is(err, ErrOutOfMemory) {
-			t.Errorf("one byte more gave %v", err)
-		}
-		if err := errors.Join(all.Write(t.Context(), must.Get(d.NewQueue()), make([]byte, limit)), d.Close()); err != nil {
-			t.Error(err)
-		}
+		must.Fail(t, errorOf(Alloc[byte](d, 1)), ErrOutOfMemory)
+		must.OK(t, all.Write(t.Context(), must.Get(d.NewQueue()), make([]byte, limit)))
+		must.OK(t, d.Close())
 	}
 }
 
@@ -46,11 +43,8 @@ func TestWorkerLimit(t *testing.T) {
 }
 
 func TestBadLimitsAreRefused(t *testing.T) {
-	for want, option := range map[string]Option{"memory limit": WithMemoryLimit(-1), "workers": WithWorkers(-1)} {
-		if _, err := Open("soft", option); !errors.Is(err, ErrInvalidArgument) || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want a complaint about the %s", err, want)
-		}
-	}
+	must.Fail(t, errorOf(Open("soft", WithMemoryLimit(-1))), ErrInvalidArgument, "memory limit")
+	must.Fail(t, errorOf(Open("soft", WithWorkers(-1))), ErrInvalidArgument, "workers")
 }
 
 func TestEngineChoice(t *testing.T) {

@@ -7,16 +7,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/doorbell/doorbell/internal/test/must"
 )
 
 // prose returns a Markdown file without its fenced code blocks.
 func prose(t *testing.T, page string) string {
 	t.Helper()
-	text, err := os.ReadFile(page)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return regexp.MustCompile("(?s)```.*?```").ReplaceAllString(string(text), "")
+	return regexp.MustCompile("(?s)```.*?```").ReplaceAllString(string(must.ReadFile(t, page)), "")
 }
 
 // anchors returns the anchors that GitHub gives to the headings of a page.

@@ -47,7 +47,7 @@ func checkCompressed(t *testing.T, compressed []byte) {
 		if m, err := Select(damaged, want.Target); err == nil && !bytes.Equal(m.Data, want.Data) {
 			t.Errorf("damage to byte %d went unnoticed", i)
 		}
-		if use(compressed[:i]) {
+		if Use(compressed[:i]) {
 			t.Errorf("the first %d bytes were accepted", i)
 		}
 	}

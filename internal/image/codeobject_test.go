@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"debug/elf"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -166,11 +165,7 @@ func TestSymbolsFromElsewhere(t *testing.T) {
 		own: .quad 0`
 	object := runTool(t, source, "llvm-mc-22", "-triple="+amdTriple, "-mcpu=gfx1030", "-filetype=obj", "-o", "OUT")
 	m := mustParse(runTool(t, "", "ld.lld-22", "-shared", tempFile(t, object), "-o", "OUT"))
-	err := m.Load(make([]byte, m.LoadSize), base, nil)
-	if !errors.Is(err, ErrUndefinedSymbol) {
-		t.Errorf("got %v, want ErrUndefinedSymbol", err)
-	}
-	wantError(t, err, ": outside;")
+	must.Fail(t, m.Load(make([]byte, m.LoadSize), base, nil), ErrUndefinedSymbol, ": outside;")
 
 	addr := m.Global("words").Addr
 	var got [3]uint64

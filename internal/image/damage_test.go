@@ -9,7 +9,7 @@ import (
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
-func samples(tb testing.TB) [][]byte {
+func Samples(tb testing.TB) [][]byte {
 	tb.Helper()
 	return [][]byte{
 		sample(tb, CodeObject).Data, sample(tb, PTX).Data, sample(tb, Cubin).Data, []byte(handWrittenPTX),
@@ -17,8 +17,8 @@ func samples(tb testing.TB) [][]byte {
 	}
 }
 
-// use does with an image what a back end would, trusting what this package promises of its results.
-func use(data []byte) (accepted bool) {
+// Use does with an image what a back end would, trusting what this package promises of its results.
+func Use(data []byte) (accepted bool) {
 	entries, _, _ := Entries(data)
 	for _, e := range entries {
 		m, err := e.Parse()
@@ -56,14 +56,14 @@ func TestDamageNeitherPanicsNorAllocatesWildly(t *testing.T) {
 	const rounds = 1500
 	random := rand.New(rand.NewPCG(1, 2))
 	extremes := []byte{0, 1, 0x7f, 0x80, 0xdb, 0xdd, 0xdf, 0xff} // with MessagePack's codes for huge values
-	for i, whole := range samples(t) {
+	for i, whole := range Samples(t) {
 		allocated := testenv.AllocatedBy(func() {
 			for range rounds {
 				data := bytes.Clone(whole)
 				for range 1 + random.IntN(4) {
 					data[random.IntN(len(data))] = extremes[random.IntN(len(extremes))]
 				}
-				use(data)
+				Use(data)
 			}
 		})
 		if mean := allocated / rounds; mean > 1<<19 {
@@ -73,9 +73,9 @@ func TestDamageNeitherPanicsNorAllocatesWildly(t *testing.T) {
 }
 
 func TestBinaryImagesThatAreCutShortAreRefused(t *testing.T) {
-	for i, whole := range samples(t) {
+	for i, whole := range Samples(t) {
 		for size := len(whole) - 1; size >= 0; size -= 13 {
-			if use(whole[:size]) && Detect(whole) != PTX {
+			if Use(whole[:size]) && Detect(whole) != PTX {
 				t.Errorf("sample %d is accepted with %d of its %d bytes", i, size, len(whole))
 			}
 		}

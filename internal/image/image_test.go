@@ -3,7 +3,6 @@ package image
 import (
 	"debug/elf"
 	"encoding/binary"
-	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -181,11 +180,8 @@ func TestSelect(t *testing.T) {
 		}
 	}
 	_, err := Select(bundle, mustTarget("gfx90a"))
-	if !errors.Is(err, ErrWrongTarget) {
-		t.Errorf("got %v, want ErrWrongTarget", err)
-	}
-	wantError(t, err, `no code for gfx90a: the image holds sm_70 (PTX), sm_90a (cubin), gfx1030 (code object), `+
-		`"hipv4-amdgcn-amd-amdhsa--gfx90a", which is unreadable (LLVM bitcode is not supported`)
+	must.Fail(t, err, ErrWrongTarget, `no code for gfx90a: the image holds sm_70 (PTX), sm_90a (cubin), `+
+		`gfx1030 (code object), "hipv4-amdgcn-amd-amdhsa--gfx90a", which is unreadable (LLVM bitcode is not supported`)
 	_, err = Select(WriteBundle(nil), mustTarget("sm_90"))
 	wantError(t, err, "holds no GPU code")
 }

@@ -16,10 +16,7 @@ var library = flag.String("library", "/usr/lib/x86_64-linux-gnu/librocrand.so.1"
 
 // The limits must leave room for real code.
 func TestLibraryLoads(t *testing.T) {
-	file, err := os.Open(*library)
-	if err != nil {
-		testenv.Missing(t, err.Error())
-	}
+	file := must.Get(os.Open(testenv.Installed(t, *library)))
 	defer file.Close()
 	device, kernels := testrig.Open(t, "soft:gfx1030"), 0
 	for part := range image.Scan(file, must.Get(file.Stat()).Size()) {

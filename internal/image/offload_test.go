@@ -1,8 +1,6 @@
 package image
 
 import (
-	"bytes"
-	"encoding/binary"
 	"strings"
 	"testing"
 )
@@ -16,20 +14,16 @@ type offloadImage struct {
 // their pairs of strings, the strings, and the images with nothing between them.
 func offloadBinary2(images ...offloadImage) []byte {
 	const headerSize, entrySize, pairSize = 32, 40, 24
-	words := func(to []byte, values ...int) []byte {
-		for _, v := range values {
-			to = binary.LittleEndian.AppendUint64(to, uint64(v))
-		}
-		return to
-	}
-	pairsAt := headerSize + entrySize*len(images)
-	textAt := pairsAt + 2*pairSize*len(images)
-	var entries, pairs, contents []byte
+	count := uint64(len(images))
+	pairsAt := headerSize + entrySize*count
+	textAt := pairsAt + 2*pairSize*count
+	var entries, pairs []uint64
+	var contents []byte
 	text := []byte{0}
 	for _, image := range images {
 		for _, pair := range [][2]string{{"triple", image.triple}, {"arch", image.arch}} {
-			key := textAt + len(text)
-			pairs = words(pairs, key, key+len(pair[0])+1, len(pair[1]))
+			key := textAt + uint64(len(text))
+			pairs = append(pairs, key, key+uint64(len(pair[0]))+1, uint64(len(pair[1])))
 			text = append(text, pair[0]+"\x00"+pair[1]+"\x00"...)
 		}
 	}
@@ -37,13 +31,12 @@ func offloadBinary2(images ...offloadImage) []byte {
 	text = pad(text)
 	for i, image := range images {
 		const objectForOpenMP = 1 | 1<<16
-		entries = words(entries,
-			objectForOpenMP, pairsAt+2*pairSize*i, 2, textAt+len(text)+len(contents), len(image.data))
+		entries = append(entries,
+			objectForOpenMP, pairsAt+2*pairSize*uint64(i), 2, textAt+uint64(len(text)+len(contents)), uint64(len(image.data)))
 		contents = append(contents, image.data...)
 	}
-	body := bytes.Join([][]byte{entries, pairs, text, pad(contents)}, nil)
-	header := words([]byte("\x10\xff\x10\xad\x02\x00\x00\x00"), headerSize+len(body), headerSize, len(images))
-	return append(header, body...)
+	body := encode(entries, pairs, text, pad(contents))
+	return encode([]byte("\x10\xff\x10\xad"), uint32(2), []uint64{headerSize + uint64(len(body)), headerSize, count}, body)
 }
 
 func sampleOffloadBinary2(t *testing.T) []byte {
@@ -86,7 +79,7 @@ func TestDamagedOffloadBinary(t *testing.T) {
 	} {
 		data := sampleOffloadBinary2(t)
 		for at, value := range c.fields {
-			binary.LittleEndian.PutUint64(data[at:], value)
+			data = patched(data, at, value)
 		}
 		if lines, got := scan(data); !strings.Contains(strings.Join(lines, "\n"), c.want) || len(got) != c.readable {
 			t.Errorf("%v: got %q, want %q and %d entries", c.fields, lines, c.want, c.readable)

@@ -144,9 +144,6 @@ func InHostFile(contents []byte) []byte {
 	}, []byte(names), contents)
 }
 
-// Samples and Use are those of the tests of damage.
-var Samples, Use = samples, use
-
 // InOffloadBinary returns LLVM's container around the code for gfx1030.
 func InOffloadBinary(code []byte) []byte {
 	const entry, pairs, text, end = 24, 64, 80, 93

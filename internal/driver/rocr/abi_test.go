@@ -4,7 +4,6 @@ package rocr
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 	"unsafe"
@@ -61,9 +60,7 @@ var facts = map[string]uintptr{
 }
 
 func TestFactsAgreeWithAMDsHeaders(t *testing.T) {
-	if _, err := os.Stat("/usr/include/hsa/hsa_ext_amd.h"); err != nil {
-		testenv.Missing(t, "libhsa-runtime-dev is not installed")
-	}
+	testenv.Installed(t, "/usr/include/hsa/hsa_ext_amd.h")
 	var source strings.Builder
 	source.WriteString("#include <stddef.h>\n#include <hsa/hsa_ext_amd.h>\n")
 	for expression, value := range facts {

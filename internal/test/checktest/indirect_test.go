@@ -18,9 +18,7 @@ func (r *raceRig) flag(i int) *doorbell.Buffer[int32] { return r.flags.Slice(i, 
 
 // farQueue returns a queue of another device, which waits for an event if the program is fixed.
 func (r *raceRig) farQueue(e *doorbell.Event, fixed bool) *doorbell.Queue {
-	device := must.Get(doorbell.Open("soft", doorbell.WithCheck("none")))
-	r.Cleanup(func() { must.OK(r, device.Close()) })
-	q := must.Get(device.NewQueue())
+	q := openPair(r.T, doorbell.WithCheck("none")).first
 	if fixed {
 		must.OK(r, q.Wait(e))
 	}

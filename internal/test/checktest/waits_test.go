@@ -9,9 +9,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/cpu"
 	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/gen/kernelc"
-	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/test/must"
-	"github.com/doorbell/doorbell/internal/test/testenv"
 	"github.com/doorbell/doorbell/internal/test/testrig"
 )
 
@@ -75,9 +73,9 @@ func TestMissingWaits(t *testing.T) {
 }
 
 func TestMissingWaitsOnEveryTarget(t *testing.T) {
-	testenv.Clang(t)
 	for _, name := range target.Names() {
-		opts := kernelc.Options{Targets: []image.Target{{Processor: name}}, Lines: true}
+		opts := testrig.Options(t, name)
+		opts.Lines = true
 		bundle := must.Get(kernelc.Compile(t.Context(), "testdata/waits.cu", opts))
 		for _, engine := range cpu.Engines() {
 			t.Run(name+","+engine, func(t *testing.T) { checkWaits(t, "soft:"+name, engine, bundle) })

@@ -79,8 +79,7 @@ func TestKernelInBurstSpinsOnHostThatWaitsForEarlierWork(t *testing.T) {
 	onEach(t, func(r *rig) {
 		s := newStepper(r)
 		for _, between := range []int{0, 0, 3, 30} {
-			reached, hold, gate := r.signal(0), r.signal(0), r.kernel("gate")
-			r.Cleanup(func() { hold.Store(1) })
+			reached, hold, gate := r.signal(0), r.gate(), r.kernel("gate")
 			s.burst(r.q, 150)
 			earlier := r.record(r.q)
 			s.burst(r.q, between)

@@ -78,10 +78,7 @@ func TestQueryAndDoneNeedNoSync(t *testing.T) {
 	onEach(t, func(r *rig) {
 		r.run(r.q, "bump")
 		polled := r.record(r.q)
-		must.Eventually(r.ctx, r, "Query is true", func() bool {
-			done := must.Get(polled.Query())
-			return done
-		})
+		must.Eventually(r.ctx, r, "Query is true", func() bool { return must.Get(polled.Query()) })
 
 		open := r.block(r.q)
 		done := r.record(r.q).Done()
@@ -279,8 +276,7 @@ func TestTimedCopyBesideKernelThatFillsTheDevice(t *testing.T) {
 		if !r.hardware() {
 			r.Skip("the software GPU is never full")
 		}
-		dst, src, full, gate := alloc[byte](r, 1<<20), pinned(r, make([]byte, 1<<20)...), r.queue(), r.signal(0)
-		r.Cleanup(func() { gate.Store(1) })
+		dst, src, full, gate := alloc[byte](r, 1<<20), pinned(r, make([]byte, 1<<20)...), r.queue(), r.gate()
 		must.OK(r, full.Launch(r.ctx, r.kernel("gate"), doorbell.Cover(4096*r.dev.Info().ComputeUnits, 256), gate))
 		r.pending(r.record(full))
 		before := r.recordTimed(r.q)

@@ -118,8 +118,7 @@ func TestManyQueuesWaitForOneAnother(t *testing.T) {
 func TestManyQueuesWaitForResidentKernel(t *testing.T) {
 	onEach(t, func(r *rig) {
 		for _, g := range graphs {
-			gate := r.signal(0)
-			r.Cleanup(func() { gate.Store(1) })
+			gate := r.gate()
 			r.run(r.q, "gate", gate)
 			r.runGraph(g.name, g.nodes, func(last *doorbell.Event) {
 				r.pending(last)
@@ -149,8 +148,7 @@ func TestResidentKernelHoldsUpNoneOfManyQueues(t *testing.T) {
 // More kernels stay resident than an NVIDIA context has channels, and an event follows each.
 func TestManyResidentKernelsWaitForOneQueue(t *testing.T) {
 	onEach(t, func(r *rig) {
-		gate := r.signal(0)
-		r.Cleanup(func() { gate.Store(1) })
+		gate := r.gate()
 		var events []*doorbell.Event
 		for _, q := range r.queues(10) {
 			r.run(q, "gate", gate)

@@ -208,20 +208,18 @@ func TestOneQueueFromManyGoroutines(t *testing.T) {
 	onEach(t, func(r *rig) {
 		const goroutines, launches = 8, 300
 		q, k := r.queue(doorbell.WithBacklog(64)), r.kernel("bump")
-		errs := make([]error, goroutines)
 		var wg sync.WaitGroup
 		for g := range goroutines {
 			wg.Go(func() {
 				for i := range launches {
-					errs[g] = errors.Join(errs[g], q.Launch(r.ctx, k, one))
+					must.Do(q.Launch(r.ctx, k, one))
 					if i%50 == g {
-						errs[g] = errors.Join(errs[g], q.Sync(r.ctx))
+						must.Do(q.Sync(r.ctx))
 					}
 				}
 			})
 		}
 		wg.Wait()
-		must.OK(r, errors.Join(errs...))
 		must.OK(r, q.Sync(r.ctx))
 		holds(r, global[uint32](r.program, "counter"), 7+goroutines*launches)
 	})

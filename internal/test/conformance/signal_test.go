@@ -82,8 +82,7 @@ func TestHostAndKernelAddAtOnce(t *testing.T) {
 func TestKernelClearsWordsThatHostWatches(t *testing.T) {
 	onEach(t, func(r *rig) {
 		for _, items := range []int{1, 16} {
-			words, hold := pinned(r, slices.Repeat([]uint32{1}, items+1)...), r.signal(0)
-			r.Cleanup(func() { hold.Store(1) })
+			words, hold := pinned(r, slices.Repeat([]uint32{1}, items+1)...), r.gate()
 			must.OK(r, r.q.Launch(r.ctx, r.kernel("clear_words"), doorbell.Cover(items, items), words, hold))
 			for i := range items {
 				must.Eventually(r.ctx, r, "the word is clear", func() bool { return atomic.LoadUint32(&words.Host()[i]) == 0 })

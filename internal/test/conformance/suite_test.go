@@ -162,14 +162,19 @@ func (r *rig) record(q *doorbell.Queue) *doorbell.Event { return must.Get(q.Reco
 
 func (r *rig) recordTimed(q *doorbell.Queue) *doorbell.Event { return must.Get(q.RecordTimed()) }
 
+// gate returns a signal for a kernel to wait for. The end of the test sets it, since a GPU may be unable to abort.
+func (r *rig) gate() *doorbell.Signal {
+	s := r.signal(0)
+	r.Cleanup(func() { s.Store(1) })
+	return s
+}
+
 // block holds up a queue with a kernel until open is called.
 func (r *rig) block(q *doorbell.Queue) (open func()) {
 	r.Helper()
-	s := r.signal(0)
+	s := r.gate()
 	r.run(q, "gate", s)
-	open = func() { s.Store(1) }
-	r.Cleanup(open)
-	return open
+	return func() { s.Store(1) }
 }
 
 // blockOnHost holds up a queue with a function until open is called.
@@ -243,9 +248,7 @@ func alloc[T any](r *rig, n int) *doorbell.Buffer[T] {
 
 // pinned returns host memory that holds some values.
 func pinned[T any](r *rig, values ...T) *doorbell.Buffer[T] {
-	b := must.Get(doorbell.AllocHost[T](r.dev, len(values)))
-	copy(b.Host(), values)
-	return b
+	return testrig.Pinned(testrig.Rig{Device: r.dev}, values...)
 }
 
 // upload returns device memory that holds some values, for any queue to use.

@@ -34,13 +34,13 @@ var actions = []struct {
 	weight int
 	make   func(*actor, context.Context, *queue)
 }{
-	{60, (*actor).write},
-	{90, (*actor).read},
-	{30, (*actor).fill},
+	{60, onBuffer((*actor).write)},
+	{90, onBuffer((*actor).read)},
+	{30, onBuffer((*actor).fill)},
 	{50, (*actor).copy},
 	{120, (*actor).mix},
 	{10, (*actor).burst},
-	{30, (*actor).inspect},
+	{30, onBuffer((*actor).inspect)},
 	{20, (*actor).gate},
 	{20, (*actor).pause},
 	{20, (*actor).submitFromCall},

@@ -41,6 +41,15 @@ func (a *actor) buffer(q *queue) *buffer {
 	return a.buffers[i]
 }
 
+// onBuffer makes an action of one that needs a buffer.
+func onBuffer(action func(*actor, context.Context, *queue, *buffer)) func(*actor, context.Context, *queue) {
+	return func(a *actor, ctx context.Context, q *queue) {
+		if b := a.buffer(q); b != nil {
+			action(a, ctx, q, b)
+		}
+	}
+}
+
 func (a *actor) handOver(b *buffer, q *queue) bool {
 	if b.last != q {
 		if e := a.record(b.last, false); e == nil || !a.wait(q, e) {
@@ -102,11 +111,7 @@ func (a *actor) spanOf(b *buffer, n int) span {
 // lengthUpTo is often all.
 func (a *actor) lengthUpTo(n int) int { return min(n, 1+a.rng.IntN(2*n)) }
 
-func (a *actor) write(ctx context.Context, q *queue) {
-	b := a.buffer(q)
-	if b == nil {
-		return
-	}
+func (a *actor) write(ctx context.Context, q *queue, b *buffer) {
 	s, x := a.spanOf(b, a.lengthUpTo(b.Len())), a.rng.Uint32()
 	src := make([]uint32, s.Len())
 	for i := range src {
@@ -118,11 +123,7 @@ func (a *actor) write(ctx context.Context, q *queue) {
 	clear(src) // it is the caller's again
 }
 
-func (a *actor) read(ctx context.Context, q *queue) {
-	b := a.buffer(q)
-	if b == nil {
-		return
-	}
+func (a *actor) read(ctx context.Context, q *queue, b *buffer) {
 	s, mustFail := a.spanOf(b, a.lengthUpTo(b.Len())), q.mustFail.Load()
 	got := make([]uint32, s.Len())
 	if a.try(b.call(ctx, "Read"), func() error { return s.Read(ctx, q.Queue, got) }) {
@@ -143,11 +144,7 @@ func (w *world) compare(who string, got, want []uint32) {
 	}
 }
 
-func (a *actor) fill(ctx context.Context, q *queue) {
-	b := a.buffer(q)
-	if b == nil {
-		return
-	}
+func (a *actor) fill(ctx context.Context, q *queue, b *buffer) {
 	s, x := a.spanOf(b, a.lengthUpTo(b.Len())), a.rng.Uint32()
 	if a.try(b.call(ctx, "Fill"), func() error { return s.Fill(ctx, q.Queue, x) }) {
 		for i := range s.want {
@@ -197,9 +194,8 @@ func mix(dst, src []uint32, x uint32) {
 }
 
 // inspect has a host function check a buffer of the actor's own memory, and change it.
-func (a *actor) inspect(ctx context.Context, q *queue) {
-	b := a.buffer(q)
-	if b == nil || b.host == nil {
+func (a *actor) inspect(ctx context.Context, q *queue, b *buffer) {
+	if b.host == nil {
 		return
 	}
 	want := slices.Clone(b.want)
