@@ -6,11 +6,7 @@ import "slices"
 // dominators.
 func (f *Func) SortBlocks() {
 	all := f.Blocks
-	rank := make(map[*Block]int, len(all))
-	for i, b := range all {
-		rank[b] = i
-	}
-	f.walk(func(x, y *Block) bool { return rank[x] < rank[y] })
+	f.walk(func(x, y *Block) bool { return x.Index < y.Index })
 	for _, b := range all {
 		if b.Index >= len(f.Blocks) || f.Blocks[b.Index] != b {
 			for len(b.Succs) > 0 {

@@ -15,6 +15,8 @@
 // [Func.Verify] checks the rules. [Func.String] and [Parse] convert to and from text.
 package ir
 
+import "slices"
+
 // MaxLanes is the width of the widest wave.
 const MaxLanes = 64
 
@@ -132,14 +134,7 @@ type Block struct {
 }
 
 // PredIndex returns which operand of to's phis flows in from b. Two blocks share at most one edge.
-func (b *Block) PredIndex(to *Block) int {
-	for i, pred := range to.Preds {
-		if pred == b {
-			return i
-		}
-	}
-	panic("BUG: blocks share no edge")
-}
+func (b *Block) PredIndex(to *Block) int { return slices.Index(to.Preds, b) }
 
 // Func is a control-flow graph.
 type Func struct {

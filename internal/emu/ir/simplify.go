@@ -2,39 +2,7 @@ package ir
 
 import "math/bits"
 
-// A rule returns a simpler value that equals v, or nil. What it builds must be uniform if v is.
-type rule func(b *Builder, v *Value) *Value
-
-func ruleFor(op Op) rule {
-	switch op {
-	case Add, Sub:
-		return (*Builder).simplifySum
-	case Mul:
-		return (*Builder).simplifyProduct
-	case And, Or, Xor:
-		return (*Builder).simplifyLogic
-	case Shl, Shr, Sar:
-		return (*Builder).simplifyShift
-	case Eq, Ne, Carry:
-		return (*Builder).simplifyComparison
-	case Select:
-		return (*Builder).simplifySelect
-	case Pack:
-		return (*Builder).simplifyPack
-	case Lo, Hi:
-		return (*Builder).simplifyHalf
-	case Ballot, Lanes, Any:
-		return (*Builder).simplifyMask
-	case ReadLane, Shuffle:
-		return (*Builder).simplifyLaneRead
-	case FMin, FMax:
-		return (*Builder).simplifyExtreme
-	case Extract:
-		return (*Builder).simplifyExtract
-	}
-	return nil
-}
-
+// simplify returns a simpler value that equals v, or nil. What its rules build must be uniform if v is.
 func (b *Builder) simplify(v *Value) *Value {
 	if folded := b.fold(v); folded != nil {
 		return folded
@@ -42,8 +10,31 @@ func (b *Builder) simplify(v *Value) *Value {
 	if v.Op.Commutes() && v.Args[0].Block == nil && !v.Args[1].IsConst() {
 		v.Args[0], v.Args[1] = v.Args[1], v.Args[0]
 	}
-	if apply := ruleFor(v.Op); apply != nil {
-		return apply(b, v)
+	switch v.Op {
+	case Add, Sub:
+		return b.simplifySum(v)
+	case Mul:
+		return b.simplifyProduct(v)
+	case And, Or, Xor:
+		return b.simplifyLogic(v)
+	case Shl, Shr, Sar:
+		return b.simplifyShift(v)
+	case Eq, Ne, Carry:
+		return b.simplifyComparison(v)
+	case Select:
+		return b.simplifySelect(v)
+	case Pack:
+		return b.simplifyPack(v)
+	case Lo, Hi:
+		return b.simplifyHalf(v)
+	case Ballot, Lanes, Any:
+		return b.simplifyMask(v)
+	case ReadLane, Shuffle:
+		return b.simplifyLaneRead(v)
+	case FMin, FMax:
+		return b.simplifyExtreme(v)
+	case Extract:
+		return b.simplifyExtract(v)
 	}
 	return nil
 }

@@ -80,7 +80,7 @@ func (d *demands) visit(v *ir.Value) {
 	case v.Op == ir.And && v.Type == ir.Bool:
 		// Either can guard the other. EXEC is the one that is used more, or else the one that was there first.
 		x, y := v.Args[0], v.Args[1]
-		first := int(bit(cmp.Or(cmp.Compare(y.Uses(), x.Uses()), cmp.Compare(x.ID, y.ID)) > 0))
+		first := max(cmp.Or(cmp.Compare(y.Uses(), x.Uses()), cmp.Compare(x.ID, y.ID)), 0)
 		d.read(v, first, lanes)
 		d.readUnder(v, 1-first, lanes, v.Args[first])
 	default:

@@ -24,10 +24,8 @@ import (
 // These tests pin what speed depends on. That the passes keep the meaning is tested against the interpreter, in
 // package cpu.
 func TestFiles(t *testing.T) {
-	paths, err := filepath.Glob("testdata/*.ir")
-	must.OK(t, err)
 	tested := map[string]bool{"loop-effort": true} // It changes nothing.
-	for _, path := range paths {
+	for _, path := range must.Get(filepath.Glob("testdata/*.ir")) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			text := must.ReadFile(t, path)
 			f, err := ir.Parse(string(text))
@@ -77,12 +75,8 @@ func runPasses(t *testing.T, f *ir.Func, names, keep []string) {
 
 func describeStrides(f *ir.Func) (lines string) {
 	const partLanes = 16
-	loads := find(f, ir.Load)
-	if len(loads) == 0 {
-		return ""
-	}
 	strides := FindStrides(f, partLanes)
-	for _, load := range loads {
+	for _, load := range find(f, ir.Load) {
 		if stride, ok := strides.Of(load.Args[0]); ok {
 			lines += "stride " + strconv.FormatInt(stride, 10) + "\n"
 		} else {

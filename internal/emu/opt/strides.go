@@ -174,10 +174,10 @@ func (s *Strides) combine(v *ir.Value, x, y, z progression) (p progression, ok b
 	case ir.Shl:
 		return progression{even, x.stride << n, x.possible << n}, constant
 	case ir.Shr, ir.Sar:
-		if v.Op == ir.Sar {
-			x.possible |= -(x.possible >> (v.Type.Bits() - 1)) << (v.Type.Bits() - 1)
+		possible := x.possible >> n
+		if sign := v.Type.Bits() - 1; v.Op == ir.Sar {
+			possible = uint64(int64(x.possible|-(x.possible>>sign)<<sign) >> n)
 		}
-		possible := x.possible>>n | uint64(int64(x.possible)>>n)&-bit(v.Op == ir.Sar)
 		return progression{even, x.stride >> n, possible}, constant && counts && (x.stride>>n != 0 || field>>n == 0)
 	case ir.And:
 		if counts && y.stride == 0 && y.possible&field == 0 {
@@ -210,11 +210,4 @@ func possibleSum(x, y uint64) uint64 {
 	}
 	reach := ^uint64(0) >> max(bits.LeadingZeros64(x|y)-1, 0)
 	return x | y | fromLowest(common)&reach
-}
-
-func bit(b bool) uint64 {
-	if b {
-		return 1
-	}
-	return 0
 }
