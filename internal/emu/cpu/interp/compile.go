@@ -54,7 +54,6 @@ const stepCost = 16
 type compiler struct {
 	program
 	f         *ir.Func
-	lanes     int
 	slots     []slot  // by value
 	broadcast []slot  // by value: where a uniform one is repeated for every lane, if some user needs that
 	pending   []int32 // by value: uses yet to come, or -1 if some lie in another block
@@ -68,7 +67,6 @@ const noSlot slot = -1 << 31
 func (Engine) Compile(f *ir.Func, _ io.Writer) (wave.Program, error) {
 	c := compiler{
 		f:         f,
-		lanes:     f.Lanes,
 		slots:     slices.Repeat([]slot{noSlot}, f.NumValues()),
 		broadcast: slices.Repeat([]slot{noSlot}, f.NumValues()),
 		pending:   make([]int32, f.NumValues()),
@@ -134,7 +132,7 @@ func (c *compiler) countUses(f *ir.Func) {
 		for _, v := range slices.Concat(block.Phis, block.Values) {
 			for i, arg := range v.Args {
 				if arg.Block != nil && !arg.Varying && needsLanes(v, i) && c.broadcast[arg.ID] == noSlot {
-					c.broadcast[arg.ID] = c.fresh(c.lanes)
+					c.broadcast[arg.ID] = c.fresh(c.f.Lanes)
 				}
 				if arg = stored(arg); arg.Block != block || v.Op == ir.Phi {
 					c.pending[arg.ID] = -1
@@ -151,7 +149,7 @@ func (c *compiler) countUses(f *ir.Func) {
 
 func (c *compiler) width(v *ir.Value) int {
 	if v.Varying {
-		return c.lanes
+		return c.f.Lanes
 	}
 	return 1
 }
@@ -195,11 +193,11 @@ func (c *compiler) constant(v *ir.Value) slot {
 	if !ok {
 		at = ^slot(len(c.constants))
 		c.known[v] = at
-		c.f.Spend(2 * 8 * c.lanes)
+		c.f.Spend(2 * 8 * c.f.Lanes)
 		if v.Op == ir.Table {
 			c.constants = append(c.constants, v.Table()...)
 		} else {
-			c.constants = append(c.constants, slices.Repeat([]uint64{v.Aux}, c.lanes)...)
+			c.constants = append(c.constants, slices.Repeat([]uint64{v.Aux}, c.f.Lanes)...)
 		}
 	}
 	return at
@@ -237,7 +235,7 @@ func (c *compiler) value(v *ir.Value) {
 
 func (c *compiler) broadcastIfNeeded(v *ir.Value) {
 	if to := c.broadcast[v.ID]; to != noSlot {
-		c.add(step{evaluate: repeat, d: to, a: c.slots[v.ID], n: int32(c.lanes)})
+		c.add(step{evaluate: repeat, d: to, a: c.slots[v.ID], n: int32(c.f.Lanes)})
 	}
 }
 

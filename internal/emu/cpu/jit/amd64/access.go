@@ -89,8 +89,8 @@ func (l *lowering) newAccess(v *ir.Value, a *address, n int) *partAccess {
 	if access.Space == ir.Private { // The lanes' words at one offset lie together.
 		p.step, p.span = 0, access.Size
 	}
-	if l.sites = append(l.sites, p.site); p.logged() && n == 0 {
-		l.addSpareSite(p)
+	if l.sites = append(l.sites, p.site); p.logged() && n == 0 { // The spare site follows that of the first part.
+		a.spareSite, l.sites = len(l.sites), append(l.sites, p.site)
 	}
 
 	registers, mask := l.addressRegisters(a, v.Args[0].Type, n), vreg(0)
@@ -174,7 +174,7 @@ func (l *lowering) serially(p *partAccess, in []operand) {
 		l.activeLanes(p, in)
 	}
 	l.Emit(x86.MOV, x86.ECX, x86.Imm(p.number*boundsSize))
-	l.Call(l.serialRoutine(p.routineKey, l.f.Lanes))
+	l.Call(l.serialRoutine(p.routineKey))
 }
 
 // activeLanes leaves in EAX the lanes that access memory.

@@ -6,6 +6,7 @@
 package amd64
 
 import (
+	"errors"
 	"io"
 
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit"
@@ -14,8 +15,11 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/ir"
 )
 
-// compilation is machine code, which starts at its first byte, and what its exits refer to.
-type compilation struct {
+// ErrDenied means that the process may not run code that it has written, as under some sandboxes.
+var ErrDenied = errors.New("executable memory is denied")
+
+// program is machine code, which starts at its first byte, and what its exits refer to.
+type program struct {
 	code      []byte
 	frameSize int
 	sites     []site
@@ -35,16 +39,22 @@ type goValue struct {
 	varying  bool
 }
 
-func compile(t *target, f *ir.Func, listing io.Writer) compilation {
+func (e engine) Compile(f *ir.Func, listing io.Writer) (wave.Program, error) {
 	w := takeWorkspace()
 	defer w.recycle()
-	g := &generator{workspace: w, target: t, f: f, routines: map[any]x86.Label{}, constants: map[string]x86.Label{}}
+	g := &generator{
+		workspace: w, target: e.target, f: f, routines: map[any]x86.Label{}, constants: map[string]x86.Label{},
+	}
 	g.Listing = listing
 	lower(g)
 	frameSize := g.code.Allocate(jit.Config{
 		Machine: &machine{generator: g}, Allocatable: g.allocatable, VectorSize: g.vectorSize, Spend: f.Spend,
 	})
-	c := compilation{code: g.finish(), frameSize: frameSize, sites: g.sites, traps: g.traps, shifted: f.Shifted}
+	code, err := install(g.finish())
+	if err != nil {
+		return nil, err
+	}
+	p := &program{code: code, frameSize: frameSize, sites: g.sites, traps: g.traps, shifted: f.Shifted}
 	for _, v := range g.values {
 		value := goValue{op: v.Op, aux: v.Aux, evaluate: v.Evaluator(), result: v.Type, varying: v.Varying}
 		if value.name = v.Op.String(); v.Op == ir.Call {
@@ -53,7 +63,7 @@ func compile(t *target, f *ir.Func, listing io.Writer) compilation {
 		for _, arg := range v.Args {
 			value.args = append(value.args, arg.Type)
 		}
-		c.values = append(c.values, value)
+		p.values = append(p.values, value)
 	}
-	return c
+	return p, nil
 }

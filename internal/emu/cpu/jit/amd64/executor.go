@@ -2,7 +2,6 @@ package amd64
 
 import (
 	"encoding/binary"
-	"io"
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
@@ -11,17 +10,6 @@ import (
 )
 
 type engine struct{ target *target }
-
-type program struct{ compilation }
-
-func (e engine) Compile(f *ir.Func, listing io.Writer) (wave.Program, error) {
-	p := &program{compile(e.target, f, listing)}
-	var err error
-	if p.code, err = install(p.code); err != nil {
-		return nil, err
-	}
-	return p, nil
-}
 
 func (p *program) Code() []byte { return p.code }
 

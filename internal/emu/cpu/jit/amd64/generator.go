@@ -2,7 +2,6 @@ package amd64
 
 import (
 	"encoding/binary"
-	"slices"
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
@@ -134,7 +133,7 @@ func (g *generator) finish() []byte {
 			}
 		}
 	}
-	return slices.Clone(g.Finish())
+	return g.Finish()
 }
 
 // scratch returns one of the three scratch vectors.

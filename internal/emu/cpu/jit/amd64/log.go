@@ -50,12 +50,6 @@ var (
 
 func (s *site) logged() bool { return s.access.Watch == ir.Logged }
 
-// addSpareSite follows the site of an access's first part.
-func (l *lowering) addSpareSite(p *partAccess) {
-	p.address.spareSite = len(l.sites)
-	l.sites = append(l.sites, p.site)
-}
-
 // reserveLogSpace has Go empty the log unless it can take the entries of both the in-line and the serial path.
 func (l *lowering) reserveLogSpace() {
 	back := l.NewLabel()

@@ -46,7 +46,7 @@ var (
 )
 
 // serialRoutine returns the routine that checks and serves the lanes of a part one after another.
-func (g *generator) serialRoutine(k routineKey, waveLanes int) x86.Label {
+func (g *generator) serialRoutine(k routineKey) x86.Label {
 	return g.routine(k, func() {
 		restore := func() {
 			for i := range calleeSaved {
@@ -76,7 +76,7 @@ func (g *generator) serialRoutine(k routineKey, waveLanes int) x86.Label {
 			g.Emit(x86.TEST, hostAddress.As(4), x86.Imm(k.size-1))
 			g.JumpIf(x86.NotEqual, slowPath)
 		}
-		g.accessLane(k, waveLanes, served, slowPath)
+		g.accessLane(k, served, slowPath)
 		g.Bind(served)
 		g.Emit(x86.BLSR, lanesLeft, lanesLeft)
 		g.JumpIf(x86.NotEqual, next)
@@ -120,17 +120,17 @@ func (g *generator) laneAddress(k routineKey) {
 	g.Emit(x86.ADD, sized(d, t), sized(stagedBase, t))
 }
 
-func (g *generator) accessLane(k routineKey, waveLanes int, served, slowPath x86.Label) {
+func (g *generator) accessLane(k routineKey, served, slowPath x86.Label) {
 	switch k.space {
 	case ir.Shared:
 		g.checkLaneOffset(k, ir.SharedSize, slowPath)
 		g.transfer(k, groupShared.Indexed(hostAddress, 1), 1)
 	case ir.Private:
-		g.accessPrivate(k, waveLanes, slowPath)
+		g.accessPrivate(k, slowPath)
 	default:
 		outside := slowPath
 		if k.space == ir.Flat {
-			outside = g.later(func() { g.accessAperture(k, waveLanes, served, slowPath) })
+			outside = g.later(func() { g.accessAperture(k, served, slowPath) })
 		}
 		cached := x86.At(cacheRegister, 0).Indexed(x86.RCX, 1)
 		g.Emit(x86.MOV, x86.RAX, hostAddress)
@@ -142,7 +142,7 @@ func (g *generator) accessLane(k routineKey, waveLanes int, served, slowPath x86
 	}
 }
 
-func (g *generator) accessAperture(k routineKey, waveLanes int, served, slowPath x86.Label) {
+func (g *generator) accessAperture(k routineKey, served, slowPath x86.Label) {
 	g.Emit(x86.MOV, x86.RAX, hostAddress)
 	g.Emit(x86.SHR, x86.RAX, x86.Imm(32))
 	g.Emit(x86.MOV, hostAddress.As(4), hostAddress.As(4))
@@ -154,7 +154,7 @@ func (g *generator) accessAperture(k routineKey, waveLanes int, served, slowPath
 		g.Emit(x86.CMP, x86.EAX, x86.Imm(aperture.high))
 		g.JumpIf(x86.NotEqual, other)
 		k.space = aperture.space
-		g.accessLane(k, waveLanes, served, slowPath)
+		g.accessLane(k, served, slowPath)
 		g.Jump(served)
 		g.Bind(other)
 	}
@@ -167,7 +167,7 @@ func (g *generator) checkLaneOffset(k routineKey, size ir.Parameter, slowPath x8
 	g.JumpIf(x86.Above, slowPath)
 }
 
-func (g *generator) accessPrivate(k routineKey, waveLanes int, slowPath x86.Label) {
+func (g *generator) accessPrivate(k routineKey, slowPath x86.Label) {
 	if k.op == ir.Atomic {
 		g.Jump(slowPath)
 		return
@@ -177,11 +177,11 @@ func (g *generator) accessPrivate(k routineKey, waveLanes int, slowPath x86.Labe
 	g.JumpIf(x86.NotEqual, slowPath)
 	g.Emit(x86.MOV, x86.EDX, hostAddress.As(4))
 	g.Emit(x86.AND, x86.EDX, x86.Imm(-4))
-	g.Emit(x86.IMUL, x86.RDX, x86.RDX, x86.Imm(waveLanes-1))
+	g.Emit(x86.IMUL, x86.RDX, x86.RDX, x86.Imm(g.f.Lanes-1))
 	g.Emit(x86.ADD, hostAddress, x86.RDX)
 	g.Emit(x86.MOV, x86.RAX, groupCurrent)
 	g.Emit(x86.ADD, hostAddress, waveScratch)
-	g.transfer(k, x86.At(hostAddress, 4*k.column).Indexed(laneNumber, 4), waveLanes)
+	g.transfer(k, x86.At(hostAddress, 4*k.column).Indexed(laneNumber, 4), g.f.Lanes)
 }
 
 // record returns the lane's record in an array in the staging area. It may overwrite RDX.

@@ -126,7 +126,6 @@ const (
 	Above        Cond = 0x7
 	Negative     Cond = 0x8
 	Less         Cond = 0xc
-	GreaterEqual Cond = 0xd
 	LessOrEqual  Cond = 0xe
 	Greater      Cond = 0xf
 )
