@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -78,11 +79,7 @@ func CheckMirroring() error {
 		return err
 	}
 	both[0] = 1
-	var touched []uint64
-	for page := range TouchedPages(AddressOf(both), 2*pageSize) {
-		touched = append(touched, page)
-	}
-	if len(touched) != 1 || touched[0] != AddressOf(both) {
+	if base := AddressOf(both); !slices.Equal(slices.Collect(TouchedPages(base, 2*pageSize)), []uint64{base}) {
 		err = errors.New("the page tables do not show which pages have been touched")
 	}
 	return errors.Join(err, Unmap(both))

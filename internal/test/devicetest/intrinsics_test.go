@@ -4,7 +4,6 @@ import (
 	"math"
 	"math/big"
 	"math/rand/v2"
-	"os"
 	"strings"
 	"testing"
 
@@ -139,7 +138,7 @@ func TestRoundingIntrinsics(t *testing.T) {
 			{"__float2ull_?(x)", func(x, _, _ float64) float64 { return saturated(d.whole(x), 0, 1<<64) }},
 			{"__double2uint_?(in[i].x)", func(x, _, _ float64) float64 { return saturated(d.whole(x), 0, 1<<32-1) }},
 		}...)
-		setSuffix(checks, d)
+		replaceInCode(checks, "_?", "_"+d.suffix)
 	}
 	binary32.checkAll(t, "float", append(checks, []check{
 		{"__fmul_rn(x, y) + z", func(x, y, z float64) float64 {
@@ -152,9 +151,9 @@ func TestRoundingIntrinsics(t *testing.T) {
 	}...))
 }
 
-func setSuffix(checks []check, d direction) {
+func replaceInCode(checks []check, old, with string) {
 	for i := range checks {
-		checks[i].code = strings.ReplaceAll(checks[i].code, "_?", "_"+d.suffix)
+		checks[i].code = strings.ReplaceAll(checks[i].code, old, with)
 	}
 }
 
@@ -211,11 +210,9 @@ func (f format) narrowChecks(name string) []check {
 				})
 			}},
 		}...)
-		setSuffix(checks, d)
+		replaceInCode(checks, "_?", "_"+d.suffix)
 	}
-	for i := range checks {
-		checks[i].code = strings.ReplaceAll(checks[i].code, "half", name)
-	}
+	replaceInCode(checks, "half", name)
 	return checks
 }
 
@@ -262,5 +259,5 @@ func TestFastIntrinsics(t *testing.T) {
 
 func TestCallsHaveTheTypesOfCUDA(t *testing.T) {
 	t.Parallel()
-	compile(t, "overloads.cu", *optimize, string(must.Get(os.ReadFile("testdata/overloads.cu"))))
+	compile(t, "overloads.cu", *optimize, string(must.ReadFile(t, "testdata/overloads.cu")))
 }
