@@ -101,6 +101,9 @@ func (d Decoder) decodeOperands(in *Inst, table *formatTable, format *layout.For
 			in.Dst, in.SDst = Operand{}, in.Dst
 		}
 	}
+	if in.IsMatrix() {
+		in.sizeMatrices(d.Wave64)
+	}
 	in.placeLiteral()
 	return nil
 }

@@ -120,6 +120,11 @@ func randomEncodings(f *Family, seed uint64, n int) [][]byte {
 						bits = bits&^s.Put(^uint32(0)) | s.Put(randomOperand(rng))
 					}
 				}
+				if entry.traits&(mfma|wmma) != 0 && k%8 != 1 { // Most of their operands are even vector registers.
+					for _, s := range format.Slots[:layout.Src2+k%2] {
+						bits = bits&^s.Put(1) | s.Put(layout.FirstVGPR)
+					}
+				}
 				if len(format.Hints) > 0 && k%4 == 0 {
 					bits = bits&^0xffff | format.Hints[rng.IntN(len(format.Hints))]
 				}
@@ -150,6 +155,7 @@ func reproduced(in *Inst, text string) string {
 		in.Format == SMEM && !in.family.hasNull && strings.Contains(text, "null"), strings.Contains(mnemonic, "discard"),
 		in.Op == VPkFmacF16 && !in.family.HasWave32 && in.Form != Plain, // It drops the modifiers.
 		strings.HasPrefix(mnemonic, "v_fmac_") && in.Format == VOP3 && in.Form != Plain && !in.Src[1].Reg.IsVector(),
+		in.Op == VWmmaI3216x16x16Iu4 && in.Src[2].Reg == lastFloat, // It prints a double.
 		in.Op == BufferStoreLdsDword, // It has an order of its own for the flags.
 		in.Format == VOPD && in.Literal != 0 && strings.Contains(text, "lit("),
 		in.Op == VDot2Bf16Bf16 && in.Src[2].Reg == Literal, in.Op == VCndmaskB16 && strings.Contains(text, "0x"),
@@ -166,14 +172,15 @@ var halves = regexp.MustCompile(`\.[lh]\b| op_sel:\S+`)
 
 // impossible matches what LLVM prints though no GPU can run it.
 var impossible = regexp.MustCompile(strings.Join([]string{
-	`not supported`, `src_flat_scratch`, `:(25[6-9]|10[89]|11\d)\]`, // patterns and registers that do not exist
+	`not supported`, `src_flat_scratch`, `:(25[6-9]|2[6-8]\d|10[89]|11\d)\]`, // patterns and registers that do not exist
 	`buffer_.*, (lit\(0xbf800000\)|-1\.0)`,                    // a literal offset
 	`^v_\w+ (v\S+, )?src_`,                                    // a constant as the destination
 	`^v_(cndmask|\w+_ci|\w+[cb](rev)?_co).*, v[\d[:\]]+( |$)`, // a lane mask in a vector register
 	`_dpp .*(0x|lit\()\w+\)?\|?[, ].*(dpp8|row_mask)`,         // a literal beside DPP
 	`^v_(\w+_[biu]16(_e32|_e64)?(_dpp)?|alignb\w+|dot8c\w+) `, // a negated half that is an integer
 	`only supports`, `^v_accvgpr_\w+ \w+, [^a]`,
-	`^v_(ldexp|trig_preop|cmpx?_class|cvt_pk(accum)?_u8|dot4c)`, // a negated integer
+	`^v_(ldexp|trig_preop|cmpx?_class|cvt_pk(accum)?_u8|cvt_sr|dot4c)`, // a negated integer
+	`(mfma|wmma).*(null|src_)`, // a matrix that is not in vector registers
 }, "|"))
 
 // decoders has one for each size of wave of each family.
@@ -204,7 +211,7 @@ func compareWithLLVM(t *testing.T, decoder Decoder, seed uint64) {
 		switch err := decoder.Decode(&in, code); {
 		case in.hasLiteral() && in.Literal&0xff00 == 0 && in.Literal != 64:
 			// LLVM has many ways to print a literal that is almost an inline constant.
-		case err == nil && (in.traits&opaque == 0 || in.Form == Plain):
+		case err == nil:
 			probes = append(probes, code[:in.Size]) // LLVM gets no more bytes than were decoded, which checks Size.
 		case in.Form != SDWA && !crashesLLVM(decoder.Family, code):
 			probes = append(probes, append(code[:in.Size], words(nop)...))
@@ -277,14 +284,5 @@ func BenchmarkDecode(b *testing.B) {
 	var in Inst
 	for i := 0; b.Loop(); i++ {
 		_ = Decoder{Family: GFX1030}.Decode(&in, probes[i%len(probes)])
-	}
-}
-
-// No instruction has one yet: those for matrices are only named.
-func TestOperandsOf32Registers(t *testing.T) {
-	last := Operand{Reg: A0 + 224, Type: B1024, Count: registerCounts[B1024]}
-	beyond := Operand{Reg: last.Reg + 1, Type: last.Type, Count: last.Count}
-	if name := last.Reg.RangeName(int(last.Count)); name != "a[224:255]" || !last.align() || beyond.align() {
-		t.Errorf("%s exists: %v; the next: %v", name, last.align(), beyond.align())
 	}
 }

@@ -3,6 +3,7 @@ package isa
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/doorbell/doorbell/internal/emu/isa/internal/layout"
@@ -37,6 +38,7 @@ type Inst struct {
 	NegHi     uint8 // bit i negates source i for the high result; Operand.Neg does for the low
 	DstUnused Unused
 	DPP       DPP
+	Matrix    Matrix
 
 	Memory       MemoryFlags
 	BufferFormat uint8 // of MTBUF; see [Family.BufferFormat]
@@ -247,6 +249,11 @@ type Operand struct {
 	Indexed        bool // M0 is added to Reg. That depends on the wave's mode, so the decoder never sets it.
 }
 
+// resize makes the operand plain bits, in count registers.
+func (o *Operand) resize(count uint8) {
+	o.Type, o.Count = B32+Type(slices.Index(registerCounts[B32:], count)), count
+}
+
 // Present reports whether the instruction has the operand.
 func (o Operand) Present() bool { return o.Type != None }
 
@@ -260,7 +267,8 @@ var inlineFloats = [...]struct {
 	{"0.15915494", 0x3118, math.Float64frombits(0x3fc45f306dc9c882)}, // 1/2π
 }
 
-// Constant returns the bits of an operand that is an inline constant or the literal, before any modifier.
+// Constant returns the bits of an operand that is an inline constant or the literal, before any modifier. For the C
+// of a matrix product they are those of each element.
 func (in *Inst) Constant(o Operand) (bits uint64, ok bool) {
 	switch r := o.Reg; {
 	case r == Literal && o.Type == F64:
@@ -269,7 +277,7 @@ func (in *Inst) Constant(o Operand) (bits uint64, ok bool) {
 		return uint64(int32(in.Literal)), true
 	case r == Literal:
 		return uint64(in.Literal), true
-	case r >= FirstConstant && r <= lastNegative && o.Count == 1:
+	case r >= FirstConstant && r <= lastNegative && o.fitsWord():
 		return uint64(uint32(inlineInteger(r))), true
 	case r >= FirstConstant && r <= lastNegative:
 		return uint64(inlineInteger(r)), true
@@ -281,11 +289,16 @@ func (in *Inst) Constant(o Operand) (bits uint64, ok bool) {
 		return uint64(f.half), true
 	case o.Type == BF16 || o.Type == PackedBF16:
 		return uint64(math.Float32bits(float32(f.double)) >> 16), true
-	case o.Count == 1 || o.Type == PackedF32: // 16-bit integer operations see the 32-bit pattern too
+	case o.fitsWord() || o.Type == PackedF32: // 16-bit integer operations see the 32-bit pattern too
 		return uint64(math.Float32bits(float32(f.double))), true
 	default:
 		return math.Float64bits(f.double), true
 	}
+}
+
+// fitsWord reports whether each value of the operand has at most 32 bits.
+func (o Operand) fitsWord() bool {
+	return o.Count == 1 || o.Type != Mask && registerCounts[o.Type] == 1
 }
 
 func inlineInteger(r Reg) int64 {

@@ -87,7 +87,7 @@ type opcode struct {
 type signature [layout.Slots]Type
 
 // traits are the peculiarities of an opcode's encoding.
-type traits uint32
+type traits uint64
 
 const (
 	suffixed    traits = 1 << iota // printed with _e32 or _e64
@@ -115,4 +115,12 @@ const (
 	halfDst
 	accumulatorSrc0 // this operand is an accumulation register
 	accumulatorDst
+	fourSelectors  // op_sel is printed with four bits, though there are two sources
+	wholeSDWADst   // SDWA selects no part of the destination
+	selectsDstByte // the two high bits of op_sel pick the byte that is written
+	mfma           // a matrix product of CDNA
+	wmma           // a matrix product of RDNA
+	sparse
+	negatesByBLGP
+	spreadsFactors // A and B take half as many registers in wave64, as the result does
 )

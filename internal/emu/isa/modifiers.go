@@ -26,7 +26,6 @@ func signedField(bits uint64, low, width uint) int32 {
 // decodeModifiers reads all but the opcode and the operand fields. The next word may be an extension.
 func (in *Inst) decodeModifiers(format *layout.Format, bits uint64, next uint32) error {
 	if in.traits&opaque != 0 {
-		in.skipExtension(format, bits)
 		return nil
 	}
 	var err error
@@ -40,6 +39,9 @@ func (in *Inst) decodeModifiers(format *layout.Format, bits uint64, next uint32)
 	case VOP3:
 		err = cmp.Or(in.decodeDPP(next), in.decodeVOP3(bits))
 	case VOP3P:
+		if in.IsMatrix() {
+			return in.decodeMatrix(bits)
+		}
 		err = in.decodeDPP(next)
 		in.decodeVOP3P(bits)
 	case SMEM, DS, Flat, Global, Scratch, MUBUF, MTBUF:
@@ -61,15 +63,6 @@ func (o *Operand) toAccumulator() bool {
 	}
 	o.Reg += A0 - V0
 	return true
-}
-
-// skipExtension finds the size of an instruction that is only named.
-func (in *Inst) skipExtension(format *layout.Format, bits uint64) {
-	if first := Reg(format.Slots[layout.Src0].Get(bits)); in.Format == VOP1 {
-		if in.Form = extensions[first]; in.Form != Plain || first == Literal {
-			in.Size += 4
-		}
-	}
 }
 
 // decodeScalarImmediate serves the instructions that keep a number in the field of a source.
@@ -149,7 +142,7 @@ func (in *Inst) decodeSDWA(bits uint64) error {
 		sel, ok := decodeSel(field(bits, 40, 3))
 		in.Dst.Sel, in.DstUnused = sel, Unused(field(bits, 43, 2))
 		in.Clamp, in.Omod = bit(bits, 45), Omod(field(bits, 46, 2))
-		valid = valid && ok && in.DstUnused <= UnusedPreserve
+		valid = valid && ok && in.DstUnused <= UnusedPreserve && (sel == Dword || in.traits&wholeSDWADst == 0)
 	} else if bit(bits, 47) && in.SDst.Present() {
 		in.SDst.Reg = Reg(field(bits, 40, 7))
 	}
@@ -174,6 +167,9 @@ func (in *Inst) decodeVOP3(bits uint64) error {
 	if in.traits&hasOpSel == 0 { // v_cndmask_b16 picks halves, though LLVM prints no op_sel for it
 		in.OpSel &= uint8(in.traits / halfSrc0 & 15)
 	}
+	if in.traits&selectsDstByte != 0 {
+		in.Dst.Sel, in.DstUnused = Byte0+Sel(in.OpSel>>2), UnusedPreserve
+	}
 	if in.Clamp && in.traits&hasClamp == 0 || in.Omod != NoOmod && in.traits&hasOmod == 0 {
 		return ErrModifier
 	}
@@ -196,6 +192,11 @@ func (in *Inst) checkFloatModifiers() error {
 // marks the sources that are halves.
 func (in *Inst) isMixed() bool { return in.Format == VOP3P && in.Src[0].Type == F16 }
 
+// packedSelectors returns the op_sel and the op_sel_hi of VOP3P.
+func packedSelectors(bits uint64) (low, high uint8) {
+	return uint8(field(bits, 11, 3)), uint8(field(bits, 59, 2) | field(bits, 14, 1)<<2)
+}
+
 func (in *Inst) decodeVOP3P(bits uint64) {
 	used := uint8(3)
 	if in.Src[2].Present() {
@@ -205,8 +206,8 @@ func (in *Inst) decodeVOP3P(bits uint64) {
 		return
 	}
 	in.Clamp = bit(bits, 15)
-	in.OpSel, in.OpSelHi = uint8(field(bits, 11, 3))&used, uint8(field(bits, 59, 2)|field(bits, 14, 1)<<2)&used
-	in.NegHi = uint8(field(bits, 8, 3)) & used
+	low, high := packedSelectors(bits)
+	in.OpSel, in.OpSelHi, in.NegHi = low&used, high&used, uint8(field(bits, 8, 3))&used
 	if in.traits&hasOpSel == 0 {
 		in.OpSel, in.OpSelHi = 0, used
 	}

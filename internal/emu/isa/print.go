@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// String returns the instruction as LLVM prints it. One for graphics, matrices or 8-bit floats is only named.
+// String returns the instruction as LLVM prints it. One for graphics or images is only named.
 func (in *Inst) String() string {
 	p := printer{in: in}
 	p.WriteString(in.Mnemonic())
@@ -28,7 +28,11 @@ func (in *Inst) String() string {
 	case VOPD:
 		p.dual()
 	default:
-		p.alu()
+		if in.IsMatrix() {
+			p.matrix()
+		} else {
+			p.alu()
+		}
 	}
 	return p.String()
 }
@@ -73,6 +77,20 @@ func (p *printer) modifier(format string, args ...any) { fmt.Fprintf(p, " "+form
 func (p *printer) flag(set bool, text string) {
 	if set {
 		p.WriteString(" " + text)
+	}
+}
+
+// number prints a modifier whose default is 0.
+func (p *printer) number(name string, value int32) {
+	if value != 0 {
+		p.modifier("%s:%d", name, value)
+	}
+}
+
+// bitList prints a modifier that has n bits, unless they are the usual ones.
+func (p *printer) bitList(name string, bits, usual uint8, n int) {
+	if bits &= 1<<n - 1; bits != usual {
+		p.modifier("%s:[%s]", name, digits(uint32(bits), 1, n))
 	}
 }
 
@@ -147,7 +165,7 @@ func (p *printer) constant(o Operand) string {
 		return fmt.Sprint(inlineInteger(o.Reg))
 	case o.Type == B16 && p.in.Op != VLdexpF16:
 		return fmt.Sprintf("%#x", inlineFloats[o.Reg-firstFloat].half)
-	case o.Reg == lastFloat && o.Count == 2 && o.Type != PackedF32:
+	case o.Reg == lastFloat && !o.fitsWord() && o.Type != PackedF32:
 		return "0.15915494309189532"
 	}
 	return inlineFloats[o.Reg-firstFloat].text
@@ -196,7 +214,7 @@ func (p *printer) alu() {
 	p.flag(in.Omod != NoOmod, omodNames[in.Omod])
 	switch in.Form {
 	case SDWA:
-		if in.Dst.Present() {
+		if in.Dst.Present() && in.traits&wholeSDWADst == 0 {
 			p.modifier("dst_sel:%s dst_unused:%s", selNames[in.Dst.Sel], unusedNames[in.DstUnused])
 		}
 		for i, o := range in.Src[:2] {
@@ -227,41 +245,42 @@ func (p *printer) dual() {
 	}
 }
 
+// negated returns a bit for each source that has Neg.
+func (in *Inst) negated() (sources uint8) {
+	for i, o := range in.Src {
+		if o.Neg {
+			sources |= 1 << i
+		}
+	}
+	return sources
+}
+
 // halves prints the modifiers that have a bit for each source.
 func (p *printer) halves() {
 	in := p.in
 	var sources int
-	var negLo uint8
-	for i, o := range in.Src {
+	for _, o := range in.Src {
 		if o.Present() {
 			sources++
 		}
-		if o.Neg {
-			negLo |= 1 << i
-		}
 	}
-	list := func(name string, bits, usual uint8, n int) {
-		if bits &= 1<<n - 1; bits != usual {
-			p.modifier("%s:[%s]", name, digits(uint32(bits), 1, n))
-		}
-	}
-	if in.Op == VFmacF16 {
-		sources++ // the destination is read
+	if in.traits&fourSelectors != 0 {
+		sources = 3
 	}
 	switch {
 	case in.Format != VOP3 && in.Format != VOP3P, in.traits&(accumulatorSrc0|accumulatorDst) != 0,
 		in.Op == VCndmaskB16:
 	case in.permutesRows(), !in.Dst.Present() && (in.Form != Plain || !in.SDst.Present()):
-		list("op_sel", in.OpSel, 0, 2)
+		p.bitList("op_sel", in.OpSel, 0, 2)
 	case in.Format != VOP3P:
-		list("op_sel", in.OpSel&(1<<sources-1)|in.OpSel>>3<<sources, 0, sources+1)
+		p.bitList("op_sel", in.OpSel&(1<<sources-1)|in.OpSel>>3<<sources, 0, sources+1)
 	case in.isMixed():
-		list("op_sel", in.OpSel, 0, sources)
-		list("op_sel_hi", in.OpSelHi, 0, sources)
+		p.bitList("op_sel", in.OpSel, 0, sources)
+		p.bitList("op_sel_hi", in.OpSelHi, 0, sources)
 	default:
-		list("op_sel", in.OpSel, 0, sources)
-		list("op_sel_hi", in.OpSelHi, 1<<sources-1, sources)
-		list("neg_lo", negLo, 0, sources)
-		list("neg_hi", in.NegHi, 0, sources)
+		p.bitList("op_sel", in.OpSel, 0, sources)
+		p.bitList("op_sel_hi", in.OpSelHi, 1<<sources-1, sources)
+		p.bitList("neg_lo", in.negated(), 0, sources)
+		p.bitList("neg_hi", in.NegHi, 0, sources)
 	}
 }

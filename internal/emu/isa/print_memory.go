@@ -22,12 +22,6 @@ func (p *printer) memoryFlags(among MemoryFlags) {
 	}
 }
 
-func (p *printer) offset(name string, value int32) {
-	if value != 0 {
-		p.modifier("%s:%d", name, value)
-	}
-}
-
 func (p *printer) smem() {
 	in := p.in
 	if p.operands(in.Src[2]); !in.Src[2].Present() {
@@ -53,12 +47,12 @@ func (p *printer) ds() {
 	p.operands(in.Dst, in.Src[0], in.Src[1], in.Src[2])
 	switch {
 	case in.traits&twoOffsets != 0:
-		p.offset("offset0", in.Imm&0xff)
-		p.offset("offset1", in.Imm>>8)
+		p.number("offset0", in.Imm&0xff)
+		p.number("offset1", in.Imm>>8)
 	case in.Op == DsSwizzleB32 && in.Imm != 0:
 		p.swizzle(uint32(in.Imm))
 	default:
-		p.offset("offset", in.Imm)
+		p.number("offset", in.Imm)
 	}
 	p.memoryFlags(GDS)
 }
@@ -101,7 +95,7 @@ func (p *printer) flat() {
 	if in.Format != Flat {
 		p.operandOrOff(in.Src[2])
 	}
-	p.offset("offset", in.Imm)
+	p.number("offset", in.Imm)
 	p.memoryFlags(^addressFlags)
 }
 
@@ -124,7 +118,7 @@ func (p *printer) buffer() {
 		p.modifier("format:[BUF_FMT_%s]", name)
 	}
 	p.memoryFlags(addressFlags)
-	p.offset("offset", in.Imm)
+	p.number("offset", in.Imm)
 	p.memoryFlags(^addressFlags)
 }
 

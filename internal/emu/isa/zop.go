@@ -1248,11 +1248,8 @@ const (
 	VMed3U32
 	VMfmaF3216x16x16Bf16
 	VMfmaF3216x16x16F16
-	VMfmaF3216x16x16bf161k
-	VMfmaF3216x16x16f16
 	VMfmaF3216x16x14bF32
-	VMfmaF3216x16x1f32
-	VMfmaF3216x16x2bf16
+	VMfmaF3216x16x24bBf16
 	VMfmaF3216x16x32Bf8Bf8
 	VMfmaF3216x16x32Bf8Fp8
 	VMfmaF3216x16x32Fp8Bf8
@@ -1260,51 +1257,34 @@ const (
 	VMfmaF3216x16x44bBf16
 	VMfmaF3216x16x44bF16
 	VMfmaF3216x16x4F32
-	VMfmaF3216x16x4bf161k
-	VMfmaF3216x16x4f16
-	VMfmaF3216x16x4f32
+	VMfmaF3216x16x8Bf16
 	VMfmaF3216x16x8Xf32
-	VMfmaF3216x16x8bf16
 	VMfmaF3232x32x16Bf8Bf8
 	VMfmaF3232x32x16Bf8Fp8
 	VMfmaF3232x32x16Fp8Bf8
 	VMfmaF3232x32x16Fp8Fp8
 	VMfmaF3232x32x12bF32
-	VMfmaF3232x32x1f32
+	VMfmaF3232x32x22bBf16
 	VMfmaF3232x32x2F32
-	VMfmaF3232x32x2bf16
-	VMfmaF3232x32x2f32
 	VMfmaF3232x32x42bBf16
 	VMfmaF3232x32x42bF16
+	VMfmaF3232x32x4Bf16
 	VMfmaF3232x32x4Xf32
-	VMfmaF3232x32x4bf16
-	VMfmaF3232x32x4bf161k
-	VMfmaF3232x32x4f16
 	VMfmaF3232x32x8Bf16
 	VMfmaF3232x32x8F16
-	VMfmaF3232x32x8bf161k
-	VMfmaF3232x32x8f16
 	VMfmaF324x4x116bF32
-	VMfmaF324x4x1f32
-	VMfmaF324x4x2bf16
+	VMfmaF324x4x216bBf16
 	VMfmaF324x4x416bBf16
 	VMfmaF324x4x416bF16
-	VMfmaF324x4x4bf161k
-	VMfmaF324x4x4f16
 	VMfmaF6416x16x4F64
-	VMfmaF6416x16x4f64
 	VMfmaF644x4x44bF64
-	VMfmaF644x4x4f64
-	VMfmaI3216x16x16i8
+	VMfmaI3216x16x16I8
 	VMfmaI3216x16x32I8
 	VMfmaI3216x16x44bI8
-	VMfmaI3216x16x4i8
 	VMfmaI3232x32x16I8
 	VMfmaI3232x32x42bI8
-	VMfmaI3232x32x4i8
-	VMfmaI3232x32x8i8
+	VMfmaI3232x32x8I8
 	VMfmaI324x4x416bI8
-	VMfmaI324x4x4i8
 	VMin3F16
 	VMin3F32
 	VMin3I16
@@ -2702,11 +2682,8 @@ var mnemonics = [OpCount]string{
 	"v_med3_u32",
 	"v_mfma_f32_16x16x16_bf16",
 	"v_mfma_f32_16x16x16_f16",
-	"v_mfma_f32_16x16x16bf16_1k",
-	"v_mfma_f32_16x16x16f16",
 	"v_mfma_f32_16x16x1_4b_f32",
-	"v_mfma_f32_16x16x1f32",
-	"v_mfma_f32_16x16x2bf16",
+	"v_mfma_f32_16x16x2_4b_bf16",
 	"v_mfma_f32_16x16x32_bf8_bf8",
 	"v_mfma_f32_16x16x32_bf8_fp8",
 	"v_mfma_f32_16x16x32_fp8_bf8",
@@ -2714,51 +2691,34 @@ var mnemonics = [OpCount]string{
 	"v_mfma_f32_16x16x4_4b_bf16",
 	"v_mfma_f32_16x16x4_4b_f16",
 	"v_mfma_f32_16x16x4_f32",
-	"v_mfma_f32_16x16x4bf16_1k",
-	"v_mfma_f32_16x16x4f16",
-	"v_mfma_f32_16x16x4f32",
+	"v_mfma_f32_16x16x8_bf16",
 	"v_mfma_f32_16x16x8_xf32",
-	"v_mfma_f32_16x16x8bf16",
 	"v_mfma_f32_32x32x16_bf8_bf8",
 	"v_mfma_f32_32x32x16_bf8_fp8",
 	"v_mfma_f32_32x32x16_fp8_bf8",
 	"v_mfma_f32_32x32x16_fp8_fp8",
 	"v_mfma_f32_32x32x1_2b_f32",
-	"v_mfma_f32_32x32x1f32",
+	"v_mfma_f32_32x32x2_2b_bf16",
 	"v_mfma_f32_32x32x2_f32",
-	"v_mfma_f32_32x32x2bf16",
-	"v_mfma_f32_32x32x2f32",
 	"v_mfma_f32_32x32x4_2b_bf16",
 	"v_mfma_f32_32x32x4_2b_f16",
+	"v_mfma_f32_32x32x4_bf16",
 	"v_mfma_f32_32x32x4_xf32",
-	"v_mfma_f32_32x32x4bf16",
-	"v_mfma_f32_32x32x4bf16_1k",
-	"v_mfma_f32_32x32x4f16",
 	"v_mfma_f32_32x32x8_bf16",
 	"v_mfma_f32_32x32x8_f16",
-	"v_mfma_f32_32x32x8bf16_1k",
-	"v_mfma_f32_32x32x8f16",
 	"v_mfma_f32_4x4x1_16b_f32",
-	"v_mfma_f32_4x4x1f32",
-	"v_mfma_f32_4x4x2bf16",
+	"v_mfma_f32_4x4x2_16b_bf16",
 	"v_mfma_f32_4x4x4_16b_bf16",
 	"v_mfma_f32_4x4x4_16b_f16",
-	"v_mfma_f32_4x4x4bf16_1k",
-	"v_mfma_f32_4x4x4f16",
 	"v_mfma_f64_16x16x4_f64",
-	"v_mfma_f64_16x16x4f64",
 	"v_mfma_f64_4x4x4_4b_f64",
-	"v_mfma_f64_4x4x4f64",
-	"v_mfma_i32_16x16x16i8",
+	"v_mfma_i32_16x16x16_i8",
 	"v_mfma_i32_16x16x32_i8",
 	"v_mfma_i32_16x16x4_4b_i8",
-	"v_mfma_i32_16x16x4i8",
 	"v_mfma_i32_32x32x16_i8",
 	"v_mfma_i32_32x32x4_2b_i8",
-	"v_mfma_i32_32x32x4i8",
-	"v_mfma_i32_32x32x8i8",
+	"v_mfma_i32_32x32x8_i8",
 	"v_mfma_i32_4x4x4_16b_i8",
-	"v_mfma_i32_4x4x4i8",
 	"v_min3_f16",
 	"v_min3_f32",
 	"v_min3_i16",

@@ -32,7 +32,7 @@ type family struct {
 var families = []family{
 	{processor: "gfx1030", formats: layout.RDNA2},
 	{processor: "gfx1100", formats: layout.RDNA3, renames: rdna3Renames},
-	{"gfx90a", layout.CDNA2, cdnaRenames, true, true, true},
+	{"gfx90a", layout.CDNA2, cdna2Renames, true, true, true},
 	{"gfx942", layout.CDNA3, cdnaRenames, true, true, true},
 }
 

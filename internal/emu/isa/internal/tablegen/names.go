@@ -2,6 +2,7 @@ package main
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -32,6 +33,18 @@ var cdnaRenames = renames(
 	`^v_subrev_u32$`, "v_subrev_nc_u32",
 	`^v_(add|sub)[cb](rev)?_co_u32$`, "v_$1${2}_co_ci_u32",
 )
+
+// Matrix products are named as on gfx942: with the number of blocks, if there are several. The older bf16 forms have
+// half the depth of those that gfx942 kept.
+var cdna2Renames = slices.Concat(cdnaRenames, renames(
+	`^(v_mfma_.*x\d+)([a-z]+\d+(_1k)?)$`, "${1}_$2",
+	`_(32x32x(1_f32|2_bf16|4_f16|4_i8|4_bf16_1k))$`, "_${1}_2b",
+	`_(16x16x(1_f32|2_bf16|4_f16|4_i8|4_bf16_1k))$`, "_${1}_4b",
+	`_(4x4x4_f64)$`, "_${1}_4b",
+	`^(v_mfma_.32_4x4x.*)$`, "${1}_16b",
+	`_1k`, "",
+	`^(v_mfma_.*)(_[a-z]+\d+)(_\d+b)$`, "$1$3$2",
+))
 
 var rdna3Renames = append(transferRenames(), renames(
 	`_d16(_hi)?_format_`, "_format_d16${1}_",

@@ -78,6 +78,10 @@ func (f family) probe(ctx context.Context, reference *opcodeTable) (*opcodeTable
 	found.opcodes = slices.DeleteFunc(found.opcodes, func(op *opcode) bool { return op.text == "" })
 	for _, op := range found.opcodes {
 		op.readText()
+		if op.isMatrix() {
+			op.findMatrixControls(&narrow, &wide)
+			continue
+		}
 		op.findModifiers(&narrow)
 		op.findLaneMasks(&wide)
 		found.findNames(op, &narrow)
@@ -159,8 +163,11 @@ func (op *opcode) add(trait string) {
 	}
 }
 
-// opaqueName matches the instructions that are only named: those for graphics, matrices and 8-bit floats.
-var opaqueName = regexp.MustCompile(`interp|^lds_|mfma|wmma|_(fp|bf)8`)
+// opaqueName matches the instructions that are only named: those for graphics.
+var opaqueName = regexp.MustCompile(`interp|^lds_`)
+
+// dstByteName matches the conversions that write one byte of a register.
+var dstByteName = regexp.MustCompile(`^v_cvt_sr_(fp|bf)8_`)
 
 // readRegisterFiles notes the operands that are halves or accumulation registers.
 func (op *opcode) readRegisterFiles(operands []string) {
@@ -197,6 +204,7 @@ func (op *opcode) readText() {
 	}
 	operands := strings.Split(rest, ", ")
 	op.readRegisterFiles(operands)
+	op.readMatrix()
 	for i, operand := range operands {
 		switch operand = strings.TrimSuffix(operand, "_lo"); {
 		case operand == "vcc" && i < 2:
@@ -218,6 +226,8 @@ func (op *opcode) readText() {
 		op.add("bufferLoad")
 	case strings.Contains(op.name, "_store_") && op.format.Name == "SMEM":
 		op.add("scalarStore")
+	case dstByteName.MatchString(op.name):
+		op.add("selectsDstByte")
 	case strings.Contains(op.name, "_lds_"):
 		op.add("alwaysLDS")
 	case op.format.Name == "SOPP" && rest != "":
@@ -252,15 +262,18 @@ func (op *opcode) findLaneMasks(b *batch) {
 	})
 }
 
+// try gives the opcode a trait if the text of an encoding has a sign of it.
+func (op *opcode) try(b *batch, trait string, bits uint64, sign string) {
+	b.ask(2, bits, func(text string) {
+		if strings.Contains(text, sign) {
+			op.add(trait)
+		}
+	})
+}
+
 // findModifiers learns which modifiers and extended forms an opcode takes, and from them its source types.
 func (op *opcode) findModifiers(b *batch) {
-	try := func(trait string, bits uint64, sign string) {
-		b.ask(2, bits, func(text string) {
-			if strings.Contains(text, sign) {
-				op.add(trait)
-			}
-		})
-	}
+	try := func(trait string, bits uint64, sign string) { op.try(b, trait, bits, sign) }
 	if op.has("opaque") {
 		return
 	}
@@ -268,12 +281,23 @@ func (op *opcode) findModifiers(b *batch) {
 	case "VOP1", "VOP2", "VOPC":
 		bits := op.bits&^op.format.Slots[layout.Src0].Put(0x1ff) | uint64(probeRegister(layout.Src0))<<32
 		try("hasSDWA", bits|0xf9, "_sdwa")
+		if op.format.Name == "VOP1" {
+			b.ask(2, bits|0xf9|wholeRegister<<40, func(text string) {
+				if strings.Contains(text, "src0_sel") && !strings.Contains(text, "dst_sel") {
+					op.add("hasSDWA")
+					op.add("wholeSDWADst")
+				}
+			})
+		}
 		try("hasDPP", bits|0xfa|rowBroadcast<<40, "_mask")
 	case "VOP3":
 		try("hasClamp", op.bits|1<<15, "clamp")
 		try("hasOmod", op.bits|1<<59, "mul:2")
 		try("hasOpSel", op.bits|1<<11, "op_sel")
 		try("hasOpSel", op.bits|1<<14, "op_sel")
+		if op.types[layout.Src2] == "" {
+			try("fourSelectors", op.bits|1<<14, "op_sel:[0,0,0,1]")
+		}
 		op.findLongDPP(b)
 		op.findSourceTypes(b)
 	case "MUBUF", "Global", "Scratch":
@@ -285,8 +309,10 @@ func (op *opcode) findModifiers(b *batch) {
 	}
 }
 
-// rowBroadcast is the one pattern of DPP that operations of every width take.
-const rowBroadcast = 0x150
+const (
+	rowBroadcast  = 0x150 // the one pattern of DPP that operations of every width take
+	wholeRegister = 6     // as a selector of SDWA
+)
 
 // findLongDPP tries DPP on a 64-bit encoding, where the word after it is the extension.
 func (op *opcode) findLongDPP(b *batch) {

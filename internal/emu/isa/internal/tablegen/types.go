@@ -75,7 +75,7 @@ func (found *opcodeTable) typeVectorForms() {
 	for _, op := range found.opcodes {
 		vop3 := long[strings.Replace(op.name, "_dual", "", 1)]
 		switch {
-		case !strings.HasPrefix(op.format.Name, "VOP") || op.has("opaque"):
+		case !strings.HasPrefix(op.format.Name, "VOP") || op.has("opaque") || op.isMatrix():
 		case vop3 == nil || packedName.MatchString(op.name):
 			op.typeSourcesByName()
 		default:

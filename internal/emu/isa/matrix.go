@@ -1,0 +1,87 @@
+package isa
+
+// Matrix holds the controls of an MFMA or SMFMAC instruction. Those of WMMA and SWMMAC are the modifiers of VOP3P.
+type Matrix struct {
+	// As encoded. CBSZ and ABID broadcast a block of A, or pick the set of sparse indices, and BLGP moves the lanes of
+	// B. In the f8f6f4 forms CBSZ is the format of A, and BLGP that of B. Where BLGP negates operands, Operand.Neg is
+	// set as well.
+	CBSZ, ABID, BLGP uint8
+
+	Scales     [2]Operand // of A and of B, in the v_mfma_scale forms
+	ScaleBytes [2]uint8   // which byte of each is the scale
+}
+
+// IsMatrix reports whether the instruction is a matrix product. Src[0] is then A, and Src[1] is B. Src[2] is C, with
+// the Type of one element and the Count of Dst, unless the product [Inst.IsSparse].
+func (in *Inst) IsMatrix() bool { return in.traits&(mfma|wmma) != 0 }
+
+// IsSparse reports whether the A of a matrix product is sparse. Src[2] then holds its indices, and Dst is also C.
+func (in *Inst) IsSparse() bool { return in.traits&sparse != 0 }
+
+// sizeMatrices sets the counts that the table does not give: it has those of the family's smallest wave.
+func (in *Inst) sizeMatrices(wave64 bool) {
+	if wave64 && in.traits&wmma != 0 {
+		if in.Dst.halve(); in.traits&spreadsFactors != 0 {
+			in.Src[0].halve()
+			in.Src[1].halve()
+		}
+	}
+	if !in.IsSparse() {
+		in.Src[2].Count = in.Dst.Count
+	}
+}
+
+func (o *Operand) halve() { o.resize(max(o.Count/2, 1)) }
+
+func (in *Inst) decodeMatrix(bits uint64) error {
+	a, b, c := &in.Src[0], &in.Src[1], &in.Src[2]
+	_, constant := in.Constant(*c)
+	if !a.Reg.IsVector() || !b.Reg.IsVector() || !c.Reg.IsVector() && (!constant || in.IsSparse()) {
+		return ErrOperand
+	}
+	if in.traits&(wmma|negatesByBLGP) != 0 {
+		a.Neg, b.Neg, c.Neg = bit(bits, 61), bit(bits, 62), bit(bits, 63)
+	}
+	if in.traits&wmma != 0 {
+		in.Clamp, in.NegHi = bit(bits, 15), uint8(field(bits, 8, 3))
+		in.OpSel, in.OpSelHi = packedSelectors(bits)
+		return nil
+	}
+	in.Matrix = Matrix{CBSZ: uint8(field(bits, 8, 3)), ABID: uint8(field(bits, 11, 4)), BLGP: uint8(field(bits, 61, 3))}
+	if bit(bits, 59) {
+		a.toAccumulator()
+	}
+	if bit(bits, 60) {
+		b.toAccumulator()
+	}
+	if bit(bits, 15) {
+		if in.Dst.toAccumulator(); !in.IsSparse() {
+			c.toAccumulator()
+		}
+	}
+	return nil
+}
+
+func (p *printer) matrix() {
+	in := p.in
+	p.operands(in.Dst, in.Src[0], in.Src[1], in.Src[2])
+	if in.traits&wmma != 0 {
+		if in.IsSparse() {
+			p.number("index_key", int32(in.OpSel))
+		} else if in.traits&hasOpSel != 0 {
+			p.bitList("op_sel", in.OpSel, 0, 3)
+			p.bitList("op_sel_hi", in.OpSelHi, 7, 3)
+		}
+		p.bitList("neg_lo", in.negated(), 0, 3)
+		p.bitList("neg_hi", in.NegHi, 0, 3)
+		p.flag(in.Clamp, "clamp")
+		return
+	}
+	p.number("cbsz", int32(in.Matrix.CBSZ))
+	p.number("abid", int32(in.Matrix.ABID))
+	if in.traits&negatesByBLGP != 0 {
+		p.bitList("neg", in.negated(), 0, 3)
+	} else {
+		p.number("blgp", int32(in.Matrix.BLGP))
+	}
+}

@@ -1,0 +1,57 @@
+package isa
+
+import (
+	"errors"
+	"testing"
+)
+
+// What the text of an instruction does not show is tested here. The encodings are from LLVM's assembler.
+
+func decoded(t *testing.T, d Decoder, text string, code ...uint32) *Inst {
+	t.Helper()
+	in := new(Inst)
+	if err := d.Decode(in, words(code...)); err != nil || in.String() != text || int(in.Size) != 4*len(code) {
+		t.Fatalf("%s decodes as %s, %d bytes; error %v", text, in, in.Size, err)
+	}
+	return in
+}
+
+func TestMatrixProductsShareOps(t *testing.T) {
+	for op, own := range map[Op]string{
+		VMfmaF3232x32x12bF32: "v_mfma_f32_32x32x1f32", VMfmaF3216x16x4F32: "v_mfma_f32_16x16x4f32",
+		VMfmaF3232x32x42bBf16: "v_mfma_f32_32x32x4bf16_1k", VMfmaF3232x32x4Bf16: "v_mfma_f32_32x32x4bf16",
+		VMfmaF324x4x216bBf16: "v_mfma_f32_4x4x2bf16", VMfmaF644x4x44bF64: "v_mfma_f64_4x4x4f64",
+	} {
+		if got := GFX90A.Mnemonic(op); got != own {
+			t.Errorf("%v is %s on gfx90a, want %s", op, got, own)
+		}
+	}
+}
+
+func TestConstantAccumulatorIsOneElement(t *testing.T) {
+	for _, c := range []struct {
+		family *Family
+		text   string
+		code   [2]uint32
+		want   uint64
+	}{
+		{GFX942, "v_mfma_f32_4x4x1_16b_f32 a[0:3], v0, v1, 1.0", [2]uint32{0xd3c28000, 0x03ca0300}, 0x3f800000},
+		{GFX942, "v_mfma_i32_4x4x4_16b_i8 a[0:3], v0, v1, -1", [2]uint32{0xd3d28000, 0x03060300}, 0xffffffff},
+		{GFX942, "v_mfma_f64_4x4x4_4b_f64 v[0:1], v[0:1], v[2:3], 1.0", [2]uint32{0xd3ef0000, 0x03ca0500}, 0x3ff << 52},
+		{GFX1100, "v_wmma_f16_16x16x16_f16 v[0:3], v[8:15], v[8:15], 1.0", [2]uint32{0xcc424000, 0x1bca1108}, 0x3c00},
+		{GFX1100, "v_wmma_bf16_16x16x16_bf16 v[0:3], v[8:15], v[8:15], 1.0", [2]uint32{0xcc434000, 0x1bca1108}, 0x3f80},
+	} {
+		in := decoded(t, Decoder{c.family, true}, c.text, c.code[:]...)
+		if got, _ := in.Constant(in.Src[2]); got != c.want || in.Src[2].Count != in.Dst.Count {
+			t.Errorf("%s: C is %d registers of %#x, want %#x", c.text, in.Src[2].Count, got, c.want)
+		}
+	}
+}
+
+func TestAccumulatorsEndWithTheirFile(t *testing.T) {
+	d := Decoder{GFX942, true}
+	in := decoded(t, d, "v_mfma_f32_32x32x1_2b_f32 a[224:255], v0, v1, 0", 0xd3c080e0, 0x02020300)
+	if err := d.Decode(in, words(0xd3c080e2, 0x02020300)); !errors.Is(err, ErrOperand) {
+		t.Errorf("a[226:257]: %v", err)
+	}
+}
