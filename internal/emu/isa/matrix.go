@@ -36,7 +36,7 @@ func (o *Operand) halve() { o.resize(max(o.Count/2, 1)) }
 func (in *Inst) decodeMatrix(bits uint64) error {
 	a, b, c := &in.Src[0], &in.Src[1], &in.Src[2]
 	_, constant := in.Constant(*c)
-	if !a.Reg.IsVector() || !b.Reg.IsVector() || !c.Reg.IsVector() && (!constant || in.IsSparse()) {
+	if !a.Reg.IsVector() || !b.Reg.IsVector() || !c.Reg.IsVector() && (!constant || c.Reg == Literal || in.IsSparse()) {
 		return ErrOperand
 	}
 	if in.traits&(wmma|negatesByBLGP) != 0 {
