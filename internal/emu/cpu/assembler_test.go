@@ -3,10 +3,12 @@ package cpu
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/lift"
+	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/image"
 )
 
@@ -26,6 +28,11 @@ type templateName struct {
 	op     isa.Op
 	format isa.Format
 }
+
+// families are those that some target has.
+var families = slices.DeleteFunc(slices.Clone(isa.Families), func(f *isa.Family) bool {
+	return target.Lookup(f.Name) == nil
+})
 
 var catalogs = func() map[*isa.Family]func() *catalog {
 	all := map[*isa.Family]func() *catalog{}
@@ -129,7 +136,13 @@ func (a *assembler) branch(op isa.Op, to int) { a.sopp(op, (to-len(a.code))/4-1)
 
 // null is the number of the operand that stands for no register.
 func (a *assembler) null() uint64 {
-	return map[*isa.Family]uint64{isa.GFX1030: 125, isa.GFX1100: 124, isa.GFX90A: 127, isa.GFX942: 127}[a.Family]
+	switch {
+	case !a.Family.HasWave32:
+		return 127
+	case a.Family == isa.GFX1030:
+		return 125
+	}
+	return 124
 }
 
 // scalarAddress returns the fields of a scalar access with no register for its offset.

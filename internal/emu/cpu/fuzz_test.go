@@ -80,7 +80,7 @@ type scenario struct {
 func newScenario(seed uint64) *scenario {
 	rng := rand.New(rand.NewPCG(seed, 5))
 	s := &scenario{
-		seed: seed, family: isa.Families[seed%uint64(len(isa.Families))], lanes: 64,
+		seed: seed, family: families[seed%uint64(len(families))], lanes: 64,
 		ragged: pick[uint64](rng, 0, 0, 0, 4, 4, 7), high: rng.IntN(3) > 0, repeats: pick(rng, 1, 1, 1, 1, 1, 1, 2, 12),
 	}
 	s.size = s.aligned(3072 + rng.Uint64N(256))

@@ -130,7 +130,7 @@ func differOnlyInNaNs(got, want *wave.Registers) bool {
 func TestEnginesAgreeOnRandomInstructions(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+seedCount(); seed++ {
 		rng := rand.New(rand.NewPCG(seed, 4))
-		family, lanes, sequence := pick(rng, isa.Families...), pick(rng, 32, 64), make([]instruction, 24)
+		family, lanes, sequence := pick(rng, families...), pick(rng, 32, 64), make([]instruction, 24)
 		if !family.HasWave32 {
 			lanes = 64
 		}

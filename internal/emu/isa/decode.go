@@ -71,6 +71,9 @@ func (d Decoder) decode(in *Inst, code []byte) error {
 	if int(in.Size) > len(code) {
 		return ErrTruncated
 	}
+	if err == nil && in.Op == VMfmaLdScaleB32 {
+		d.decodeScaled(in, code[in.Size:])
+	}
 	return err
 }
 

@@ -99,6 +99,9 @@ func TestDecodeDoesNotAllocate(t *testing.T) {
 	}
 }
 
+// The opcode of v_mfma_ld_scale_b32, its fields, and the bits that make its operands vector registers.
+const loadScales, scaleFields, vectorScales = 0x2c, 3<<59 | 0x3ffff<<32 | 3<<11, 1<<49 | 1<<40
+
 // randomEncodings returns n encodings of every opcode. Their bits are set at several densities, because most opcodes
 // need some fields to be zero.
 func randomEncodings(f *Family, seed uint64, n int) [][]byte {
@@ -131,6 +134,11 @@ func randomEncodings(f *Family, seed uint64, n int) [][]byte {
 				bits = bits&^fixed | format.Encode(uint32(number))
 				literal := []uint32{rng.Uint32()&^0x3000 | 0x100, 0xfffffff0, 64}[rng.IntN(3)]
 				probes = append(probes, words(uint32(bits), uint32(bits>>32), literal, 0, 0))
+				if entry.traits&mixedFormats != 0 { // and with scales
+					scales := format.Encode(loadScales) | rng.Uint64()&scaleFields | vectorScales
+					bits = bits&^(15<<11) | 1<<11 // ABID must be 1
+					probes = append(probes, words(uint32(scales), uint32(scales>>32), uint32(bits), uint32(bits>>32), 0))
+				}
 			}
 		}
 	}
@@ -155,7 +163,8 @@ func reproduced(in *Inst, text string) string {
 		in.Format == SMEM && !in.family.hasNull && strings.Contains(text, "null"), strings.Contains(mnemonic, "discard"),
 		in.Op == VPkFmacF16 && !in.family.HasWave32 && in.Form != Plain, // It drops the modifiers.
 		strings.HasPrefix(mnemonic, "v_fmac_") && in.Format == VOP3 && in.Form != Plain && !in.Src[1].Reg.IsVector(),
-		in.Op == VWmmaI3216x16x16Iu4 && in.Src[2].Reg == lastFloat, // It prints a double.
+		in.traits&wmma != 0 && in.Src[2].Reg == lastFloat, // It may print a double.
+		in.Op == VMfmaLdScaleB32 && in.negated()|in.NegHi != 0,
 		in.Op == BufferStoreLdsDword, // It has an order of its own for the flags.
 		in.Format == VOPD && in.Literal != 0 && strings.Contains(text, "lit("),
 		in.Op == VDot2Bf16Bf16 && in.Src[2].Reg == Literal, in.Op == VCndmaskB16 && strings.Contains(text, "0x"),
@@ -179,8 +188,8 @@ var impossible = regexp.MustCompile(strings.Join([]string{
 	`_dpp .*(0x|lit\()\w+\)?\|?[, ].*(dpp8|row_mask)`,         // a literal beside DPP
 	`^v_(\w+_[biu]16(_e32|_e64)?(_dpp)?|alignb\w+|dot8c\w+) `, // a negated half that is an integer
 	`only supports`, `^v_accvgpr_\w+ \w+, [^a]`,
-	`^v_(ldexp|trig_preop|cmpx?_class|cvt_pk(accum)?_u8|cvt_sr|dot4c)`, // a negated integer
-	`(mfma|wmma).*(null|src_|0xbf800000)`,                              // a matrix that is not in vector registers
+	`^v_(ldexp|trig_preop|cmpx?_class|cvt_pk(accum)?_u8|cvt_s[cr]|ashr_pk|dot4c)`, // a negated integer
+	`(mfma|wmma).*(null|src_|0xbf800000)`,                                         // a matrix that is not in vector registers
 }, "|"))
 
 // decoders has one for each size of wave of each family.
@@ -246,6 +255,9 @@ func compareWithLLVM(t *testing.T, decoder Decoder, seed uint64) {
 func crashesLLVM(f *Family, code []byte) bool {
 	bits := binary.LittleEndian.Uint64(code)
 	format := &f.layouts[max(layout.Find(f.layouts, uint32(bits)), 0)]
+	if format.Name == "VOP3P" && format.OpcodeOf(bits) == loadScales && len(code) >= 16 && crashesLLVM(f, code[8:]) {
+		return true
+	}
 	return !f.hasLongLiterals && format.Words == 2 &&
 		slices.ContainsFunc(format.Slots[:], func(s layout.Slot) bool { return Reg(s.Get(bits)) == Literal })
 }

@@ -46,6 +46,11 @@ var (
 		SplitBufferFormats: true, hasOffsetFlags: true, hasCacheScopes: true,
 		dppPatterns: cdnaPatterns, registerNames: cdnaRegisterNames, waitCounters: splitWaits(4), messages: cdnaMessages,
 	}
+	GFX950 = &Family{
+		Name: "gfx950", layouts: layout.CDNA3, tables: &gfx950Tables,
+		SplitBufferFormats: true, hasOffsetFlags: true, hasCacheScopes: true,
+		dppPatterns: cdnaPatterns, registerNames: cdnaRegisterNames, waitCounters: splitWaits(4), messages: cdnaMessages,
+	}
 	GFX1030 = &Family{
 		Name: "gfx1030", layouts: layout.RDNA2, tables: &gfx1030Tables, HasWave32: true, HasStoreCounter: true,
 		hasNull: true, hasLongLiterals: true, hasDPP8: true, hasGDS: true, bareDPPCompares: true,
@@ -67,7 +72,7 @@ var (
 	}
 
 	// Families lists them all.
-	Families = []*Family{GFX90A, GFX942, GFX1030, GFX1100}
+	Families = []*Family{GFX90A, GFX942, GFX950, GFX1030, GFX1100}
 )
 
 var cdnaMessages = map[uint16]string{

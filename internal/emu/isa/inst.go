@@ -29,7 +29,7 @@ type Inst struct {
 	Src  [4]Operand
 
 	Literal uint32
-	Imm     int32 // the sign-extended 16 bits of SOPK and SOPP, or the offset of a memory instruction
+	Imm     int32 // the sign-extended 16 bits of SOPK and SOPP, a memory offset, or the truth table of v_bitop3
 
 	Clamp     bool
 	Omod      Omod
@@ -93,7 +93,7 @@ const (
 	Div2
 )
 
-// Sel is the part of a register that an SDWA operand uses.
+// Sel is the part of a register that an operand of SDWA, or of a conversion of small floats, uses.
 type Sel uint8
 
 // The parts of a register.
@@ -213,6 +213,7 @@ const (
 	B64
 	B96
 	B128
+	B192
 	B256
 	B512
 	B1024 // the accumulator of the largest matrix products
@@ -229,7 +230,7 @@ const (
 )
 
 var registerCounts = [...]uint8{
-	B16: 1, B32: 1, B64: 2, B96: 3, B128: 4, B256: 8, B512: 16, B1024: 32, I64: 2, F16: 1, F32: 1, F64: 2,
+	B16: 1, B32: 1, B64: 2, B96: 3, B128: 4, B192: 6, B256: 8, B512: 16, B1024: 32, I64: 2, F16: 1, F32: 1, F64: 2,
 	PackedB16: 1, PackedF16: 1, BF16: 1, PackedBF16: 1, PackedF32: 2, Mask: 1,
 }
 

@@ -118,9 +118,14 @@ const (
 	fourSelectors  // op_sel is printed with four bits, though there are two sources
 	wholeSDWADst   // SDWA selects no part of the destination
 	selectsDstByte // the two high bits of op_sel pick the byte that is written
+	selectsSrcByte // the two low bits of op_sel pick the byte of the first source
+	selectsSrcWord // the lowest picks its half
+	truthTable     // the fields of neg, abs and omod hold one
+	swapsLanes     // op_sel holds two flags of DPP
 	mfma           // a matrix product of CDNA
 	wmma           // a matrix product of RDNA
 	sparse
 	negatesByBLGP
+	mixedFormats   // CBSZ and BLGP give the formats of A and B, and so their sizes
 	spreadsFactors // A and B take half as many registers in wave64, as the result does
 )

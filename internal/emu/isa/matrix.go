@@ -3,11 +3,11 @@ package isa
 // Matrix holds the controls of an MFMA or SMFMAC instruction. Those of WMMA and SWMMAC are the modifiers of VOP3P.
 type Matrix struct {
 	// As encoded. CBSZ and ABID broadcast a block of A, or pick the set of sparse indices, and BLGP moves the lanes of
-	// B. In the f8f6f4 forms CBSZ is the format of A, and BLGP that of B. Where BLGP negates operands, Operand.Neg is
-	// set as well.
+	// B. In the f8f6f4 forms CBSZ is the format of A, BLGP that of B, and ABID is 1 if there are scales. Where BLGP
+	// negates operands, Operand.Neg is set as well.
 	CBSZ, ABID, BLGP uint8
 
-	Scales     [2]Operand // of A and of B, in the v_mfma_scale forms
+	Scales     [2]Operand // of A and of B in v_mfma_scale_*, which has the Op of the product without scales
 	ScaleBytes [2]uint8   // which byte of each is the scale
 }
 
@@ -33,6 +33,9 @@ func (in *Inst) sizeMatrices(wave64 bool) {
 
 func (o *Operand) halve() { o.resize(max(o.Count/2, 1)) }
 
+// mixedCounts has the registers of an f8f6f4 operand, by its format: fp8, bf8, fp6, bf6, fp4, and three reserved.
+var mixedCounts = [8]uint8{8, 8, 6, 6, 4, 8, 8, 8}
+
 func (in *Inst) decodeMatrix(bits uint64) error {
 	a, b, c := &in.Src[0], &in.Src[1], &in.Src[2]
 	_, constant := in.Constant(*c)
@@ -48,6 +51,10 @@ func (in *Inst) decodeMatrix(bits uint64) error {
 		return nil
 	}
 	in.Matrix = Matrix{CBSZ: uint8(field(bits, 8, 3)), ABID: uint8(field(bits, 11, 4)), BLGP: uint8(field(bits, 61, 3))}
+	if in.traits&mixedFormats != 0 {
+		a.resize(mixedCounts[in.Matrix.CBSZ])
+		b.resize(mixedCounts[in.Matrix.BLGP])
+	}
 	if bit(bits, 59) {
 		a.toAccumulator()
 	}
@@ -61,6 +68,24 @@ func (in *Inst) decodeMatrix(bits uint64) error {
 	}
 	return nil
 }
+
+// decodeScaled joins v_mfma_ld_scale_b32 with the product that follows it, if there is one that takes scales.
+func (d Decoder) decodeScaled(in *Inst, rest []byte) {
+	const productSize, usesScales = 8, 1
+	var product Inst
+	err := d.decode(&product, rest[:min(len(rest), productSize)])
+	if err != nil || product.traits&mixedFormats == 0 || product.Matrix.ABID != usesScales {
+		return
+	}
+	for i := range product.Matrix.Scales {
+		product.Matrix.Scales[i] = Operand{Reg: in.Src[i].Reg, Type: B32, Count: 1}
+		product.Matrix.ScaleBytes[i] = in.OpSel>>i&1 | in.OpSelHi>>i&1<<1
+	}
+	product.Size += in.Size
+	*in = product
+}
+
+func (in *Inst) isScaled() bool { return in.Matrix.Scales[0].Present() }
 
 func (p *printer) matrix() {
 	in := p.in
@@ -77,8 +102,15 @@ func (p *printer) matrix() {
 		p.flag(in.Clamp, "clamp")
 		return
 	}
+	if bytes := in.Matrix.ScaleBytes; in.isScaled() {
+		p.operands(in.Matrix.Scales[:]...)
+		p.bitList("op_sel", bytes[0]&1|bytes[1]&1<<1, 0, 3)
+		p.bitList("op_sel_hi", bytes[0]>>1|bytes[1]&2, 7, 3)
+	}
 	p.number("cbsz", int32(in.Matrix.CBSZ))
-	p.number("abid", int32(in.Matrix.ABID))
+	if !in.isScaled() {
+		p.number("abid", int32(in.Matrix.ABID))
+	}
 	if in.traits&negatesByBLGP != 0 {
 		p.bitList("neg", in.negated(), 0, 3)
 	} else {

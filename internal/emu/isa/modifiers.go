@@ -153,6 +153,10 @@ func (in *Inst) decodeSDWA(bits uint64) error {
 }
 
 func (in *Inst) decodeVOP3(bits uint64) error {
+	if in.traits&truthTable != 0 {
+		in.Imm = int32(field(bits, 59, 2)<<6 | field(bits, 8, 3)<<3 | field(bits, 61, 3))
+		bits &^= 3<<59 | 7<<8 | 7<<61
+	}
 	in.Clamp, in.Omod = bit(bits, 15), Omod(field(bits, 59, 2))
 	carries := in.SDst.Present() && in.Dst.Present() // the mask's field displaces abs and op_sel
 	// Clang 15 sets neg and abs along with the flags of these instructions, where they mean nothing.
@@ -164,16 +168,28 @@ func (in *Inst) decodeVOP3(bits uint64) error {
 	if !carries {
 		in.OpSel = uint8(field(bits, 11, 4))
 	}
-	if in.traits&hasOpSel == 0 { // v_cndmask_b16 picks halves, though LLVM prints no op_sel for it
+	if in.traits&swapsLanes != 0 {
+		in.OpSel &= 3
+	} else if in.traits&hasOpSel == 0 { // v_cndmask_b16 picks halves, though LLVM prints no op_sel for it
 		in.OpSel &= uint8(in.traits / halfSrc0 & 15)
 	}
-	if in.traits&selectsDstByte != 0 {
-		in.Dst.Sel, in.DstUnused = Byte0+Sel(in.OpSel>>2), UnusedPreserve
-	}
+	in.selectParts()
 	if in.Clamp && in.traits&hasClamp == 0 || in.Omod != NoOmod && in.traits&hasOmod == 0 {
 		return ErrModifier
 	}
 	return in.checkFloatModifiers()
+}
+
+// selectParts gives a conversion of small floats the selectors that SDWA would have for its op_sel.
+func (in *Inst) selectParts() {
+	switch {
+	case in.traits&selectsDstByte != 0:
+		in.Dst.Sel, in.DstUnused = Byte0+Sel(in.OpSel>>2), UnusedPreserve
+	case in.traits&selectsSrcByte != 0:
+		in.Src[0].Sel = Byte0 + Sel(in.OpSel&3)
+	case in.traits&selectsSrcWord != 0:
+		in.Src[0].Sel = Word0 + Sel(in.OpSel&1)
+	}
 }
 
 // permutesRows reports whether OpSel holds two flags of DPP instead of selecting halves.

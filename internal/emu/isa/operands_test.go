@@ -55,3 +55,33 @@ func TestAccumulatorsEndWithTheirFile(t *testing.T) {
 		t.Errorf("a[226:257]: %v", err)
 	}
 }
+
+func TestScaledProductIsOneInstruction(t *testing.T) {
+	in := decoded(t, Decoder{GFX950, true},
+		"v_mfma_scale_f32_16x16x128_f8f6f4 v[0:3], v[4:9], v[12:19], v[20:23], v2, v1 "+
+			"op_sel:[1,0,0] op_sel_hi:[1,1,0] cbsz:2", 0xd3ac0800, 0x18020302, 0xd3ad0a00, 0x04521904)
+	if m := in.Matrix; in.Op != VMfmaF3216x16x128F8f6f4 || m.Scales[1].Reg != V0+1 || m.ScaleBytes != [2]uint8{3, 2} {
+		t.Errorf("%v with %+v", in.Op, m)
+	}
+}
+
+// The parts are those of AMD's pseudo-code.
+func TestConversionsSelectParts(t *testing.T) {
+	for _, c := range []struct {
+		family   *Family
+		text     string
+		code     [2]uint32
+		dst, src Sel
+	}{
+		{GFX942, "v_cvt_sr_fp8_f32 v0, v1, v2 op_sel:[0,0,1,0]", [2]uint32{0xd2a42000, 0x20501}, Byte1, Dword},
+		{GFX950, "v_cvt_scalef32_f32_fp8 v0, v1, v2 op_sel:[1,0,0]", [2]uint32{0xd23b0800, 0x20501}, Dword, Byte1},
+		{GFX950, "v_cvt_scalef32_pk_f32_fp8 v[0:1], v1, v2 op_sel:[1,0,0]", [2]uint32{0xd2390800, 0x20501}, Dword, Word1},
+		{GFX950, "v_cvt_scalef32_pk_f32_fp4 v[0:1], v1, v2 op_sel:[0,1,0]", [2]uint32{0xd23f1000, 0x20501}, Dword, Byte2},
+		{GFX950, "v_cvt_scalef32_pk_fp4_f16 v0, v1, v2 op_sel:[0,0,0,1]", [2]uint32{0xd24c4000, 0x20501}, Byte2, Dword},
+	} {
+		in := decoded(t, Decoder{c.family, true}, c.text, c.code[:]...)
+		if in.Dst.Sel != c.dst || in.Src[0].Sel != c.src || c.dst != Dword && in.DstUnused != UnusedPreserve {
+			t.Errorf("%s: writes part %d, reads part %d; want %d and %d", c.text, in.Dst.Sel, in.Src[0].Sel, c.dst, c.src)
+		}
+	}
+}

@@ -40,6 +40,8 @@ func (in *Inst) String() string {
 // Mnemonic returns the name of the operation with the suffix of its encoding, as in v_add_f32_e32.
 func (in *Inst) Mnemonic() string {
 	switch name := in.family.Mnemonic(in.Op); {
+	case in.isScaled():
+		return strings.Replace(name, "mfma", "mfma_scale", 1)
 	case in.Form == SDWA:
 		return name + "_sdwa"
 	case in.Form != Plain && (in.Format == VOP3 || in.Format == VOP3P):
@@ -209,6 +211,11 @@ func (p *printer) alu() {
 		p.operandOrHalf(o, i)
 	}
 	p.scalarImmediate()
+	if in.traits&truthTable != 0 && in.Imm > 10 {
+		p.modifier("bitop3:%#x", in.Imm)
+	} else if in.traits&truthTable != 0 {
+		p.number("bitop3", in.Imm)
+	}
 	p.halves()
 	p.flag(in.Clamp, "clamp")
 	p.flag(in.Omod != NoOmod, omodNames[in.Omod])
@@ -270,7 +277,10 @@ func (p *printer) halves() {
 	switch {
 	case in.Format != VOP3 && in.Format != VOP3P, in.traits&(accumulatorSrc0|accumulatorDst) != 0,
 		in.Op == VCndmaskB16:
-	case in.permutesRows(), !in.Dst.Present() && (in.Form != Plain || !in.SDst.Present()):
+	case in.traits&swapsLanes != 0:
+		p.number("bound_ctrl", int32(in.OpSel>>1))
+		p.number("fi", int32(in.OpSel&1))
+	case in.permutesRows(), in.Format == VOP3 && !in.Dst.Present() && (in.Form != Plain || !in.SDst.Present()):
 		p.bitList("op_sel", in.OpSel, 0, 2)
 	case in.Format != VOP3P:
 		p.bitList("op_sel", in.OpSel&(1<<sources-1)|in.OpSel>>3<<sources, 0, sources+1)

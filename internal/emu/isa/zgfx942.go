@@ -1067,8 +1067,8 @@ var gfx942Tables = tables{
 			673: {VMulLegacyF32, signature{B32, None, F32, F32}, hasClamp | hasOmod},
 			674: {VCvtPkFp8F32, signature{B32, None, F32, F32}, hasOpSel},
 			675: {VCvtPkBf8F32, signature{B32, None, F32, F32}, hasOpSel},
-			676: {VCvtSrFp8F32, signature{B32, None, F32, B32}, selectsDstByte | hasOpSel | fourSelectors},
-			677: {VCvtSrBf8F32, signature{B32, None, F32, B32}, selectsDstByte | hasOpSel | fourSelectors},
+			676: {VCvtSrFp8F32, signature{B32, None, F32, B32}, hasOpSel | fourSelectors | selectsDstByte},
+			677: {VCvtSrBf8F32, signature{B32, None, F32, B32}, hasOpSel | fourSelectors | selectsDstByte},
 		}},
 		{SMEM, []opcode{
 			0:   {SLoadDword, signature{B32, None, B64, B32}, 0},

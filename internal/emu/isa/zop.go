@@ -28,6 +28,7 @@ const (
 	BufferAtomicMinF64
 	BufferAtomicOr
 	BufferAtomicOrX2
+	BufferAtomicPkAddBf16
 	BufferAtomicPkAddF16
 	BufferAtomicSmax
 	BufferAtomicSmaxX2
@@ -186,7 +187,11 @@ const (
 	DsReadB128
 	DsReadB32
 	DsReadB64
+	DsReadB64TrB16
+	DsReadB64TrB4
+	DsReadB64TrB8
 	DsReadB96
+	DsReadB96TrB6
 	DsReadI16
 	DsReadI8
 	DsReadI8D16
@@ -337,6 +342,8 @@ const (
 	GlobalLoadDwordx3
 	GlobalLoadDwordx4
 	GlobalLoadLdsDword
+	GlobalLoadLdsDwordx3
+	GlobalLoadLdsDwordx4
 	GlobalLoadLdsSbyte
 	GlobalLoadLdsSshort
 	GlobalLoadLdsUbyte
@@ -833,6 +840,8 @@ const (
 	VAndB16
 	VAndB32
 	VAndOrB32
+	VAshrPkI8I32
+	VAshrPkU8I32
 	VAshrrevI16
 	VAshrrevI32
 	VAshrrevI64
@@ -842,6 +851,8 @@ const (
 	VBfiB32
 	VBfmB32
 	VBfrevB32
+	VBitop3B16
+	VBitop3B32
 	VCeilF16
 	VCeilF32
 	VCeilF64
@@ -1055,6 +1066,7 @@ const (
 	VCvtF16F32
 	VCvtF16I16
 	VCvtF16U16
+	VCvtF32Bf16
 	VCvtF32Bf8
 	VCvtF32F16
 	VCvtF32F64
@@ -1076,7 +1088,9 @@ const (
 	VCvtNormI16F16
 	VCvtNormU16F16
 	VCvtOffF32I4
+	VCvtPkBf16F32
 	VCvtPkBf8F32
+	VCvtPkF16F32
 	VCvtPkF32Bf8
 	VCvtPkF32Fp8
 	VCvtPkFp8F32
@@ -1092,7 +1106,58 @@ const (
 	VCvtPknormU16F32
 	VCvtPkrtzF16F32
 	VCvtRpiI32F32
+	VCvtScalef322xpk16Bf6F32
+	VCvtScalef322xpk16Fp6F32
+	VCvtScalef32F16Bf8
+	VCvtScalef32F16Fp8
+	VCvtScalef32F32Bf8
+	VCvtScalef32F32Fp8
+	VCvtScalef32Pk32Bf16Bf6
+	VCvtScalef32Pk32Bf16Fp6
+	VCvtScalef32Pk32Bf6Bf16
+	VCvtScalef32Pk32Bf6F16
+	VCvtScalef32Pk32F16Bf6
+	VCvtScalef32Pk32F16Fp6
+	VCvtScalef32Pk32F32Bf6
+	VCvtScalef32Pk32F32Fp6
+	VCvtScalef32Pk32Fp6Bf16
+	VCvtScalef32Pk32Fp6F16
+	VCvtScalef32PkBf16Bf8
+	VCvtScalef32PkBf16Fp4
+	VCvtScalef32PkBf16Fp8
+	VCvtScalef32PkBf8Bf16
+	VCvtScalef32PkBf8F16
+	VCvtScalef32PkBf8F32
+	VCvtScalef32PkF16Bf8
+	VCvtScalef32PkF16Fp4
+	VCvtScalef32PkF16Fp8
+	VCvtScalef32PkF32Bf8
+	VCvtScalef32PkF32Fp4
+	VCvtScalef32PkF32Fp8
+	VCvtScalef32PkFp4Bf16
+	VCvtScalef32PkFp4F16
+	VCvtScalef32PkFp4F32
+	VCvtScalef32PkFp8Bf16
+	VCvtScalef32PkFp8F16
+	VCvtScalef32PkFp8F32
+	VCvtScalef32SrBf8Bf16
+	VCvtScalef32SrBf8F16
+	VCvtScalef32SrBf8F32
+	VCvtScalef32SrFp8Bf16
+	VCvtScalef32SrFp8F16
+	VCvtScalef32SrFp8F32
+	VCvtScalef32SrPk32Bf6Bf16
+	VCvtScalef32SrPk32Bf6F16
+	VCvtScalef32SrPk32Bf6F32
+	VCvtScalef32SrPk32Fp6Bf16
+	VCvtScalef32SrPk32Fp6F16
+	VCvtScalef32SrPk32Fp6F32
+	VCvtScalef32SrPkFp4Bf16
+	VCvtScalef32SrPkFp4F16
+	VCvtScalef32SrPkFp4F32
+	VCvtSrBf16F32
 	VCvtSrBf8F32
+	VCvtSrF16F32
 	VCvtSrFp8F32
 	VCvtU16F16
 	VCvtU32F32
@@ -1112,6 +1177,7 @@ const (
 	VDot2F32F16
 	VDot2I32I16
 	VDot2U32U16
+	VDot2cF32Bf16
 	VDot2cF32F16
 	VDot2cI32I16
 	VDot4I32I8
@@ -1234,6 +1300,7 @@ const (
 	VMaxI32
 	VMaxU16
 	VMaxU32
+	VMaximum3F32
 	VMaxminF16
 	VMaxminF32
 	VMaxminI32
@@ -1246,12 +1313,15 @@ const (
 	VMed3I32
 	VMed3U16
 	VMed3U32
+	VMfmaF3216x16x128F8f6f4
 	VMfmaF3216x16x16Bf16
 	VMfmaF3216x16x16F16
 	VMfmaF3216x16x14bF32
 	VMfmaF3216x16x24bBf16
+	VMfmaF3216x16x32Bf16
 	VMfmaF3216x16x32Bf8Bf8
 	VMfmaF3216x16x32Bf8Fp8
+	VMfmaF3216x16x32F16
 	VMfmaF3216x16x32Fp8Bf8
 	VMfmaF3216x16x32Fp8Fp8
 	VMfmaF3216x16x44bBf16
@@ -1259,8 +1329,10 @@ const (
 	VMfmaF3216x16x4F32
 	VMfmaF3216x16x8Bf16
 	VMfmaF3216x16x8Xf32
+	VMfmaF3232x32x16Bf16
 	VMfmaF3232x32x16Bf8Bf8
 	VMfmaF3232x32x16Bf8Fp8
+	VMfmaF3232x32x16F16
 	VMfmaF3232x32x16Fp8Bf8
 	VMfmaF3232x32x16Fp8Fp8
 	VMfmaF3232x32x12bF32
@@ -1270,6 +1342,7 @@ const (
 	VMfmaF3232x32x42bF16
 	VMfmaF3232x32x4Bf16
 	VMfmaF3232x32x4Xf32
+	VMfmaF3232x32x64F8f6f4
 	VMfmaF3232x32x8Bf16
 	VMfmaF3232x32x8F16
 	VMfmaF324x4x116bF32
@@ -1281,10 +1354,13 @@ const (
 	VMfmaI3216x16x16I8
 	VMfmaI3216x16x32I8
 	VMfmaI3216x16x44bI8
+	VMfmaI3216x16x64I8
 	VMfmaI3232x32x16I8
+	VMfmaI3232x32x32I8
 	VMfmaI3232x32x42bI8
 	VMfmaI3232x32x8I8
 	VMfmaI324x4x416bI8
+	VMfmaLdScaleB32
 	VMin3F16
 	VMin3F32
 	VMin3I16
@@ -1298,6 +1374,7 @@ const (
 	VMinI32
 	VMinU16
 	VMinU32
+	VMinimum3F32
 	VMinmaxF16
 	VMinmaxF32
 	VMinmaxI32
@@ -1334,6 +1411,8 @@ const (
 	VPackB32F16
 	VPermB32
 	VPermlane16B32
+	VPermlane16SwapB32
+	VPermlane32SwapB32
 	VPermlane64B32
 	VPermlanex16B32
 	VPipeflush
@@ -1352,15 +1431,18 @@ const (
 	VPkMaxF16
 	VPkMaxI16
 	VPkMaxU16
+	VPkMaximum3F16
 	VPkMinF16
 	VPkMinI16
 	VPkMinU16
+	VPkMinimum3F16
 	VPkMovB32
 	VPkMulF16
 	VPkMulF32
 	VPkMulLoU16
 	VPkSubI16
 	VPkSubU16
+	VPrngB32
 	VQsadPkU16U8
 	VRcpF16
 	VRcpF32
@@ -1382,20 +1464,34 @@ const (
 	VScreenPartition4seB32
 	VSinF16
 	VSinF32
+	VSmfmacF3216x16x128Bf8Bf8
+	VSmfmacF3216x16x128Bf8Fp8
+	VSmfmacF3216x16x128Fp8Bf8
+	VSmfmacF3216x16x128Fp8Fp8
 	VSmfmacF3216x16x32Bf16
 	VSmfmacF3216x16x32F16
+	VSmfmacF3216x16x64Bf16
 	VSmfmacF3216x16x64Bf8Bf8
 	VSmfmacF3216x16x64Bf8Fp8
+	VSmfmacF3216x16x64F16
 	VSmfmacF3216x16x64Fp8Bf8
 	VSmfmacF3216x16x64Fp8Fp8
 	VSmfmacF3232x32x16Bf16
 	VSmfmacF3232x32x16F16
+	VSmfmacF3232x32x32Bf16
 	VSmfmacF3232x32x32Bf8Bf8
 	VSmfmacF3232x32x32Bf8Fp8
+	VSmfmacF3232x32x32F16
 	VSmfmacF3232x32x32Fp8Bf8
 	VSmfmacF3232x32x32Fp8Fp8
+	VSmfmacF3232x32x64Bf8Bf8
+	VSmfmacF3232x32x64Bf8Fp8
+	VSmfmacF3232x32x64Fp8Bf8
+	VSmfmacF3232x32x64Fp8Fp8
+	VSmfmacI3216x16x128I8
 	VSmfmacI3216x16x64I8
 	VSmfmacI3232x32x32I8
+	VSmfmacI3232x32x64I8
 	VSqrtF16
 	VSqrtF32
 	VSqrtF64
@@ -1462,6 +1558,7 @@ var mnemonics = [OpCount]string{
 	"buffer_atomic_min_f64",
 	"buffer_atomic_or",
 	"buffer_atomic_or_x2",
+	"buffer_atomic_pk_add_bf16",
 	"buffer_atomic_pk_add_f16",
 	"buffer_atomic_smax",
 	"buffer_atomic_smax_x2",
@@ -1620,7 +1717,11 @@ var mnemonics = [OpCount]string{
 	"ds_read_b128",
 	"ds_read_b32",
 	"ds_read_b64",
+	"ds_read_b64_tr_b16",
+	"ds_read_b64_tr_b4",
+	"ds_read_b64_tr_b8",
 	"ds_read_b96",
+	"ds_read_b96_tr_b6",
 	"ds_read_i16",
 	"ds_read_i8",
 	"ds_read_i8_d16",
@@ -1771,6 +1872,8 @@ var mnemonics = [OpCount]string{
 	"global_load_dwordx3",
 	"global_load_dwordx4",
 	"global_load_lds_dword",
+	"global_load_lds_dwordx3",
+	"global_load_lds_dwordx4",
 	"global_load_lds_sbyte",
 	"global_load_lds_sshort",
 	"global_load_lds_ubyte",
@@ -2267,6 +2370,8 @@ var mnemonics = [OpCount]string{
 	"v_and_b16",
 	"v_and_b32",
 	"v_and_or_b32",
+	"v_ashr_pk_i8_i32",
+	"v_ashr_pk_u8_i32",
 	"v_ashrrev_i16",
 	"v_ashrrev_i32",
 	"v_ashrrev_i64",
@@ -2276,6 +2381,8 @@ var mnemonics = [OpCount]string{
 	"v_bfi_b32",
 	"v_bfm_b32",
 	"v_bfrev_b32",
+	"v_bitop3_b16",
+	"v_bitop3_b32",
 	"v_ceil_f16",
 	"v_ceil_f32",
 	"v_ceil_f64",
@@ -2489,6 +2596,7 @@ var mnemonics = [OpCount]string{
 	"v_cvt_f16_f32",
 	"v_cvt_f16_i16",
 	"v_cvt_f16_u16",
+	"v_cvt_f32_bf16",
 	"v_cvt_f32_bf8",
 	"v_cvt_f32_f16",
 	"v_cvt_f32_f64",
@@ -2510,7 +2618,9 @@ var mnemonics = [OpCount]string{
 	"v_cvt_norm_i16_f16",
 	"v_cvt_norm_u16_f16",
 	"v_cvt_off_f32_i4",
+	"v_cvt_pk_bf16_f32",
 	"v_cvt_pk_bf8_f32",
+	"v_cvt_pk_f16_f32",
 	"v_cvt_pk_f32_bf8",
 	"v_cvt_pk_f32_fp8",
 	"v_cvt_pk_fp8_f32",
@@ -2526,7 +2636,58 @@ var mnemonics = [OpCount]string{
 	"v_cvt_pknorm_u16_f32",
 	"v_cvt_pkrtz_f16_f32",
 	"v_cvt_rpi_i32_f32",
+	"v_cvt_scalef32_2xpk16_bf6_f32",
+	"v_cvt_scalef32_2xpk16_fp6_f32",
+	"v_cvt_scalef32_f16_bf8",
+	"v_cvt_scalef32_f16_fp8",
+	"v_cvt_scalef32_f32_bf8",
+	"v_cvt_scalef32_f32_fp8",
+	"v_cvt_scalef32_pk32_bf16_bf6",
+	"v_cvt_scalef32_pk32_bf16_fp6",
+	"v_cvt_scalef32_pk32_bf6_bf16",
+	"v_cvt_scalef32_pk32_bf6_f16",
+	"v_cvt_scalef32_pk32_f16_bf6",
+	"v_cvt_scalef32_pk32_f16_fp6",
+	"v_cvt_scalef32_pk32_f32_bf6",
+	"v_cvt_scalef32_pk32_f32_fp6",
+	"v_cvt_scalef32_pk32_fp6_bf16",
+	"v_cvt_scalef32_pk32_fp6_f16",
+	"v_cvt_scalef32_pk_bf16_bf8",
+	"v_cvt_scalef32_pk_bf16_fp4",
+	"v_cvt_scalef32_pk_bf16_fp8",
+	"v_cvt_scalef32_pk_bf8_bf16",
+	"v_cvt_scalef32_pk_bf8_f16",
+	"v_cvt_scalef32_pk_bf8_f32",
+	"v_cvt_scalef32_pk_f16_bf8",
+	"v_cvt_scalef32_pk_f16_fp4",
+	"v_cvt_scalef32_pk_f16_fp8",
+	"v_cvt_scalef32_pk_f32_bf8",
+	"v_cvt_scalef32_pk_f32_fp4",
+	"v_cvt_scalef32_pk_f32_fp8",
+	"v_cvt_scalef32_pk_fp4_bf16",
+	"v_cvt_scalef32_pk_fp4_f16",
+	"v_cvt_scalef32_pk_fp4_f32",
+	"v_cvt_scalef32_pk_fp8_bf16",
+	"v_cvt_scalef32_pk_fp8_f16",
+	"v_cvt_scalef32_pk_fp8_f32",
+	"v_cvt_scalef32_sr_bf8_bf16",
+	"v_cvt_scalef32_sr_bf8_f16",
+	"v_cvt_scalef32_sr_bf8_f32",
+	"v_cvt_scalef32_sr_fp8_bf16",
+	"v_cvt_scalef32_sr_fp8_f16",
+	"v_cvt_scalef32_sr_fp8_f32",
+	"v_cvt_scalef32_sr_pk32_bf6_bf16",
+	"v_cvt_scalef32_sr_pk32_bf6_f16",
+	"v_cvt_scalef32_sr_pk32_bf6_f32",
+	"v_cvt_scalef32_sr_pk32_fp6_bf16",
+	"v_cvt_scalef32_sr_pk32_fp6_f16",
+	"v_cvt_scalef32_sr_pk32_fp6_f32",
+	"v_cvt_scalef32_sr_pk_fp4_bf16",
+	"v_cvt_scalef32_sr_pk_fp4_f16",
+	"v_cvt_scalef32_sr_pk_fp4_f32",
+	"v_cvt_sr_bf16_f32",
 	"v_cvt_sr_bf8_f32",
+	"v_cvt_sr_f16_f32",
 	"v_cvt_sr_fp8_f32",
 	"v_cvt_u16_f16",
 	"v_cvt_u32_f32",
@@ -2546,6 +2707,7 @@ var mnemonics = [OpCount]string{
 	"v_dot2_f32_f16",
 	"v_dot2_i32_i16",
 	"v_dot2_u32_u16",
+	"v_dot2c_f32_bf16",
 	"v_dot2c_f32_f16",
 	"v_dot2c_i32_i16",
 	"v_dot4_i32_i8",
@@ -2668,6 +2830,7 @@ var mnemonics = [OpCount]string{
 	"v_max_i32",
 	"v_max_u16",
 	"v_max_u32",
+	"v_maximum3_f32",
 	"v_maxmin_f16",
 	"v_maxmin_f32",
 	"v_maxmin_i32",
@@ -2680,12 +2843,15 @@ var mnemonics = [OpCount]string{
 	"v_med3_i32",
 	"v_med3_u16",
 	"v_med3_u32",
+	"v_mfma_f32_16x16x128_f8f6f4",
 	"v_mfma_f32_16x16x16_bf16",
 	"v_mfma_f32_16x16x16_f16",
 	"v_mfma_f32_16x16x1_4b_f32",
 	"v_mfma_f32_16x16x2_4b_bf16",
+	"v_mfma_f32_16x16x32_bf16",
 	"v_mfma_f32_16x16x32_bf8_bf8",
 	"v_mfma_f32_16x16x32_bf8_fp8",
+	"v_mfma_f32_16x16x32_f16",
 	"v_mfma_f32_16x16x32_fp8_bf8",
 	"v_mfma_f32_16x16x32_fp8_fp8",
 	"v_mfma_f32_16x16x4_4b_bf16",
@@ -2693,8 +2859,10 @@ var mnemonics = [OpCount]string{
 	"v_mfma_f32_16x16x4_f32",
 	"v_mfma_f32_16x16x8_bf16",
 	"v_mfma_f32_16x16x8_xf32",
+	"v_mfma_f32_32x32x16_bf16",
 	"v_mfma_f32_32x32x16_bf8_bf8",
 	"v_mfma_f32_32x32x16_bf8_fp8",
+	"v_mfma_f32_32x32x16_f16",
 	"v_mfma_f32_32x32x16_fp8_bf8",
 	"v_mfma_f32_32x32x16_fp8_fp8",
 	"v_mfma_f32_32x32x1_2b_f32",
@@ -2704,6 +2872,7 @@ var mnemonics = [OpCount]string{
 	"v_mfma_f32_32x32x4_2b_f16",
 	"v_mfma_f32_32x32x4_bf16",
 	"v_mfma_f32_32x32x4_xf32",
+	"v_mfma_f32_32x32x64_f8f6f4",
 	"v_mfma_f32_32x32x8_bf16",
 	"v_mfma_f32_32x32x8_f16",
 	"v_mfma_f32_4x4x1_16b_f32",
@@ -2715,10 +2884,13 @@ var mnemonics = [OpCount]string{
 	"v_mfma_i32_16x16x16_i8",
 	"v_mfma_i32_16x16x32_i8",
 	"v_mfma_i32_16x16x4_4b_i8",
+	"v_mfma_i32_16x16x64_i8",
 	"v_mfma_i32_32x32x16_i8",
+	"v_mfma_i32_32x32x32_i8",
 	"v_mfma_i32_32x32x4_2b_i8",
 	"v_mfma_i32_32x32x8_i8",
 	"v_mfma_i32_4x4x4_16b_i8",
+	"v_mfma_ld_scale_b32",
 	"v_min3_f16",
 	"v_min3_f32",
 	"v_min3_i16",
@@ -2732,6 +2904,7 @@ var mnemonics = [OpCount]string{
 	"v_min_i32",
 	"v_min_u16",
 	"v_min_u32",
+	"v_minimum3_f32",
 	"v_minmax_f16",
 	"v_minmax_f32",
 	"v_minmax_i32",
@@ -2768,6 +2941,8 @@ var mnemonics = [OpCount]string{
 	"v_pack_b32_f16",
 	"v_perm_b32",
 	"v_permlane16_b32",
+	"v_permlane16_swap_b32",
+	"v_permlane32_swap_b32",
 	"v_permlane64_b32",
 	"v_permlanex16_b32",
 	"v_pipeflush",
@@ -2786,15 +2961,18 @@ var mnemonics = [OpCount]string{
 	"v_pk_max_f16",
 	"v_pk_max_i16",
 	"v_pk_max_u16",
+	"v_pk_maximum3_f16",
 	"v_pk_min_f16",
 	"v_pk_min_i16",
 	"v_pk_min_u16",
+	"v_pk_minimum3_f16",
 	"v_pk_mov_b32",
 	"v_pk_mul_f16",
 	"v_pk_mul_f32",
 	"v_pk_mul_lo_u16",
 	"v_pk_sub_i16",
 	"v_pk_sub_u16",
+	"v_prng_b32",
 	"v_qsad_pk_u16_u8",
 	"v_rcp_f16",
 	"v_rcp_f32",
@@ -2816,20 +2994,34 @@ var mnemonics = [OpCount]string{
 	"v_screen_partition_4se_b32",
 	"v_sin_f16",
 	"v_sin_f32",
+	"v_smfmac_f32_16x16x128_bf8_bf8",
+	"v_smfmac_f32_16x16x128_bf8_fp8",
+	"v_smfmac_f32_16x16x128_fp8_bf8",
+	"v_smfmac_f32_16x16x128_fp8_fp8",
 	"v_smfmac_f32_16x16x32_bf16",
 	"v_smfmac_f32_16x16x32_f16",
+	"v_smfmac_f32_16x16x64_bf16",
 	"v_smfmac_f32_16x16x64_bf8_bf8",
 	"v_smfmac_f32_16x16x64_bf8_fp8",
+	"v_smfmac_f32_16x16x64_f16",
 	"v_smfmac_f32_16x16x64_fp8_bf8",
 	"v_smfmac_f32_16x16x64_fp8_fp8",
 	"v_smfmac_f32_32x32x16_bf16",
 	"v_smfmac_f32_32x32x16_f16",
+	"v_smfmac_f32_32x32x32_bf16",
 	"v_smfmac_f32_32x32x32_bf8_bf8",
 	"v_smfmac_f32_32x32x32_bf8_fp8",
+	"v_smfmac_f32_32x32x32_f16",
 	"v_smfmac_f32_32x32x32_fp8_bf8",
 	"v_smfmac_f32_32x32x32_fp8_fp8",
+	"v_smfmac_f32_32x32x64_bf8_bf8",
+	"v_smfmac_f32_32x32x64_bf8_fp8",
+	"v_smfmac_f32_32x32x64_fp8_bf8",
+	"v_smfmac_f32_32x32x64_fp8_fp8",
+	"v_smfmac_i32_16x16x128_i8",
 	"v_smfmac_i32_16x16x64_i8",
 	"v_smfmac_i32_32x32x32_i8",
+	"v_smfmac_i32_32x32x64_i8",
 	"v_sqrt_f16",
 	"v_sqrt_f32",
 	"v_sqrt_f64",

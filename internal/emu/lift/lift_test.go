@@ -23,6 +23,11 @@ const (
 	endProgram = 0xbf810000
 )
 
+// families are those that some target has.
+var families = slices.DeleteFunc(slices.Clone(isa.Families), func(f *isa.Family) bool {
+	return target.Lookup(f.Name) == nil
+})
+
 func liftWords(family *isa.Family, lanes int, mode uint32, words ...uint32) *ir.Func {
 	code, _ := encoding.Append(nil, encoding.LittleEndian, words)
 	b := regfile.NewBuilder(lanes, false)
@@ -41,9 +46,11 @@ func TestEveryComputeInstructionHasAnEmitter(t *testing.T) {
 		// emitted by no compiler:
 		`^s_(cbranch_(._fork|join)|setvskip|scratch_)`,
 	}, "|"))
-	for op := isa.Invalid + 1; op < isa.OpCount; op++ {
-		if has := Supports(op); has == refused.MatchString(op.String()) {
-			t.Errorf("%s has an emitter: %v", op, has)
+	for _, family := range families {
+		for _, op := range family.Ops() {
+			if has := Supports(op); has == refused.MatchString(op.String()) {
+				t.Errorf("%s of %s has an emitter: %v", op, family.Name, has)
+			}
 		}
 	}
 }
@@ -103,12 +110,13 @@ func randomCode(rng *rand.Rand, family *isa.Family, lanes, count int) []uint32 {
 
 // jumpsAway holds s_setpc_b64, which keeps every register alive.
 var jumpsAway = map[*isa.Family]uint32{
-	isa.GFX90A: 0xbe801d00, isa.GFX942: 0xbe801d00, isa.GFX1030: 0xbe802000, isa.GFX1100: 0xbe804800,
+	isa.GFX90A: 0xbe801d00, isa.GFX942: 0xbe801d00, isa.GFX950: 0xbe801d00,
+	isa.GFX1030: 0xbe802000, isa.GFX1100: 0xbe804800,
 }
 
 // machine picks a family and a size of wave.
 func machine(n int) (family *isa.Family, lanes int) {
-	if family = isa.Families[n/2%len(isa.Families)]; !family.HasWave32 {
+	if family = families[n/2%len(families)]; !family.HasWave32 {
 		return family, 64
 	}
 	return family, 32 << (n % 2)

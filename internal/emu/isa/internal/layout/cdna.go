@@ -29,7 +29,7 @@ func cdna(globalFlags Flags) []Format {
 	)
 }
 
-// CDNA2 holds the formats of gfx90a, and CDNA3 those of gfx942.
+// CDNA2 holds the formats of gfx90a, and CDNA3 those of gfx942 and gfx950.
 var (
 	CDNA2 = cdna(Flags{LDS: 13, GLC: 16, SLC: 17, SCC: 25, Acc: 55})
 	CDNA3 = cdna(Flags{SVE: 13, GLC: 16, SLC: 17, SCC: 25, Acc: 55})

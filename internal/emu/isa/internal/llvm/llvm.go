@@ -30,10 +30,11 @@ func Disassemble(ctx context.Context, processor string, wave64 bool, probes [][]
 		feature = "-mattr=+wavefrontsize64"
 	}
 	cmd := exec.CommandContext(ctx, MC, "--disassemble", "-triple=amdgcn-amd-amdhsa", "-mcpu="+processor, feature)
-	cmd.Stdin = &input
+	var output strings.Builder
+	cmd.Stdin, cmd.Stdout = &input, &output
 	// An invalid probe makes the program fail, so success is judged by the number of answers.
-	output, err := cmd.Output()
-	answers := strings.Split(string(output), separatorText)
+	err := cmd.Run()
+	answers := strings.Split(output.String(), separatorText)
 	if len(answers) != len(probes)+1 {
 		return nil, fmt.Errorf("%s answered %d of %d probes: %w", MC, len(answers)-1, len(probes), err)
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // matrixName matches a matrix product. It captures the kind, and the type of the result.
-var matrixName = regexp.MustCompile(`^v_(mfma|smfmac|wmma|swmmac)_(?:scale_)?([a-z]+\d+)_`)
+var matrixName = regexp.MustCompile(`^v_(mfma|smfmac|wmma|swmmac)_([a-z]+\d+)_`)
 
 var elementTypes = map[string]string{"i32": "B32", "f16": "F16", "bf16": "BF16", "f32": "F32", "f64": "F64"}
 
@@ -34,15 +34,20 @@ func (op *opcode) readMatrix() {
 
 // findMatrixControls learns what the bits that differ between products mean.
 func (op *opcode) findMatrixControls(narrow, wide *batch) {
+	const fp4 = 4 // as the format of an operand
 	if op.has("mfma") {
 		op.try(narrow, "negatesByBLGP", op.bits|1<<61, "neg:")
+		narrow.ask(2, op.bits|fp4<<8, func(text string) { op.addIfShorter("mixedFormats", layout.Src0, text) })
 		return
 	}
 	op.try(narrow, "hasOpSel", op.bits|1<<11, "op_sel:")
-	wide.ask(2, op.bits, func(text string) {
-		before, _ := shown(op.text)
-		if after, _ := shown(text); after[layout.Src1] < before[layout.Src1] {
-			op.add("spreadsFactors")
-		}
-	})
+	wide.ask(2, op.bits, func(text string) { op.addIfShorter("spreadsFactors", layout.Src1, text) })
+}
+
+// addIfShorter gives the opcode a trait if an operand has fewer registers in a text than it usually has.
+func (op *opcode) addIfShorter(trait string, slot int, text string) {
+	usual, _ := shown(op.text)
+	if counts, _ := shown(text); counts[slot] < usual[slot] {
+		op.add(trait)
+	}
 }

@@ -98,6 +98,7 @@ func (f family) probe(ctx context.Context, reference *opcodeTable) (*opcodeTable
 	if f.clearsHighHalves {
 		found.findClearing()
 	}
+	found.describeConversions()
 	found.typeVectorForms()
 	return found, nil
 }
@@ -166,9 +167,6 @@ func (op *opcode) add(trait string) {
 // opaqueName matches the instructions that are only named: those for graphics.
 var opaqueName = regexp.MustCompile(`interp|^lds_`)
 
-// dstByteName matches the conversions that write one byte of a register.
-var dstByteName = regexp.MustCompile(`^v_cvt_sr_(fp|bf)8_`)
-
 // readRegisterFiles notes the operands that are halves or accumulation registers.
 func (op *opcode) readRegisterFiles(operands []string) {
 	for slot, name := range [...]string{"Dst", "SDst", "Src0", "Src1", "Src2"} {
@@ -226,8 +224,6 @@ func (op *opcode) readText() {
 		op.add("bufferLoad")
 	case strings.Contains(op.name, "_store_") && op.format.Name == "SMEM":
 		op.add("scalarStore")
-	case dstByteName.MatchString(op.name):
-		op.add("selectsDstByte")
 	case strings.Contains(op.name, "_lds_"):
 		op.add("alwaysLDS")
 	case op.format.Name == "SOPP" && rest != "":
@@ -295,6 +291,8 @@ func (op *opcode) findModifiers(b *batch) {
 		try("hasOmod", op.bits|1<<59, "mul:2")
 		try("hasOpSel", op.bits|1<<11, "op_sel")
 		try("hasOpSel", op.bits|1<<14, "op_sel")
+		try("truthTable", op.bits|1<<61, "bitop3:")
+		try("swapsLanes", op.bits|1<<11, "fi:")
 		if op.types[layout.Src2] == "" {
 			try("fourSelectors", op.bits|1<<14, "op_sel:[0,0,0,1]")
 		}

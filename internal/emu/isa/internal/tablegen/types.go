@@ -26,6 +26,7 @@ var sourceTypes = []struct {
 	{regexp.MustCompile(`dot.*_bf16$`), "PackedBF16", "F32"},
 	{regexp.MustCompile(`dot.*16$`), "PackedB16", "B32"},
 	{regexp.MustCompile(`_f16$`), "F16", "F16"},
+	{regexp.MustCompile(`_bf16$`), "BF16", "BF16"},
 	{regexp.MustCompile(`_f32$`), "F32", "F32"},
 	{regexp.MustCompile(`_[biu]16$`), "B16", "B16"},
 }
@@ -51,10 +52,45 @@ func (found *opcodeTable) copyTypes(reference *opcodeTable) {
 	known := reference.longForms()
 	for name, op := range found.longForms() {
 		vop3 := known[name]
-		if vop3 == nil && strings.HasSuffix(name, "16") {
+		if vop3 == nil && strings.HasSuffix(name, "16") && !smallConversion.MatchString(name) {
 			op.typeSourcesByName()
 		} else if vop3 != nil {
 			copy(op.types[layout.Src0:], vop3.types[layout.Src0:])
+		}
+	}
+}
+
+// smallConversion matches a conversion to or from floats of up to 8 bits. It captures whether that is scaled,
+// how it is packed, and then either the small result and the source, or the small source.
+var smallConversion = regexp.MustCompile(
+	`^v_cvt_(scalef32_)?(?:sr_)?(\w*pk\d*_)?(?:((?:fp|bf)[468])_(b?f\d\d)|b?f\d\d_((?:fp|bf)[468]))$`)
+
+// describeConversions types the sources of the conversions of small floats, and says what their op_sel picks.
+func (found *opcodeTable) describeConversions() {
+	for name, op := range found.longForms() {
+		m := smallConversion.FindStringSubmatch(name)
+		if m == nil {
+			continue
+		}
+		scaled, packing, small, source := m[1] != "", m[2], m[3]+m[5], strings.ToUpper(m[4])
+		if scaled { // by the last source
+			op.types[layout.Src0+slices.Index(op.types[layout.Src0:], "")-1] = "F32"
+		}
+		switch first := &op.types[layout.Src0]; {
+		case source == "" || packing != "" && packing != "pk_":
+		case packing == "" || source == "F32" && *first == "F32":
+			*first = source
+		default:
+			*first = "Packed" + source
+		}
+		switch oneByte := packing == "" || small == "fp4"; {
+		case !op.has("hasOpSel"):
+		case oneByte && source != "":
+			op.add("selectsDstByte")
+		case oneByte:
+			op.add("selectsSrcByte")
+		case source == "" && op.types[layout.Src0] == "B32":
+			op.add("selectsSrcWord")
 		}
 	}
 }
