@@ -213,6 +213,12 @@ func packedSelectors(bits uint64) (low, high uint8) {
 	return uint8(field(bits, 11, 3)), uint8(field(bits, 59, 2) | field(bits, 14, 1)<<2)
 }
 
+// hidesOpSel reports whether a VOP3P instruction is a dot product of bytes or nibbles. Cards pick the halves of its
+// sources as for any packed one, though LLVM has no syntax for that.
+func (in *Inst) hidesOpSel() bool {
+	return in.traits&hasOpSel == 0 && in.Src[0].Type == B32 && in.Src[2].Type == B32
+}
+
 func (in *Inst) decodeVOP3P(bits uint64) {
 	used := uint8(3)
 	if in.Src[2].Present() {
@@ -224,7 +230,7 @@ func (in *Inst) decodeVOP3P(bits uint64) {
 	in.Clamp = bit(bits, 15)
 	low, high := packedSelectors(bits)
 	in.OpSel, in.OpSelHi, in.NegHi = low&used, high&used, uint8(field(bits, 8, 3))&used
-	if in.traits&hasOpSel == 0 {
+	if in.traits&hasOpSel == 0 && !in.hidesOpSel() {
 		in.OpSel, in.OpSelHi = 0, used
 	}
 	for i := range uint(3) {

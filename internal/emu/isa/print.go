@@ -288,8 +288,10 @@ func (p *printer) halves() {
 		p.bitList("op_sel", in.OpSel, 0, sources)
 		p.bitList("op_sel_hi", in.OpSelHi, 0, sources)
 	default:
-		p.bitList("op_sel", in.OpSel, 0, sources)
-		p.bitList("op_sel_hi", in.OpSelHi, 1<<sources-1, sources)
+		if !in.hidesOpSel() {
+			p.bitList("op_sel", in.OpSel, 0, sources)
+			p.bitList("op_sel_hi", in.OpSelHi, 1<<sources-1, sources)
+		}
 		p.bitList("neg_lo", in.negated(), 0, sources)
 		p.bitList("neg_hi", in.NegHi, 0, sources)
 	}
