@@ -179,6 +179,16 @@ func (p precision) toUnsigned(d, a, _, _ []uint64) {
 	each1(d, a, func(x uint64) uint64 { return saturated(p.value(x), 0, math.MaxUint32) })
 }
 
+// toInt gives what x86 does for a number that is out of range.
+func toInt(d, a, _, _ []uint64) {
+	each1(d, a, func(x uint64) uint64 {
+		if x&^F32.Sign() >= bits32(1<<31) {
+			return 1 << 31
+		}
+		return uint64(uint32(int32(f32(x))))
+	})
+}
+
 func saturated(x, lowest, highest float64) uint64 {
 	if math.IsNaN(x) {
 		return 0

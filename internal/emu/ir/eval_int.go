@@ -55,6 +55,12 @@ func mulHigh[T uint32 | int32](d, a, b, _ []uint64) {
 	each2(d, a, b, func(x, y uint64) uint64 { return uint64(T(x)) * uint64(T(y)) >> 32 })
 }
 
+func dotPairs(d, a, b, c []uint64) {
+	each3(d, a, b, c, func(x, y, sum uint64) uint64 {
+		return uint64(uint32(int32(sum) + int32(int16(x))*int32(int16(y)) + int32(x)>>16*(int32(y)>>16)))
+	})
+}
+
 func and(d, a, b, _ []uint64) { each2(d, a, b, func(x, y uint64) uint64 { return x & y }) }
 func or(d, a, b, _ []uint64)  { each2(d, a, b, func(x, y uint64) uint64 { return x | y }) }
 func xor(d, a, b, _ []uint64) { each2(d, a, b, func(x, y uint64) uint64 { return x ^ y }) }

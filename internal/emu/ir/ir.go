@@ -138,7 +138,10 @@ func (b *Block) PredIndex(to *Block) int { return slices.Index(to.Preds, b) }
 
 // Func is a control-flow graph.
 type Func struct {
-	Lanes int // 32 or 64
+	Lanes int // 32 or 64; in a Subroutine, what the engine works on at once
+
+	// Subroutine says that the Func performs one operation of another, and that End returns to it. It never pauses.
+	Subroutine bool
 
 	// RowLanes is a power of two. Within each aligned run of that many lanes, WorkItem X counts up by one from a
 	// multiple of RowLanes, and Y and Z do not change.

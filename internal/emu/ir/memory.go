@@ -99,6 +99,9 @@ func (a *Access) Coherent() bool { return a.Scope > WaveScope }
 // SeesOthers reports whether the access may see what other groups or the host store while the kernel runs.
 func (a *Access) SeesOthers() bool { return a.Coherent() && (a.Space == Global || a.Space == Flat) }
 
+// IsLoaded reports whether v is a word of a Load.
+func (v *Value) IsLoaded() bool { return v.Op == Extract && v.Arg(0).Op == Load }
+
 // Load reads size bytes in each lane of the mask, and returns them as words.
 func (b *Builder) Load(space Space, size int, address, mask *Value) (words []*Value) {
 	if space != Private || size <= 4 {

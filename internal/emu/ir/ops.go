@@ -33,6 +33,7 @@ const (
 	LeadingZeros  // the width, for zero
 	TrailingZeros // the width, for zero
 	ReverseBits
+	DotPairs // I32 only: c plus the products of the low and of the high halves of a and b, which are signed
 
 	// Comparisons give Bool.
 
@@ -79,6 +80,7 @@ const (
 	U32ToF64
 	FToS32 // either precision; truncates and saturates; NaN gives 0
 	FToU32 // as FToS32
+	FToInt // a single to I32, truncated; unspecified if that is out of range
 
 	// Compound operations, in the [Mode] that Aux holds. An engine lowers each itself, or has package opt expand it,
 	// which is also the statement of its meaning. All but the first are within one unit in the last place. For F16 their
@@ -107,6 +109,12 @@ const (
 	WriteLane // (I32, uniform element, uniform lane): the first operand with one lane replaced
 	Shuffle   // (I32, lane): each lane gets the element of the lane that it names
 	Send      // (I32, lane, mask): lanes in the mask send to the lane they name; the highest wins, and none gives 0
+
+	// Matrices.
+
+	Product   // a Tuple: the product that [Value.Matrix] describes, of whole waves; see [Operands]
+	LoadTile  // (uniform offset, constant pattern): see [Builder.LoadTile]
+	StoreTile // (value, uniform offset)
 
 	// Memory. See [Access].
 
@@ -197,7 +205,7 @@ const (
 	commutes   flags = 1 << iota
 	effect           // stays where it is, used or not
 	ordered          // stays where it is, if it is used
-	crossLanes       // the first operand is read in other lanes than the result's
+	crossLanes       // operands are read in other lanes than the result's
 	compound
 )
 
@@ -237,6 +245,7 @@ var ops = [NumOps]opInfo{
 	LeadingZeros:  {name: "clz", narrow: leadingZeros[uint32], wide: leadingZeros[uint64]},
 	TrailingZeros: {name: "ctz", narrow: trailingZeros[uint32], wide: trailingZeros[uint64]},
 	ReverseBits:   {name: "reverse", narrow: reverseBits[uint32], wide: reverseBits[uint64]},
+	DotPairs:      {name: "dotpairs", narrow: dotPairs},
 
 	Eq:    {name: "eq", result: Bool, flags: commutes, narrow: equal, wide: equal},
 	Ne:    {name: "ne", result: Bool, flags: commutes, narrow: notEqual, wide: notEqual},
@@ -278,6 +287,7 @@ var ops = [NumOps]opInfo{
 	U32ToF64: {name: "u32tof64", result: I64, narrow: intToDouble[uint32]},
 	FToS32:   {name: "ftos32", result: I32, narrow: single.toSigned, wide: double.toSigned},
 	FToU32:   {name: "ftou32", result: I32, narrow: single.toUnsigned, wide: double.toUnsigned},
+	FToInt:   {name: "ftoint", result: I32, narrow: toInt},
 
 	FFlush:    {name: "fflush", flags: compound},
 	FRcp:      {name: "frcp", flags: compound},
@@ -300,6 +310,10 @@ var ops = [NumOps]opInfo{
 	WriteLane: {name: "writelane", shape: varying},
 	Shuffle:   {name: "shuffle", shape: varying, flags: crossLanes},
 	Send:      {name: "send", shape: varying, flags: crossLanes},
+
+	Product:   {name: "product", result: Tuple, shape: varying, flags: crossLanes},
+	LoadTile:  {name: "loadtile", flags: ordered},
+	StoreTile: {name: "storetile", flags: effect | crossLanes},
 
 	Load:   {name: "load", shape: likeAddress, flags: effect},
 	Store:  {name: "store", shape: varying, flags: effect},
@@ -329,7 +343,7 @@ func (op Op) HasEffect() bool { return op.has(effect) }
 // IsOrdered reports whether the operation must stay where it is.
 func (op Op) IsOrdered() bool { return op.has(effect | ordered) }
 
-// CrossesLanes reports whether the first operand is read in other lanes than the result's.
+// CrossesLanes reports whether operands are read in other lanes than the result's.
 func (op Op) CrossesLanes() bool { return op.has(crossLanes) }
 
 // IsCompound reports whether the operation stands for a sequence of others.

@@ -96,6 +96,8 @@ func (v *Value) attributes() []attribute {
 		}
 	case v.Op == Param:
 		return []attribute{v.auxByte(0, paramNames, true)}
+	case v.Op == Product:
+		return v.matrixAttributes()
 	case v.Op == Fence:
 		return []attribute{v.auxByte(0, orderNames, true), v.auxByte(1, scopeNames, true)}
 	case v.Op == Call:

@@ -380,7 +380,7 @@ const paired = 4
 func affinity(lo, hi *Value) int {
 	switch {
 	case lo.Op == Lo && hi.Op == Hi && lo.Arg(0) == hi.Arg(0), hi.Op == Sar && hi.Arg(0) == lo,
-		lo.Op == Extract && hi.Op == Extract && lo.Arg(0) == hi.Arg(0) && hi.Aux == lo.Aux+1:
+		lo.IsLoaded() && hi.IsLoaded() && lo.Arg(0) == hi.Arg(0) && hi.Aux == lo.Aux+1:
 		return paired
 	case !lo.Varying && hi.Varying:
 		return -1

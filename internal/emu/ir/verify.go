@@ -48,7 +48,7 @@ func (f *Func) typeOf(op Op, args []*Value) (t Type, ok bool) {
 // operands returns how many an operation takes whose operands all have one type.
 func (op Op) operands() int {
 	switch {
-	case op == FMA, op == FDivScale, op == FDivFixup:
+	case op == FMA, op == DotPairs, op == FDivScale, op == FDivFixup:
 		return 3
 	case op.Commutes(), op >= Eq && op <= FCmp, op == Sub, op == Pack, op == FSub, op == FDiv:
 		return 2
@@ -61,6 +61,8 @@ func (v *Value) resultType(i int) Type {
 	switch {
 	case v.Op == Load && i < v.Access().Words():
 		return I32
+	case v.Op == Product && i < len(v.Args):
+		return v.Matrix().C.Type()
 	case v.Op == FDivScale && i < 2:
 		return [...]Type{v.Arg(0).Type, Bool}[i]
 	}
@@ -177,8 +179,10 @@ func (v *Value) uniformOperands() []*Value {
 	switch v.Op {
 	case Lanes, LoadElement, Observe:
 		return v.Args
-	case ReadLane, WriteLane, StoreElement:
+	case ReadLane, WriteLane, StoreElement, StoreTile:
 		return v.Args[1:]
+	case LoadTile:
+		return v.Args[:1]
 	case WriteReg:
 		if _, vector := Reg(v.Aux).Index(); !vector {
 			return v.Args
@@ -216,6 +220,12 @@ func (c verifier) wellTyped(v *Value) bool {
 		return is(I32, I32)
 	case StoreElement:
 		return is(Void, I32, I32)
+	case Product:
+		return v.Type == Tuple && v.Matrix().takes(v.Args, c.Lanes)
+	case LoadTile:
+		return c.Subroutine && is(v.Type, I32, I32) && v.Args[1].Block == nil
+	case StoreTile:
+		return c.Subroutine && (is(Void, I32, I32) || is(Void, I64, I32))
 	case Observe:
 		return is(Void, I64)
 	case MarkSync, Fence, Barrier, Sleep, Interrupt:

@@ -14,7 +14,7 @@ func (o *optimizer) coalesceLoads() {
 		o.Enter(block)
 		block.Values = make([]*ir.Value, 0, len(values))
 		for _, v := range values {
-			if v.Op != ir.Extract || !v.Args[0].Varying || !v.Args[0].Access().SeesOthers() {
+			if !v.IsLoaded() || !v.Args[0].Varying || !v.Args[0].Access().SeesOthers() {
 				o.Append(v)
 				continue
 			}

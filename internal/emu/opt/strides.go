@@ -135,7 +135,7 @@ func (s *Strides) derive(v *ir.Value) progression {
 		}
 		return noProgression
 	case ir.Store, ir.Atomic, ir.Lanes, ir.WriteLane, ir.Shuffle, ir.Send, ir.ReadReg, ir.LoadElement,
-		ir.Ballot, ir.Any, ir.ReadLane:
+		ir.Ballot, ir.Any, ir.ReadLane, ir.Product, ir.LoadTile, ir.StoreTile:
 		if v.Varying {
 			return noProgression
 		}

@@ -17,7 +17,7 @@ func (o *optimizer) watch() {
 	needed, polled, count := neededValues(f), polledAddresses(f), uint16(0)
 	for _, block := range f.Blocks {
 		for _, v := range block.Values {
-			if v.Op == ir.Extract {
+			if v.IsLoaded() {
 				p := &v.Args[0].Access().Purpose
 				if p.Used |= 1 << v.Aux; needed[v.ID] {
 					p.Needed |= 1 << v.Aux

@@ -27,6 +27,7 @@ type step struct {
 	varying, unmasked bool
 	aux               uint64
 	access            *ir.Access
+	product           *product
 	args              []slot
 	target            int // a step, or a trap
 }
@@ -64,7 +65,9 @@ type compiler struct {
 const noSlot slot = -1 << 31
 
 // Compile flattens f into steps.
-func (Engine) Compile(f *ir.Func, _ io.Writer) (wave.Program, error) {
+func (Engine) Compile(f *ir.Func, _ io.Writer) (wave.Program, error) { return compile(f), nil }
+
+func compile(f *ir.Func) *program {
 	c := compiler{
 		f:         f,
 		slots:     slices.Repeat([]slot{noSlot}, f.NumValues()),
@@ -91,7 +94,7 @@ func (Engine) Compile(f *ir.Func, _ io.Writer) (wave.Program, error) {
 			s.target = starts[s.target]
 		}
 	}
-	return new(c.program), nil
+	return new(c.program)
 }
 
 func (c *compiler) add(s step) {
@@ -104,9 +107,9 @@ func needsLanes(v *ir.Value, i int) bool {
 	switch v.Op {
 	case ir.Load:
 		return i == 1 || v.Varying
-	case ir.Lanes, ir.Extract, ir.LoadElement:
+	case ir.Lanes, ir.Extract, ir.LoadElement, ir.LoadTile:
 		return false
-	case ir.ReadLane, ir.WriteLane, ir.StoreElement:
+	case ir.ReadLane, ir.WriteLane, ir.StoreElement, ir.StoreTile:
 		return i == 0
 	case ir.WriteReg:
 		_, vector := ir.Reg(v.Aux).Index()
@@ -115,7 +118,7 @@ func needsLanes(v *ir.Value, i int) bool {
 	return v.Varying || v.Op == ir.Ballot || v.Op == ir.Any
 }
 
-// stored returns the value in whose slot v is found. Neither a word of a load nor a zero extension needs a step.
+// stored returns the value in whose slot v is found. Neither a result of a Tuple nor a zero extension needs a step.
 func stored(v *ir.Value) *ir.Value {
 	for (v.Op == ir.Extract || v.Op == ir.ZExt) && v.Args[0].Block != nil {
 		v = v.Args[0]
@@ -155,8 +158,11 @@ func (c *compiler) width(v *ir.Value) int {
 }
 
 func (c *compiler) size(v *ir.Value) int {
-	if v.Op == ir.Load {
+	switch v.Op {
+	case ir.Load:
 		return c.width(v) * v.Access().Words()
+	case ir.Product:
+		return c.width(v) * v.Matrix().Operands(c.f.Lanes).C
 	}
 	return c.width(v)
 }
@@ -209,6 +215,14 @@ func (c *compiler) value(v *ir.Value) {
 	}
 	s := step{evaluate: v.Evaluator(), n: int32(c.width(v)), op: v.Op, varying: v.Varying, aux: v.Aux, access: v.Access()}
 	s.unmasked = s.access != nil && v.Args[1].Is(1)
+	switch v.Op {
+	case ir.Product:
+		s.product = productFor(v.Matrix(), c.f.Lanes)
+	case ir.LoadTile:
+		s.aux = uint64(v.Type.Bits() / 32)
+	case ir.StoreTile:
+		s.aux = uint64(v.Args[0].Type.Bits() / 32)
+	}
 	for i, arg := range v.Args {
 		s.args = append(s.args, c.operand(arg, needsLanes(v, i)))
 	}

@@ -21,6 +21,8 @@ var operations = [...]operation{
 	ir.Send:      acrossLanes(send),
 	ir.Lanes:     lanes,
 
+	ir.Product: (*executor).multiply,
+
 	ir.Load:   (*executor).load,
 	ir.Store:  (*executor).store,
 	ir.Atomic: (*executor).atomic,

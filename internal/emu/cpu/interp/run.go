@@ -37,6 +37,9 @@ type executor struct {
 
 	data     [ir.MaxLanes * 16]byte
 	expected [ir.MaxLanes * 8]byte
+
+	tile       []uint32 // of matrix products
+	subroutine frame
 }
 
 // NewExecutor returns an interpreter for the waves of g.

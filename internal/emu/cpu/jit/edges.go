@@ -119,10 +119,10 @@ func (a *allocator) planEntry(to *Block, index int) {
 // chooseForLoop returns the values that should be in registers at the head of a loop, so that as little as possible
 // is stored or loaded on each round.
 func (a *allocator) chooseForLoop(head *Block, c Class, values []*placement) []*placement {
-	excess, barrier := 0, false
+	excess, calls := 0, false
 	for _, b := range a.Blocks[head.Index : head.LastIn.Index+1] {
 		excess = max(excess, b.demand[c]-bits.OnesCount32(a.Allocatable[c]))
-		barrier = barrier || b.barrier
+		calls = calls || b.calls
 	}
 	a.sortByUrgency(head, values)
 	for i, p := range slices.Backward(values) {
@@ -130,7 +130,7 @@ func (a *allocator) chooseForLoop(head *Block, c Class, values []*placement) []*
 			continue
 		}
 		unused := a.nextUse(p.v, head, head.from) >= outsideLoop
-		if barrier || excess > 0 || unused && p.reg == inNoRegister {
+		if calls || excess > 0 || unused && p.reg == inNoRegister {
 			p.reg, values[i] = inNoRegister, nil
 			excess--
 		}

@@ -173,6 +173,6 @@ func (m *Func) markDeaths(b *Block, liveIn []int32, stamp int32) {
 				in.dying |= 1 << i
 			}
 		}
-		b.barrier = b.barrier || in.Yields
+		b.calls = b.calls || in.Calls
 	}
 }

@@ -59,7 +59,7 @@ type Inst struct {
 	Encoding any // the Machine's
 
 	Effect bool // kept even if Def is unused
-	Yields bool // other waves run: no register survives
+	Calls  bool // other code runs, such as another wave or a subroutine: no register survives
 	Pinned bool // nothing moves across it
 	Part   int8 // the vector of lanes that it works on, counted from 1; 0 for what all share
 
@@ -103,12 +103,12 @@ type Block struct {
 	Loop         *Block // the head of the innermost loop around this block
 	LastIn       *Block // for the head of a loop, the last of its blocks
 
-	liveIn  []Reg       // ascending
-	entry   []placement // of the phis, then of what else is in a register; nil until an edge leads here
-	from    int32       // position of the first instruction
-	to      int32       // position of the outgoing edges
-	demand  [NumClasses]int
-	barrier bool
+	liveIn []Reg       // ascending
+	entry  []placement // of the phis, then of what else is in a register; nil until an edge leads here
+	from   int32       // position of the first instruction
+	to     int32       // position of the outgoing edges
+	demand [NumClasses]int
+	calls  bool
 }
 
 type vregInfo struct {

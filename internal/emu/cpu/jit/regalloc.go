@@ -220,7 +220,7 @@ func (a *allocator) lock(v Reg) {
 }
 
 func (a *allocator) emitInst(in *Inst) {
-	if in.Yields {
+	if in.Calls {
 		for c := range NumClasses {
 			a.eachHeld(c, a.evict)
 		}

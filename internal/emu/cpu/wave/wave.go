@@ -61,6 +61,8 @@ type Group struct {
 	Shared [target.SharedCapacity]byte
 	// Staging is for the executor's own use.
 	Staging [2048]byte
+	// Tile is the address of the executor's memory for matrix products, once a program has needed it.
+	Tile uint64
 
 	Params  [ir.NumParameters]uint64 // except those that belong to a wave
 	Budget  int64                    // the executor stops soon after this turns negative

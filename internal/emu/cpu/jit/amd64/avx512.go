@@ -3,6 +3,8 @@ package amd64
 import (
 	"encoding/binary"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit"
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
 	"github.com/doorbell/doorbell/internal/emu/ir"
@@ -10,7 +12,7 @@ import (
 
 // avx512Target needs the extensions F, CD, DQ, BW and VL, which every such server processor has.
 var avx512Target = target{
-	vectorSize: 64, vectorCount: 32, maskClass: opmask,
+	vectorSize: 64, vectorCount: 32, maskClass: opmask, hasVNNI: cpu.X86.HasAVX512VNNI,
 	extractHalf: x86.VEXTRACTI64X4, insertHalf: x86.VINSERTI64X4, gather: gatherAVX512,
 	allocatable: [jit.NumClasses]uint32{general: allocatableGeneral, vector: 1<<29 - 1, opmask: 0b0111_1110},
 	selector:    func(l *lowering) selector { return avx512{l} },

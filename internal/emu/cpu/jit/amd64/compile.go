@@ -8,6 +8,7 @@ package amd64
 import (
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit"
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
@@ -22,6 +23,7 @@ var ErrDenied = errors.New("executable memory is denied")
 type program struct {
 	code      []byte
 	frameSize int
+	tileFrame int // the bytes of Group.Tile that its products use
 	sites     []site
 	values    []goValue
 	traps     []wave.Fault
@@ -40,21 +42,30 @@ type goValue struct {
 }
 
 func (e engine) Compile(f *ir.Func, listing io.Writer) (wave.Program, error) {
+	p := e.target.generate(f, listing)
+	var err error
+	if p.code, err = install(p.code); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// generate returns a program whose code is not yet executable.
+func (t *target) generate(f *ir.Func, listing io.Writer) *program {
 	w := takeWorkspace()
 	defer w.recycle()
 	g := &generator{
-		workspace: w, target: e.target, f: f, routines: map[any]x86.Label{}, constants: map[string]x86.Label{},
+		workspace: w, target: t, f: f, routines: map[any]x86.Label{}, constants: map[string]x86.Label{},
 	}
 	g.Listing = listing
 	lower(g)
 	frameSize := g.code.Allocate(jit.Config{
 		Machine: &machine{generator: g}, Allocatable: g.allocatable, VectorSize: g.vectorSize, Spend: f.Spend,
 	})
-	code, err := install(g.finish())
-	if err != nil {
-		return nil, err
+	p := &program{
+		code: slices.Clone(g.finish()), frameSize: frameSize, sites: g.sites, traps: g.traps, shifted: f.Shifted,
+		tileFrame: g.tileFrame,
 	}
-	p := &program{code: code, frameSize: frameSize, sites: g.sites, traps: g.traps, shifted: f.Shifted}
 	for _, v := range g.values {
 		value := goValue{op: v.Op, aux: v.Aux, evaluate: v.Evaluator(), result: v.Type, varying: v.Varying}
 		if value.name = v.Op.String(); v.Op == ir.Call {
@@ -65,5 +76,5 @@ func (e engine) Compile(f *ir.Func, listing io.Writer) (wave.Program, error) {
 		}
 		p.values = append(p.values, value)
 	}
-	return p, nil
+	return p
 }

@@ -18,7 +18,7 @@ func (p *program) Footprint() wave.Footprint {
 	return wave.Footprint{
 		Code: (len(p.code)+pageSize-1)/pageSize*pageSize + len(p.traps)*trapSize +
 			cap(p.sites)*int(unsafe.Sizeof(site{})+unsafe.Sizeof(ir.Access{})) + cap(p.values)*int(unsafe.Sizeof(goValue{})),
-		Worker: len(p.sites) * boundsSize,
+		Worker: len(p.sites)*boundsSize + p.tileFrame,
 		Wave:   saveAreaBytes + p.frameSize,
 	}
 }
@@ -34,6 +34,7 @@ type executor struct {
 	bounds  map[*program][]cachedBounds
 	request wave.Request
 	lanes   [4][ir.MaxLanes]uint64
+	tile    []byte // what Group.Tile points into
 }
 
 // waveState is what a wave.Wave has only the addresses of.
@@ -57,6 +58,7 @@ func (e *executor) Enter(w *wave.Wave, next wave.Program) {
 		}
 		state.program, state.bounds = p, e.bounds[p]
 		w.Cache = mem.AddressOf(state.bounds) // The heap does not move.
+		e.reserveTile(p.tileFrame)
 	}
 	w.Frame = mem.AddressOf(w.Reserve(saveAreaBytes+state.program.frameSize)) + saveAreaBytes
 	w.Resume = mem.AddressOf(state.program.code)

@@ -23,6 +23,7 @@ const allocatableGeneral = 0b1_1111_1110_1000 // RBX, RBP, RSI, RDI and R8 to R1
 var (
 	groupShared  = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Shared))
 	groupStaging = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Staging))
+	groupTile    = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Tile))
 	groupParams  = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Params))
 	groupBudget  = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Budget))
 	groupLastX   = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.LastX))
@@ -72,6 +73,8 @@ type generator struct {
 	sites  []site
 	values []*ir.Value // the operations that Go performs
 	traps  []wave.Fault
+
+	tileFrame int // see program
 }
 
 // later emits code out of line, and returns its label.

@@ -182,7 +182,7 @@ func (l *lowering) reuseLoadedPair(v *ir.Value) bool {
 		return false
 	}
 	lo, hi := v.Args[0], v.Args[1]
-	if lo.Op != ir.Extract || hi.Op != ir.Extract || lo.Args[0] != hi.Args[0] || lo.Aux%2 != 0 || hi.Aux != lo.Aux+1 {
+	if !lo.IsLoaded() || !hi.IsLoaded() || lo.Args[0] != hi.Args[0] || lo.Aux%2 != 0 || hi.Aux != lo.Aux+1 {
 		return false
 	}
 	l.forms[v.ID] = l.forms[lo.Args[0].ID].pairs[lo.Aux/2]

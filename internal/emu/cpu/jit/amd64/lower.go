@@ -37,7 +37,7 @@ type forms struct {
 	*loaded
 }
 
-// loaded is the results of a Load.
+// loaded is the results of a Load or a Product.
 type loaded struct{ words, pairs []forms }
 
 // What [ir.Func.Spend] is told of an instruction and of an operand of a phi, for all stages.
@@ -98,7 +98,7 @@ func (l *lowering) lowerBlock(b *ir.Block) {
 	for _, v := range b.Phis {
 		l.definePhi(v)
 	}
-	if last := l.block.LastIn; last != nil {
+	if last := l.block.LastIn; last != nil && !l.f.Subroutine {
 		cost := l.cost(b.Index, last.Index)
 		l.do(func([]operand) { l.spend(cost) })
 	}
@@ -119,8 +119,14 @@ func (l *lowering) lowerValue(v *ir.Value) {
 		l.lowerAcrossLanes(v)
 	case ir.LoadElement, ir.StoreElement:
 		l.lowerElement(v)
+	case ir.Product:
+		l.lowerProduct(v)
+	case ir.LoadTile:
+		l.loadTile(v)
+	case ir.StoreTile:
+		l.storeTile(v)
 	case ir.Barrier:
-		l.do(func([]operand) { l.barrier() }).Yields = true
+		l.do(func([]operand) { l.barrier() }).Calls = true
 	case ir.Sleep:
 		l.do(func([]operand) { l.Emit(x86.SUB, groupBudget, x86.Imm(wave.SleepCost)) })
 	case ir.MarkSync:
@@ -231,6 +237,9 @@ func (l *lowering) exit(b *ir.Block) *jit.Inst {
 			l.leave(jumped)
 		}, l.scalar(b.Control))
 	case ir.End:
+		if l.f.Subroutine {
+			return exit(func([]operand) { l.Return() })
+		}
 		return exit(func([]operand) { l.endWave(cost) })
 	case ir.Trap:
 		return exit(func([]operand) {

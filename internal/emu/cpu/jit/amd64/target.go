@@ -12,6 +12,7 @@ type target struct {
 	vectorCount             int
 	allocatable             [jit.NumClasses]uint32
 	maskClass               class
+	hasVNNI                 bool
 	extractHalf, insertHalf *x86.Form
 	// gather, if set, emits a way to serve a serial routine's loads of words at once. It keeps EAX and ECX, and returns
 	// to the routine's caller unless a lane fails its bounds check.

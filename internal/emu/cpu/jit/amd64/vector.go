@@ -40,8 +40,10 @@ func (l *lowering) computePart(v *ir.Value, n int) part {
 	case ir.Hi:
 		return l.halves(arg(0), 1)
 	case ir.F32ToF64, ir.F64ToF32, ir.F16ToF32, ir.F32ToF16, ir.S32ToF32, ir.U32ToF32, ir.S32ToF64, ir.U32ToF64,
-		ir.FToS32, ir.FToU32:
+		ir.FToS32, ir.FToU32, ir.FToInt:
 		return l.convert(v.Op, t, arg(0))
+	case ir.DotPairs:
+		return part{l.dotPairs(arg(0)[0], arg(1)[0], arg(2)[0])}
 	case ir.FMA:
 		return l.fusedMultiplyAdd(v, n)
 	case ir.FMul, ir.FDiv:
@@ -147,6 +149,15 @@ func (l *lowering) mulHigh(form *x86.Form, x, y vreg) vreg {
 	even := l.binary(form, true, x, y)
 	odd := l.binary(form, true, l.shiftBy(ir.Shr, ir.I64, x, 32), l.shiftBy(ir.Shr, ir.I64, y, 32))
 	return l.isa.permute([]vreg{even, odd}, func(i int) int { return i | 1 + i%2*l.partLanes() })
+}
+
+func (l *lowering) dotPairs(x, y, sum vreg) vreg {
+	if !l.hasVNNI {
+		return l.lanewise(ir.Add, ir.I32, l.binary(x86.VPMADDWD, true, x, y), sum)
+	}
+	return l.define(vector, func(d operand, in []operand) {
+		l.Emit(x86.VPDPWSSD, d, in[1], in[2])
+	}, sum, x, y).Overwriting(0b001, 0b100)
 }
 
 // wideningProduct returns the instruction for a product of I64 whose factors fit in 32 bits.
@@ -265,6 +276,8 @@ func (l *lowering) convert(op ir.Op, t ir.Type, x part) part {
 		}, x[0]).Def}
 	case ir.FToS32:
 		return l.toSigned(t, x)
+	case ir.FToInt:
+		return l.truncated(t, x)
 	}
 	return l.isa.convert(op, t, x)
 }

@@ -224,6 +224,8 @@ var (
 	VPCMP   = integers("vpcmp", "rvmi", "E 66 3A =1F", "E W1 66 3A =1F")
 	VPCMPU  = integers("vpcmpu", "rvmi", "E 66 3A =1E", "E W1 66 3A =1E")
 
+	VPMADDWD = define("vpmaddwd", "rvm", "VE 66 0F =F5")
+	VPDPWSSD = define("vpdpwssd", "rvm", "E 66 38 =52")
 	VPMULUDQ = define("vpmuludq", "rvm", "VE WE 66 0F =F4")
 	VPMULDQ  = define("vpmuldq", "rvm", "VE WE 66 38 =28")
 
