@@ -45,6 +45,7 @@ var cdna3 = Architecture{
 	SRAMECC: image.On, XNACK: image.Off,
 	PackedWorkItemIDs: true, AccumOffset: true, KernargPreload: true,
 	IndexingMode: true, PermuteLanes: 64,
+	FP8: ir.ElemFP8FNUZ, BF8: ir.ElemBF8FNUZ,
 	SwizzleBits: 1,
 	GroupScope:  isa.GLC, DeviceScope: isa.SC1, WaitScope: ir.GroupScope, CoherentLoad: isa.SC1,
 }

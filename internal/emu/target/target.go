@@ -53,6 +53,9 @@ type Architecture struct {
 	IgnoredFlatOffset int  // bits of a flat instruction's offset that have no effect
 	FlushesAtomicAdds bool // an f32 atomic add outside shared memory flushes denormals, whatever the mode
 
+	// FP8 and BF8 are the formats that those names mean in a mnemonic, if the family has such instructions.
+	FP8, BF8 ir.Element
+
 	// Buffer descriptors.
 	SwizzleBits      uint // at the top of word 1; they give the size of an element
 	FormatBits       uint // in word 3, unless the family has SplitBufferFormats
