@@ -163,7 +163,8 @@ func reproduced(in *Inst, text string) string {
 		in.Format == SMEM && !in.family.hasNull && strings.Contains(text, "null"), strings.Contains(mnemonic, "discard"),
 		in.Op == VPkFmacF16 && !in.family.HasWave32 && in.Form != Plain, // It drops the modifiers.
 		strings.HasPrefix(mnemonic, "v_fmac_") && in.Format == VOP3 && in.Form != Plain && !in.Src[1].Reg.IsVector(),
-		in.traits&wmma != 0 && in.Src[2].Reg == lastFloat, // It may print a double.
+		in.traits&wmma != 0 && in.Src[2].Reg == lastFloat,                   // It may print a double.
+		(in.Op == VDot2F16F16 || in.Op == VDot2Bf16Bf16) && in.OpSel&3 != 0, // It drops these bits.
 		in.Op == VMfmaLdScaleB32 && in.negated()|in.NegHi != 0,
 		in.Op == BufferStoreLdsDword, // It has an order of its own for the flags.
 		in.Format == VOPD && in.Literal != 0 && strings.Contains(text, "lit("),

@@ -30,7 +30,7 @@ type Family struct {
 	dppPatterns   map[uint32]pattern
 	registerNames map[Reg][2]string // of scalar registers that have a special use
 	waitCounters  []counter         // of s_waitcnt, after joinWaits
-	messages      map[uint16]string // those that take no argument
+	messages      names             // those that take no argument
 	*tables
 }
 
@@ -55,7 +55,7 @@ var (
 		Name: "gfx1030", layouts: layout.RDNA2, tables: &gfx1030Tables, HasWave32: true, HasStoreCounter: true,
 		hasNull: true, hasLongLiterals: true, hasDPP8: true, hasGDS: true, bareDPPCompares: true,
 		dppPatterns: rdnaPatterns, waitCounters: splitWaits(6),
-		messages: map[uint16]string{
+		messages: names{
 			1: "INTERRUPT", 4: "SAVEWAVE", 5: "STALL_WAVE_GEN", 6: "HALT_WAVES", 7: "ORDERED_PS_DONE",
 			9: "GS_ALLOC_REQ", 10: "GET_DOORBELL", 11: "GET_DDID",
 		},
@@ -63,19 +63,27 @@ var (
 	GFX1100 = &Family{
 		Name: "gfx1100", layouts: layout.RDNA3, tables: &gfx1100Tables, HasWave32: true, HasStoreCounter: true,
 		hasNull: true, swapsM0: true, hasLongLiterals: true, hasDPP8: true, hasGDS: true, bareDPPCompares: true,
-		dppPatterns: rdnaPatterns, waitCounters: []counter{{"vmcnt", 10, 6}, {"expcnt", 0, 3}, {"lgkmcnt", 4, 6}},
-		messages: map[uint16]string{
-			1: "INTERRUPT", 2: "HS_TESSFACTOR", 3: "DEALLOC_VGPRS", 5: "STALL_WAVE_GEN", 6: "HALT_WAVES",
-			9: "GS_ALLOC_REQ", 128: "RTN_GET_DOORBELL", 129: "RTN_GET_DDID", 130: "RTN_GET_TMA",
-			131: "RTN_GET_REALTIME", 132: "RTN_SAVE_WAVE", 133: "RTN_GET_TBA", 134: "RTN_GET_TBA_TO_PC",
-		},
+		dppPatterns: rdnaPatterns, waitCounters: rdna3Waits, messages: rdna3Messages,
+	}
+	GFX1150 = &Family{
+		Name: "gfx1150", layouts: layout.RDNA3, tables: &gfx1150Tables, HasWave32: true, HasStoreCounter: true,
+		hasNull: true, swapsM0: true, hasLongLiterals: true, hasDPP8: true, hasGDS: true, bareDPPCompares: true,
+		dppPatterns: rdnaPatterns, waitCounters: rdna3Waits, messages: rdna3Messages,
 	}
 
 	// Families lists them all.
-	Families = []*Family{GFX90A, GFX942, GFX950, GFX1030, GFX1100}
+	Families = []*Family{GFX90A, GFX942, GFX950, GFX1030, GFX1100, GFX1150}
 )
 
-var cdnaMessages = map[uint16]string{
+var rdna3Messages = names{
+	1: "INTERRUPT", 2: "HS_TESSFACTOR", 3: "DEALLOC_VGPRS", 5: "STALL_WAVE_GEN", 6: "HALT_WAVES",
+	9: "GS_ALLOC_REQ", 128: "RTN_GET_DOORBELL", 129: "RTN_GET_DDID", 130: "RTN_GET_TMA",
+	131: "RTN_GET_REALTIME", 132: "RTN_SAVE_WAVE", 133: "RTN_GET_TBA", 134: "RTN_GET_TBA_TO_PC",
+}
+
+var rdna3Waits = []counter{{"vmcnt", 10, 6}, {"expcnt", 0, 3}, {"lgkmcnt", 4, 6}}
+
+var cdnaMessages = names{
 	1: "INTERRUPT", 4: "SAVEWAVE", 5: "STALL_WAVE_GEN", 6: "HALT_WAVES", 7: "ORDERED_PS_DONE",
 	8: "EARLY_PRIM_DEALLOC", 9: "GS_ALLOC_REQ", 10: "GET_DOORBELL",
 }
@@ -116,26 +124,29 @@ func (f *Family) Ops() []Op {
 
 // Mnemonic returns the family's name for an operation.
 func (f *Family) Mnemonic(op Op) string {
-	if f == nil {
-		return op.String()
+	if f != nil {
+		byOp := func(own ownMnemonic, op Op) int { return cmp.Compare(own.op, op) }
+		if i, found := slices.BinarySearchFunc(f.ownMnemonics, op, byOp); found {
+			return f.ownMnemonics[i].name
+		}
 	}
-	return cmp.Or(f.ownMnemonics[op], op.String())
+	return op.String()
 }
 
 // BufferFormat names a buffer's data format by its components and their kind, as in "8_8_UNORM". It returns "" for
 // a number that has no meaning. With SplitBufferFormats, the kind is the bits above the lowest four.
 func (f *Family) BufferFormat(number uint8) string {
-	if name := f.bufferFormats[number]; !strings.Contains(name, "INVALID") && !strings.Contains(name, "RESERVED") {
+	if name := f.bufferFormats.of(int(number)); !strings.Contains(name, "INVALID") && !strings.Contains(name, "RESERVED") {
 		return name
 	}
 	return ""
 }
 
 // HardwareRegister names a register of s_getreg and s_setreg, as in "MODE", or returns "".
-func (f *Family) HardwareRegister(number uint8) string { return f.hardwareRegisters[number] }
+func (f *Family) HardwareRegister(number uint8) string { return f.hardwareRegisters.of(int(number)) }
 
 // Message names a message of s_sendmsg, as in "INTERRUPT", or returns "".
-func (f *Family) Message(number uint16) string { return f.messages[number] }
+func (f *Family) Message(number uint16) string { return f.messages.of(int(number)) }
 
 // register turns the family's number of an operand into the common one.
 func (f *Family) register(r Reg) Reg {

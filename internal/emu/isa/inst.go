@@ -205,7 +205,7 @@ func (r Reg) RangeName(count int) string {
 // Type is the type of an operand. It decides what a constant means, and which modifiers apply.
 type Type uint8
 
-// The types. Destinations and the operands of scalar and memory instructions are plain bits, or I64.
+// The types. Destinations and the operands of memory instructions are plain bits.
 const (
 	None Type = iota // the operand is absent
 	B16

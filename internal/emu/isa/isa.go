@@ -66,11 +66,27 @@ const (
 	VINTRP
 )
 
-// tables is the generated part of a family.
+// tables is the generated part of a family. It has no maps, which would be built when the program starts.
 type tables struct {
 	formats                          []formatTable // parallel to the layouts
-	ownMnemonics                     map[Op]string // where they differ from Op.String
-	hardwareRegisters, bufferFormats map[uint8]string
+	ownMnemonics                     []ownMnemonic // in the order of their operations
+	hardwareRegisters, bufferFormats names
+}
+
+// ownMnemonic is a family's name for an operation, where that differs from Op.String.
+type ownMnemonic struct {
+	op   Op
+	name string
+}
+
+// names lists things by their numbers.
+type names []string
+
+func (n names) of(number int) string {
+	if number >= len(n) {
+		return ""
+	}
+	return n[number]
 }
 
 type formatTable struct {
@@ -96,8 +112,9 @@ const (
 	literalSrc0                    // this source is always a literal
 	literalSrc1
 	literalSrc2
-	immediate  // a SOPP instruction that uses its 16 bits
-	twoOffsets // a DS instruction with two addresses
+	hexadecimal // a SOPP instruction whose immediate is always printed so
+	immediate   // a SOPP instruction that uses its 16 bits
+	twoOffsets  // a DS instruction with two addresses
 	atomic
 	bufferLoad // the data field is the destination
 	loadsToLDS // it may have the LDS flag

@@ -160,6 +160,11 @@ func (p *printer) value(o Operand) string {
 }
 
 func (p *printer) constant(o Operand) string {
+	if o.Type == F16 && p.in.Format == SOPC { // LLVM takes the halves of two scalar formats for integers.
+		o.Type = B16
+	} else if o.Type == F16 && p.in.Format == SOP1 {
+		o.Type = B32
+	}
 	switch {
 	case o.Reg == Literal:
 		return p.literal(o)

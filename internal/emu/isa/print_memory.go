@@ -108,7 +108,7 @@ func (p *printer) buffer() {
 		p.operandOrOff(in.Src[0])
 	}
 	p.operands(in.Src[2], in.Src[3])
-	switch name := in.family.bufferFormats[in.BufferFormat]; {
+	switch name := in.family.bufferFormats.of(int(in.BufferFormat)); {
 	case in.Format != MTBUF || in.BufferFormat == 1:
 	case name == "":
 		p.modifier("format:%d", in.BufferFormat)
@@ -124,7 +124,7 @@ func (p *printer) buffer() {
 
 // splitFormat prints the components and their kind apart, and leaves out the default of either.
 func (p *printer) splitFormat(name string) {
-	kind := strings.TrimPrefix(p.in.family.bufferFormats[p.in.BufferFormat&^15|1], "8_")
+	kind := strings.TrimPrefix(p.in.family.bufferFormats.of(int(p.in.BufferFormat&^15|1)), "8_")
 	var parts []string
 	if components := strings.TrimSuffix(name, "_"+kind); components != "8" {
 		parts = append(parts, "BUF_DATA_FORMAT_"+components)

@@ -49,8 +49,8 @@ func (p *printer) sopp() {
 		p.counters(uint64(imm), dependencyCounters)
 	case op == SSendmsg || op == SSendmsghalt:
 		p.message(imm)
-	case op == SEndpgm || strings.Contains(op.String(), "branch"), imm <= 64 && op != SClause && op != SInstPrefetch &&
-		op != SRoundMode && op != SWaitcntDepctr && op != STtracedataImm && op != SWaitEvent:
+	case op == SEndpgm || strings.Contains(op.String(), "branch"), imm <= 64 && p.in.traits&hexadecimal == 0 &&
+		op != SWaitcntDepctr:
 		p.item("%d", imm)
 	default:
 		p.item("%#x", imm)

@@ -360,13 +360,13 @@ var gfx1030Tables = tables{
 			27: {SEndpgmSaved, signature{}, 0},
 			30: {SEndpgmOrderedPsDone, signature{}, 0},
 			31: {SCodeEnd, signature{}, 0},
-			32: {SInstPrefetch, signature{}, immediate},
-			33: {SClause, signature{}, immediate},
+			32: {SInstPrefetch, signature{}, immediate | hexadecimal},
+			33: {SClause, signature{}, immediate | hexadecimal},
 			34: {SWaitIdle, signature{}, 0},
 			35: {SWaitcntDepctr, signature{}, immediate},
-			36: {SRoundMode, signature{}, immediate},
+			36: {SRoundMode, signature{}, immediate | hexadecimal},
 			37: {SDenormMode, signature{}, immediate},
-			40: {STtracedataImm, signature{}, immediate},
+			40: {STtracedataImm, signature{}, immediate | hexadecimal},
 		}},
 		{SOPC, []opcode{
 			0:  {SCmpEqI32, signature{None, None, B32, B32}, 0},
@@ -1495,8 +1495,8 @@ var gfx1030Tables = tables{
 			2: {VInterpMovF32, signature{}, suffixed | opaque},
 		}},
 	},
-	ownMnemonics: map[Op]string{},
-	hardwareRegisters: map[uint8]string{
+	ownMnemonics: []ownMnemonic{},
+	hardwareRegisters: names{
 		1:  "MODE",
 		2:  "STATUS",
 		3:  "TRAPSTS",
@@ -1515,7 +1515,7 @@ var gfx1030Tables = tables{
 		25: "POPS_PACKER",
 		29: "SHADER_CYCLES",
 	},
-	bufferFormats: map[uint8]string{
+	bufferFormats: names{
 		0:  "INVALID",
 		1:  "8_UNORM",
 		2:  "8_SNORM",

@@ -483,6 +483,8 @@ const (
 	LdsParamLoad
 	SAbsI32
 	SAbsdiffI32
+	SAddF16
+	SAddF32
 	SAddI32
 	SAddU32
 	SAddcU32
@@ -602,24 +604,54 @@ const (
 	SCbranchScc1
 	SCbranchVccnz
 	SCbranchVccz
+	SCeilF16
+	SCeilF32
 	SClause
 	SCmovB32
 	SCmovB64
 	SCmovkI32
+	SCmpEqF16
+	SCmpEqF32
 	SCmpEqI32
 	SCmpEqU32
 	SCmpEqU64
+	SCmpGeF16
+	SCmpGeF32
 	SCmpGeI32
 	SCmpGeU32
+	SCmpGtF16
+	SCmpGtF32
 	SCmpGtI32
 	SCmpGtU32
+	SCmpLeF16
+	SCmpLeF32
 	SCmpLeI32
 	SCmpLeU32
+	SCmpLgF16
+	SCmpLgF32
 	SCmpLgI32
 	SCmpLgU32
 	SCmpLgU64
+	SCmpLtF16
+	SCmpLtF32
 	SCmpLtI32
 	SCmpLtU32
+	SCmpNeqF16
+	SCmpNeqF32
+	SCmpNgeF16
+	SCmpNgeF32
+	SCmpNgtF16
+	SCmpNgtF32
+	SCmpNleF16
+	SCmpNleF32
+	SCmpNlgF16
+	SCmpNlgF32
+	SCmpNltF16
+	SCmpNltF32
+	SCmpOF16
+	SCmpOF32
+	SCmpUF16
+	SCmpUF32
 	SCmpkEqI32
 	SCmpkEqU32
 	SCmpkGeI32
@@ -635,6 +667,14 @@ const (
 	SCodeEnd
 	SCselectB32
 	SCselectB64
+	SCvtF16F32
+	SCvtF32F16
+	SCvtF32I32
+	SCvtF32U32
+	SCvtHiF32F16
+	SCvtI32F32
+	SCvtPkRtzF16F32
+	SCvtU32F32
 	SDcacheDiscard
 	SDcacheDiscardX2
 	SDcacheInv
@@ -655,6 +695,12 @@ const (
 	SFlbitI32B32
 	SFlbitI32B64
 	SFlbitI32I64
+	SFloorF16
+	SFloorF32
+	SFmaakF32
+	SFmacF16
+	SFmacF32
+	SFmamkF32
 	SGetpcB64
 	SGetregB32
 	SGl1Inv
@@ -674,10 +720,14 @@ const (
 	SLshlB64
 	SLshrB32
 	SLshrB64
+	SMaxF16
+	SMaxF32
 	SMaxI32
 	SMaxU32
 	SMemrealtime
 	SMemtime
+	SMinF16
+	SMinF32
 	SMinI32
 	SMinU32
 	SMovB32
@@ -688,6 +738,8 @@ const (
 	SMovrelsB32
 	SMovrelsB64
 	SMovrelsd2B32
+	SMulF16
+	SMulF32
 	SMulHiI32
 	SMulHiU32
 	SMulI32
@@ -721,6 +773,8 @@ const (
 	SQuadmaskB64
 	SRfeB64
 	SRfeRestoreB64
+	SRndneF16
+	SRndneF32
 	SRoundMode
 	SScratchLoadDword
 	SScratchLoadDwordx2
@@ -749,6 +803,8 @@ const (
 	SStoreDword
 	SStoreDwordx2
 	SStoreDwordx4
+	SSubF16
+	SSubF32
 	SSubI32
 	SSubU32
 	SSubbU32
@@ -756,6 +812,8 @@ const (
 	SSubvectorLoopEnd
 	SSwappcB64
 	STrap
+	STruncF16
+	STruncF32
 	STtracedata
 	STtracedataImm
 	SVersion
@@ -2013,6 +2071,8 @@ var mnemonics = [OpCount]string{
 	"lds_param_load",
 	"s_abs_i32",
 	"s_absdiff_i32",
+	"s_add_f16",
+	"s_add_f32",
 	"s_add_i32",
 	"s_add_u32",
 	"s_addc_u32",
@@ -2132,24 +2192,54 @@ var mnemonics = [OpCount]string{
 	"s_cbranch_scc1",
 	"s_cbranch_vccnz",
 	"s_cbranch_vccz",
+	"s_ceil_f16",
+	"s_ceil_f32",
 	"s_clause",
 	"s_cmov_b32",
 	"s_cmov_b64",
 	"s_cmovk_i32",
+	"s_cmp_eq_f16",
+	"s_cmp_eq_f32",
 	"s_cmp_eq_i32",
 	"s_cmp_eq_u32",
 	"s_cmp_eq_u64",
+	"s_cmp_ge_f16",
+	"s_cmp_ge_f32",
 	"s_cmp_ge_i32",
 	"s_cmp_ge_u32",
+	"s_cmp_gt_f16",
+	"s_cmp_gt_f32",
 	"s_cmp_gt_i32",
 	"s_cmp_gt_u32",
+	"s_cmp_le_f16",
+	"s_cmp_le_f32",
 	"s_cmp_le_i32",
 	"s_cmp_le_u32",
+	"s_cmp_lg_f16",
+	"s_cmp_lg_f32",
 	"s_cmp_lg_i32",
 	"s_cmp_lg_u32",
 	"s_cmp_lg_u64",
+	"s_cmp_lt_f16",
+	"s_cmp_lt_f32",
 	"s_cmp_lt_i32",
 	"s_cmp_lt_u32",
+	"s_cmp_neq_f16",
+	"s_cmp_neq_f32",
+	"s_cmp_nge_f16",
+	"s_cmp_nge_f32",
+	"s_cmp_ngt_f16",
+	"s_cmp_ngt_f32",
+	"s_cmp_nle_f16",
+	"s_cmp_nle_f32",
+	"s_cmp_nlg_f16",
+	"s_cmp_nlg_f32",
+	"s_cmp_nlt_f16",
+	"s_cmp_nlt_f32",
+	"s_cmp_o_f16",
+	"s_cmp_o_f32",
+	"s_cmp_u_f16",
+	"s_cmp_u_f32",
 	"s_cmpk_eq_i32",
 	"s_cmpk_eq_u32",
 	"s_cmpk_ge_i32",
@@ -2165,6 +2255,14 @@ var mnemonics = [OpCount]string{
 	"s_code_end",
 	"s_cselect_b32",
 	"s_cselect_b64",
+	"s_cvt_f16_f32",
+	"s_cvt_f32_f16",
+	"s_cvt_f32_i32",
+	"s_cvt_f32_u32",
+	"s_cvt_hi_f32_f16",
+	"s_cvt_i32_f32",
+	"s_cvt_pk_rtz_f16_f32",
+	"s_cvt_u32_f32",
 	"s_dcache_discard",
 	"s_dcache_discard_x2",
 	"s_dcache_inv",
@@ -2185,6 +2283,12 @@ var mnemonics = [OpCount]string{
 	"s_flbit_i32_b32",
 	"s_flbit_i32_b64",
 	"s_flbit_i32_i64",
+	"s_floor_f16",
+	"s_floor_f32",
+	"s_fmaak_f32",
+	"s_fmac_f16",
+	"s_fmac_f32",
+	"s_fmamk_f32",
 	"s_getpc_b64",
 	"s_getreg_b32",
 	"s_gl1_inv",
@@ -2204,10 +2308,14 @@ var mnemonics = [OpCount]string{
 	"s_lshl_b64",
 	"s_lshr_b32",
 	"s_lshr_b64",
+	"s_max_f16",
+	"s_max_f32",
 	"s_max_i32",
 	"s_max_u32",
 	"s_memrealtime",
 	"s_memtime",
+	"s_min_f16",
+	"s_min_f32",
 	"s_min_i32",
 	"s_min_u32",
 	"s_mov_b32",
@@ -2218,6 +2326,8 @@ var mnemonics = [OpCount]string{
 	"s_movrels_b32",
 	"s_movrels_b64",
 	"s_movrelsd_2_b32",
+	"s_mul_f16",
+	"s_mul_f32",
 	"s_mul_hi_i32",
 	"s_mul_hi_u32",
 	"s_mul_i32",
@@ -2251,6 +2361,8 @@ var mnemonics = [OpCount]string{
 	"s_quadmask_b64",
 	"s_rfe_b64",
 	"s_rfe_restore_b64",
+	"s_rndne_f16",
+	"s_rndne_f32",
 	"s_round_mode",
 	"s_scratch_load_dword",
 	"s_scratch_load_dwordx2",
@@ -2279,6 +2391,8 @@ var mnemonics = [OpCount]string{
 	"s_store_dword",
 	"s_store_dwordx2",
 	"s_store_dwordx4",
+	"s_sub_f16",
+	"s_sub_f32",
 	"s_sub_i32",
 	"s_sub_u32",
 	"s_subb_u32",
@@ -2286,6 +2400,8 @@ var mnemonics = [OpCount]string{
 	"s_subvector_loop_end",
 	"s_swappc_b64",
 	"s_trap",
+	"s_trunc_f16",
+	"s_trunc_f32",
 	"s_ttracedata",
 	"s_ttracedata_imm",
 	"s_version",

@@ -32,6 +32,7 @@ type family struct {
 var families = []family{
 	{processor: "gfx1030", formats: layout.RDNA2},
 	{processor: "gfx1100", formats: layout.RDNA3, renames: rdna3Renames},
+	{processor: "gfx1150", formats: layout.RDNA3, renames: rdna3Renames},
 	{"gfx90a", layout.CDNA2, cdna2Renames, true, true, true},
 	{"gfx942", layout.CDNA3, cdnaRenames, true, true, true},
 	{"gfx950", layout.CDNA3, cdnaRenames, true, true, true},
@@ -110,13 +111,15 @@ func (f family) table(found *opcodeTable) []byte {
 		}
 		b.WriteString("}},\n")
 	}
-	b.WriteString("},\nownMnemonics: map[Op]string{\n")
-	written := map[string]bool{}
+	b.WriteString("},\nownMnemonics: []ownMnemonic{\n")
+	own := map[string]string{}
 	for _, op := range found.opcodes {
-		if op.mnemonic != op.name && !written[op.name] {
-			written[op.name] = true
-			fmt.Fprintf(&b, "%s: %q,\n", identifier(op.name), op.mnemonic)
+		if op.mnemonic != op.name {
+			own[op.name] = cmp.Or(own[op.name], op.mnemonic)
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(own)) {
+		fmt.Fprintf(&b, "{%s, %q},\n", identifier(name), own[name])
 	}
 	b.WriteString("},\n")
 	writeNames(&b, "hardwareRegisters", found.hardwareRegisters)
@@ -126,7 +129,7 @@ func (f family) table(found *opcodeTable) []byte {
 }
 
 func writeNames(b *bytes.Buffer, field string, names map[uint32]string) {
-	fmt.Fprintf(b, "%s: map[uint8]string{\n", field)
+	fmt.Fprintf(b, "%s: names{\n", field)
 	for _, number := range slices.Sorted(maps.Keys(names)) {
 		fmt.Fprintf(b, "%d: %q,\n", number, names[number])
 	}

@@ -100,6 +100,7 @@ func (f family) probe(ctx context.Context, reference *opcodeTable) (*opcodeTable
 	}
 	found.describeConversions()
 	found.typeVectorForms()
+	found.typeScalarFloats()
 	return found, nil
 }
 
@@ -228,9 +229,6 @@ func (op *opcode) readText() {
 		op.add("alwaysLDS")
 	case op.format.Name == "SOPP" && rest != "":
 		op.add("immediate")
-	case strings.Contains(op.name, "2_") && op.format.Name == "DS" && !strings.Contains(op.name, "32_"),
-		strings.Contains(op.name, "2st64_"):
-		op.add("twoOffsets")
 	}
 }
 
@@ -298,6 +296,10 @@ func (op *opcode) findModifiers(b *batch) {
 		}
 		op.findLongDPP(b)
 		op.findSourceTypes(b)
+	case "SOPP":
+		try("hexadecimal", op.bits|1, " 0x1")
+	case "DS":
+		try("twoOffsets", op.bits|1, "offset0")
 	case "MUBUF", "Global", "Scratch":
 		try("loadsToLDS", op.bits|op.format.Flags.Put(layout.LDS), " lds")
 	case "VOP3P":

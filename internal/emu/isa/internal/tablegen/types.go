@@ -120,6 +120,23 @@ func (found *opcodeTable) typeVectorForms() {
 	}
 }
 
+// These match the scalar operations on floats, and those of them whose result has 16 bits.
+var (
+	scalarFloat = regexp.MustCompile(`^s_.*_f(16|32)$`)
+	scalarHalf  = regexp.MustCompile(`^(v_)?s_([a-z]+(_num)?_f16|cvt_f16_f32)$`)
+)
+
+func (found *opcodeTable) typeScalarFloats() {
+	for _, op := range found.opcodes {
+		if scalarFloat.MatchString(op.name) && op.name != "s_cvt_hi_f32_f16" { // That takes a whole register.
+			op.typeSourcesByName()
+		}
+		if scalarHalf.MatchString(op.name) {
+			op.add("clearsHighHalf")
+		}
+	}
+}
+
 // findClearing finds the instructions whose 16-bit results clear the rest of their registers. They are those
 // that the family took over from earlier ones without op_sel.
 func (found *opcodeTable) findClearing() {
