@@ -29,6 +29,8 @@ type Config struct {
 	Verify    bool       // check the IR after every pass
 	Tally     bool       // note which operations are executed; see [GPU.Executed]
 
+	FastMath bool // see lift.Program
+
 	// StrayLoads lets a kernel go on after a load outside its memory, if a card would: anywhere in shared memory, near
 	// its scratch, and in the margins of regions. The load reads zeros.
 	StrayLoads bool

@@ -6,7 +6,7 @@
 // scalar.go, integer.go, float.go and so on. Reading and writing operands, with all their modifiers, is left to
 // operands.go.
 //
-// Images, graphics, matrices, 8-bit floats and the instructions of trap handlers have no emitter: see [CanExecute].
+// Images, graphics, 8-bit floats and the instructions of trap handlers have no emitter: see [CanExecute].
 //
 // Results are exact, with two exceptions. Which NaN comes out of arithmetic is unspecified. And where the hardware
 // approximates (reciprocals, roots, exponentials, sines), results are within its documented bound, but need not
@@ -40,6 +40,9 @@ type Program struct {
 
 	// ECC says that registers are protected by error correction, so that a load cannot write half of one.
 	ECC bool
+
+	// FastMath lets matrix and dot products round as fused multiply-adds do, not as the card does.
+	FastMath bool
 
 	// RecordSyncs makes fences, and waits for stores, set the ir.Syncs that the race checker reads.
 	RecordSyncs bool
@@ -101,6 +104,8 @@ func CanExecute(in *isa.Inst) bool {
 	switch in.Op {
 	case isa.SSendmsg, isa.SSendmsgRtnB32, isa.SSendmsgRtnB64:
 		return messageOf(in) != nil && in.Dst.Present() == (in.Imm >= firstReturningMessage)
+	case isa.VMfmaF3216x16x128F8f6f4, isa.VMfmaF3232x32x64F8f6f4:
+		return hasKnownFormats(in)
 	case isa.VReadlaneB32:
 		return !in.Src[1].Reg.IsVector()
 	case isa.VWritelaneB32:
@@ -138,7 +143,7 @@ var emitters = sync.OnceValue(func() *[isa.OpCount]emitter {
 	for _, part := range []func() table{
 		controlEmitters, scalarEmitters, integerEmitters, floatEmitters, conversionEmitters, comparisonEmitters,
 		laneEmitters, memoryEmitters, atomicEmitters, formatEmitters, waveSyncEmitters,
-		packedEmitters, indexingEmitters, orderingEmitters,
+		packedEmitters, dotEmitters, matrixEmitters, indexingEmitters, orderingEmitters,
 	} {
 		maps.Copy(all, part())
 	}

@@ -38,7 +38,7 @@ func liftWords(family *isa.Family, lanes int, mode uint32, words ...uint32) *ir.
 
 func TestEveryComputeInstructionHasAnEmitter(t *testing.T) {
 	refused := regexp.MustCompile(strings.Join([]string{
-		`^image_|^ds_bvh_`, `mfma|wmma|_[bf][fp]8`,
+		`^image_|^ds_bvh_`, `^v_cvt_.*[bf][fp]8`,
 		// for graphics:
 		`^(exp$|v_interp_|lds_|s_endpgm_ordered_ps_done|s_setkill|ds_ordered_count|v_screen_)|_gs_reg_`,
 		// for trap handlers and debuggers:

@@ -35,6 +35,7 @@ var cdna2 = Architecture{
 	RealTimeShift: 2, SRAMECC: image.On, XNACK: image.Off,
 	PackedWorkItemIDs: true, AccumOffset: true, KernargPreload: true,
 	IndexingMode: true, PermuteLanes: 64, FlushesAtomicAdds: true,
+	MatrixSum: ir.CDNA2Sum, MatrixMovesAnyB: true,
 	SwizzleBits: 1,
 	WaitScope:   ir.DeviceScope, CoherentLoad: isa.GLC,
 }
@@ -45,6 +46,7 @@ var cdna3 = Architecture{
 	SRAMECC: image.On, XNACK: image.Off,
 	PackedWorkItemIDs: true, AccumOffset: true, KernargPreload: true,
 	IndexingMode: true, PermuteLanes: 64,
+	MatrixSum: ir.CDNA3Sum, MatrixSaturates: true,
 	FP8: ir.ElemFP8FNUZ, BF8: ir.ElemBF8FNUZ,
 	SwizzleBits: 1,
 	GroupScope:  isa.GLC, DeviceScope: isa.SC1, WaitScope: ir.GroupScope, CoherentLoad: isa.SC1,
@@ -63,5 +65,6 @@ var rdna3 = Architecture{
 	MaxGroupSize: groupSize, MaxSharedSize: sharedSize, MaxPrivateSize: privateSize,
 	PackedWorkItemIDs: true,
 	PermuteLanes:      32,
-	SwizzleBits:       2, FormatBits: 6, SelectRangeCheck: true,
+	MatrixLayout:      ir.RDNA3Layout, MatrixSum: ir.RDNA3Sum,
+	SwizzleBits: 2, FormatBits: 6, SelectRangeCheck: true,
 }

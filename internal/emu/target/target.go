@@ -56,6 +56,15 @@ type Architecture struct {
 	// FP8 and BF8 are the formats that those names mean in a mnemonic, if the family has such instructions.
 	FP8, BF8 ir.Element
 
+	// Matrix and dot products. Where nobody has measured how a card rounds, the summation is ir.FusedSum.
+	MatrixLayout    ir.Layout
+	MatrixSum       ir.Summation
+	MatrixSaturates bool // MODE.FP16_OVFL makes an MFMA of narrow factors saturate
+	MatrixMovesAnyB bool // BLGP applies also to an MFMA of narrow factors that has one block
+	MatrixTakesAbs  bool // CBSZ takes the magnitudes of an f64 MFMA's operands
+	DotSum          ir.Summation
+	DotIgnoresClamp bool // of floats
+
 	// Buffer descriptors.
 	SwizzleBits      uint // at the top of word 1; they give the size of an element
 	FormatBits       uint // in word 3, unless the family has SplitBufferFormats
