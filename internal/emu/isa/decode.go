@@ -40,11 +40,8 @@ func (d Decoder) decode(in *Inst, code []byte) error {
 	if len(code) < 4 {
 		return ErrTruncated
 	}
-	bits := uint64(binary.LittleEndian.Uint32(code))
-	if len(code) >= 8 {
-		bits = binary.LittleEndian.Uint64(code)
-	}
-	index := layout.Find(d.Family.layouts, uint32(bits))
+	bits := layout.Read(code)
+	index := layout.Find(d.Family.layouts, uint32(bits.Low))
 	if index < 0 {
 		return ErrOpcode
 	}
@@ -78,7 +75,7 @@ func (d Decoder) decode(in *Inst, code []byte) error {
 }
 
 // decodeOperands reads the opcode and the operand fields.
-func (d Decoder) decodeOperands(in *Inst, table *formatTable, format *layout.Format, bits uint64) error {
+func (d Decoder) decodeOperands(in *Inst, table *formatTable, format *layout.Format, bits layout.Bits) error {
 	number := format.OpcodeOf(bits)
 	if int(number) >= len(table.opcodes) || table.opcodes[number].op == Invalid {
 		return ErrOpcode
@@ -104,7 +101,7 @@ func (d Decoder) decodeOperands(in *Inst, table *formatTable, format *layout.For
 			in.Dst, in.SDst = Operand{}, in.Dst
 		}
 	}
-	if in.IsMatrix() {
+	if in.traits&(mfma|wmma|spreadsDst) != 0 {
 		in.sizeMatrices(d.Wave64)
 	}
 	in.placeLiteral()
@@ -113,7 +110,7 @@ func (d Decoder) decodeOperands(in *Inst, table *formatTable, format *layout.For
 
 // decodeFirstHalf completes a dual instruction, whose second half has been decoded. One destination is even and the
 // other odd, so the second lacks its lowest bit.
-func (d Decoder) decodeFirstHalf(in *Inst, table *formatTable, format *layout.Format, bits uint64) error {
+func (d Decoder) decodeFirstHalf(in *Inst, table *formatTable, format *layout.Format, bits layout.Bits) error {
 	in.second = dualHalf{in.Op, in.Dst, in.Src, in.traits}
 	if err := d.decodeOperands(in, table, format, bits); err != nil {
 		return err
@@ -164,7 +161,7 @@ func (in *Inst) checkOperands() error {
 		}
 	}
 	noLiteral := in.Form != Plain || in.Size > 4 && !in.family.hasLongLiterals
-	if in.Src[3].Reg == Literal || noLiteral && in.hasLiteral() ||
+	if in.traits&pseudoScalar != 0 && in.Src[0].Reg.IsVector() || in.Src[3].Reg == Literal || noLiteral && in.hasLiteral() ||
 		in.Dst.Reg >= FirstConstant && in.Dst.Reg < V0 || in.SDst.Reg >= FirstConstant {
 		return ErrOperand
 	}
@@ -173,15 +170,18 @@ func (in *Inst) checkOperands() error {
 
 // align drops the low bits of a run of scalar registers, as the hardware does, and reports whether the operand exists.
 func (o *Operand) align() bool {
-	count := Reg(o.Count)
+	count, alignment := Reg(o.Count), Reg(4)
+	if count <= 2 {
+		alignment = count
+	}
 	switch r := o.Reg; {
 	case r >= V0:
 		return r%vectorFile+count <= vectorFile
 	case r < VCC:
-		o.Reg &^= min(count, 4) - 1
+		o.Reg &^= alignment - 1
 		return o.Reg+count <= VCC+2
 	case r >= TTMP0 && r < M0:
-		o.Reg &^= min(count, 4) - 1
+		o.Reg &^= alignment - 1
 		return o.Reg+count <= M0
 	case r == Null:
 		return true

@@ -102,47 +102,55 @@ func TestDecodeDoesNotAllocate(t *testing.T) {
 // The opcode of v_mfma_ld_scale_b32, its fields, and the bits that make its operands vector registers.
 const loadScales, scaleFields, vectorScales = 0x2c, 3<<59 | 0x3ffff<<32 | 3<<11, 1<<49 | 1<<40
 
-// randomEncodings returns n encodings of every opcode. Their bits are set at several densities, because most opcodes
-// need some fields to be zero.
+// randomEncodings returns n encodings of every opcode.
 func randomEncodings(f *Family, seed uint64, n int) [][]byte {
 	rng := rand.New(rand.NewPCG(seed, 0))
 	var probes [][]byte
 	for i, table := range f.formats {
 		format := &f.layouts[i]
-		fixed := uint64(format.Mask) | format.Encode(format.Opcodes()-1)
 		for number, entry := range table.opcodes {
 			for k := 0; k < n && entry.op != Invalid; k++ {
-				bits := rng.Uint64()
-				for range rng.IntN(7) {
-					bits &= rng.Uint64()
-				}
-				for slot, s := range format.Slots {
-					if entry.types[slot] == None && rng.IntN(8) > 0 {
-						bits &^= s.Put(^uint32(0))
-					} else if entry.types[slot] != None {
-						bits = bits&^s.Put(^uint32(0)) | s.Put(randomOperand(rng))
-					}
-				}
-				if entry.traits&(mfma|wmma) != 0 && k%8 != 1 { // Most of their operands are even vector registers.
-					for _, s := range format.Slots[:layout.Src2+k%2] {
-						bits = bits&^s.Put(1) | s.Put(layout.FirstVGPR)
-					}
-				}
-				if len(format.Hints) > 0 && k%4 == 0 {
-					bits = bits&^0xffff | format.Hints[rng.IntN(len(format.Hints))]
-				}
-				bits = bits&^fixed | format.Encode(uint32(number))
+				bits := format.Encode(uint32(number), randomFields(rng, format, entry, k))
 				literal := []uint32{rng.Uint32()&^0x3000 | 0x100, 0xfffffff0, 64}[rng.IntN(3)]
-				probes = append(probes, words(uint32(bits), uint32(bits>>32), literal, 0, 0))
-				if entry.traits&mixedFormats != 0 { // and with scales
-					scales := format.Encode(loadScales) | rng.Uint64()&scaleFields | vectorScales
-					bits = bits&^(15<<11) | 1<<11 // ABID must be 1
-					probes = append(probes, words(uint32(scales), uint32(scales>>32), uint32(bits), uint32(bits>>32), 0))
+				probes = append(probes, append(bits.Code(max(format.Words, 2)), words(literal, 0, 0)...))
+				if entry.traits&mixedFormats != 0 {
+					scales := format.Encode(loadScales, layout.Bits{Low: rng.Uint64()&scaleFields | vectorScales})
+					probes = append(probes, slices.Concat(scales.Code(2), bits.With(layout.Field{Low: 11, Width: 4}, 1).Code(3)))
 				}
 			}
 		}
 	}
 	return probes
+}
+
+// randomFields returns the kth try for an opcode. Bits are set at several densities, because most opcodes need some
+// fields to be zero.
+func randomFields(rng *rand.Rand, format *layout.Format, entry opcode, k int) layout.Bits {
+	if format.Name == "MIMG" && format.Words == 3 { // Their size is fixed, and LLVM crashes on some of their fields.
+		return layout.Bits{Low: format.Hints[k%len(format.Hints)]}
+	}
+	bits := layout.Bits{Low: rng.Uint64(), High: rng.Uint32() >> rng.IntN(32)}
+	for range rng.IntN(7) {
+		bits.Low &= rng.Uint64()
+	}
+	for slot, s := range format.Slots {
+		if entry.types[slot] == None && rng.IntN(8) > 0 {
+			bits = bits.With(s.Field, 0)
+		} else if entry.types[slot] != None {
+			bits = bits.With(s.Field, randomOperand(rng))
+		}
+	}
+	if entry.traits&(mfma|wmma) != 0 && k%8 != 1 { // Most of their operands are even vector registers.
+		for _, s := range format.Slots[:layout.Src2+k%2] {
+			bits = bits.With(s.Field, s.Get(bits)&^1|layout.FirstVGPR)
+		}
+	}
+	if len(format.Hints) > 0 && k%4 == 0 {
+		bits.Low = bits.Low&^0xffff | format.Hints[rng.IntN(len(format.Hints))]
+	} else if len(format.Hints) > 0 && k%4 == 3 {
+		bits.Low |= format.Hints[rng.IntN(len(format.Hints))]
+	}
+	return bits
 }
 
 func randomOperand(rng *rand.Rand) uint32 {
@@ -155,10 +163,12 @@ func randomOperand(rng *rand.Rand) uint32 {
 
 // reproduced returns as much of LLVM's text as this package sets out to reproduce.
 func reproduced(in *Inst, text string) string {
+	text = strings.Replace(text, " scale_offset", "", 1) // a reserved bit, which LLVM prints for a later family
 	switch mnemonic, _, _ := strings.Cut(text, " "); {
 	case in.traits&opaque != 0 || in.Format >= MIMG:
 		return mnemonic
 	case in.Op == SAtcProbe || in.Op == SAtcProbeBuffer || in.Op == SVersion,
+		in.traits&prefetch != 0 && !shortPrefetch.MatchString(text),
 		in.Form == DPP8 && (in.Op == VDot2cF32F16 || in.DPP.Control>>7 == 1), // LLVM loses some bits of the pattern
 		in.Format == SMEM && !in.family.hasNull && strings.Contains(text, "null"), strings.Contains(mnemonic, "discard"),
 		in.Op == VPkFmacF16 && !in.family.HasWave32 && in.Form != Plain, // It drops the modifiers.
@@ -178,7 +188,10 @@ func reproduced(in *Inst, text string) string {
 	return text
 }
 
-var halves = regexp.MustCompile(`\.[lh]\b| op_sel:\S+`)
+var (
+	halves        = regexp.MustCompile(`\.[lh]\b| op_sel:\S+`)
+	shortPrefetch = regexp.MustCompile(`, [12]?\d$`) // its length has five bits, of which LLVM prints seven
+)
 
 // impossible matches what LLVM prints though no GPU can run it.
 var impossible = regexp.MustCompile(strings.Join([]string{
@@ -189,8 +202,8 @@ var impossible = regexp.MustCompile(strings.Join([]string{
 	`_dpp .*(0x|lit\()\w+\)?\|?[, ].*(dpp8|row_mask)`,         // a literal beside DPP
 	`^v_(\w+_[biu]16(_e32|_e64)?(_dpp)?|alignb\w+|dot8c\w+) `, // a negated half that is an integer
 	`only supports`, `^v_accvgpr_\w+ \w+, [^a]`,
-	`^v_(ldexp|trig_preop|cmpx?_class|cvt_pk(accum)?_u8|cvt_s[cr]|ashr_pk|dot4c)`, // a negated integer
-	`(mfma|wmma).*(null|src_|0xbf800000)`,                                         // a matrix that is not in vector registers
+	`^v_(ldexp|trig_preop|cmpx?_class|cvt_pk(accum)?_u8|cvt_s[cr]|cvt_pk_f32|ashr_pk|dot4c)`, // a negated integer
+	`(mfma|wmma).*(null|src_|0xbf800000)`,                                                    // a matrix that is not in vector registers
 }, "|"))
 
 // decoders has one for each size of wave of each family.
@@ -215,12 +228,17 @@ func TestRandomEncodingsAgreeWithLLVM(t *testing.T) {
 
 func compareWithLLVM(t *testing.T, decoder Decoder, seed uint64) {
 	t.Helper()
+	withHalves := *decoder.Family // as LLVM is asked to print
+	withHalves.bareLowHalves, decoder.Family = false, &withHalves
 	var probes [][]byte
 	for _, code := range randomEncodings(decoder.Family, seed, 40) {
 		var in Inst
 		switch err := decoder.Decode(&in, code); {
 		case in.hasLiteral() && in.Literal&0xff00 == 0 && in.Literal != 64:
 			// LLVM has many ways to print a literal that is almost an inline constant.
+		case in.hasLiteral() && strings.Contains(in.Op.String(), "barrier"): // LLVM crashes.
+		case in.isScaled() && max(in.Src[0].Reg%vectorFile, in.Src[1].Reg%vectorFile) > vectorFile-8:
+			// LLVM looks for 8 registers before it reads the format.
 		case err == nil:
 			probes = append(probes, code[:in.Size]) // LLVM gets no more bytes than were decoded, which checks Size.
 		case in.Form != SDWA && !crashesLLVM(decoder.Family, code):
@@ -254,8 +272,8 @@ func compareWithLLVM(t *testing.T, decoder Decoder, seed uint64) {
 // crashesLLVM reports whether an encoding of CDNA asks for a literal where there can be none. LLVM also crashes on
 // some invalid SDWA.
 func crashesLLVM(f *Family, code []byte) bool {
-	bits := binary.LittleEndian.Uint64(code)
-	format := &f.layouts[max(layout.Find(f.layouts, uint32(bits)), 0)]
+	bits := layout.Read(code)
+	format := &f.layouts[max(layout.Find(f.layouts, uint32(bits.Low)), 0)]
 	if format.Name == "VOP3P" && format.OpcodeOf(bits) == loadScales && len(code) >= 16 && crashesLLVM(f, code[8:]) {
 		return true
 	}

@@ -15,6 +15,8 @@ type Family struct {
 
 	HasWave32          bool // waves may have 32 lanes as well as 64
 	HasStoreCounter    bool // stores count towards vscnt, not vmcnt
+	HasSplitCounters   bool // each kind of operation has a [Counter], and an instruction that waits for it
+	HasScopeField      bool // memory instructions have a Scope and a Hint in place of cache bits
 	SplitBufferFormats bool // a buffer's format is two fields: its components, and their kind
 
 	hasNull         bool // there is a null register, which also stands for an absent scalar address
@@ -25,6 +27,7 @@ type Family struct {
 	hasOffsetFlags  bool // bits of a scalar memory instruction say whether it has an offset, a register, or both
 	hasCacheScopes  bool // cache bits are a scope (sc0, sc1), which a write-back or an invalidation has too
 	bareDPPCompares bool // a comparison with DPP is printed with no suffix
+	bareLowHalves   bool // halves of registers are printed as such only where nothing else would show a high one
 
 	layouts       []layout.Format
 	dppPatterns   map[uint32]pattern
@@ -70,9 +73,20 @@ var (
 		hasNull: true, swapsM0: true, hasLongLiterals: true, hasDPP8: true, hasGDS: true, bareDPPCompares: true,
 		dppPatterns: rdnaPatterns, waitCounters: rdna3Waits, messages: rdna3Messages,
 	}
+	GFX1200 = &Family{
+		Name: "gfx1200", layouts: layout.RDNA4, tables: &gfx1200Tables, HasWave32: true, HasStoreCounter: true,
+		HasSplitCounters: true, HasScopeField: true,
+		hasNull: true, swapsM0: true, hasLongLiterals: true, hasDPP8: true, bareDPPCompares: true, bareLowHalves: true,
+		dppPatterns: rdnaPatterns, waitCounters: rdna3Waits,
+		messages: names{
+			1: "INTERRUPT", 2: "HS_TESSFACTOR", 3: "DEALLOC_VGPRS", 9: "GS_ALLOC_REQ", 128: "RTN_GET_DOORBELL",
+			129: "RTN_GET_DDID", 130: "RTN_GET_TMA", 131: "RTN_GET_REALTIME", 132: "RTN_SAVE_WAVE", 133: "RTN_GET_TBA",
+			134: "RTN_GET_TBA_TO_PC", 135: "RTN_GET_SE_AID_ID",
+		},
+	}
 
 	// Families lists them all.
-	Families = []*Family{GFX90A, GFX942, GFX950, GFX1030, GFX1100, GFX1150}
+	Families = []*Family{GFX90A, GFX942, GFX950, GFX1030, GFX1100, GFX1150, GFX1200}
 )
 
 var rdna3Messages = names{
@@ -81,31 +95,9 @@ var rdna3Messages = names{
 	131: "RTN_GET_REALTIME", 132: "RTN_SAVE_WAVE", 133: "RTN_GET_TBA", 134: "RTN_GET_TBA_TO_PC",
 }
 
-var rdna3Waits = []counter{{"vmcnt", 10, 6}, {"expcnt", 0, 3}, {"lgkmcnt", 4, 6}}
-
 var cdnaMessages = names{
 	1: "INTERRUPT", 4: "SAVEWAVE", 5: "STALL_WAVE_GEN", 6: "HALT_WAVES", 7: "ORDERED_PS_DONE",
 	8: "EARLY_PRIM_DEALLOC", 9: "GS_ALLOC_REQ", 10: "GET_DOORBELL",
-}
-
-// splitWaits is the layout of s_waitcnt in which vmcnt has four bits at the bottom and two at the top.
-func splitWaits(sharedWidth uint) []counter {
-	return []counter{{"vmcnt", 16, 6}, {"expcnt", 4, 3}, {"lgkmcnt", 8, sharedWidth}}
-}
-
-// joinWaits puts the two parts of vmcnt together, above the other bits.
-func joinWaits(imm uint16) uint64 { return uint64(imm) | uint64(imm&15|imm>>14<<4)<<16 }
-
-// Waits returns how many vector memory operations an s_waitcnt leaves outstanding, and how many of those on the LDS or
-// the scalar unit.
-func (in *Inst) Waits() (vector, shared int) {
-	bits, counters := joinWaits(uint16(in.Imm)), in.family.waitCounters
-	return int(field(bits, counters[0].low, counters[0].width)), int(field(bits, counters[2].low, counters[2].width))
-}
-
-// MostOutstanding returns the highest counts that [Inst.Waits] can give.
-func (f *Family) MostOutstanding() (vector, shared int) {
-	return 1<<f.waitCounters[0].width - 1, 1<<f.waitCounters[2].width - 1
 }
 
 // Ops returns the operations of the family, in order.
@@ -142,8 +134,18 @@ func (f *Family) BufferFormat(number uint8) string {
 	return ""
 }
 
-// HardwareRegister names a register of s_getreg and s_setreg, as in "MODE", or returns "".
-func (f *Family) HardwareRegister(number uint8) string { return f.hardwareRegisters.of(int(number)) }
+// HardwareRegister names a register of s_getreg and s_setreg, as in "MODE", or returns "". A register has the same
+// name in all families, though its fields may differ.
+func (f *Family) HardwareRegister(number uint8) string {
+	switch name := strings.TrimPrefix(f.hardwareRegisters.of(int(number)), "WAVE_"); name {
+	case "SCRATCH_BASE_LO":
+		return "FLAT_SCR_LO"
+	case "SCRATCH_BASE_HI":
+		return "FLAT_SCR_HI"
+	default:
+		return name
+	}
+}
 
 // Message names a message of s_sendmsg, as in "INTERRUPT", or returns "".
 func (f *Family) Message(number uint16) string { return f.messages.of(int(number)) }

@@ -12,7 +12,7 @@ import (
 // Inst is a decoded instruction. The operands of memory instructions are:
 //
 //	                     Src[0]   Src[1]   Src[2]      Src[3]
-//	SMEM                 base     offset   data
+//	SMEM                 base     offset   data, or the length of a prefetch
 //	DS                   address  data     second data
 //	Flat Global Scratch  address  data     scalar base
 //	MUBUF MTBUF          address  data     descriptor  scalar offset
@@ -41,6 +41,8 @@ type Inst struct {
 	Matrix    Matrix
 
 	Memory       MemoryFlags
+	Scope        Scope // if the family HasScopeField
+	Hint         uint8 // the temporal hint of such a family, as encoded
 	BufferFormat uint8 // of MTBUF; see [Family.BufferFormat]
 
 	traits traits
@@ -142,9 +144,21 @@ const (
 	LDS   MemoryFlags = 1 << layout.LDS
 	TFE   MemoryFlags = 1 << layout.TFE
 	GDS   MemoryFlags = 1 << layout.GDS
+	NV    MemoryFlags = 1 << layout.NV
 
 	accumulatorData MemoryFlags = 1 << layout.Acc
 	vectorAddress   MemoryFlags = 1 << layout.SVE
+)
+
+// Scope says among which waves an access is coherent, or how far a write-back or an invalidation reaches.
+type Scope uint8
+
+// The scopes, from the narrowest.
+const (
+	ScopeCU Scope = iota // a compute unit
+	ScopeSE              // a shader engine
+	ScopeDevice
+	ScopeSystem
 )
 
 // Reg is the number of an operand: a register or a constant.
@@ -311,7 +325,7 @@ func inlineInteger(r Reg) int64 {
 
 // UsesExec reports whether EXEC picks the lanes in which the instruction takes effect.
 func (in *Inst) UsesExec() bool {
-	return in.Format >= VOP1 && in.Op != VReadlaneB32 && in.Op != VWritelaneB32
+	return in.Format >= VOP1 && in.traits&pseudoScalar == 0 && in.Op != VReadlaneB32 && in.Op != VWritelaneB32
 }
 
 // Branches reports whether the instruction is a relative branch.

@@ -144,5 +144,9 @@ const (
 	sparse
 	negatesByBLGP
 	mixedFormats   // CBSZ and BLGP give the formats of A and B, and so their sizes
-	spreadsFactors // A and B take half as many registers in wave64, as the result does
+	spreadsDst     // the result takes half as many registers in wave64
+	spreadsFactors // and so do A and B
+	hasByteSel     // op_sel is printed as byte_sel, and for a source its two bits are reversed
+	pseudoScalar   // it runs once on the vector unit, from and to scalar registers
+	prefetch       // the field for a destination is a length
 )

@@ -18,15 +18,17 @@ func (in *Inst) IsMatrix() bool { return in.traits&(mfma|wmma) != 0 }
 // IsSparse reports whether the A of a matrix product is sparse. Src[2] then holds its indices, and Dst is also C.
 func (in *Inst) IsSparse() bool { return in.traits&sparse != 0 }
 
-// sizeMatrices sets the counts that the table does not give: it has those of the family's smallest wave.
+// sizeMatrices sets the counts of a product or a transposing load that the table does not give: it has those of the
+// family's smallest wave.
 func (in *Inst) sizeMatrices(wave64 bool) {
-	if wave64 && in.traits&wmma != 0 {
-		if in.Dst.halve(); in.traits&spreadsFactors != 0 {
-			in.Src[0].halve()
-			in.Src[1].halve()
-		}
+	if wave64 && in.traits&spreadsDst != 0 {
+		in.Dst.halve()
 	}
-	if !in.IsSparse() {
+	if wave64 && in.traits&spreadsFactors != 0 {
+		in.Src[0].halve()
+		in.Src[1].halve()
+	}
+	if in.IsMatrix() && !in.IsSparse() {
 		in.Src[2].Count = in.Dst.Count
 	}
 }

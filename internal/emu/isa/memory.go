@@ -10,11 +10,15 @@ import (
 // that a scratch instruction has no vector address either.
 const noAddress Reg = 127
 
+// returnHint is the bit of an atomic's temporal hint that asks for the old value.
+const returnHint = 1
+
 // decodeMemory reads the offset and the flags of a memory instruction, and settles which operands it has.
-func (in *Inst) decodeMemory(format *layout.Format, bits uint64) error {
-	in.Imm, in.Memory = int32(format.Offset.Get(bits)), MemoryFlags(format.Flags.Get(bits))
+func (in *Inst) decodeMemory(format *layout.Format, bits layout.Bits) error {
+	in.Imm, in.Memory = int32(format.Offset.Get(bits)), MemoryFlags(format.Flags.Get(bits.Low))
+	in.Scope, in.Hint = Scope(format.Scope.Get(bits)), uint8(format.Hint.Get(bits))
 	if format.Signed {
-		in.Imm = signedField(bits, uint(format.Offset.Low), uint(format.Offset.Width))
+		in.Imm = signedField(uint64(in.Imm), 0, uint(format.Offset.Width))
 	}
 	noDataShare := !in.family.hasGDS && !strings.HasPrefix(in.Op.String(), "ds_gws_")
 	if in.Memory&LDS != 0 && in.traits&loadsToLDS == 0 || in.Memory&GDS != 0 && noDataShare {
@@ -25,7 +29,7 @@ func (in *Inst) decodeMemory(format *layout.Format, bits uint64) error {
 	}
 	switch in.Format {
 	case SMEM:
-		in.decodeScalarMemory(bits)
+		in.decodeScalarMemory(bits.Low)
 	case Flat, Global, Scratch:
 		in.decodeFlat(format, bits)
 	case MUBUF, MTBUF:
@@ -46,7 +50,7 @@ func (in *Inst) decodeMemory(format *layout.Format, bits uint64) error {
 
 // decodeScalarMemory sets OffEn if the instruction has an offset.
 func (in *Inst) decodeScalarMemory(bits uint64) {
-	hasOffset := in.Imm != 0
+	hasOffset := in.Imm != 0 || in.family.HasScopeField
 	if register := &in.Src[1]; in.family.hasOffsetFlags && register.Present() {
 		switch hasOffset = bits&layout.ScalarHasOffset != 0; {
 		case bits&layout.ScalarHasRegister != 0:
@@ -60,18 +64,30 @@ func (in *Inst) decodeScalarMemory(bits uint64) {
 		in.Memory, in.Imm = in.Memory&^OffEn, 0
 	}
 	if in.traits&(atomic|scalarStore) != 0 {
-		if in.Src[2] = in.Dst; in.traits&atomic == 0 || in.Memory&GLC == 0 {
+		if in.Src[2] = in.Dst; !in.returnsOld() {
 			in.Dst = Operand{}
 		}
 	}
+	if in.traits&prefetch != 0 {
+		in.Src[2] = wordIf(true, FirstConstant+Reg(field(bits, 6, 5)))
+	}
 }
 
-func (in *Inst) decodeFlat(format *layout.Format, bits uint64) {
-	if in.traits&atomic != 0 && in.Memory&GLC == 0 || in.Memory&LDS != 0 {
+// returnsOld reports whether the instruction is an atomic that returns the old value.
+func (in *Inst) returnsOld() bool {
+	return in.traits&atomic != 0 && (in.Memory&GLC != 0 || in.Hint&returnHint != 0)
+}
+
+func (in *Inst) decodeFlat(format *layout.Format, bits layout.Bits) {
+	if in.maintainsCache() {
+		in.Imm = 0
+		return
+	}
+	if in.traits&atomic != 0 && !in.returnsOld() || in.Memory&LDS != 0 {
 		in.Dst = Operand{}
 	}
 	address, base := &in.Src[0], &in.Src[2]
-	reg := in.family.register(Reg(field(bits, 48, 7)))
+	reg := in.family.register(Reg(format.Slots[layout.Src2].Get(bits)))
 	hasBase := reg != Null
 	if !in.family.hasNull || in.Format == Scratch && reg == noAddress {
 		hasBase = reg != noAddress
@@ -87,8 +103,12 @@ func (in *Inst) decodeFlat(format *layout.Format, bits uint64) {
 		if format.Flags[layout.SVE] == 0 { // It has one or the other.
 			hasAddress = !hasBase && (!in.family.hasNull || reg == Null)
 		}
-		*address, *base = wordIf(hasAddress, V0+Reg(field(bits, 32, 8))), wordIf(hasBase, reg)
+		*address, *base = wordIf(hasAddress, V0+Reg(format.Slots[layout.Src0].Get(bits))), wordIf(hasBase, reg)
 	}
+}
+
+func (in *Inst) maintainsCache() bool {
+	return in.Op == GlobalInv || in.Op == GlobalWb || in.Op == GlobalWbinv
 }
 
 func wordIf(present bool, r Reg) Operand {
@@ -123,7 +143,7 @@ func (in *Inst) decodeBuffer() {
 		*data = Operand{}
 	case in.traits&bufferLoad != 0:
 		in.Dst, *data = *data, Operand{}
-	case in.traits&atomic != 0 && in.Memory&GLC != 0:
+	case in.returnsOld():
 		in.Dst = *data
 	}
 }

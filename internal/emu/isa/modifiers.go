@@ -24,12 +24,12 @@ func signedField(bits uint64, low, width uint) int32 {
 }
 
 // decodeModifiers reads all but the opcode and the operand fields. The next word may be an extension.
-func (in *Inst) decodeModifiers(format *layout.Format, bits uint64, next uint32) error {
+func (in *Inst) decodeModifiers(format *layout.Format, all layout.Bits, next uint32) error {
 	if in.traits&opaque != 0 {
 		return nil
 	}
 	var err error
-	switch in.Format {
+	switch bits := all.Low; in.Format {
 	case SOP1, SOPC:
 		in.decodeScalarImmediate(bits)
 	case SOPK, SOPP:
@@ -45,7 +45,7 @@ func (in *Inst) decodeModifiers(format *layout.Format, bits uint64, next uint32)
 		err = in.decodeDPP(next)
 		in.decodeVOP3P(bits)
 	case SMEM, DS, Flat, Global, Scratch, MUBUF, MTBUF:
-		return in.decodeMemory(format, bits)
+		return in.decodeMemory(format, all)
 	default:
 	}
 	if in.traits&accumulatorSrc0 != 0 && !in.Src[0].toAccumulator() {
@@ -168,12 +168,11 @@ func (in *Inst) decodeVOP3(bits uint64) error {
 	if !carries {
 		in.OpSel = uint8(field(bits, 11, 4))
 	}
-	if in.traits&swapsLanes != 0 {
+	if in.selectParts(); in.traits&swapsLanes != 0 {
 		in.OpSel &= 3
 	} else if in.traits&hasOpSel == 0 { // v_cndmask_b16 picks halves, though LLVM prints no op_sel for it
 		in.OpSel &= uint8(in.traits / halfSrc0 & 15)
 	}
-	in.selectParts()
 	if in.Clamp && in.traits&hasClamp == 0 || in.Omod != NoOmod && in.traits&hasOmod == 0 {
 		return ErrModifier
 	}
@@ -185,6 +184,8 @@ func (in *Inst) selectParts() {
 	switch {
 	case in.traits&selectsDstByte != 0:
 		in.Dst.Sel, in.DstUnused = Byte0+Sel(in.OpSel>>2), UnusedPreserve
+	case in.traits&hasByteSel != 0:
+		in.Src[0].Sel = Byte0 + Sel(in.OpSel&1<<1|in.OpSel>>1&1)
 	case in.traits&selectsSrcByte != 0:
 		in.Src[0].Sel = Byte0 + Sel(in.OpSel&3)
 	case in.traits&selectsSrcWord != 0:
@@ -193,7 +194,9 @@ func (in *Inst) selectParts() {
 }
 
 // permutesRows reports whether OpSel holds two flags of DPP instead of selecting halves.
-func (in *Inst) permutesRows() bool { return in.Op == VPermlane16B32 || in.Op == VPermlanex16B32 }
+func (in *Inst) permutesRows() bool {
+	return in.Op == VPermlane16B32 || in.Op == VPermlanex16B32 || in.Op == VPermlane16VarB32 || in.Op == VPermlanex16VarB32
+}
 
 func (in *Inst) checkFloatModifiers() error {
 	for i := range 3 {

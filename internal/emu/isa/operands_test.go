@@ -85,3 +85,64 @@ func TestConversionsSelectParts(t *testing.T) {
 		}
 	}
 }
+
+func TestWideMemoryFormatsAreNormalised(t *testing.T) {
+	d := Decoder{Family: GFX1200}
+	in := decoded(t, d, "global_atomic_add_u32 v1, v2, v3, s[4:5] offset:-8 th:TH_ATOMIC_RETURN scope:SCOPE_DEV",
+		0xee0d4004, 0x01980001, 0xfffff802)
+	got := [...]Reg{in.Dst.Reg, in.Src[0].Reg, in.Src[1].Reg, in.Src[2].Reg}
+	if in.Op != GlobalAtomicAdd || got != [...]Reg{V0 + 1, V0 + 2, V0 + 3, 4} || in.Imm != -8 || in.Scope != ScopeDevice {
+		t.Errorf("%s is %v, with operands %v, offset %d and scope %d", in, in.Op, got, in.Imm, in.Scope)
+	}
+	in = decoded(t, d, "buffer_atomic_add_u32 v1, v2, s[4:7], s8 offen th:TH_ATOMIC_NT", 0xc40d4008, 0x40a00801, 2)
+	if in.Op != BufferAtomicAdd || in.Dst.Present() || in.Src[3].Reg != 8 {
+		t.Errorf("%s is %v, with the destination %+v and the offset %+v", in, in.Op, in.Dst, in.Src[3])
+	}
+}
+
+func TestByteSelOfASourceIsReversed(t *testing.T) {
+	in := decoded(t, Decoder{Family: GFX1200}, "v_cvt_f32_fp8_e64 v0, v1 byte_sel:1", 0xd5ec1000, 0x101)
+	if in.Src[0].Sel != Byte1 {
+		t.Errorf("%s reads part %d", in, in.Src[0].Sel)
+	}
+}
+
+func TestHalvesShowOnlyWhereNeeded(t *testing.T) {
+	d := Decoder{Family: GFX1200}
+	decoded(t, d, "v_add_f16_e32 v1, v3, v2", 0x64020503)
+	decoded(t, d, "v_add_f16_e32 v1.h, v3.h, v2.l", 0x65020583)
+	decoded(t, d, "v_fma_f16 v0, v1, v2, v3 op_sel:[1,0,0,0]", 0xd6480800, 0x040e0501)
+}
+
+func TestSplitWaits(t *testing.T) {
+	const none = -1
+	for _, c := range []struct {
+		text string
+		word uint32
+		want [4]int
+	}{
+		{"s_wait_loadcnt 0x3", 0xbfc00003, [4]int{3, none, none, none}},
+		{"s_wait_storecnt 0x3f", 0xbfc1003f, [4]int{none, 63, none, none}},
+		{"s_wait_dscnt 0x2", 0xbfc60002, [4]int{none, none, 2, none}},
+		{"s_wait_kmcnt 0x0", 0xbfc70000, [4]int{none, none, none, 0}},
+		{"s_wait_loadcnt_dscnt 0x501", 0xbfc80501, [4]int{5, none, 1, none}},
+		{"s_wait_storecnt_dscnt 0x102", 0xbfc90102, [4]int{none, 1, 2, none}},
+		{"s_wait_samplecnt 0x0", 0xbfc20000, [4]int{none, none, none, none}},
+		{"s_waitcnt vmcnt(1)", 0xbf8907f7, [4]int{}}, // The manual says that it ignores its operand.
+	} {
+		in := decoded(t, Decoder{Family: GFX1200}, c.text, c.word)
+		for counter, want := range c.want {
+			if got, waits := in.WaitsFor(Counter(counter)); waits != (want != none) || waits && got != want {
+				t.Errorf("%s: counter %d gives %d, %v; want %d", c.text, counter, got, waits, want)
+			}
+		}
+	}
+}
+
+func TestHardwareRegistersKeepTheirNames(t *testing.T) {
+	for _, number := range []uint8{1, 2, 5, 6, 20, 21, 23, 24} {
+		if got, want := GFX1200.HardwareRegister(number), GFX1100.HardwareRegister(number); got != want {
+			t.Errorf("register %d is %s, want %s", number, got, want)
+		}
+	}
+}

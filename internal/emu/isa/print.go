@@ -170,7 +170,7 @@ func (p *printer) constant(o Operand) string {
 		return p.literal(o)
 	case o.Reg <= lastNegative:
 		return fmt.Sprint(inlineInteger(o.Reg))
-	case o.Type == B16 && p.in.Op != VLdexpF16:
+	case o.Type == B16 && p.in.Op != VLdexpF16 && p.in.Op != VCvtPkF32Fp8 && p.in.Op != VCvtPkF32Bf8:
 		return fmt.Sprintf("%#x", inlineFloats[o.Reg-firstFloat].half)
 	case o.Reg == lastFloat && !o.fitsWord() && o.Type != PackedF32:
 		return "0.15915494309189532"
@@ -240,7 +240,8 @@ func (p *printer) alu() {
 
 // operandOrHalf prints the operand that has bit i of OpSel.
 func (p *printer) operandOrHalf(o Operand, i int) {
-	if !p.in.namesHalf(i) || !o.Reg.IsVector() {
+	bare := p.in.family.bareLowHalves && (p.in.OpSel == 0 || p.in.traits&hasOpSel != 0)
+	if !p.in.namesHalf(i) || !o.Reg.IsVector() || bare {
 		p.operands(o)
 		return
 	}
@@ -282,6 +283,8 @@ func (p *printer) halves() {
 	switch {
 	case in.Format != VOP3 && in.Format != VOP3P, in.traits&(accumulatorSrc0|accumulatorDst) != 0,
 		in.Op == VCndmaskB16:
+	case in.traits&hasByteSel != 0:
+		p.number("byte_sel", int32(max(in.Dst.Sel, in.Src[0].Sel)-Byte0))
 	case in.traits&swapsLanes != 0:
 		p.number("bound_ctrl", int32(in.OpSel>>1))
 		p.number("fi", int32(in.OpSel&1))

@@ -10,7 +10,7 @@ import (
 const addressFlags = IdxEn | OffEn
 
 func (p *printer) memoryFlags(among MemoryFlags) {
-	names := [...]string{"idxen", "offen", "glc", "slc", "dlc", "scc", "lds", "tfe", "gds"}
+	names := [...]string{"idxen", "offen", "glc", "slc", "dlc", "scc", "nv", "lds", "tfe", "gds"}
 	if p.in.family.hasCacheScopes && p.in.Format != SMEM {
 		names[layout.GLC], names[layout.SLC], names[layout.SCC] = "sc0", "nt", "sc1"
 	}
@@ -18,12 +18,52 @@ func (p *printer) memoryFlags(among MemoryFlags) {
 		among &^= LDS
 	}
 	for i, name := range names {
+		if 1<<i == GLC&among {
+			p.cachePolicy()
+		}
 		p.flag(p.in.Memory&among>>i&1 != 0, name)
 	}
 }
 
+var (
+	scopeNames  = [...]string{ScopeSE: "SE", ScopeDevice: "DEV", ScopeSystem: "SYS"}
+	loadHints   = [8]string{1: "NT", "HT", "LU", "NT_RT", "RT_NT", "NT_HT"}
+	storeHints  = [8]string{1: "NT", "HT", "WB", "NT_RT", "RT_NT", "NT_HT", "NT_WB"}
+	atomicHints = [8]string{1: "RETURN", "NT", "NT_RETURN", "CASCADE_RT", "CASCADE_RT", "CASCADE_NT", "CASCADE_NT"}
+)
+
+// cachePolicy prints the temporal hint and the scope.
+func (p *printer) cachePolicy() {
+	const bypass, cascade = 3, 4
+	in := p.in
+	kind, name := "LOAD", loadHints[in.Hint]
+	if in.Format != SMEM && in.Src[1].Present() {
+		kind, name = "STORE", storeHints[in.Hint]
+	}
+	switch {
+	case in.Hint == 0:
+	case in.traits&atomic != 0 && in.Hint&cascade != 0 && in.Scope < ScopeDevice:
+		p.modifier("th:TH_ATOMIC_%#x", in.Hint)
+	case in.traits&atomic != 0:
+		p.modifier("th:TH_ATOMIC_%s", atomicHints[in.Hint])
+	case in.Hint == bypass && in.Scope == ScopeSystem:
+		p.modifier("th:TH_%s_BYPASS", kind)
+	case name == "":
+		p.modifier("th:%#x", in.Hint)
+	default:
+		p.modifier("th:TH_%s_%s", kind, name)
+	}
+	p.flag(in.Scope != ScopeCU, "scope:SCOPE_"+scopeNames[in.Scope])
+}
+
 func (p *printer) smem() {
 	in := p.in
+	if in.traits&prefetch != 0 {
+		p.operands(in.Src[0])
+		p.item("%#x", in.Imm)
+		p.operands(in.Src[1], in.Src[2])
+		return
+	}
 	if p.operands(in.Src[2]); !in.Src[2].Present() {
 		p.operands(in.Dst)
 	}
@@ -92,7 +132,7 @@ func (p *printer) flat() {
 		p.operands(in.Src[0])
 	}
 	p.operands(in.Src[1])
-	if in.Format != Flat {
+	if in.Format != Flat && !in.maintainsCache() {
 		p.operandOrOff(in.Src[2])
 	}
 	p.number("offset", in.Imm)

@@ -27,7 +27,7 @@ func (p *printer) sopk() {
 func (p *printer) hardwareField() {
 	register, low, width := p.in.HardwareField()
 	text := fmt.Sprint(register)
-	if name := p.in.family.HardwareRegister(register); name != "" {
+	if name := p.in.family.hardwareRegisters.of(int(register)); name != "" {
 		text = "HW_REG_" + name
 	}
 	if low != 0 || width != 32 {
@@ -55,11 +55,6 @@ func (p *printer) sopp() {
 	default:
 		p.item("%#x", imm)
 	}
-}
-
-type counter struct {
-	name       string
-	low, width uint
 }
 
 const dependencyGaps = 0x60

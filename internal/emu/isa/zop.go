@@ -13,6 +13,7 @@ const (
 	BufferAtomicAndX2
 	BufferAtomicCmpswap
 	BufferAtomicCmpswapX2
+	BufferAtomicCondSub
 	BufferAtomicCsub
 	BufferAtomicDec
 	BufferAtomicDecX2
@@ -25,7 +26,9 @@ const (
 	BufferAtomicInc
 	BufferAtomicIncX2
 	BufferAtomicMaxF64
+	BufferAtomicMaxNumF32
 	BufferAtomicMinF64
+	BufferAtomicMinNumF32
 	BufferAtomicOr
 	BufferAtomicOrX2
 	BufferAtomicPkAddBf16
@@ -107,6 +110,10 @@ const (
 	DsAndRtnB64
 	DsAppend
 	DsBpermuteB32
+	DsBpermuteFiB32
+	DsBvhStackPush4Pop1RtnB32
+	DsBvhStackPush8Pop1RtnB32
+	DsBvhStackPush8Pop2RtnB64
 	DsBvhStackRtnB32
 	DsCmpstB32
 	DsCmpstB64
@@ -124,6 +131,8 @@ const (
 	DsCmpstoreRtnB64
 	DsCmpstoreRtnF32
 	DsCmpstoreRtnF64
+	DsCondSubRtnU32
+	DsCondSubU32
 	DsCondxchg32RtnB64
 	DsConsume
 	DsDecRtnU32
@@ -144,6 +153,10 @@ const (
 	DsMaxF64
 	DsMaxI32
 	DsMaxI64
+	DsMaxNumF32
+	DsMaxNumF64
+	DsMaxNumRtnF32
+	DsMaxNumRtnF64
 	DsMaxRtnF32
 	DsMaxRtnF64
 	DsMaxRtnI32
@@ -156,6 +169,10 @@ const (
 	DsMinF64
 	DsMinI32
 	DsMinI64
+	DsMinNumF32
+	DsMinNumF64
+	DsMinNumRtnF32
+	DsMinNumRtnF64
 	DsMinRtnF32
 	DsMinRtnF64
 	DsMinRtnI32
@@ -206,6 +223,8 @@ const (
 	DsRsubRtnU64
 	DsRsubU32
 	DsRsubU64
+	DsSubClampRtnU32
+	DsSubClampU32
 	DsSubGsRegRtn
 	DsSubRtnU32
 	DsSubRtnU64
@@ -245,6 +264,8 @@ const (
 	FlatAtomicAndX2
 	FlatAtomicCmpswap
 	FlatAtomicCmpswapX2
+	FlatAtomicCondSub
+	FlatAtomicCsub
 	FlatAtomicDec
 	FlatAtomicDecX2
 	FlatAtomicFcmpswap
@@ -256,7 +277,9 @@ const (
 	FlatAtomicInc
 	FlatAtomicIncX2
 	FlatAtomicMaxF64
+	FlatAtomicMaxNumF32
 	FlatAtomicMinF64
+	FlatAtomicMinNumF32
 	FlatAtomicOr
 	FlatAtomicOrX2
 	FlatAtomicPkAddBf16
@@ -305,6 +328,7 @@ const (
 	GlobalAtomicAndX2
 	GlobalAtomicCmpswap
 	GlobalAtomicCmpswapX2
+	GlobalAtomicCondSub
 	GlobalAtomicCsub
 	GlobalAtomicDec
 	GlobalAtomicDecX2
@@ -317,9 +341,12 @@ const (
 	GlobalAtomicInc
 	GlobalAtomicIncX2
 	GlobalAtomicMaxF64
+	GlobalAtomicMaxNumF32
 	GlobalAtomicMinF64
+	GlobalAtomicMinNumF32
 	GlobalAtomicOr
 	GlobalAtomicOrX2
+	GlobalAtomicOrderedAddX2
 	GlobalAtomicPkAddBf16
 	GlobalAtomicPkAddF16
 	GlobalAtomicSmax
@@ -336,6 +363,8 @@ const (
 	GlobalAtomicUminX2
 	GlobalAtomicXor
 	GlobalAtomicXorX2
+	GlobalInv
+	GlobalLoadBlock
 	GlobalLoadDword
 	GlobalLoadDwordAddtid
 	GlobalLoadDwordx2
@@ -354,10 +383,13 @@ const (
 	GlobalLoadShortD16
 	GlobalLoadShortD16Hi
 	GlobalLoadSshort
+	GlobalLoadTrB128
+	GlobalLoadTrB64
 	GlobalLoadUbyte
 	GlobalLoadUbyteD16
 	GlobalLoadUbyteD16Hi
 	GlobalLoadUshort
+	GlobalStoreBlock
 	GlobalStoreByte
 	GlobalStoreByteD16Hi
 	GlobalStoreDword
@@ -367,7 +399,10 @@ const (
 	GlobalStoreDwordx4
 	GlobalStoreShort
 	GlobalStoreShortD16Hi
+	GlobalWb
+	GlobalWbinv
 	ImageAtomicAdd
+	ImageAtomicAddFlt
 	ImageAtomicAnd
 	ImageAtomicCmpswap
 	ImageAtomicDec
@@ -376,6 +411,8 @@ const (
 	ImageAtomicFmin
 	ImageAtomicInc
 	ImageAtomicOr
+	ImageAtomicPkAddBf16
+	ImageAtomicPkAddF16
 	ImageAtomicSmax
 	ImageAtomicSmin
 	ImageAtomicSub
@@ -384,6 +421,8 @@ const (
 	ImageAtomicUmin
 	ImageAtomicXor
 	ImageBvh64IntersectRay
+	ImageBvh8IntersectRay
+	ImageBvhDualIntersectRay
 	ImageBvhIntersectRay
 	ImageGather4
 	ImageGather4B
@@ -486,9 +525,11 @@ const (
 	SAddF16
 	SAddF32
 	SAddI32
+	SAddNcU64
 	SAddU32
 	SAddcU32
 	SAddkI32
+	SAllocVgpr
 	SAndB32
 	SAndB64
 	SAndSaveexecB32
@@ -534,6 +575,12 @@ const (
 	SAtomicXor
 	SAtomicXorX2
 	SBarrier
+	SBarrierInit
+	SBarrierJoin
+	SBarrierLeave
+	SBarrierSignal
+	SBarrierSignalIsfirst
+	SBarrierWait
 	SBcnt0I32B32
 	SBcnt0I32B64
 	SBcnt1I32B32
@@ -585,8 +632,14 @@ const (
 	SBufferLoadDword
 	SBufferLoadDwordx16
 	SBufferLoadDwordx2
+	SBufferLoadDwordx3
 	SBufferLoadDwordx4
 	SBufferLoadDwordx8
+	SBufferLoadSbyte
+	SBufferLoadSshort
+	SBufferLoadUbyte
+	SBufferLoadUshort
+	SBufferPrefetchData
 	SBufferStoreDword
 	SBufferStoreDwordx2
 	SBufferStoreDwordx4
@@ -701,6 +754,7 @@ const (
 	SFmacF16
 	SFmacF32
 	SFmamkF32
+	SGetBarrierState
 	SGetpcB64
 	SGetregB32
 	SGl1Inv
@@ -710,8 +764,13 @@ const (
 	SLoadDword
 	SLoadDwordx16
 	SLoadDwordx2
+	SLoadDwordx3
 	SLoadDwordx4
 	SLoadDwordx8
+	SLoadSbyte
+	SLoadSshort
+	SLoadUbyte
+	SLoadUshort
 	SLshl1AddU32
 	SLshl2AddU32
 	SLshl3AddU32
@@ -723,13 +782,21 @@ const (
 	SMaxF16
 	SMaxF32
 	SMaxI32
+	SMaxNumF16
+	SMaxNumF32
 	SMaxU32
+	SMaximumF16
+	SMaximumF32
 	SMemrealtime
 	SMemtime
 	SMinF16
 	SMinF32
 	SMinI32
+	SMinNumF16
+	SMinNumF32
 	SMinU32
+	SMinimumF16
+	SMinimumF32
 	SMovB32
 	SMovB64
 	SMovkI32
@@ -743,6 +810,7 @@ const (
 	SMulHiI32
 	SMulHiU32
 	SMulI32
+	SMulU64
 	SMulkI32
 	SNandB32
 	SNandB64
@@ -769,6 +837,10 @@ const (
 	SPackHlB32B16
 	SPackLhB32B16
 	SPackLlB32B16
+	SPrefetchData
+	SPrefetchDataPcRel
+	SPrefetchInst
+	SPrefetchInstPcRel
 	SQuadmaskB32
 	SQuadmaskB64
 	SRfeB64
@@ -800,12 +872,14 @@ const (
 	SSextI32I16
 	SSextI32I8
 	SSleep
+	SSleepVar
 	SStoreDword
 	SStoreDwordx2
 	SStoreDwordx4
 	SSubF16
 	SSubF32
 	SSubI32
+	SSubNcU64
 	SSubU32
 	SSubbU32
 	SSubvectorLoopBegin
@@ -817,8 +891,15 @@ const (
 	STtracedata
 	STtracedataImm
 	SVersion
+	SWaitBvhcnt
+	SWaitDscnt
 	SWaitEvent
 	SWaitIdle
+	SWaitKmcnt
+	SWaitLoadcnt
+	SWaitLoadcntDscnt
+	SWaitSamplecnt
+	SWaitStorecntDscnt
 	SWaitcnt
 	SWaitcntDepctr
 	SWaitcntExpcnt
@@ -836,6 +917,7 @@ const (
 	SXorB64
 	SXorSaveexecB32
 	SXorSaveexecB64
+	ScratchLoadBlock
 	ScratchLoadDword
 	ScratchLoadDwordx2
 	ScratchLoadDwordx3
@@ -855,6 +937,7 @@ const (
 	ScratchLoadUbyteD16
 	ScratchLoadUbyteD16Hi
 	ScratchLoadUshort
+	ScratchStoreBlock
 	ScratchStoreByte
 	ScratchStoreByteD16Hi
 	ScratchStoreDword
@@ -1238,6 +1321,10 @@ const (
 	VDot2cF32Bf16
 	VDot2cF32F16
 	VDot2cI32I16
+	VDot4F32Bf8Bf8
+	VDot4F32Bf8Fp8
+	VDot4F32Fp8Bf8
+	VDot4F32Fp8Fp8
 	VDot4I32I8
 	VDot4I32Iu8
 	VDot4U32U8
@@ -1257,7 +1344,9 @@ const (
 	VDualFmamkF32
 	VDualLshlrevB32
 	VDualMaxF32
+	VDualMaxNumF32
 	VDualMinF32
+	VDualMinNumF32
 	VDualMovB32
 	VDualMulF32
 	VDualMulLegacyF32
@@ -1349,6 +1438,8 @@ const (
 	VMax3F32
 	VMax3I16
 	VMax3I32
+	VMax3NumF16
+	VMax3NumF32
 	VMax3U16
 	VMax3U32
 	VMaxF16
@@ -1356,12 +1447,23 @@ const (
 	VMaxF64
 	VMaxI16
 	VMaxI32
+	VMaxNumF16
+	VMaxNumF32
+	VMaxNumF64
 	VMaxU16
 	VMaxU32
+	VMaximum3F16
 	VMaximum3F32
+	VMaximumF16
+	VMaximumF32
+	VMaximumF64
+	VMaximumminimumF16
+	VMaximumminimumF32
 	VMaxminF16
 	VMaxminF32
 	VMaxminI32
+	VMaxminNumF16
+	VMaxminNumF32
 	VMaxminU32
 	VMbcntHiU32B32
 	VMbcntLoU32B32
@@ -1369,6 +1471,8 @@ const (
 	VMed3F32
 	VMed3I16
 	VMed3I32
+	VMed3NumF16
+	VMed3NumF32
 	VMed3U16
 	VMed3U32
 	VMfmaF3216x16x128F8f6f4
@@ -1423,6 +1527,8 @@ const (
 	VMin3F32
 	VMin3I16
 	VMin3I32
+	VMin3NumF16
+	VMin3NumF32
 	VMin3U16
 	VMin3U32
 	VMinF16
@@ -1430,12 +1536,23 @@ const (
 	VMinF64
 	VMinI16
 	VMinI32
+	VMinNumF16
+	VMinNumF32
+	VMinNumF64
 	VMinU16
 	VMinU32
+	VMinimum3F16
 	VMinimum3F32
+	VMinimumF16
+	VMinimumF32
+	VMinimumF64
+	VMinimummaximumF16
+	VMinimummaximumF32
 	VMinmaxF16
 	VMinmaxF32
 	VMinmaxI32
+	VMinmaxNumF16
+	VMinmaxNumF32
 	VMinmaxU32
 	VMovB16
 	VMovB32
@@ -1470,9 +1587,11 @@ const (
 	VPermB32
 	VPermlane16B32
 	VPermlane16SwapB32
+	VPermlane16VarB32
 	VPermlane32SwapB32
 	VPermlane64B32
 	VPermlanex16B32
+	VPermlanex16VarB32
 	VPipeflush
 	VPkAddF16
 	VPkAddF32
@@ -1488,12 +1607,16 @@ const (
 	VPkMadU16
 	VPkMaxF16
 	VPkMaxI16
+	VPkMaxNumF16
 	VPkMaxU16
 	VPkMaximum3F16
+	VPkMaximumF16
 	VPkMinF16
 	VPkMinI16
+	VPkMinNumF16
 	VPkMinU16
 	VPkMinimum3F16
+	VPkMinimumF16
 	VPkMovB32
 	VPkMulF16
 	VPkMulF32
@@ -1514,6 +1637,16 @@ const (
 	VRsqF16
 	VRsqF32
 	VRsqF64
+	VSExpF16
+	VSExpF32
+	VSLogF16
+	VSLogF32
+	VSRcpF16
+	VSRcpF32
+	VSRsqF16
+	VSRsqF32
+	VSSqrtF16
+	VSSqrtF32
 	VSadHiU8
 	VSadU16
 	VSadU32
@@ -1570,6 +1703,17 @@ const (
 	VSwapB16
 	VSwapB32
 	VSwaprelB32
+	VSwmmacBf1616x16x32Bf16
+	VSwmmacF1616x16x32F16
+	VSwmmacF3216x16x32Bf16
+	VSwmmacF3216x16x32Bf8Bf8
+	VSwmmacF3216x16x32Bf8Fp8
+	VSwmmacF3216x16x32F16
+	VSwmmacF3216x16x32Fp8Bf8
+	VSwmmacF3216x16x32Fp8Fp8
+	VSwmmacI3216x16x32Iu4
+	VSwmmacI3216x16x32Iu8
+	VSwmmacI3216x16x64Iu4
 	VTrigPreopF64
 	VTruncF16
 	VTruncF32
@@ -1577,9 +1721,14 @@ const (
 	VWmmaBf1616x16x16Bf16
 	VWmmaF1616x16x16F16
 	VWmmaF3216x16x16Bf16
+	VWmmaF3216x16x16Bf8Bf8
+	VWmmaF3216x16x16Bf8Fp8
 	VWmmaF3216x16x16F16
+	VWmmaF3216x16x16Fp8Bf8
+	VWmmaF3216x16x16Fp8Fp8
 	VWmmaI3216x16x16Iu4
 	VWmmaI3216x16x16Iu8
+	VWmmaI3216x16x32Iu4
 	VWritelaneB32
 	VXadU32
 	VXnorB32
@@ -1601,6 +1750,7 @@ var mnemonics = [OpCount]string{
 	"buffer_atomic_and_x2",
 	"buffer_atomic_cmpswap",
 	"buffer_atomic_cmpswap_x2",
+	"buffer_atomic_cond_sub",
 	"buffer_atomic_csub",
 	"buffer_atomic_dec",
 	"buffer_atomic_dec_x2",
@@ -1613,7 +1763,9 @@ var mnemonics = [OpCount]string{
 	"buffer_atomic_inc",
 	"buffer_atomic_inc_x2",
 	"buffer_atomic_max_f64",
+	"buffer_atomic_max_num_f32",
 	"buffer_atomic_min_f64",
+	"buffer_atomic_min_num_f32",
 	"buffer_atomic_or",
 	"buffer_atomic_or_x2",
 	"buffer_atomic_pk_add_bf16",
@@ -1695,6 +1847,10 @@ var mnemonics = [OpCount]string{
 	"ds_and_rtn_b64",
 	"ds_append",
 	"ds_bpermute_b32",
+	"ds_bpermute_fi_b32",
+	"ds_bvh_stack_push4_pop1_rtn_b32",
+	"ds_bvh_stack_push8_pop1_rtn_b32",
+	"ds_bvh_stack_push8_pop2_rtn_b64",
 	"ds_bvh_stack_rtn_b32",
 	"ds_cmpst_b32",
 	"ds_cmpst_b64",
@@ -1712,6 +1868,8 @@ var mnemonics = [OpCount]string{
 	"ds_cmpstore_rtn_b64",
 	"ds_cmpstore_rtn_f32",
 	"ds_cmpstore_rtn_f64",
+	"ds_cond_sub_rtn_u32",
+	"ds_cond_sub_u32",
 	"ds_condxchg32_rtn_b64",
 	"ds_consume",
 	"ds_dec_rtn_u32",
@@ -1732,6 +1890,10 @@ var mnemonics = [OpCount]string{
 	"ds_max_f64",
 	"ds_max_i32",
 	"ds_max_i64",
+	"ds_max_num_f32",
+	"ds_max_num_f64",
+	"ds_max_num_rtn_f32",
+	"ds_max_num_rtn_f64",
 	"ds_max_rtn_f32",
 	"ds_max_rtn_f64",
 	"ds_max_rtn_i32",
@@ -1744,6 +1906,10 @@ var mnemonics = [OpCount]string{
 	"ds_min_f64",
 	"ds_min_i32",
 	"ds_min_i64",
+	"ds_min_num_f32",
+	"ds_min_num_f64",
+	"ds_min_num_rtn_f32",
+	"ds_min_num_rtn_f64",
 	"ds_min_rtn_f32",
 	"ds_min_rtn_f64",
 	"ds_min_rtn_i32",
@@ -1794,6 +1960,8 @@ var mnemonics = [OpCount]string{
 	"ds_rsub_rtn_u64",
 	"ds_rsub_u32",
 	"ds_rsub_u64",
+	"ds_sub_clamp_rtn_u32",
+	"ds_sub_clamp_u32",
 	"ds_sub_gs_reg_rtn",
 	"ds_sub_rtn_u32",
 	"ds_sub_rtn_u64",
@@ -1833,6 +2001,8 @@ var mnemonics = [OpCount]string{
 	"flat_atomic_and_x2",
 	"flat_atomic_cmpswap",
 	"flat_atomic_cmpswap_x2",
+	"flat_atomic_cond_sub",
+	"flat_atomic_csub",
 	"flat_atomic_dec",
 	"flat_atomic_dec_x2",
 	"flat_atomic_fcmpswap",
@@ -1844,7 +2014,9 @@ var mnemonics = [OpCount]string{
 	"flat_atomic_inc",
 	"flat_atomic_inc_x2",
 	"flat_atomic_max_f64",
+	"flat_atomic_max_num_f32",
 	"flat_atomic_min_f64",
+	"flat_atomic_min_num_f32",
 	"flat_atomic_or",
 	"flat_atomic_or_x2",
 	"flat_atomic_pk_add_bf16",
@@ -1893,6 +2065,7 @@ var mnemonics = [OpCount]string{
 	"global_atomic_and_x2",
 	"global_atomic_cmpswap",
 	"global_atomic_cmpswap_x2",
+	"global_atomic_cond_sub",
 	"global_atomic_csub",
 	"global_atomic_dec",
 	"global_atomic_dec_x2",
@@ -1905,9 +2078,12 @@ var mnemonics = [OpCount]string{
 	"global_atomic_inc",
 	"global_atomic_inc_x2",
 	"global_atomic_max_f64",
+	"global_atomic_max_num_f32",
 	"global_atomic_min_f64",
+	"global_atomic_min_num_f32",
 	"global_atomic_or",
 	"global_atomic_or_x2",
+	"global_atomic_ordered_add_x2",
 	"global_atomic_pk_add_bf16",
 	"global_atomic_pk_add_f16",
 	"global_atomic_smax",
@@ -1924,6 +2100,8 @@ var mnemonics = [OpCount]string{
 	"global_atomic_umin_x2",
 	"global_atomic_xor",
 	"global_atomic_xor_x2",
+	"global_inv",
+	"global_load_block",
 	"global_load_dword",
 	"global_load_dword_addtid",
 	"global_load_dwordx2",
@@ -1942,10 +2120,13 @@ var mnemonics = [OpCount]string{
 	"global_load_short_d16",
 	"global_load_short_d16_hi",
 	"global_load_sshort",
+	"global_load_tr_b128",
+	"global_load_tr_b64",
 	"global_load_ubyte",
 	"global_load_ubyte_d16",
 	"global_load_ubyte_d16_hi",
 	"global_load_ushort",
+	"global_store_block",
 	"global_store_byte",
 	"global_store_byte_d16_hi",
 	"global_store_dword",
@@ -1955,7 +2136,10 @@ var mnemonics = [OpCount]string{
 	"global_store_dwordx4",
 	"global_store_short",
 	"global_store_short_d16_hi",
+	"global_wb",
+	"global_wbinv",
 	"image_atomic_add",
+	"image_atomic_add_flt",
 	"image_atomic_and",
 	"image_atomic_cmpswap",
 	"image_atomic_dec",
@@ -1964,6 +2148,8 @@ var mnemonics = [OpCount]string{
 	"image_atomic_fmin",
 	"image_atomic_inc",
 	"image_atomic_or",
+	"image_atomic_pk_add_bf16",
+	"image_atomic_pk_add_f16",
 	"image_atomic_smax",
 	"image_atomic_smin",
 	"image_atomic_sub",
@@ -1972,6 +2158,8 @@ var mnemonics = [OpCount]string{
 	"image_atomic_umin",
 	"image_atomic_xor",
 	"image_bvh64_intersect_ray",
+	"image_bvh8_intersect_ray",
+	"image_bvh_dual_intersect_ray",
 	"image_bvh_intersect_ray",
 	"image_gather4",
 	"image_gather4_b",
@@ -2074,9 +2262,11 @@ var mnemonics = [OpCount]string{
 	"s_add_f16",
 	"s_add_f32",
 	"s_add_i32",
+	"s_add_nc_u64",
 	"s_add_u32",
 	"s_addc_u32",
 	"s_addk_i32",
+	"s_alloc_vgpr",
 	"s_and_b32",
 	"s_and_b64",
 	"s_and_saveexec_b32",
@@ -2122,6 +2312,12 @@ var mnemonics = [OpCount]string{
 	"s_atomic_xor",
 	"s_atomic_xor_x2",
 	"s_barrier",
+	"s_barrier_init",
+	"s_barrier_join",
+	"s_barrier_leave",
+	"s_barrier_signal",
+	"s_barrier_signal_isfirst",
+	"s_barrier_wait",
 	"s_bcnt0_i32_b32",
 	"s_bcnt0_i32_b64",
 	"s_bcnt1_i32_b32",
@@ -2173,8 +2369,14 @@ var mnemonics = [OpCount]string{
 	"s_buffer_load_dword",
 	"s_buffer_load_dwordx16",
 	"s_buffer_load_dwordx2",
+	"s_buffer_load_dwordx3",
 	"s_buffer_load_dwordx4",
 	"s_buffer_load_dwordx8",
+	"s_buffer_load_sbyte",
+	"s_buffer_load_sshort",
+	"s_buffer_load_ubyte",
+	"s_buffer_load_ushort",
+	"s_buffer_prefetch_data",
 	"s_buffer_store_dword",
 	"s_buffer_store_dwordx2",
 	"s_buffer_store_dwordx4",
@@ -2289,6 +2491,7 @@ var mnemonics = [OpCount]string{
 	"s_fmac_f16",
 	"s_fmac_f32",
 	"s_fmamk_f32",
+	"s_get_barrier_state",
 	"s_getpc_b64",
 	"s_getreg_b32",
 	"s_gl1_inv",
@@ -2298,8 +2501,13 @@ var mnemonics = [OpCount]string{
 	"s_load_dword",
 	"s_load_dwordx16",
 	"s_load_dwordx2",
+	"s_load_dwordx3",
 	"s_load_dwordx4",
 	"s_load_dwordx8",
+	"s_load_sbyte",
+	"s_load_sshort",
+	"s_load_ubyte",
+	"s_load_ushort",
 	"s_lshl1_add_u32",
 	"s_lshl2_add_u32",
 	"s_lshl3_add_u32",
@@ -2311,13 +2519,21 @@ var mnemonics = [OpCount]string{
 	"s_max_f16",
 	"s_max_f32",
 	"s_max_i32",
+	"s_max_num_f16",
+	"s_max_num_f32",
 	"s_max_u32",
+	"s_maximum_f16",
+	"s_maximum_f32",
 	"s_memrealtime",
 	"s_memtime",
 	"s_min_f16",
 	"s_min_f32",
 	"s_min_i32",
+	"s_min_num_f16",
+	"s_min_num_f32",
 	"s_min_u32",
+	"s_minimum_f16",
+	"s_minimum_f32",
 	"s_mov_b32",
 	"s_mov_b64",
 	"s_movk_i32",
@@ -2331,6 +2547,7 @@ var mnemonics = [OpCount]string{
 	"s_mul_hi_i32",
 	"s_mul_hi_u32",
 	"s_mul_i32",
+	"s_mul_u64",
 	"s_mulk_i32",
 	"s_nand_b32",
 	"s_nand_b64",
@@ -2357,6 +2574,10 @@ var mnemonics = [OpCount]string{
 	"s_pack_hl_b32_b16",
 	"s_pack_lh_b32_b16",
 	"s_pack_ll_b32_b16",
+	"s_prefetch_data",
+	"s_prefetch_data_pc_rel",
+	"s_prefetch_inst",
+	"s_prefetch_inst_pc_rel",
 	"s_quadmask_b32",
 	"s_quadmask_b64",
 	"s_rfe_b64",
@@ -2388,12 +2609,14 @@ var mnemonics = [OpCount]string{
 	"s_sext_i32_i16",
 	"s_sext_i32_i8",
 	"s_sleep",
+	"s_sleep_var",
 	"s_store_dword",
 	"s_store_dwordx2",
 	"s_store_dwordx4",
 	"s_sub_f16",
 	"s_sub_f32",
 	"s_sub_i32",
+	"s_sub_nc_u64",
 	"s_sub_u32",
 	"s_subb_u32",
 	"s_subvector_loop_begin",
@@ -2405,8 +2628,15 @@ var mnemonics = [OpCount]string{
 	"s_ttracedata",
 	"s_ttracedata_imm",
 	"s_version",
+	"s_wait_bvhcnt",
+	"s_wait_dscnt",
 	"s_wait_event",
 	"s_wait_idle",
+	"s_wait_kmcnt",
+	"s_wait_loadcnt",
+	"s_wait_loadcnt_dscnt",
+	"s_wait_samplecnt",
+	"s_wait_storecnt_dscnt",
 	"s_waitcnt",
 	"s_waitcnt_depctr",
 	"s_waitcnt_expcnt",
@@ -2424,6 +2654,7 @@ var mnemonics = [OpCount]string{
 	"s_xor_b64",
 	"s_xor_saveexec_b32",
 	"s_xor_saveexec_b64",
+	"scratch_load_block",
 	"scratch_load_dword",
 	"scratch_load_dwordx2",
 	"scratch_load_dwordx3",
@@ -2443,6 +2674,7 @@ var mnemonics = [OpCount]string{
 	"scratch_load_ubyte_d16",
 	"scratch_load_ubyte_d16_hi",
 	"scratch_load_ushort",
+	"scratch_store_block",
 	"scratch_store_byte",
 	"scratch_store_byte_d16_hi",
 	"scratch_store_dword",
@@ -2826,6 +3058,10 @@ var mnemonics = [OpCount]string{
 	"v_dot2c_f32_bf16",
 	"v_dot2c_f32_f16",
 	"v_dot2c_i32_i16",
+	"v_dot4_f32_bf8_bf8",
+	"v_dot4_f32_bf8_fp8",
+	"v_dot4_f32_fp8_bf8",
+	"v_dot4_f32_fp8_fp8",
 	"v_dot4_i32_i8",
 	"v_dot4_i32_iu8",
 	"v_dot4_u32_u8",
@@ -2845,7 +3081,9 @@ var mnemonics = [OpCount]string{
 	"v_dual_fmamk_f32",
 	"v_dual_lshlrev_b32",
 	"v_dual_max_f32",
+	"v_dual_max_num_f32",
 	"v_dual_min_f32",
+	"v_dual_min_num_f32",
 	"v_dual_mov_b32",
 	"v_dual_mul_f32",
 	"v_dual_mul_legacy_f32",
@@ -2937,6 +3175,8 @@ var mnemonics = [OpCount]string{
 	"v_max3_f32",
 	"v_max3_i16",
 	"v_max3_i32",
+	"v_max3_num_f16",
+	"v_max3_num_f32",
 	"v_max3_u16",
 	"v_max3_u32",
 	"v_max_f16",
@@ -2944,12 +3184,23 @@ var mnemonics = [OpCount]string{
 	"v_max_f64",
 	"v_max_i16",
 	"v_max_i32",
+	"v_max_num_f16",
+	"v_max_num_f32",
+	"v_max_num_f64",
 	"v_max_u16",
 	"v_max_u32",
+	"v_maximum3_f16",
 	"v_maximum3_f32",
+	"v_maximum_f16",
+	"v_maximum_f32",
+	"v_maximum_f64",
+	"v_maximumminimum_f16",
+	"v_maximumminimum_f32",
 	"v_maxmin_f16",
 	"v_maxmin_f32",
 	"v_maxmin_i32",
+	"v_maxmin_num_f16",
+	"v_maxmin_num_f32",
 	"v_maxmin_u32",
 	"v_mbcnt_hi_u32_b32",
 	"v_mbcnt_lo_u32_b32",
@@ -2957,6 +3208,8 @@ var mnemonics = [OpCount]string{
 	"v_med3_f32",
 	"v_med3_i16",
 	"v_med3_i32",
+	"v_med3_num_f16",
+	"v_med3_num_f32",
 	"v_med3_u16",
 	"v_med3_u32",
 	"v_mfma_f32_16x16x128_f8f6f4",
@@ -3011,6 +3264,8 @@ var mnemonics = [OpCount]string{
 	"v_min3_f32",
 	"v_min3_i16",
 	"v_min3_i32",
+	"v_min3_num_f16",
+	"v_min3_num_f32",
 	"v_min3_u16",
 	"v_min3_u32",
 	"v_min_f16",
@@ -3018,12 +3273,23 @@ var mnemonics = [OpCount]string{
 	"v_min_f64",
 	"v_min_i16",
 	"v_min_i32",
+	"v_min_num_f16",
+	"v_min_num_f32",
+	"v_min_num_f64",
 	"v_min_u16",
 	"v_min_u32",
+	"v_minimum3_f16",
 	"v_minimum3_f32",
+	"v_minimum_f16",
+	"v_minimum_f32",
+	"v_minimum_f64",
+	"v_minimummaximum_f16",
+	"v_minimummaximum_f32",
 	"v_minmax_f16",
 	"v_minmax_f32",
 	"v_minmax_i32",
+	"v_minmax_num_f16",
+	"v_minmax_num_f32",
 	"v_minmax_u32",
 	"v_mov_b16",
 	"v_mov_b32",
@@ -3058,9 +3324,11 @@ var mnemonics = [OpCount]string{
 	"v_perm_b32",
 	"v_permlane16_b32",
 	"v_permlane16_swap_b32",
+	"v_permlane16_var_b32",
 	"v_permlane32_swap_b32",
 	"v_permlane64_b32",
 	"v_permlanex16_b32",
+	"v_permlanex16_var_b32",
 	"v_pipeflush",
 	"v_pk_add_f16",
 	"v_pk_add_f32",
@@ -3076,12 +3344,16 @@ var mnemonics = [OpCount]string{
 	"v_pk_mad_u16",
 	"v_pk_max_f16",
 	"v_pk_max_i16",
+	"v_pk_max_num_f16",
 	"v_pk_max_u16",
 	"v_pk_maximum3_f16",
+	"v_pk_maximum_f16",
 	"v_pk_min_f16",
 	"v_pk_min_i16",
+	"v_pk_min_num_f16",
 	"v_pk_min_u16",
 	"v_pk_minimum3_f16",
+	"v_pk_minimum_f16",
 	"v_pk_mov_b32",
 	"v_pk_mul_f16",
 	"v_pk_mul_f32",
@@ -3102,6 +3374,16 @@ var mnemonics = [OpCount]string{
 	"v_rsq_f16",
 	"v_rsq_f32",
 	"v_rsq_f64",
+	"v_s_exp_f16",
+	"v_s_exp_f32",
+	"v_s_log_f16",
+	"v_s_log_f32",
+	"v_s_rcp_f16",
+	"v_s_rcp_f32",
+	"v_s_rsq_f16",
+	"v_s_rsq_f32",
+	"v_s_sqrt_f16",
+	"v_s_sqrt_f32",
 	"v_sad_hi_u8",
 	"v_sad_u16",
 	"v_sad_u32",
@@ -3158,6 +3440,17 @@ var mnemonics = [OpCount]string{
 	"v_swap_b16",
 	"v_swap_b32",
 	"v_swaprel_b32",
+	"v_swmmac_bf16_16x16x32_bf16",
+	"v_swmmac_f16_16x16x32_f16",
+	"v_swmmac_f32_16x16x32_bf16",
+	"v_swmmac_f32_16x16x32_bf8_bf8",
+	"v_swmmac_f32_16x16x32_bf8_fp8",
+	"v_swmmac_f32_16x16x32_f16",
+	"v_swmmac_f32_16x16x32_fp8_bf8",
+	"v_swmmac_f32_16x16x32_fp8_fp8",
+	"v_swmmac_i32_16x16x32_iu4",
+	"v_swmmac_i32_16x16x32_iu8",
+	"v_swmmac_i32_16x16x64_iu4",
 	"v_trig_preop_f64",
 	"v_trunc_f16",
 	"v_trunc_f32",
@@ -3165,9 +3458,14 @@ var mnemonics = [OpCount]string{
 	"v_wmma_bf16_16x16x16_bf16",
 	"v_wmma_f16_16x16x16_f16",
 	"v_wmma_f32_16x16x16_bf16",
+	"v_wmma_f32_16x16x16_bf8_bf8",
+	"v_wmma_f32_16x16x16_bf8_fp8",
 	"v_wmma_f32_16x16x16_f16",
+	"v_wmma_f32_16x16x16_fp8_bf8",
+	"v_wmma_f32_16x16x16_fp8_fp8",
 	"v_wmma_i32_16x16x16_iu4",
 	"v_wmma_i32_16x16x16_iu8",
+	"v_wmma_i32_16x16x32_iu4",
 	"v_writelane_b32",
 	"v_xad_u32",
 	"v_xnor_b32",

@@ -111,7 +111,7 @@ func randomCode(rng *rand.Rand, family *isa.Family, lanes, count int) []uint32 {
 // jumpsAway holds s_setpc_b64, which keeps every register alive.
 var jumpsAway = map[*isa.Family]uint32{
 	isa.GFX90A: 0xbe801d00, isa.GFX942: 0xbe801d00, isa.GFX950: 0xbe801d00,
-	isa.GFX1030: 0xbe802000, isa.GFX1100: 0xbe804800, isa.GFX1150: 0xbe804800,
+	isa.GFX1030: 0xbe802000, isa.GFX1100: 0xbe804800, isa.GFX1150: 0xbe804800, isa.GFX1200: 0xbe804800,
 }
 
 // machine picks a family and a size of wave.

@@ -94,6 +94,9 @@ func assemble(t *testing.T, family *isa.Family) map[int][]byte {
 
 func TestCountingRules(t *testing.T) {
 	for _, family := range isa.Families {
+		if target.Lookup(family.Name) == nil {
+			continue
+		}
 		for i, code := range assemble(t, family) {
 			a := waits.Analysis{Decoder: isa.Decoder{Family: family, Wave64: !family.HasWave32}, Code: code}
 			a.Enter(0)

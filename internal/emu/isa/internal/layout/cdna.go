@@ -7,7 +7,6 @@ const (
 )
 
 func cdna(globalFlags Flags) []Format {
-	const highHalves = 3<<59 | 1<<14 // the moves of accumulation registers have op_sel_hi set
 	return family(
 		[]Format{
 			{

@@ -2,7 +2,7 @@ package layout
 
 import "slices"
 
-// What all families lay out alike.
+// What several families lay out alike.
 
 var (
 	packedSlots = [Slots]Slot{Dst: vgpr(0), Src0: plain(32, 9), Src1: plain(41, 9), Src2: plain(50, 9)}
@@ -13,6 +13,9 @@ var (
 	dsSlots     = [Slots]Slot{Dst: vgpr(56), Src0: vgpr(32), Src1: vgpr(40), Src2: vgpr(48)}
 	bufferSlots = [Slots]Slot{Src0: vgpr(32), Src1: vgpr(40), Src2: aligned(48, 5, 2), Src3: plain(56, 8)}
 )
+
+// highHalves is op_sel_hi with all its bits set, as some opcodes that do not use it must have it.
+const highHalves = 3<<59 | 1<<14
 
 var common = []Format{
 	{
@@ -53,12 +56,12 @@ func family(own ...[]Format) []Format { return slices.Concat(common, slices.Conc
 // global, and off is the scalar base that stands for none.
 func segments(global Format, segment Field, off uint64) []Format {
 	const flatSegment, scratchSegment, globalSegment = 0, 1, 2
-	global.Words, global.Signed, global.Mask = 2, true, 0xfc000000|uint32(segment.Put(3))
+	global.Words, global.Signed, global.Mask = 2, true, 0xfc000000|3<<segment.Low
 	global.Slots = [Slots]Slot{Dst: vgpr(56), Src0: vgpr(32), Src1: vgpr(40), Src2: plain(48, 7)}
 	returns, noBase := global.Flags.Put(GLC), off<<48
 	as := func(name string, number uint32, hints ...uint64) Format {
 		f := global
-		f.Name, f.Bits, f.Hints = name, 0xdc000000|uint32(segment.Put(number)), hints
+		f.Name, f.Bits, f.Hints = name, 0xdc000000|number<<segment.Low, hints
 		return f
 	}
 	flat := as("Flat", flatSegment, returns, returns|noBase)

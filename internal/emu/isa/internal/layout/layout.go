@@ -2,14 +2,53 @@
 // decoder reads instructions through it, and the table generator builds its probes from it.
 package layout
 
-// Field is a run of bits in the first 64 of an instruction. The zero Field is absent and reads as 0.
+import "encoding/binary"
+
+// Bits are the first three words of an instruction.
+type Bits struct {
+	Low  uint64
+	High uint32
+}
+
+// Read returns the bits at the start of code, which has at least one word. Those of missing words are zero.
+func Read(code []byte) Bits {
+	switch {
+	case len(code) >= 12:
+		return Bits{binary.LittleEndian.Uint64(code), binary.LittleEndian.Uint32(code[8:])}
+	case len(code) >= 8:
+		return Bits{Low: binary.LittleEndian.Uint64(code)}
+	}
+	return Bits{Low: uint64(binary.LittleEndian.Uint32(code))}
+}
+
+// Code returns the first words as machine code.
+func (b Bits) Code(words uint8) []byte {
+	return binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(nil, b.Low), b.High)[:4*words]
+}
+
+// Or returns b with more of its low bits set.
+func (b Bits) Or(low uint64) Bits { return Bits{b.Low | low, b.High} }
+
+// With returns b with the value v in a field.
+func (b Bits) With(f Field, v uint32) Bits {
+	mask := uint32(1)<<f.Width - 1
+	if f.Low >= 64 {
+		return Bits{b.Low, b.High&^(mask<<(f.Low-64)) | v&mask<<(f.Low-64)}
+	}
+	return Bits{b.Low&^(uint64(mask)<<f.Low) | uint64(v&mask)<<f.Low, b.High}
+}
+
+// Field is a run of bits in the first two words of an instruction, or in the third. The zero Field is absent and reads
+// as 0.
 type Field struct{ Low, Width uint8 }
 
 // Get reads the field.
-func (f Field) Get(bits uint64) uint32 { return uint32(bits>>f.Low) & (1<<f.Width - 1) }
-
-// Put returns the bits that give the field the value v.
-func (f Field) Put(v uint32) uint64 { return uint64(v&(1<<f.Width-1)) << f.Low }
+func (f Field) Get(b Bits) uint32 {
+	if f.Low >= 64 {
+		b.Low = uint64(b.High)
+	}
+	return uint32(b.Low>>(f.Low%64)) & uint32(uint64(1)<<(f.Width%64)-1)
+}
 
 // FirstVGPR is the operand number of v0.
 const FirstVGPR = 256
@@ -46,6 +85,8 @@ type Format struct {
 	Offset Field
 	Signed bool // the offset is
 	Flags  Flags
+	Scope  Field
+	Hint   Field // the temporal hint
 	Data   Field // the data format of a typed buffer
 	Extra  Field // how many more words an image instruction has
 
@@ -60,6 +101,7 @@ const (
 	SLC
 	DLC
 	SCC
+	NV // the data is not volatile
 	LDS
 	TFE
 	GDS
@@ -85,16 +127,17 @@ func (f *Flags) Get(bits uint64) (set uint16) {
 func (f *Flags) Put(flag int) uint64 { return 1 << f[flag] &^ 1 }
 
 // OpcodeOf returns the opcode number of an instruction.
-func (f *Format) OpcodeOf(bits uint64) uint32 {
+func (f *Format) OpcodeOf(bits Bits) uint32 {
 	return f.Opcode.Get(bits) | f.OpcodeHigh.Get(bits)<<f.Opcode.Width
 }
 
 // Opcodes returns how many opcode numbers the format has room for.
 func (f *Format) Opcodes() uint32 { return 1 << (f.Opcode.Width + f.OpcodeHigh.Width) }
 
-// Encode returns an instruction with the given opcode number and every other field zero.
-func (f *Format) Encode(opcode uint32) uint64 {
-	return uint64(f.Bits) | f.Opcode.Put(opcode) | f.OpcodeHigh.Put(opcode>>f.Opcode.Width)
+// Encode returns bits changed to be of this format, with the given opcode number.
+func (f *Format) Encode(opcode uint32, bits Bits) Bits {
+	bits.Low = bits.Low&^uint64(f.Mask) | uint64(f.Bits)
+	return bits.With(f.Opcode, opcode).With(f.OpcodeHigh, opcode>>f.Opcode.Width)
 }
 
 // Find returns the index of the format of an instruction, or -1. Earlier formats take precedence.

@@ -29,6 +29,9 @@ func Disassemble(ctx context.Context, processor string, wave64 bool, probes [][]
 	if wave64 {
 		feature = "-mattr=+wavefrontsize64"
 	}
+	if strings.HasPrefix(processor, "gfx12") { // By default LLVM knows no halves of registers there.
+		feature += ",+real-true16"
+	}
 	cmd := exec.CommandContext(ctx, MC, "--disassemble", "-triple=amdgcn-amd-amdhsa", "-mcpu="+processor, feature)
 	var output strings.Builder
 	cmd.Stdin, cmd.Stdout = &input, &output

@@ -33,6 +33,7 @@ var families = []family{
 	{processor: "gfx1030", formats: layout.RDNA2},
 	{processor: "gfx1100", formats: layout.RDNA3, renames: rdna3Renames},
 	{processor: "gfx1150", formats: layout.RDNA3, renames: rdna3Renames},
+	{processor: "gfx1200", formats: layout.RDNA4, renames: rdna4Renames},
 	{"gfx90a", layout.CDNA2, cdna2Renames, true, true, true},
 	{"gfx942", layout.CDNA3, cdnaRenames, true, true, true},
 	{"gfx950", layout.CDNA3, cdnaRenames, true, true, true},

@@ -36,12 +36,15 @@ func (op *opcode) readMatrix() {
 func (op *opcode) findMatrixControls(narrow, wide *batch) {
 	const fp4 = 4 // as the format of an operand
 	if op.has("mfma") {
-		op.try(narrow, "negatesByBLGP", op.bits|1<<61, "neg:")
-		narrow.ask(2, op.bits|fp4<<8, func(text string) { op.addIfShorter("mixedFormats", layout.Src0, text) })
+		op.try(narrow, "negatesByBLGP", op.bits.Or(1<<61), "neg:")
+		narrow.ask(2, op.bits.Or(fp4<<8), func(text string) { op.addIfShorter("mixedFormats", layout.Src0, text) })
 		return
 	}
-	op.try(narrow, "hasOpSel", op.bits|1<<11, "op_sel:")
-	wide.ask(2, op.bits, func(text string) { op.addIfShorter("spreadsFactors", layout.Src1, text) })
+	op.try(narrow, "hasOpSel", op.bits.Or(1<<11), "op_sel:")
+	wide.ask(2, op.bits, func(text string) {
+		op.addIfShorter("spreadsDst", layout.Dst, text)
+		op.addIfShorter("spreadsFactors", layout.Src1, text)
+	})
 }
 
 // addIfShorter gives the opcode a trait if an operand has fewer registers in a text than it usually has.

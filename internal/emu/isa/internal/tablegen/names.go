@@ -80,6 +80,26 @@ var rdna3Renames = append(transferRenames(), renames(
 	`_dx9_zero_`, "_legacy_",
 )...)
 
+// The minima and maxima called _num keep their names: of two NaNs they quiet one, which no mode of the older ones does
+// without also passing on a lone signalling NaN.
+var rdna4Renames = slices.Concat(renames(
+	`^s_(add|sub|addk)_co_([iu]32)$`, "s_${1}_$2",
+	`^s_add_co_ci_`, "s_addc_",
+	`^s_sub_co_ci_`, "s_subb_",
+	`^v_mad_co_`, "v_mad_",
+	`^s_wait_alu$`, "s_waitcnt_depctr",
+	`^s_wait_storecnt$`, "s_waitcnt_vscnt",
+	`^s_wait_expcnt$`, "s_waitcnt_expcnt",
+	`_atomic_sub_clamp_`, "_atomic_csub_",
+
+	`^image_atomic_(min|max)_int$`, "image_atomic_s$1",
+	`^image_atomic_(min|max)_uint$`, "image_atomic_u$1",
+	`^image_atomic_(min|max)_flt$`, "image_atomic_f$1",
+	`^(image_atomic_\w+)_uint$`, "$1",
+	`^ds_(param|direct)_load$`, "lds_${1}_load",
+	`^export$`, "exp",
+), rdna3Renames)
+
 // transferRenames turn flat_load_d16_hi_u8 into flat_load_ubyte_d16_hi.
 func transferRenames() (rules []rename) {
 	for sizes := range strings.FieldsSeq("b8:byte u8:ubyte i8:sbyte b16:short u16:ushort i16:sshort " +

@@ -19,10 +19,10 @@ type opcode struct {
 	family   family
 	format   *layout.Format
 	number   uint32
-	bits     uint64 // the valid encoding that shows the most operands
-	text     string // and its text, in the smallest wave
-	name     string // among all families
-	mnemonic string // in this family
+	bits     layout.Bits // the valid encoding that shows the most operands
+	text     string      // and its text, in the smallest wave
+	name     string      // among all families
+	mnemonic string      // in this family
 	types    [layout.Slots]string
 	traits   []string
 }
@@ -44,9 +44,8 @@ type batch struct {
 	answers []func(text string)
 }
 
-func (b *batch) ask(words uint8, bits uint64, answer func(text string)) {
-	probe := binary.LittleEndian.AppendUint64(nil, bits)[:4*words]
-	b.probes = append(b.probes, binary.LittleEndian.AppendUint32(probe, literal))
+func (b *batch) ask(words uint8, bits layout.Bits, answer func(text string)) {
+	b.probes = append(b.probes, binary.LittleEndian.AppendUint32(bits.Code(words), literal))
 	b.answers = append(b.answers, answer)
 }
 
@@ -66,7 +65,7 @@ func (f family) probe(ctx context.Context, reference *opcodeTable) (*opcodeTable
 	for i := range f.formats {
 		for number := range f.formats[i].Opcodes() {
 			op := &opcode{family: f, format: &f.formats[i], number: number}
-			if layout.Find(f.formats, uint32(op.format.Encode(number))) == i {
+			if layout.Find(f.formats, uint32(op.format.Encode(number, layout.Bits{}).Low)) == i {
 				op.findOperands(&first)
 				found.opcodes = append(found.opcodes, op)
 			}
@@ -84,6 +83,9 @@ func (f family) probe(ctx context.Context, reference *opcodeTable) (*opcodeTable
 		}
 		op.findModifiers(&narrow)
 		op.findLaneMasks(&wide)
+		if op.format.Name == "Global" && !f.wave64Only {
+			wide.ask(op.format.Words, op.bits, func(text string) { op.addIfShorter("spreadsDst", layout.Dst, text) })
+		}
 		found.findNames(op, &narrow)
 	}
 	if err := narrow.run(ctx, f.processor, f.wave64Only); err != nil {
@@ -107,12 +109,12 @@ func (f family) probe(ctx context.Context, reference *opcodeTable) (*opcodeTable
 // probeRegister is the number of the register that probes put in a slot.
 func probeRegister(slot int) uint32 { return 16 * uint32(slot+1) }
 
-func probeBits(f *layout.Format, slot int) uint64 {
+func withProbeRegister(bits layout.Bits, f *layout.Format, slot int) layout.Bits {
 	s := f.Slots[slot]
 	if s.Width == 9 {
-		return s.Put(layout.FirstVGPR + probeRegister(slot))
+		return bits.With(s.Field, layout.FirstVGPR+probeRegister(slot))
 	}
-	return s.Put(probeRegister(slot) >> s.Shift)
+	return bits.With(s.Field, probeRegister(slot)>>s.Shift)
 }
 
 var registerPattern = regexp.MustCompile(`\b([sva])(?:(\d+)|\[(\d+):(\d+)\])`)
@@ -133,24 +135,24 @@ func shown(text string) (counts [layout.Slots]int, scalar [layout.Slots]bool) {
 
 // findOperands tries every subset of the slots, since a field that an opcode does not use must often be zero.
 func (op *opcode) findOperands(b *batch) {
-	encodings := []uint64{op.format.Encode(op.number)}
+	encodings := []layout.Bits{op.format.Encode(op.number, layout.Bits{})}
 	for slot := range layout.Slots {
-		if bits := probeBits(op.format, slot); bits != 0 {
+		if op.format.Slots[slot].Width != 0 {
 			for _, e := range encodings {
-				encodings = append(encodings, e|bits)
+				encodings = append(encodings, withProbeRegister(e, op.format, slot))
 			}
 		}
 	}
 	most := -1
 	for _, hint := range append([]uint64{0}, op.format.Hints...) {
 		for _, bits := range encodings {
-			b.ask(op.format.Words, bits|hint, func(text string) {
+			b.ask(op.format.Words, bits.Or(hint), func(text string) {
 				if _, second, dual := strings.Cut(text, " :: "); dual {
 					text = second
 				}
 				counts, _ := shown(text)
 				if n := len(slices.DeleteFunc(counts[:], func(c int) bool { return c == 0 })); n > most {
-					most, op.bits, op.text = n, bits|hint, text
+					most, op.bits, op.text = n, bits.Or(hint), text
 				}
 			})
 		}
@@ -225,6 +227,10 @@ func (op *opcode) readText() {
 		op.add("bufferLoad")
 	case strings.Contains(op.name, "_store_") && op.format.Name == "SMEM":
 		op.add("scalarStore")
+	case strings.Contains(op.name, "_prefetch_") && op.format.Name == "SMEM":
+		op.add("prefetch")
+	case strings.HasPrefix(op.name, "v_s_"):
+		op.add("pseudoScalar")
 	case strings.Contains(op.name, "_lds_"):
 		op.add("alwaysLDS")
 	case op.format.Name == "SOPP" && rest != "":
@@ -246,7 +252,8 @@ func (op *opcode) findLaneMasks(b *batch) {
 		return
 	}
 	narrow, _ := shown(op.text)
-	b.ask(2, op.bits&^op.format.Slots[layout.Src2].Put(layout.FirstVGPR), func(text string) {
+	third := op.format.Slots[layout.Src2].Field
+	b.ask(2, op.bits.With(third, third.Get(op.bits)&^layout.FirstVGPR), func(text string) {
 		wide, _ := shown(text)
 		for slot := range wide {
 			if wide[slot] > narrow[slot] {
@@ -257,8 +264,8 @@ func (op *opcode) findLaneMasks(b *batch) {
 }
 
 // try gives the opcode a trait if the text of an encoding has a sign of it.
-func (op *opcode) try(b *batch, trait string, bits uint64, sign string) {
-	b.ask(2, bits, func(text string) {
+func (op *opcode) try(b *batch, trait string, bits layout.Bits, sign string) {
+	b.ask(max(op.format.Words, 2), bits, func(text string) {
 		if strings.Contains(text, sign) {
 			op.add(trait)
 		}
@@ -267,44 +274,46 @@ func (op *opcode) try(b *batch, trait string, bits uint64, sign string) {
 
 // findModifiers learns which modifiers and extended forms an opcode takes, and from them its source types.
 func (op *opcode) findModifiers(b *batch) {
-	try := func(trait string, bits uint64, sign string) { op.try(b, trait, bits, sign) }
+	try := func(trait string, bits layout.Bits, sign string) { op.try(b, trait, bits, sign) }
 	if op.has("opaque") {
 		return
 	}
 	switch op.format.Name {
 	case "VOP1", "VOP2", "VOPC":
-		bits := op.bits&^op.format.Slots[layout.Src0].Put(0x1ff) | uint64(probeRegister(layout.Src0))<<32
-		try("hasSDWA", bits|0xf9, "_sdwa")
+		bits := op.bits.With(op.format.Slots[layout.Src0].Field, 0).Or(uint64(probeRegister(layout.Src0)) << 32)
+		try("hasSDWA", bits.Or(0xf9), "_sdwa")
 		if op.format.Name == "VOP1" {
-			b.ask(2, bits|0xf9|wholeRegister<<40, func(text string) {
+			b.ask(2, bits.Or(0xf9|wholeRegister<<40), func(text string) {
 				if strings.Contains(text, "src0_sel") && !strings.Contains(text, "dst_sel") {
 					op.add("hasSDWA")
 					op.add("wholeSDWADst")
 				}
 			})
 		}
-		try("hasDPP", bits|0xfa|rowBroadcast<<40, "_mask")
+		try("hasDPP", bits.Or(0xfa|rowBroadcast<<40), "_mask")
 	case "VOP3":
-		try("hasClamp", op.bits|1<<15, "clamp")
-		try("hasOmod", op.bits|1<<59, "mul:2")
-		try("hasOpSel", op.bits|1<<11, "op_sel")
-		try("hasOpSel", op.bits|1<<14, "op_sel")
-		try("truthTable", op.bits|1<<61, "bitop3:")
-		try("swapsLanes", op.bits|1<<11, "fi:")
+		try("hasClamp", op.bits.Or(1<<15), "clamp")
+		try("hasOmod", op.bits.Or(1<<59), "mul:2")
+		try("hasOpSel", op.bits.Or(1<<11), "op_sel")
+		try("hasOpSel", op.bits.Or(1<<14), "op_sel")
+		try("truthTable", op.bits.Or(1<<61), "bitop3:")
+		try("hasByteSel", op.bits.Or(1<<11), "byte_sel:")
+		try("hasByteSel", op.bits.Or(1<<14), "byte_sel:")
+		try("swapsLanes", op.bits.Or(1<<11), "fi:")
 		if op.types[layout.Src2] == "" {
-			try("fourSelectors", op.bits|1<<14, "op_sel:[0,0,0,1]")
+			try("fourSelectors", op.bits.Or(1<<14), "op_sel:[0,0,0,1]")
 		}
 		op.findLongDPP(b)
 		op.findSourceTypes(b)
 	case "SOPP":
-		try("hexadecimal", op.bits|1, " 0x1")
+		try("hexadecimal", op.bits.Or(1), " 0x1")
 	case "DS":
-		try("twoOffsets", op.bits|1, "offset0")
+		try("twoOffsets", op.bits.Or(1), "offset0")
 	case "MUBUF", "Global", "Scratch":
-		try("loadsToLDS", op.bits|op.format.Flags.Put(layout.LDS), " lds")
+		try("loadsToLDS", op.bits.Or(op.format.Flags.Put(layout.LDS)), " lds")
 	case "VOP3P":
-		try("hasClamp", op.bits|1<<15, "clamp")
-		try("hasOpSel", op.bits|1<<11, "op_sel:")
+		try("hasClamp", op.bits.Or(1<<15), "clamp")
+		try("hasOpSel", op.bits.Or(1<<11), "op_sel:")
 		op.findLongDPP(b)
 	}
 }
@@ -316,10 +325,9 @@ const (
 
 // findLongDPP tries DPP on a 64-bit encoding, where the word after it is the extension.
 func (op *opcode) findLongDPP(b *batch) {
-	source := op.format.Slots[layout.Src0]
-	probe := binary.LittleEndian.AppendUint64(nil, op.bits&^source.Put(0x1ff)|source.Put(0xfa))
-	b.probes = append(b.probes, binary.LittleEndian.AppendUint32(probe, rowBroadcast<<8))
-	b.answers = append(b.answers, func(text string) {
+	bits := op.bits.With(op.format.Slots[layout.Src0].Field, 0xfa)
+	bits.High = rowBroadcast << 8
+	b.ask(3, bits, func(text string) {
 		if strings.Contains(text, "row_mask") {
 			op.add("hasDPP")
 		}
@@ -332,7 +340,7 @@ func (op *opcode) findSourceTypes(b *batch) {
 		if op.types[slot] == "" {
 			continue
 		}
-		b.ask(2, op.bits|1<<(61+slot-layout.Src0), func(text string) {
+		b.ask(2, op.bits.Or(1<<(61+slot-layout.Src0)), func(text string) {
 			if strings.Contains(text, " -v") {
 				op.types[slot] = "F" + op.types[slot][1:]
 			}
@@ -340,8 +348,7 @@ func (op *opcode) findSourceTypes(b *batch) {
 		if op.family.noLongLiterals { // LLVM crashes on a literal that the processor lacks.
 			continue
 		}
-		field := op.format.Slots[slot]
-		b.ask(2, op.bits&^field.Put(0x1ff)|field.Put(0xff), func(text string) {
+		b.ask(2, op.bits.With(op.format.Slots[slot].Field, 0xff), func(text string) {
 			if strings.Contains(text, " 0x3344") {
 				op.types[slot] = op.types[slot][:1] + "16"
 			}
@@ -360,7 +367,7 @@ var (
 func (found *opcodeTable) findNames(op *opcode, b *batch) {
 	list := func(names map[uint32]string, field layout.Field) {
 		for number := range uint32(1) << field.Width {
-			b.ask(op.format.Words, op.bits&^field.Put(0xff)|field.Put(number), func(text string) {
+			b.ask(op.format.Words, op.bits.With(field, number), func(text string) {
 				if m := namePattern.FindStringSubmatch(text); m != nil {
 					names[number] = m[1]
 				} else if m := splitFormatPattern.FindStringSubmatch(text); m != nil {

@@ -24,6 +24,7 @@ var sourceTypes = []struct {
 	{regexp.MustCompile(`dot2_bf16_bf16$`), "PackedBF16", "BF16"},
 	{regexp.MustCompile(`dot.*_f16$`), "PackedF16", "F32"},
 	{regexp.MustCompile(`dot.*_bf16$`), "PackedBF16", "F32"},
+	{regexp.MustCompile(`dot4_f32_`), "B32", "F32"},
 	{regexp.MustCompile(`dot.*16$`), "PackedB16", "B32"},
 	{regexp.MustCompile(`_f16$`), "F16", "F16"},
 	{regexp.MustCompile(`_bf16$`), "BF16", "BF16"},
@@ -84,7 +85,7 @@ func (found *opcodeTable) describeConversions() {
 			*first = "Packed" + source
 		}
 		switch oneByte := packing == "" || small == "fp4"; {
-		case !op.has("hasOpSel"):
+		case !op.has("hasOpSel") && !op.has("hasByteSel"):
 		case oneByte && source != "":
 			op.add("selectsDstByte")
 		case oneByte:
