@@ -161,7 +161,10 @@ func (in *Inst) checkOperands() error {
 		}
 	}
 	noLiteral := in.Form != Plain || in.Size > 4 && !in.family.hasLongLiterals
-	if in.traits&pseudoScalar != 0 && in.Src[0].Reg.IsVector() || in.Src[3].Reg == Literal || noLiteral && in.hasLiteral() ||
+	if in.traits&pseudoScalar != 0 && in.Src[0].Reg.IsVector() {
+		return ErrOperand
+	}
+	if in.Src[3].Reg == Literal || noLiteral && in.hasLiteral() ||
 		in.Dst.Reg >= FirstConstant && in.Dst.Reg < V0 || in.SDst.Reg >= FirstConstant {
 		return ErrOperand
 	}

@@ -203,7 +203,8 @@ var impossible = regexp.MustCompile(strings.Join([]string{
 	`^v_(\w+_[biu]16(_e32|_e64)?(_dpp)?|alignb\w+|dot8c\w+) `, // a negated half that is an integer
 	`only supports`, `^v_accvgpr_\w+ \w+, [^a]`,
 	`^v_(ldexp|trig_preop|cmpx?_class|cvt_pk(accum)?_u8|cvt_s[cr]|cvt_pk_f32|ashr_pk|dot4c)`, // a negated integer
-	`(mfma|wmma).*(null|src_|0xbf800000)`,                                                    // a matrix that is not in vector registers
+	// a matrix that is not in vector registers:
+	`(mfma|wmma).*(null|src_|0xbf800000)`,
 }, "|"))
 
 // decoders has one for each size of wave of each family.

@@ -128,7 +128,8 @@ func (f *Family) Mnemonic(op Op) string {
 // BufferFormat names a buffer's data format by its components and their kind, as in "8_8_UNORM". It returns "" for
 // a number that has no meaning. With SplitBufferFormats, the kind is the bits above the lowest four.
 func (f *Family) BufferFormat(number uint8) string {
-	if name := f.bufferFormats.of(int(number)); !strings.Contains(name, "INVALID") && !strings.Contains(name, "RESERVED") {
+	name := f.bufferFormats.of(int(number))
+	if !strings.Contains(name, "INVALID") && !strings.Contains(name, "RESERVED") {
 		return name
 	}
 	return ""

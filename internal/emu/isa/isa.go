@@ -4,7 +4,8 @@
 // its encoding: the 32-bit, 64-bit, SDWA and DPP forms of v_add_f32 are all [VAddF32]. Operands that an encoding only
 // implies, such as VCC, are explicit, and each carries its type and its modifiers.
 //
-// Families that name an operation differently share its Op, which is named as on gfx1030 if that has it.
+// Families that name an operation differently share its Op, which is named as on gfx1030 if that has it. The
+// matrix products of CDNA are named as on gfx942.
 //
 // A family is the layout of its formats (internal/layout), its features (family.go), and a table of its opcodes, which
 // internal/tablegen learns from LLVM's disassembler. Instructions print as LLVM prints them, and tests hold the two to

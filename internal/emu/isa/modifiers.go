@@ -195,7 +195,8 @@ func (in *Inst) selectParts() {
 
 // permutesRows reports whether OpSel holds two flags of DPP instead of selecting halves.
 func (in *Inst) permutesRows() bool {
-	return in.Op == VPermlane16B32 || in.Op == VPermlanex16B32 || in.Op == VPermlane16VarB32 || in.Op == VPermlanex16VarB32
+	return in.Op == VPermlane16B32 || in.Op == VPermlanex16B32 ||
+		in.Op == VPermlane16VarB32 || in.Op == VPermlanex16VarB32
 }
 
 func (in *Inst) checkFloatModifiers() error {

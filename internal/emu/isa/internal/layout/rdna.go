@@ -1,7 +1,9 @@
 package layout
 
 var (
-	rdnaVOP3  = Format{Name: "VOP3", Mask: 0xfc000000, Bits: 0xd4000000, Words: 2, Opcode: Field{16, 10}, Slots: longSlots}
+	rdnaVOP3 = Format{
+		Name: "VOP3", Mask: 0xfc000000, Bits: 0xd4000000, Words: 2, Opcode: Field{16, 10}, Slots: longSlots,
+	}
 	rdnaVOP3P = Format{
 		Name: "VOP3P", Mask: 0xff800000, Bits: 0xcc000000, Words: 2, Opcode: Field{16, 7}, Slots: packedSlots,
 		Hints: []uint64{highHalves},
