@@ -31,7 +31,7 @@ type templateName struct {
 
 // families are those that some target has.
 var families = slices.DeleteFunc(slices.Clone(isa.Families), func(f *isa.Family) bool {
-	return target.Lookup(f.Name) == nil
+	return target.OfFamily(f) == nil
 })
 
 var catalogs = func() map[*isa.Family]func() *catalog {

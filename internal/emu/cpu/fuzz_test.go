@@ -347,7 +347,7 @@ func (o *codeWriter) moveAddress(g choice) {
 
 // index gives M0 or EXEC a value, and reaches for a register or a lane.
 func (o *codeWriter) index(g choice) {
-	m0 := map[bool]uint64{false: 124, true: 125}[o.Family == isa.GFX1100]
+	m0 := map[bool]uint64{false: 124, true: 125}[o.Family.HasWave32 && o.Family != isa.GFX1030] // from RDNA 3 on
 	source := []uint64{g.Bits % 16, sCounter, inlineZero + g.Bits%8, minusOne}[g.Role%4]
 	o.sop1(isa.SMovB32, []uint64{m0, m0, execLo, execLo + 1}[g.Role/4%4], source)
 	ops := []templateName{

@@ -89,7 +89,7 @@ func runSequence(
 	}
 	a.sop1(isa.SSetpcB64, 0, uint64(jumpRegister))
 	b := regfile.NewBuilder(lanes, false)
-	source := lift.Program{Architecture: target.Lookup(family.Name).Architecture, Code: a.code, Vectors: vectors}
+	source := lift.Program{Architecture: target.OfFamily(family).Architecture, Code: a.code, Vectors: vectors}
 	lift.Region(b, source, lift.Entry{Mode: pick[uint32](rng, 0x3f0, 0x3f0, 0x3c0, 0x300, rng.Uint32N(0x400))})
 	f := b.Finish()
 	if optimize {

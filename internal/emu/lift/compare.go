@@ -21,32 +21,34 @@ var comparedNumbers = map[string]number{
 
 func comparisonEmitters() table {
 	t := table{}
-	both := func(name string, f formula, n number) {
+	all := func(name string, f formula, n number) {
 		t.define("v_cmp_"+name, comparingLanes(f, n, false))
 		t.define("v_cmpx_"+name, comparingLanes(f, n, true))
+		t.define("s_cmp_"+name, comparingScalars(f, n))
 	}
 	for suffix, n := range comparedNumbers {
 		for name, accepted := range relations {
 			f := comparison(accepted, n)
-			both(name+"_"+suffix, f, n)
-			t.define("s_cmp_"+name+"_"+suffix, comparingScalars(f))
-			t.define("s_cmpk_"+name+"_"+suffix, withConstant(n.signed, comparingScalars(f)))
+			all(name+"_"+suffix, f, n)
+			t.define("s_cmpk_"+name+"_"+suffix, withConstant(n.signed, comparingScalars(f, n)))
 			if n.float != nil {
-				both("n"+name+"_"+suffix, comparison(accepted^(ordered|ir.Unordered), n), n)
+				all("n"+name+"_"+suffix, comparison(accepted^(ordered|ir.Unordered), n), n)
 			}
 		}
 		if n.float != nil {
-			both("class_"+suffix, n.float.inClasses, bits)
+			all("class_"+suffix, n.float.inClasses, bits)
 		}
 	}
 	bitIsSet := func(l *lifter, a, b, _ value) value { return l.hasBit(l.Op(ir.Shr, a, b), 0) }
-	t[isa.SBitcmp0B32], t[isa.SBitcmp0B64] = comparingScalars(inverted(bitIsSet)), comparingScalars(inverted(bitIsSet))
-	t[isa.SBitcmp1B32], t[isa.SBitcmp1B64] = comparingScalars(bitIsSet), comparingScalars(bitIsSet)
+	ifClear, ifSet := comparingScalars(inverted(bitIsSet), bits), comparingScalars(bitIsSet, bits)
+	t[isa.SBitcmp0B32], t[isa.SBitcmp0B64], t[isa.SBitcmp1B32], t[isa.SBitcmp1B64] = ifClear, ifClear, ifSet, ifSet
 	return t
 }
 
-func comparingScalars(f formula) emitter {
-	return func(l *lifter) { l.Set(regfile.Condition, f(l, l.source(0), l.source(1), nil)) }
+func comparingScalars(f formula, n number) emitter {
+	return func(l *lifter) {
+		l.Set(regfile.Condition, f(l, l.fromBits(n, l.source(0)), l.fromBits(n, l.source(1)), nil))
+	}
 }
 
 // comparingLanes writes a lane mask to the operand for one, if there is any, and may write it to EXEC.

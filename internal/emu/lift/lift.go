@@ -148,6 +148,7 @@ var emitters = sync.OnceValue(func() *[isa.OpCount]emitter {
 		maps.Copy(all, part())
 	}
 	all.defineDuals()
+	all.defineScalarFloats()
 	var byOp [isa.OpCount]emitter
 	for op, m := range all {
 		byOp[op] = m

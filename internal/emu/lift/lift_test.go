@@ -25,13 +25,13 @@ const (
 
 // families are those that some target has.
 var families = slices.DeleteFunc(slices.Clone(isa.Families), func(f *isa.Family) bool {
-	return target.Lookup(f.Name) == nil
+	return target.OfFamily(f) == nil
 })
 
 func liftWords(family *isa.Family, lanes int, mode uint32, words ...uint32) *ir.Func {
 	code, _ := encoding.Append(nil, encoding.LittleEndian, words)
 	b := regfile.NewBuilder(lanes, false)
-	p := Program{Architecture: target.Lookup(family.Name).Architecture, Base: base, Code: code, Vectors: 16}
+	p := Program{Architecture: target.OfFamily(family).Architecture, Base: base, Code: code, Vectors: 16}
 	Region(b, p, Entry{PC: base, Mode: mode})
 	return b.Finish()
 }

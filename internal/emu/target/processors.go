@@ -13,6 +13,10 @@ var Processors = []*Processor{
 	// LLVM takes a gfx942 with an even id for an MI300A, which shares the host's memory.
 	{"gfx942", 0x74a1, [4]uint32{32 << 10, 4 << 20}, &cdna3},  // Instinct MI300X
 	{"gfx1100", 0x744c, [4]uint32{32 << 10, 6 << 20}, &rdna3}, // Radeon RX 7900
+
+	{"gfx1101", 0x747e, [4]uint32{32 << 10, 4 << 20, 64 << 20}, &rdna3},  // Radeon RX 7800 XT
+	{"gfx1102", 0x7480, [4]uint32{32 << 10, 2 << 20}, &rdna3},            // Radeon RX 7600
+	{"gfx1151", 0x1586, [4]uint32{32 << 10, 2 << 20, 32 << 20}, &rdna35}, // Radeon 8060S, in Strix Halo
 }
 
 // The limits that the architectures below have. docs/reference/limits.md lists them.
@@ -68,3 +72,10 @@ var rdna3 = Architecture{
 	MatrixLayout:      ir.RDNA3Layout, MatrixSum: ir.RDNA3Sum,
 	SwizzleBits: 2, FormatBits: 6, SelectRangeCheck: true,
 }
+
+// rdna35 is RDNA 3 with floats in the scalar unit. All its chips are APUs.
+var rdna35 = func() Architecture {
+	a := rdna3
+	a.Family, a.Integrated = isa.GFX1150, true
+	return a
+}()

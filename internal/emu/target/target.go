@@ -8,6 +8,7 @@ package target
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/doorbell/doorbell/internal/emu/ir"
@@ -34,6 +35,8 @@ type Architecture struct {
 	SIMDsPerUnit int // of a compute unit
 	WavesPerUnit int // resident at once
 	UnitsPerCore int // compute units reported for each CPU core. Clients count RDNA's in pairs, and need a whole pair.
+
+	Integrated bool // HSA reports an APU, which clients take for a reason to use the host's memory in place
 
 	MaxGroupSize   int // work-items in a work-group (thread block)
 	MaxSharedSize  int // bytes of shared memory (LDS) for a work-group
@@ -86,6 +89,21 @@ func Names() []string {
 		names[i] = p.Name
 	}
 	return names
+}
+
+// Representatives lists the first processor of each architecture, for work that would only repeat on the others.
+func Representatives() []string {
+	return slices.DeleteFunc(Names(), func(name string) bool { return OfFamily(Lookup(name).Family).Name != name })
+}
+
+// OfFamily returns the first processor that has an instruction set, or nil.
+func OfFamily(f *isa.Family) *Processor {
+	for _, p := range Processors {
+		if p.Family == f {
+			return p
+		}
+	}
+	return nil
 }
 
 // Lookup returns the processor of a name such as "gfx1030", or nil.

@@ -94,7 +94,7 @@ func assemble(t *testing.T, family *isa.Family) map[int][]byte {
 
 func TestCountingRules(t *testing.T) {
 	for _, family := range isa.Families {
-		if target.Lookup(family.Name) == nil {
+		if target.OfFamily(family) == nil {
 			continue
 		}
 		for i, code := range assemble(t, family) {

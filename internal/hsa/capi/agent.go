@@ -25,12 +25,16 @@ const (
 	pitchAlignment = 256
 )
 
-const featureKernelDispatch uint32 = 1
+const (
+	featureKernelDispatch uint32 = 1
+	memoryOfAPU           byte   = 1
+)
 
 type agent struct {
 	identity
 	chipID     uint32
 	cacheSizes [4]uint32
+	memory     [8]byte // a bit for each property
 	soft       *soft.Agent
 	info       hsa.AgentInfo
 	isa        *isa // nil for the CPU
@@ -53,6 +57,9 @@ func (s *system) addAgent(from *soft.Agent) {
 	if t, err := image.ParseTarget(a.info.Target); err == nil {
 		p := target.Lookup(t.Processor)
 		a.isa, a.chipID, a.cacheSizes = s.isaOf(t, a.info), p.ChipID, p.CacheSizes
+		if p.Integrated {
+			a.memory[0] |= memoryOfAPU
+		}
 	}
 	for level, size := range a.cacheSizes {
 		if size != 0 {
@@ -161,7 +168,7 @@ func (s *system) amdAttributes(a *agent) attributes[*agent] {
 		{0xA111, "HSA_AMD_AGENT_INFO_NUM_XCC", a.onGPU(1)},
 		{0xA112, "HSA_AMD_AGENT_INFO_DRIVER_UID", uint32(info.Node)},
 		{0xA113, "HSA_AMD_AGENT_INFO_NEAREST_CPU", s.cpu().handle},
-		{0xA114, "HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES", [8]byte{}},
+		{0xA114, "HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES", a.memory},
 		{0xA115, "HSA_AMD_AGENT_INFO_AQL_EXTENSIONS", [8]byte{}},
 		{0xA116, "HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_MAX", a.maxScratch()},
 		{0xA117, "HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_CURRENT", func(a *agent) any { return a.scratchLimit.Load() }},

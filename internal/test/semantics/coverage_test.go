@@ -30,7 +30,7 @@ type coverageKey struct {
 
 func (c *coverage) has(on *target, op isa.Op) bool {
 	_, tested := c.tested.Load(coverageKey{on, op})
-	return tested
+	return tested || on.extends != nil && c.has(on.extends, op)
 }
 
 // add counts the instructions of trials that have passed.

@@ -180,3 +180,11 @@ func dotCases() (cases []directed) {
 func rdna3Cases() []directed {
 	return only(gfx1100, slices.Concat(dualCases(), registerHalfCases(), dotCases())...)
 }
+
+// rdna35Cases have a scalar or a constant as the second source of an instruction with DPP, which RDNA 3.5 allows.
+func rdna35Cases() []directed {
+	return only(gfx1151,
+		exact("v_add3_u32_e64_dpp d, a, s18, c row_xmask:1 fi:1", func(x item) uint64 { return x.at(x.lane^1).a + 4 + x.c }),
+		exact("v_sub_nc_u32_e64_dpp d, a, 7 dpp8:[1,0,3,2,5,4,7,6] fi:1",
+			func(x item) uint64 { return x.at(x.lane^1).a - 7 }))
+}

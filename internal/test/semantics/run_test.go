@@ -18,6 +18,7 @@ import (
 // suites are all the directed cases.
 var suites = map[string]func() []directed{
 	"scalar": scalarCases, "control": controlCases, "no effect": idleCases, "refused": refusedCases,
+	"scalar float": scalarFloatCases, "rdna3.5": rdna35Cases,
 	"integer": integerCases, "integer comparisons": integerComparisonCases, "sub-word": subWordCases,
 	"float": floatCases, "float comparisons": floatComparisonCases, "rounding": roundingCases,
 	"conversions": conversionCases, "division": divisionCases, "reduction": reductionCases,
@@ -128,6 +129,11 @@ func (c *directed) textFor(on *target, lanes int) (text string, possible bool) {
 	if c.processors&on.is == 0 && c.processors != 0 || c.lanes != lanes && c.lanes != 0 ||
 		on.only != nil && !on.only.MatchString(c.text) {
 		return "", false
+	}
+	if on.extends != nil {
+		if _, repeated := c.textFor(on.extends, lanes); repeated {
+			return "", false
+		}
 	}
 	return on.translate(strings.ReplaceAll(c.text, "_bW", fmt.Sprint("_b", lanes)))
 }

@@ -18,6 +18,7 @@ const (
 	gfx90a
 	gfx942
 	gfx1100
+	gfx1151 // which is a gfx1100 too
 
 	rdna = gfx1030 | gfx1100
 	cdna = gfx90a | gfx942
@@ -35,6 +36,7 @@ type target struct {
 	rewrites  []rewrite
 	results   []partialResult
 	only      *regexp.Regexp // if not nil, the cases that are worth repeating on it
+	extends   *target        // if not nil, the target whose cases are not worth repeating on it
 }
 
 type rewrite struct {
@@ -84,6 +86,14 @@ var (
 	)
 )
 
+var rdna3 = &target{
+	id: "gfx1100", is: gfx1100, waveSizes: []int{32, 64},
+	lacks: regexp.MustCompile(`_sdwa|\blds\b|s\[28:31\]|src_(vccz|execz)`),
+	rewrites: rewrites(
+		"WORD3", "0x30016fac", "UINT1", "0x30014fac", "UINT2", "0x30030fac", "UINT3", "0x3003afac", "UINT4", "0x3003dfac",
+		"SWIZZLE", "0x40000000"),
+}
+
 var targets = []*target{
 	{
 		id: "gfx1030", is: gfx1030, waveSizes: []int{32, 64},
@@ -100,12 +110,10 @@ var targets = []*target{
 		rewrites: slices.Concat(cdnaRewrites, rewrites(`\b((global|flat|buffer)_atomic[^;]*) glc`, "$1 sc0")),
 		results:  slices.Concat(gcnHalves, correctedLoads),
 	},
+	rdna3,
 	{
-		id: "gfx1100", is: gfx1100, waveSizes: []int{32, 64},
-		lacks: regexp.MustCompile(`_sdwa|\blds\b|s\[28:31\]|src_(vccz|execz)`),
-		rewrites: rewrites(
-			"WORD3", "0x30016fac", "UINT1", "0x30014fac", "UINT2", "0x30030fac", "UINT3", "0x3003afac", "UINT4", "0x3003dfac",
-			"SWIZZLE", "0x40000000"),
+		id: "gfx1151", is: gfx1100 | gfx1151, waveSizes: rdna3.waveSizes, lacks: rdna3.lacks, rewrites: rdna3.rewrites,
+		extends: rdna3,
 	},
 	{
 		id: "gfx90a:sramecc-", is: gfx90a, waveSizes: []int{64}, lacks: cdnaLacks, rewrites: cdnaRewrites,
@@ -116,10 +124,11 @@ var targets = []*target{
 // plainTargets are those with their usual settings.
 var plainTargets = slices.DeleteFunc(slices.Clone(targets), func(t *target) bool { return t.only != nil })
 
-func TestEveryTargetIsTested(t *testing.T) {
-	for _, id := range emutarget.Names() {
-		if !slices.ContainsFunc(plainTargets, func(on *target) bool { return on.id == id }) {
-			t.Errorf("%s is missing from the table of targets", id)
+func TestEveryArchitectureIsTested(t *testing.T) {
+	for _, p := range emutarget.Processors {
+		stands := func(on *target) bool { return emutarget.Lookup(on.id).Architecture == p.Architecture }
+		if !slices.ContainsFunc(plainTargets, stands) {
+			t.Errorf("the table of targets has no chip of the architecture of %s", p.Name)
 		}
 	}
 }

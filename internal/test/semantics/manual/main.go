@@ -80,7 +80,7 @@ func main() {
 func render() ([]byte, error) {
 	p := page{Sections: newSections()}
 	var has [][]isa.Op
-	for _, name := range target.Names() {
+	for _, name := range target.Representatives() {
 		p.Targets, has = append(p.Targets, totals{Name: name}), append(has, target.Lookup(name).Family.Ops())
 	}
 	for op := range isa.OpCount {
