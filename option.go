@@ -26,6 +26,10 @@ func apply[T any, O ~func(*T)](defaults T, opts []O) T {
 // $DOORBELL_ENGINE, and the default is the fastest that the CPU supports. Hardware ignores it.
 func WithEngine(name string) Option { return func(o *options) { o.Engine = name } }
 
+// WithMath chooses how the software GPU rounds matrix and dot products of narrow floats: "exact", the default, gives
+// the card's bits, and "fast" uses the CPU's fused multiply-adds. It overrides $DOORBELL_MATH. Hardware ignores it.
+func WithMath(name string) Option { return func(o *options) { o.Math = name } }
+
 // WithBatching says whether launches that back up on a queue may go to the device together, which is the default.
 // It changes only speed. Without it, an NVIDIA GPU's driver is called once for each launch, as a profiler may prefer.
 func WithBatching(on bool) Option { return func(o *options) { o.Unbatched = !on } }

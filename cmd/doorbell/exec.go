@@ -14,6 +14,7 @@ import (
 	"github.com/doorbell/doorbell/cmd/doorbell/internal/supervise"
 	"github.com/doorbell/doorbell/internal/check"
 	"github.com/doorbell/doorbell/internal/emu/cpu"
+	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/capi"
 	"github.com/doorbell/doorbell/internal/hsa/hsalib"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
@@ -30,8 +31,11 @@ const (
 const llvmPoolVariable = "LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD"
 
 type execCommand struct {
-	Target  string   `help:"The GPU to present (default: $$DOORBELL_TARGET, else gfx1030)." placeholder:"TARGET"`
-	GPUs    int      `default:"1" help:"How many of them it sees (default: ${default})." name:"gpus" placeholder:"N"`
+	Target          string `help:"The GPU to present (default: $$DOORBELL_TARGET, else gfx1030)." placeholder:"TARGET"`
+	GPUs            int    `default:"1" help:"How many of them it sees (default: ${default})." name:"gpus" placeholder:"N"`
+	Math            string `help:"How matrix and dot products round: exact, as the card does, or fast." placeholder:"exact|fast"`
+	ListApproximate bool   `help:"Name each instruction that runs and may not give the card's bits."`
+
 	Program []string `arg:"" help:"The program and its arguments." passthrough:"partial"`
 
 	Checks checkFlags `embed:"" group:"check"`
@@ -67,6 +71,9 @@ func (e *execCommand) Validate() error {
 	case e.GPUs < 1 || e.GPUs > soft.MaxGPUs:
 		return fmt.Errorf("--gpus is %d; it must be from 1 to %d", e.GPUs, soft.MaxGPUs)
 	}
+	if err := e.exportSettings(); err != nil {
+		return err
+	}
 	e.Target = cmp.Or(e.Target, os.Getenv(capi.TargetVariable))
 	g, err := cpu.New(cpu.Config{Target: e.Target, Engine: "interp"}) // which needs no executable memory
 	if err != nil {
@@ -75,6 +82,20 @@ func (e *execCommand) Validate() error {
 	defer g.Close()
 	e.Target = cmp.Or(e.Target, g.Properties().Target) // settings that were left open stay so, for HSA_XNACK
 	e.settings, err = e.Checks.apply(e.Program, true)
+	return err
+}
+
+// exportSettings puts the software GPU's flags in the environment, and checks all that it will find there.
+func (e *execCommand) exportSettings() (err error) {
+	if e.Math != "" {
+		err = os.Setenv(soft.MathVariable, e.Math)
+	}
+	if e.ListApproximate {
+		err = errors.Join(err, os.Setenv(soft.ApproximateVariable, "1"))
+	}
+	if invalid, ok := errors.AsType[*hsa.Error](new(soft.Config).ReadEnvironment(os.Getenv)); ok {
+		return invalid.Err
+	}
 	return err
 }
 

@@ -21,6 +21,7 @@ import (
 // Options say how to open a device. What is left at zero comes from the environment.
 type Options struct {
 	Engine      string
+	Math        string
 	MemoryBytes *int64
 	Workers     *int
 	Unbatched   bool
@@ -152,8 +153,8 @@ func firstHardware() (string, error) {
 
 // openSoft opens the software GPU, which is the AMD back end on an HSA runtime written in Go.
 func openSoft(target string, o Options) (backend.Device, *protocol.Monitor, error) {
-	config := soft.Config{Config: device.Config{Target: target, Engine: cmp.Or(o.Engine, os.Getenv("DOORBELL_ENGINE"))}}
-	if err := config.ReadLimits(o.limit); err != nil {
+	config := soft.Config{Config: device.Config{Target: target}}
+	if err := config.ReadEnvironment(o.getenv); err != nil {
 		return nil, nil, amdgpu.Classify(err)
 	}
 	rt, err := check.New(config, o.settings, cmp.Or(o.log, &report.Log{Out: os.Stderr}))
@@ -164,9 +165,13 @@ func openSoft(target string, o Options) (backend.Device, *protocol.Monitor, erro
 	return be, rt.Monitor, err
 }
 
-// limit returns a limit of the software GPU as its variable would give it, so that one parser checks both.
-func (o *Options) limit(variable string) string {
+// getenv returns a setting of the software GPU as its variable would give it, so that one parser checks both.
+func (o *Options) getenv(variable string) string {
 	switch {
+	case variable == soft.EngineVariable && o.Engine != "":
+		return o.Engine
+	case variable == soft.MathVariable && o.Math != "":
+		return o.Math
 	case variable == soft.MemoryVariable && o.MemoryBytes != nil:
 		return strconv.FormatInt(*o.MemoryBytes, 10)
 	case variable == soft.WorkersVariable && o.Workers != nil:

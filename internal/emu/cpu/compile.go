@@ -21,7 +21,7 @@ func (g *GPU) newCompiler(base, size uint64) *compile.Code {
 	return &compile.Code{
 		Program: lift.Program{
 			Architecture: g.processor.Architecture, Base: base, Code: mem.Bytes(base, size),
-			ECC: g.target.SRAMECC == image.On, FastMath: g.config.FastMath, ExecutedOps: mem.AddressOf(g.tally),
+			ECC: g.target.SRAMECC == image.On, FastMath: g.config.FastMath, Tallied: g.tally.tallied(),
 		},
 		Options:    opt.Options{WatchGlobal: g.config.WatchGlobal, WatchShared: g.config.WatchShared, Verify: g.debug.verify},
 		CheckWaits: g.config.CheckWaits, MaxEffort: g.maxEffort,

@@ -6,6 +6,7 @@ package cpu
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -13,7 +14,6 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/ir"
-	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/hsa"
@@ -29,7 +29,8 @@ type Config struct {
 	Verify    bool       // check the IR after every pass
 	Tally     bool       // note which operations are executed; see [GPU.Executed]
 
-	FastMath bool // see lift.Program
+	FastMath        bool      // see lift.Program
+	ListApproximate io.Writer // if set, gets a line for each approximate operation that is executed
 
 	// StrayLoads lets a kernel go on after a load outside its memory, if a card would: anywhere in shared memory, near
 	// its scratch, and in the margins of regions. The load reads zeros.
@@ -56,7 +57,7 @@ type GPU struct {
 	engine     wave.Engine
 	code       codeMap
 	dataShare  dataShare
-	tally      []byte // by isa.Op; on the Go heap, which does not move
+	tally      *tally
 	debug      debugOptions
 	strayLoads atomic.Uint64
 	limits
@@ -101,21 +102,8 @@ func New(config Config) (*GPU, error) {
 	if config.Engine == "" && name == "interp" {
 		g.properties.Fallback = explainFallback()
 	}
-	if config.Tally {
-		g.tally = make([]byte, isa.OpCount)
-		g.memory.Add(mem.Region{Base: mem.AddressOf(g.tally), Size: uint64(len(g.tally)), Label: "tally"})
-	}
+	g.tally = g.newTally()
 	return g, nil
-}
-
-// Executed lists the operations that waves have executed, if Config.Tally was set. No dispatch may be running.
-func (g *GPU) Executed() (ops []isa.Op) {
-	for op, executed := range g.tally {
-		if executed != 0 {
-			ops = append(ops, isa.Op(op))
-		}
-	}
-	return ops
 }
 
 // Properties describes the GPU.

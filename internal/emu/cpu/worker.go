@@ -106,6 +106,9 @@ func (w *worker) work(r *run, startsOthers bool) {
 	if len(w.group.Exits) > 0 {
 		r.addExits(w.group.Exits)
 	}
+	if w.gpu.tally != nil {
+		w.collectTally()
+	}
 	if !w.retired {
 		r.resident.Add(-1)
 	}

@@ -19,6 +19,10 @@ type Config struct {
 	Engine string // empty for the fastest
 	GPUs   int
 
+	// FastMath lets matrix and dot products round as the engine finds quickest. ListApproximate names, on standard
+	// error, each approximate instruction that is executed.
+	FastMath, ListApproximate bool
+
 	// XNACK turns that feature on, if the processor has it and Target does not mention it.
 	XNACK bool
 

@@ -147,6 +147,11 @@ func (b *Builder) Clock(kind ClockKind) *Value {
 // Observe reports an instruction, and its EXEC mask, to the check for missing waits.
 func (b *Builder) Observe(pc uint64, exec *Value) { b.Append(b.f.NewValue(Observe, Void, pc, exec)) }
 
+// Tally notes that an instruction of some kind was executed, if a uniform Bool holds.
+func (b *Builder) Tally(kind uint64, executed *Value) {
+	b.Append(b.f.NewValue(Tally, Void, kind, executed))
+}
+
 // Do emits Barrier, Sleep or Interrupt.
 func (b *Builder) Do(op Op) {
 	check(op >= Barrier, op)

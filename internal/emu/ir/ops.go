@@ -131,6 +131,7 @@ const (
 	Clock        // uniform I64: the [ClockKind] Aux
 	MarkSync     // adds the [Syncs] in Aux to those of the wave and of its group
 	Observe      // (uniform I64): tells the check for missing waits of the instruction at Aux, and of its EXEC
+	Tally        // (uniform Bool): if it holds, notes that an instruction of the kind Aux was executed
 	Fence        // orders the wave's accesses; see [Value.Fence]
 	Barrier      // waits until each wave of the group has reached a barrier or ended
 	Sleep        // a hint that the wave is waiting for somebody else
@@ -326,6 +327,7 @@ var ops = [NumOps]opInfo{
 	Clock:        {name: "clock", shape: uniform, flags: effect},
 	MarkSync:     {name: "mark", flags: effect},
 	Observe:      {name: "observe", flags: effect},
+	Tally:        {name: "tally", flags: effect},
 	Barrier:      {name: "barrier", flags: effect},
 	Fence:        {name: "fence", flags: effect},
 	Sleep:        {name: "sleep", flags: effect},

@@ -177,7 +177,7 @@ func (c verifier) value(v *Value) error {
 
 func (v *Value) uniformOperands() []*Value {
 	switch v.Op {
-	case Lanes, LoadElement, Observe:
+	case Lanes, LoadElement, Observe, Tally:
 		return v.Args
 	case ReadLane, WriteLane, StoreElement, StoreTile:
 		return v.Args[1:]
@@ -226,6 +226,8 @@ func (c verifier) wellTyped(v *Value) bool {
 		return c.Subroutine && is(v.Type, I32, I32) && v.Args[1].Block == nil
 	case StoreTile:
 		return c.Subroutine && (is(Void, I32, I32) || is(Void, I64, I32))
+	case Tally:
+		return is(Void, Bool)
 	case Observe:
 		return is(Void, I64)
 	case MarkSync, Fence, Barrier, Sleep, Interrupt:

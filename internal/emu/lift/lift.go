@@ -51,8 +51,8 @@ type Program struct {
 	// has an ir.Observe for each instrumented step, and one for the address 0 at its start.
 	Waits *waits.Analysis
 
-	// ExecutedOps, if not zero, is the address of a byte for each isa.Op, which executing that operation sets.
-	ExecutedOps uint64
+	// Tallied, if set, has the operations that get an ir.Tally.
+	Tallied *[isa.OpCount]bool
 }
 
 // Entry is where a region starts.

@@ -201,12 +201,12 @@ func (l *lifter) instruction() {
 
 // single emits one operation.
 func (l *lifter) single() {
-	if l.written = nil; l.program.ExecutedOps != 0 {
-		lanes := l.isZero(l.LaneID())
-		if l.in.UsesExec() {
-			lanes = l.exec()
+	if l.written = nil; l.program.Tallied != nil && l.program.Tallied[l.in.Op] {
+		executed := l.Bool(true)
+		if l.in.UsesExec() && !l.in.IsMatrix() {
+			executed = l.Op(ir.Any, l.exec())
 		}
-		l.Store(ir.Global, 1, l.I64(l.program.ExecutedOps+uint64(l.in.Op)), lanes, l.I32(1))
+		l.Tally(uint64(l.in.Op), executed)
 	}
 	l.Scope = l.scope()
 	emitters()[l.in.Op](l)

@@ -8,7 +8,7 @@ import (
 )
 
 // The matrix units of the cards. Apart from CDNA2's, they do not round each product. They cut the terms of a step to
-// multiples of one power of two, the unit, add those as integers, and round once. docs/reference/math.md says which
+// multiples of one power of two, the unit, add those as integers, and round once. docs/reference/matrices.md says which
 // captures and published models each rule comes from.
 
 // A step keeps this many bits after the exponent of its greatest product, and RDNA's this many after that of c.

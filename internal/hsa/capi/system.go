@@ -23,7 +23,6 @@ const (
 	TargetVariable = "DOORBELL_TARGET"
 	GPUsVariable   = "DOORBELL_GPUS"
 
-	engineVariable  = "DOORBELL_ENGINE"
 	visibleVariable = "ROCR_VISIBLE_DEVICES"
 	xnackVariable   = "HSA_XNACK"
 )
@@ -118,10 +117,10 @@ func (l *Library) newSystem() (*system, error) {
 	l.reports.Store(log)
 	l.host.WatchExit()
 	config := soft.Config{Config: device.Config{
-		Target: l.host.Getenv(TargetVariable), Engine: l.host.Getenv(engineVariable), GPUs: gpus, ROCmClient: true,
+		Target: l.host.Getenv(TargetVariable), GPUs: gpus, ROCmClient: true,
 		XNACK: l.host.Getenv(xnackVariable) == "1", AliasLocks: needsAliasedLocks(),
 	}}
-	if err := config.ReadLimits(l.host.Getenv); err != nil {
+	if err := config.ReadEnvironment(l.host.Getenv); err != nil {
 		return nil, err
 	}
 	watchSignalHandles(settings.Kinds)

@@ -13,9 +13,9 @@ import (
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
-func TestReadLimits(t *testing.T) {
+func TestReadEnvironment(t *testing.T) {
 	read := func(variable, text string) (c Config, err error) {
-		err = c.ReadLimits(func(name string) string { return map[string]string{variable: text}[name] })
+		err = c.ReadEnvironment(func(name string) string { return map[string]string{variable: text}[name] })
 		return c, err
 	}
 	sizes := map[string]uint64{"": 0, "0": 0, "5000": 5000, "7B": 7, "512MiB": 512 << 20, "64TiB": 64 << 40}

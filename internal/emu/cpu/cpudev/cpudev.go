@@ -5,6 +5,8 @@ package cpudev
 import (
 	"cmp"
 	"context"
+	"io"
+	"os"
 	"runtime"
 	"slices"
 
@@ -34,6 +36,10 @@ func Opener(watch wave.WatchFunc) device.Opener {
 		physical := cmp.Or(mem.Physical(), fallbackMemory)
 		d := &driver{table: table, heap: newHeap(config), mirrors: config.MirrorDeviceMemory}
 		d.host = memory{heap: &d.heap, quota: mem.NewQuota(physical), reclaim: func() {}}
+		var approximate io.Writer
+		if config.ListApproximate {
+			approximate = os.Stderr
+		}
 		for range max(config.GPUs, 1) {
 			quota := mem.NewQuota(cmp.Or(config.MemoryBytes, physical))
 			g, err := cpu.New(cpu.Config{
@@ -41,6 +47,7 @@ func Opener(watch wave.WatchFunc) device.Opener {
 				Workers: cmp.Or(config.Workers, defaultWorkers()), StrayLoads: config.ROCmClient,
 				Watch: watch, WatchGlobal: config.WatchGlobal, WatchShared: config.WatchShared,
 				CheckWaits: config.CheckWaits, CheckStrayLoads: config.CheckStrayLoads,
+				FastMath: config.FastMath, ListApproximate: approximate,
 			})
 			if err != nil { // It is the first GPU, since all are alike.
 				if config.Engine != "" && !slices.Contains(cpu.Engines(), config.Engine) {

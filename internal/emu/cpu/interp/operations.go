@@ -39,6 +39,7 @@ var operations = [...]operation{
 	ir.Fence:        onWave(func(*wave.Group, uint64, []uint64, []uint64) { wave.Fence() }),
 	ir.MarkSync:     onWave(markSync),
 	ir.Observe:      onWave(func(g *wave.Group, pc uint64, _, exec []uint64) { g.Observe(pc, exec[0]) }),
+	ir.Tally:        onWave(func(g *wave.Group, op uint64, _, executed []uint64) { g.Executed[op] |= byte(executed[0]) }),
 	ir.Sleep:        onWave(func(g *wave.Group, _ uint64, _, _ []uint64) { g.Budget -= wave.SleepCost }),
 	ir.Interrupt:    onWave(func(g *wave.Group, _ uint64, _, _ []uint64) { g.Interrupt() }),
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/emu/target"
 )
@@ -79,6 +80,8 @@ type Group struct {
 	StrayLoad func(StrayLoad)       // if set, loads outside memory that a card would survive go on, and it is told
 
 	recent [8]mem.Region // most recently used first
+
+	Executed [isa.OpCount]byte // set by ir.Tally
 
 	Watcher Watcher
 	Syncs   uint64 // the union of its waves' Syncs

@@ -21,15 +21,16 @@ const allocatableGeneral = 0b1_1111_1110_1000 // RBX, RBP, RSI, RDI and R8 to R1
 
 // The fields that generated code uses. The compiler supplies their offsets, so there is none to keep in step.
 var (
-	groupShared  = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Shared))
-	groupStaging = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Staging))
-	groupTile    = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Tile))
-	groupParams  = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Params))
-	groupBudget  = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Budget))
-	groupLastX   = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.LastX))
-	groupLive    = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Live))
-	groupSyncs   = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Syncs))
-	groupCurrent = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Current))
+	groupShared   = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Shared))
+	groupStaging  = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Staging))
+	groupTile     = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Tile))
+	groupParams   = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Params))
+	groupBudget   = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Budget))
+	groupLastX    = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.LastX))
+	groupLive     = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Live))
+	groupSyncs    = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Syncs))
+	groupExecuted = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Executed))
+	groupCurrent  = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Current))
 
 	// These take the wave in RAX.
 	waveNext      = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Next))

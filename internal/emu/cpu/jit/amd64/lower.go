@@ -135,6 +135,11 @@ func (l *lowering) lowerValue(v *ir.Value) {
 			l.Emit(x86.OR, waveSyncs, x86.Imm(v.Aux))
 			l.Emit(x86.OR, groupSyncs, x86.Imm(v.Aux))
 		})
+	case ir.Tally:
+		l.do(func(in []operand) {
+			l.Emit(x86.MOV, x86.EAX, in[0].As(4))
+			l.Emit(x86.OR, groupExecuted.Plus(int(v.Aux)).As(1), x86.RAX.As(1))
+		}, l.scalar(v.Args[0])).Reading(1)
 	case ir.Fence:
 		l.lowerFence(v.Fence())
 	default:
