@@ -35,8 +35,8 @@ func field(register uint32, lowest, width int) uint32 { return register >> lowes
 func KernelEntry(p *target.Processor, address uint64, d *image.Descriptor) Entry {
 	e := Entry{
 		PC: address + uint64(d.EntryOffset), Lanes: 64, fresh: true, rsrc2: d.Rsrc2, properties: d.Properties,
-		// Rounding and denormal modes, then DX10 clamp and IEEE mode.
-		mode: field(d.Rsrc1, 12, 8) | field(d.Rsrc1, 21, 1)<<8 | field(d.Rsrc1, 23, 1)<<9,
+		// Rounding and denormal modes, then DX10 clamp, IEEE mode and the saturation of halves.
+		mode: field(d.Rsrc1, 12, 8) | field(d.Rsrc1, 21, 1)<<8 | field(d.Rsrc1, 23, 1)<<9 | field(d.Rsrc1, 26, 1)<<23,
 	}
 	if p.Family.HasWave32 {
 		e.Lanes = uint8(d.WaveSize())

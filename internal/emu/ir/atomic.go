@@ -1,10 +1,6 @@
 package ir
 
-import (
-	"math"
-
-	"github.com/x448/float16"
-)
+import "math"
 
 // AtomicOp is what an Atomic makes of the old value and its operands, a and b. An engine that has no instruction for
 // one runs [Access.Evaluator] in a compare-and-swap loop.
@@ -34,7 +30,6 @@ const (
 	AtomicFMin         // a quiet NaN loses to any number, and a signalling one wins, made quiet
 	AtomicFMax         // as AtomicFMin
 	AtomicFCompareSwap // a, if the old value equals b as a float
-	AtomicFAddFlush    // I32: AtomicFAdd with denormals as zero
 	AtomicAddF16x2     // I32: adds two pairs of halves
 	AtomicAddBF16x2    // I32: adds two pairs of bfloat16
 
@@ -49,17 +44,27 @@ const (
 	NumAtomicOps
 )
 
+// These may be added to an operation on floats. A minimum, a maximum and a compare-and-swap flush only to compare, and
+// store the bits that they were given.
+const (
+	FlushingInputs AtomicOp = 1 << (6 + iota)
+	FlushingResult
+
+	flushing = FlushingInputs | FlushingResult
+)
+
 // laneFunc computes one lane. Operands are zero-extended, and missing ones are unspecified.
 type laneFunc func(a, b, c uint64) uint64
 
 var atomics = [NumAtomicOps]struct {
-	name         string
-	op           Op // that combines the old value with a, if there is one
-	narrow, wide laneFunc
-	takesB       bool
+	name     string
+	op       Op // that combines the old value with a, if there is one
+	eval     laneFunc
+	onFloats func(op AtomicOp, p precision) laneFunc // for what depends on the precision or on flushing
+	takesB   bool
 }{
-	AtomicSwap:        {name: "swap", narrow: func(_, a, _ uint64) uint64 { return a }},
-	AtomicCompareSwap: {name: "cas", takesB: true, narrow: compareSwap},
+	AtomicSwap:        {name: "swap", eval: func(_, a, _ uint64) uint64 { return a }},
+	AtomicCompareSwap: {name: "cas", takesB: true, eval: compareSwap},
 	AtomicAdd:         {name: "add", op: Add},
 	AtomicAnd:         {name: "and", op: And},
 	AtomicOr:          {name: "or", op: Or},
@@ -68,47 +73,59 @@ var atomics = [NumAtomicOps]struct {
 	AtomicMinS:        {name: "mins", op: MinS},
 	AtomicMaxU:        {name: "maxu", op: MaxU},
 	AtomicMaxS:        {name: "maxs", op: MaxS},
-	AtomicFAdd:        {name: "fadd", op: FAdd},
+	AtomicFAdd:        {name: "fadd", op: FAdd, onFloats: AtomicOp.add},
 
-	AtomicInc:          {name: "inc", narrow: incrementUpTo},
-	AtomicDec:          {name: "dec", narrow: decrementFrom},
-	AtomicSubClamped:   {name: "subclamped", narrow: func(old, a, _ uint64) uint64 { return old - min(old, a) }},
-	AtomicSubFrom:      {name: "subfrom", narrow: func(old, a, _ uint64) uint64 { return a - old }},
-	AtomicSubOrAdd:     {name: "suboradd", takesB: true, narrow: subtractOrAdd},
-	AtomicMaskOr:       {name: "maskor", takesB: true, narrow: func(old, a, b uint64) uint64 { return old&^a | b }},
-	AtomicSwapMarked:   {name: "swapmarked", narrow: exchangeMarkedWords},
-	AtomicFMin:         {name: "fmin", narrow: single.extremum(false), wide: double.extremum(false)},
-	AtomicFMax:         {name: "fmax", narrow: single.extremum(true), wide: double.extremum(true)},
-	AtomicFCompareSwap: {name: "fcas", takesB: true, narrow: single.compareSwap, wide: double.compareSwap},
-	AtomicFAddFlush:    {name: "faddflush", narrow: addFlushing},
-	AtomicAddF16x2:     {name: "addf16x2", narrow: inPairs(addF16)},
-	AtomicAddBF16x2:    {name: "addbf16x2", narrow: inPairs(addBF16)},
+	AtomicInc:          {name: "inc", eval: incrementUpTo},
+	AtomicDec:          {name: "dec", eval: decrementFrom},
+	AtomicSubClamped:   {name: "subclamped", eval: func(old, a, _ uint64) uint64 { return old - min(old, a) }},
+	AtomicSubFrom:      {name: "subfrom", eval: func(old, a, _ uint64) uint64 { return a - old }},
+	AtomicSubOrAdd:     {name: "suboradd", takesB: true, eval: subtractOrAdd},
+	AtomicMaskOr:       {name: "maskor", takesB: true, eval: func(old, a, b uint64) uint64 { return old&^a | b }},
+	AtomicSwapMarked:   {name: "swapmarked", eval: exchangeMarkedWords},
+	AtomicFMin:         {name: "fmin", onFloats: AtomicOp.extremum},
+	AtomicFMax:         {name: "fmax", onFloats: AtomicOp.extremum},
+	AtomicFCompareSwap: {name: "fcas", takesB: true, onFloats: AtomicOp.compareSwap},
+	AtomicAddF16x2:     {name: "addf16x2", onFloats: inPairs(addF16, F16.Infinity())},
+	AtomicAddBF16x2:    {name: "addbf16x2", onFloats: inPairs(addBF16, F32.Infinity()>>16)},
 
-	AtomicSemaphoreSet:     {name: "semset", narrow: func(old, a, _ uint64) uint64 { return withCounter(old, a) }},
-	AtomicSemaphoreRaise:   {name: "semraise", narrow: func(old, a, _ uint64) uint64 { return withCounter(old, old+a) }},
-	AtomicSemaphoreLower:   {name: "semlower", narrow: lowerSemaphore},
-	AtomicSemaphoreRelease: {name: "semrelease", narrow: func(old, _, _ uint64) uint64 { return old + released }},
-	AtomicBarrierArrive:    {name: "arrive", narrow: arriveAtBarrier},
+	AtomicSemaphoreSet:     {name: "semset", eval: func(old, a, _ uint64) uint64 { return withCounter(old, a) }},
+	AtomicSemaphoreRaise:   {name: "semraise", eval: func(old, a, _ uint64) uint64 { return withCounter(old, old+a) }},
+	AtomicSemaphoreLower:   {name: "semlower", eval: lowerSemaphore},
+	AtomicSemaphoreRelease: {name: "semrelease", eval: func(old, _, _ uint64) uint64 { return old + released }},
+	AtomicBarrierArrive:    {name: "arrive", eval: arriveAtBarrier},
 }
 
 // Operands returns how many the operation takes beside the old value.
-func (op AtomicOp) Operands() int { return 1 + int(bit(atomics[op].takesB)) }
+func (op AtomicOp) Operands() int { return 1 + int(bit(atomics[op&^flushing].takesB)) }
 
 func (op AtomicOp) takes(operands []*Value) bool {
 	t := operands[0].Type
 	return op > 0 && len(operands) == op.Operands() && (t == I32 || t == I64) && operands[len(operands)-1].Type == t
 }
 
-// atomicEvaluators has each operation's meaning for I32 and for I64. If there is no wide one, narrow serves both.
-var atomicEvaluators = func() (evaluators [NumAtomicOps][2]Evaluator) {
-	for i, a := range atomics {
-		if evaluators[i] = [2]Evaluator{ops[a.op].narrow, ops[a.op].wide}; a.narrow == nil {
+// name is empty for what is no operation.
+func (op AtomicOp) name() string {
+	plain := op &^ flushing
+	if plain >= NumAtomicOps || op != plain && atomics[plain].onFloats == nil {
+		return ""
+	}
+	return atomics[plain].name + [...]string{"", "+flushin", "+flushout", "+flush"}[op/FlushingInputs]
+}
+
+// atomicEvaluators has each operation's meaning for I32 and for I64.
+var atomicEvaluators = func() (evaluators [flushing + NumAtomicOps][2]Evaluator) {
+	for op := range AtomicOp(len(evaluators)) {
+		if op.name() == "" {
 			continue
 		}
-		if a.wide == nil {
-			a.wide = a.narrow
+		switch a := atomics[op&^flushing]; {
+		case a.op != 0 && op&flushing == 0:
+			evaluators[op] = [2]Evaluator{ops[a.op].narrow, ops[a.op].wide}
+		case a.onFloats != nil:
+			evaluators[op] = [2]Evaluator{a.onFloats(op, single).evaluator(I32), a.onFloats(op, double).evaluator(I64)}
+		default:
+			evaluators[op] = [2]Evaluator{a.eval.evaluator(I32), a.eval.evaluator(I64)}
 		}
-		evaluators[i] = [2]Evaluator{a.narrow.evaluator(I32), a.wide.evaluator(I64)}
 	}
 	return evaluators
 }()
@@ -157,59 +174,6 @@ func exchangeMarkedWords(old, a, _ uint64) uint64 {
 	const marks = 1<<63 | 1<<31
 	stored := (a & marks >> 31) * math.MaxUint32
 	return old&^stored | a&stored&^marks
-}
-
-func (p precision) extremum(greatest bool) laneFunc {
-	precedes := func(a, b float64) bool { return a < b || a == b && math.Signbit(a) && !math.Signbit(b) }
-	return func(old, a, _ uint64) uint64 {
-		switch x, y, quiet := p.value(old), p.value(a), p.quietBit(); {
-		case x != x && old&quiet == 0:
-			return old | quiet
-		case y != y && a&quiet == 0:
-			return a | quiet
-		case x != x, greatest && precedes(x, y), !greatest && precedes(y, x):
-			return a
-		}
-		return old
-	}
-}
-
-func (p precision) compareSwap(old, a, expected uint64) uint64 {
-	if p.value(old) == p.value(expected) {
-		return a
-	}
-	return old
-}
-
-func addFlushing(old, a, _ uint64) uint64 {
-	flush := func(bits uint64) uint64 {
-		if bits&F32.Infinity() == 0 {
-			return bits & F32.Sign()
-		}
-		return bits
-	}
-	return flush(addSingles(flush(old), flush(a)))
-}
-
-func inPairs(add func(a, b uint16) uint16) laneFunc {
-	return func(old, a, _ uint64) uint64 {
-		return uint64(add(uint16(old), uint16(a))) | uint64(add(uint16(old>>16), uint16(a>>16)))<<16
-	}
-}
-
-// A single has so many more bits than either kind of half that rounding a sum twice does no harm.
-
-func addF16(a, b uint16) uint16 {
-	wide := func(half uint16) uint64 { return bits32(float16.Frombits(half).Float32()) }
-	return float16.Fromfloat32(f32(addSingles(wide(a), wide(b)))).Bits()
-}
-
-func addBF16(a, b uint16) uint16 {
-	bits := addSingles(uint64(a)<<16, uint64(b)<<16)
-	if !math.IsNaN(single.value(bits)) {
-		bits += 0x7fff + bits>>16&1
-	}
-	return uint16(bits >> 16)
 }
 
 const released = 1 << 32

@@ -3,6 +3,7 @@ package ir
 import (
 	"math"
 	"math/big"
+	"math/bits"
 	"sync"
 )
 
@@ -26,10 +27,10 @@ func replicateBits(_ Mode, a, _, _ uint64) (pairs uint64) {
 const twoOverPiBits = 1201
 
 var twoOverPi = sync.OnceValue(func() *big.Int {
-	const bits = twoOverPiBits + 64
+	const digits = twoOverPiBits + 64
 	// π/2 = 1 + 1/3 (1 + 2/5 (1 + 3/7 (1 + ...))), which gains a bit a term.
-	one, halfPi := new(big.Int).Lsh(big.NewInt(1), bits), new(big.Int)
-	for k := int64(bits); k > 0; k-- {
+	one, halfPi := new(big.Int).Lsh(big.NewInt(1), digits), new(big.Int)
+	for k := int64(digits); k > 0; k-- {
 		halfPi.Mul(halfPi, big.NewInt(k)).Quo(halfPi, big.NewInt(2*k+1)).Add(halfPi, one)
 	}
 	return one.Lsh(one, twoOverPiBits).Quo(one, halfPi)
@@ -88,10 +89,16 @@ func scaleDirected(d Mode, a, n, _ uint64) uint64 {
 func (d Mode) round(exact *big.Float) uint64 {
 	sign := float64(exact.Sign())
 	away := d.Rounding == Upward && sign > 0 || d.Rounding == Downward && sign < 0
-	unit := max(exact.MantExp(nil)-1, 1-d.Bias()) - int(d.Fraction())
+	unit := exact.MantExp(nil) - 1 - int(d.Fraction())
+	if !d.Flush {
+		unit = max(unit, 1-d.Bias()-int(d.Fraction()))
+	}
 	units, _ := exact.Abs(exact).SetMantExp(exact, -unit).Uint64()
 	if away && !exact.IsInt() {
 		units++
+	}
+	if d.Flush && unit+bits.Len64(units) <= 1-d.Bias() {
+		units = 0
 	}
 	result, largest := math.Ldexp(float64(units), unit), math.Ldexp(2-math.Ldexp(1, -int(d.Fraction())), d.Bias())
 	if result > largest {

@@ -39,3 +39,4 @@ func nan32(x, y uint64) uint64 { return single.nan(x, y, y) }
 func nan64(x, y uint64) uint64 { return double.nan(x, y, y) }
 
 func addSingles(x, y uint64) uint64 { return result32(f32(x)+f32(y), x, y) }
+func addDoubles(x, y uint64) uint64 { return result64(f64(x)+f64(y), x, y) }

@@ -46,12 +46,17 @@ const (
 type Mode struct {
 	Format
 	Rounding
+
+	// Flush makes a tiny result a zero of its sign. A result is tiny if it would be below the normal range after
+	// rounding to all the format's digits, even if rounding it as a denormal would give the least normal number.
+	// For halves that are rounded to nearest it is left to the conversion from single.
+	Flush bool
 }
 
-func (m Mode) aux() uint64 { return uint64(m.Format) | uint64(m.Rounding)<<8 }
+func (m Mode) aux() uint64 { return uint64(m.Format) | uint64(m.Rounding)<<8 | bit(m.Flush)<<24 }
 
 // Mode returns that of a compound operation or a Call.
-func (v *Value) Mode() Mode { return Mode{Format(v.Aux), Rounding(v.Aux >> 8)} }
+func (v *Value) Mode() Mode { return Mode{Format(v.Aux), Rounding(v.Aux >> 8), v.Aux>>24&1 != 0} }
 
 // Compound emits a compound operation.
 func (b *Builder) Compound(op Op, m Mode, args ...*Value) *Value {
@@ -109,45 +114,4 @@ func (b *Builder) Widen(x *Value) *Value {
 		return x
 	}
 	return b.Op(F32ToF64, x)
-}
-
-// Narrow rounds a double to a single, to nearest, unless the mode is for doubles.
-func (b *Builder) Narrow(m Mode, x *Value) *Value {
-	if x.Type == I32 || m.Format == F64 {
-		return x
-	}
-	return b.Op(F64ToF32, x)
-}
-
-// The operations round to nearest. The other modes are rare enough to be left to helpers.
-
-// Multiply returns x*y, rounded as the mode says.
-func (b *Builder) Multiply(m Mode, x, y *Value) *Value {
-	if m.Rounding != ToNearest {
-		return b.MultiplyAdd(m, x, y, b.SignOf(b.Op(Xor, x, y)))
-	}
-	return b.Op(FMul, x, y)
-}
-
-// MultiplyAdd returns x*y + z, rounded once as the mode says.
-func (b *Builder) MultiplyAdd(m Mode, x, y, z *Value) *Value {
-	if x.ID > y.ID { // so that equal products merge
-		x, y = y, x
-	}
-	switch {
-	case m.Rounding != ToNearest:
-		return b.Narrow(m, b.Call(FMADirected, m, b.Widen(x), b.Widen(y), b.Widen(z)))
-	case m.Format == F16:
-		return b.sumRoundedToOdd(b.Op(FMul, x, y), z) // the product of two halves is an exact single
-	}
-	return b.Op(FMA, x, y, z)
-}
-
-// sumRoundedToOdd returns a sum that can be rounded again, to fewer bits, with no harm from the first rounding.
-func (b *Builder) sumRoundedToOdd(x, y *Value) *Value {
-	sum := b.Op(FAdd, x, y)
-	part := b.Op(FSub, sum, x)
-	lost := b.Op(FAdd, b.Op(FSub, x, b.Op(FSub, sum, part)), b.Op(FSub, y, part))
-	truncated := b.Op(Add, sum, b.Imm(Sar, b.Op(Xor, sum, lost), 31))
-	return b.Op(Select, b.Compare(lost, Less|Greater, 0), b.Imm(Or, truncated, 1), sum)
 }

@@ -83,10 +83,11 @@ const (
 	FToInt // a single to I32, truncated; unspecified if that is out of range
 
 	// Compound operations, in the [Mode] that Aux holds. An engine lowers each itself, or has package opt expand it,
-	// which is also the statement of its meaning. All but the first are within one unit in the last place. For F16 their
-	// operands and results are singles, and for F32 the next four take denormals as zero and give none.
+	// which is also the statement of its meaning. FRcp to FCos are within one unit in the last place. For F16 all but
+	// the first have singles as operands and results. For F32, FRcp to FLog2 take denormals as zero and give none.
 
 	FFlush    // a denormal becomes a zero of its sign; for F16 the operand is the half's bits
+	FFlushIf  // (a, twice): a, or its sign if it is tiny, as twice shows with all its digits; not for F16
 	FRcp      // 1/a
 	FRsqrt    // 1/√a
 	FExp2     // 2^a; not for F64, like the next three
@@ -291,6 +292,7 @@ var ops = [NumOps]opInfo{
 	FToInt:   {name: "ftoint", result: I32, narrow: toInt},
 
 	FFlush:    {name: "fflush", flags: compound},
+	FFlushIf:  {name: "fflushif", flags: compound},
 	FRcp:      {name: "frcp", flags: compound},
 	FRsqrt:    {name: "frsqrt", flags: compound},
 	FExp2:     {name: "fexp2", flags: compound},

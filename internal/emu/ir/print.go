@@ -43,7 +43,7 @@ var (
 	roundingNames = []string{"nearest", "up", "down", "zero"}
 	watchNames    = []string{"unwatched", "logged", "watched"}
 	helperNames   = namesOf(len(helpers), func(i int) string { return helpers[i].name })
-	atomicNames   = namesOf(len(atomics), func(i int) string { return atomics[i].name })
+	atomicNames   = namesOf(len(atomicEvaluators), func(i int) string { return AtomicOp(i).name() })
 )
 
 func namesOf(count int, name func(int) string) []string {
@@ -82,7 +82,10 @@ func (v *Value) auxByte(i int, names []string, always bool) attribute {
 // attributes lists them for both the printer and the parser.
 func (v *Value) attributes() []attribute {
 	mode := func() []attribute {
-		return []attribute{v.auxByte(0, formatNames, v.Op != Call), v.auxByte(1, roundingNames, false)}
+		return []attribute{
+			v.auxByte(0, formatNames, v.Op != Call), v.auxByte(1, roundingNames, false),
+			v.auxByte(3, []string{"", "flush"}, false),
+		}
 	}
 	switch a := v.Access(); {
 	case a != nil:

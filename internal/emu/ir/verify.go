@@ -50,7 +50,7 @@ func (op Op) operands() int {
 	switch {
 	case op == FMA, op == DotPairs, op == FDivScale, op == FDivFixup:
 		return 3
-	case op.Commutes(), op >= Eq && op <= FCmp, op == Sub, op == Pack, op == FSub, op == FDiv:
+	case op.Commutes(), op >= Eq && op <= FCmp, op == Sub, op == Pack, op == FSub, op == FDiv, op == FFlushIf:
 		return 2
 	}
 	return 1

@@ -36,10 +36,10 @@ func atomicEmitters() table {
 		{"", "mskor", "b", atomically(ir.AtomicMaskOr)},
 		{"", "wrap", "b", atomically(ir.AtomicSubOrAdd)},
 		{"", "condxchg32", "b", atomically(ir.AtomicSwapMarked)},
-		{"", "add", "f", addFloatAtomically},
-		{"fmin", "min", "f", atomically(ir.AtomicFMin)},
-		{"fmax", "max", "f", atomically(ir.AtomicFMax)},
-		{"fcmpswap", "cmpst", "f", atomically(ir.AtomicFCompareSwap)},
+		{"", "add", "f", addFloats},
+		{"fmin", "min", "f", comparingFloats(ir.AtomicFMin)},
+		{"fmax", "max", "f", comparingFloats(ir.AtomicFMax)},
+		{"fcmpswap", "cmpst", "f", comparingFloats(ir.AtomicFCompareSwap)},
 	} {
 		for words, suffixes := range map[int][2]string{1: {"", "32"}, 2: {"_x2", "64"}} {
 			for _, space := range atomicSpaces {
@@ -51,11 +51,12 @@ func atomicEmitters() table {
 			}
 		}
 	}
-	addF16s := updating(atomically(ir.AtomicAddF16x2), 1, false)
-	addBF16s := updating(atomically(ir.AtomicAddBF16x2), 1, false)
+	addF16s := updating(addingHalves(ir.AtomicAddF16x2), 1, false)
+	addBF16s := updating(addingHalves(ir.AtomicAddBF16x2), 1, false)
 	for name, m := range map[string]emitter{
-		"add_f32": updating(addFloatInMemory, 1, false), "add_f64": updating(atomically(ir.AtomicFAdd), 2, false),
-		"min_f64": updating(atomically(ir.AtomicFMin), 2, false), "max_f64": updating(atomically(ir.AtomicFMax), 2, false),
+		"add_f32": updating(addFloats, 1, false), "add_f64": updating(addFloats, 2, false),
+		"min_f64":    updating(comparingFloats(ir.AtomicFMin), 2, false),
+		"max_f64":    updating(comparingFloats(ir.AtomicFMax), 2, false),
 		"pk_add_f16": addF16s, "pk_add_bf16": addBF16s,
 	} {
 		for _, space := range atomicSpaces {
@@ -145,18 +146,50 @@ func subtractAtomically(l *lifter, at location, operands []value) value {
 	return l.Atomic(at.space, ir.AtomicAdd, at.address, at.lanes, l.sub(l.like(operands[0], 0), operands[0]))
 }
 
-// addFloatAtomically is for the LDS, which follows the mode.
-func addFloatAtomically(l *lifter, at location, operands []value) value {
-	return addFloats(operands[0].Type == ir.I32 && l.mode.flushesResults(single))(l, at, operands)
-}
-
-func addFloatInMemory(l *lifter, at location, operands []value) value {
-	return addFloats(l.program.FlushesAtomicAdds)(l, at, operands)
-}
-
-func addFloats(flush bool) update {
-	if flush {
-		return atomically(ir.AtomicFAddFlush)
+// atomicFlushing is what the mode asks of an atomic operation on floats.
+func (m mode) atomicFlushing(p *precision) (flags ir.AtomicOp) {
+	if m.flushesInputs(p) {
+		flags |= ir.FlushingInputs
 	}
-	return atomically(ir.AtomicFAdd)
+	if m.flushesResults(p) {
+		flags |= ir.FlushingResult
+	}
+	return flags
+}
+
+// comparingFloats follows the mode for inputs, in every memory.
+func comparingFloats(op ir.AtomicOp) update {
+	return func(l *lifter, at location, operands []value) value {
+		p := single
+		if operands[0].Type == ir.I64 {
+			p = double
+		}
+		return atomically(op|l.mode.atomicFlushing(p)&ir.FlushingInputs)(l, at, operands)
+	}
+}
+
+// addsInDataShare reports whether the adder is that of the LDS or the GDS, the only ones to follow the mode.
+func (l *lifter) addsInDataShare(at location) bool {
+	return at.space == ir.Shared || l.in.Format == isa.DS
+}
+
+func addFloats(l *lifter, at location, operands []value) value {
+	op := ir.AtomicFAdd
+	switch {
+	case operands[0].Type == ir.I64: // Sums of doubles keep their denormals everywhere.
+	case l.addsInDataShare(at):
+		op |= l.mode.atomicFlushing(single)
+	case l.program.FlushesAtomicAdds:
+		op |= ir.FlushingInputs | ir.FlushingResult
+	}
+	return atomically(op)(l, at, operands)
+}
+
+func addingHalves(op ir.AtomicOp) update {
+	return func(l *lifter, at location, operands []value) value {
+		if l.addsInDataShare(at) {
+			return atomically(op|l.mode.atomicFlushing(half))(l, at, operands)
+		}
+		return atomically(op)(l, at, operands)
+	}
 }

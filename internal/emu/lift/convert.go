@@ -1,12 +1,13 @@
 package lift
 
 import (
+	"math"
+
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/isa"
 )
 
 func conversionEmitters() table {
-	floor := func(l *lifter, a, _, _ value) value { return l.Op(ir.FToS32, l.Op(ir.FFloor, a)) }
 	return table{
 		isa.VCvtF16F32: vector(rounded, f16, f32),
 		isa.VCvtF32F64: vector(rounded, f32, f64),
@@ -33,10 +34,8 @@ func conversionEmitters() table {
 		isa.VCvtU32F64:    vector(unary(ir.FToU32), u32, f64),
 		isa.VCvtI16F16:    vector(truncatedTo(i16), i16, f16),
 		isa.VCvtU16F16:    vector(truncatedTo(u16), u16, f16),
-		isa.VCvtFlrI32F32: vector(floor, i32, f32),
-		isa.VCvtRpiI32F32: vector(func(l *lifter, a, _, _ value) value {
-			return floor(l, l.Op(ir.FAdd, a, l.Float(a, 0.5)), nil, nil)
-		}, i32, f32),
+		isa.VCvtFlrI32F32: vector(saturatingNaN(unary(ir.FFloor)), i32, f32),
+		isa.VCvtRpiI32F32: vector(saturatingNaN(nearestOrAbove), i32, f32),
 
 		isa.VCvtNormI16F16:   vector(normalisedTo(i16), i16, f16),
 		isa.VCvtNormU16F16:   vector(normalisedTo(u16), u16, f16),
@@ -82,6 +81,19 @@ func fromByte(n uint) emitter {
 	return vector(func(l *lifter, a, _, _ value) value { return l.Op(ir.S32ToF32, l.field(a, 8*n, 8)) }, f32, bits)
 }
 
+// saturatingNaN converts to an integer what a formula has rounded. Cards take a NaN for an infinity of its sign.
+func saturatingNaN(round formula) formula {
+	return func(l *lifter, a, _, _ value) value {
+		return l.choose(l.isNaN(a), l.plus(l.shr(a, 31), math.MaxInt32), l.Op(ir.FToS32, round(l, a, nil, nil)))
+	}
+}
+
+// nearestOrAbove is the floor of a + 1/2, where that sum is exact.
+func nearestOrAbove(l *lifter, a, _, _ value) value {
+	below := l.Op(ir.FFloor, a)
+	return l.choose(l.Compare(l.Op(ir.FSub, a, below), ir.Less, 0.5), below, l.Op(ir.FCeil, a))
+}
+
 func truncatedTo(n number) formula {
 	return func(l *lifter, a, _, _ value) value { return l.saturate(n, l.Op(ir.FToS32, a)) }
 }
@@ -106,14 +118,21 @@ func truncatedToHalf(l *lifter, a, _, _ value) value {
 
 // movedHalf keeps the bits of a half, NaNs included, unless a modifier or the mode says otherwise.
 func movedHalf(l *lifter, a, _, _ value) value {
-	if l.in.Clamp || l.mode.flushesInputs(half) || l.mode.flushesResults(half) {
-		return l.toBits(f16, l.fromBits(f16, a))
+	switch {
+	case l.in.Clamp:
+		return l.toBits(f16.keepingDenormals(), l.fromBits(f16, a))
+	case l.mode.flushesInputs(half):
+		return l.flush(half, a)
 	}
 	return a
 }
 
+var toIntegral = [...]ir.Op{
+	ir.ToNearest: ir.FRoundEven, ir.Upward: ir.FCeil, ir.Downward: ir.FFloor, ir.TowardZero: ir.FTrunc,
+}
+
 func insertAsByte(l *lifter, a, position, word value) value {
 	at := l.shl(position, 3)
-	converted := truncatedTo(u8)(l, l.Op(ir.FRoundEven, a), nil, nil)
+	converted := truncatedTo(u8)(l, l.Op(toIntegral[l.mode.rounding(single)], a), nil, nil)
 	return mergeBits(l, l.Op(ir.Shl, l.I32(0xff), at), l.Op(ir.Shl, converted, at), word)
 }

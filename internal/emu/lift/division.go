@@ -39,13 +39,13 @@ func fixQuotient(l *lifter, quotient, denominator, numerator value) value {
 func (l *lifter) isUsualDivision(quotient, denominator, numerator value) bool {
 	p := l.precision
 	if p == half || quotient.Op != ir.FDivFMA || l.rounding() != ir.ToNearest ||
-		l.mode.flushesInputs(p) || l.mode.flushesResults(p) {
+		l.mode.flushesInputs(p) || l.flushesResults(p) {
 		return false
 	}
 	d, _ := l.scaleForDivision(denominator, denominator, numerator)
 	n, rescale := l.scaleForDivision(numerator, denominator, numerator)
 	residue := func(of, q value) value { return fusedMultiplyAdd(l, l.Neg(d), q, of) }
-	r := l.Compound(ir.FRcp, l.floatMode(), d)
+	r := approximating(ir.FRcp)(l, d, nil, nil)
 	if r = fusedMultiplyAdd(l, residue(l.Float(d, 1), r), r, r); p == double {
 		r = fusedMultiplyAdd(l, residue(l.Float(d, 1), r), r, r)
 	}

@@ -13,25 +13,29 @@ var floatNumbers = map[string]number{"f16": f16, "f32": f32, "f64": f64}
 var floatFormulas = map[string]formula{
 	"add": floatAdd, "sub": floatSubtract, "subrev": reversed(floatSubtract), "mul": floatMultiply,
 	"fma": fusedMultiplyAdd, "fmamk": fusedMultiplyAdd, "fmaak": fusedMultiplyAdd,
-	"mul_legacy": legacyMultiply, "fma_legacy": legacyMultiplyAdd, "mullit": multiplyForLighting,
+	"mul_legacy": legacyMultiply, "mullit": multiplyForLighting,
 	"floor": unary(ir.FFloor), "ceil": unary(ir.FCeil), "trunc": unary(ir.FTrunc), "rndne": unary(ir.FRoundEven),
-	"fract": fraction, "frexp_mant": mantissa, "div_fixup": fixQuotient,
+	"fract": fraction, "frexp_mant": mantissa,
+}
+
+var transcendentalFormulas = map[string]formula{
 	"rcp": approximating(ir.FRcp), "rcp_iflag": approximating(ir.FRcp), "rsq": approximating(ir.FRsqrt),
 	"sqrt": squareRoot, "exp": approximating(ir.FExp2), "log": approximating(ir.FLog2),
 	"sin": approximating(ir.FSin), "cos": approximating(ir.FCos),
-	"cubeid": cubeFace, "cubesc": cubeS, "cubetc": cubeT, "cubema": cubeMajorAxis,
 }
 
 func floatEmitters() table {
+	legacyFMA := overriding(denormalBits, vector(legacyMultiplyAdd, f32))
 	t := table{
 		isa.VFmacF16:       accumulating(isa.F16, vector(fusedMultiplyAdd, f16)),
 		isa.VFmacF32:       accumulating(isa.F32, vector(fusedMultiplyAdd, f32)),
 		isa.VPkFmacF16:     accumulating(isa.PackedF16, vector(fusedMultiplyAdd, f16)),
-		isa.VFmacLegacyF32: accumulating(isa.F32, vector(legacyMultiplyAdd, f32)),
+		isa.VFmacLegacyF32: accumulating(isa.F32, legacyFMA),
+		isa.VFmaLegacyF32:  legacyFMA,
 		isa.VFmacF64:       accumulating(isa.F64, vector(fusedMultiplyAdd, f64)),
 		isa.VMadLegacyF32:  multiplyingThenAdding(legacyMultiply, f32),
 
-		isa.VFmaMixF32:   func(l *lifter) { l.write(l.toBits(f32, l.mixedMultiplyAdd())) },
+		isa.VFmaMixF32:   mixedToSingle,
 		isa.VFmaMixloF16: mixedToHalf(0),
 		isa.VFmaMixhiF16: mixedToHalf(16),
 
@@ -44,15 +48,24 @@ func floatEmitters() table {
 
 		isa.VDivScaleF32:  scalingForDivision(f32),
 		isa.VDivScaleF64:  scalingForDivision(f64),
-		isa.VDivFmasF32:   vector(finishQuotient, f32, bits),
-		isa.VDivFmasF64:   vector(finishQuotient, f64, bits),
+		isa.VDivFmasF32:   vector(finishQuotient, f32, f32.keepingDenormals()),
+		isa.VDivFmasF64:   vector(finishQuotient, f64, f64.keepingDenormals()),
 		isa.VTrigPreopF64: vector(applying(ir.TwoOverPiSegment), f64, f64, u32),
+
+		isa.VCubeidF32: onDirection(cubeFace),
+		isa.VCubescF32: onDirection(cubeS),
+		isa.VCubetcF32: onDirection(cubeT),
+		isa.VCubemaF32: onDirection(cubeMajorAxis),
 	}
 	for suffix, n := range floatNumbers {
 		for name, f := range floatFormulas {
 			t.define("v_"+name+"_"+suffix, vector(f, n))
 			t.define("v_pk_"+name+"_"+suffix, vector(f, n))
 		}
+		for name, f := range transcendentalFormulas {
+			t.define("v_"+name+"_"+suffix, ofTranscendental(f, n))
+		}
+		t.define("v_div_fixup_"+suffix, vector(fixQuotient, n.keepingDenormals(), n.keepingDenormals(), n))
 		unfused := multiplyingThenAdding(floatMultiply, n)
 		for _, name := range []string{"mad", "madmk", "madak"} {
 			t.define("v_"+name+"_"+suffix, unfused)
@@ -71,24 +84,19 @@ func floatEmitters() table {
 
 // multiplyingThenAdding rounds twice, and knows no denormals whatever the mode.
 func multiplyingThenAdding(multiply formula, n number) emitter {
-	m := vector(func(l *lifter, a, b, c value) value {
+	return overriding(denormalBits, vector(func(l *lifter, a, b, c value) value {
 		product := multiply(l, a, b, nil)
 		if n.float == half {
-			product = l.toHalf(product)
+			product = l.toHalf(l.flushResult(half, product))
 		}
 		return floatAdd(l, l.floatInput(n.float, product), c, nil)
-	}, n)
-	return func(l *lifter) {
-		defer func(was mode) { l.mode = was }(l.mode)
-		l.mode &^= denormalBits
-		m(l)
-	}
+	}, n))
 }
 
 // extreme is a minimum or a maximum. Outside IEEE mode, a signalling NaN is ignored like any other.
 func extreme(op ir.Op) formula {
 	return func(l *lifter, a, b, _ value) value {
-		if l.mode&ieee == 0 {
+		if !l.inIEEEMode() {
 			a, b = l.choose(l.isNaN(a), b, a), l.choose(l.isNaN(b), a, b)
 		}
 		return l.Op(op, a, b)
@@ -109,7 +117,8 @@ func legacyMultiply(l *lifter, a, b, _ value) value {
 }
 
 func legacyMultiplyAdd(l *lifter, a, b, c value) value {
-	return l.choose(l.EitherIsZero(a, b), c, fusedMultiplyAdd(l, a, b, c))
+	factors := l.Not(l.EitherIsZero(a, b))
+	return fusedMultiplyAdd(l, l.zeroUnless(factors, a), l.zeroUnless(factors, b), c)
 }
 
 func multiplyForLighting(l *lifter, a, b, c value) value {
@@ -117,9 +126,13 @@ func multiplyForLighting(l *lifter, a, b, c value) value {
 	return l.choose(lit, legacyMultiply(l, a, b, nil), l.Float(a, -math.MaxFloat32))
 }
 
-// fraction stays below 1, where rounding would take a tiny negative number there.
+// fraction stays below 1, where rounding would take a tiny negative number there. It is never -0.
 func fraction(l *lifter, a, _, _ value) value {
-	return l.AtMost(floatSubtract(l, a, l.Op(ir.FFloor, a), nil), 1-math.Ldexp(1, -int(l.precision.Fraction())-1))
+	rest := floatSubtract(l, a, l.Op(ir.FFloor, a), nil)
+	if l.rounding() == ir.Downward {
+		rest = l.Abs(rest)
+	}
+	return l.AtMost(rest, 1-math.Ldexp(1, -int(l.precision.Fraction())-1))
 }
 
 // normalise splits a float into a mantissa in [0.5, 1) and an exponent. Both are right only where it is ordinary:
@@ -144,52 +157,34 @@ func binaryExponent(l *lifter, a, _, _ value) value {
 	return l.zeroUnless(ordinary, e)
 }
 
-// mixedMultiplyAdd works in single precision, on sources of either.
-func (l *lifter) mixedMultiplyAdd() value {
-	var sources [3]value
-	for i := range sources {
+// mixedSources returns as singles three sources that are each a single or a half.
+func (l *lifter) mixedSources() (a, b, c value) {
+	source := func(i int) value {
 		n := f16
 		if l.in.OpSelHi>>i&1 == 0 {
 			n, l.in.Src[i].Type = f32, isa.F32
 		}
-		sources[i] = l.fromBits(n, l.source(i))
+		return l.fromBits(n, l.source(i))
 	}
-	l.precision = single
-	return fusedMultiplyAdd(l, sources[0], sources[1], sources[2])
+	return source(0), source(1), source(2)
 }
 
+func mixedToSingle(l *lifter) {
+	a, b, c := l.mixedSources()
+	l.write(l.toBits(f32, l.MultiplyAdd(l.modeOf(single), a, b, c)))
+}
+
+// mixedToHalf rounds only once, straight to a half.
 func mixedToHalf(low uint) emitter {
+	const bothFactors = 0b11
 	return func(l *lifter) {
-		result := l.mixedMultiplyAdd()
-		l.precision = half
-		l.write(l.insert(l.read(l.in.Dst), l.toBits(f16, rounded(l, result, nil, nil)), low, 16))
+		a, b, c := l.mixedSources()
+		var sum value
+		if m := l.modeOf(half); m.Rounding != ir.ToNearest || l.in.OpSelHi&bothFactors == bothFactors {
+			sum = l.MultiplyAdd(m, a, b, c)
+		} else {
+			sum = l.MultiplyAddToOdd(a, b, c)
+		}
+		l.write(l.insert(l.read(l.in.Dst), l.toBits(f16, l.limitOverflow(half, sum, a, b, c)), low, 16))
 	}
-}
-
-// byMajorAxis picks one of three values by the coordinate of a direction that has the largest magnitude.
-func (l *lifter) byMajorAxis(x, y, z, forX, forY, forZ value) value {
-	reaches := func(a, b value) value { return l.FCmp(ir.Greater|ir.Equal, l.Abs(a), l.Abs(b)) }
-	return l.choose(l.and(reaches(z, x), reaches(z, y)), forZ, l.choose(reaches(y, x), forY, forX))
-}
-
-// flippedBy negates a if b is less than zero.
-func (l *lifter) flippedBy(a, b value) value { return l.choose(l.Compare(b, ir.Less, 0), l.Neg(a), a) }
-
-func cubeFace(l *lifter, x, y, z value) value {
-	face := func(a value, id float64) value {
-		return l.choose(l.Compare(a, ir.Less, 0), l.Float(a, id+1), l.Float(a, id))
-	}
-	return l.byMajorAxis(x, y, z, face(x, 0), face(y, 2), face(z, 4))
-}
-
-func cubeS(l *lifter, x, y, z value) value {
-	return l.byMajorAxis(x, y, z, l.flippedBy(l.Neg(z), x), x, l.flippedBy(x, z))
-}
-
-func cubeT(l *lifter, x, y, z value) value {
-	return l.byMajorAxis(x, y, z, l.Neg(y), l.flippedBy(z, y), l.Neg(y))
-}
-
-func cubeMajorAxis(l *lifter, x, y, z value) value {
-	return floatMultiply(l, l.byMajorAxis(x, y, z, x, y, z), l.Float(x, 2), nil)
 }

@@ -92,10 +92,10 @@ func integerEmitters() table {
 
 		isa.VDot2U32U16:  summing(mul, 16, u32),
 		isa.VDot2I32I16:  summing(mul, 16, i32),
-		isa.VDot4U32U8:   summing(mul, 8, u32),
-		isa.VDot4I32I8:   summing(mul, 8, i32),
-		isa.VDot8U32U4:   summing(mul, 4, u32),
-		isa.VDot8I32I4:   summing(mul, 4, i32),
+		isa.VDot4U32U8:   dotOfParts(8, u32, false, false),
+		isa.VDot4I32I8:   dotOfParts(8, i32, true, true),
+		isa.VDot8U32U4:   dotOfParts(4, u32, false, false),
+		isa.VDot8I32I4:   dotOfParts(4, i32, true, true),
 		isa.VDot2cI32I16: accumulating(isa.B32, summing(mul, 16, i32)),
 		isa.VDot4cI32I8:  accumulating(isa.B32, summing(mul, 8, i32)),
 		isa.VDot8cI32I4:  accumulating(isa.B32, summing(mul, 4, i32)),
@@ -138,14 +138,14 @@ func chooseByMask(l *lifter, a, b, mask value) value { return l.choose(mask, b, 
 // halfCount is the count of a 16-bit shift.
 var halfCount = number{width: 4}
 
-// defineOrdering defines the minimums, maximums and median of one kind of number.
+// defineOrdering defines the minimums, maximums and median of one kind of number. They flush only their inputs.
 func (t table) defineOrdering(suffix string, n number, least, most, middle formula) {
 	for name, f := range map[string]formula{
 		"min": least, "max": most, "pk_min": least, "pk_max": most,
 		"min3": chained(least, least), "max3": chained(most, most), "med3": middle,
 		"minmax": chained(least, most), "maxmin": chained(most, least),
 	} {
-		t.define("v_"+name+"_"+suffix, vector(f, n))
+		t.define("v_"+name+"_"+suffix, vector(f, n.keepingDenormals(), n))
 	}
 }
 
@@ -256,14 +256,20 @@ func summing(term formula, width uint, result number) emitter {
 	return saturating(sumOver(term, width, result.signed, result.signed), result)
 }
 
-// dotOfEitherSign takes the modifier that would negate a source to mean that its elements are signed.
-func dotOfEitherSign(width uint) emitter {
+// dotOfParts is a dot product of bytes or nibbles. Their sources are arranged as pairs of halves, and never negated.
+func dotOfParts(width uint, result number, aSigned, bSigned bool) emitter {
+	m := saturating(sumOver(binary(ir.Mul), width, aSigned, bSigned), result)
 	return func(l *lifter) {
 		sources := &l.in.Src
-		m := saturating(sumOver(binary(ir.Mul), width, sources[0].Neg, sources[1].Neg), i32)
-		sources[0].Neg, sources[1].Neg, sources[2].Neg = false, false, false
+		sources[0].Type, sources[1].Type = isa.PackedB16, isa.PackedB16
+		sources[0].Neg, sources[1].Neg, sources[2].Neg, l.in.NegHi = false, false, false, 0
 		m(l)
 	}
+}
+
+// dotOfEitherSign takes the modifier that would negate a source to mean that its elements are signed.
+func dotOfEitherSign(width uint) emitter {
+	return func(l *lifter) { dotOfParts(width, i32, l.in.Src[0].Neg, l.in.Src[1].Neg)(l) }
 }
 
 // slidingSums compares four bytes with each of four overlapping runs of bytes, and adds to four sums.

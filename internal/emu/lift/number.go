@@ -12,6 +12,13 @@ type number struct {
 	signed  bool
 	float   *precision
 	signals bool // a signalling NaN must not become quiet on the way to the formula
+
+	denormals bool // are kept whatever the mode, except by an output modifier
+}
+
+func (n number) keepingDenormals() number {
+	n.denormals = true
+	return n
 }
 
 var (
@@ -34,6 +41,8 @@ func (l *lifter) fromBits(n number, v value) value {
 		const signallingClass = 1
 		signalling := half.inClasses(l, v, l.I32(signallingClass), nil)
 		return l.choose(signalling, l.Const(ir.I32, single.Infinity()+1), l.floatInput(half, v))
+	case n.float != nil && n.denormals:
+		return l.asOperand(n.float, v)
 	case n.float != nil:
 		return l.floatInput(n.float, v)
 	case n.width >= widthOf(v):
@@ -44,7 +53,7 @@ func (l *lifter) fromBits(n number, v value) value {
 
 func (l *lifter) toBits(n number, v value) value {
 	if n.float != nil {
-		return l.floatOutput(n.float, v)
+		return l.floatOutput(n, v)
 	}
 	return v
 }
@@ -70,8 +79,14 @@ func vector(f formula, result number, sources ...number) emitter {
 	}
 	return func(l *lifter) {
 		l.precision = result.float
-		compute := func(a, b, c value) value {
-			return l.toBits(result, f(l, l.fromBits(kinds[0], a), l.fromBits(kinds[1], b), l.fromBits(kinds[2], c)))
+		compute := func(operands ...value) value {
+			floats := make([]value, 0, len(kinds))
+			for i, kind := range kinds {
+				if operands[i] = l.fromBits(kind, operands[i]); operands[i] != nil && kind.float != nil {
+					floats = append(floats, operands[i])
+				}
+			}
+			return l.toBits(result, l.limitOverflow(result.float, f(l, operands[0], operands[1], operands[2]), floats...))
 		}
 		a, b, c := l.source(0), l.source(1), l.source(2)
 		switch v := compute(a, b, c); {

@@ -4,9 +4,11 @@ import "github.com/doorbell/doorbell/internal/emu/ir"
 
 // The arithmetic that rounds.
 
-// floatMode is the format and the rounding of the instruction's result.
-func (l *lifter) floatMode() ir.Mode {
-	return ir.Mode{Format: l.precision.Format, Rounding: l.rounding()}
+// floatMode says how the instruction's result is rounded.
+func (l *lifter) floatMode() ir.Mode { return l.modeOf(l.precision) }
+
+func (l *lifter) modeOf(p *precision) ir.Mode {
+	return ir.Mode{Format: p.Format, Rounding: l.mode.rounding(p), Flush: l.flushesResults(p)}
 }
 
 func (l *lifter) rounding() ir.Rounding { return l.mode.rounding(l.precision) }
@@ -29,24 +31,23 @@ func floatMultiply(l *lifter, a, b, _ value) value { return l.Multiply(l.floatMo
 
 func fusedMultiplyAdd(l *lifter, a, b, c value) value { return l.MultiplyAdd(l.floatMode(), a, b, c) }
 
-func scaleByPower(l *lifter, a, n, _ value) value {
-	if l.rounding() != ir.ToNearest {
-		return l.Narrow(l.floatMode(), l.Call(ir.ScaleDirected, l.floatMode(), l.Widen(a), n))
-	}
-	return l.Op(ir.FScale, a, n)
-}
+func scaleByPower(l *lifter, a, n, _ value) value { return l.Scale(l.floatMode(), a, n) }
 
 // rounded takes a single or a double to the precision of the result.
-func rounded(l *lifter, a, _, _ value) value {
-	if l.rounding() != ir.ToNearest {
-		return scaleByPower(l, a, l.I32(0), nil)
-	}
-	return l.Narrow(l.floatMode(), a)
-}
+func rounded(l *lifter, a, _, _ value) value { return l.Narrow(l.floatMode(), a) }
 
 // approximating is the formula of a function that the hardware approximates.
 func approximating(op ir.Op) formula {
-	return func(l *lifter, a, _, _ value) value { return l.Compound(op, l.floatMode(), a) }
+	return func(l *lifter, a, _, _ value) value { return l.Compound(op, ir.Mode{Format: l.precision.Format}, a) }
+}
+
+// ofTranscendental makes the emitter of such a function. Not even its output modifier follows the rounding mode.
+func ofTranscendental(f formula, n number) emitter {
+	m := overriding(roundingBits, vector(f, n))
+	if n.float == single {
+		return scalingInAnyDenormalMode(m)
+	}
+	return m
 }
 
 // squareRoot takes a denormal single as zero in every mode, like the other approximated functions.

@@ -16,26 +16,37 @@ type expander struct {
 
 // expand replaces the compound operations that the engine does not keep by sequences of basic ones.
 func (o *optimizer) expand() {
-	expands := func(v value) bool { return v.Op.IsCompound() && (o.Keeps == nil || !o.Keeps(v)) }
 	tuples := map[value][]value{}
 	for _, block := range o.f.Blocks {
-		values := block.Values
-		if len(tuples) == 0 && !slices.ContainsFunc(values, expands) {
-			continue
+		if len(tuples) > 0 || slices.ContainsFunc(block.Values, o.expands) {
+			o.expandBlock(block, tuples)
 		}
-		o.Enter(block)
-		block.Values = make([]value, 0, len(values))
-		for _, v := range values {
-			switch {
-			case expands(v) && v.Type == ir.Tuple:
-				tuples[v] = (&expander{o.Builder, v.Mode()}).results(v)
-			case expands(v):
-				o.replace(v, (&expander{o.Builder, v.Mode()}).results(v)[0])
-			case v.Op == ir.Extract && tuples[v.Args[0]] != nil:
-				o.replace(v, tuples[v.Args[0]][v.Aux])
-			default:
-				o.Append(v)
-			}
+		for slices.ContainsFunc(block.Values, o.expands) { // An expansion has made use of another.
+			o.Forget()
+			o.expandBlock(block, tuples)
+		}
+	}
+}
+
+func (o *optimizer) expands(v value) bool {
+	return v.Op.IsCompound() && (o.Keeps == nil || !o.Keeps(v))
+}
+
+// expandBlock notes in tuples the results of the operations that have several.
+func (o *optimizer) expandBlock(block *ir.Block, tuples map[value][]value) {
+	values := block.Values
+	o.Enter(block)
+	block.Values = make([]value, 0, len(values))
+	for _, v := range values {
+		switch {
+		case o.expands(v) && v.Type == ir.Tuple:
+			tuples[v] = (&expander{o.Builder, v.Mode()}).results(v)
+		case o.expands(v):
+			o.replace(v, (&expander{o.Builder, v.Mode()}).results(v)[0])
+		case v.Op == ir.Extract && tuples[v.Args[0]] != nil:
+			o.replace(v, tuples[v.Args[0]][v.Aux])
+		default:
+			o.Append(v)
 		}
 	}
 }
@@ -52,6 +63,9 @@ var unaryExpansions = map[ir.Op]func(*expander, value) value{
 
 func (e *expander) results(v value) []value {
 	switch v.Op {
+	case ir.FFlushIf:
+		tiny := e.Imm(ir.LtS, e.Abs(v.Arg(1)), 2*e.mode.LeastNormal())
+		return []value{e.choose(tiny, e.SignOf(v.Arg(0)), v.Arg(0))}
 	case ir.FDivScale:
 		scaled, unequally := e.scaleForDivision(v.Arg(0), v.Arg(1), v.Arg(2))
 		return []value{scaled, unequally}

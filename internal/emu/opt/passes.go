@@ -41,6 +41,7 @@ type pass struct {
 
 // passes lists them in the order that they run.
 var passes = [...]pass{
+	{"flushes", first, (*optimizer).dropFlushes},
 	{"expand", first, (*optimizer).expand},
 
 	{"trivial-phis", round, (*optimizer).dropTrivialPhis},

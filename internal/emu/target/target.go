@@ -56,6 +56,10 @@ type Architecture struct {
 	IgnoredFlatOffset int  // bits of a flat instruction's offset that have no effect
 	FlushesAtomicAdds bool // an f32 atomic add outside shared memory flushes denormals, whatever the mode
 
+	// NoIEEEMode says that MODE has neither IEEE nor DX10_CLAMP. Output modifiers then apply in every mode, clamping
+	// makes a NaN zero, and a signalling NaN loses a minimum or a maximum like any other.
+	NoIEEEMode bool
+
 	// FP8 and BF8 are the formats that those names mean in a mnemonic, if the family has such instructions.
 	FP8, BF8 ir.Element
 

@@ -141,19 +141,55 @@ func atomicCases() (cases []directed) {
 		packedSum("f16", half).directed(32, halfPairs, half.inPairs),
 		packedSum("bf16", bfloat).directed(32, bfloatPairs, bfloat.inPairs))
 
-	// The adder of the LDS flushes denormal singles if the mode says so. That of gfx90a's memory always does.
+	// The adder of gfx90a's memory always flushes denormal singles.
 	for i, c := range cases {
-		c.want = func(x item) uint64 {
-			return single.bits(single.flush(single.flush(single.value(x.a)) + single.flush(single.value(x.b))))
-		}
-		switch {
-		case strings.Contains(c.text, "atomic_add_f32"):
+		if strings.Contains(c.text, "atomic_add_f32") {
 			cases[i].processors = gfx942 | gfx1100
+			c.want = func(x item) uint64 { return single.flushedSum(x.a, x.b, 0) }
 			cases = append(cases, c.on(gfx90a))
-		case strings.Contains(c.text, "ds_add_f32"):
-			c.text = "s_denorm_mode 12; " + c.text
-			cases = append(cases, c)
 		}
 	}
-	return existing(cases)
+	return existing(append(cases, flushingAtomics()...))
+}
+
+// flushedSum adds in a denormal mode, whose lower bit keeps inputs and whose higher bit keeps results.
+func (f format) flushedSum(a, b uint64, denormals int) uint64 {
+	unless := func(kept int, v float64) float64 { return [...]float64{f.flush(v), v}[denormals>>kept&1] }
+	return f.bits(unless(1, unless(0, f.value(a))+unless(0, f.value(b))))
+}
+
+// flushingAtomics follow the denormal mode. The manuals have a compare-and-swap flush what it stores, but cards flush
+// only to compare.
+func flushingAtomics() (cases []directed) {
+	add := func(denormals int, a atomicCase, width int, from source, same func(got, want uint64) bool) {
+		for _, c := range a.directed(width, from, same) {
+			if c.second == nil { // One form is enough.
+				c.text = fmt.Sprintf("s_denorm_mode %d; %s", 5*denormals, c.text)
+				cases = append(cases, c)
+			}
+		}
+	}
+	for denormals := range 3 {
+		sum := func(old, a, _ uint64, _ int) uint64 { return single.flushedSum(old, a, denormals) }
+		add(denormals, atomicCase{"", "add_rtn_f#", narrow, 1, sum}, 32, singles, single.within(0))
+		for name, f := range map[string]format{"f16": half, "bf16": bfloat} {
+			sums := inBothHalves(func(x item) uint64 { return f.flushedSum(x.a, x.b, denormals) })
+			update := func(old, a, _ uint64, _ int) uint64 { return sums(item{a: old, b: a}) }
+			add(denormals, atomicCase{"", "pk_add_rtn_" + name, narrow, 1, update}, 32, pairsOf(f.source, 16), f.inPairs)
+		}
+	}
+	for _, width := range both {
+		f := formats[width]
+		flushed := func(bits uint64) uint64 { return pick(bits&f.infinity() == 0, bits&f.sign(), bits) }
+		least := func(old, a, _ uint64, _ int) uint64 {
+			winner := f.extreme(math.Min, flushed(old), flushed(a))
+			return pick(winner == flushed(old), old, pick(winner == flushed(a), a, winner))
+		}
+		swap := func(old, a, b uint64, _ int) uint64 {
+			return pick(f.value(flushed(old)) == f.value(flushed(b)), a, old)
+		}
+		add(0, atomicCase{"fmin", "min_rtn_f#", both, 1, least}, width, f.source, f.within(0))
+		add(0, atomicCase{"fcmpswap", "cmpst_rtn_f#", both, 2, swap}, width, f.source, f.within(0))
+	}
+	return cases
 }

@@ -9,7 +9,8 @@ import (
 // unfusedCases are the multiply-adds that round twice, and flush denormals in every mode.
 func (f format) unfusedCases() []directed {
 	mad := func(a, b, c float64) float64 {
-		return f.flush(f.rounded(f.flush(f.rounded(f.flush(a)*f.flush(b))) + f.flush(c)))
+		product := f.value(f.flushedFMA(f.flush(a), f.flush(b), zeroLike(a)*zeroLike(b), nearest))
+		return f.flush(f.rounded(product + f.flush(c)))
 	}
 	constant := fmt.Sprintf("%#x", f.bits(3.25))
 	return []directed{

@@ -30,6 +30,10 @@ func roundingCases() []directed {
 		convert := func(text string, to format, from source, value func(bits uint64) float64) {
 			cases = append(cases, to.gives(set+text, from, func(x item) uint64 { return to.converted(value(x.a), mode) }))
 		}
+		integral := [...]func(float64) float64{math.RoundToEven, math.Ceil, math.Floor, math.Trunc}[mode]
+		cases = append(cases, directed{text: set + "v_cvt_pk_u8_f32 d, a, b, c", from: singles, want: func(x item) uint64 {
+			return replace(x.c, 8*int(x.b&3), 8, saturated(integral(single.value(x.a)), 0, 255))
+		}})
 		convert("v_cvt_f16_f32 d, a", half, singles, single.value)
 		convert("v_cvt_f32_f64 d, A", single, doubles, double.value)
 		convert("v_cvt_f32_u32 d, a", single, integers, func(v uint64) float64 { return float64(uint32(v)) })
@@ -50,6 +54,13 @@ func conversionCases() []directed {
 	signed := func(v float64) uint64 { return normalised(v, -32767, 32767) }
 	unsigned := func(v float64) uint64 { return normalised(v, 0, 65535) }
 	toInt := func(v float64) uint64 { return saturated(v, math.MinInt32, math.MaxInt32) }
+	// Unlike the manuals, cards do not round the sum, and take a NaN for an infinity.
+	floor := func(bits uint64, plus float64) uint64 {
+		if math.IsNaN(s(bits)) {
+			return math.MaxInt32 + field(bits, 31, 1)
+		}
+		return toInt(math.Floor(s(bits) + plus))
+	}
 	truncated := pair(single, "v_cvt_pkrtz_f16_f32", func(v float64) uint64 { return half.converted(v, towardZero) })
 	truncated.same = half.inPairs
 	cases := []directed{
@@ -79,11 +90,8 @@ func conversionCases() []directed {
 		},
 		"v_cvt_i32_f32 d, a":     func(x item) uint64 { return toInt(s(x.a)) },
 		"v_cvt_u32_f32 d, a":     func(x item) uint64 { return saturated(s(x.a), 0, math.MaxUint32) },
-		"v_cvt_flr_i32_f32 d, a": func(x item) uint64 { return toInt(math.Floor(s(x.a))) },
-		"v_cvt_rpi_i32_f32 d, a": func(x item) uint64 { return toInt(math.Floor(s(single.bits(s(x.a) + 0.5)))) },
-		"v_floor_f32 a, a; v_cvt_pk_u8_f32 d, a, b, c": func(x item) uint64 {
-			return replace(x.c, 8*int(x.b&3), 8, saturated(s(x.a), 0, 255))
-		},
+		"v_cvt_flr_i32_f32 d, a": func(x item) uint64 { return floor(x.a, 0) },
+		"v_cvt_rpi_i32_f32 d, a": func(x item) uint64 { return floor(x.a, 0.5) },
 	} {
 		cases = append(cases, directed{text: text, from: singles, want: want})
 	}

@@ -3,6 +3,7 @@ package semantics
 import (
 	"io/fs"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/emu/isa"
@@ -24,7 +25,7 @@ func checkDisassembly(t *testing.T, object []byte) {
 	}
 	seen := map[string]bool{}
 	for want, code := range testenv.Disassemble(t, object, feature) {
-		if seen[want] {
+		if seen[want] || strings.HasPrefix(want, ".long") { // Cases write as words what LLVM has no syntax for.
 			continue
 		}
 		seen[want] = true

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"math/big"
-	"math/rand/v2"
 	"slices"
 	"strings"
 
@@ -147,16 +146,19 @@ func legacy(a, b, zero, otherwise float64) float64 {
 	return otherwise
 }
 
-// cube returns the face, the two coordinates on it, and twice the major axis.
+// cube returns the face, the two coordinates on it, and twice the major axis. Unlike the manuals, cards take a denormal
+// axis for zero, and never give -0 for the major one.
 func cube(x, y, z float64) [4]float64 {
-	side := func(v float64) float64 { return 1 - 2*float64(bit(v < 0)) }
+	side := func(v float64) float64 { return 1 - 2*float64(bit(single.flush(v) < 0)) }
+	size := func(v float64) float64 { return math.Abs(single.flush(v)) }
+	twice := func(v float64) float64 { return math.FMA(2, single.flush(v), 0) }
 	switch {
-	case math.Abs(z) >= math.Abs(x) && math.Abs(z) >= math.Abs(y):
-		return [4]float64{4.5 - side(z)/2, side(z) * x, -y, 2 * z}
-	case math.Abs(y) >= math.Abs(x):
-		return [4]float64{2.5 - side(y)/2, x, side(y) * z, 2 * y}
+	case size(z) >= size(x) && size(z) >= size(y):
+		return [4]float64{4.5 - side(z)/2, side(z) * x, -y, twice(z)}
+	case size(y) >= size(x):
+		return [4]float64{2.5 - side(y)/2, x, side(y) * z, twice(y)}
 	}
-	return [4]float64{0.5 - side(x)/2, -side(x) * z, -y, 2 * x}
+	return [4]float64{0.5 - side(x)/2, -side(x) * z, -y, twice(x)}
 }
 
 // packed is a case on pairs of the format. Its model gets the low and the high elements of a, b, c and d.
@@ -174,7 +176,11 @@ func (f format) packed(text string, want func(low, high [4]float64) (uint64, uin
 
 func floatCases() []directed {
 	h, s := half.value, single.value
-	legacyFMA := func(a, b, c float64) float64 { return legacy(a, b, c, s(single.fma(a, b, c, nearest))) }
+	// Cards flush in every mode, and add a zero product like any other.
+	legacyFMA := func(a, b, c float64) float64 {
+		a, b, c = single.flush(a), single.flush(b), single.flush(c)
+		return legacy(a, b, c+0, s(single.flushedFMA(a, b, c, nearest)))
+	}
 	cases := []directed{
 		single.computes("v_mul_legacy_f32 d, a, b", func(a, b, _ float64) float64 { return legacy(a, b, 0, a*b) }),
 		single.computes("v_fma_legacy_f32 d, a, b, c", legacyFMA),
@@ -186,12 +192,6 @@ func floatCases() []directed {
 		}),
 		single.computes("v_rcp_iflag_f32 d, a", func(a, _, _ float64) float64 { return single.flush(1 / single.flush(a)) }),
 		double.computes("v_mul_f64 d, a, 0x40280000", func(a, _, _ float64) float64 { return a * 12 }).on(rdna),
-		half.computes("s_setreg_imm32_b32 hwreg(HW_REG_MODE, 23, 1), 1; v_mul_f16 d, a, b", func(a, b, _ float64) float64 {
-			if finite(a, b) {
-				return min(max(a*b, -65504), 65504)
-			}
-			return a * b
-		}),
 		single.gives("v_dot2_f32_f16 d, a, b, 2.0", halfPairs, func(x item) uint64 {
 			return single.fma(h(x.a>>16), h(x.b>>16), s(single.fma(h(x.a), h(x.b), 2, nearest)), nearest)
 		}),
@@ -209,8 +209,6 @@ func floatCases() []directed {
 			bound := func(v [4]float64) float64 { return ignoringNaN(math.Max, ignoringNaN(math.Min, v[0], v[1]), v[2]) }
 			return half.bits(bound(l)), half.bits(bound(h))
 		}),
-		half.gives("v_fma_mixlo_f16 d, a, b, c", singles,
-			func(x item) uint64 { return half.bits(s(single.fma(s(x.a), s(x.b), s(x.c), nearest))) }),
 		single.computes("v_mov_b32 d, c; v_fmac_legacy_f32 d, a, b", legacyFMA),
 		half.packed("v_pk_fmac_f16 d, a, b", func(l, h [4]float64) (uint64, uint64) {
 			return half.fma(l[0], l[1], l[3], nearest), half.fma(h[0], h[1], h[3], nearest)
@@ -261,44 +259,6 @@ func floatComparisonCases() []directed {
 			func(x item) bool { return x.d>>f.class(x.a^f.sign())&1 == 1 })...)
 	}
 	return cases
-}
-
-// quotients makes the exponents of neighbouring operands differ by any amount, or leaves few digits, which makes ties.
-func quotients(f format) source {
-	return newSource(f.source.edges[7:], func(rng *rand.Rand) uint64 {
-		bits := rng.Uint64() >> (64 - f.width)
-		tiny, huge := bits>>rng.IntN(f.width), bits|(f.infinity()-4<<f.fraction)
-		return [...]uint64{bits, bits, tiny, huge, f.source.random(rng)}[rng.IntN(5)]
-	})
-}
-
-// divisionCases runs the steps of a division with a branch in them, which keeps them from being recognised.
-func divisionCases() []directed {
-	const (
-		start  = "v_div_scale_# P, MASK, b, b, a; v_rcp_# R, P; v_div_scale_# N, VCC, a, b, a; "
-		refine = "v_fma_# c, -P, R, 1.0; v_fma_# R, c, R, R; "
-		guess  = "v_mul_# Q, N, R; v_fma_# c, -P, Q, N; "
-		again  = "v_fma_# Q, c, R, Q; v_fma_# c, -P, Q, N; "
-		finish = "v_div_fmas_# c, c, R, Q; s_branch 0; v_div_fixup_# d, c, b, a"
-	)
-	divide := func(f format, text string, registers ...string) directed {
-		text = strings.NewReplacer(registers...).Replace(f.text(text))
-		return f.gives(text, quotients(f), func(x item) uint64 { return f.bits(f.value(x.a) / f.value(x.b)) })
-	}
-	fixup := func(name string) directed {
-		const noNaN = "v_cmp_u_f16 VCC, a, a; v_cndmask_b32 a, a, 0, VCC; "
-		return half.computes(noNaN+name+" d, a, b, c", func(q, b, c float64) float64 {
-			if b == 0 || c == 0 || !finite(b, c) {
-				return c / b
-			}
-			return math.Copysign(ignoringNaN(math.Max, math.Abs(q), 0), c/b)
-		})
-	}
-	return []directed{
-		fixup("v_div_fixup_f16"), fixup("v_div_fixup_legacy_f16"),
-		divide(single, start+refine+guess+again+finish, "P", "v16", "R", "v18", "N", "v20", "Q", "v22"),
-		divide(double, start+refine+refine+guess+finish, "P", "v[16:17]", "R", "v[18:19]", "N", "v[20:21]", "Q", "v[22:23]"),
-	}
 }
 
 // twoOverPi comes from the arithmetic-geometric mean.

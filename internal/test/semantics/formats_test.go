@@ -83,13 +83,32 @@ func finite(values ...float64) bool {
 	return !slices.ContainsFunc(values, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) })
 }
 
+func exactFMA(a, b, c float64) *big.Float {
+	sum := new(big.Float).SetPrec(5000).Mul(big.NewFloat(a), big.NewFloat(b))
+	return sum.Add(sum, big.NewFloat(c))
+}
+
+// flushedFMA is fma where denormal results are flushed. Cards flush what would be below the normal range with all its
+// digits, even if it would round to the least normal number as a denormal.
+func (f format) flushedFMA(a, b, c float64, mode int) uint64 {
+	result := f.fma(a, b, c, mode)
+	if !finite(a, b, c) {
+		return result
+	}
+	modes := [...]big.RoundingMode{big.ToNearestEven, big.ToPositiveInf, big.ToNegativeInf, big.ToZero}
+	unbounded := exactFMA(a, b, c).SetMode(modes[mode]).SetPrec(uint(f.fraction + 1))
+	if unbounded.Abs(unbounded).Cmp(big.NewFloat(f.value(1<<f.fraction))) < 0 {
+		return result & f.sign()
+	}
+	return result
+}
+
 // fma rounds a*b + c once.
 func (f format) fma(a, b, c float64, mode int) uint64 {
 	if !finite(a, b, c) {
 		return f.bits(math.FMA(a, b, c))
 	}
-	sum := new(big.Float).SetPrec(5000).Mul(big.NewFloat(a), big.NewFloat(b))
-	switch sum.Add(sum, big.NewFloat(c)); {
+	switch sum := exactFMA(a, b, c); {
 	case sum.Sign() != 0:
 		return f.round(sum, mode)
 	case mode == down:

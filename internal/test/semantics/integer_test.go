@@ -206,6 +206,12 @@ func integerCases() []directed {
 			exact("v_dot2c_i32_i16 d, a, b", func(x item) uint64 { return uint64(sumOver(x, 16, true, product)) + x.d }),
 			exact("v_dot8c_i32_i4 d, a, b", func(x item) uint64 { return uint64(sumOver(x, 4, true, product)) + x.d }),
 			exact("v_dot4c_i32_i8 d, a, b", func(x item) uint64 { return uint64(sumOver(x, 8, true, product)) + x.d }),
+			// LLVM cannot write v_dot4_u32_u8 d, a, b, c op_sel:[1,0,0] op_sel_hi:[0,0,1] neg_lo:[1,1,1]. Cards pick
+			// the halves, and negate nothing.
+			exact("v_nop; .long 0xcc174808, 0xe41a0902", func(x item) uint64 {
+				x.a, x.b = field(x.a, 16, 16)|x.a<<16, field(x.b, 0, 16)|x.b<<16
+				return uint64(sumOver(x, 8, false, product)) + x.c
+			}).on(rdna),
 			exact("v_and_b32 c, 0x0f0f0f0f, c; v_perm_b32 d, a, b, c", permutedBytes),
 			exact("v_lerp_u8 d, a, b, c", func(x item) (result uint64) {
 				for low := 0; low < 32; low += 8 {

@@ -21,7 +21,7 @@ var suites = map[string]func() []directed{
 	"scalar float": scalarFloatCases, "rdna3.5": rdna35Cases,
 	"integer": integerCases, "integer comparisons": integerComparisonCases, "sub-word": subWordCases,
 	"float": floatCases, "float comparisons": floatComparisonCases, "rounding": roundingCases,
-	"conversions": conversionCases, "division": divisionCases, "reduction": reductionCases,
+	"modes": modeCases, "conversions": conversionCases, "division": divisionCases, "reduction": reductionCases,
 	"lanes": laneCases, "transfers": transferCases, "buffers": bufferCases, "atomics": atomicCases,
 	"data share": dataShareCases, "cdna": cdnaCases, "rdna3": rdna3Cases,
 }
