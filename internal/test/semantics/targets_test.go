@@ -152,12 +152,7 @@ var mnemonics = func() map[processors]map[string]isa.Op {
 	return all
 }()
 
-var (
-	mnemonic       = regexp.MustCompile(`\b(?:[sv]|ds|global|flat|scratch|t?buffer|image)_\w+`)
-	encodingSuffix = regexp.MustCompile(`(_e32|_e64)?(_dpp|_sdwa)?$`)
-)
-
-func withoutEncoding(word string) string { return word[:encodingSuffix.FindStringIndex(word)[0]] }
+var mnemonic = regexp.MustCompile(`\b(?:[sv]|ds|global|flat|scratch|t?buffer|image)_\w+`)
 
 // existing keeps, of cases that were put together from parts, those that some target can run.
 func existing(cases []directed) []directed {
