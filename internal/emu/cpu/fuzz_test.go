@@ -19,6 +19,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/lift"
 	"github.com/doorbell/doorbell/internal/emu/mem"
+	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/image"
 )
 
@@ -88,7 +89,7 @@ func newScenario(seed uint64) *scenario {
 		s.lanes = pick(rng, 32, 32, 64)
 	}
 	watch := func() ir.Watch { return pick(rng, ir.Unwatched, ir.Logged, ir.Watched) }
-	if s.config = (Config{Target: s.family.Name, Workers: 1}); rng.IntN(4) == 0 {
+	if s.config = (Config{Target: target.OfFamily(s.family).Name, Workers: 1}); rng.IntN(4) == 0 {
 		s.config.WatchGlobal, s.config.WatchShared, s.config.CheckWaits = watch(), watch(), rng.IntN(2) == 0
 	}
 	shape := pick(rng, [][3]uint16{{64, 1, 1}, {64, 1, 1}, {1, 1, 1}, {75, 1, 1}, {16, 4, 2}, {5, 3, 7}}...)
