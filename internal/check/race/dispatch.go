@@ -62,6 +62,9 @@ func (d *dispatch) newWatcher(g *wave.Group) wave.Watcher {
 	w, _ := watcherPool.Get().(*watcher)
 	w.dispatch, w.group, w.inGroup = d, g, false
 	w.lastOptimistic = 0
+	if words := len(g.Shared) / 4; words > len(w.shared) {
+		w.shared, w.sharedWritten = make([]shadowCell, words), make([]uint8, words)
+	}
 	return w
 }
 

@@ -16,7 +16,7 @@ type sitePair [2]uint16
 // describe names the byte at a host address in the space of the current access.
 func (w *watcher) describe(host uint64) string {
 	if w.space == ir.Shared {
-		return fmt.Sprintf("offset %d of shared memory", host-mem.AddressOf(w.group.Shared[:]))
+		return fmt.Sprintf("offset %d of shared memory", host-mem.AddressOf(w.group.Shared))
 	}
 	region, _ := w.dispatch.runtime.Region(host)
 	return fmt.Sprintf("offset %d of the %v", host-region.Base, region)

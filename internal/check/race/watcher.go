@@ -6,7 +6,6 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/mem"
-	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 
@@ -35,8 +34,8 @@ type watcher struct {
 	phase         uint64
 	groupTime     uint32 // the group's clock: counts accesses, and is not reset for the next group
 	waves         [maxWaves]waveState
-	shared        [target.SharedCapacity / 4]shadowCell
-	sharedWritten [target.SharedCapacity / 4]uint8 // byteBits
+	shared        []shadowCell // for each word of the largest shared memory that it has watched
+	sharedWritten []uint8      // byteBits
 
 	// The current access:
 	wave   *waveState
@@ -147,7 +146,7 @@ func (w *watcher) performBatch(r *wave.Request, lanes uint64) error {
 	case space == ir.Private:
 		return g.PerformUnwatched(r)
 	case space == ir.Shared:
-		w.epoch, w.cells, w.host = w.sharedEpoch(), w.shared[:], mem.AddressOf(g.Shared[:])
+		w.epoch, w.cells, w.host = w.sharedEpoch(), w.shared, mem.AddressOf(g.Shared)
 		w.storage = w.host
 		return w.performChecked(r)
 	}

@@ -62,7 +62,7 @@ func (w *watcher) startGroup(id [3]uint64) {
 	}
 	if w.groupTime > maxGroupTime {
 		w.groupTime = 1
-		clear(w.shared[:])
+		clear(w.shared)
 	}
 	w.groupID, w.inGroup, w.phase = id, true, w.group.Current.Phase
 	w.groupNumber = id[0] + w.dispatch.groups[0]*(id[1]+w.dispatch.groups[1]*id[2])

@@ -16,6 +16,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/emu/opt"
+	"github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/test/must"
 )
@@ -44,7 +45,7 @@ func runRandom(t *testing.T, engine wave.Engine, seed uint64, optimize bool, mem
 	shift := pick[uint64](rng, 0, 1<<47)
 	table.Add(mem.Region{Base: mem.AddressOf(memory) + shift, Size: uint64(len(memory)), Shift: shift})
 	w := newWorker(&GPU{
-		memory: &table, engine: engine, limits: newLimits(Config{}),
+		processor: target.Processors[0], memory: &table, engine: engine, limits: newLimits(Config{}),
 		properties: device.Properties{AgentInfo: hsa.AgentInfo{ComputeUnits: 1}},
 	}, 0)
 	defer w.release()

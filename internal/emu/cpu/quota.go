@@ -12,8 +12,8 @@ import (
 
 const (
 	registerBytes = uint64(unsafe.Sizeof(wave.Registers{}))
-	groupBytes    = uint64(unsafe.Sizeof(wave.Group{}))
-	entryBytes    = 256 // for a program in a map, and what goes with it
+	groupBytes    = uint64(wave.SharedOffset) // without its shared memory
+	entryBytes    = 256                       // for a program in a map, and what goes with it
 )
 
 // reservation is the memory that a worker has taken from the GPU's quotas. It is kept from program to program.
@@ -106,7 +106,7 @@ func (w *worker) takeState(waves int, p *compiled, u urgency) error {
 	if p.usesRegisters {
 		next.registerFiles = max(next.registerFiles, waves)
 	}
-	size := groupBytes + next.programBytes + uint64(next.registerFiles)*registerBytes
+	size := groupBytes + uint64(len(w.group.Shared)) + next.programBytes + uint64(next.registerFiles)*registerBytes
 	for i := range next.frames {
 		if i < waves {
 			next.frames[i] = max(next.frames[i], uint64(p.footprint.Wave))

@@ -73,7 +73,8 @@ type loadedProgram struct {
 }
 
 func newWorker(g *GPU, number int) *worker {
-	group := &wave.Group{Memory: g.memory, Interrupt: g.config.Interrupt}
+	group := wave.NewGroup(g.processor.MaxSharedSize)
+	group.Memory, group.Interrupt = g.memory, g.config.Interrupt
 	if g.debug.exits {
 		group.Exits = map[string]int{}
 	}

@@ -79,7 +79,7 @@ func (g *Group) performWords(r *Request) (rest uint64) {
 	allowed := g.segment(ir.SharedSize)
 	switch first := r.Addresses[bits.TrailingZeros64(r.Mask)]; {
 	case r.Access.Space == ir.Shared:
-		host = mem.AddressOf(g.Shared[:])
+		host = mem.AddressOf(g.Shared)
 	case r.Access.Space == ir.Global && g.find(first, uint64(size)) && (r.Op == ir.Load || !g.recent[0].ReadOnly):
 		allowed, host = g.recent[0], -g.recent[0].Shift
 	default:

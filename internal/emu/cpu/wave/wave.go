@@ -5,12 +5,13 @@ package wave
 
 import (
 	"io"
+	"reflect"
+	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/mem"
-	"github.com/doorbell/doorbell/internal/emu/target"
 )
 
 // Registers is a wave's register file. Scalar and Vector are current only between two programs.
@@ -58,9 +59,7 @@ func (w *Wave) Reserve(size int) []uint64 {
 // The waves form a ring: Current, then the others that have yet to reach the next barrier, then those that wait at
 // it. So a wave that reaches a barrier just hands over to its successor, and nobody counts arrivals.
 type Group struct {
-	// Shared comes first, where it is aligned to cache lines.
-	Shared [target.SharedCapacity]byte
-	// Staging is for the executor's own use.
+	// Staging is for the executor's own use. It comes first, where it is aligned to cache lines.
 	Staging [2048]byte
 	// Tile is the address of the executor's memory for matrix products, once a program has needed it.
 	Tile uint64
@@ -71,6 +70,7 @@ type Group struct {
 	Live    uint64                   // waves that have not ended
 	Current *Wave
 
+	Shared    []byte // lies at SharedOffset from the group
 	Waves     []*Wave
 	Lanes     int
 	Memory    *mem.Table
@@ -87,6 +87,22 @@ type Group struct {
 	Syncs   uint64 // the union of its waves' Syncs
 	Logged  uint64 // how much of Log is in use
 	Log     [LogSize]byte
+}
+
+// SharedOffset is how far behind the start of a Group its shared memory starts, at a cache line.
+const SharedOffset = (unsafe.Sizeof(Group{}) + 63) &^ 63
+
+// NewGroup returns a group with that many bytes of shared memory. They are one allocation, so that generated code
+// reaches both from one register.
+func NewGroup(sharedSize int) *Group {
+	tail := int(SharedOffset-unsafe.Sizeof(Group{})) + sharedSize
+	block := reflect.New(reflect.StructOf([]reflect.StructField{
+		{Name: "Group", Type: reflect.TypeFor[Group]()},
+		{Name: "Tail", Type: reflect.ArrayOf(tail, reflect.TypeFor[byte]())},
+	})).Elem()
+	g, _ := reflect.TypeAssert[*Group](block.Field(0).Addr())
+	g.Shared = block.Field(1).Bytes()[tail-sharedSize:]
+	return g
 }
 
 // SleepCost is what ir.Sleep takes from the budget, so that a wave that waits soon lets others run. The budget's unit

@@ -1,3 +1,4 @@
+#include "go_asm.h"
 #include "textflag.h"
 
 // Generated code needs the default floating-point modes, whatever the host program has set.
@@ -30,6 +31,7 @@ TEXT ·enter(SB), 0, $8-40
 
 cleared:
 	MOVQ    group+0(FP), R14
+	ADDQ    $const_sharedOffset, R14
 	MOVQ    cache+16(FP), R13
 	MOVQ    address+24(FP), AX
 	MOVQ    frame+8(FP), R15

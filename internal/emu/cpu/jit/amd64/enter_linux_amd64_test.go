@@ -27,8 +27,8 @@ func TestGeneratedCodeFindsNothingOfTheHostInVectorRegisters(t *testing.T) {
 	must.OK(t, err)
 	defer func() { _ = unmapCode(code) }()
 
-	g := new(wave.Group)
-	saved := g.Shared[:target.vectorCount*target.vectorSize]
+	g := wave.NewGroup(target.vectorCount * target.vectorSize)
+	saved := g.Shared
 	copy(saved[:256], bytes.Repeat([]byte("secret"), 50)) // which goes through the registers
 	enter(g, 0, 0, mem.AddressOf(code))
 	if left := bytes.Trim(saved, "\x00"); len(left) > 0 {

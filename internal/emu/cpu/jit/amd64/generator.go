@@ -13,7 +13,7 @@ import (
 // scratch: they hold nothing from one inst to the next.
 var (
 	cacheRegister = x86.R13 // the cachedBounds of the current program's sites
-	groupRegister = x86.R14 // the wave.Group
+	groupRegister = x86.R14 // the shared memory, with its wave.Group below it
 	frameRegister = x86.R15 // the current wave's spill slots, with a saveArea below them
 )
 
@@ -21,16 +21,16 @@ const allocatableGeneral = 0b1_1111_1110_1000 // RBX, RBP, RSI, RDI and R8 to R1
 
 // The fields that generated code uses. The compiler supplies their offsets, so there is none to keep in step.
 var (
-	groupShared   = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Shared))
-	groupStaging  = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Staging))
-	groupTile     = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Tile))
-	groupParams   = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Params))
-	groupBudget   = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Budget))
-	groupLastX    = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.LastX))
-	groupLive     = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Live))
-	groupSyncs    = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Syncs))
-	groupExecuted = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Executed))
-	groupCurrent  = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Current))
+	groupShared   = x86.At(groupRegister, 0)
+	groupStaging  = inGroup(unsafe.Offsetof(wave.Group{}.Staging))
+	groupTile     = inGroup(unsafe.Offsetof(wave.Group{}.Tile))
+	groupParams   = inGroup(unsafe.Offsetof(wave.Group{}.Params))
+	groupBudget   = inGroup(unsafe.Offsetof(wave.Group{}.Budget))
+	groupLastX    = inGroup(unsafe.Offsetof(wave.Group{}.LastX))
+	groupLive     = inGroup(unsafe.Offsetof(wave.Group{}.Live))
+	groupSyncs    = inGroup(unsafe.Offsetof(wave.Group{}.Syncs))
+	groupExecuted = inGroup(unsafe.Offsetof(wave.Group{}.Executed))
+	groupCurrent  = inGroup(unsafe.Offsetof(wave.Group{}.Current))
 
 	// These take the wave in RAX.
 	waveNext      = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Next))
@@ -54,6 +54,11 @@ var (
 )
 
 const arrayOffset = int(unsafe.Offsetof(wave.Registers{}.Array))
+
+// sharedOffset is also for the assembler.
+const sharedOffset = int(wave.SharedOffset)
+
+func inGroup(offset uintptr) operand { return x86.At(groupRegister, int(offset)-sharedOffset) }
 
 func groupParam(p ir.Parameter) operand { return groupParams.Plus(8 * int(p)) }
 

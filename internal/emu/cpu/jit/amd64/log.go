@@ -38,10 +38,10 @@ const (
 )
 
 var (
-	groupLogged = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Logged))
+	groupLogged = inGroup(unsafe.Offsetof(wave.Group{}.Logged))
 
 	// The entry whose offset is in RCX:
-	entryAddress = x86.At(groupRegister, unsafe.Offsetof(wave.Group{}.Log)).Indexed(x86.RCX, 1)
+	entryAddress = inGroup(unsafe.Offsetof(wave.Group{}.Log)).Indexed(x86.RCX, 1)
 	entryExtent  = entryAddress.Plus(int(unsafe.Offsetof(entry{}.extent)))
 	entryCache   = entryAddress.Plus(int(unsafe.Offsetof(entry{}.cache)))
 	entrySite    = entryAddress.Plus(int(unsafe.Offsetof(entry{}.site))).As(4)
