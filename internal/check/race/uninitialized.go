@@ -74,7 +74,7 @@ func (w *watcher) markWritten(s laneRun, size uint64, before, after []uint32) {
 // false positives a load must either compute with a whole word of such bytes, or read nothing else.
 func (w *watcher) checkInitialized(r *wave.Request, i int, missing, host uint64) {
 	a, d := r.Access, w.dispatch
-	if !d.enabled.uninitialized || d.copies || a.Atomic == ir.AtomicSwap && !a.Returns {
+	if !d.enabled.uninitialized || d.copies || a.ForWave || a.Atomic == ir.AtomicSwap && !a.Returns {
 		return
 	}
 	var absent uint16

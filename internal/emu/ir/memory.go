@@ -76,6 +76,9 @@ type Access struct {
 	// word around it, so this load too may end outside its allocation. So may an atomic that leaves those bytes alone.
 	BeforeAtomic bool
 
+	// ForWave marks a load whose words go to other lanes. No lane may be masked off, so one may load what nothing uses.
+	ForWave bool
+
 	Scope Scope
 
 	Watch  Watch
@@ -117,6 +120,11 @@ func (b *Builder) Load(space Space, size int, address, mask *Value) (words []*Va
 // LoadScalar reads size bytes at a uniform Global address, whichever lanes are active. See [Access.Scalar].
 func (b *Builder) LoadScalar(size int, address *Value) []*Value {
 	return b.load(Access{Space: Global, Size: size, Scalar: true}, address, b.Bool(true))
+}
+
+// LoadForWave is [Builder.Load] for words that go to other lanes. See [Access.ForWave].
+func (b *Builder) LoadForWave(space Space, size int, address, mask *Value) []*Value {
+	return b.load(Access{Space: space, Size: size, ForWave: true}, address, mask)
 }
 
 func (b *Builder) load(a Access, address, mask *Value) []*Value {

@@ -93,8 +93,8 @@ func (v *Value) attributes() []attribute {
 		space.always = true
 		return []attribute{
 			space, number("", &a.Atomic, atomicNames), number("size", &a.Size, nil), number("", &a.Scope, scopeNames),
-			flag("scalar", &a.Scalar), flag("beforeatomic", &a.BeforeAtomic), number("pc", &a.PC, nil),
-			number("", &a.Watch, watchNames), number("number", &a.Number, nil), flag("polls", &a.Polls),
+			flag("scalar", &a.Scalar), flag("beforeatomic", &a.BeforeAtomic), flag("forwave", &a.ForWave),
+			number("pc", &a.PC, nil), number("", &a.Watch, watchNames), number("number", &a.Number, nil), flag("polls", &a.Polls),
 			flag("returns", &a.Returns), number("used", &a.Used, nil), number("needed", &a.Needed, nil),
 		}
 	case v.Op == Param:

@@ -80,6 +80,10 @@ func integerEmitters() table {
 		isa.VAlignbyteB32: vector(funnelShiftBytes, bits),
 		isa.VPermB32:      vector(permuteBytes, bits),
 		isa.VLerpU8:       vector(averageBytes, bits),
+		isa.VBitop3B32:    vector(byTruthTable, bits),
+		isa.VBitop3B16:    vector(byTruthTable, u16, bits),
+		isa.VAshrPkI8I32:  vector(shiftedToBytes(number{width: 8, signed: true}), u16, bits),
+		isa.VAshrPkU8I32:  vector(shiftedToBytes(u8), u16, bits),
 
 		isa.VSadU8:        summing(distance, 8, u32),
 		isa.VSadU16:       summing(distance, 16, u32),
@@ -232,6 +236,13 @@ func averageBytes(l *lifter, a, b, roundUp value) value {
 		result = l.or(result, l.shl(l.shr(sum, 1), at))
 	}
 	return result
+}
+
+// shiftedToBytes shifts two signed sources right by the third, and packs them as saturated bytes.
+func shiftedToBytes(n number) formula {
+	return func(l *lifter, a, b, count value) value {
+		return l.insert(l.saturate(n, l.Op(ir.Sar, a, count)), l.saturate(n, l.Op(ir.Sar, b, count)), 8, 8)
+	}
 }
 
 func distance(l *lifter, a, b, _ value) value { return l.sub(l.Op(ir.MaxU, a, b), l.Op(ir.MinU, a, b)) }

@@ -6,7 +6,7 @@
 // scalar.go, integer.go, float.go and so on. Reading and writing operands, with all their modifiers, is left to
 // operands.go.
 //
-// Images, graphics, 8-bit floats and the instructions of trap handlers have no emitter: see [CanExecute].
+// Images, graphics and the instructions of trap handlers have no emitter: see [CanExecute].
 //
 // Results are exact, with two exceptions. Which NaN comes out of arithmetic is unspecified. And where the hardware
 // approximates (reciprocals, roots, exponentials, sines), results are within its documented bound, but need not
@@ -110,7 +110,8 @@ func CanExecute(in *isa.Inst) bool {
 		return !in.Src[1].Reg.IsVector()
 	case isa.VWritelaneB32:
 		return !in.Src[0].Reg.IsVector() && !in.Src[1].Reg.IsVector()
-	case isa.VSwapB16, isa.VSwapB32, isa.VSwaprelB32, isa.VMovrelsB32, isa.VMovrelsdB32, isa.VMovrelsd2B32:
+	case isa.VSwapB16, isa.VSwapB32, isa.VSwaprelB32, isa.VMovrelsB32, isa.VMovrelsdB32, isa.VMovrelsd2B32,
+		isa.VPermlane16SwapB32, isa.VPermlane32SwapB32:
 		return in.Src[0].Reg.IsVector()
 	case isa.SMovrelsB32, isa.SMovrelsB64, isa.SMovrelsd2B32:
 		return in.Src[0].Reg.IsScalar()
@@ -144,6 +145,7 @@ var emitters = sync.OnceValue(func() *[isa.OpCount]emitter {
 		controlEmitters, scalarEmitters, integerEmitters, floatEmitters, conversionEmitters, comparisonEmitters,
 		laneEmitters, memoryEmitters, atomicEmitters, formatEmitters, waveSyncEmitters,
 		packedEmitters, dotEmitters, matrixEmitters, indexingEmitters, orderingEmitters,
+		narrowEmitters, transposeEmitters, minimumEmitters,
 	} {
 		maps.Copy(all, part())
 	}

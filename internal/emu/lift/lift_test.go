@@ -38,11 +38,13 @@ func liftWords(family *isa.Family, lanes int, mode uint32, words ...uint32) *ir.
 
 func TestEveryComputeInstructionHasAnEmitter(t *testing.T) {
 	refused := regexp.MustCompile(strings.Join([]string{
-		`^image_|^ds_bvh_`, `^v_cvt_.*[bf][fp]8`,
+		`^image_|^ds_bvh_`,
 		// for graphics:
 		`^(exp$|v_interp_|lds_|s_endpgm_ordered_ps_done|s_setkill|ds_ordered_count|v_screen_)|_gs_reg_`,
 		// for trap handlers and debuggers:
 		`^s_(rfe_|sendmsghalt|endpgm_saved|code_end)`,
+		// decoded with the product that follows it:
+		`^v_mfma_ld_scale_`,
 		// emitted by no compiler:
 		`^s_(cbranch_(._fork|join)|setvskip|scratch_)`,
 	}, "|"))

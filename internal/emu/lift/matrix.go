@@ -44,7 +44,7 @@ func matrixEmitters() table {
 
 var elementsByName = map[string]ir.Element{
 	"f64": ir.ElemF64, "f32": ir.ElemF32, "xf32": ir.ElemXF32, "f16": ir.ElemF16, "bf16": ir.ElemBF16,
-	"i32": ir.ElemI32, "i8": ir.ElemI8,
+	"i32": ir.ElemI32, "i8": ir.ElemI8, "fp6": ir.ElemFP6, "bf6": ir.ElemBF6, "fp4": ir.ElemFP4,
 }
 
 // mixedFormats are those that CBSZ and BLGP choose in the f8f6f4 forms.

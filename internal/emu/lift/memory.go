@@ -1,6 +1,8 @@
 package lift
 
 import (
+	mathbits "math/bits"
+
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/isa"
 )
@@ -27,7 +29,7 @@ func (l *lifter) locate(offset, size int) []location {
 	case isa.DS:
 		at.space, at.address = ir.Shared, l.addressOrLane(address)
 		if !address.Present() {
-			at.address = l.add(at.address, l.sharedBase())
+			at.address = l.add(at.address, l.field(l.sharedBase(), 0, 16))
 		}
 		if in.Memory&isa.GDS != 0 {
 			return []location{l.locateInDataShare(l.plus(l.addressOrLane(address), offset), size)}
@@ -79,7 +81,10 @@ func (l *lifter) addressOrLane(o isa.Operand) value {
 	return l.read(o)
 }
 
-func (l *lifter) sharedBase() value { return l.field(l.Get(register(isa.M0)), 0, 16) }
+// sharedBase returns the offset in M0, which has as many bits as the LDS needs.
+func (l *lifter) sharedBase() value {
+	return l.field(l.Get(register(isa.M0)), 0, uint(mathbits.Len(uint(l.program.MaxSharedSize-1))))
+}
 
 // pieceSize is the most that one access moves. The words of a buffer are placed and checked one by one, unless
 // wholeOrByWords has found that they need not be.
@@ -143,7 +148,7 @@ var registerParts = map[string]isa.Sel{"": isa.Dword, "_d16": isa.Word0, "_d16_h
 
 func memoryEmitters() table {
 	t := table{isa.BufferStoreLdsDword: func(l *lifter) {
-		l.store(0, 4, l.Load(ir.Shared, 4, l.laneInShared(), l.exec()))
+		l.store(0, 4, l.Load(ir.Shared, 4, l.laneInShared(1), l.exec()))
 	}}
 	for name, x := range transfers {
 		for suffix, part := range registerParts {
@@ -179,9 +184,10 @@ func (x transfer) loading(part isa.Sel) emitter {
 	})
 }
 
-// laneInShared returns where each lane's word is, for a transfer between memory and the LDS.
-func (l *lifter) laneInShared() value {
-	return l.plus(l.add(l.sharedBase(), l.shl(l.LaneID(), 2)), int(l.in.Imm))
+// laneInShared returns where each lane's words are, for a transfer between memory and the LDS. Three take the room of
+// four.
+func (l *lifter) laneInShared(words int) value {
+	return l.plus(l.add(l.sharedBase(), l.shl(l.LaneID(), uint(mathbits.Len(uint(4*words-1))))), int(l.in.Imm))
 }
 
 // unfilledBits returns what a load leaves in the part of a word that it does not fill.
@@ -195,7 +201,7 @@ func (l *lifter) unfilledBits(word int) value {
 // writeLoaded puts loaded words in the destination registers, or in shared memory.
 func (l *lifter) writeLoaded(words []value, part isa.Sel) {
 	if l.in.Memory&isa.LDS != 0 {
-		l.Store(ir.Shared, 4, l.laneInShared(), l.exec(), words[0])
+		l.Store(ir.Shared, 4*len(words), l.laneInShared(len(words)), l.exec(), words...)
 		return
 	}
 	if part != isa.Dword {

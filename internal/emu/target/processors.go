@@ -17,6 +17,8 @@ var Processors = []*Processor{
 	{"gfx1101", 0x747e, [4]uint32{32 << 10, 4 << 20, 64 << 20}, &rdna3},  // Radeon RX 7800 XT
 	{"gfx1102", 0x7480, [4]uint32{32 << 10, 2 << 20}, &rdna3},            // Radeon RX 7600
 	{"gfx1151", 0x1586, [4]uint32{32 << 10, 2 << 20, 32 << 20}, &rdna35}, // Radeon 8060S, in Strix Halo
+
+	{"gfx950", 0x75a0, [4]uint32{32 << 10, 4 << 20}, &cdna4}, // Instinct MI350X
 }
 
 // The limits that the architectures below have. docs/reference/limits.md lists them.
@@ -26,12 +28,9 @@ const (
 	privateSize = 256 << 10
 )
 
-// The highest limits of any architecture. They are constants because they size arrays that generated code reaches at
-// fixed offsets. A kernel is held to the limits of its own processor.
-const (
-	GroupCapacity  = groupSize
-	SharedCapacity = sharedSize
-)
+// GroupCapacity is the highest MaxGroupSize of any architecture. It is a constant because it sizes arrays. A kernel is
+// held to the limit of its own processor.
+const GroupCapacity = groupSize
 
 var cdna2 = Architecture{
 	Family: isa.GFX90A, WaveSize: 64, SIMDsPerUnit: 4, WavesPerUnit: 32, UnitsPerCore: 1,
@@ -51,10 +50,17 @@ var cdna3 = Architecture{
 	PackedWorkItemIDs: true, AccumOffset: true, KernargPreload: true,
 	IndexingMode: true, PermuteLanes: 64,
 	MatrixSum: ir.CDNA3Sum, MatrixSaturates: true,
-	FP8: ir.ElemFP8FNUZ, BF8: ir.ElemBF8FNUZ,
+	FP8: ir.ElemFP8FNUZ, BF8: ir.ElemBF8FNUZ, FP8SaturatesInfinity: true,
 	SwizzleBits: 1,
 	GroupScope:  isa.GLC, DeviceScope: isa.SC1, WaitScope: ir.GroupScope, CoherentLoad: isa.SC1,
 }
+
+var cdna4 = func() Architecture {
+	a := cdna3
+	a.Family, a.MaxSharedSize = isa.GFX950, 160<<10
+	a.FP8, a.BF8, a.MatrixSum = ir.ElemFP8, ir.ElemBF8, ir.CDNA4Sum
+	return a
+}()
 
 var rdna2 = Architecture{
 	Family: isa.GFX1030, WaveSize: 32, SIMDsPerUnit: 2, WavesPerUnit: 32, UnitsPerCore: 2,

@@ -62,6 +62,9 @@ type Architecture struct {
 
 	// FP8 and BF8 are the formats that those names mean in a mnemonic, if the family has such instructions.
 	FP8, BF8 ir.Element
+	// FP8SaturatesInfinity says that MODE.FP16_OVFL saturates an infinity that is converted to them, as every manual
+	// has it. A gfx1201 does not.
+	FP8SaturatesInfinity bool
 
 	// Matrix and dot products. Where nobody has measured how a card rounds, the summation is ir.FusedSum.
 	MatrixLayout    ir.Layout

@@ -2,13 +2,12 @@ package target
 
 import "testing"
 
-func TestCapacitiesAreTheHighestLimits(t *testing.T) {
-	var group, shared int
+func TestGroupCapacityIsTheHighestLimit(t *testing.T) {
+	group := 0
 	for _, p := range Processors {
-		group, shared = max(group, p.MaxGroupSize), max(shared, p.MaxSharedSize)
+		group = max(group, p.MaxGroupSize)
 	}
-	if group != GroupCapacity || shared != SharedCapacity {
-		t.Errorf("the rows need room for %d work-items and %d bytes, not %d and %d",
-			group, shared, GroupCapacity, SharedCapacity)
+	if group != GroupCapacity {
+		t.Errorf("the rows need room for %d work-items, not %d", group, GroupCapacity)
 	}
 }

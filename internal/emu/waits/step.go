@@ -192,7 +192,8 @@ func (s *Step) describeOperands(in *isa.Inst, indexing bool) {
 	indexed := indexing && in.Format >= isa.VOP1 && in.Format <= isa.VOP3P ||
 		strings.Contains(name, "movrel") || in.Op == isa.VSwaprelB32
 	const destination = len(in.Src)
-	for i, o := range [...]isa.Operand{in.Src[0], in.Src[1], in.Src[2], in.Src[3], in.Dst, in.SDst} {
+	scales := in.Matrix.Scales
+	for i, o := range [...]isa.Operand{in.Src[0], in.Src[1], in.Src[2], in.Src[3], in.Dst, in.SDst, scales[0], scales[1]} {
 		if !o.Present() || o.Reg == isa.Null || !o.Reg.IsScalar() && !o.Reg.IsVector() ||
 			indexed && o.Reg.IsVector() == (in.Format >= isa.VOP1) {
 			continue

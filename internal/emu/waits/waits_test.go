@@ -69,6 +69,15 @@ var cases = []struct{ families, code, missing string }{
 	{"gfx", "ds_read_u16_d16 v1, v8; USE", "lgkmcnt(0)"},
 	{"gfx1", "LOAD; v_movrels_b32 v0, v1", ""},
 	{"gfx9", "LOAD; s_set_gpr_idx_on s2, gpr_idx(SRC0); USE", ""},
+	{"gfx950", "ds_read_b96_tr_b6 v[0:2], v8; v_mov_b32 v4, v2", "lgkmcnt(0)"},
+	{"gfx950", "LOAD; global_load_lds_dwordx4 v[8:9], off; WAIT vmcnt(1); USE", ""},
+	{"gfx950", "LOAD; v_permlane32_swap_b32 v1, v2", "vmcnt(0)"},
+	{"gfx950", "LOAD; v_cvt_scalef32_pk32_f16_fp6 v[16:31], v[4:9], v1", "vmcnt(0)"},
+	{"gfx950", "LOAD; v_mfma_f32_16x16x128_f8f6f4 a[0:3], v[0:3], v[4:11], 0 cbsz:4", "vmcnt(0)"},
+	{"gfx950", "LOAD; v_mfma_scale_f32_16x16x128_f8f6f4 a[0:3], v[4:11], v[4:11], 0, v2, v3", ""},
+	{"gfx950", "LOAD; v_mfma_scale_f32_16x16x128_f8f6f4 a[0:3], v[4:11], v[4:11], 0, v1, v3", "vmcnt(0)"},
+	{"gfx950", "LOAD; v_mfma_scale_f32_16x16x128_f8f6f4 a[0:3], v[4:11], v[4:11], 0, v2, v1", "vmcnt(0)"},
+	{"gfx942 gfx950", "LOAD; v_smfmac_f32_16x16x32_f16 a[0:3], v[4:5], v[4:7], v1", "vmcnt(0)"},
 }
 
 // assemble returns the machine code of each case of a family, by its index.

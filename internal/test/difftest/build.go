@@ -35,7 +35,7 @@ var variations = []variation{
 	{"gfx10 gfx11", []string{"", "-mwavefrontsize64"}},
 	{"gfx10 gfx90a", []string{"", "", feature + "+enable-flat-scratch"}},
 	{"gfx11", []string{feature + "+real-true16", feature + "-real-true16"}},
-	{"gfx90a gfx94", []string{"", "-mllvm -amdgpu-kernarg-preload-count=3", "-mllvm -amdgpu-kernarg-preload-count=16"}},
+	{"gfx9", []string{"", "-mllvm -amdgpu-kernarg-preload-count=3", "-mllvm -amdgpu-kernarg-preload-count=16"}},
 }
 
 // buildsFor returns builds of one batch for one target. They depend on nothing else, so a run with fewer targets or

@@ -144,7 +144,7 @@ func atomicCases() (cases []directed) {
 	// The adder of gfx90a's memory always flushes denormal singles.
 	for i, c := range cases {
 		if strings.Contains(c.text, "atomic_add_f32") {
-			cases[i].processors = gfx942 | gfx1100
+			cases[i].processors = cdna3 | gfx1100
 			c.want = func(x item) uint64 { return single.flushedSum(x.a, x.b, 0) }
 			cases = append(cases, c.on(gfx90a))
 		}

@@ -107,7 +107,7 @@ func accumulatorCases() []directed {
 	return cases
 }
 
-// cdnaCases are the arithmetic that only gfx90a and gfx942 have.
+// cdnaCases are the arithmetic that only CDNA has.
 func cdnaCases() []directed {
 	return only(cdna, slices.Concat(half.unfusedCases(), single.unfusedCases(), packedSingleCases(), accumulatorCases(),
 		[]directed{

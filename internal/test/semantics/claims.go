@@ -23,7 +23,6 @@ var kinds = []struct {
 }{
 	{"matrix", regexp.MustCompile(`^v_(mfma|wmma)_`)},
 	{"sparse matrix", regexp.MustCompile(`^v_smfmac_`)},
-	{"8-bit float", regexp.MustCompile(`_(fp|bf)8`)},
 	{"ray tracing", regexp.MustCompile(`_bvh`)},
 	{"image", regexp.MustCompile(`^image_`)},
 	{"graphics", regexp.MustCompile(`^(exp$|lds_|v_interp_|v_screen_|s_setkill)|_ordered_|_gs_reg_`)},

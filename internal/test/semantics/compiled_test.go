@@ -96,7 +96,7 @@ func (b build) compile(tb testing.TB, p program) []byte {
 	path := filepath.Join(tb.TempDir(), "kernels.co")
 	args := append(p.flags(), "--target=amdgcn-amd-amdhsa", "-mcpu="+b.on.id, "-nogpulib", "-nostdlibinc",
 		fmt.Sprint("-O", b.level), fmt.Sprint("-mcode-object-version=", b.version), "-o", path)
-	if b.on.is == gfx942 {
+	if b.on.is&cdna3 != 0 {
 		args = append(args, "-mllvm", "-amdgpu-kernarg-preload-count=2")
 	}
 	if b.lanes == 64 {

@@ -43,7 +43,7 @@ func controlCases() []directed {
 			func(x item) uint64 { return bit(u32(x.a) != 0) + bit(x.a>>32 != 0) }).flagged(func(item) bool { return true }),
 
 		// The shader clock has 1 GHz, and the constant one 100 MHz, or 25 on gfx90a.
-		clock("s_memtime D", 1, 64), clock("s_memrealtime D", 10, 64).on(gfx1030 | gfx942),
+		clock("s_memtime D", 1, 64), clock("s_memrealtime D", 10, 64).on(gfx1030 | cdna3),
 		clock("s_memrealtime D", 40, 64).on(gfx90a),
 		clock("s_sendmsg_rtn_b64 D, sendmsg(MSG_RTN_GET_REALTIME)", 10, 64),
 		clock("s_sendmsg_rtn_b32 d, sendmsg(MSG_RTN_GET_REALTIME)", 10, 32),
@@ -90,8 +90,6 @@ func refusedCases() (cases []directed) {
 		"v_mfma_f64_4x4x4f64 D, A, B, C":                       gfx90a,
 		"v_mfma_f32_16x16x16_f16 v[16:19], A, B, 0":            gfx942,
 		"v_smfmac_f32_16x16x32_f16 acc[0:3], A, v[4:7], d":     gfx942,
-		"v_cvt_f32_fp8 d, a":                                   gfx942,
-		"v_cvt_pk_bf8_f32 d, a, b":                             gfx942,
 		"v_wmma_i32_16x16x16_iu4 v[16:23], A, B, v[16:23]":     gfx1100,
 		"v_wmma_i32_16x16x16_iu4 v[16:19], A, B, v[16:19]":     gfx1100,
 		"s_scratch_load_dword d, s[22:23], 0":                  cdna,

@@ -24,6 +24,8 @@ type directed struct {
 	processors processors // 0 for any
 	lanes      int        // 0 for either size of wave
 	waves      int        // of a group; 0 for one
+	vectors    int        // how many vector registers it needs, if more than the usual 24
+	shared     int        // how many bytes of LDS, if more than the usual 4096
 
 	fails      string // a part of the error with which the kernel must end
 	interrupts bool   // the host must be interrupted

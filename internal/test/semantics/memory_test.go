@@ -106,8 +106,8 @@ func sharedLoadCases() (cases []directed) {
 		add(gfx1030|cdna, "global", "buffer_load_%s v15, s[24:27], 0 offen offset:8 lds")
 		add(gfx1030|gfx90a, "global", "global_load_%s v[12:13], off offset:8 lds")
 		add(gfx1030|gfx90a, "stack", "s_mov_b32 s32, 0; scratch_load_%s off, s32 offset:8 lds")
-		add(gfx942, "global", "global_load_lds_%s v15, s[24:25] offset:8")
-		add(gfx942, "scratch", "scratch_load_lds_%s off, off offset:8")
+		add(cdna3, "global", "global_load_lds_%s v15, s[24:25] offset:8")
+		add(cdna3, "scratch", "scratch_load_lds_%s off, off offset:8")
 	}
 	return cases
 }

@@ -24,6 +24,7 @@ var suites = map[string]func() []directed{
 	"modes": modeCases, "conversions": conversionCases, "division": divisionCases, "reduction": reductionCases,
 	"lanes": laneCases, "transfers": transferCases, "buffers": bufferCases, "atomics": atomicCases,
 	"data share": dataShareCases, "cdna": cdnaCases, "rdna3": rdna3Cases,
+	"narrow floats": narrowConversionCases, "cdna4": cdna4Cases,
 }
 
 // TestInstructions runs every case wherever it can run, and counts the instructions that this has tested. With -short
@@ -220,7 +221,10 @@ func assembleTrials(t *testing.T, on *target, trials []trial, halves bool) []byt
 			return registers(file, first, 1)
 		})
 		c.kernel = fmt.Sprint("k", i)
-		snippets[i] = map[string]any{"Text": expand.Replace(text), "Scalar": c.scalar(), "GroupSize": c.groupSize()}
+		snippets[i] = map[string]any{
+			"Text": expand.Replace(text), "Scalar": c.scalar(), "GroupSize": c.groupSize(),
+			"Vectors": max(c.vectors, 24), "Shared": max(c.shared, 4096),
+		}
 	}
 	return assemble(t, on, lanes, halves, "snippet.s", map[string]any{
 		"Snippets": snippets, "Lanes": lanes, "VCC": vcc, "Exec": exec, "Bytes": recordBytes,

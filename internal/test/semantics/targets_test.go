@@ -17,14 +17,17 @@ const (
 	gfx1030 processors = 1 << iota
 	gfx90a
 	gfx942
+	gfx950
 	gfx1100
 	gfx1151 // which is a gfx1100 too
 
 	rdna = gfx1030 | gfx1100
-	cdna = gfx90a | gfx942
+	cdna = gfx90a | cdna3
+
+	cdna3 = gfx942 | gfx950 // CDNA 4 adds to it
 
 	// These get the address of scratch memory from the hardware, and no descriptor for it.
-	architectedScratch = gfx942 | gfx1100
+	architectedScratch = cdna3 | gfx1100
 )
 
 // A target is how one processor departs from the cases, which are written as for gfx1030.
@@ -73,7 +76,7 @@ var (
 		{pattern: regexp.MustCompile(`load\w*_d16_xyz `), cleared: 0xffff << 48},
 	}
 
-	cdnaLacks = regexp.MustCompile(`\b(null|dpp8|fi:|row_share|row_xmask)|\bds_[^g][^;]* gds`)
+	cdnaLacks = regexp.MustCompile(`\b(null|dpp8|bank_mask[^;]* fi:|row_share|row_xmask)|\bds_[^g][^;]* gds`)
 
 	// WORD3 ends the descriptor of a raw buffer of floats, and UINTn that of one with n unsigned words to an element.
 	// SWIZZLE is the bit of the second word that interleaves words.
@@ -94,6 +97,14 @@ var rdna3 = &target{
 		"SWIZZLE", "0x40000000"),
 }
 
+func likeCDNA3(id string, is processors) *target {
+	return &target{
+		id: id, is: is, waveSizes: []int{64}, lacks: regexp.MustCompile(cdnaLacks.String() + `|s\[28:31\]`),
+		rewrites: slices.Concat(cdnaRewrites, rewrites(`\b((global|flat|buffer)_atomic[^;]*) glc`, "$1 sc0")),
+		results:  slices.Concat(gcnHalves, correctedLoads),
+	}
+}
+
 var targets = []*target{
 	{
 		id: "gfx1030", is: gfx1030, waveSizes: []int{32, 64},
@@ -105,11 +116,8 @@ var targets = []*target{
 		id: "gfx90a", is: gfx90a, waveSizes: []int{64}, lacks: cdnaLacks, rewrites: cdnaRewrites,
 		results: slices.Concat(gcnHalves, correctedLoads),
 	},
-	{
-		id: "gfx942", is: gfx942, waveSizes: []int{64}, lacks: regexp.MustCompile(cdnaLacks.String() + `|s\[28:31\]`),
-		rewrites: slices.Concat(cdnaRewrites, rewrites(`\b((global|flat|buffer)_atomic[^;]*) glc`, "$1 sc0")),
-		results:  slices.Concat(gcnHalves, correctedLoads),
-	},
+	likeCDNA3("gfx942", gfx942),
+	likeCDNA3("gfx950", gfx950),
 	rdna3,
 	{
 		id: "gfx1151", is: gfx1100 | gfx1151, waveSizes: rdna3.waveSizes, lacks: rdna3.lacks, rewrites: rdna3.rewrites,

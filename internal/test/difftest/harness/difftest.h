@@ -107,7 +107,7 @@ struct inputs {
 
 // PIN makes a variable be in registers here. EVICT moves everything out of the first ones.
 #define PIN(v) __asm__ volatile("" : "+v"(v))
-#if defined __gfx90a__ || defined __gfx942__
+#if __has_builtin(__builtin_amdgcn_mfma_f32_4x4x1f32)
 #define PIN_ACCUMULATOR(v) __asm__ volatile("" : "+a"(v))
 #else
 #define PIN_ACCUMULATOR PIN

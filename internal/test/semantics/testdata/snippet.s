@@ -78,15 +78,15 @@ k{{$i}}:
 	.amdhsa_system_sgpr_private_segment_wavefront_offset 1
 {{end}}
 	.amdhsa_user_sgpr_kernarg_segment_ptr 1
-	.amdhsa_group_segment_fixed_size 4096
+	.amdhsa_group_segment_fixed_size {{$snippet.Shared}}
 	.amdhsa_private_segment_fixed_size 64
 	.amdhsa_float_denorm_mode_32 3
 	.amdhsa_next_free_sgpr 48
 {{if $.CDNA}}
-	.amdhsa_accum_offset 24
-	.amdhsa_next_free_vgpr 48
+	.amdhsa_accum_offset {{$snippet.Vectors}}
+	.amdhsa_next_free_vgpr {{$snippet.Vectors}} + 24
 {{else}}
-	.amdhsa_next_free_vgpr 24
+	.amdhsa_next_free_vgpr {{$snippet.Vectors}}
 	.amdhsa_wavefront_size32 {{if eq $.Lanes 32}}1{{else}}0{{end}}
 {{end}}
 	.end_amdhsa_kernel
