@@ -73,16 +73,18 @@ func (l *lifter) descriptorIn(o isa.Operand) *descriptor {
 func (l *lifter) inRange(d *descriptor, index, end value) value {
 	endsWithin := func(limit value) value { return l.Op(ir.LeU, end, l.resize(limit, ir.I64, false)) }
 	hasRecord := l.Op(ir.LtU, index, d.records)
+	scalarOffset := l.read(l.in.Src[3]) // It counts only against a size in bytes.
+	bytes := l.sub(l.Op(ir.MaxU, d.records, scalarOffset), scalarOffset)
 	if !l.program.SelectRangeCheck {
 		structured := l.and(l.Bool(l.in.Memory&isa.IdxEn != 0), l.isSet(d.stride))
-		return l.or(l.hasBit(d.words[3], addLaneAt), l.choose(structured, hasRecord, endsWithin(d.records)))
+		return l.or(l.hasBit(d.words[3], addLaneAt), l.choose(structured, hasRecord, endsWithin(bytes)))
 	}
 	check := l.field(d.words[3], rangeCheckAt, 2)
 	is := func(kind uint64) value { return l.Imm(ir.Eq, check, kind) }
 	raw := l.and(is(checkRaw), l.Not(l.and(d.swizzled, l.isSet(d.stride))))
 	anyIndex := l.or(raw, l.and(is(checkNotEmpty), l.isSet(d.records)))
 	anyByte := l.or(is(checkIndex), is(checkNotEmpty))
-	return l.and(l.or(anyIndex, hasRecord), l.or(anyByte, endsWithin(l.choose(raw, d.records, d.stride))))
+	return l.and(l.or(anyIndex, hasRecord), l.or(anyByte, endsWithin(l.choose(raw, bytes, d.stride))))
 }
 
 func (l *lifter) usesBuffer() bool { return l.in.Format == isa.MUBUF || l.in.Format == isa.MTBUF }

@@ -19,6 +19,11 @@ func bufferCases() []directed {
 			func(x item) uint64 { return x.a*bit(x.lane < 2) + u32(x.a)*bit(x.lane == 2) }),
 		exact("s_mov_b32 s26, 0; buffer_store_dword a, v15, s[24:27], 0 offen; global_load_dword d, v[12:13], off",
 			func(item) uint64 { return 0 }),
+		// The scalar offset counts too, and does not wrap. Tensile's kernels read the end of a matrix that way.
+		exact("v_readlane_b32 s26, v15, 3; s_add_u32 s26, s26, 4; s_mov_b32 s36, 64; "+
+			"buffer_load_dword d, v15, s[24:27], s36 offen", func(x item) uint64 { return x.a * bit(x.lane < 3) }),
+		exact("s_mov_b32 s26, 60; s_mov_b32 s36, 64; buffer_load_dword d, v15, s[24:27], s36 offen",
+			func(item) uint64 { return 0 }),
 		exact(byIndex+"v_readlane_b32 s26, v15, 5; s_lshr_b32 s26, s26, 7; "+
 			"buffer_load_dword d, v16, s[24:27], 0 idxen offset:64",
 			func(x item) uint64 { return x.a * bit(x.lane < 5) }),
