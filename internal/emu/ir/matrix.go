@@ -12,7 +12,7 @@ type Summation uint8
 // The summations. All but the first two are those of one generation's matrix units.
 const (
 	FusedSum   Summation = iota // a chain of fused multiply-adds; for integers, the sum that wraps
-	FlushedSum                  // the same, with zeros for denormals
+	FlushedSum                  // the same, but a denormal that one passes to the next is zero
 	CDNA2Sum
 	CDNA3Sum
 	CDNA4Sum

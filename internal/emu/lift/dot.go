@@ -50,7 +50,7 @@ func dot(a, b, c string) emitter {
 func (l *lifter) dotSource(i int) value {
 	o := l.in.Src[i]
 	bits, constant := l.in.Constant(o)
-	both := o.Type == isa.PackedBF16 || o.Type.Is16Bit() || o.Type == isa.PackedF16 && l.in.Format == isa.VOPD
+	both := o.Type == isa.PackedBF16 || l.in.Src[2].Type.Is16Bit() || o.Type == isa.PackedF16 && l.in.Format == isa.VOPD
 	if constant && both && o.Reg != isa.Literal {
 		return l.modified(l.I32(uint32(bits&0xffff*0x10001)), i)
 	}

@@ -86,7 +86,7 @@ func (f matrixForm) describe(l *lifter, saturate bool) ir.Matrix {
 		Sparse: l.in.IsSparse(), Scaled: l.in.Matrix.Scales[0].Present(),
 	}
 	switch {
-	case m.A == ir.ElemF32 && l.mode.flushesResults(single) && !l.program.FastMath:
+	case m.A == ir.ElemF32 && (l.mode.flushesInputs(single) || l.mode.flushesResults(single)):
 		m.Sum = ir.FlushedSum
 	case m.A == ir.ElemF32 || m.A == ir.ElemF64:
 	case saturate || !m.A.IsInteger() && !l.program.FastMath:
@@ -155,7 +155,17 @@ func (f matrixForm) mfma(l *lifter) {
 	case m.A == ir.ElemF32 || l.program.MatrixMovesAnyB:
 		l.moveLanes(b, func(lane int) int { return laneGroups[controls.BLGP][lane/16]*16 + lane%16 })
 	}
-	l.writeAllLanes(l.Product(m, slices.Concat(c, a, b, extra)...))
+	operands := slices.Concat(c, a, b, extra)
+	l.flushAll(operands, m.Sum == ir.FlushedSum && l.mode.flushesInputs(single))
+	d := l.Product(m, operands...)
+	l.flushAll(d, m.Sum == ir.FlushedSum && l.mode.flushesResults(single))
+	l.writeAllLanes(d)
+}
+
+func (l *lifter) flushAll(singles []value, flush bool) {
+	for i := 0; flush && i < len(singles); i++ {
+		singles[i] = l.flush(single, singles[i])
+	}
 }
 
 // laneGroups gives, for each BLGP, the 16 lanes from which each 16 read B.

@@ -98,7 +98,7 @@ func (g *generator) unpack() {
 
 func (g *generator) unpackSource(l layout, start, count int, e ir.Element) planes {
 	switch {
-	case g.Sum == ir.FusedSum && (e == ir.ElemF32 || e == ir.ElemF64):
+	case e == ir.ElemF32 || e == ir.ElemF64:
 		return planes{l, []int{start}}
 	case g.paired():
 		l = slices.DeleteFunc(l, func(bit index) bool { return bit == k0 })
@@ -269,5 +269,5 @@ func (g *generator) accumulate(at cursor, a, b []factor) {
 		t.scale = g.joinScales(g.load(g.scaleA, at, nil), g.load(g.scaleB, at, nil))
 	}
 	variable, fixed := g.offset(g.c.layout, at)
-	g.StoreTile(g.plus(variable, fixed), g.step(t))
+	g.StoreTile(g.plus(variable, fixed), g.withDefaultNaN(g.step(t)))
 }

@@ -37,7 +37,7 @@ type terms struct {
 
 // Dot returns, in each lane, c plus the products of the floats that the words a and b pack. A 16-bit c and result are
 // in the low half of their word.
-func Dot(builder *ir.Builder, arithmetic ir.Arithmetic, a, b, c value) value {
+func Dot(builder *ir.Builder, arithmetic ir.Arithmetic, a, b, c *ir.Value) *ir.Value {
 	s, t := summer{builder, arithmetic}, terms{c: c}
 	for i := range 32 / int(s.A.Width()) {
 		t.a = append(t.a, s.factor(s.A, s.Item([]value{a}, s.A.Width(), i)))
@@ -54,10 +54,8 @@ func (s summer) factor(e ir.Element, x value) (f factor) {
 	switch x = s.Extend(e, x); {
 	case e.IsInteger():
 		return factor{s.Imm(ir.And, x, 0xffff)}
-	case s.Sum == ir.FusedSum:
+	case s.Sum == ir.FusedSum || s.Sum == ir.FlushedSum:
 		return factor{x}
-	case s.Sum == ir.FlushedSum:
-		return factor{s.flush(x)}
 	case s.Sum == ir.CDNA2Sum:
 		return factor{s.zeroBelow(x, e)}
 	case s.Sum == ir.RDNA3Sum && isWide(e):
@@ -134,14 +132,24 @@ func (s summer) step(t terms) value {
 }
 
 func (s summer) chain(t terms, sum value) value {
-	flushed := func(x value) value { return x }
-	if s.Sum == ir.FlushedSum {
-		flushed = s.flush
-	}
 	for k := range t.a {
-		sum = s.Op(ir.FMA, t.a[k][whole], t.b[k][whole], flushed(sum))
+		if k > 0 && s.Sum == ir.FlushedSum { // which is all one step
+			sum = s.flush(sum)
+		}
+		sum = s.Op(ir.FMA, t.a[k][whole], t.b[k][whole], sum)
 	}
-	return flushed(sum)
+	return sum
+}
+
+// withDefaultNaN replaces any NaN in the result of a step that is made of the host's own additions. Which of two NaNs
+// those pass on depends on the order in which an engine takes their operands.
+func (s summer) withDefaultNaN(x value) value {
+	if s.C.IsInteger() || s.Sum > ir.CDNA2Sum {
+		return x
+	}
+	quiet, widened := uint64(1)<<(s.C.Fraction()-1), s.Extend(s.C, x)
+	nan := 1<<s.C.Width() - quiet
+	return s.choose(s.FCmp(ir.Unordered, widened, widened), s.Const(x.Type, nan), x)
 }
 
 func (s summer) integerStep(t terms) value {

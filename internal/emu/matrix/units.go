@@ -215,7 +215,8 @@ func (s summer) rdna4Step(t terms) value {
 		sum := s.groupSum(group, productBits, true)
 		groups, unit = append(groups, sum), s.Op(ir.MaxS, unit, sum.unit)
 	}
-	vanishes := s.Op(ir.And, s.Imm(ir.Eq, s.floorTo(s.magnitude(c, addendBits), unit), 0), s.Op(ir.LtS, s.int(least), unit))
+	belowUnit := s.Imm(ir.Eq, s.floorTo(s.magnitude(c, addendBits), unit), 0)
+	vanishes := s.Op(ir.And, belowUnit, s.Op(ir.LtS, s.int(least), unit))
 	count := s.choose(vanishes, s.int(0), s.floorTo(s.signed(c, addendBits), unit))
 	for _, group := range groups {
 		count = s.Op(ir.Add, count, s.floorTo(group, unit))

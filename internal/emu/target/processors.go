@@ -75,7 +75,7 @@ var rdna3 = Architecture{
 	MaxGroupSize: groupSize, MaxSharedSize: sharedSize, MaxPrivateSize: privateSize,
 	PackedWorkItemIDs: true,
 	PermuteLanes:      32,
-	MatrixLayout:      ir.RDNA3Layout, MatrixSum: ir.RDNA3Sum,
+	MatrixLayout:      ir.RDNA3Layout, MatrixSum: ir.RDNA3Sum, DotSum: ir.RDNA3Sum,
 	SwizzleBits: 2, FormatBits: 6, SelectRangeCheck: true,
 }
 
