@@ -186,7 +186,7 @@ func (p *randomProgram) wideValue(of func(ir.Type) *ir.Value) *ir.Value {
 
 func (p *randomProgram) narrowValue(of func(ir.Type) *ir.Value, uniform bool) *ir.Value {
 	anyLanes := func() *ir.Value { return p.value(ir.I32, false, 1) }
-	switch n := p.rng.IntN(11); {
+	switch n := p.rng.IntN(13); {
 	case n == 0:
 		return p.Op(pick(p.rng, ir.MulHiU, ir.MulHiS), of(ir.I32), of(ir.I32))
 	case n == 1:
@@ -199,6 +199,10 @@ func (p *randomProgram) narrowValue(of func(ir.Type) *ir.Value, uniform bool) *i
 		return p.float(p.Op(ir.F64ToF32, of(ir.I64)))
 	case n == 5:
 		return p.float(p.Op(ir.F16ToF32, p.Op(ir.F32ToF16, of(ir.I32))))
+	case n == 11:
+		return p.Op(ir.DotPairs, of(ir.I32), of(ir.I32), of(ir.I32))
+	case n == 12: // The mask keeps it in range.
+		return p.Op(ir.FToInt, p.Imm(ir.And, of(ir.I32), 0xcdffffff))
 	case n == 6 || uniform:
 		return p.Op(ir.ReadLane, anyLanes(), p.leaf(ir.I32, true))
 	case n == 7:
@@ -319,6 +323,28 @@ func (p *randomProgram) atomic(space ir.Space) {
 	}
 }
 
+// product reads the lanes that masked writes have left alone, and is a call across which registers must live.
+func (p *randomProgram) product() {
+	lanes := p.Func().Lanes
+	m := ir.Matrix{Layout: ir.RDNA4Layout, Size: 16, K: 16, Blocks: 1, Arithmetic: pick(p.rng,
+		ir.Arithmetic{A: ir.ElemI8, B: ir.ElemU8, C: ir.ElemI32},
+		ir.Arithmetic{A: ir.ElemBF16, B: ir.ElemBF16, C: ir.ElemF32},
+		ir.Arithmetic{A: ir.ElemF16, B: ir.ElemF16, C: ir.ElemF32, Sum: ir.RDNA4Sum})}
+	if lanes == 64 && p.rng.IntN(2) == 0 {
+		m = ir.Matrix{Size: 4, K: 4, Blocks: 4, Arithmetic: ir.Arithmetic{A: ir.ElemF64, B: ir.ElemF64, C: ir.ElemF64}}
+	}
+	n, uniform := m.Operands(lanes), p.rng.IntN(8) == 0
+	operands := make([]*ir.Value, n.C+n.A+n.B)
+	for i := range operands {
+		operands[i] = p.leaf(m.C.Type(), uniform)
+	}
+	for i, d := range p.Product(m, operands...) {
+		if i == 0 || p.rng.IntN(2) == 0 {
+			p.write(d)
+		}
+	}
+}
+
 func (p *randomProgram) statements(depth, count int) {
 	for range count {
 		switch n := p.rng.IntN(24); {
@@ -334,6 +360,8 @@ func (p *randomProgram) statements(depth, count int) {
 			} else {
 				p.Do(ir.Barrier)
 			}
+		case n == 15 && p.rng.IntN(3) == 0:
+			p.product()
 		case n < 20 || depth == 0:
 			p.access()
 		default:

@@ -1,6 +1,7 @@
 package ir
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -32,6 +33,29 @@ func TestTextParsesBack(t *testing.T) {
 	must.OK(t, err)
 	if got := f.String(); got != sample {
 		t.Errorf("got\n%s\nwant\n%s", got, sample)
+	}
+}
+
+func TestProductsParseBack(t *testing.T) {
+	for _, m := range []Matrix{
+		{Arithmetic: Arithmetic{A: ElemF64, B: ElemF64, C: ElemF64}, Size: 4, K: 4, Blocks: 4},
+		{Arithmetic: Arithmetic{A: ElemF32, B: ElemF32, C: ElemF32, Sum: FlushedSum}, Size: 4, K: 1, Blocks: 16},
+		{Arithmetic: Arithmetic{ElemFP8FNUZ, ElemBF8FNUZ, ElemF32, CDNA3Sum, true}, Size: 32, K: 32, Blocks: 1, Sparse: true},
+		{Arithmetic: Arithmetic{ElemFP6, ElemFP4, ElemF32, CDNA4Sum, true}, Size: 16, K: 128, Blocks: 1, Scaled: true},
+		{Arithmetic: Arithmetic{ElemU4, ElemI4, ElemI32, RDNA3Sum, true}, Layout: RDNA3Layout, Size: 16, K: 16, Blocks: 1},
+		{Arithmetic: Arithmetic{ElemF16, ElemF16, ElemF16, RDNA4Sum, false}, Layout: RDNA4Layout, Size: 16, K: 16, Blocks: 1},
+	} {
+		b, n := NewBuilder(MaxLanes), m.Operands(MaxLanes)
+		b.Product(m, slices.Repeat([]*Value{b.Const(m.C.Type(), 7)}, n.C+n.A+n.B+n.Extra)...)
+		b.End()
+		b.Func().SortBlocks()
+		b.Func().FindUniform()
+		text := b.Func().String()
+		f, err := Parse(text)
+		must.OK(t, err)
+		if got := f.Blocks[0].Values[0].Matrix(); got != m {
+			t.Errorf("got %+v, want %+v, from\n%s", got, m, text)
+		}
 	}
 }
 
