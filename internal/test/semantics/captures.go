@@ -33,6 +33,8 @@ var captureFiles embed.FS
 // parentheses only move operands and results. They have the registers of testdata/snippet.s.
 //
 // A line that ends after ASSEMBLY names an instruction that has passed somebody else's tests of those cards.
+//
+// Matrix instructions have files of other forms: see [waveCapture] and [elementCapture].
 type capture struct {
 	file     string
 	line     int
@@ -41,22 +43,32 @@ type capture struct {
 	modes    []uint64
 	operands []uint64
 	results  []uint64
+
+	wave    *waveCapture
+	element *elementCapture
 }
 
 var captures = sync.OnceValue(func() (all []capture) {
 	for _, name := range must.Get(fs.Glob(captureFiles, "testdata/captures/*.txt")) {
-		if strings.HasPrefix(path.Base(name), "dot_") {
-			continue
-		}
 		for i, line := range strings.Split(string(must.Get(captureFiles.ReadFile(name))), "\n") {
 			if line == "" || line[0] == '#' {
 				continue
 			}
 			c := capture{file: path.Base(name), line: i + 1}
-			if err := c.parse(line); err != nil {
+			var err error
+			switch kind, _, _ := strings.Cut(c.file, "_"); kind {
+			case "wave":
+				all, err = c.parseWave(line, all)
+			case "element":
+				err = c.parseElement(line)
+				all = append(all, c)
+			default:
+				err = c.parse(line)
+				all = append(all, c)
+			}
+			if err != nil {
 				panic(fmt.Sprintf("%s:%d: %v", name, c.line, err))
 			}
-			all = append(all, c)
 		}
 	}
 	return all
@@ -72,12 +84,9 @@ func (c *capture) parse(line string) error {
 		return nil
 	}
 	for i, list := range []*[]uint64{&c.modes, &c.operands, &c.results} {
-		for word := range strings.FieldsSeq(fields[2+i]) {
-			n, err := strconv.ParseUint(word, 16, 64)
-			if err != nil {
-				return err
-			}
-			*list = append(*list, n)
+		var err error
+		if *list, err = hexWords(fields[2+i]); err != nil {
+			return err
 		}
 	}
 	if len(c.modes) == 0 || len(c.operands) != 4 || len(c.results) == 0 || len(c.results) > 2 {
@@ -86,23 +95,47 @@ func (c *capture) parse(line string) error {
 	return nil
 }
 
+func hexWords(text string) (words []uint64, _ error) {
+	for word := range strings.FieldsSeq(text) {
+		n, err := strconv.ParseUint(word, 16, 64)
+		if err != nil {
+			return nil, err
+		}
+		words = append(words, n)
+	}
+	return words, nil
+}
+
+// isFor reports whether one of the cards has the architecture of a processor.
+func (c *capture) isFor(p *emutarget.Processor) bool {
+	return slices.ContainsFunc(c.cards, func(name string) bool {
+		card := emutarget.Lookup(name)
+		return card != nil && card.Architecture == p.Architecture
+	})
+}
+
 // op returns the operation that was captured, as a processor has it.
 func (c *capture) op(p *emutarget.Processor) isa.Op {
 	instructions := strings.Split(c.assembly, "; ")
 	i := slices.IndexFunc(instructions, func(text string) bool { return text[0] != '(' })
 	name, operands, _ := strings.Cut(instructions[i], " ")
 	if name != ".long" {
-		return opsByMnemonic()[withoutEncoding(name)]
+		return opsByMnemonic()[strings.Replace(withoutEncoding(name), "mfma_scale", "mfma", 1)]
 	}
+	return decodeWords(p.Decoder(p.WaveSize), operands).Op
+}
+
+// decodeWords returns the instruction that follows a .long. Its operation is invalid if there is none.
+func decodeWords(decoder isa.Decoder, words string) *isa.Inst {
 	var code []byte
-	for word := range strings.SplitSeq(operands, ", ") {
+	for word := range strings.SplitSeq(words, ", ") {
 		code = binary.LittleEndian.AppendUint32(code, uint32(must.Get(strconv.ParseUint(word, 0, 32))))
 	}
-	var in isa.Inst
-	if p.Decoder(p.WaveSize).Decode(&in, code) != nil {
-		return isa.Invalid
+	in := new(isa.Inst)
+	if decoder.Decode(in, code) != nil {
+		in.Op = isa.Invalid
 	}
-	return in.Op
+	return in
 }
 
 var encodingSuffix = regexp.MustCompile(`(_e32|_e64)?(_dpp|_sdwa)?$`)
@@ -119,11 +152,11 @@ var opsByMnemonic = sync.OnceValue(func() map[string]isa.Op {
 	return ops
 })
 
-// Captured returns the operations that are held to results from cards with a processor.
+// Captured returns the operations that are held to results from cards of a processor's architecture.
 func Captured(p *emutarget.Processor) map[isa.Op]bool {
 	ops := map[isa.Op]bool{}
 	for _, c := range captures() {
-		if slices.Contains(c.cards, p.Name) {
+		if c.isFor(p) {
 			ops[c.op(p)] = true
 		}
 	}

@@ -23,7 +23,7 @@ func TestCaptures(t *testing.T) {
 		}
 		byText := map[string][]capture{}
 		for _, c := range captures() {
-			if c.results != nil && slices.Contains(c.cards, on.id) {
+			if c.results != nil && c.isFor(p) {
 				byText[c.assembly] = append(byText[c.assembly], c)
 			}
 		}

@@ -116,6 +116,9 @@ func (c *coverage) check(t *testing.T) {
 	runs := 0
 	for _, on := range targets {
 		runs += len(suites) * len(on.waveSizes)
+		if productForms(on, on.waveSizes[0]) != nil && on.only == nil {
+			runs += len(on.waveSizes)
+		}
 	}
 	if testing.Short() || int(c.runs.Load()) < runs {
 		t.Skip("not every case has run")

@@ -22,6 +22,7 @@ type directed struct {
 	same   func(got, want uint64) bool // nil for equal bits
 
 	processors processors // 0 for any
+	chips      generation // 0 for any; for a model that holds for no other
 	lanes      int        // 0 for either size of wave
 	waves      int        // of a group; 0 for one
 	vectors    int        // how many vector registers it needs, if more than the usual 24

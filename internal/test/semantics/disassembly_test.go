@@ -15,8 +15,8 @@ import (
 )
 
 // checkDisassembly compares the decoder with llvm-objdump on every instruction of a code object.
-func checkDisassembly(t *testing.T, object []byte) {
-	t.Helper()
+func checkDisassembly(tb testing.TB, object []byte) {
+	tb.Helper()
 	module := must.Get(image.Parse(object))
 	processor := module.Target.Processor
 	decoder, feature := isa.Decoder{Family: emutarget.Lookup(processor).Family}, "--mattr=+wavefrontsize32"
@@ -24,7 +24,7 @@ func checkDisassembly(t *testing.T, object []byte) {
 		decoder.Wave64, feature = true, "--mattr=+wavefrontsize64"
 	}
 	seen := map[string]bool{}
-	for want, code := range testenv.Disassemble(t, object, feature) {
+	for want, code := range testenv.Disassemble(tb, object, feature) {
 		if seen[want] || strings.HasPrefix(want, ".long") { // Cases write as words what LLVM has no syntax for.
 			continue
 		}
@@ -35,12 +35,15 @@ func checkDisassembly(t *testing.T, object []byte) {
 		if !lift.Supports(in.Op) || in.Op == isa.SVersion || in.Op == isa.SAtcProbe || in.Op == isa.SAtcProbeBuffer {
 			got, want = mnemonic.FindString(got), mnemonic.FindString(want) // their operands do not matter
 		}
+		if in.IsMatrix() && in.Src[2].Type.Is16Bit() { // LLVM prints this constant as if it were a double.
+			want = strings.Replace(want, "0.15915494309189532", "0.15915494", 1)
+		}
 		if err != nil || got != want || int(in.Size) != len(code) {
-			t.Errorf("% x: error %v, %d bytes\n got %s\nwant %s", code, err, in.Size, got, want)
+			tb.Errorf("% x: error %v, %d bytes\n got %s\nwant %s", code, err, in.Size, got, want)
 		}
 	}
 	if len(seen) == 0 {
-		t.Error("no instructions were compared")
+		tb.Error("no instructions were compared")
 	}
 }
 

@@ -192,11 +192,6 @@ func floatCases() []directed {
 		}),
 		single.computes("v_rcp_iflag_f32 d, a", func(a, _, _ float64) float64 { return single.flush(1 / single.flush(a)) }),
 		double.computes("v_mul_f64 d, a, 0x40280000", func(a, _, _ float64) float64 { return a * 12 }).on(rdna),
-		single.gives("v_dot2_f32_f16 d, a, b, 2.0", halfPairs, func(x item) uint64 {
-			return single.fma(h(x.a>>16), h(x.b>>16), s(single.fma(h(x.a), h(x.b), 2, nearest)), nearest)
-		}),
-		single.gives("v_mov_b32 d, 0; v_dot2c_f32_f16 d, a, b", halfPairs,
-			func(x item) uint64 { return single.fma(h(x.a>>16), h(x.b>>16), h(x.a)*h(x.b)+0, nearest) }),
 		single.gives("v_fma_mix_f32 d, -a, |b|, c op_sel:[1,0,0] op_sel_hi:[1,1,0]", halfPairs,
 			func(x item) uint64 { return single.fma(-h(x.a>>16), math.Abs(h(x.b)), s(x.c), nearest) }),
 		half.packed("v_fma_mixhi_f16 d, a, b, 0 op_sel_hi:[1,1,0] clamp",

@@ -3,13 +3,13 @@ package semantics
 import (
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strings"
 )
 
 // dualOperations are what half of a dual instruction can be. The integer ones can only be the second half.
+// Dot products are in dot_test.go.
 var dualOperations = []struct {
 	text string
 	want func(a, b, d uint64, vcc bool) uint64
@@ -26,8 +26,6 @@ var dualOperations = []struct {
 	{"cndmask_b32 d, a, b", func(a, b, _ uint64, vcc bool) uint64 { return pick(vcc, b, a) }},
 	{"max_f32 d, a, b", func(a, b, _ uint64, _ bool) uint64 { return single.extreme(math.Max, a, b) }},
 	{"min_f32 d, a, b", func(a, b, _ uint64, _ bool) uint64 { return single.extreme(math.Min, a, b) }},
-	{"dot2acc_f32_f16 d, a, b", func(a, b, d uint64, _ bool) uint64 { return dotProduct(half, single, a, b, d) }},
-	{"dot2acc_f32_bf16 d, a, b", func(a, b, d uint64, _ bool) uint64 { return dotProduct(bfloat, single, a, b, d) }},
 	{"add_nc_u32 d, a, b", func(a, b, _ uint64, _ bool) uint64 { return a + b }},
 	{"lshlrev_b32 d, a, b", func(a, b, _ uint64, _ bool) uint64 { return b << (a & 31) }},
 	{"and_b32 d, a, b", func(a, b, _ uint64, _ bool) uint64 { return a & b }},
@@ -41,17 +39,9 @@ func onSingles(f func(a, b, d float64) float64) func(a, b, d uint64, _ bool) uin
 	}
 }
 
-// dotProduct adds the products of the low and of the high halves to c, in turn.
-func dotProduct(of, to format, a, b, c uint64) uint64 {
-	for low := 0; low < 32; low += 16 {
-		c = to.fma(of.value(a>>low), of.value(b>>low), to.value(c), nearest)
-	}
-	return c
-}
-
 // dualCases put each operation in each half. The first takes the low words of A, B and D, the second the high.
 func dualCases() (cases []directed) {
-	const firstHalves = 14
+	const firstHalves = 12
 	high := strings.NewReplacer(" d, a", " v9, v3", ", b", ", v5")
 	for i, y := range dualOperations {
 		x := dualOperations[(i+5)%firstHalves]
@@ -146,12 +136,6 @@ func registerHalfCases() []directed {
 	)
 }
 
-// smallPairs are pairs of integers whose products and sums any format holds, so that no order of rounding matters.
-func smallPairs(f format) source {
-	small := func(rng *rand.Rand) uint64 { return f.bits(float64(rng.IntN(21) - 10)) }
-	return newSource([]uint64{0, f.bits(1)}, func(rng *rand.Rand) uint64 { return small(rng) | small(rng)<<16 })
-}
-
 func dotCases() (cases []directed) {
 	for name, width := range map[string]int{"v_dot4_i32_iu8": 8, "v_dot8_i32_iu4": 4} {
 		for signs := range 4 { // the bits of neg_lo say which operands are signed
@@ -165,15 +149,7 @@ func dotCases() (cases []directed) {
 			})...)
 		}
 	}
-	for name, f := range map[string]format{"v_dot2_f16_f16": half, "v_dot2_bf16_bf16": bfloat} {
-		from := smallPairs(f)
-		cases = append(cases,
-			f.gives(name+" d.l, a, b, c.l", from, func(x item) uint64 { return dotProduct(f, f, x.a, x.b, x.c) }),
-			directed{text: name + " d.h, a, b, c.h", from: from,
-				want: func(x item) uint64 { return replace(x.d, 16, 16, dotProduct(f, f, x.a, x.b, x.c>>16)) }})
-	}
-	return append(cases, single.gives("v_dot2_f32_bf16 d, a, b, 2.0", bfloatPairs,
-		func(x item) uint64 { return dotProduct(bfloat, single, x.a, x.b, single.bits(2)) }))
+	return cases
 }
 
 // rdna3Cases are what only gfx1100 has.

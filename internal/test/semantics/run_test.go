@@ -22,7 +22,8 @@ var suites = map[string]func() []directed{
 	"integer": integerCases, "integer comparisons": integerComparisonCases, "sub-word": subWordCases,
 	"float": floatCases, "float comparisons": floatComparisonCases, "rounding": roundingCases,
 	"modes": modeCases, "conversions": conversionCases, "division": divisionCases, "reduction": reductionCases,
-	"lanes": laneCases, "transfers": transferCases, "buffers": bufferCases, "atomics": atomicCases,
+	"float dot products": floatDotCases,
+	"lanes":              laneCases, "transfers": transferCases, "buffers": bufferCases, "atomics": atomicCases,
 	"data share": dataShareCases, "cdna": cdnaCases, "rdna3": rdna3Cases,
 	"narrow floats": narrowConversionCases, "cdna4": cdna4Cases,
 }
@@ -39,6 +40,10 @@ func TestInstructions(t *testing.T) {
 				runSuite(t, cases(), tested)
 			})
 		}
+		t.Run("matrix products", func(t *testing.T) {
+			t.Parallel()
+			runProducts(t, tested)
+		})
 	})
 	if passed {
 		t.Run("coverage", tested.check)
@@ -128,7 +133,7 @@ func onEveryEngine(t *testing.T, on *target, object []byte, test func(t *testing
 
 func (c *directed) textFor(on *target, lanes int) (text string, possible bool) {
 	if c.processors&on.is == 0 && c.processors != 0 || c.lanes != lanes && c.lanes != 0 ||
-		on.only != nil && !on.only.MatchString(c.text) {
+		c.chips != 0 && c.chips != on.generation() || on.only != nil && !on.only.MatchString(c.text) {
 		return "", false
 	}
 	if on.extends != nil {
@@ -233,20 +238,20 @@ func assembleTrials(t *testing.T, on *target, trials []trial, halves bool) []byt
 }
 
 // assemble fills in a template of testdata, and returns the code object.
-func assemble(t *testing.T, on *target, lanes int, halves bool, name string, data map[string]any) []byte {
-	t.Helper()
+func assemble(tb testing.TB, on *target, lanes int, halves bool, name string, data map[string]any) []byte {
+	tb.Helper()
 	data["CDNA"], data["Architected"] = on.is&cdna != 0, on.is&architectedScratch != 0
-	text, _ := on.translate(string(must.ReadFile(t, filepath.Join("testdata", name))))
+	text, _ := on.translate(string(must.ReadFile(tb, filepath.Join("testdata", name))))
 	var source strings.Builder
-	must.OK(t, template.Must(template.New(name).Parse(text)).Execute(&source, data))
+	must.OK(tb, template.Must(template.New(name).Parse(text)).Execute(&source, data))
 	features := fmt.Sprint("-mattr=+wavefrontsize", lanes)
 	if !halves {
 		features += ",-real-true16"
 	}
-	object := filepath.Join(t.TempDir(), "k.o")
-	testenv.Run(t, source.String(), "llvm-mc-22",
+	object := filepath.Join(tb.TempDir(), "k.o")
+	testenv.Run(tb, source.String(), "llvm-mc-22",
 		"-triple=amdgcn-amd-amdhsa", "-mcpu="+on.processor(), features, "-filetype=obj", "-o", object)
-	linked := testenv.Run(t, "", "ld.lld-22", "-shared", object, "-o", "-")
-	checkDisassembly(t, linked)
+	linked := testenv.Run(tb, "", "ld.lld-22", "-shared", object, "-o", "-")
+	checkDisassembly(tb, linked)
 	return linked
 }
