@@ -1,7 +1,9 @@
 package image
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -103,6 +105,9 @@ func (t Target) String() string {
 // IsAMD reports whether the target is AMD's rather than NVIDIA's.
 func (t Target) IsAMD() bool { return strings.HasPrefix(t.Processor, "gfx") }
 
+// IsGeneric reports whether the target stands for a family of AMD's processors.
+func (t Target) IsGeneric() bool { return strings.HasSuffix(t.Processor, "-generic") }
+
 // Triple returns LLVM's name for the target's architecture, vendor and system.
 func (t Target) Triple() string {
 	if t.IsAMD() {
@@ -123,6 +128,23 @@ func (t Target) Processors() []string {
 func (t Target) Generic() (Target, bool) {
 	t.Processor = genericOf(t.Processor)
 	return t, t.Processor != ""
+}
+
+// VectorFileSize returns how many bytes of vector registers a SIMD of an AMD processor has. For a generic target it is
+// the least of any member.
+func (t Target) VectorFileSize() int {
+	least := math.MaxInt
+	for _, processor := range t.Processors() {
+		least = min(least, cmp.Or(vectorFileSizes[processor], 128<<10))
+	}
+	return least
+}
+
+// vectorFileSizes has the processors whose SIMDs do not have 128 KiB.
+var vectorFileSizes = map[string]int{
+	"gfx900": 64 << 10, "gfx902": 64 << 10, "gfx904": 64 << 10, "gfx906": 64 << 10, "gfx908": 64 << 10,
+	"gfx909": 64 << 10, "gfx90c": 64 << 10,
+	"gfx1100": 192 << 10, "gfx1101": 192 << 10, "gfx1151": 192 << 10, "gfx1200": 192 << 10, "gfx1201": 192 << 10,
 }
 
 // RunsOn reports whether a device can run the entry. A feature that the device leaves at Any suits all code.

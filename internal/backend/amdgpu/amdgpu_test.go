@@ -18,6 +18,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
+	"github.com/doorbell/doorbell/internal/image"
 	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
@@ -385,13 +386,30 @@ func TestBestGroupSize(t *testing.T) {
 		{backend.KernelInfo{MaxGroupSize: 128, Registers: 8}, 0, 128},
 		{backend.KernelInfo{MaxGroupSize: 7}, 0, 7},
 		{backend.KernelInfo{MaxGroupSize: 1024, Registers: 8}, 40 << 10, 1024}, // one group fits, so it had better be big
-		{backend.KernelInfo{MaxGroupSize: 1024, Registers: 200}, 0, 64},        // ten waves fit: five pairs
+		{backend.KernelInfo{MaxGroupSize: 1024, Registers: 192}, 0, 64},        // ten waves fit: five pairs
 		{backend.KernelInfo{MaxGroupSize: 1024, RequiredGroupSize: [3]uint32{8, 4, 3}}, 0, 96},
 		{backend.KernelInfo{MaxGroupSize: 1024, SharedBytes: 1}, 64 << 10, 0},
 	} {
 		k := kernel{device: rdna2, info: c.info, waveSize: 32}
 		if got, err := k.BestGroupSize(c.shared); got != c.want || (err != nil) != (c.want == 0) {
 			t.Errorf("%+v with %d bytes: got %d, %v, want %d", c.info, c.shared, got, err, c.want)
+		}
+	}
+}
+
+// The counts are those that LLVM 22 prints as a kernel's occupancy.
+func TestWavesPerSIMD(t *testing.T) {
+	for _, c := range []struct {
+		processor              string
+		lanes, registers, want int
+	}{
+		{"gfx906", 64, 70, 3}, {"gfx942", 64, 130, 3}, {"gfx1030", 32, 200, 4}, {"gfx1100", 32, 100, 12},
+		{"gfx1102", 32, 100, 9}, {"gfx1151", 32, 200, 7}, {"gfx1201", 32, 130, 10},
+	} {
+		d := &device{target: image.Target{Processor: c.processor}}
+		k := kernel{device: d, info: backend.KernelInfo{Registers: c.registers}, waveSize: c.lanes}
+		if got := k.wavesPerSIMD(); got != c.want {
+			t.Errorf("%+v: got %d", c, got)
 		}
 	}
 }

@@ -80,15 +80,11 @@ func (k *kernel) BestGroupSize(sharedBytes int) (int, error) {
 	return best, nil
 }
 
-// wavesPerSIMD returns how many of the kernel's waves fit in a vector register file. HSA does not report its size.
-// Some GFX11 and GFX12 chips have half as much again, for which this errs low.
+// wavesPerSIMD returns how many of the kernel's waves fit in a vector register file, whose size HSA does not report.
+// A wave gets a whole number of the file's blocks.
 func (k *kernel) wavesPerSIMD() int {
-	const bytesPerRegister, granule = 4, 8
-	fileBytes := 128 << 10
-	switch k.device.target.Processor {
-	case "gfx900", "gfx902", "gfx904", "gfx906", "gfx908", "gfx909", "gfx90c":
-		fileBytes = 64 << 10
-	}
-	registers := (max(k.info.Registers, 1) + granule - 1) / granule * granule
-	return fileBytes / (registers * bytesPerRegister * k.waveSize)
+	const bytesPerRegister, blocks = 4, 64
+	blockBytes := k.device.target.VectorFileSize() / blocks
+	waveBytes := max(k.info.Registers, 1) * bytesPerRegister * k.waveSize
+	return blocks / ((waveBytes + blockBytes - 1) / blockBytes)
 }
