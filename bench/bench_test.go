@@ -28,7 +28,7 @@ func runSmall(t *testing.T, r runner) {
 
 func TestSoftwareGPU(t *testing.T) {
 	for _, engine := range cpu.Engines() {
-		for _, processor := range target.Names() {
+		for _, processor := range target.Representatives() {
 			t.Run(engine+"-"+processor, func(t *testing.T) {
 				runSmall(t, must.Get(openSoft(t.Context(), engine, processor, "")))
 			})

@@ -5,7 +5,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 ids=host-x86_64-unknown-linux-gnu
 set -- --input=/dev/null
-for target in gfx1030 gfx90a gfx942 gfx1100; do
+for target in gfx1030 gfx90a gfx942 gfx950 gfx1100 gfx1151 gfx11-generic gfx12-generic; do
   # Internalising drops the callable twin that clang makes of each kernel.
   clang-22 -x cl -cl-std=CL1.2 -cl-no-stdinc -include builtins.h -nogpulib -fno-ident -O2 \
     --target=amdgcn-amd-amdhsa -mcpu=$target -mllvm -amdgpu-internalize-symbols kernels.cl -o "$work/$target"

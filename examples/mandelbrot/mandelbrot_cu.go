@@ -99,4 +99,4 @@ func _() {
 	_ = same[unsafe.Offsetof(MandelbrotUchar4{}.W)-3]
 }
 
-// For doorbell gen --check: 28dace31c109a0b5f0d8f2355646130b3857b7c093f580db57af17f48e67c04a
+// For doorbell gen --check: 72b6df88ec4c73b8b19f918eaa6288b49c6505164d1efc4e9c87489366844cfe

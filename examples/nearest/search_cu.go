@@ -56,4 +56,4 @@ func (program *SearchProgram) Nearest(
 	return queue.Launch(ctx, program.Kernels.Nearest, grid, points, count, query, dimensions, best)
 }
 
-// For doorbell gen --check: 150a749a777d22dca2365b7b88b972b1546e53d9e5ea880e7e15d5d2729e526c
+// For doorbell gen --check: 4261911babfc4efa51ebc17928169e1398738ef48c84e29b62a48db075d4ff8b

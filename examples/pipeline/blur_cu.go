@@ -56,4 +56,4 @@ func (program *BlurProgram) Blur(
 	return queue.Launch(ctx, program.Kernels.Blur, grid, in, out, width, height, radius)
 }
 
-// For doorbell gen --check: ee21bbf9a1324863b5a4729fa8a963d6c60d22ab4dea36820801a5827674a326
+// For doorbell gen --check: 5b2ff7b569a7ed467aaa551a6ad7d43a4e93acd6c49397014fb5523c059f1179

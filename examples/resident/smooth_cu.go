@@ -54,4 +54,4 @@ func (program *SmoothProgram) Smooth(
 	return queue.Launch(ctx, program.Kernels.Smooth, grid, block, submitted, completed)
 }
 
-// For doorbell gen --check: cef094102441ed7c59770fdce17faf2ecd990299f607d65564bf0d7e5726985c
+// For doorbell gen --check: faedfb0563c2367207ccee27d2603178a5869e80273ab2464a8bbe60359bcb80

@@ -55,4 +55,4 @@ func (program *SaxpyProgram) Saxpy(
 	return queue.Launch(ctx, program.Kernels.Saxpy, grid, n, a, x, y)
 }
 
-// For doorbell gen --check: 7cfc4d983056d1c01f6085d52e63878ec6fcab0081f9f8f181af6ebc0d156624
+// For doorbell gen --check: 052c699ff263cdad1bbd3a5cb7cb4d637c62ed5ba56766ad0af7d49374b1aec7

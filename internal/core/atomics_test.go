@@ -158,7 +158,7 @@ func TestAtomicsCrossPCIe(t *testing.T) {
 
 func TestAtomicsOnEveryDevice(t *testing.T) {
 	var names []string
-	for _, target := range emutarget.Names() {
+	for _, target := range emutarget.Representatives() {
 		names = append(names, "soft:"+target)
 	}
 	for _, info := range must.Get(Devices()) {

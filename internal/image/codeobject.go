@@ -41,6 +41,24 @@ func codeObjectTarget(data []byte) (Target, error) {
 	return Target{Processor: processor, XNACK: settings[h.Flags>>8&3], SRAMECC: settings[h.Flags>>10&3]}, nil
 }
 
+// Specialize returns a code object that a loader takes for the device's own. If the code is for the device's generic
+// target, that is a copy whose header names the processor and version 5, which differs from version 6 in nothing but
+// the version of a generic target. Anything else comes back as it is.
+func Specialize(codeObject []byte, device Target) []byte {
+	const flagsOffset, genericVersionOffset, abiVersion5 = 48, 51, 3
+	t, err := codeObjectTarget(codeObject)
+	if err != nil || t.Processor != genericOf(device.Processor) {
+		return codeObject
+	}
+	own := slices.Clone(codeObject)
+	for machine, processor := range amdProcessors {
+		if processor == device.Processor {
+			own[elf.EI_ABIVERSION], own[flagsOffset], own[genericVersionOffset] = abiVersion5, machine, 0
+		}
+	}
+	return own
+}
+
 func parseCodeObject(m *Module) error {
 	f, err := readELF(m.Data)
 	if err != nil {

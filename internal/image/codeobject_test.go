@@ -195,3 +195,22 @@ func TestRelocationTypes(t *testing.T) {
 		}
 	}
 }
+
+func TestSpecializeGivesTheHeaderThatLLVMWould(t *testing.T) {
+	header := func(target, version string) []byte {
+		name, xnack := strings.CutSuffix(target, ":xnack+")
+		args := []string{"-triple=" + amdTriple, "-mcpu=" + name, "--amdhsa-code-object-version=" + version, "-filetype=obj"}
+		if xnack {
+			args = append(args, "-mattr=+xnack")
+		}
+		return testenv.Run(t, "", "llvm-mc-22", args...)[:64]
+	}
+	for generic, own := range map[string]string{
+		"gfx11-generic": "gfx1151", "gfx9-4-generic": "gfx942", "gfx9-4-generic:xnack+": "gfx950:xnack+",
+	} {
+		code := header(generic, "6")
+		before := bytes.Clone(code)
+		wantEqual(t, generic+" on "+own, Specialize(code, mustTarget(own)), header(own, "5"))
+		wantEqual(t, generic+" on another family", Specialize(code, mustTarget("gfx1030")), before)
+	}
+}

@@ -29,6 +29,7 @@ type kernelMetadata struct {
 	RequiredGroupSize []int          `msgpack:".reqd_workgroup_size"`
 	SGPRs             int            `msgpack:".sgpr_count"`
 	VGPRs             int            `msgpack:".vgpr_count"`
+	SpilledVGPRs      int            `msgpack:".vgpr_spill_count"`
 	DynamicStack      bool           `msgpack:".uses_dynamic_stack"`
 }
 
@@ -120,7 +121,7 @@ func (md *kernelMetadata) describe(k *Kernel) {
 	k.ArgsAlign = max(k.ArgsAlign, md.KernargAlign)
 	k.MaxGroupSize = md.MaxGroupSize
 	copy(k.RequiredGroupSize[:], md.RequiredGroupSize)
-	k.SGPRs, k.VGPRs = md.SGPRs, md.VGPRs
+	k.SGPRs, k.VGPRs, k.SpilledVGPRs = md.SGPRs, md.VGPRs, md.SpilledVGPRs
 	k.DynamicStack = k.DynamicStack || md.DynamicStack
 	for _, a := range md.Args {
 		if strings.HasPrefix(a.Kind, "hidden_") {

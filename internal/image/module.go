@@ -65,6 +65,7 @@ type Kernel struct {
 	CodeSize       uint64 // of the kernel's own function
 	WaveSize       int
 	SGPRs, VGPRs   int
+	SpilledVGPRs   int
 	DynamicStack   bool // it needs scratch beyond PrivateBytes, by an amount that the compiler could not tell
 }
 

@@ -36,11 +36,7 @@ type omission struct {
 }
 
 func (j *job) comparesArchitecture() bool {
-	j.inputs.mu.Lock()
-	defer j.inputs.mu.Unlock()
-	compares := func(text string) bool { return archMacro.MatchString(archDefined.ReplaceAllString(text, "")) }
-	return slices.ContainsFunc(j.opts.Defines, compares) || compares(string(j.inputs.texts[absolute(j.source)])) ||
-		slices.ContainsFunc(j.files, func(path string) bool { return compares(string(j.inputs.texts[path])) })
+	return j.mentions(func(text string) bool { return archMacro.MatchString(archDefined.ReplaceAllString(text, "")) })
 }
 
 // forArchitecture returns a job like j for a later architecture, or nil if there is no such thing.

@@ -154,7 +154,7 @@ func vendorFlags(target image.Target, newerPTX bool) ([]string, error) {
 	if target.IsAMD() {
 		// Version 5 loads in more ROCm releases than 6, which only generic targets need.
 		version := "5"
-		if strings.HasSuffix(target.Processor, "-generic") {
+		if target.IsGeneric() {
 			version = "6"
 		}
 		return append([]string{"-mcode-object-version=" + version}, amdFlags...), nil

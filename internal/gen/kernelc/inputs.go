@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -30,6 +31,14 @@ func (in *inputs) add(path string) (err error) {
 		in.texts[key], err = os.ReadFile(path)
 	}
 	return err
+}
+
+// mentions reports whether something is found in the source, in a header of the user's that it reads, or in a macro.
+func (j *job) mentions(found func(text string) bool) bool {
+	j.inputs.mu.Lock()
+	defer j.inputs.mu.Unlock()
+	inFile := func(path string) bool { return found(string(j.inputs.texts[path])) }
+	return slices.ContainsFunc(j.opts.Defines, found) || inFile(absolute(j.source)) || slices.ContainsFunc(j.files, inFile)
 }
 
 func absolute(path string) string {

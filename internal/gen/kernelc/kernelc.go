@@ -2,6 +2,7 @@
 //
 // Start at [Compile]. It runs one job for each target, with the built-in headers (headers.go). A job cuts out host code
 // that does not compile (hostcode.go), and tries later architectures if the source has more work for them (arch.go).
+// Processors that a default generic target does not serve get jobs of their own (generic.go).
 package kernelc
 
 import (
@@ -23,18 +24,21 @@ import (
 	"github.com/doorbell/doorbell/internal/image"
 )
 
-// DefaultTargets are the software GPU's processors, and PTX that NVIDIA's driver compiles for any card since Volta.
-const DefaultTargets = "gfx90a,gfx942,gfx1030,gfx1100,sm_70"
+// DefaultTargets cover the software GPU's processors, and add PTX that NVIDIA's driver compiles for any card since
+// Volta.
+const DefaultTargets = "gfx90a,gfx9-4-generic,gfx1030,gfx11-generic,gfx12-generic,sm_70"
 
 // OptionalByDefault are the default targets that a source need not compile for. One that has gfx1030's assembly or
 // built-in functions would otherwise have to name its targets.
-var OptionalByDefault = []image.Target{{Processor: "gfx90a"}, {Processor: "gfx942"}, {Processor: "gfx1100"}}
+var OptionalByDefault = []image.Target{
+	{Processor: "gfx90a"}, {Processor: "gfx9-4-generic"}, {Processor: "gfx11-generic"}, {Processor: "gfx12-generic"},
+}
 
 // Options say how to compile.
 type Options struct {
 	Targets     []image.Target
 	Optional    []image.Target // those of Targets that are left out, with a warning, if the source does not suit them
-	AddTargets  bool           // add PTX for the later architectures for which the source has more work
+	AddTargets  bool           // add the later architectures and the members of generic targets that need it
 	Optimize    string         // what follows clang's -O; empty means 2
 	Defines     []string       // NAME or NAME=VALUE
 	IncludeDirs []string       // searched before the built-in headers
@@ -101,10 +105,12 @@ func build(ctx context.Context, source string, opts Options, typed bool) ([]byte
 		running.Go(func() { results[i] = c.compileFor(ctx, target, strconv.Itoa(i)) })
 	}
 	running.Wait()
-	if err := ctx.Err(); err != nil {
+	kept, unsuited, err := c.choose(ctx, results)
+	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return nil, nil, err
 	}
-	return c.assemble(results)
+	bundle, types := c.assemble(kept, unsuited)
+	return bundle, types, nil
 }
 
 // A compilation is what the jobs for one source share.
@@ -125,8 +131,7 @@ type result struct {
 }
 
 func (c *compilation) compileFor(ctx context.Context, target image.Target, id string) result {
-	r, j := result{target: target}, &job{compilation: c, target: target, id: id}
-	j.arch, _ = parseArchitecture(target.Processor)
+	r, j := result{target: target}, c.newJob(target, id)
 	err := j.preprocess(ctx)
 	if err == nil {
 		err = j.compile(ctx)
@@ -146,34 +151,54 @@ func (c *compilation) compileFor(ctx context.Context, target image.Target, id st
 	return r
 }
 
-// assemble makes the bundle, and reports what it lacks.
-func (c *compilation) assemble(results []result) ([]byte, *Interface, error) {
-	var jobs []*job
-	var omitted []omission
-	var warnings []string
+// choose returns the code that goes into the bundle, required targets first, and the optional ones that it leaves out.
+func (c *compilation) choose(ctx context.Context, results []result) (kept result, unsuited []string, err error) {
+	keep := func(r result) error {
+		if err := cmp.Or(r.err, c.checkCompatible(kept.jobs, r.jobs)); err != nil {
+			return err
+		}
+		kept.jobs, kept.omitted = append(kept.jobs, r.jobs...), append(kept.omitted, r.omitted...)
+		return nil
+	}
 	// An optional target must agree with those that are required, which therefore come first.
-	for _, required := range []bool{true, false} {
-		for _, r := range results {
-			if c.opts.requires(r.target) != required {
-				continue
-			}
-			switch err := cmp.Or(r.err, c.checkCompatible(jobs, r.jobs)); {
-			case err == nil:
-				jobs, omitted = append(jobs, r.jobs...), append(omitted, r.omitted...)
-			case required:
-				return nil, nil, err
-			default:
-				warnings = append(warnings, fmt.Sprintf("%s: warning: the bundle has no code for %v, which the source does "+
-					"not suit; --target %v,%[2]v shows why\n", c.source, r.target, jobs[0].target))
+	for _, r := range results {
+		if c.opts.requires(r.target) {
+			if err := keep(r); err != nil {
+				return result{}, nil, err
 			}
 		}
+	}
+	for _, r := range results {
+		if c.opts.requires(r.target) {
+			continue
+		}
+		candidates := []result{r}
+		if c.opts.AddTargets && r.target.IsGeneric() {
+			candidates = c.cover(ctx, r, kept.jobs)
+		}
+		for _, r := range candidates {
+			if keep(r) != nil {
+				unsuited = append(unsuited, r.target.String())
+			}
+		}
+	}
+	return kept, unsuited, nil
+}
+
+// assemble makes the bundle, and reports what it lacks.
+func (c *compilation) assemble(kept result, unsuited []string) ([]byte, *Interface) {
+	jobs := kept.jobs
+	var warnings []string
+	if unsuited != nil {
+		warnings = append(warnings, fmt.Sprintf("%s: warning: the bundle has no code for %s, which the source does not "+
+			"suit; --target %v,%s shows why\n", c.source, strings.Join(unsuited, ", "), jobs[0].target, unsuited[0]))
 	}
 	slices.SortStableFunc(jobs, func(a, b *job) int { return strings.Compare(a.target.String(), b.target.String()) })
 	var entries []image.Entry
 	for _, j := range jobs {
 		entries, warnings = append(entries, j.module.Entry), append(warnings, j.warnings)
 	}
-	warnings = append(warnings, c.reportMissing(jobs, omitted)...)
+	warnings = append(warnings, c.reportMissing(jobs, kept.omitted)...)
 	for i, warning := range warnings {
 		if c.opts.Diagnostics != nil && !slices.Contains(warnings[:i], warning) {
 			fmt.Fprint(c.opts.Diagnostics, warning)
@@ -183,9 +208,9 @@ func (c *compilation) assemble(results []result) ([]byte, *Interface, error) {
 	m.Flags, m.BuiltIn, m.Code = c.opts.flagsSum(), builtInSum(), manifest.CodeSum(entries)
 	bundle := image.WriteBundleWithHost(m.Encode(), entries)
 	if !c.typed {
-		return bundle, nil, nil
+		return bundle, nil
 	}
-	return bundle, mergeInterfaces(jobs), nil
+	return bundle, mergeInterfaces(jobs)
 }
 
 // checkCompatible checks that one Go file can serve some more jobs.
@@ -222,6 +247,11 @@ type job struct {
 	types       *Interface
 	warnings    string
 	cutLaunches []string // the kernel templates that lost a launch with the host code
+}
+
+func (c *compilation) newJob(target image.Target, id string) *job {
+	arch, _ := parseArchitecture(target.Processor)
+	return &job{compilation: c, target: target, arch: arch, id: id}
 }
 
 // compile is for a job that has been preprocessed.

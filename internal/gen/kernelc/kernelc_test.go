@@ -40,16 +40,8 @@ func TestWaveOf64LanesActsAsTwoWarps(t *testing.T) {
 	}
 }
 
-func TestGenericCodeRunsOnItsMembers(t *testing.T) {
-	opts := testrig.Options(t, "gfx10-3-generic,gfx11-generic,gfx9-4-generic")
-	bundle := testrig.Compile(t, "k.cu", builtinsSource, opts)
-	for _, name := range []string{"soft:gfx1030", "soft:gfx1100", "soft:gfx942"} {
-		t.Run(name, func(t *testing.T) { checkExpressions(testrig.New(t, testrig.Open(t, name), bundle)) })
-	}
-}
-
 func TestOtherTargetsCompile(t *testing.T) {
-	opts := testrig.Options(t, "gfx1200,sm_120,sm_90a")
+	opts := testrig.Options(t, "gfx908,sm_120,sm_90a")
 	entries, _, err := image.Entries(testrig.Compile(t, "k.cu", builtinsSource, opts))
 	if err != nil || len(entries) != len(opts.Targets) {
 		t.Fatalf("got %v, %v", entries, err)

@@ -10,6 +10,7 @@ import (
 	"github.com/doorbell/doorbell/internal/driver/dylib"
 	"github.com/doorbell/doorbell/internal/driver/rocr"
 	"github.com/doorbell/doorbell/internal/hsa"
+	"github.com/doorbell/doorbell/internal/image"
 )
 
 // kernelNames maps the kernel objects that have been looked up to their names, for reports of faults.
@@ -26,6 +27,10 @@ type executable struct {
 func (a *agent) Load(codeObject []byte) (hsa.Executable, error) {
 	if err := a.ready(); err != nil {
 		return nil, err
+	}
+	// ROCr knows no generic target before 6.2, and some only much later than their processors.
+	if own, err := image.ParseTarget(a.info.Target); err == nil {
+		codeObject = image.Specialize(codeObject, own)
 	}
 	e := &executable{agent: a, source: codeObject}
 	a.runtime.executables.add(e)

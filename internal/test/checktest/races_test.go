@@ -113,7 +113,7 @@ func TestRacesWithinKernels(t *testing.T) {
 
 // Each family encodes fences and atomics in its own way.
 func TestRacesOnEveryTarget(t *testing.T) {
-	for _, name := range target.Names()[1:] {
+	for _, name := range target.Representatives()[1:] {
 		t.Run(name, func(t *testing.T) {
 			bundle := must.Get(kernelc.Compile(t.Context(), "testdata/races.cu", testrig.Options(t, name)))
 			checkKernels(t, "soft:"+name, "", bundle)

@@ -73,7 +73,7 @@ func TestMissingWaits(t *testing.T) {
 }
 
 func TestMissingWaitsOnEveryTarget(t *testing.T) {
-	for _, name := range target.Names() {
+	for _, name := range target.Representatives() {
 		opts := testrig.Options(t, name)
 		opts.Lines = true
 		bundle := must.Get(kernelc.Compile(t.Context(), "testdata/waits.cu", opts))

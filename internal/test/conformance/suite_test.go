@@ -56,8 +56,10 @@ func targets() (all []target) {
 	}
 	others := slices.DeleteFunc(emutarget.Names(), func(processor string) bool { return processor == "gfx1030" })
 	for i, processor := range others {
+		// The other chips of an architecture run the same code in the same way, so one engine does for them.
+		representative := slices.Contains(emutarget.Representatives(), processor)
 		for j, engine := range engines {
-			if !testing.Short() || j == i%len(engines) {
+			if inTurn := j == i%len(engines); representative && inTurn || !testing.Short() && (representative || j == 0) {
 				all = append(all, target{name: processor + "-" + engine, device: "soft", engine: engine, processor: processor})
 			}
 		}

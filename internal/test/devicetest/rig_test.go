@@ -4,6 +4,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/doorbell/doorbell"
@@ -43,7 +44,7 @@ func onEveryDevice(t *testing.T, bundle []byte, test func(rig)) {
 		}
 		r.Program = must.Get(r.Device.Load(r.Context(), bundle))
 		test(r)
-	})
+	}, strings.Split(*targets, ",")...)
 }
 
 func upload[T any](r rig, values []T) *doorbell.Buffer[T] {

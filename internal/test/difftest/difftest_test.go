@@ -43,11 +43,11 @@ func runSeeds(t *testing.T, tester *Tester, first, count uint64) (total Result) 
 
 func TestGeneratedKernelsMatchTheHost(t *testing.T) {
 	const count = batchSize
-	result := runSeeds(t, newTester(t, Config{Targets: target.Names()}), 0, count)
+	result := runSeeds(t, newTester(t, Config{Targets: target.Representatives()}), 0, count)
 	for _, f := range result.Failures {
 		t.Error(f)
 	}
-	if want := count * len(target.Names()) * len(cpu.Engines()); result.Runs != want {
+	if want := count * len(target.Representatives()) * len(cpu.Engines()); result.Runs != want {
 		t.Errorf("%d runs, want %d", result.Runs, want)
 	}
 }

@@ -23,7 +23,7 @@ func TestGeneratedKernelsMissNoWait(t *testing.T) {
 		for seed := first; seed < min(first+batchSize, *waitKernels); seed++ {
 			source.WriteString(generate(seed).source(kernelName(seed)) + "\n")
 		}
-		for _, processor := range target.Names() {
+		for _, processor := range target.Representatives() {
 			for _, b := range buildsFor(first/batchSize, processor, Levels) {
 				object, err := tester.compiler.codeObject(t.Context(), preamble+source.String(), b)
 				if _, crashed := errors.AsType[*compileError](err); crashed {

@@ -97,15 +97,15 @@ func (program *ArchProgram) Always(
 //
 //	amplify(__nv_bfloat16 *x)
 //
-// It was built only for gfx1030, gfx1100, gfx90a, gfx942, sm_80, sm_90. Elsewhere the error is [doorbell.ErrNotFound].
+// It was built only for gfx1030, gfx11-generic, gfx12-generic, gfx9-4-generic, gfx90a, sm_80, sm_90. Elsewhere the error is [doorbell.ErrNotFound].
 func (program *ArchProgram) Amplify(
 	ctx context.Context, queue *doorbell.Queue, grid doorbell.Grid,
 	x *doorbell.Buffer[uint16],
 ) error {
 	if program.Kernels.Amplify == nil {
-		return program.missing("Amplify", "gfx1030, gfx1100, gfx90a, gfx942, sm_80, sm_90")
+		return program.missing("Amplify", "gfx1030, gfx11-generic, gfx12-generic, gfx9-4-generic, gfx90a, sm_80, sm_90")
 	}
 	return queue.Launch(ctx, program.Kernels.Amplify, grid, x)
 }
 
-// For doorbell gen --check: 4573e2f77a1ab6de17438b7bd900f9b4a851b7a62cdc3292d83c7d1e0d2e9e77
+// For doorbell gen --check: 27802d11f4740cfe5d3ffe8dbd25f3b89effb374c91b931b51f04e733deb907f

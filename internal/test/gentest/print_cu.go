@@ -118,4 +118,4 @@ func (program *PrintProgram) Mixed(
 	return queue.Launch(ctx, program.Kernels.Mixed, grid, text, n, x)
 }
 
-// For doorbell gen --check: c473dffe92df8a8d32b04e4192fa8bbee20b68d778313d42f3a0e95b15fb03c3
+// For doorbell gen --check: dd73913fa925de5ffba5e95e6e3331795384572c6994b8d048d76021c467a212

@@ -301,4 +301,4 @@ func _() {
 	_ = same[unsafe.Offsetof(TypesUint3{}.Z)-8]
 }
 
-// For doorbell gen --check: a6aaccb533531d6648ee896794428827960f27a92591009edf93700f62b5331b
+// For doorbell gen --check: 96fffc956ed3ee9112614490a347c29fbe0417977dc0a449d067b7ac35893708

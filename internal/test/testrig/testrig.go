@@ -61,13 +61,14 @@ func SkipWithout(t *testing.T, backend string) {
 	}
 }
 
-// DeviceNames lists the machine's devices, and then the software GPU as each of its other targets.
-func DeviceNames() (names []string) {
+// DeviceNames lists the machine's devices, and then the software GPU as one chip of each other architecture.
+// Of the targets in more, it adds those that the software GPU can be.
+func DeviceNames(more ...string) (names []string) {
 	for _, info := range must.Get(devices()) {
 		names = append(names, info.Name)
 	}
-	for _, target := range emutarget.Names() {
-		if name := "soft:" + target; !slices.Contains(names, name) {
+	for _, target := range slices.Concat(emutarget.Representatives(), more) {
+		if name := "soft:" + target; emutarget.Lookup(target) != nil && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
@@ -75,8 +76,8 @@ func DeviceNames() (names []string) {
 }
 
 // OnEveryDevice runs a subtest for each of [DeviceNames].
-func OnEveryDevice(t *testing.T, bundle []byte, test func(Rig)) {
-	for _, name := range DeviceNames() {
+func OnEveryDevice(t *testing.T, bundle []byte, test func(Rig), more ...string) {
+	for _, name := range DeviceNames(more...) {
 		t.Run(name, func(t *testing.T) { test(New(t, Open(t, name), bundle)) })
 	}
 }

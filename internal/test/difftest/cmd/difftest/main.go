@@ -28,7 +28,7 @@ type options struct {
 	Files  []string `arg:"" optional:"" type:"existingfile" help:"Test these sources in place of generated kernels."`
 	Seed   uint64   `help:"The first seed."`
 	Count  uint64   `default:"1" help:"How many seeds."`
-	Target []string `default:"${targets}" enum:"${targets}" help:"The targets."`
+	Target []string `default:"${families}" enum:"${targets}" help:"The targets."`
 	Engine []string `default:"${engines}" enum:"${engines}" help:"The engines."`
 	Levels int      `default:"1" help:"At how many of -O0 to -O3 each kernel is built for each target."`
 	Flags  string   `help:"Build once for each target, with these flags for clang."`
@@ -41,7 +41,8 @@ type options struct {
 func main() {
 	var o options
 	parser := kong.Parse(&o, kong.Description("Compare generated kernels on the software GPU with the host."), kong.Vars{
-		"targets": strings.Join(target.Names(), ","), "engines": strings.Join(cpu.Engines(), ","),
+		"targets": strings.Join(target.Names(), ","), "families": strings.Join(target.Representatives(), ","),
+		"engines": strings.Join(cpu.Engines(), ","),
 	})
 	debug.SetGCPercent(1000) // The heap is small, and translating kernels makes much garbage.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
