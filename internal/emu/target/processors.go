@@ -58,7 +58,8 @@ var cdna3 = Architecture{
 var cdna4 = func() Architecture {
 	a := cdna3
 	a.Family, a.MaxSharedSize = isa.GFX950, 160<<10
-	a.FP8, a.BF8, a.MatrixSum = ir.ElemFP8, ir.ElemBF8, ir.CDNA4Sum
+	a.FP8, a.BF8 = ir.ElemFP8, ir.ElemBF8
+	a.MatrixSum, a.DotSum, a.MatrixTakesAbs = ir.CDNA4Sum, ir.CDNA4Sum, true
 	return a
 }()
 
