@@ -14,6 +14,9 @@ import (
 	"github.com/doorbell/doorbell/internal/test/testenv"
 )
 
+// LLVM prints the C of a 16-bit WMMA as a double, and objects to the constant scales that AMD's manual allows.
+var matrixQuirks = strings.NewReplacer("0.15915494309189532", "0.15915494", "/*Invalid immediate*/", "")
+
 // checkDisassembly compares the decoder with llvm-objdump on every instruction of a code object.
 func checkDisassembly(tb testing.TB, object []byte) {
 	tb.Helper()
@@ -35,8 +38,8 @@ func checkDisassembly(tb testing.TB, object []byte) {
 		if !lift.Supports(in.Op) || in.Op == isa.SVersion || in.Op == isa.SAtcProbe || in.Op == isa.SAtcProbeBuffer {
 			got, want = mnemonic.FindString(got), mnemonic.FindString(want) // their operands do not matter
 		}
-		if in.IsMatrix() && in.Src[2].Type.Is16Bit() { // LLVM prints this constant as if it were a double.
-			want = strings.Replace(want, "0.15915494309189532", "0.15915494", 1)
+		if in.IsMatrix() && in.Src[2].Type != isa.F64 {
+			want = matrixQuirks.Replace(want)
 		}
 		if err != nil || got != want || int(in.Size) != len(code) {
 			tb.Errorf("% x: error %v, %d bytes\n got %s\nwant %s", code, err, in.Size, got, want)

@@ -60,9 +60,6 @@ func (p *matrixProduct) chooseForMFMA(n int, rng *rand.Rand) {
 	switch {
 	case p.mixed && n%2 == 1:
 		p.scales, p.scaleBytes = []productOperand{{first: 100}, {first: 101}}, [2]int{n / 2, rng.IntN(4)}
-		if side := rng.IntN(8); side < 2 {
-			p.scales[side].constant, p.scaleBytes[side] = []string{"1.0", "0.5", "4.0"}[rng.IntN(3)], 0
-		}
 	case p.mixed, p.result == f64Type && p.chips == cdna2Chips:
 	case p.sparse:
 		p.cbsz, p.abid = []int{0, 0, 0, 0, 1, 3, 4, 0}[n], n%4+4*(n/7)
@@ -87,6 +84,16 @@ func (p *matrixProduct) chooseForWMMA(n int, rng *rand.Rand) {
 	if p.sparse {
 		p.indexKey = n % p.indexSets()
 	}
+}
+
+// withConstantScale returns the plain f8f6f4 instruction with an inline float as the scale of A. LLVM cannot spell it.
+func (f productForm) withConstantScale() *matrixProduct {
+	const firstWord, vector = 0xd3ad0800, 256 // with the opcode of the smaller form, and ABID
+	p := f.plain()
+	p.scales, p.scaleBytes, p.named = []productOperand{{constant: "4.0"}, {first: 101}}, [2]int{0, 3}, p.text
+	p.text = fmt.Sprintf("v_mfma_ld_scale_b32 4.0, v101 op_sel:[0,1] op_sel_hi:[0,1]\n.long %#x, %#x",
+		firstWord+bit(f.size == 32)<<16, (vector+p.ofA)|(vector+p.ofB)<<9|(vector+p.ofC.first)<<18)
+	return p
 }
 
 // A productTrial is an instruction, and the kinds of input that it gets.
@@ -114,7 +121,11 @@ func productTrials(on *target, lanes int, rng *rand.Rand) (trials []productTrial
 			add(f.variant(n, rng), 2)
 		}
 		next++ // so that the next form's variants get other kinds
-		for pair := range len(mixedNumerics) * len(mixedNumerics) * int(bit(f.mixed)) {
+		if !f.mixed {
+			continue
+		}
+		add(f.withConstantScale(), 2)
+		for pair := range len(mixedNumerics) * len(mixedNumerics) {
 			mixed := f.withFormats(pair/len(mixedNumerics), pair%len(mixedNumerics))
 			add(mixed.variant(2*rng.IntN(variants/2), rng), 2)
 			add(mixed.variant(2*rng.IntN(variants/2)+1, rng), 3)
