@@ -25,10 +25,10 @@ const (
 	pitchAlignment = 256
 )
 
-const (
-	featureKernelDispatch uint32 = 1
-	memoryOfAPU           byte   = 1
-)
+const featureKernelDispatch uint32 = 1
+
+// memoryOfAPU is the number of a bit, though AMD's header writes it as a mask.
+const memoryOfAPU = 1
 
 type agent struct {
 	identity
@@ -58,7 +58,7 @@ func (s *system) addAgent(from *soft.Agent) {
 		p := target.Lookup(t.Processor)
 		a.isa, a.chipID, a.cacheSizes = s.isaOf(t, a.info), p.ChipID, p.CacheSizes
 		if p.Integrated {
-			a.memory[0] |= memoryOfAPU
+			a.memory[0] |= 1 << memoryOfAPU
 		}
 	}
 	for level, size := range a.cacheSizes {

@@ -60,12 +60,18 @@ var (
 	allRuntimes = map[string]hipRuntime{"5.2": hip5, "6.3": hip6, "7.2": hip7}
 	newRuntimes = map[string]hipRuntime{"6.3": hip6, "7.2": hip7}
 
-	// Debian's ROCm is older than gfx942 and gfx1100.
+	// Debian's ROCm is older than all but the first two, and HIP 6.3 is older than gfx950.
 	hipToolchains = map[string]hipToolchain{
 		"gfx1030": {waveSize: 32, runtimes: allRuntimes},
 		"gfx90a":  {waveSize: 64, runtimes: allRuntimes},
 		"gfx942":  {waveSize: 64, runtimes: newRuntimes, clang22: true},
+		"gfx950":  {waveSize: 64, runtimes: map[string]hipRuntime{"7.2": hip7}, clang22: true},
 		"gfx1100": {waveSize: 32, runtimes: newRuntimes, clang22: true},
+		"gfx1101": {waveSize: 32, runtimes: newRuntimes, clang22: true},
+		"gfx1102": {waveSize: 32, runtimes: newRuntimes, clang22: true},
+		"gfx1151": {waveSize: 32, runtimes: newRuntimes, clang22: true},
+		"gfx1200": {waveSize: 32, runtimes: newRuntimes, clang22: true},
+		"gfx1201": {waveSize: 32, runtimes: newRuntimes, clang22: true},
 	}
 )
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	emutarget "github.com/doorbell/doorbell/internal/emu/target"
 	"github.com/doorbell/doorbell/internal/hsa/hsalib"
 	"github.com/doorbell/doorbell/internal/test/must"
 	"github.com/doorbell/doorbell/internal/test/testenv"
@@ -60,9 +61,9 @@ func TestHIP7WithItsOwnHeaders(t *testing.T) {
 	skipUnlessDefaultTarget(t)
 	object := compile(t, testenv.Tool(t, "clang++-22"), "testdata/hip7.hip", append(cxxFlags, "-c", deviceLibraries(t),
 		"--rocm-path="+testenv.ROCm7(t, "/usr"), "-isystem", testenv.ROCm7(t, "/usr/include"),
-		"--offload-arch=gfx10-3-generic,gfx9-4-generic,gfx90a", "--offload-compress")...)
+		"--offload-arch=gfx9-4-generic,gfx10-3-generic,gfx11-generic,gfx12-generic,gfx90a", "--offload-compress")...)
 	program := compile(t, testenv.Tool(t, "g++"), object, hip7(t)...)
-	for _, target := range []string{"gfx1030", "gfx942", "gfx90a"} {
+	for _, target := range emutarget.Names() {
 		job{program: program, target: target}.pass(t)
 	}
 }
@@ -73,5 +74,22 @@ func TestROCmInfo7(t *testing.T) {
 	gpus := strings.Count(o.stdout, "amdgcn-amd-amdhsa--gfx1030")
 	if !o.state.Success() || gpus != 2 || !strings.Contains(o.stdout, "Done") {
 		t.Error(o)
+	}
+}
+
+// The lines are those that rocminfo prints for a Radeon 8060S and a Radeon RX 7800 XT.
+func TestROCmInfo7DescribesTheChip(t *testing.T) {
+	skipUnlessDefaultTarget(t)
+	for target, lines := range map[string][]string{
+		"gfx1151": {"L2: 2048(0x800) KB L3: 32768(0x8000) KB Chip ID: 5510(0x1586)", "Memory Properties: APU"},
+		"gfx1101": {"L2: 4096(0x1000) KB L3: 65536(0x10000) KB Chip ID: 29822(0x747e)", "Memory Properties: Features"},
+	} {
+		o := job{program: testenv.ROCm7(t, "/usr/bin/rocminfo"), target: target}.run(t)
+		_, gpu, _ := strings.Cut(strings.Join(strings.Fields(o.stdout), " "), "Name: "+target)
+		for _, line := range lines {
+			if !strings.Contains(gpu, line) {
+				t.Errorf("%s lacks %q: %v", target, line, o)
+			}
+		}
 	}
 }

@@ -47,7 +47,10 @@ func TestLiboffloadTakesGenericCode(t *testing.T) {
 	}{
 		{"gfx10-3-generic", "gfx1030", true},
 		{"gfx11-generic", "gfx1100", true},
+		{"gfx11-generic", "gfx1151", true},
+		{"gfx11-generic", "gfx1030", false},
 		{"gfx9-4-generic", "gfx942", true},
+		{"gfx9-4-generic", "gfx950", true},
 		{"gfx9-4-generic:xnack+", "gfx942:xnack+", true},
 		{"gfx9-4-generic:xnack+", "gfx942", false},
 		{"gfx9-generic", "gfx90a", false},
