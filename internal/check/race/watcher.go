@@ -31,7 +31,7 @@ type watcher struct {
 	inGroup       bool
 	groupID       [3]uint64
 	groupNumber   uint64
-	phase         uint64
+	passed        uint64 // how many barriers some wave has been seen to pass
 	groupTime     uint32 // the group's clock: counts accesses, and is not reset for the next group
 	waves         [maxWaves]waveState
 	shared        []shadowCell // for each word of the largest shared memory that it has watched
@@ -40,6 +40,7 @@ type watcher struct {
 	// The current access:
 	wave   *waveState
 	index  uint32
+	phase  uint64 // how many barriers the wave has passed
 	access *ir.Access
 	kind   accessKind
 	space  ir.Space

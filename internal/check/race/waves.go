@@ -1,11 +1,18 @@
 package race
 
-import "github.com/doorbell/doorbell/internal/emu/ir"
+import (
+	"math"
+
+	"github.com/doorbell/doorbell/internal/emu/ir"
+)
 
 // A dispatch has too many waves for vector clocks, so each wave has two scalar clocks instead. groupTime says up to
-// when its own work-group's accesses happen before it, and acquired says the same of what any group has released. A
-// barrier advances the first. Polling a flag advances either to when the flag was written. This over-approximates
-// happens-before, so it can hide a race but not invent one.
+// when its own work-group's accesses happen before it, and acquired says the same of what any group has released.
+// Polling a flag advances either to when the flag was written. This over-approximates happens-before, so it can hide a
+// race but not invent one.
+//
+// A barrier orders what a wave did before it arrived before what any wave does after it has waited. Where those are two
+// instructions, no one time divides the group's accesses so. Each wave therefore notes when it has arrived.
 
 const (
 	waveBits     = 5
@@ -20,6 +27,22 @@ type waveState struct {
 	acquiredInGroup bool     // it has polled a flag that another wave of the group wrote
 	segment         uint32   // 0 until it touches global memory again
 	unreleased      []uint32 // its segments that await a release
+
+	latest, previous period // the last two in which it has accessed memory
+}
+
+// period is a run of a wave's accesses between two of its arrivals at barriers.
+type period struct {
+	arrivals uint64 // before it
+	start    uint32 // the group's time of its first access
+}
+
+// beforeArrival reports whether the wave made the access of some time before it arrived at a barrier, counted from 1.
+func (s *waveState) beforeArrival(time uint32, barrier uint64) bool {
+	if time >= s.latest.start {
+		return s.latest.arrivals < barrier
+	}
+	return time < s.previous.start && barrier > 0 || s.previous.arrivals < barrier
 }
 
 // continues reports whether a is the last access again with no synchronization in between, as when a wave is performed
@@ -27,7 +50,8 @@ type waveState struct {
 func (w *watcher) continues(a *ir.Access) bool {
 	g, current := w.group, w.group.Current
 	return a == w.access && !a.Polls && current.Index == uint64(w.index) && current.Phase == w.phase &&
-		current.Syncs&uint64(ir.Released) == 0 && w.dispatch.shadow.Load() == w.shadow &&
+		current.Arrived() == w.wave.latest.arrivals && current.Syncs&uint64(ir.Released) == 0 &&
+		w.dispatch.shadow.Load() == w.shadow &&
 		g.Params[ir.GroupX] == w.groupID[0] && g.Params[ir.GroupY] == w.groupID[1] && g.Params[ir.GroupZ] == w.groupID[2] &&
 		w.shadow.pageCount.Load() <= w.dispatch.maxPages
 }
@@ -46,11 +70,14 @@ func (w *watcher) catchUp() {
 	if w.groupTime++; id != w.groupID || !w.inGroup || w.groupTime > maxGroupTime {
 		w.startGroup(id)
 	}
-	if current.Phase != w.phase {
-		w.phase = current.Phase
+	w.wave, w.index, w.phase = &w.waves[current.Index], uint32(current.Index), current.Phase
+	if w.phase > w.passed {
 		w.passBarrier()
 	}
-	if w.wave, w.index = &w.waves[current.Index], uint32(current.Index); current.Syncs&uint64(ir.Released) != 0 {
+	if s := w.wave; current.Arrived() != s.latest.arrivals {
+		s.previous, s.latest, s.segment = s.latest, period{current.Arrived(), w.groupTime}, 0
+	}
+	if current.Syncs&uint64(ir.Released) != 0 {
 		current.Syncs = 0
 		w.release()
 	}
@@ -64,7 +91,7 @@ func (w *watcher) startGroup(id [3]uint64) {
 		w.groupTime = 1
 		clear(w.shared)
 	}
-	w.groupID, w.inGroup, w.phase = id, true, w.group.Current.Phase
+	w.groupID, w.inGroup, w.passed = id, true, w.group.Current.Phase
 	w.groupNumber = id[0] + w.dispatch.groups[0]*(id[1]+w.dispatch.groups[1]*id[2])
 	for i := range w.group.Waves {
 		s := &w.waves[i]
@@ -72,13 +99,18 @@ func (w *watcher) startGroup(id [3]uint64) {
 	}
 }
 
-// passBarrier also releases the group's writes. Compilers leave out the wait of a release that follows a barrier.
+// passBarrier shares what the waves have learned from flags. It also releases the writes that the barrier orders, since
+// compilers leave out the wait of a release that follows one.
 func (w *watcher) passBarrier() {
-	acquired := w.groupAcquired()
-	w.releaseAll(w.waves[:len(w.group.Waves)])
-	for i := range w.group.Waves {
-		w.waves[i].groupTime, w.waves[i].acquired = w.groupTime-1, acquired
+	waves, acquired, groupTime := w.waves[:len(w.group.Waves)], w.groupAcquired(), uint32(0)
+	for i := range waves {
+		groupTime = max(groupTime, waves[i].groupTime)
 	}
+	for i := range waves {
+		waves[i].groupTime, waves[i].acquired = groupTime, acquired
+	}
+	w.passed = w.phase
+	w.releaseBefore(w.passed, waves)
 }
 
 func (w *watcher) groupAcquired() (acquired uint64) {
@@ -91,23 +123,30 @@ func (w *watcher) groupAcquired() (acquired uint64) {
 // release releases the current wave's writes, and the whole group's if it has acquired one of the group's flags.
 func (w *watcher) release() {
 	if w.wave.acquiredInGroup {
-		w.releaseAll(w.waves[:len(w.group.Waves)])
+		w.releaseBefore(math.MaxUint64, w.waves[:len(w.group.Waves)])
 	} else {
-		w.releaseAll(w.waves[w.index:][:1])
+		w.releaseBefore(math.MaxUint64, w.waves[w.index:][:1])
 	}
 }
 
-func (w *watcher) releaseAll(waves []waveState) {
+// releaseBefore releases what some waves wrote before they arrived at a barrier.
+func (w *watcher) releaseBefore(barrier uint64, waves []waveState) {
 	var now uint64
 	for i := range waves {
 		s := &waves[i]
+		kept := s.unreleased[:0]
 		for _, id := range s.unreleased {
+			segment := w.shadow.segment(id)
+			if !s.beforeArrival(segment.groupTime, barrier) {
+				kept = append(kept, id)
+				continue
+			}
 			if now == 0 {
 				now = w.shadow.now.Add(1)
 			}
-			w.shadow.segment(id).released.Store(now)
+			segment.released.Store(now)
 		}
-		s.unreleased, s.segment = s.unreleased[:0], 0
+		s.unreleased, s.segment = kept, 0
 	}
 }
 
@@ -147,17 +186,22 @@ func (w *watcher) currentSegment() uint32 {
 // sharedEpoch is the epoch of an access to shared memory: the group's time and the wave's index.
 func (w *watcher) sharedEpoch() uint32 { return w.groupTime<<waveBits | w.index }
 
+// synchronized reports whether a barrier or a flag orders an access by a wave of the group before the current one.
+func (w *watcher) synchronized(wave, time uint32) bool {
+	return time <= w.wave.groupTime || w.waves[wave].beforeArrival(time, w.phase)
+}
+
 // happensAfter reports whether the access in r happens before the current one.
 func (w *watcher) happensAfter(r record) bool {
 	if w.space == ir.Shared {
-		return r.epoch()%maxWaves == w.index || r.epoch()>>waveBits <= w.wave.groupTime
+		return r.epoch()%maxWaves == w.index || w.synchronized(r.epoch()%maxWaves, r.epoch()>>waveBits)
 	}
 	if r.epoch() == w.epoch {
 		return true
 	}
 	s := w.shadow.segment(r.epoch())
 	switch {
-	case s.group == w.groupNumber && (s.wave == w.index || s.groupTime <= w.wave.groupTime):
+	case s.group == w.groupNumber && (s.wave == w.index || w.synchronized(s.wave, s.groupTime)):
 		return true
 	case r&returned != 0:
 		return s.start <= w.wave.acquired
@@ -168,10 +212,10 @@ func (w *watcher) happensAfter(r record) bool {
 // ownSinceBarrier reports whether an access is the current wave's own, since its last barrier.
 func (w *watcher) ownSinceBarrier(r record) bool {
 	if w.space == ir.Shared {
-		return r.epoch()%maxWaves == w.index && r.epoch()>>waveBits > w.wave.groupTime
+		return r.epoch()%maxWaves == w.index && !w.synchronized(w.index, r.epoch()>>waveBits)
 	}
 	s := w.shadow.segment(r.epoch())
-	return s.group == w.groupNumber && s.wave == w.index && s.groupTime > w.wave.groupTime
+	return s.group == w.groupNumber && s.wave == w.index && !w.synchronized(s.wave, s.groupTime)
 }
 
 // acquire orders the current wave after the write of a flag that it has polled.

@@ -152,7 +152,17 @@ func (b *Builder) Tally(kind uint64, executed *Value) {
 	b.Append(b.f.NewValue(Tally, Void, kind, executed))
 }
 
-// Do emits Barrier, Sleep or Interrupt.
+// The fields of a BarrierState, by their lowest bits. Each is a byte.
+const (
+	ArrivedAt  = 0  // how many waves have arrived at the first barrier that is not complete
+	MembersAt  = 8  // how many waves have not ended
+	CompleteAt = 16 // 1 if the wave's next Await would not wait
+)
+
+// BarrierState reads the state of the group's barrier, as Arrive and Await leave it.
+func (b *Builder) BarrierState() *Value { return b.Append(b.f.NewValue(BarrierState, I32, 0)) }
+
+// Do emits Barrier, Arrive, Await, Sleep or Interrupt. A kernel uses either the first or its two halves.
 func (b *Builder) Do(op Op) {
 	check(op >= Barrier, op)
 	b.Append(b.f.NewValue(op, Void, 0))

@@ -130,11 +130,14 @@ const (
 	LoadElement  // (uniform index): see [NumElements]
 	StoreElement // (I32, uniform index)
 	Clock        // uniform I64: the [ClockKind] Aux
+	BarrierState // uniform I32: see [Builder.BarrierState]
 	MarkSync     // adds the [Syncs] in Aux to those of the wave and of its group
 	Observe      // (uniform I64): tells the check for missing waits of the instruction at Aux, and of its EXEC
 	Tally        // (uniform Bool): if it holds, notes that an instruction of the kind Aux was executed
 	Fence        // orders the wave's accesses; see [Value.Fence]
 	Barrier      // waits until each wave of the group has reached a barrier or ended
+	Arrive       // the first half of a Barrier: the wave counts as having reached it, and goes on
+	Await        // the second half: the wave's nth Await ends once each wave has arrived n times or ended
 	Sleep        // a hint that the wave is waiting for somebody else
 	Interrupt    // tells the host to look at its signals
 
@@ -327,10 +330,13 @@ var ops = [NumOps]opInfo{
 	LoadElement:  {name: "loadelement", shape: varying, flags: ordered},
 	StoreElement: {name: "storeelement", flags: effect | crossLanes},
 	Clock:        {name: "clock", shape: uniform, flags: effect},
+	BarrierState: {name: "barrierstate", shape: uniform, flags: ordered},
 	MarkSync:     {name: "mark", flags: effect},
 	Observe:      {name: "observe", flags: effect},
 	Tally:        {name: "tally", flags: effect},
 	Barrier:      {name: "barrier", flags: effect},
+	Arrive:       {name: "arrive", flags: effect},
+	Await:        {name: "await", flags: effect},
 	Fence:        {name: "fence", flags: effect},
 	Sleep:        {name: "sleep", flags: effect},
 	Interrupt:    {name: "interrupt", flags: effect},

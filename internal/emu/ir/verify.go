@@ -198,7 +198,7 @@ func (c verifier) wellTyped(v *Value) bool {
 		return is(v.Type, slices.Repeat([]Type{v.Type}, len(v.Args))...)
 	case Param:
 		return is(Parameter(v.Aux).valueType())
-	case WorkItem, ReadReg:
+	case WorkItem, ReadReg, BarrierState:
 		return is(I32)
 	case Clock:
 		return is(I64)
@@ -230,7 +230,7 @@ func (c verifier) wellTyped(v *Value) bool {
 		return is(Void, Bool)
 	case Observe:
 		return is(Void, I64)
-	case MarkSync, Fence, Barrier, Sleep, Interrupt:
+	case MarkSync, Fence, Barrier, Arrive, Await, Sleep, Interrupt:
 		return is(Void)
 	}
 	t, ok := c.typeOf(v.Op, v.Args)

@@ -40,6 +40,8 @@ var operations = [...]operation{
 	ir.MarkSync:     onWave(markSync),
 	ir.Observe:      onWave(func(g *wave.Group, pc uint64, _, exec []uint64) { g.Observe(pc, exec[0]) }),
 	ir.Tally:        onWave(func(g *wave.Group, op uint64, _, executed []uint64) { g.Executed[op] |= byte(executed[0]) }),
+	ir.Arrive:       onWave(func(g *wave.Group, _ uint64, _, _ []uint64) { g.Current.Arrivals++ }),
+	ir.BarrierState: onWave(func(g *wave.Group, _ uint64, d, _ []uint64) { d[0] = g.BarrierState() }),
 	ir.Sleep:        onWave(func(g *wave.Group, _ uint64, _, _ []uint64) { g.Budget -= wave.SleepCost }),
 	ir.Interrupt:    onWave(func(g *wave.Group, _ uint64, _, _ []uint64) { g.Interrupt() }),
 }

@@ -102,12 +102,12 @@ func (e *executor) runWave(w *wave.Wave) (wave.Stop, error) {
 		}
 		switch s.action {
 		case operate:
-			if s.op == ir.Barrier {
-				w.Resume = uint64(next)
-				w.Phase++
-				return wave.Finished, nil
-			}
-			if err := operations[s.op](e, f, s); err != nil {
+			if s.op == ir.Barrier || s.op == ir.Await {
+				if w.Phase++; w.Phase > g.Complete {
+					w.Resume = uint64(next)
+					return wave.Finished, nil
+				}
+			} else if err := operations[s.op](e, f, s); err != nil {
 				return 0, err
 			}
 		case skipUnless:

@@ -35,7 +35,8 @@ type Wave struct {
 	Scratch  uint64 // the address of the lanes' private memory, interleaved word by word
 	Target   uint64 // where the wave jumped to
 	Index    uint64
-	Phase    uint64 // how many barriers the wave has reached
+	Phase    uint64 // at how many barriers the wave has begun to wait
+	Arrivals uint64 // how often it has run ir.Arrive
 	WorkItem [3][ir.MaxLanes]uint32
 	Syncs    uint64 // ir.Syncs; only the watcher clears it
 
@@ -57,7 +58,9 @@ func (w *Wave) Reserve(size int) []uint64 {
 // Group runs work-groups, one after another, on one worker. Generated code reads and writes its fields.
 //
 // The waves form a ring: Current, then the others that have yet to reach the next barrier, then those that wait at
-// it. So a wave that reaches a barrier just hands over to its successor, and nobody counts arrivals.
+// it. So a wave that reaches a barrier just hands over to its successor, and nobody counts arrivals. That also serves
+// for ir.Await, unless a wave waits for another between its ir.Arrive and its ir.Await. Its time slice then ends, and
+// [Group.Rotate] finds that the barrier is complete.
 type Group struct {
 	// Staging is for the executor's own use. It comes first, where it is aligned to cache lines.
 	Staging [2048]byte
@@ -69,6 +72,9 @@ type Group struct {
 	LastX   uint64                   // the executor starts groups by itself until ir.GroupX has been this
 	Live    uint64                   // waves that have not ended
 	Current *Wave
+
+	// Complete is how many barriers are known to be complete. An ir.Await of one of those does not hand over.
+	Complete uint64
 
 	Shared    []byte // lies at SharedOffset from the group
 	Waves     []*Wave
@@ -157,17 +163,43 @@ const Ended = ^uint64(0)
 // Start readies all waves, which have entered their programs, for a new group.
 func (g *Group) Start() {
 	for i, w := range g.Waves {
-		w.Resume, w.Phase, w.Next = w.Restart, 0, g.Waves[(i+1)%len(g.Waves)]
+		w.Resume, w.Phase, w.Arrivals, w.Next = w.Restart, 0, 0, g.Waves[(i+1)%len(g.Waves)]
 	}
-	g.Current, g.Live = g.Waves[0], uint64(len(g.Waves))
+	g.Current, g.Live, g.Complete = g.Waves[0], uint64(len(g.Waves)), 0
 }
 
-// Rotate lets the other waves that have yet to reach the next barrier run before the current one goes on.
+// Arrived returns at how many barriers the wave has arrived, whether or not they are split.
+func (w *Wave) Arrived() uint64 { return max(w.Arrivals, w.Phase) }
+
+func (g *Group) completeBarriers() uint64 {
+	complete := Ended
+	for _, w := range g.Waves {
+		complete = min(complete, w.Arrived())
+	}
+	return complete
+}
+
+// BarrierState serves ir.BarrierState.
+func (g *Group) BarrierState() uint64 {
+	complete, state := g.completeBarriers(), g.Live<<ir.MembersAt
+	for _, w := range g.Waves {
+		if w.Arrivals > complete {
+			state += 1 << ir.ArrivedAt
+		}
+	}
+	if g.Current.Phase < complete {
+		state |= 1 << ir.CompleteAt
+	}
+	return state
+}
+
+// Rotate lets the other waves that no barrier holds back run before the current one goes on.
 func (g *Group) Rotate() {
+	g.Complete = g.completeBarriers()
 	first := g.Current
 	last, tail := first, first
 	for w := first.Next; w != first; w = w.Next {
-		if w.Phase == first.Phase {
+		if w.Phase <= g.Complete {
 			last = w
 		}
 		tail = w

@@ -99,6 +99,22 @@ func (g *generator) barrier() {
 	g.Bind(after)
 }
 
+func (g *generator) arrive() {
+	g.Emit(x86.MOV, x86.RAX, groupCurrent)
+	g.Emit(x86.ADD, waveArrivals, x86.Imm(1))
+}
+
+func (g *generator) await() {
+	after := g.NewLabel()
+	g.setResume(after, x86.RCX)
+	g.Emit(x86.MOV, x86.RCX, wavePhase)
+	g.Emit(x86.ADD, wavePhase, x86.Imm(1))
+	g.Emit(x86.CMP, x86.RCX, groupComplete)
+	g.JumpIf(x86.Less, after)
+	g.runNextWave()
+	g.Bind(after)
+}
+
 // spend takes from the budget, and pauses if none is left.
 func (g *generator) spend(cost int) {
 	back := g.NewLabel()
@@ -132,11 +148,13 @@ func (g *generator) endWave(cost int) {
 		g.Emit(x86.ADD, groupParam(ir.GroupX), x86.Imm(1))
 		g.Emit(x86.MOV, x86.RCX, groupParam(ir.WaveCount))
 		g.Emit(x86.MOV, groupLive, x86.RCX)
+		g.Emit(x86.MOV, groupComplete, x86.Imm(0))
 		restart := g.Here()
 		g.Emit(x86.MOV, x86.RAX, waveNext)
 		g.Emit(x86.MOV, x86.RDX, waveRestart)
 		g.Emit(x86.MOV, waveResume, x86.RDX)
 		g.Emit(x86.MOV, wavePhase, x86.Imm(0))
+		g.Emit(x86.MOV, waveArrivals, x86.Imm(0))
 		g.Emit(x86.SUB, x86.ECX, x86.Imm(1))
 		g.JumpIf(x86.NotEqual, restart)
 		g.runNextWave()

@@ -140,6 +140,9 @@ func (e *executor) compute(v *goValue) {
 	case ir.Observe:
 		e.group.Observe(v.aux, binary.LittleEndian.Uint64(staging))
 		return
+	case ir.BarrierState:
+		binary.LittleEndian.PutUint64(staging, e.group.BarrierState())
+		return
 	case ir.Clock:
 		binary.LittleEndian.PutUint64(staging, wave.Clock(ir.ClockKind(v.aux)))
 		return

@@ -31,6 +31,7 @@ var (
 	groupSyncs    = inGroup(unsafe.Offsetof(wave.Group{}.Syncs))
 	groupExecuted = inGroup(unsafe.Offsetof(wave.Group{}.Executed))
 	groupCurrent  = inGroup(unsafe.Offsetof(wave.Group{}.Current))
+	groupComplete = inGroup(unsafe.Offsetof(wave.Group{}.Complete))
 
 	// These take the wave in RAX.
 	waveNext      = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Next))
@@ -45,6 +46,7 @@ var (
 	waveTarget    = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Target))
 	waveSyncs     = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Syncs))
 	waveIndex     = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Index))
+	waveArrivals  = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Arrivals))
 	wavePhase     = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Phase))
 	waveWorkItem  = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.WorkItem))
 

@@ -127,6 +127,10 @@ func (l *lowering) lowerValue(v *ir.Value) {
 		l.storeTile(v)
 	case ir.Barrier:
 		l.do(func([]operand) { l.barrier() }).Calls = true
+	case ir.Arrive:
+		l.do(func([]operand) { l.arrive() })
+	case ir.Await:
+		l.do(func([]operand) { l.await() }).Calls = true
 	case ir.Sleep:
 		l.do(func([]operand) { l.Emit(x86.SUB, groupBudget, x86.Imm(wave.SleepCost)) })
 	case ir.MarkSync:
