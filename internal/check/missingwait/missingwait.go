@@ -1,4 +1,4 @@
-// Package missingwait reports the registers that kernels use before the s_waitcnt that covers their load.
+// Package missingwait reports the registers that kernels use before the wait that covers their load.
 package missingwait
 
 import (

@@ -26,8 +26,8 @@ type Finding struct {
 // Registers names what was used, as in "v[2:3]".
 func (f Finding) Registers() string { return f.registers.String() }
 
-// Wait returns the instruction that is missing before the use.
-func (f Finding) Wait() string { return f.wait.String() }
+// Wait returns what is missing before the use.
+func (f Finding) Wait() string { return f.wait.instructions(f.Use.in.Family()) }
 
 // Unordered reports whether the load is of a kind that only a count of zero covers.
 func (f Finding) Unordered() bool { return f.Load.unit == scalarMemory }
@@ -51,6 +51,7 @@ func (b *Scoreboard) Execute(s *Step, exec uint64) (f Finding, found bool) {
 		}
 	}
 	if found {
+		f.wait = f.wait.inFamily(s.in.Family())
 		b.loads = slices.DeleteFunc(b.loads, f.wait.covers)
 	}
 
@@ -68,11 +69,6 @@ func (b *Scoreboard) Execute(s *Step, exec uint64) (f Finding, found bool) {
 	return f, found
 }
 
-func (c counts) covers(load outstanding) bool {
-	if load.unit == vectorMemory {
-		return load.age >= c[vectorMemory]
-	}
-	return load.age >= min(c[sharedMemory], c[scalarMemory])
-}
+func (c counts) covers(load outstanding) bool { return load.age >= c[load.unit] }
 
 func firstLane(lanes uint64) int { return bits.TrailingZeros64(lanes) % 64 }

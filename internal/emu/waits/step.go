@@ -1,4 +1,4 @@
-// Package waits finds registers that a wave uses before the s_waitcnt that covers their load. On the software GPU a
+// Package waits finds registers that a wave uses before the wait that covers their load. On the software GPU a
 // load is over at once, so such a program gives the right result here and a wrong one, now and then, on a card.
 //
 // It works in two stages. An [Analysis] follows each load through the machine code, along every branch, and in the
@@ -18,9 +18,9 @@ import (
 type unit uint8
 
 const (
-	vectorMemory unit = iota // in order, counted by vmcnt
-	sharedMemory             // in order, counted by lgkmcnt
-	scalarMemory             // in any order, counted by lgkmcnt; also clocks and answers to messages
+	vectorMemory unit = iota // in order, counted by vmcnt or loadcnt
+	sharedMemory             // in order, counted by lgkmcnt or dscnt
+	scalarMemory             // in any order, counted by lgkmcnt or kmcnt; also clocks and answers to messages
 	units
 )
 
@@ -103,16 +103,45 @@ func (s *Step) touches(load *Step) (registers, bool) {
 // cover lowers the counts so that they cover a load of some age.
 func (c *counts) cover(load *Step, a age) {
 	if c[load.unit] = min(c[load.unit], a); load.in.Format == isa.Flat {
-		*c = counts{} // A flat address may be in global or in shared memory.
+		c[vectorMemory], c[sharedMemory] = 0, 0 // A flat address may be in global or in shared memory.
 	}
 }
 
-func (c counts) String() string {
+// inFamily returns what the counts come to in a family, where two units may share a counter.
+func (c counts) inFamily(f *isa.Family) counts {
+	if !f.HasSplitCounters {
+		c[sharedMemory] = min(c[sharedMemory], c[scalarMemory])
+		c[scalarMemory] = c[sharedMemory]
+	}
+	return c
+}
+
+// splitCounters are those of the units, and the instructions that wait for them, in a family that HasSplitCounters.
+var splitCounters = [units]struct {
+	isa.Counter
+	wait isa.Op
+}{
+	vectorMemory: {isa.LoadCounter, isa.SWaitLoadcnt},
+	sharedMemory: {isa.SharedCounter, isa.SWaitDscnt},
+	scalarMemory: {isa.ScalarCounter, isa.SWaitKmcnt},
+}
+
+// instructions returns the assembly that waits for the counts.
+func (c counts) instructions(f *isa.Family) string {
+	if f.HasSplitCounters {
+		var waits []string
+		for u, n := range c {
+			if n != unlimited {
+				waits = append(waits, fmt.Sprint(splitCounters[u].wait, " ", n))
+			}
+		}
+		return strings.Join(waits, "; ")
+	}
 	text := "s_waitcnt"
 	if n := c[vectorMemory]; n != unlimited {
 		text += fmt.Sprintf(" vmcnt(%d)", n)
 	}
-	if n := min(c[sharedMemory], c[scalarMemory]); n != unlimited {
+	if n := c[sharedMemory]; n != unlimited {
 		text += fmt.Sprintf(" lgkmcnt(%d)", n)
 	}
 	return text
@@ -154,8 +183,6 @@ func (s *Step) describe(wave64, indexing bool) {
 
 func (s *Step) describeCounting() {
 	in := &s.in
-	// A counter cannot overflow, so an operation with that many behind it is over.
-	vector, shared := in.Family().MostOutstanding()
 	s.unit = units
 	switch in.Format {
 	case isa.SMEM:
@@ -164,13 +191,33 @@ func (s *Step) describeCounting() {
 		s.unit, s.queued[sharedMemory] = sharedMemory, true
 	case isa.Flat, isa.Global, isa.Scratch, isa.MUBUF, isa.MTBUF, isa.MIMG:
 		s.unit, s.queued[sharedMemory] = vectorMemory, in.Format == isa.Flat
-		isStore := !in.Dst.Present() && in.Src[1].Present()
+		isStore := !in.Dst.Present() && in.Src[1].Present() || in.Op == isa.GlobalWb || in.Op == isa.GlobalWbinv
 		s.queued[vectorMemory] = !isStore || !in.Family().HasStoreCounter
 	default:
 	}
-	switch in.Op {
-	case isa.SSendmsgRtnB32, isa.SSendmsgRtnB64:
+	if in.Op == isa.SSendmsgRtnB32 || in.Op == isa.SSendmsgRtnB64 || in.Op == isa.SGetBarrierState {
 		s.unit = scalarMemory
+	}
+	if s.remaining = remainingAfter(in); s.remaining[scalarMemory] != 0 {
+		s.remaining[scalarMemory] = unlimited
+	}
+}
+
+// remainingAfter returns the highest counts after an instruction. A counter cannot overflow, so an operation with that
+// many behind it is over even if nothing waits.
+func remainingAfter(in *isa.Inst) (c counts) {
+	if in.Family().HasSplitCounters {
+		for u, counter := range splitCounters {
+			n, waits := in.WaitsFor(counter.Counter)
+			if !waits {
+				n = counter.Most()
+			}
+			c[u] = uint8(n)
+		}
+		return c
+	}
+	vector, shared := in.Family().MostOutstanding()
+	switch in.Op {
 	case isa.SWaitcnt:
 		vector, shared = in.Waits()
 	case isa.SWaitcntVmcnt: // Their register is taken to add nothing.
@@ -181,21 +228,19 @@ func (s *Step) describeCounting() {
 		vector, shared = 0, 0
 	default:
 	}
-	if s.remaining = (counts{uint8(vector), uint8(shared), unlimited}); shared == 0 {
-		s.remaining[scalarMemory] = 0
-	}
+	return counts{uint8(vector), uint8(shared), uint8(shared)}
 }
 
 func (s *Step) describeOperands(in *isa.Inst, indexing bool) {
 	name := in.Op.String()
-	// Which register an indexed operand names is not known here.
+	// Which registers M0 picks, as an index or from a block, is not known here.
 	indexed := indexing && in.Format >= isa.VOP1 && in.Format <= isa.VOP3P ||
 		strings.Contains(name, "movrel") || in.Op == isa.VSwaprelB32
 	const destination = len(in.Src)
 	scales := in.Matrix.Scales
 	for i, o := range [...]isa.Operand{in.Src[0], in.Src[1], in.Src[2], in.Src[3], in.Dst, in.SDst, scales[0], scales[1]} {
 		if !o.Present() || o.Reg == isa.Null || !o.Reg.IsScalar() && !o.Reg.IsVector() ||
-			indexed && o.Reg.IsVector() == (in.Format >= isa.VOP1) {
+			indexed && o.Reg.IsVector() == (in.Format >= isa.VOP1) || o.Type == isa.B1024 && in.Format >= isa.DS {
 			continue
 		}
 		r := registers{o.Reg, o.Reg + isa.Reg(o.Count), bothHalves}
