@@ -2,6 +2,7 @@ package compile
 
 import (
 	"github.com/doorbell/doorbell/internal/emu/ir"
+	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/lift"
 	"github.com/doorbell/doorbell/internal/emu/regfile"
 	"github.com/doorbell/doorbell/internal/emu/target"
@@ -35,8 +36,7 @@ func field(register uint32, lowest, width int) uint32 { return register >> lowes
 func KernelEntry(p *target.Processor, address uint64, d *image.Descriptor) Entry {
 	e := Entry{
 		PC: address + uint64(d.EntryOffset), Lanes: 64, fresh: true, rsrc2: d.Rsrc2, properties: d.Properties,
-		// Rounding and denormal modes, then DX10 clamp, IEEE mode and the saturation of halves.
-		mode: field(d.Rsrc1, 12, 8) | field(d.Rsrc1, 21, 1)<<8 | field(d.Rsrc1, 23, 1)<<9 | field(d.Rsrc1, 26, 1)<<23,
+		mode: initialMode(p.Architecture, d.Rsrc1),
 	}
 	if p.Family.HasWave32 {
 		e.Lanes = uint8(d.WaveSize())
@@ -52,6 +52,17 @@ func KernelEntry(p *target.Processor, address uint64, d *image.Descriptor) Entry
 		e.PC += preloadPrologue
 	}
 	return e
+}
+
+func initialMode(p *target.Architecture, rsrc1 uint32) uint32 {
+	mode := field(rsrc1, 12, 8) | field(rsrc1, 26, 1)<<23 // rounding and denormals, and the saturation of halves
+	if !p.NoIEEEMode {
+		mode |= field(rsrc1, 21, 1)<<8 | field(rsrc1, 23, 1)<<9 // DX10 clamp and IEEE mode
+	}
+	if p.PrivilegedState {
+		mode |= 1 << 24 // ROCm starts waves with scalar prefetches enabled.
+	}
+	return mode
 }
 
 // preloadPrologue is the size of the code that loads the arguments where the firmware does not. It is skipped.
@@ -114,13 +125,34 @@ var userScalars = [...]initialValue{
 	param(ir.DispatchID), zeros(2) /* flat scratch */, param(ir.PrivateSize),
 }
 
-// systemScalars follow them, each if its bit of RSRC2 is set.
+// The bits of RSRC2 that ask for system registers.
+const wantsScratch, wantsX, wantsY, wantsZ, wantsInfo = 0, 7, 8, 9, 10
+
+// systemScalars follow the user's, each if its bit of RSRC2 is set.
 var systemScalars = [...]struct {
 	bit   int
 	value initialValue
 }{
-	{7, param(ir.GroupX)}, {8, param(ir.GroupY)}, {9, param(ir.GroupZ)}, {10, groupInfo},
-	{0, zeros(1) /* the wave's scratch offset */},
+	{wantsX, param(ir.GroupX)}, {wantsY, param(ir.GroupY)}, {wantsZ, param(ir.GroupZ)}, {wantsInfo, groupInfo},
+	{wantsScratch, zeros(1) /* the wave's scratch offset */},
+}
+
+func (e Entry) wants(bit int) bool { return field(e.rsrc2, bit, 1) != 0 }
+
+// setGroupIDs fills the trap handler's registers. Compilers rely on Z being zero unless they ask for it.
+func (e Entry) setGroupIDs(b *regfile.Builder) {
+	const waveAt, hasYZ = 25, 1 << 30
+	ttmp := func(n int) ir.Reg { return ir.Scalar(int(isa.TTMP0) + n) }
+	yz, wave := b.I32(0), b.Imm(ir.Shl, b.Param(ir.WaveIndex), waveAt)
+	if e.wants(wantsY) || e.wants(wantsZ) {
+		yz, wave = b.Param(ir.GroupY), b.Imm(ir.Or, wave, hasYZ)
+	}
+	if e.wants(wantsZ) {
+		yz = b.Op(ir.Or, yz, b.Imm(ir.Shl, b.Param(ir.GroupZ), 16))
+	}
+	b.Set(ttmp(7), yz)
+	b.Set(ttmp(8), wave)
+	b.Set(ttmp(9), b.Param(ir.GroupX))
 }
 
 func (e Entry) setRegisters(b *regfile.Builder, p *target.Architecture) {
@@ -144,10 +176,19 @@ func (e Entry) setRegisters(b *regfile.Builder, p *target.Architecture) {
 	}
 	set(e.preloaded)
 	next = int(field(e.rsrc2, 1, 5))
-	for _, s := range systemScalars {
-		if field(e.rsrc2, s.bit, 1) != 0 {
-			set(s.value)
+	if p.ArchitectedGroupIDs {
+		if e.setGroupIDs(b); e.wants(wantsInfo) {
+			set(param(ir.WaveCount))
 		}
+	} else {
+		for _, s := range systemScalars {
+			if e.wants(s.bit) {
+				set(s.value)
+			}
+		}
+	}
+	if p.Family.HasSplitBarriers {
+		b.Set(lift.SignalRegister, b.I32(0))
 	}
 
 	b.Func().RowLanes = int(e.RowLanes)

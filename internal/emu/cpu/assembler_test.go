@@ -20,7 +20,7 @@ type catalog struct {
 }
 
 type template struct {
-	op   isa.Op
+	templateName
 	bits uint64
 }
 
@@ -52,7 +52,7 @@ func buildCatalog(family *isa.Family) *catalog {
 			return
 		}
 		if name := (templateName{in.Op, in.Format}); c.byName[name] == 0 {
-			c.byName[name], c.byFormat[in.Format] = bits, append(c.byFormat[in.Format], template{in.Op, bits})
+			c.byName[name], c.byFormat[in.Format] = bits, append(c.byFormat[in.Format], template{name, bits})
 		}
 	}
 	for opcode := range uint64(256) {
@@ -63,6 +63,9 @@ func buildCatalog(family *isa.Family) *catalog {
 		if high%8 == 0 || high >= 0xb0000000>>14 { // Only these have opcodes below bit 17.
 			try(high << 14)
 		}
+	}
+	for opcode := range uint64(64) {
+		try(0xf4000000 | opcode<<13) // SMEM, from RDNA 4 on
 	}
 	return c
 }
@@ -98,18 +101,34 @@ func newAssembler(family *isa.Family, lanes int) *assembler {
 }
 
 // try appends an instruction if it is one that can be executed, and has that operation.
-func (a *assembler) try(op isa.Op, bits uint64, extra uint32) bool {
-	code := binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(nil, bits), extra)
+func (a *assembler) try(t template, fields uint64, extra uint32) bool {
+	if a.Family.HasScopeField && t.format >= isa.Flat && t.format <= isa.MTBUF {
+		fields, extra = a.inThreeWords(t.format, fields)
+	}
+	code := binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(nil, t.bits|fields), extra)
 	var in isa.Inst
-	if a.Decode(&in, code) != nil || in.Op != op || !lift.CanExecute(&in) {
+	if a.Decode(&in, code) != nil || in.Op != t.op || !lift.CanExecute(&in) {
 		return false
 	}
 	a.code = append(a.code, code[:in.Size]...)
 	return true
 }
 
+// inThreeWords moves the fields of a vector memory instruction from where RDNA 3 has them to where RDNA 4 does. The
+// cache bits become the scope and the hint.
+func (a *assembler) inThreeWords(format isa.Format, old uint64) (fields uint64, third uint32) {
+	at := func(low, width int) uint64 { return old >> low & (1<<width - 1) }
+	fields, third = at(13, 2)<<50|at(16, 1)<<52, uint32(at(0, 12)<<8|at(32, 8))
+	if format != isa.MUBUF && format != isa.MTBUF {
+		return fields | at(48, 7) | at(56, 8)<<32 | at(55, 1)<<49 | at(40, 8)<<55, third
+	}
+	return fields | min(at(56, 8), a.null()) | at(40, 8)<<32 | at(48, 5)<<43 | at(19, 7)<<55 | at(54, 2)<<62, third
+}
+
+func (a *assembler) named(name templateName) template { return template{name, a.byName[name]} }
+
 func (a *assembler) emit(op isa.Op, format isa.Format, fields uint64) {
-	if !a.try(op, a.byName[templateName{op, format}]|fields, 0) {
+	if !a.try(a.named(templateName{op, format}), fields, 0) {
 		panic(fmt.Sprintf("%s has no %v with the fields %#x", a.Family.Name, op, fields))
 	}
 }
@@ -129,6 +148,23 @@ func (a *assembler) vop3(op isa.Op, d, x, y, z uint64) {
 func (a *assembler) set(d, value uint64) {
 	a.emit(isa.SMovB32, isa.SOP1, d<<16|literal|value<<32)
 	a.emit(isa.SMovB32, isa.SOP1, (d+1)<<16|literal|value>>32<<32)
+}
+
+func (a *assembler) barrier() {
+	if !a.Family.HasSplitBarriers {
+		a.sopp(isa.SBarrier, 0)
+		return
+	}
+	a.sop1(isa.SBarrierSignal, 0, minusOne)
+	a.sopp(isa.SBarrierWait, -1)
+}
+
+// groupX returns the register in which a kernel of [descriptorFor] finds its group's X.
+func (a *assembler) groupX() uint64 {
+	if target.OfFamily(a.Family).ArchitectedGroupIDs {
+		return uint64(isa.TTMP0) + 9
+	}
+	return 2
 }
 
 // branch goes to an offset in the code.

@@ -111,6 +111,9 @@ func (r *run) prepare() error {
 	r.total = 1
 	for axis, size := range r.GroupSize {
 		r.groups[axis] = (uint64(r.GridSize[axis]) + uint64(size) - 1) / uint64(size)
+		if most := r.gpu.processor.MaxGroups()[axis]; r.groups[axis] > uint64(most) {
+			return fmt.Errorf("%d groups along %c; the limit is %d", r.groups[axis], "XYZ"[axis], most)
+		}
 		var overflow uint64
 		if overflow, r.total = bits.Mul64(r.total, r.groups[axis]); overflow != 0 || r.total >= 1<<63 {
 			return fmt.Errorf("a grid of %v work-items has too many groups", r.GridSize)

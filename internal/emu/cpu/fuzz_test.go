@@ -197,7 +197,7 @@ func (o *codeWriter) prologue(tableAt, resultsAt uint64) {
 	if !o.high {
 		drift = -drift
 	}
-	o.emit(isa.SMulI32, isa.SOP2, sDrift<<16|2<<8|literal|drift<<32)
+	o.emit(isa.SMulI32, isa.SOP2, sDrift<<16|o.groupX()<<8|literal|drift<<32)
 	for r := uint64(0); r < sTable; r += 16 {
 		o.emit(isa.SLoadDwordx16, isa.SMEM, r<<6|o.scalarAddress(sTable, scalarsAt+4*r))
 	}
@@ -280,7 +280,7 @@ func (o *codeWriter) choose(g choice, formats []isa.Format) (isa.Format, templat
 
 // emitValid emits an instruction with as many of the loose bits as leave it valid.
 func (o *codeWriter) emitValid(t template, fixed, loose uint64, extra uint32) {
-	for round := 1; !o.try(t.op, t.bits|fixed|loose, extra) && loose != 0; round++ {
+	for round := 1; !o.try(t, fixed|loose, extra) && loose != 0; round++ {
 		loose &^= bits.RotateLeft64(0x0303_0303_0303_0303, 2*round) | loose&-loose
 	}
 }
@@ -293,7 +293,7 @@ func (o *codeWriter) compute(g choice) {
 	loose := g.Bits & dataFields[format]
 	if format >= isa.VOP1 && format <= isa.VOPC && g.Role < 64 { // DPP, SDWA or a literal, in the next word
 		source := []uint64{0xe9, 0xf9, 0xfa, literal}[g.Role%4]
-		if o.try(t.op, t.bits|loose&^0x1ff|source|g.Bits&0xffff_ff0f_0000_0000, 0) {
+		if o.try(t, loose&^0x1ff|source|g.Bits&0xffff_ff0f_0000_0000, 0) {
 			return
 		}
 	}
@@ -358,7 +358,7 @@ func (o *codeWriter) index(g choice) {
 		{isa.DsBpermuteB32, isa.DS}, {isa.DsPermuteB32, isa.DS},
 	}
 	name := ops[int(g.Which)%len(ops)]
-	o.emitValid(template{name.op, o.byName[name]}, 0, g.Bits>>4&dataFields[name.format], 0)
+	o.emitValid(o.named(name), 0, g.Bits>>4&dataFields[name.format], 0)
 }
 
 // distance is how many choices a branch goes. Few go back, since those seldom end.
@@ -380,7 +380,7 @@ var branches = []isa.Op{
 
 func (o *codeWriter) condBranch(g choice) {
 	if o.branch(branches[int(g.Which)%len(branches)], o.nearby(g.distance())); g.Role >= 192 {
-		o.sopp(isa.SBarrier, 0)
+		o.barrier()
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/doorbell/doorbell/internal/test/must"
 )
 
-//go:generate go run github.com/doorbell/doorbell/cmd/doorbell gen --bundle-only --target gfx90a,gfx942,gfx1030,gfx1100 testdata/litmus.cu
+//go:generate go run github.com/doorbell/doorbell/cmd/doorbell gen --bundle-only --target gfx90a,gfx942,gfx1030,gfx1100,gfx1201 testdata/litmus.cu
 //go:embed testdata/litmus.bundle
 var litmusImage []byte
 
@@ -30,7 +30,7 @@ type litmus struct {
 func onEachTargetAndEngine(t *testing.T, test func(l litmus)) {
 	t.Helper()
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 2)))
-	for _, target := range []string{"gfx90a", "gfx942", "gfx1030", "gfx1100"} {
+	for _, target := range []string{"gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"} {
 		for _, engine := range cpu.Engines() {
 			t.Run(target+"/"+engine, func(t *testing.T) {
 				l := litmus{newRig(t, "soft:"+target, engine, litmusImage), 20_000}

@@ -36,7 +36,7 @@ var randomFormats = []struct{ set, clear uint64 }{
 }
 
 var (
-	leavesTheSequence = regexp.MustCompile(`pc_b64|call|branch|subvector|[gs]etreg|waitcnt|illegal|sendmsg`)
+	leavesTheSequence = regexp.MustCompile(`pc_b64|call|branch|subvector|[gs]etreg|waitcnt|illegal|sendmsg|barrier`)
 	makesFloats       = regexp.MustCompile(`_b?f(16|32|64)`)
 )
 

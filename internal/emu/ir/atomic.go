@@ -29,6 +29,8 @@ const (
 	AtomicSwapMarked   // I64: stores, without its top bit, each word of a that has that bit set
 	AtomicFMin         // a quiet NaN loses to any number, and a signalling one wins, made quiet
 	AtomicFMax         // as AtomicFMin
+	AtomicFMinNumber   // any NaN loses to a number; of two NaNs a wins, made quiet
+	AtomicFMaxNumber   // as AtomicFMinNumber
 	AtomicFCompareSwap // a, if the old value equals b as a float
 	AtomicAddF16x2     // I32: adds two pairs of halves
 	AtomicAddBF16x2    // I32: adds two pairs of bfloat16
@@ -84,6 +86,8 @@ var atomics = [NumAtomicOps]struct {
 	AtomicSwapMarked:   {name: "swapmarked", eval: exchangeMarkedWords},
 	AtomicFMin:         {name: "fmin", onFloats: AtomicOp.extremum},
 	AtomicFMax:         {name: "fmax", onFloats: AtomicOp.extremum},
+	AtomicFMinNumber:   {name: "fminnum", onFloats: AtomicOp.extremum},
+	AtomicFMaxNumber:   {name: "fmaxnum", onFloats: AtomicOp.extremum},
 	AtomicFCompareSwap: {name: "fcas", takesB: true, onFloats: AtomicOp.compareSwap},
 	AtomicAddF16x2:     {name: "addf16x2", onFloats: inPairs(addF16, F16.Infinity())},
 	AtomicAddBF16x2:    {name: "addbf16x2", onFloats: inPairs(addBF16, F32.Infinity()>>16)},

@@ -25,13 +25,14 @@ func (op AtomicOp) compared(p precision, x uint64) float64 {
 }
 
 func (op AtomicOp) extremum(p precision) laneFunc {
-	greatest := op&^flushing == AtomicFMax
+	plain := op &^ flushing
+	greatest, signals := plain == AtomicFMax || plain == AtomicFMaxNumber, plain == AtomicFMin || plain == AtomicFMax
 	precedes := func(a, b float64) bool { return a < b || a == b && math.Signbit(a) && !math.Signbit(b) }
 	return func(old, a, _ uint64) uint64 {
 		switch x, y, quiet := op.compared(p, old), op.compared(p, a), p.quietBit(); {
-		case x != x && old&quiet == 0:
+		case signals && x != x && old&quiet == 0:
 			return old | quiet
-		case y != y && a&quiet == 0:
+		case y != y && (x != x || signals && a&quiet == 0):
 			return a | quiet
 		case x != x, greatest && precedes(x, y), !greatest && precedes(y, x):
 			return a

@@ -16,6 +16,7 @@ type Family struct {
 	HasWave32          bool // waves may have 32 lanes as well as 64
 	HasStoreCounter    bool // stores count towards vscnt, not vmcnt
 	HasSplitCounters   bool // each kind of operation has a [Counter], and an instruction that waits for it
+	HasSplitBarriers   bool // a wave signals a barrier with one instruction, and waits for it with another
 	HasScopeField      bool // memory instructions have a Scope and a Hint in place of cache bits
 	SplitBufferFormats bool // a buffer's format is two fields: its components, and their kind
 
@@ -75,7 +76,7 @@ var (
 	}
 	GFX1200 = &Family{
 		Name: "gfx1200", layouts: layout.RDNA4, tables: &gfx1200Tables, HasWave32: true, HasStoreCounter: true,
-		HasSplitCounters: true, HasScopeField: true,
+		HasSplitCounters: true, HasSplitBarriers: true, HasScopeField: true,
 		hasNull: true, swapsM0: true, hasLongLiterals: true, hasDPP8: true, bareDPPCompares: true, bareLowHalves: true,
 		dppPatterns: rdnaPatterns, waitCounters: rdna3Waits,
 		messages: names{

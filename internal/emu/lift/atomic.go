@@ -31,7 +31,8 @@ func atomicEmitters() table {
 		{"smax", "max", "i", atomically(ir.AtomicMaxS)},
 		{"inc", "inc", "u", atomically(ir.AtomicInc)},
 		{"dec", "dec", "u", atomically(ir.AtomicDec)},
-		{"csub", "", "", atomically(ir.AtomicSubClamped)},
+		{"csub", "sub_clamp", "u", atomically(ir.AtomicSubClamped)},
+		{"cond_sub", "cond_sub", "u", subtractIfNoLess},
 		{"", "rsub", "u", atomically(ir.AtomicSubFrom)},
 		{"", "mskor", "b", atomically(ir.AtomicMaskOr)},
 		{"", "wrap", "b", atomically(ir.AtomicSubOrAdd)},
@@ -39,6 +40,8 @@ func atomicEmitters() table {
 		{"", "add", "f", addFloats},
 		{"fmin", "min", "f", comparingFloats(ir.AtomicFMin)},
 		{"fmax", "max", "f", comparingFloats(ir.AtomicFMax)},
+		{"min_num_f32", "min_num", "f", pickingNumber(ir.AtomicFMinNumber)},
+		{"max_num_f32", "max_num", "f", pickingNumber(ir.AtomicFMaxNumber)},
 		{"fcmpswap", "cmpst", "f", comparingFloats(ir.AtomicFCompareSwap)},
 	} {
 		for words, suffixes := range map[int][2]string{1: {"", "32"}, 2: {"_x2", "64"}} {
@@ -146,6 +149,10 @@ func subtractAtomically(l *lifter, at location, operands []value) value {
 	return l.Atomic(at.space, ir.AtomicAdd, at.address, at.lanes, l.sub(l.like(operands[0], 0), operands[0]))
 }
 
+func subtractIfNoLess(l *lifter, at location, operands []value) value {
+	return l.Atomic(at.space, ir.AtomicSubOrAdd, at.address, at.lanes, operands[0], l.like(operands[0], 0))
+}
+
 // atomicFlushing is what the mode asks of an atomic operation on floats.
 func (m mode) atomicFlushing(p *precision) (flags ir.AtomicOp) {
 	if m.flushesInputs(p) {
@@ -165,6 +172,16 @@ func comparingFloats(op ir.AtomicOp) update {
 			p = double
 		}
 		return atomically(op|l.mode.atomicFlushing(p)&ir.FlushingInputs)(l, at, operands)
+	}
+}
+
+// pickingNumber follows the mode only in a DS instruction.
+func pickingNumber(op ir.AtomicOp) update {
+	return func(l *lifter, at location, operands []value) value {
+		if l.in.Format == isa.DS {
+			return comparingFloats(op)(l, at, operands)
+		}
+		return atomically(op)(l, at, operands)
 	}
 }
 

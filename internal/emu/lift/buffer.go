@@ -13,10 +13,13 @@ const (
 	swizzleAt = 31
 
 	formatAt      = 12 // in word 3
+	strideScaleAt = 18
 	indexStrideAt = 21
 	addLaneAt     = 23
 	rangeCheckAt  = 28
 )
+
+const strideBits = 14
 
 // The ways of checking that an access is in range.
 const (
@@ -57,9 +60,14 @@ func (l *lifter) descriptorIn(o isa.Operand) *descriptor {
 	d.scratch = l.and(l.Imm(ir.Eq, words[1], uint64(standard[1])), l.Imm(ir.Eq, words[3], uint64(standard[3])))
 	l.buffer = d
 	d.base = l.Op(ir.Pack, words[0], l.field(words[1], 0, strideAt))
-	d.stride, d.records = l.field(words[1], strideAt, 14), words[2]
+	d.stride, d.records = l.field(words[1], strideAt, strideBits), words[2]
 	if d.scratch.Is(1) {
 		return d
+	}
+	if l.program.ScalesStride {
+		const shifts = 0x5320 // a digit for each scale
+		shift := l.field(l.Op(ir.Shr, l.I32(shifts), l.shl(l.field(words[3], strideScaleAt, 2), 2)), 0, 4)
+		d.stride = l.Op(ir.Shl, d.stride, shift)
 	}
 	swizzle := l.shr(words[1], 32-l.program.SwizzleBits)
 	d.swizzled, d.elementShift = l.isSet(swizzle), l.plus(swizzle, 1)
@@ -164,20 +172,22 @@ func (l *lifter) bufferOffset(d *descriptor, index, offset value) value {
 	return l.choose(d.swizzled, l.add(l.Op(ir.Shl, row, d.interleave), column), linear)
 }
 
-// placeInScalarBuffer returns the address of the word at an I64 offset, as the scalar unit reads a descriptor.
-func (l *lifter) placeInScalarBuffer(offset value) (address, inRange value) {
+// placeInScalarBuffer returns the address of up to a word at an I64 offset, as the scalar unit reads a descriptor. It
+// does not scale the stride.
+func (l *lifter) placeInScalarBuffer(offset value, size int) (address, inRange value) {
 	d := l.descriptorIn(l.in.Src[0])
-	size := l.mul(l.resize(d.records, ir.I64, false), l.resize(l.Imm(ir.MaxU, d.stride, 1), ir.I64, false))
-	offset = l.wordAligned(offset)
-	return l.wordAligned(l.add(d.base, offset)), l.Op(ir.LtU, offset, size)
+	stride := l.Imm(ir.MaxU, l.field(d.words[1], strideAt, strideBits), 1)
+	end := l.mul(l.resize(d.records, ir.I64, false), l.resize(stride, ir.I64, false))
+	offset = l.aligned(offset, size)
+	return l.aligned(l.add(d.base, offset), size), l.Op(ir.LtU, offset, end)
 }
 
-func (l *lifter) loadScalarsFromBuffer() {
+func (x transfer) loadScalarsFromBuffer(l *lifter) {
 	start := l.plus(l.resize(l.source(1), ir.I64, false), int(l.in.Imm))
-	words := make([]value, l.in.Dst.Count)
+	words, size := make([]value, l.in.Dst.Count), min(x.size, 4)
 	for i := range words {
-		address, inRange := l.placeInScalarBuffer(l.plus(start, 4*i))
-		words[i] = l.zeroUnless(inRange, l.Load(ir.Global, 4, address, inRange)[0])
+		address, inRange := l.placeInScalarBuffer(l.plus(start, 4*i), size)
+		words[i] = l.zeroUnless(inRange, l.Load(ir.Global, size, address, inRange)[0])
 	}
-	l.writeWords(l.in.Dst, words)
+	l.writeWords(l.in.Dst, x.extended(l, words))
 }

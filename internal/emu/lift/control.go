@@ -15,14 +15,16 @@ const (
 )
 
 // withoutEffect are hints, waits that order nothing for other waves, and the upkeep of what the software GPU lacks.
-// The branches are taken only under a debugger.
+// The branches are taken only under a debugger, and no kernel of HSA starts in the mode that s_alloc_vgpr needs.
 var withoutEffect = []isa.Op{
 	isa.SNop, isa.VNop, isa.DsNop, isa.SClause, isa.SInstPrefetch, isa.SSetprio, isa.SWakeup, isa.SVersion,
-	isa.SWaitcntVmcnt, isa.SWaitcntExpcnt, isa.SWaitcntLgkmcnt, isa.SWaitcntDepctr, isa.SWaitIdle,
+	isa.SWaitcntVmcnt, isa.SWaitcntExpcnt, isa.SWaitcntLgkmcnt, isa.SWaitcntDepctr,
+	isa.SWaitLoadcnt, isa.SWaitDscnt, isa.SWaitLoadcntDscnt, isa.SWaitKmcnt, isa.SWaitSamplecnt, isa.SWaitBvhcnt,
+	isa.SPrefetchInst, isa.SPrefetchInstPcRel, isa.SPrefetchData, isa.SPrefetchDataPcRel, isa.SBufferPrefetchData,
 	isa.SIcacheInv, isa.SAtcProbe, isa.SAtcProbeBuffer,
 	isa.VPipeflush, isa.VClrexcp, isa.SIncperflevel, isa.SDecperflevel, isa.STtracedata, isa.STtracedataImm,
 	isa.SCbranchCdbgsys, isa.SCbranchCdbguser, isa.SCbranchCdbgsysOrUser, isa.SCbranchCdbgsysAndUser,
-	isa.SDelayAlu, isa.SWaitEvent, isa.SDcacheDiscard, isa.SDcacheDiscardX2,
+	isa.SDelayAlu, isa.SWaitEvent, isa.SDcacheDiscard, isa.SDcacheDiscardX2, isa.SAllocVgpr,
 }
 
 var messages = map[string]emitter{
@@ -62,8 +64,8 @@ func controlEmitters() table {
 		isa.SSwappcB64: func(l *lifter) { l.link(l.source(0)) },
 		isa.SCallB64:   func(l *lifter) { l.link(l.address(l.in.BranchTarget(l.pc))) },
 
-		isa.SBarrier:       effect(ir.Barrier),
 		isa.SSleep:         effect(ir.Sleep),
+		isa.SSleepVar:      effect(ir.Sleep),
 		isa.SSendmsg:       (*lifter).sendMessage,
 		isa.SSendmsgRtnB32: (*lifter).sendMessage,
 		isa.SSendmsgRtnB64: (*lifter).sendMessage,
@@ -128,66 +130,4 @@ func (l *lifter) endHalves() {
 	l.Set(ExecLo, l.choose(again, l.I32(0), l.choose(l.isZero(high), low, saved)))
 	l.Set(ExecHi, l.choose(again, saved, high))
 	l.branchIf(again)
-}
-
-// storedRegisters are the hardware registers that only keep what they are given.
-var storedRegisters = map[string]ir.Reg{"FLAT_SCR_LO": ModeRegister + 1, "FLAT_SCR_HI": ModeRegister + 2}
-
-// hardwareRegister reads a register of s_getreg. Those that describe what is not modelled, such as pending counts
-// and floating-point exceptions, are zero.
-func (l *lifter) hardwareRegister(name string) value {
-	if r, ok := storedRegisters[name]; ok {
-		return l.Get(r)
-	}
-	switch name {
-	case "MODE":
-		return l.I32(uint32(l.mode &^ indexedBits))
-	case "STATUS":
-		const execZ, vccZ, valid = 9, 10, 1 << 16
-		flags := l.or(l.shl(l.Bit(l.flag(isa.ExecZ)), execZ), l.shl(l.Bit(l.flag(isa.VCCZ)), vccZ))
-		return l.Imm(ir.Or, l.or(flags, l.Bit(l.flag(isa.SCC))), valid)
-	case "SH_MEM_BASES":
-		return l.I32(ir.SharedAperture | ir.PrivateAperture>>16)
-	case "HW_ID1": // the wave's slot, then its processor, shader array and engine
-		unit, id := l.Param(ir.ComputeUnit), l.Param(ir.WaveIndex)
-		id = l.insert(id, l.field(unit, 0, 4), 10, 4)
-		return l.insert(l.insert(id, l.field(unit, 4, 1), 16, 1), l.field(unit, 5, 3), 18, 3)
-	case "HW_ID": // the wave's slot, then its unit, shader array and engine
-		return l.insert(l.Param(ir.WaveIndex), l.Param(ir.ComputeUnit), 8, 8)
-	case "SHADER_CYCLES":
-		return l.field(l.Op(ir.Lo, l.Clock(ir.ShaderClock)), 0, 20)
-	}
-	return l.I32(0)
-}
-
-func (l *lifter) hardwareField() (name string, low, width uint) {
-	number, low, width := l.in.HardwareField()
-	return l.program.Family.HardwareRegister(number), low, min(width, 32-low)
-}
-
-func (l *lifter) getHardwareRegister() {
-	name, low, width := l.hardwareField()
-	l.write(l.field(l.hardwareRegister(name), low, width))
-}
-
-// setHardwareRegister ignores the registers that only a trap handler may write, as the hardware does.
-func (l *lifter) setHardwareRegister(bits value) {
-	name, low, width := l.hardwareField()
-	updated := l.insert(l.hardwareRegister(name), bits, low, width)
-	if r, ok := storedRegisters[name]; ok {
-		l.Set(r, updated)
-	}
-	if name == "MODE" {
-		l.setMode(l.Imm(ir.And, updated, uint64(writableModeBits)))
-	}
-}
-
-// setMode leaves the region unless the new mode is known.
-func (l *lifter) setMode(updated value) {
-	updated = l.modeAfter(updated)
-	if known, ok := updated.Constant(); ok {
-		l.mode = mode(known)
-		return
-	}
-	l.jumpInMode(l.address(l.next()), updated)
 }

@@ -73,6 +73,7 @@ func floatEmitters() table {
 		least, most := extreme(ir.FMin), extreme(ir.FMax)
 		n.signals = true
 		t.defineOrdering(suffix, n, least, most, floatMedian(least, most))
+		t.defineOrdering("num_"+suffix, n, least, most, floatMedian(least, most)) // where there is no IEEE mode
 	}
 	t[isa.VMacF16], t[isa.VMacF32] = accumulating(isa.F16, t[isa.VMadF16]), accumulating(isa.F32, t[isa.VMadF32])
 	// These are legacy only in how they write their register, or in how closely the hardware approximates.

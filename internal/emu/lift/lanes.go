@@ -20,15 +20,18 @@ func laneEmitters() table {
 		isa.VMbcntLoU32B32: countingLanesBelow(0),
 		isa.VMbcntHiU32B32: countingLanesBelow(32),
 
-		isa.VPermlane16B32:  permutingRows(0),
-		isa.VPermlanex16B32: permutingRows(16),
+		isa.VPermlane16B32:     permutingRows(0, fixedSelector),
+		isa.VPermlanex16B32:    permutingRows(16, fixedSelector),
+		isa.VPermlane16VarB32:  permutingRows(0, variableSelector),
+		isa.VPermlanex16VarB32: permutingRows(16, variableSelector),
 		isa.VPermlane64B32: func(l *lifter) {
 			if l.decoder.Wave64 {
 				l.write(l.Op(ir.Shuffle, l.word(l.in.Src[0], 0), l.Imm(ir.Xor, l.LaneID(), 32)))
 			}
 		},
-		isa.DsBpermuteB32: func(l *lifter) { l.write(l.pull(l.source(1), l.addressedLane())) },
-		isa.DsPermuteB32:  func(l *lifter) { l.write(l.Op(ir.Send, l.source(1), l.addressedLane(), l.exec())) },
+		isa.DsBpermuteB32:   func(l *lifter) { l.write(l.pull(l.source(1), l.addressedLane())) },
+		isa.DsBpermuteFiB32: func(l *lifter) { l.write(l.Op(ir.Shuffle, l.word(l.in.Src[1], 0), l.addressedLane())) },
+		isa.DsPermuteB32:    func(l *lifter) { l.write(l.Op(ir.Send, l.source(1), l.addressedLane(), l.exec())) },
 		isa.DsSwizzleB32: func(l *lifter) {
 			l.write(l.pull(l.source(0), l.laneTable(func(lane int) int { return swizzledLane(int(l.in.Imm), lane) })))
 		},
@@ -99,14 +102,19 @@ func (l *lifter) dppSource(v value) value {
 }
 
 // permutingRows lets each lane pick one of its own row of 16, or of the neighbouring row.
-func permutingRows(across int) emitter {
+func permutingRows(across int, selector func(l *lifter) value) emitter {
 	return func(l *lifter) {
-		selectors := l.choose(l.hasBit(l.LaneID(), 3), l.source(2), l.source(1))
-		from := l.field(l.Op(ir.Shr, selectors, l.shl(l.LaneID(), 2)), 0, 4)
-		from = l.or(from, l.laneTable(func(lane int) int { return lane&^15 ^ across }))
+		from := l.or(l.field(selector(l), 0, 4), l.laneTable(func(lane int) int { return lane&^15 ^ across }))
 		l.write(l.fetch(l.word(l.in.Src[0], 0), from, l.Bool(true), l.in.OpSel&1 != 0, l.in.OpSel&2 != 0))
 	}
 }
+
+// fixedSelector takes each lane's four bits from two scalars.
+func fixedSelector(l *lifter) value {
+	return l.Op(ir.Shr, l.choose(l.hasBit(l.LaneID(), 3), l.source(2), l.source(1)), l.shl(l.LaneID(), 2))
+}
+
+func variableSelector(l *lifter) value { return l.source(1) }
 
 // addressedLane returns the lane that the byte address of a permutation names.
 func (l *lifter) addressedLane() value {

@@ -68,7 +68,12 @@ const (
 
 	// ModeRegister holds MODE across a jump, where it becomes [Entry.Mode]. Within a region the mode is static.
 	ModeRegister = regfile.FirstSpecial
+
+	// SignalRegister is 1 from a wave's signal of a split barrier until its wait, and otherwise 0.
+	SignalRegister = ModeRegister + 1
 )
+
+const flatScratch = SignalRegister + 1 // a pair
 
 // Region appends to b, which is in its entry block, the code that can be reached from entry by direct branches. It
 // never fails: what cannot be decoded or executed becomes a trap.
@@ -106,6 +111,9 @@ func CanExecute(in *isa.Inst) bool {
 		return messageOf(in) != nil && in.Dst.Present() == (in.Imm >= firstReturningMessage)
 	case isa.VMfmaF3216x16x128F8f6f4, isa.VMfmaF3232x32x64F8f6f4:
 		return hasKnownFormats(in)
+	case isa.SBarrierSignal, isa.SBarrierSignalIsfirst, isa.SBarrierWait, isa.SGetBarrierState:
+		_, exists := barrierOf(in)
+		return exists
 	case isa.VReadlaneB32:
 		return !in.Src[1].Reg.IsVector()
 	case isa.VWritelaneB32:
@@ -145,7 +153,7 @@ var emitters = sync.OnceValue(func() *[isa.OpCount]emitter {
 		controlEmitters, scalarEmitters, integerEmitters, floatEmitters, conversionEmitters, comparisonEmitters,
 		laneEmitters, memoryEmitters, atomicEmitters, formatEmitters, waveSyncEmitters,
 		packedEmitters, dotEmitters, matrixEmitters, indexingEmitters, orderingEmitters,
-		narrowEmitters, transposeEmitters, minimumEmitters,
+		narrowEmitters, transposeEmitters, minimumEmitters, barrierEmitters,
 	} {
 		maps.Copy(all, part())
 	}

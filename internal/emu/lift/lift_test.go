@@ -40,9 +40,11 @@ func TestEveryComputeInstructionHasAnEmitter(t *testing.T) {
 	refused := regexp.MustCompile(strings.Join([]string{
 		`^image_|^ds_bvh_`,
 		// for graphics:
-		`^(exp$|v_interp_|lds_|s_endpgm_ordered_ps_done|s_setkill|ds_ordered_count|v_screen_)|_gs_reg_`,
+		`^(exp$|v_interp_|lds_|s_setkill|v_screen_)|_gs_reg_|_ordered_`,
 		// for trap handlers and debuggers:
 		`^s_(rfe_|sendmsghalt|endpgm_saved|code_end)`,
+		// known to LLVM, but only in later chips:
+		`^s_barrier_(init|join|leave)`,
 		// decoded with the product that follows it:
 		`^v_mfma_ld_scale_`,
 		// emitted by no compiler:
@@ -91,7 +93,7 @@ func TestLongCodeIsCutIntoRegions(t *testing.T) {
 func randomCode(rng *rand.Rand, family *isa.Family, lanes, count int) []uint32 {
 	prefixes := []uint32{
 		0, 0x7c, 0x7e, 0x80, 0xb0, 0xbe, 0xbf, 0xc0, 0xc8, 0xcc, 0xd0, 0xd1, 0xd3, 0xd4, 0xd5, 0xd7,
-		0xd8, 0xdc, 0xe0, 0xe8, 0xf4,
+		0xc4, 0xd8, 0xdc, 0xe0, 0xe8, 0xec, 0xed, 0xee, 0xf4,
 	}
 	decoder := isa.Decoder{Family: family, Wave64: lanes == 64}
 	var code []uint32

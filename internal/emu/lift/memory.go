@@ -52,9 +52,9 @@ func (l *lifter) locate(offset, size int) []location {
 func (l *lifter) locateScalar(fixedOffset int) location {
 	offset, first := l.plus(l.resize(l.source(1), ir.I64, false), fixedOffset), l.isZero(l.LaneID())
 	if l.in.Src[0].Count == 2 {
-		return location{ir.Global, l.wordAligned(l.add(l.source(0), offset)), first}
+		return location{ir.Global, l.aligned(l.add(l.source(0), offset), 4), first}
 	}
-	address, inRange := l.placeInScalarBuffer(offset)
+	address, inRange := l.placeInScalarBuffer(offset, 4)
 	return location{ir.Global, address, l.and(first, inRange)}
 }
 
@@ -138,7 +138,7 @@ var transfers = map[string]transfer{
 	"byte": {1, false}, "ubyte": {1, false}, "sbyte": {1, true},
 	"short": {2, false}, "ushort": {2, false}, "sshort": {2, true},
 	"dword": {4, false}, "dwordx2": {8, false}, "dwordx3": {12, false}, "dwordx4": {16, false},
-	"dword_addtid": {4, false}, "addtid_b32": {4, false},
+	"dwordx8": {32, false}, "dwordx16": {64, false}, "dword_addtid": {4, false}, "addtid_b32": {4, false},
 	"b8": {1, false}, "u8": {1, false}, "i8": {1, true}, "b16": {2, false}, "u16": {2, false}, "i16": {2, true},
 	"b32": {4, false}, "b64": {8, false}, "b96": {12, false}, "b128": {16, false},
 }
@@ -162,26 +162,31 @@ func memoryEmitters() table {
 			t.define("ds_read_"+name+suffix, x.loading(part))
 			t.define("ds_write_"+name+suffix, x.storing(part))
 		}
+		t.define("s_load_"+name, x.loadScalars)
+		t.define("s_buffer_load_"+name, x.loadScalarsFromBuffer)
 		for infix, stride := range pairStrides {
 			t.define("ds_read"+infix+"_"+name, x.loadingPair(stride))
 			t.define("ds_write"+infix+"_"+name, x.storingPair(stride))
 		}
 	}
-	for _, suffix := range []string{"", "x2", "x4", "x8", "x16"} {
-		t.define("s_load_dword"+suffix, (*lifter).loadScalars)
-		t.define("s_buffer_load_dword"+suffix, (*lifter).loadScalarsFromBuffer)
+	for _, space := range []string{"global", "scratch"} {
+		t.define(space+"_load_block", (*lifter).loadBlock)
+		t.define(space+"_store_block", (*lifter).storeBlock)
 	}
 	return t
 }
 
 func (x transfer) loading(part isa.Sel) emitter {
 	return wholeOrByWords(x.size, func(l *lifter) {
-		words := l.load(0, x.size)
-		if x.signed {
-			words[0] = l.extract(words[0], 0, 8*uint(x.size), true)
-		}
-		l.writeLoaded(words, part)
+		l.writeLoaded(x.extended(l, l.load(0, x.size)), part)
 	})
+}
+
+func (x transfer) extended(l *lifter, words []value) []value {
+	if x.signed {
+		words[0] = l.extract(words[0], 0, 8*uint(x.size), true)
+	}
+	return words
 }
 
 // laneInShared returns where each lane's words are, for a transfer between memory and the LDS. Three take the room of
@@ -248,10 +253,42 @@ func (x transfer) storingPair(stride int) emitter {
 	}
 }
 
-func (l *lifter) wordAligned(address value) value { return l.Imm(ir.And, address, ^uint64(3)) }
+// aligned rounds down to where the scalar unit accesses that many bytes.
+func (l *lifter) aligned(address value, size int) value {
+	return l.Imm(ir.And, address, -uint64(min(size, 4)))
+}
 
-func (l *lifter) loadScalars() {
+func (x transfer) loadScalars(l *lifter) {
 	address := l.plus(l.add(l.source(0), l.resize(l.source(1), ir.I64, false)), int(l.in.Imm))
 	l.fenceIfCoherent()
-	l.writeWords(l.in.Dst, l.LoadScalar(4*int(l.in.Dst.Count), l.wordAligned(address)))
+	l.writeWords(l.in.Dst, x.extended(l, l.LoadScalar(x.size, l.aligned(address, x.size))))
+}
+
+// eachInBlock visits the words of a block of registers that M0 may pick, with the lanes in which it does.
+func (l *lifter) eachInBlock(block isa.Operand, visit func(word int, at location)) {
+	for word := range int(block.Count) {
+		if picked := l.hasBit(l.Get(register(isa.M0)), uint(word)); !picked.Is(0) {
+			at := l.locate(4*word, 4)[0]
+			at.lanes = l.and(at.lanes, picked)
+			visit(word, at)
+		}
+	}
+}
+
+func (l *lifter) loadBlock() {
+	words := make([]value, l.in.Dst.Count) // The block may hold the address.
+	l.eachInBlock(l.in.Dst, func(word int, at location) {
+		words[word] = l.choose(at.lanes, l.Load(at.space, 4, at.address, at.lanes)[0], l.word(l.in.Dst, word))
+	})
+	for word, v := range words {
+		if v != nil {
+			l.set(l.in.Dst.Reg+isa.Reg(word), v)
+		}
+	}
+}
+
+func (l *lifter) storeBlock() {
+	l.eachInBlock(l.in.Src[1], func(word int, at location) {
+		l.Store(at.space, 4, at.address, at.lanes, l.activeWord(l.in.Src[1], word))
+	})
 }

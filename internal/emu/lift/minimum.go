@@ -2,15 +2,19 @@ package lift
 
 import "github.com/doorbell/doorbell/internal/emu/ir"
 
-// The minimum and the maximum of IEEE 754-2019, which any NaN wins.
+// The minimum and the maximum of IEEE 754-2019, which any NaN wins. Like the older ones, they flush only their inputs.
 
 func minimumEmitters() table {
 	least, most := propagatingNaN(ir.FMin), propagatingNaN(ir.FMax)
 	t := table{}
-	for name, f := range map[string]formula{"minimum3": chained(least, least), "maximum3": chained(most, most)} {
+	for name, f := range map[string]formula{
+		"minimum": least, "minimum3": chained(least, least), "minimummaximum": chained(least, most),
+		"maximum": most, "maximum3": chained(most, most), "maximumminimum": chained(most, least),
+	} {
 		for suffix, n := range floatNumbers {
-			t.define("v_"+name+"_"+suffix, forcingIEEEMode(vector(f, n)))
-			t.define("v_pk_"+name+"_"+suffix, forcingIEEEMode(vector(f, n)))
+			m := forcingIEEEMode(vector(f, n.keepingDenormals(), n))
+			t.define("v_"+name+"_"+suffix, m)
+			t.define("v_pk_"+name+"_"+suffix, m)
 		}
 	}
 	return t

@@ -10,9 +10,17 @@ import (
 
 const scopeBits = isa.GLC | isa.SC1 | isa.DLC
 
+// fieldScopes are those of a scope field. Compilers ask for the shader engine where a group spans two compute units.
+var fieldScopes = [...]ir.Scope{
+	isa.ScopeCU: ir.WaveScope, isa.ScopeSE: ir.GroupScope,
+	isa.ScopeDevice: ir.DeviceScope, isa.ScopeSystem: ir.SystemScope,
+}
+
 // scope returns that of the instruction's accesses. Where the bits do not tell two scopes apart, it is the wider.
 func (l *lifter) scope() ir.Scope {
 	switch bits := l.in.Memory & scopeBits; {
+	case l.program.Family.HasScopeField:
+		return fieldScopes[l.in.Scope]
 	case bits == 0 || l.in.Memory&isa.SLC != 0: // SLC is a hint that the access only streams.
 		return ir.WaveScope
 	case bits == l.program.GroupScope:
@@ -25,7 +33,10 @@ func (l *lifter) scope() ir.Scope {
 
 // atomicScope is scope for an atomic, whose GLC bit only asks for the old value.
 func (l *lifter) atomicScope() ir.Scope {
-	if l.program.DeviceScope != 0 && l.in.Memory&isa.SC1 == 0 {
+	switch {
+	case l.program.Family.HasScopeField:
+		return max(l.scope(), ir.GroupScope)
+	case l.program.DeviceScope != 0 && l.in.Memory&isa.SC1 == 0:
 		return ir.DeviceScope
 	}
 	return ir.SystemScope
@@ -51,14 +62,35 @@ func orderingEmitters() table {
 		isa.SDcacheInvVol: fence(ir.Acquire, ir.SystemScope, 0),
 		isa.SDcacheWb:     fence(ir.Release, ir.SystemScope, 0), isa.SDcacheWbVol: fence(ir.Release, ir.SystemScope, 0),
 
-		isa.SWaitcnt:      (*lifter).waitForMemory,
-		isa.SWaitcntVscnt: (*lifter).waitForStores,
+		isa.GlobalInv:   maintainingCache(ir.Acquire, ir.Fenced),
+		isa.GlobalWb:    maintainingCache(ir.Release, ir.Released|ir.Fenced),
+		isa.GlobalWbinv: maintainingCache(ir.Acquire|ir.Release, ir.Released|ir.Fenced),
+
+		isa.SWaitcnt:           (*lifter).waitForMemory,
+		isa.SWaitStorecntDscnt: (*lifter).waitForMemory,
+		isa.SWaitcntVscnt:      (*lifter).waitForStores,
+		isa.SWaitIdle:          (*lifter).waitForStores,
 	}
 }
 
-// waitForMemory is a release where one counter covers loads and stores, and the wait is for all of them.
+// maintainingCache is a fence of the instruction's own scope. The syncs hold if that reaches beyond the group.
+func maintainingCache(order ir.Order, syncs ir.Syncs) emitter {
+	return func(l *lifter) {
+		if l.Scope > ir.GroupScope {
+			l.recordSync(syncs)
+		}
+		l.Fence(order, max(l.Scope, ir.GroupScope))
+	}
+}
+
+// waitForMemory is for an instruction that waits for several counters. It is a release if it waits for stores, which
+// where one counter covers loads too takes a count of zero.
 func (l *lifter) waitForMemory() {
-	if outstanding, _ := l.in.Waits(); l.program.WaitScope != ir.WaveScope && outstanding == 0 {
+	if l.program.Family.HasSplitCounters {
+		if outstanding, _ := l.in.WaitsFor(isa.StoreCounter); outstanding < isa.StoreCounter.Most() {
+			l.waitForStores()
+		}
+	} else if outstanding, _ := l.in.Waits(); l.program.WaitScope != ir.WaveScope && outstanding == 0 {
 		l.recordSync(ir.Released)
 		l.Fence(ir.Release, l.program.WaitScope)
 	}
@@ -91,7 +123,7 @@ func (l *lifter) barrierFollows() bool {
 	const lookAhead = 4
 	var in isa.Inst
 	for i, pc := 0, l.next(); i < lookAhead && l.decode(&in, pc) == nil; i, pc = i+1, pc+uint64(in.Size) {
-		if in.Op == isa.SBarrier {
+		if in.Op == isa.SBarrier || in.Op == isa.SBarrierSignal || in.Op == isa.SBarrierSignalIsfirst {
 			return true
 		}
 	}

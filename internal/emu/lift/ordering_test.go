@@ -34,6 +34,17 @@ func TestCacheBitsBecomeScopesAndFences(t *testing.T) {
 		{isa.GFX1030, "global_load_dword v0, v[0:1], off glc dlc", []uint32{0xdc319000, 0x7d0000}, "load system"},
 		{isa.GFX1030, "buffer_gl0_inv", []uint32{0xe1c40000, 0x0}, "fence acquire group"},
 		{isa.GFX1100, "s_waitcnt_vscnt null, 0", []uint32{0xbc7c0000}, "fence release+storeload system"},
+		{isa.GFX1200, "global_load_b32 v0, v[0:1], off th:TH_LOAD_NT", []uint32{0xee05007c, 0x100000, 0}, "load"},
+		{isa.GFX1200, "global_load_b32 v0, v[0:1], off scope:SCOPE_SE", []uint32{0xee05007c, 0x40000, 0}, "load group"},
+		{isa.GFX1200, "global_store_b32 v[0:1], v0, off scope:SCOPE_DEV", []uint32{0xee06807c, 0x80000, 0}, "store device"},
+		{isa.GFX1200, "flat_atomic_add_u32 v[0:1], v0 scope:SCOPE_SYS", []uint32{0xec0d407c, 0xc0000, 0}, "atomic system"},
+		{isa.GFX1200, "global_inv scope:SCOPE_SE", []uint32{0xee0ac07c, 0x40000, 0}, "fence acquire group"},
+		{isa.GFX1200, "global_wb scope:SCOPE_SYS", []uint32{0xee0b007c, 0xc0000, 0}, "fence release system"},
+		{isa.GFX1200, "global_wbinv scope:SCOPE_DEV", []uint32{0xee13c07c, 0x80000, 0}, "fence acqrel device"},
+		{isa.GFX1200, "s_wait_storecnt 0x0", []uint32{0xbfc10000}, "fence release+storeload system"},
+		{isa.GFX1200, "s_wait_storecnt_dscnt 0x0", []uint32{0xbfc90000}, "fence release+storeload system"},
+		{isa.GFX1200, "s_wait_storecnt_dscnt 0x3f00", []uint32{0xbfc93f00}, ""},
+		{isa.GFX1200, "s_wait_loadcnt_dscnt 0x0", []uint32{0xbfc80000}, ""},
 	} {
 		f := liftWords(c.family, 64, usualMode, c.words...)
 		opt.Optimize(f, opt.Options{Verify: true})

@@ -32,6 +32,9 @@ func scalarEmitters() table {
 		isa.SMaxI32:  flagging(picking(ir.MaxS, reversed(binary(ir.LtS))), false),
 		isa.SMaxU32:  flagging(picking(ir.MaxU, reversed(binary(ir.LtU))), false),
 
+		isa.SAddNcU64:   scalar(binary(ir.Add)),
+		isa.SSubNcU64:   scalar(binary(ir.Sub)),
+		isa.SMulU64:     scalar(binary(ir.Mul)),
 		isa.SMulI32:     scalar(binary(ir.Mul)),
 		isa.SMulHiU32:   scalar(binary(ir.MulHiU)),
 		isa.SMulHiI32:   scalar(binary(ir.MulHiS)),

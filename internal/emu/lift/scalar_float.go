@@ -6,11 +6,11 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/isa"
 )
 
-// defineScalarFloats gives each scalar instruction on floats the emitter of its vector counterpart. AMD's manuals say
-// that their results are identical, in every mode.
+// defineScalarFloats gives each scalar or pseudo-scalar (v_s_) instruction on floats the emitter of its vector
+// counterpart. AMD's manuals say that their results are identical, in every mode.
 func (t table) defineScalarFloats() {
 	for op := range isa.OpCount {
-		name, isScalar := strings.CutPrefix(op.String(), "s_")
+		name, isScalar := strings.CutPrefix(strings.TrimPrefix(op.String(), "v_"), "s_")
 		if isScalar && t[op] == nil && (strings.Contains(name, "_f32") || strings.Contains(name, "_f16")) {
 			t[op] = t[isa.Lookup("v_"+name)]
 		}

@@ -14,6 +14,10 @@ func transposeEmitters() table {
 		isa.DsReadB96TrB6:  loadingColumns(6),
 		isa.DsReadB64TrB4:  loadingColumns(4),
 
+		isa.GlobalLoadTrB128: loadingTile(16, func(lane int) int { return lane }),
+		// Lanes 0 to 3 and 8 to 11 of each 16 load one square, as measured on cards.
+		isa.GlobalLoadTrB64: loadingTile(8, func(lane int) int { return lane&^12 | lane&4<<1 | lane&8>>1 }),
+
 		isa.VPermlane16SwapB32: swappingRows(16),
 		isa.VPermlane32SwapB32: swappingRows(32),
 	}
@@ -33,6 +37,26 @@ func loadingColumns(width uint) emitter {
 			words[i] = l.pull(w, squares)
 		}
 		l.writeWords(l.in.Dst, l.transposed(words, width))
+	}
+}
+
+// loadingTile has 32 lanes load eight elements each, as four squares, and transposes those. rows gives the lane that
+// loads each row of the squares. In a wave of 64, the other lanes load nothing and take the second half of each result.
+func loadingTile(width uint, rows func(lane int) int) emitter {
+	const loaders = 32
+	return func(l *lifter) {
+		size, loads := int(width), l.lanesWhere(func(lane int) bool { return lane < loaders })
+		at := l.locate(0, size)[0]
+		words := l.LoadForWave(at.space, size, at.address, l.and(at.lanes, loads))
+		for i, w := range words {
+			words[i] = l.pull(w, l.laneTable(func(lane int) int { return rows(lane % loaders) }))
+		}
+		words = l.transposed(words, width)
+		count := int(l.in.Dst.Count)
+		for i, second := range words[count:] {
+			words[i] = l.choose(loads, words[i], second)
+		}
+		l.writeWords(l.in.Dst, words[:count])
 	}
 }
 

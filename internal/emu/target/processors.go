@@ -19,6 +19,9 @@ var Processors = []*Processor{
 	{"gfx1151", 0x1586, [4]uint32{32 << 10, 2 << 20, 32 << 20}, &rdna35}, // Radeon 8060S, in Strix Halo
 
 	{"gfx950", 0x75a0, [4]uint32{32 << 10, 4 << 20}, &cdna4}, // Instinct MI350X
+
+	{"gfx1201", 0x7550, [4]uint32{32 << 10, 8 << 20, 64 << 20}, &rdna4}, // Radeon RX 9070 XT
+	{"gfx1200", 0x7590, [4]uint32{32 << 10, 4 << 20, 32 << 20}, &rdna4}, // Radeon RX 9060 XT
 }
 
 // The limits that the architectures below have. docs/reference/limits.md lists them.
@@ -86,3 +89,13 @@ var rdna35 = func() Architecture {
 	a.Family, a.Integrated = isa.GFX1150, true
 	return a
 }()
+
+var rdna4 = Architecture{
+	Family: isa.GFX1200, WaveSize: 32, SIMDsPerUnit: 2, WavesPerUnit: 32, UnitsPerCore: 2,
+	MaxGroupSize: groupSize, MaxSharedSize: sharedSize, MaxPrivateSize: privateSize,
+	PackedWorkItemIDs: true, ArchitectedGroupIDs: true,
+	PermuteLanes: 64, NoIEEEMode: true, PrivilegedState: true,
+	FP8: ir.ElemFP8, BF8: ir.ElemBF8,
+	MatrixLayout: ir.RDNA4Layout, MatrixSum: ir.RDNA4Sum, DotSum: ir.RDNA4Sum, DotIgnoresClamp: true,
+	SwizzleBits: 2, FormatBits: 6, SelectRangeCheck: true, ScalesStride: true,
+}

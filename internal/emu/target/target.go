@@ -8,6 +8,7 @@ package target
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -50,6 +51,10 @@ type Architecture struct {
 	AccumOffset       bool // vector registers end where RSRC3 says that the accumulation registers start
 	KernargPreload    bool // the first arguments can arrive in scalar registers
 
+	// ArchitectedGroupIDs says that the group's id and the wave's arrive in TTMP7 to TTMP9, and not after the user's
+	// registers. Y and Z have 16 bits there.
+	ArchitectedGroupIDs bool
+
 	// Instructions that all architectures have, but that do not behave alike.
 	IndexingMode      bool // a bit of MODE has M0 index vector registers (s_set_gpr_idx_on)
 	PermuteLanes      int  // how far ds_permute and ds_bpermute reach
@@ -59,6 +64,10 @@ type Architecture struct {
 	// NoIEEEMode says that MODE has neither IEEE nor DX10_CLAMP. Output modifiers then apply in every mode, clamping
 	// makes a NaN zero, and a signalling NaN loses a minimum or a maximum like any other.
 	NoIEEEMode bool
+
+	// PrivilegedState says that SCC is read from STATE_PRIV and not from STATUS, and that MODE enables scalar prefetches
+	// and no exceptions.
+	PrivilegedState bool
 
 	// FP8 and BF8 are the formats that those names mean in a mnemonic, if the family has such instructions.
 	FP8, BF8 ir.Element
@@ -79,6 +88,7 @@ type Architecture struct {
 	SwizzleBits      uint // at the top of word 1; they give the size of an element
 	FormatBits       uint // in word 3, unless the family has SplitBufferFormats
 	SelectRangeCheck bool // word 3 picks the range check (OOB_SELECT); otherwise the way of addressing does
+	ScalesStride     bool // word 3 has a factor for the stride
 
 	// The memory model.
 	GroupScope, DeviceScope isa.MemoryFlags // the cache bits that stand for these scopes and no wider one, or 0
@@ -140,6 +150,14 @@ func Choose(id string) (*Processor, image.Target, error) {
 	}
 	t.SRAMECC, t.XNACK = cmp.Or(t.SRAMECC, p.SRAMECC), cmp.Or(t.XNACK, p.XNACK)
 	return p, t, nil
+}
+
+// MaxGroups returns how many work-groups a grid may have along each axis.
+func (a *Architecture) MaxGroups() [3]uint32 {
+	if a.ArchitectedGroupIDs {
+		return [3]uint32{math.MaxUint32, 1 << 16, 1 << 16}
+	}
+	return [3]uint32{math.MaxUint32, math.MaxUint32, math.MaxUint32}
 }
 
 // Decoder returns the decoder for waves of a size, or for those of 64 lanes if the processor has no others.

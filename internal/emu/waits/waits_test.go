@@ -26,8 +26,10 @@ var shorthand = strings.NewReplacer(
 	"USE", "v_mov_b32 v0, v1", "WAIT", "s_waitcnt", "; ", "\n",
 )
 
-// Each case has the families that it is for, by prefix, and the wait that is missing before its last instruction.
-var cases = []struct{ families, code, missing string }{
+// A waitCase has the families that it is for, by prefix, and the wait that is missing before its last instruction.
+type waitCase struct{ families, code, missing string }
+
+var cases = []waitCase{
 	{"gfx", "LOAD; USE", "vmcnt(0)"},
 	{"gfx", "LOAD; WAIT vmcnt(0); USE", ""},
 	{"gfx", "LOAD; WAIT lgkmcnt(0); USE", "vmcnt(0)"},
@@ -80,8 +82,37 @@ var cases = []struct{ families, code, missing string }{
 	{"gfx942 gfx950", "LOAD; v_smfmac_f32_16x16x32_f16 a[0:3], v[4:5], v[4:7], v1", "vmcnt(0)"},
 }
 
+// splitCases are for the families with split counters.
+var splitCases = []waitCase{
+	{"gfx", "LOAD; USE", "s_wait_loadcnt 0"},
+	{"gfx", "LOAD; s_wait_loadcnt 0; USE", ""},
+	{"gfx", "LOAD; s_wait_dscnt 0; s_wait_kmcnt 0; s_wait_storecnt_dscnt 0; s_wait_samplecnt 0; USE", "s_wait_loadcnt 0"},
+	{"gfx", "LOAD; OTHER; s_wait_loadcnt 1; USE", ""},
+	{"gfx", "LOAD; OTHER; s_wait_loadcnt_dscnt 0x100; USE", ""},
+	{"gfx", "LOAD; OTHER; s_wait_loadcnt_dscnt 0x201; USE", "s_wait_loadcnt 1"},
+	{"gfx", "LOAD; " + strings.Repeat("OTHER; ", 62) + "USE", "s_wait_loadcnt 62"},
+	{"gfx", "LOAD; " + strings.Repeat("OTHER; ", 63) + "USE", ""},
+	{"gfx", "LOAD; STORE; s_wait_loadcnt 1; USE", "s_wait_loadcnt 0"},
+	{"gfx", "LOAD; global_inv; s_wait_loadcnt 1; USE", ""},
+	{"gfx", "LOAD; global_wb; global_wbinv; s_wait_loadcnt 1; USE", "s_wait_loadcnt 0"},
+	{"gfx", "LOAD; global_atomic_add v[8:9], v7, off; s_wait_loadcnt 1; USE", "s_wait_loadcnt 0"},
+	{"gfx", "LOAD; global_atomic_add v2, v[8:9], v7, off th:TH_ATOMIC_RETURN; s_wait_loadcnt 1; USE", ""},
+	{"gfx", "LOAD; SHARED; SCALAR; s_wait_idle; v_mov_b32 v1, s1", ""},
+	{"gfx", "LOAD; SHARED; SCALAR; WAIT 0xffff; v_mov_b32 v1, s1", ""},
+	{"gfx", "SHARED; SCALAR; s_wait_kmcnt 0; USE", "s_wait_dscnt 0"},
+	{"gfx", "SHARED; SCALAR; s_wait_dscnt 0; v_add_nc_u32 v0, s1, v1", "s_wait_kmcnt 0"},
+	{"gfx", "SHARED; SCALAR; USE; s_mov_b32 s0, s1", "s_wait_dscnt 0s_wait_kmcnt 0"},
+	{"gfx", "SHARED; ds_write_b32 v8, v7; s_wait_storecnt_dscnt 0x3f01; USE", ""},
+	{"gfx", "SCALAR; s_load_b32 s2, s[8:9], 0; s_wait_kmcnt 1; s_mov_b32 s0, s1", "s_wait_kmcnt 0"},
+	{"gfx", "flat_load_b32 v1, v[8:9]; s_wait_loadcnt 0; USE", "s_wait_loadcnt 0; s_wait_dscnt 0"},
+	{"gfx", "flat_load_b32 v1, v[8:9]; s_wait_loadcnt_dscnt 0; USE", ""},
+	{"gfx", "s_get_barrier_state s1, -1; v_s_rcp_f32 s0, s1", "s_wait_kmcnt 0"},
+	{"gfx", "global_load_tr_b64 v[0:1], v[8:9], off; USE", "s_wait_loadcnt 0"},
+	{"gfx", "scratch_load_block v[0:31], off, s0; USE", ""},
+}
+
 // assemble returns the machine code of each case of a family, by its index.
-func assemble(t *testing.T, family *isa.Family) map[int][]byte {
+func assemble(t *testing.T, family *isa.Family, cases []waitCase) map[int][]byte {
 	t.Helper()
 	var source strings.Builder
 	for i, c := range cases {
@@ -106,7 +137,8 @@ func TestCountingRules(t *testing.T) {
 		if target.OfFamily(family) == nil {
 			continue
 		}
-		for i, code := range assemble(t, family) {
+		cases := map[bool][]waitCase{false: cases, true: splitCases}[family.HasSplitCounters]
+		for i, code := range assemble(t, family, cases) {
 			a := waits.Analysis{Decoder: isa.Decoder{Family: family, Wave64: !family.HasWave32}, Code: code}
 			a.Enter(0)
 			var board waits.Scoreboard
@@ -159,13 +191,24 @@ func TestCompiledCodeMissesNoWait(t *testing.T) {
 	}
 }
 
+func waitsForLoads(in *isa.Inst) bool {
+	return slices.Contains(
+		[]isa.Op{isa.SWaitcnt, isa.SWaitLoadcnt, isa.SWaitDscnt, isa.SWaitKmcnt, isa.SWaitLoadcntDscnt}, in.Op)
+}
+
 // weakenings returns what can stand in for a wait: no wait, and each that lets one more operation stay outstanding.
 func weakenings(d isa.Decoder, wait uint32) (weaker []uint32) {
 	const nop = 0xbf800000
 	counts := func(word uint32) [2]int {
 		var in isa.Inst
-		if d.Decode(&in, binary.LittleEndian.AppendUint32(nil, word)) != nil || in.Op != isa.SWaitcnt {
+		if d.Decode(&in, binary.LittleEndian.AppendUint32(nil, word)) != nil || !waitsForLoads(&in) {
 			return [2]int{}
+		}
+		if d.Family.HasSplitCounters {
+			vector, _ := in.WaitsFor(isa.LoadCounter)
+			shared, _ := in.WaitsFor(isa.SharedCounter)
+			scalar, _ := in.WaitsFor(isa.ScalarCounter)
+			return [2]int{vector, shared + scalar}
 		}
 		vector, shared := in.Waits()
 		return [2]int{vector, shared}
@@ -183,7 +226,7 @@ func weakenings(d isa.Decoder, wait uint32) (weaker []uint32) {
 func ordersMemory(d isa.Decoder, code []byte) bool {
 	var in isa.Inst
 	for i := 0; i < 3 && d.Decode(&in, code) == nil; i, code = i+1, code[in.Size:] {
-		if in.Op == isa.SBarrier || strings.Contains(in.Op.String(), "inv") {
+		if name := in.Op.String(); strings.Contains(name, "barrier") || strings.Contains(name, "inv") {
 			return true
 		}
 	}
@@ -199,7 +242,7 @@ func TestDamagedWaitsAreFound(t *testing.T) {
 		for _, f := range must.Get(m.Functions()) {
 			var in isa.Inst
 			for at := 0; d.Decode(&in, f.Code[at:]) == nil; at += int(in.Size) {
-				if in.Op != isa.SWaitcnt || ordersMemory(d, f.Code[at:]) {
+				if !waitsForLoads(&in) || ordersMemory(d, f.Code[at:]) {
 					continue
 				}
 				for _, word := range weakenings(d, binary.LittleEndian.Uint32(f.Code[at:])) {

@@ -1,6 +1,7 @@
 package soft
 
 import (
+	"cmp"
 	"math"
 	"runtime"
 	"slices"
@@ -57,7 +58,7 @@ func (r *Runtime) addGPU(gpu device.Device) error {
 	side := uint32(info.MaxGroupSize)
 	info.Kind, info.Model, info.Target = hsa.GPU, "Doorbell software GPU", target.String()
 	info.MaxGroupDim = [3]uint32{side, side, side}
-	info.MaxGridDim = [3]uint32{math.MaxUint32, math.MaxUint32, math.MaxUint32}
+	info.MaxGridDim = cmp.Or(info.MaxGridDim, [3]uint32{math.MaxUint32, math.MaxUint32, math.MaxUint32})
 	info.MinQueueSize, info.MaxQueueSize = minQueueSize, maxQueueSize
 	r.addAgent(&Agent{info: info, heap: gpu, gpu: gpu, target: target},
 		"device buffer", hsa.CoarseGrained, hsa.FineGrained)

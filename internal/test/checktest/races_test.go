@@ -89,11 +89,16 @@ var correctKernels = []string{
 
 func checkKernels(t *testing.T, device, engine string, bundle []byte) {
 	t.Helper()
+	checkTwins(t, device, engine, bundle, kernelFaults, correctKernels...)
+}
+
+func checkTwins(t *testing.T, device, engine string, bundle []byte, faults map[string]string, correct ...string) {
+	t.Helper()
 	want := map[string]string{}
-	for name, kind := range kernelFaults {
+	for name, kind := range faults {
 		want[name+"Faulty"], want[name+"Fixed"] = kind, ""
 	}
-	for _, name := range correctKernels {
+	for _, name := range correct {
 		want[name] = ""
 	}
 	for name, kind := range want {
@@ -117,6 +122,18 @@ func TestRacesOnEveryTarget(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			bundle := must.Get(kernelc.Compile(t.Context(), "testdata/races.cu", testrig.Options(t, name)))
 			checkKernels(t, "soft:"+name, "", bundle)
+		})
+	}
+}
+
+func TestRacesAroundSplitBarriers(t *testing.T) {
+	bundle := must.Get(kernelc.Compile(t.Context(), "testdata/split.cu", testrig.Options(t, "gfx1201")))
+	for _, engine := range cpu.Engines() {
+		t.Run(engine, func(t *testing.T) {
+			checkTwins(t, "soft:gfx1201", engine, bundle, map[string]string{
+				"earlySignal": "shared-race", "lateWait": "shared-race", "pipeline": "shared-race",
+				"earlySignalInMemory": "global-race", "lateWaitInMemory": "global-race",
+			}, "flagBeforeWait")
 		})
 	}
 }

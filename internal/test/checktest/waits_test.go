@@ -15,16 +15,18 @@ import (
 
 //go:generate go run ../../../cmd/doorbell gen -g --bundle-only --target gfx1030 testdata/waits.cu
 
+const allLoads = `s_wait(cnt vmcnt\(0\)|_loadcnt 0)`
+
 // missingWaits has what the one report on each faulty kernel of testdata/waits.cu must match.
 var missingWaits = map[string]string{
-	"noWait":            `global_load.* at waits.cu:18 .*\n.*global_atomic_swap.* at waits.cu:20 .*\n.*vmcnt\(0\)`,
-	"countTooHigh":      `s_waitcnt vmcnt\(1\)`,
-	"scalarsOutOfOrder": `missing-wait: s\d+ is used (?s:.*)s_waitcnt lgkmcnt\(0\).*any order`,
-	"wrongCounter":      `load .ds_bpermute_b32(?s:.*)s_waitcnt lgkmcnt\(0\)`,
-	"roundTheLoop":      `use .v_mov_b32(?s:.*)s_waitcnt vmcnt\(0\)`,
+	"noWait":            `global_load.* at waits.cu:27 .*\n.*global_atomic_swap.* at waits.cu:29 .*\n.*` + allLoads,
+	"countTooHigh":      `s_wait(cnt vmcnt\(1\)|_loadcnt 1)`,
+	"scalarsOutOfOrder": `missing-wait: s\d+ is used (?s:.*)s_wait(cnt lgkmcnt\(0\)|_kmcnt 0).*any order`,
+	"wrongCounter":      `load .ds_bpermute_b32(?s:.*)s_wait(cnt lgkmcnt\(0\)|_dscnt 0)`,
+	"roundTheLoop":      `use .v_mov_b32(?s:.*)` + allLoads,
 	"oneWorkItem":       `use .* by kernel oneWorkItemFaulty .*\(group 1,0,0, work-item 70,0,0, packet \d+ of queue \d+\)`,
-	"flatFromShared":    `work-item 5,0,0(?s:.*)s_waitcnt vmcnt\(0\) lgkmcnt\(0\)`,
-	"inFunction":        `at waits.cu:67 .*\n.* at waits.cu:69 `,
+	"flatFromShared":    `work-item 5,0,0(?s:.*)` + allLoads + `( lgkmcnt\(0\)|; s_wait_dscnt 0)`,
+	"inFunction":        `at waits.cu:76 .*\n.* at waits.cu:78 `,
 }
 
 // waitReports runs a kernel with that check alone, sees that its result is right, and returns what was printed.

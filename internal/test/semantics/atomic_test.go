@@ -26,7 +26,8 @@ func integerAtomics() []atomicCase {
 		{"add", "add_rtn_u#", both, 1, func(old, a, _ uint64, _ int) uint64 { return old + a }},
 		{"sub", "sub_rtn_u#", both, 1, func(old, a, _ uint64, _ int) uint64 { return old - a }},
 		{"", "rsub_rtn_u#", both, 1, func(old, a, _ uint64, _ int) uint64 { return a - old }},
-		{"csub", "", narrow, 1, func(old, a, _ uint64, _ int) uint64 { return pick(old < a, 0, old-a) }},
+		{"cond_sub_u#", "cond_sub_rtn_u#", narrow, 1, func(old, a, _ uint64, _ int) uint64 { return old - a*bit(old >= a) }},
+		{"csub", "sub_clamp_rtn_u#", narrow, 1, func(old, a, _ uint64, _ int) uint64 { return pick(old < a, 0, old-a) }},
 		{"and", "and_rtn_b#", both, 1, func(old, a, _ uint64, _ int) uint64 { return old & a }},
 		{"or", "or_rtn_b#", both, 1, func(old, a, _ uint64, _ int) uint64 { return old | a }},
 		{"xor", "xor_rtn_b#", both, 1, func(old, a, _ uint64, _ int) uint64 { return old ^ a }},
@@ -50,7 +51,14 @@ func integerAtomics() []atomicCase {
 func floatAtomics() []atomicCase {
 	least := func(old, a, _ uint64, n int) uint64 { return formats[n].extreme(math.Min, old, a) }
 	most := func(old, a, _ uint64, n int) uint64 { return formats[n].extreme(math.Max, old, a) }
+	number := func(pick func(a, b float64) float64) func(old, a, _ uint64, n int) uint64 {
+		return func(old, a, _ uint64, n int) uint64 {
+			return formats[n].bits(ignoringNaN(pick, formats[n].value(old), formats[n].value(a)))
+		}
+	}
 	return []atomicCase{
+		{"min_num_f#", "min_num_rtn_f#", both, 1, number(math.Min)},
+		{"max_num_f#", "max_num_rtn_f#", both, 1, number(math.Max)},
 		{"fmin", "min_rtn_f#", both, 1, least}, {"min_f#", "", []int{64}, 1, least},
 		{"fmax", "max_rtn_f#", both, 1, most}, {"max_f#", "", []int{64}, 1, most},
 		{"fcmpswap", "cmpst_rtn_f#", both, 2, func(old, a, b uint64, n int) uint64 {
@@ -112,7 +120,7 @@ func (a atomicCase) directed(width int, from source, same func(got, want uint64)
 		access := spaces[space]
 		store, load := access("store_dword"+suffix, "", sized("a")), access("load_dword"+suffix, sized("d"), "")
 		add(0, updated, old, store, gather, access(name, result, data)+" glc", keep, load)
-		if space == "global" && a.memory != "csub" {
+		if space == "global" && a.memory != "csub" && a.memory != "cond_sub_u#" {
 			add(0, updated, nil, store, gather, spaces["global, based"](name, "", data), load)
 		}
 	}

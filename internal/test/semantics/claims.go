@@ -6,7 +6,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/isa"
 )
 
-var approximated = regexp.MustCompile(`^v_(rcp|rsq|sqrt|exp|log|sin|cos)_`)
+var approximated = regexp.MustCompile(`^v_(s_)?(rcp|rsq|sqrt|exp|log|sin|cos)_`)
 
 // Bound returns by how many units in the last place an operation may miss the correctly rounded result.
 func Bound(op isa.Op) int {
@@ -27,6 +27,7 @@ var kinds = []struct {
 	{"image", regexp.MustCompile(`^image_`)},
 	{"graphics", regexp.MustCompile(`^(exp$|lds_|v_interp_|v_screen_|s_setkill)|_ordered_|_gs_reg_`)},
 	{"trap handler", regexp.MustCompile(`^s_(rfe_|sendmsghalt|endpgm_saved)`)},
+	{"named barrier", regexp.MustCompile(`^s_barrier_(init|join|leave)`)},
 	{"old control flow", regexp.MustCompile(`^s_(cbranch_(._fork|join)|setvskip)`)},
 	{"scalar scratch", regexp.MustCompile(`^s_scratch_`)},
 	{"padding", regexp.MustCompile(`^s_code_end`)},

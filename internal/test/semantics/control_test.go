@@ -70,6 +70,11 @@ func idleCases() (cases []directed) {
 		s_wakeup; s_version 0x7f; s_sleep 1; s_trap 3; s_delay_alu instid0(VALU_DEP_1); v_pipeflush; v_clrexcp;
 		s_waitcnt 0; s_waitcnt_vmcnt null, 0; s_waitcnt_vscnt null, 0; s_waitcnt_expcnt null, 0;
 		s_waitcnt_lgkmcnt null, 0; s_waitcnt_depctr 0xfffe; s_wait_idle; s_wait_event 1;
+		s_wait_loadcnt 0; s_wait_dscnt 0; s_wait_kmcnt 0; s_wait_samplecnt 0; s_wait_bvhcnt 0; s_wait_loadcnt_dscnt 0;
+		s_wait_storecnt_dscnt 0; s_sleep_var s18; s_alloc_vgpr 32;
+		s_prefetch_inst s[24:25], 0, null, 1; s_prefetch_inst_pc_rel 0, null, 1; s_prefetch_data s[36:37], 0, s18, 31;
+		s_prefetch_data_pc_rel 0, null, 1; s_buffer_prefetch_data s[24:27], 0, null, 1;
+		global_inv scope:SCOPE_DEV; global_wb scope:SCOPE_SYS; global_wbinv scope:SCOPE_SE;
 		s_icache_inv; s_dcache_inv; s_dcache_inv_vol; s_dcache_wb; s_dcache_wb_vol; s_gl1_inv;
 		s_dcache_discard s[24:25], 0; s_dcache_discard_x2 s[24:25], 0;
 		buffer_gl0_inv; buffer_gl1_inv; buffer_wbinvl1; buffer_wbinvl1_vol; buffer_wbl2; buffer_invl2; buffer_inv sc1;
@@ -86,23 +91,13 @@ func idleCases() (cases []directed) {
 
 func refusedCases() (cases []directed) {
 	for text, on := range map[string]processors{
-		"v_mfma_f32_4x4x1f32 acc[0:3], a, b, acc[0:3]":         gfx90a,
-		"v_mfma_f64_4x4x4f64 D, A, B, C":                       gfx90a,
-		"v_mfma_f32_16x16x16_f16 v[16:19], A, B, 0":            gfx942,
-		"v_smfmac_f32_16x16x32_f16 acc[0:3], A, v[4:7], d":     gfx942,
-		"v_wmma_i32_16x16x16_iu4 v[16:23], A, B, v[16:23]":     gfx1100,
-		"v_wmma_i32_16x16x16_iu4 v[16:19], A, B, v[16:19]":     gfx1100,
 		"s_scratch_load_dword d, s[22:23], 0":                  cdna,
 		"s_setvskip a, b":                                      cdna,
 		"s_cbranch_join a":                                     cdna,
 		"image_load d, a, s[32:39] dmask:1 dim:SQ_RSRC_IMG_1D": rdna,
-		"s_setkill 1": 0,
+		"s_setkill 1":                                          0,
 	} {
-		c := failing(text, "unsupported instruction "+mnemonic.FindString(text)).on(on)
-		if on == gfx1100 { // a lane holds its share of the matrix
-			c.lanes = map[bool]int{true: 32, false: 64}[strings.Contains(text, "23]")]
-		}
-		cases = append(cases, c)
+		cases = append(cases, failing(text, "unsupported instruction "+mnemonic.FindString(text)).on(on))
 	}
 	return cases
 }

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // A directed case is a few instructions, and what they must leave in each active lane.
@@ -22,6 +23,7 @@ type directed struct {
 	same   func(got, want uint64) bool // nil for equal bits
 
 	processors processors // 0 for any
+	excluded   processors // even if it is one of those
 	chips      generation // 0 for any; for a model that holds for no other
 	lanes      int        // 0 for either size of wave
 	waves      int        // of a group; 0 for one
@@ -84,7 +86,9 @@ func bit(b bool) uint64 {
 	return 0
 }
 
-func (c *directed) scalar() bool { return !vectorInstruction.MatchString(c.text) }
+func (c *directed) scalar() bool {
+	return !vectorInstruction.MatchString(strings.ReplaceAll(c.text, "v_s_", "s_"))
+}
 
 var (
 	vectorInstruction = regexp.MustCompile(`\b(v|ds|global|flat|scratch|t?buffer|image)_`)
@@ -118,6 +122,11 @@ func only(on processors, cases ...directed) []directed {
 }
 
 func (c directed) on(some processors) directed { return only(some, c)[0] }
+
+func (c directed) except(some processors) directed {
+	c.excluded = some
+	return c
+}
 
 // The models that give back an operand.
 func justA(x item) uint64     { return x.a }

@@ -154,11 +154,11 @@ func (x item) firstActive() item {
 }
 
 func laneCases() []directed {
-	// RDNA permutes within 32 lanes, whatever the size of the wave.
-	permutations := func(on processors, span int) []directed {
-		named := func(x item) int { return x.lane/span*span + int(u32(x.b)+8)/4%span }
+	// Before RDNA 4, RDNA permutes within 32 lanes, whatever the size of the wave.
+	permutations := func(on, except processors, span int) []directed {
+		named := func(x item) int { return x.lane/span*span + int(u32(x.b)+8)/4%min(span, x.lanes) }
 		return only(on,
-			exact("ds_bpermute_b32 d, b, a offset:8", pulled(named)),
+			exact("ds_bpermute_b32 d, b, a offset:8", pulled(named)).except(except),
 			exact("ds_permute_b32 d, b, a offset:8", func(x item) (got uint64) {
 				for lane := range x.lanes {
 					if other := x.at(lane); other.active && named(other) == x.lane {
@@ -166,7 +166,7 @@ func laneCases() []directed {
 					}
 				}
 				return got
-			}))
+			}).except(except))
 	}
 	swizzle := func(pattern string, from func(lane int) int) directed {
 		return exact("ds_swizzle_b32 d, a offset:swizzle("+pattern+")",
@@ -229,5 +229,6 @@ func laneCases() []directed {
 			cases = append(cases, c)
 		}
 	}
-	return slices.Concat(cases, dppCases(), rowPermutationCases(), permutations(rdna, 32), permutations(cdna, 64))
+	return slices.Concat(cases, dppCases(), rowPermutationCases(),
+		permutations(rdna, gfx1201, 32), permutations(cdna|gfx1201, 0, 64))
 }

@@ -26,6 +26,8 @@ var dualOperations = []struct {
 	{"cndmask_b32 d, a, b", func(a, b, _ uint64, vcc bool) uint64 { return pick(vcc, b, a) }},
 	{"max_f32 d, a, b", func(a, b, _ uint64, _ bool) uint64 { return single.extreme(math.Max, a, b) }},
 	{"min_f32 d, a, b", func(a, b, _ uint64, _ bool) uint64 { return single.extreme(math.Min, a, b) }},
+	{"max_num_f32 d, a, b", onSingles(func(a, b, _ float64) float64 { return ignoringNaN(math.Max, a, b) })},
+	{"min_num_f32 d, a, b", onSingles(func(a, b, _ float64) float64 { return ignoringNaN(math.Min, a, b) })},
 	{"add_nc_u32 d, a, b", func(a, b, _ uint64, _ bool) uint64 { return a + b }},
 	{"lshlrev_b32 d, a, b", func(a, b, _ uint64, _ bool) uint64 { return b << (a & 31) }},
 	{"and_b32 d, a, b", func(a, b, _ uint64, _ bool) uint64 { return a & b }},
@@ -41,7 +43,7 @@ func onSingles(f func(a, b, d float64) float64) func(a, b, d uint64, _ bool) uin
 
 // dualCases put each operation in each half. The first takes the low words of A, B and D, the second the high.
 func dualCases() (cases []directed) {
-	const firstHalves = 12
+	const firstHalves = 14
 	high := strings.NewReplacer(" d, a", " v9, v3", ", b", ", v5")
 	for i, y := range dualOperations {
 		x := dualOperations[(i+5)%firstHalves]

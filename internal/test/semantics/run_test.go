@@ -25,7 +25,7 @@ var suites = map[string]func() []directed{
 	"float dot products": floatDotCases,
 	"lanes":              laneCases, "transfers": transferCases, "buffers": bufferCases, "atomics": atomicCases,
 	"data share": dataShareCases, "cdna": cdnaCases, "rdna3": rdna3Cases,
-	"narrow floats": narrowConversionCases, "cdna4": cdna4Cases,
+	"narrow floats": narrowConversionCases, "cdna4": cdna4Cases, "rdna4": rdna4Cases, "barriers": splitBarrierCases,
 }
 
 // TestInstructions runs every case wherever it can run, and counts the instructions that this has tested. With -short
@@ -132,7 +132,7 @@ func onEveryEngine(t *testing.T, on *target, object []byte, test func(t *testing
 }
 
 func (c *directed) textFor(on *target, lanes int) (text string, possible bool) {
-	if c.processors&on.is == 0 && c.processors != 0 || c.lanes != lanes && c.lanes != 0 ||
+	if c.processors&on.is == 0 && c.processors != 0 || c.excluded&on.is != 0 || c.lanes != lanes && c.lanes != 0 ||
 		c.chips != 0 && c.chips != on.generation() || on.only != nil && !on.only.MatchString(c.text) {
 		return "", false
 	}
@@ -241,13 +241,11 @@ func assembleTrials(t *testing.T, on *target, trials []trial, halves bool) []byt
 func assemble(tb testing.TB, on *target, lanes int, halves bool, name string, data map[string]any) []byte {
 	tb.Helper()
 	data["CDNA"], data["Architected"] = on.is&cdna != 0, on.is&architectedScratch != 0
+	data["TrapIDs"] = on.is&gfx1201 != 0
 	text, _ := on.translate(string(must.ReadFile(tb, filepath.Join("testdata", name))))
 	var source strings.Builder
 	must.OK(tb, template.Must(template.New(name).Parse(text)).Execute(&source, data))
-	features := fmt.Sprint("-mattr=+wavefrontsize", lanes)
-	if !halves {
-		features += ",-real-true16"
-	}
+	features := fmt.Sprint("-mattr=+wavefrontsize", lanes, map[bool]string{false: ",-", true: ",+"}[halves], "real-true16")
 	object := filepath.Join(tb.TempDir(), "k.o")
 	testenv.Run(tb, source.String(), "llvm-mc-22",
 		"-triple=amdgcn-amd-amdhsa", "-mcpu="+on.processor(), features, "-filetype=obj", "-o", object)

@@ -157,11 +157,11 @@ func scalarCases() []directed {
 		keepsSCC("s_mov_b32 d, src_scc", item.carry),
 		exact("s_mov_b64 vcc, 0; s_mov_b32 vcc_lo, a; s_mov_b32 d, src_vccz",
 			func(x item) uint64 { return bit(u32(x.a) == 0) }),
-		exact("s_getreg_b32 d, hwreg(HW_REG_STATUS, 0, 1)", item.carry),
+		exact("s_getreg_b32 d, hwreg(HW_REG_STATUS, 0, 1)", item.carry).except(gfx1201),
 		exact("s_getreg_b32 d, hwreg(HW_REG_SH_MEM_BASES, 16, 16); s_mov_b64 A, src_shared_base; s_lshl_b32 d, d, 16; "+
 			"s_xor_b32 d, d, s3", func(item) uint64 { return 0 }),
 		exact("s_setreg_b32 hwreg(HW_REG_MODE, 2, 4), a; s_getreg_b32 d, hwreg(HW_REG_MODE, 0, 10)",
-			func(x item) uint64 { return replace(0x3f0, 2, 4, x.a) }),
+			func(x item) uint64 { return replace(0x3f0, 2, 4, x.a) }).except(gfx1201),
 		exact("s_setreg_b32 hwreg(HW_REG_FLAT_SCR_LO), a; s_getreg_b32 d, hwreg(HW_REG_FLAT_SCR_LO, 4, 8)",
 			func(x item) uint64 { return field(x.a, 4, 8) }).on(gfx1030),
 		exact("s_mov_b64 FLAT_SCRATCH, A; s_mov_b64 D, FLAT_SCRATCH", justA).on(gfx90a),

@@ -377,7 +377,8 @@ func (s *summation) rdnaResult(sum float64) float64 {
 	case s.to == f16Type:
 		sum = half.rounded(sum)
 	case s.to == bf16Type:
-		sum = float64(math.Float32frombits(math.Float32bits(float32(sum)) &^ 0xffff))
+		// Cutting off the low half may leave a negative zero.
+		return float64(math.Float32frombits(math.Float32bits(float32(withoutNegativeZero(toSingle(sum)))) &^ 0xffff))
 	default:
 		sum = toSingle(sum)
 	}

@@ -20,6 +20,7 @@ const (
 	gfx950
 	gfx1100
 	gfx1151 // which is a gfx1100 too
+	gfx1201 // which is both of those too
 
 	rdna = gfx1030 | gfx1100
 	cdna = gfx90a | cdna3
@@ -122,6 +123,15 @@ var targets = []*target{
 	{
 		id: "gfx1151", is: gfx1100 | gfx1151, waveSizes: rdna3.waveSizes, lacks: rdna3.lacks, rewrites: rdna3.rewrites,
 		extends: rdna3,
+	},
+	{
+		id: "gfx1201", is: gfx1100 | gfx1151 | gfx1201, waveSizes: rdna3.waveSizes,
+		lacks: regexp.MustCompile(rdna3.lacks.String() + `| gds|SH_MEM_BASES`),
+		rewrites: slices.Concat(rdna3.rewrites, rewrites(
+			` glc\b`, " th:TH_ATOMIC_RETURN", `\bs_barrier(;|$)`, "s_barrier_signal -1; s_barrier_wait -1$1",
+			`(_waitcnt_(vs|exp)cnt) null,`, "$1",
+			// A buffer's scalar offset cannot be a constant.
+			`(\bt?buffer_[^;]*s\[24:27\]), 0\b`, "$1, null", `(\bbuffer_[^;]*s\[24:27\]), 4\b`, "$1, s18")),
 	},
 	{
 		id: "gfx90a:sramecc-", is: gfx90a, waveSizes: []int{64}, lacks: cdnaLacks, rewrites: cdnaRewrites,

@@ -29,7 +29,7 @@ struct Global {
     Record<N> r;
     if constexpr (N == 3) { // Clang would load four words.
       asm volatile(
-#ifdef __GFX11__
+#if defined(__GFX11__) || defined(__GFX12__)
           "global_load_b96"
 #else
           "global_load_dwordx3"

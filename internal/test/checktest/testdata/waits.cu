@@ -11,19 +11,28 @@
 
 #define I ((int)(blockIdx.x * 128 + threadIdx.x))
 #define LOAD(v, address) asm volatile("global_load_dword %0, %1, off" : "=v"(v) : "v"(address) : "memory")
-#define WAIT(counts, v) asm volatile("s_waitcnt " counts : "+v"(v))
+#define WAIT(wait, v) asm volatile(wait : "+v"(v))
+#ifdef __GFX12__
+#define VECTOR(n) "s_wait_loadcnt " #n "\n"
+#define SHARED(n) "s_wait_dscnt " #n "\n"
+#define SCALAR(n) "s_wait_kmcnt " #n "\n"
+#else
+#define VECTOR(n) "s_waitcnt vmcnt(" #n ")\n"
+#define SHARED(n) "s_waitcnt lgkmcnt(" #n ")\n"
+#define SCALAR SHARED
+#endif
 
 TWINS(noWait) {
   int v;
   LOAD(v, data + I);
-  if (fixed) WAIT("vmcnt(0)", v);
+  if (fixed) WAIT(VECTOR(0), v);
   atomicExch(out + I, v);
 }
 
 TWINS(countTooHigh) {
   int first, second, third, v;
   asm volatile("global_load_dword %0, %4, off\n global_load_dword %1, %4, off\n global_load_dword %2, %4, off\n"
-               "s_waitcnt vmcnt(%5)\n v_mov_b32 %3, %1\n s_waitcnt vmcnt(0)"
+               VECTOR(%5) "v_mov_b32 %3, %1\n" VECTOR(0)
                : "=&v"(first), "=&v"(second), "=&v"(third), "=&v"(v) : "v"(data + I), "n"(fixed ? 1 : 2));
   out[I] = v;
 }
@@ -31,7 +40,7 @@ TWINS(countTooHigh) {
 TWINS(scalarsOutOfOrder) {
   int first, second, zero;
   asm volatile("s_load_dword %0, %3, 0\n s_load_dword %1, %3, 4\n"
-               "s_waitcnt lgkmcnt(%4)\n s_mov_b32 %2, %0\n s_waitcnt lgkmcnt(0)"
+               SCALAR(%4) "s_mov_b32 %2, %0\n" SCALAR(0)
                : "=&s"(first), "=&s"(second), "=&s"(zero) : "s"(data), "n"(fixed ? 0 : 1));
   out[I] = I + zero;
 }
@@ -39,8 +48,8 @@ TWINS(scalarsOutOfOrder) {
 TWINS(wrongCounter) {
   int v, *mine = out + I;
   asm volatile("ds_bpermute_b32 %0, %1, %2" : "=v"(v) : "v"(4 * threadIdx.x), "v"(I), "v"(mine));
-  if (fixed) WAIT("lgkmcnt(0)", v);
-  else WAIT("vmcnt(0)", v);
+  if (fixed) WAIT(SHARED(0), v);
+  else WAIT(VECTOR(0), v);
   *mine = v;
 }
 
@@ -48,24 +57,24 @@ TWINS(roundTheLoop) {
   int next = 0, v;
 #pragma nounroll
   for (int round = 0; round <= yes; round++) {
-    if (fixed) WAIT("vmcnt(0)", next);
+    if (fixed) WAIT(VECTOR(0), next);
     asm volatile("v_mov_b32 %0, %1\n global_load_dword %1, %2, off" : "=&v"(v), "+v"(next) : "v"(data + I));
   }
-  WAIT("vmcnt(0)", next);
+  WAIT(VECTOR(0), next);
   out[I] = v;
 }
 
 TWINS(oneWorkItem) {
   int v = I;
   if (I == 128 + 70) asm volatile("global_load_dword %0, %1, off" : "+v"(v) : "v"(data + I));
-  if (fixed) WAIT("vmcnt(0)", v);
+  if (fixed) WAIT(VECTOR(0), v);
   out[I] = v;
 }
 
 template <bool fixed> static __device__ __attribute__((noinline)) int fetch(const int *address) {
   int v;
   LOAD(v, address);
-  if (fixed) WAIT("vmcnt(0)", v);
+  if (fixed) WAIT(VECTOR(0), v);
   return v + 1;
 }
 
@@ -76,7 +85,7 @@ TWINS(flatFromShared) {
   tile[threadIdx.x] = I;
   int v;
   const int *address = threadIdx.x == 5 && !fixed ? tile + threadIdx.x : data + I;
-  asm volatile("flat_load_dword %0, %1\n s_waitcnt vmcnt(0)" : "=v"(v) : "v"(address) : "memory");
+  asm volatile("flat_load_dword %0, %1\n" VECTOR(0) : "=v"(v) : "v"(address) : "memory");
   asm volatile("v_mov_b32 %0, %0" : "+v"(v));
   out[I] = v;
 }
@@ -85,7 +94,7 @@ TWINS(flatFromShared) {
 CORRECT(sameCondition) {
   int v = I;
   if (yes) asm volatile("global_load_dword %0, %1, off" : "+v"(v) : "v"(data + I));
-  if (alsoYes) WAIT("vmcnt(0)", v);
+  if (alsoYes) WAIT(VECTOR(0), v);
   out[I] = v;
 }
 
@@ -93,6 +102,6 @@ CORRECT(otherLanes) {
   int v = I;
   if (I % 2 == 0) asm volatile("global_load_dword %0, %1, off" : "+v"(v) : "v"(data + I));
   if (I % 2 == yes) asm volatile("v_mov_b32 %0, %0" : "+v"(v));
-  WAIT("vmcnt(0)", v);
+  WAIT(VECTOR(0), v);
   out[I] = v;
 }

@@ -7,7 +7,7 @@
 k{{$i}}:
 {{if $.Architected}}
 	s_load_dwordx2 s[24:25], s[0:1], 0  // s[24:27] describe the array of records
-	s_mov_b32 s21, s2                   // s21 is the number of the group
+	s_mov_b32 s21, {{if $.TrapIDs}}ttmp9{{else}}s2{{end}}  // s21 is the number of the group
 {{else}}
 	s_load_dwordx2 s[24:25], s[4:5], 0
 	s_mov_b32 s21, s8

@@ -18,7 +18,7 @@ start:
 	v_mov_b32 v4, v0
 	v_mov_b32 v5, s6
 	v_mov_b32 v6, s7
-	v_mov_b32 v7, s8
+	v_mov_b32 v7, {{if .TrapIDs}}ttmp9{{else}}s8{{end}}
 	global_store_dwordx4 v3, v[4:7], s[4:5]
 	s_endpgm
 
