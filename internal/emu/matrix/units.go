@@ -164,8 +164,10 @@ func (s summer) roundCDNA3(count value, sum fixed, unit value) value {
 	right := s.atLeast(shift, 0)
 	below := s.Imm(ir.And, s.Op(ir.Shl, s.floorShift(sum.count, right), s.Op(ir.Sub, right, shift)), 1<<extra-1)
 
+	// The bits below take away from the magnitude of a negative count, so its complement has the total's leading bit.
 	// The conversion may round up to a power of two. The result is then that power, whichever bits are dropped.
-	dropped := s.plus(s.Exponent(s.Op(ir.S32ToF32, count)), extra-31-ir.F32.Bias())
+	magnitude := s.Op(ir.Xor, count, s.Imm(ir.Sar, count, 31))
+	dropped := s.plus(s.Exponent(s.Op(ir.S32ToF32, magnitude)), extra-31-ir.F32.Bias())
 	dropped = s.Op(ir.MaxS, s.atLeast(dropped, 0), s.Op(ir.Sub, s.int(1-ir.F32.Bias()+extra-31), unit))
 	below = s.Op(ir.And, below, s.Op(ir.Shl, s.int(-1), dropped))
 	total := s.Op(ir.S32ToF64, count)

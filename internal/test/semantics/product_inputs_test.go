@@ -9,17 +9,20 @@ import (
 type inputKind int
 
 const (
-	ordinaryInputs   inputKind = iota // near 1
-	scatteredInputs                   // each row and column has a magnitude of its own, and C is somewhere near the sum
-	arbitraryInputs                   // any finite numbers
-	tinyInputs                        // zeros and denormals among numbers near 1
-	cancellingInputs                  // few digits, and a C that takes away all that the products add
-	specialInputs                     // some infinities, NaNs and greatest numbers
+	ordinaryInputs     inputKind = iota // near 1
+	scatteredInputs                     // each row and column has a magnitude of its own, and C is somewhere near the sum
+	arbitraryInputs                     // any finite numbers
+	tinyInputs                          // zeros and denormals among numbers near 1
+	tiedInputs                          // like scattered ones, but a few numbers near powers of two, whose sums are often just beside a tie
+	underflowingInputs                  // the same, where the result's format runs out of exponents
+	cancellingInputs                    // few digits, and a C that takes away all that the products add
+	specialInputs                       // some infinities, NaNs and greatest numbers
 	inputKinds
 )
 
 func (k inputKind) String() string {
-	return [...]string{"ordinary", "scattered", "arbitrary", "tiny", "cancelling", "special"}[k]
+	return [...]string{"ordinary", "scattered", "arbitrary", "tiny", "tied", "underflowing",
+		"cancelling", "special"}[k]
 }
 
 // near returns a finite number whose exponent is within a spread of a centre, if the type reaches so far.
@@ -52,6 +55,16 @@ func (k inputKind) draw(rng *rand.Rand, n numeric, centre, spread, rarity int) u
 			return 0
 		}
 		return sign | tiny
+	case k == tiedInputs || k == underflowingInputs:
+		if rng.IntN(rarity/4+4) >= 3 {
+			return 0
+		}
+		bits := n.near(rng, centre, spread)
+		power := field(bits, 0, n.width-1) &^ (least - 1)
+		if power == 0 || !finite(n.decode(power|(least-1)).value) {
+			return bits
+		}
+		return sign | power | [...]uint64{0, 0, 0, 1, least - 1}[rng.IntN(5)]
 	case k == cancellingInputs:
 		return sign | (uint64(n.bias)*least + rng.Uint64N(2)*least/2 + rng.Uint64N(4)/3)
 	case k == specialInputs && rng.IntN(rarity) == 0:
@@ -72,6 +85,9 @@ func (p *matrixProduct) inputs(rng *rand.Rand, kind inputKind) *waveRegisters {
 	rows, columns := make([]int, p.size), make([]int, p.size)
 	for i := range rows {
 		rows[i], columns[i] = rng.IntN(2*p.a.bias+1)-p.a.bias, rng.IntN(2*p.b.bias+1)-p.b.bias
+		if kind == underflowingInputs {
+			rows[i], columns[i] = -p.result.bias/2-rng.IntN(16), -p.result.bias/2+30-rng.IntN(36)
+		}
 	}
 	fillC := func(c func(at place, centre int) uint64) {
 		for n := range p.blocks * p.size * p.size * int(bit(p.ofC.constant == "")) {
@@ -81,8 +97,14 @@ func (p *matrixProduct) inputs(rng *rand.Rand, kind inputKind) *waveRegisters {
 		}
 	}
 	fillC(func(_ place, centre int) uint64 {
-		if kind == cancellingInputs && !p.result.isInteger() {
+		switch {
+		case p.result.isInteger():
+		case kind == cancellingInputs:
 			return 0
+		case kind == tiedInputs:
+			return kind.draw(rng, p.result, centre+p.result.fraction, 6, 0)
+		case kind == underflowingInputs:
+			return kind.draw(rng, p.result, -p.result.bias, 2, 6)
 		}
 		return kind.draw(rng, p.result, centre, 36, 6)
 	})

@@ -118,7 +118,7 @@ func productTrials(on *target, lanes int, rng *rand.Rand) (trials []productTrial
 		}
 		add(f.plain(), int(inputKinds))
 		for n := range variants {
-			add(f.variant(n, rng), 2)
+			add(f.variant(n, rng), 3)
 		}
 		next++ // so that the next form's variants get other kinds
 		if !f.mixed {
