@@ -13,7 +13,7 @@ const (
 	scatteredInputs                     // each row and column has a magnitude of its own, and C is somewhere near the sum
 	arbitraryInputs                     // any finite numbers
 	tinyInputs                          // zeros and denormals among numbers near 1
-	tiedInputs                          // like scattered ones, but a few numbers near powers of two, whose sums are often just beside a tie
+	tiedInputs                          // a few scattered numbers near powers of two, which make sums beside ties
 	underflowingInputs                  // the same, where the result's format runs out of exponents
 	cancellingInputs                    // few digits, and a C that takes away all that the products add
 	specialInputs                       // some infinities, NaNs and greatest numbers
