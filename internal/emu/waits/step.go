@@ -20,7 +20,8 @@ type unit uint8
 const (
 	vectorMemory unit = iota // in order, counted by vmcnt or loadcnt
 	sharedMemory             // in order, counted by lgkmcnt or dscnt
-	scalarMemory             // in any order, counted by lgkmcnt or kmcnt; also clocks and answers to messages
+	scalarMemory             // in any order, counted by lgkmcnt or kmcnt; also s_memtime
+	messages                 // in order, counted with scalarMemory
 	units
 )
 
@@ -30,7 +31,7 @@ const unlimited = math.MaxUint8
 // counts holds, for each unit, how many operations may be outstanding.
 type counts [units]uint8
 
-var noWait = counts{unlimited, unlimited, unlimited}
+var noWait = counts{unlimited, unlimited, unlimited, unlimited}
 
 // halves is a set of the two halves of a register.
 type halves uint8
@@ -107,12 +108,14 @@ func (c *counts) cover(load *Step, a age) {
 	}
 }
 
-// inFamily returns what the counts come to in a family, where two units may share a counter.
+// inFamily returns what the counts come to in a family, where units share a counter.
 func (c counts) inFamily(f *isa.Family) counts {
+	scalar := min(c[scalarMemory], c[messages])
 	if !f.HasSplitCounters {
-		c[sharedMemory] = min(c[sharedMemory], c[scalarMemory])
-		c[scalarMemory] = c[sharedMemory]
+		scalar = min(scalar, c[sharedMemory])
+		c[sharedMemory] = scalar
 	}
+	c[scalarMemory], c[messages] = scalar, scalar
 	return c
 }
 
@@ -124,13 +127,14 @@ var splitCounters = [units]struct {
 	vectorMemory: {isa.LoadCounter, isa.SWaitLoadcnt},
 	sharedMemory: {isa.SharedCounter, isa.SWaitDscnt},
 	scalarMemory: {isa.ScalarCounter, isa.SWaitKmcnt},
+	messages:     {isa.ScalarCounter, isa.SWaitKmcnt},
 }
 
 // instructions returns the assembly that waits for the counts.
 func (c counts) instructions(f *isa.Family) string {
 	if f.HasSplitCounters {
 		var waits []string
-		for u, n := range c {
+		for u, n := range c[:messages] {
 			if n != unlimited {
 				waits = append(waits, fmt.Sprint(splitCounters[u].wait, " ", n))
 			}
@@ -195,8 +199,10 @@ func (s *Step) describeCounting() {
 		s.queued[vectorMemory] = !isStore || !in.Family().HasStoreCounter
 	default:
 	}
-	if in.Op == isa.SSendmsgRtnB32 || in.Op == isa.SSendmsgRtnB64 || in.Op == isa.SGetBarrierState {
-		s.unit = scalarMemory
+	switch in.Op {
+	case isa.SSendmsg, isa.SSendmsgRtnB32, isa.SSendmsgRtnB64, isa.SGetBarrierState:
+		s.unit, s.queued[messages] = messages, true
+	default:
 	}
 	if s.remaining = remainingAfter(in); s.remaining[scalarMemory] != 0 {
 		s.remaining[scalarMemory] = unlimited
@@ -228,7 +234,7 @@ func remainingAfter(in *isa.Inst) (c counts) {
 		vector, shared = 0, 0
 	default:
 	}
-	return counts{uint8(vector), uint8(shared), uint8(shared)}
+	return counts{uint8(vector), uint8(shared), uint8(shared), uint8(shared)}
 }
 
 func (s *Step) describeOperands(in *isa.Inst, indexing bool) {

@@ -23,6 +23,8 @@ import (
 var shorthand = strings.NewReplacer(
 	"LOAD", "global_load_dword v1, v[8:9], off", "OTHER", "global_load_dword v2, v[8:9], off",
 	"STORE", "global_store_dword v[8:9], v7, off", "SHARED", "ds_read_b32 v1, v8", "SCALAR", "s_load_dword s1, s[8:9], 0",
+	"FIRST", "s_sendmsg_rtn_b32 s1, sendmsg(MSG_RTN_GET_REALTIME)",
+	"SECOND", "s_sendmsg_rtn_b32 s2, sendmsg(MSG_RTN_GET_REALTIME)",
 	"USE", "v_mov_b32 v0, v1", "WAIT", "s_waitcnt", "; ", "\n",
 )
 
@@ -63,6 +65,8 @@ var cases = []waitCase{
 	{"gfx", "s_load_dwordx2 vcc, s[8:9], 0; v_div_fmas_f32 v0, v1, v2, v3", "lgkmcnt(0)"},
 	{"gfx9 gfx10", "s_memtime s[0:1]; s_mov_b32 s2, s1", "lgkmcnt(0)"},
 	{"gfx11", "s_sendmsg_rtn_b64 s[0:1], sendmsg(MSG_RTN_GET_REALTIME); s_mov_b32 s2, s1", "lgkmcnt(0)"},
+	{"gfx11", "FIRST; SECOND; WAIT lgkmcnt(1); s_mov_b32 s0, s1", ""},
+	{"gfx11", "FIRST; SHARED; WAIT lgkmcnt(1); s_mov_b32 s0, s1", "lgkmcnt(0)"},
 	{"gfx11", "LOAD; v_dual_mov_b32 v4, v2 :: v_dual_mov_b32 v5, v1", "vmcnt(0)"},
 	{"gfx9", "global_load_dword a1, v[8:9], off; USE", ""},
 	{"gfx9", "global_load_dword a1, v[8:9], off; v_accvgpr_read_b32 v0, a1", "vmcnt(0)"},
@@ -106,6 +110,8 @@ var splitCases = []waitCase{
 	{"gfx", "SCALAR; s_load_b32 s2, s[8:9], 0; s_wait_kmcnt 1; s_mov_b32 s0, s1", "s_wait_kmcnt 0"},
 	{"gfx", "flat_load_b32 v1, v[8:9]; s_wait_loadcnt 0; USE", "s_wait_loadcnt 0; s_wait_dscnt 0"},
 	{"gfx", "flat_load_b32 v1, v[8:9]; s_wait_loadcnt_dscnt 0; USE", ""},
+	{"gfx", "FIRST; SECOND; s_wait_kmcnt 1; s_mov_b32 s0, s1", ""},
+	{"gfx", "FIRST; SECOND; SCALAR; s_wait_kmcnt 2; s_mov_b32 s0, s2", "s_wait_kmcnt 0"},
 	{"gfx", "s_get_barrier_state s1, -1; v_s_rcp_f32 s0, s1", "s_wait_kmcnt 0"},
 	{"gfx", "global_load_tr_b64 v[0:1], v[8:9], off; USE", "s_wait_loadcnt 0"},
 	{"gfx", "scratch_load_block v[0:31], off, s0; USE", ""},
