@@ -133,6 +133,16 @@ func Lookup(name string) *Processor {
 	return nil
 }
 
+// Running returns the first processor that runs code for a target, which may be a generic one, or nil.
+func Running(t image.Target) *Processor {
+	for _, name := range t.Processors() {
+		if p := Lookup(name); p != nil {
+			return p
+		}
+	}
+	return nil
+}
+
 // Choose reads a target id such as "gfx90a:xnack+", and settles the features that it leaves open. "" is the default.
 func Choose(id string) (*Processor, image.Target, error) {
 	id = cmp.Or(id, Processors[0].Name)

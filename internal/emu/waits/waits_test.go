@@ -173,7 +173,7 @@ func codeObjects(t *testing.T, patterns ...string) map[string]*image.Module {
 		for _, path := range must.Get(filepath.Glob("../../../" + pattern)) {
 			entries, _, err := image.Entries(must.ReadFile(t, path))
 			for _, e := range must.Get(entries, err) {
-				if e.Format == image.CodeObject && target.Lookup(e.Target.Processor) != nil {
+				if e.Format == image.CodeObject && target.Running(e.Target) != nil {
 					modules[fmt.Sprint(path, " ", e.Target)] = must.Get(e.Parse())
 				}
 			}

@@ -38,21 +38,11 @@ type Refusal struct {
 	Detail      string `json:"detail,omitempty"` // the first in full, or what is wrong with its encoding
 }
 
-// processorFor returns a processor on which the software GPU runs a target's code, or nil.
-func processorFor(t image.Target) *target.Processor {
-	for _, name := range t.Processors() {
-		if p := target.Lookup(name); p != nil {
-			return p
-		}
-	}
-	return nil
-}
-
 // Verify checks every instruction of every function for the software GPU's targets. It returns an error, together
 // with what it found, if one cannot be executed, if some code cannot be read, or if there is nothing to check.
 func (f File) Verify() (*Verification, error) {
 	v := &Verification{Targets: []*Verdict{}}
-	supported := func(t image.Target) bool { return processorFor(t) != nil }
+	supported := func(t image.Target) bool { return target.Running(t) != nil }
 	if f.Target != (image.Target{}) && !supported(f.Target) {
 		return v, fmt.Errorf("the software GPU cannot be a %v", f.Target)
 	}
@@ -97,7 +87,7 @@ func (v *Verdict) check(m *image.Module, origin string, left *budget) error {
 	for _, k := range m.Kernels {
 		waveSizes[k.CodeAddr], usual = k.WaveSize, k.WaveSize
 	}
-	processor := processorFor(m.Target)
+	processor := target.Running(m.Target)
 	for _, function := range functions {
 		v.checkFunction(processor.Decoder(cmp.Or(waveSizes[function.Addr], usual)), function, origin, left)
 	}

@@ -21,8 +21,7 @@ var matrixQuirks = strings.NewReplacer("0.15915494309189532", "0.15915494", "/*I
 func checkDisassembly(tb testing.TB, object []byte) {
 	tb.Helper()
 	module := must.Get(image.Parse(object))
-	processor := module.Target.Processor
-	decoder, feature := isa.Decoder{Family: emutarget.Lookup(processor).Family}, "--mattr=+wavefrontsize32"
+	decoder, feature := isa.Decoder{Family: emutarget.Running(module.Target).Family}, "--mattr=+wavefrontsize32"
 	if len(module.Kernels) > 0 && module.Kernels[0].Descriptor.WaveSize() == 64 {
 		decoder.Wave64, feature = true, "--mattr=+wavefrontsize64"
 	}
@@ -66,7 +65,7 @@ func TestCommittedImagesDisassembleAsInLLVM(t *testing.T) {
 		}
 		entries, _, err := image.Entries(must.ReadFile(t, path))
 		for _, entry := range entries {
-			if entry.Format != image.CodeObject || emutarget.Lookup(entry.Target.Processor) == nil {
+			if entry.Format != image.CodeObject || emutarget.Running(entry.Target) == nil {
 				continue
 			}
 			objects++

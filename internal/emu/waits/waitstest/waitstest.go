@@ -22,7 +22,7 @@ func (r Result) String() string {
 
 // Decoder returns the one for a code object.
 func Decoder(m *image.Module) isa.Decoder {
-	p := target.Lookup(m.Target.Processor)
+	p := target.Running(m.Target)
 	if len(m.Kernels) == 0 {
 		return p.Decoder(p.WaveSize)
 	}
