@@ -32,9 +32,9 @@ var variations = []variation{
 	{"gfx", []string{"-mcode-object-version=4", "-mcode-object-version=5", "-mcode-object-version=6"}},
 	{"gfx", []string{"", "-munsafe-fp-atomics"}},
 	{"gfx", []string{"", "", "-mllvm -amdgpu-atomic-optimizer-strategy=DPP"}},
-	{"gfx10 gfx11", []string{"", "-mwavefrontsize64"}},
+	{"gfx1", []string{"", "-mwavefrontsize64"}},
 	{"gfx10 gfx90a", []string{"", "", feature + "+enable-flat-scratch"}},
-	{"gfx11", []string{feature + "+real-true16", feature + "-real-true16"}},
+	{"gfx11 gfx12", []string{feature + "+real-true16", feature + "-real-true16"}},
 	{"gfx9", []string{"", "-mllvm -amdgpu-kernarg-preload-count=3", "-mllvm -amdgpu-kernarg-preload-count=16"}},
 }
 

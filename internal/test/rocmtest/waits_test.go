@@ -27,8 +27,8 @@ func TestMissingWaitsInHIP(t *testing.T) {
 		program := hipProgram{name: "waits", flags: []string{"-g"}}.build(t, runtime)
 		env := []string{"DOORBELL_CHECK=missing-wait"}
 		for name, want := range map[string]string{
-			"global": `waits.hip:10 .*\n.*waits.hip:12 .*\n.*s_waitcnt vmcnt\(0\)`,
-			"shared": `waits.hip:21 .*\n.*waits.hip:23 .*\n.*s_waitcnt lgkmcnt\(0\)`,
+			"global": `waits.hip:10 .*\n.*waits.hip:12 .*\n.*s_wait(cnt vmcnt\(0\)|_loadcnt 0)`,
+			"shared": `waits.hip:21 .*\n.*waits.hip:23 .*\n.*s_wait(cnt lgkmcnt\(0\)|_dscnt 0)`,
 		} {
 			o := job{program: program, args: []string{name}, env: env}.run(t)
 			if !regexp.MustCompile(reportPrefix + `missing-wait: .*\n.*` + want).MatchString(o.stderr) {

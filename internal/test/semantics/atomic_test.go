@@ -27,7 +27,8 @@ func integerAtomics() []atomicCase {
 		{"sub", "sub_rtn_u#", both, 1, func(old, a, _ uint64, _ int) uint64 { return old - a }},
 		{"", "rsub_rtn_u#", both, 1, func(old, a, _ uint64, _ int) uint64 { return a - old }},
 		{"cond_sub_u#", "cond_sub_rtn_u#", narrow, 1, func(old, a, _ uint64, _ int) uint64 { return old - a*bit(old >= a) }},
-		{"csub", "sub_clamp_rtn_u#", narrow, 1, func(old, a, _ uint64, _ int) uint64 { return pick(old < a, 0, old-a) }},
+		{"sub_clamp_u#", "sub_clamp_rtn_u#", narrow, 1, func(old, a, _ uint64, _ int) uint64 { return old - min(old, a) }},
+		{"csub", "", narrow, 1, func(old, a, _ uint64, _ int) uint64 { return pick(old < a, 0, old-a) }},
 		{"and", "and_rtn_b#", both, 1, func(old, a, _ uint64, _ int) uint64 { return old & a }},
 		{"or", "or_rtn_b#", both, 1, func(old, a, _ uint64, _ int) uint64 { return old | a }},
 		{"xor", "xor_rtn_b#", both, 1, func(old, a, _ uint64, _ int) uint64 { return old ^ a }},
@@ -120,7 +121,7 @@ func (a atomicCase) directed(width int, from source, same func(got, want uint64)
 		access := spaces[space]
 		store, load := access("store_dword"+suffix, "", sized("a")), access("load_dword"+suffix, sized("d"), "")
 		add(0, updated, old, store, gather, access(name, result, data)+" glc", keep, load)
-		if space == "global" && a.memory != "csub" && a.memory != "cond_sub_u#" {
+		if space == "global" && a.memory != "csub" {
 			add(0, updated, nil, store, gather, spaces["global, based"](name, "", data), load)
 		}
 	}

@@ -322,7 +322,7 @@ func (c conversion) exists(on processors) bool {
 
 func narrowConversionCases() []directed {
 	cases := slices.Concat(
-		conversionsOf(gfx942, true, fnuzBytes...),
+		conversionsOf(gfx942, true, fnuzBytes...), conversionsOf(gfx1201, false, ocpBytes...),
 		conversionsOf(gfx950, true, slices.Concat(ocpBytes, sixAndFourBits)...))
 	for _, to := range []minifloat{miniF16, miniBF16} {
 		cases = slices.Concat(cases, conversion{to: to, from: miniF32, infix: "pk_"}.cases(),

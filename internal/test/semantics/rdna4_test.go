@@ -193,6 +193,8 @@ func rdna4Cases() []directed {
 		exact("s_getreg_b32 d, hwreg(HW_REG_MODE)", func(item) uint64 { return 0x010000f0 }),
 		exact("s_setreg_imm32_b32 hwreg(HW_REG_MODE), -1; s_getreg_b32 d, hwreg(HW_REG_MODE)",
 			func(item) uint64 { return 0x098000ff }),
+		exact("s_setreg_b32 hwreg(HW_REG_MODE, 6, 4), a; s_getreg_b32 d, hwreg(HW_REG_MODE, 0, 10)",
+			func(x item) uint64 { return replace(0xf0, 6, 2, x.a) }),
 		clock("s_getreg_b32 s32, hwreg(HW_REG_SHADER_CYCLES_HI); s_getreg_b32 d, hwreg(HW_REG_SHADER_CYCLES_LO); "+
 			"s_getreg_b32 s9, hwreg(HW_REG_SHADER_CYCLES_HI); s_cmp_eq_u32 s9, s32; s_cselect_b32 d, d, 0; s_mov_b64 D, D",
 			1, 64),

@@ -130,6 +130,8 @@ var targets = []*target{
 		rewrites: slices.Concat(rdna3.rewrites, rewrites(
 			` glc\b`, " th:TH_ATOMIC_RETURN", `\bs_barrier(;|$)`, "s_barrier_signal -1; s_barrier_wait -1$1",
 			`(_waitcnt_(vs|exp)cnt) null,`, "$1",
+			`(f32_[bf][fp]8 [^;]*) src0_sel:BYTE_`, "$1 byte_sel:", `(f32_[bf][fp]8 [^;]*) src0_sel:WORD_1`, "$1 op_sel:[1,0]",
+			`(v_cvt_sr_[^;]*) op_sel:\[0,0,(.),(.)\]`, "$1 byte_sel:$2+2*$3",
 			// A buffer's scalar offset cannot be a constant.
 			`(\bt?buffer_[^;]*s\[24:27\]), 0\b`, "$1, null", `(\bbuffer_[^;]*s\[24:27\]), 4\b`, "$1, s18")),
 	},
