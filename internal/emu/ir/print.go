@@ -94,8 +94,9 @@ func (v *Value) attributes() []attribute {
 		return []attribute{
 			space, number("", &a.Atomic, atomicNames), number("size", &a.Size, nil), number("", &a.Scope, scopeNames),
 			flag("scalar", &a.Scalar), flag("beforeatomic", &a.BeforeAtomic), flag("forwave", &a.ForWave),
-			number("pc", &a.PC, nil), number("", &a.Watch, watchNames), number("number", &a.Number, nil), flag("polls", &a.Polls),
-			flag("returns", &a.Returns), number("used", &a.Used, nil), number("needed", &a.Needed, nil),
+			number("pc", &a.PC, nil), number("", &a.Watch, watchNames), number("number", &a.Number, nil),
+			flag("polls", &a.Polls), flag("returns", &a.Returns),
+			number("used", &a.Used, nil), number("needed", &a.Needed, nil),
 		}
 	case v.Op == Param:
 		return []attribute{v.auxByte(0, paramNames, true)}
