@@ -11,6 +11,7 @@ import (
 var miscompiled = map[string]string{
 	"384 gfx1100 16707f78":  lowHalfDropped,
 	"879 gfx1030 d97be212":  signLostInSDWA,
+	"879 gfx950 0df88d49":   signLostInSDWA,
 	"2681 gfx1100 cfb67762": lowHalfDropped,
 	"2920 gfx1100 4a02bfd9": lowHalfDropped,
 	"3224 gfx1100 875ae4d3": halfSwapped,
