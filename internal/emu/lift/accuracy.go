@@ -23,7 +23,7 @@ func (a Accuracy) String() string {
 	return [...]string{
 		Exact:      "exact",
 		WithinULP:  "within 1 ulp of the true result, as the card's is",
-		Unmeasured: "summed by fused multiply-adds, since the card's rounding is not known",
+		Unmeasured: "rounded after each product, and how the card rounds it is not known",
 		Fast:       "summed by fused multiply-adds, for fast math",
 	}[a]
 }
@@ -39,7 +39,7 @@ func AccuracyOf(op isa.Op, on *target.Architecture, fastMath bool) Accuracy {
 	switch name := op.String(); {
 	case transcendental.MatchString(name):
 		return WithinULP
-	case floatDot.MatchString(name) && on.DotSum == ir.FusedSum:
+	case floatDot.MatchString(name) && on.DotSum < ir.CDNA4Sum:
 		return Unmeasured
 	case fastMath && (floatDot.MatchString(name) || narrowProduct.MatchString(name)):
 		return Fast

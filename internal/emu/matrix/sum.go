@@ -38,8 +38,8 @@ type terms struct {
 // Dot returns, in each lane, c plus the products of the floats that the words a and b pack. A 16-bit c and result are
 // in the low half of their word.
 func Dot(builder *ir.Builder, arithmetic ir.Arithmetic, a, b, c *ir.Value) *ir.Value {
-	s, t := summer{builder, arithmetic}, terms{c: c}
-	for i := range 32 / int(s.A.Width()) {
+	s, t := summer{builder, arithmetic}, terms{c: c, run: 32 / int(arithmetic.A.Width())}
+	for i := range t.run {
 		t.a = append(t.a, s.factor(s.A, s.Item([]value{a}, s.A.Width(), i)))
 		t.b = append(t.b, s.factor(s.B, s.Item([]value{b}, s.B.Width(), i)))
 	}

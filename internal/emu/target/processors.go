@@ -41,7 +41,7 @@ var cdna2 = Architecture{
 	RealTimeShift: 2, SRAMECC: image.On, XNACK: image.Off,
 	PackedWorkItemIDs: true, AccumOffset: true, KernargPreload: true,
 	IndexingMode: true, PermuteLanes: 64, FlushesAtomicAdds: true,
-	MatrixSum: ir.CDNA2Sum, MatrixMovesAnyB: true,
+	MatrixSum: ir.CDNA2Sum, MatrixMovesAnyB: true, DotSum: ir.CDNA2Sum,
 	SwizzleBits: 1,
 	WaitScope:   ir.DeviceScope, CoherentLoad: isa.GLC,
 }

@@ -75,14 +75,14 @@ type Architecture struct {
 	// has it. A gfx1201 does not.
 	FP8SaturatesInfinity bool
 
-	// Matrix and dot products. Where nobody has measured how a card rounds, the summation is ir.FusedSum.
+	// Matrix and dot products.
 	MatrixLayout    ir.Layout
 	MatrixSum       ir.Summation
-	MatrixSaturates bool // MODE.FP16_OVFL makes an MFMA of narrow factors saturate
-	MatrixMovesAnyB bool // BLGP applies also to an MFMA of narrow factors that has one block
-	MatrixTakesAbs  bool // CBSZ takes the magnitudes of an f64 MFMA's operands
-	DotSum          ir.Summation
-	DotIgnoresClamp bool // of floats
+	MatrixSaturates bool         // MODE.FP16_OVFL makes an MFMA of narrow factors saturate
+	MatrixMovesAnyB bool         // BLGP applies also to an MFMA of narrow factors that has one block
+	MatrixTakesAbs  bool         // CBSZ takes the magnitudes of an f64 MFMA's operands
+	DotSum          ir.Summation // measured only from ir.CDNA4Sum on
+	DotIgnoresClamp bool         // of floats
 
 	// Buffer descriptors.
 	SwizzleBits      uint // at the top of word 1; they give the size of an element

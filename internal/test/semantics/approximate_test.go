@@ -23,7 +23,7 @@ func TestARunListsItsApproximateInstructions(t *testing.T) {
 	object := assembleTrials(t, on, trials, false)
 	const want = "doorbell: approximate: v_rcp_f32 is within 1 ulp of the true result, as the card's is; " +
 		"first in kernel k1\n" +
-		"doorbell: approximate: v_dot2_f32_f16 is summed by fused multiply-adds, since the card's rounding is not known; " +
+		"doorbell: approximate: v_dot2_f32_f16 is rounded after each product, and how the card rounds it is not known; " +
 		"first in kernel k2\n"
 	for _, engine := range engines() {
 		var list strings.Builder

@@ -4,13 +4,13 @@ import (
 	"regexp"
 
 	"github.com/doorbell/doorbell/internal/emu/isa"
+	"github.com/doorbell/doorbell/internal/emu/lift"
+	emutarget "github.com/doorbell/doorbell/internal/emu/target"
 )
-
-var approximated = regexp.MustCompile(`^v_(s_)?(rcp|rsq|sqrt|exp|log|sin|cos)_`)
 
 // Bound returns by how many units in the last place an operation may miss the correctly rounded result.
 func Bound(op isa.Op) int {
-	if approximated.MatchString(op.String()) {
+	if lift.AccuracyOf(op, emutarget.Processors[0].Architecture, false) == lift.WithinULP {
 		return 1
 	}
 	return 0
@@ -21,8 +21,7 @@ var kinds = []struct {
 	name    string
 	pattern *regexp.Regexp
 }{
-	{"matrix", regexp.MustCompile(`^v_(mfma|wmma)_`)},
-	{"sparse matrix", regexp.MustCompile(`^v_smfmac_`)},
+	{"except before a product", regexp.MustCompile(`^v_mfma_ld_scale_`)},
 	{"ray tracing", regexp.MustCompile(`_bvh`)},
 	{"image", regexp.MustCompile(`^image_`)},
 	{"graphics", regexp.MustCompile(`^(exp$|lds_|v_interp_|v_screen_|s_setkill)|_ordered_|_gs_reg_`)},

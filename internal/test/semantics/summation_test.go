@@ -385,7 +385,7 @@ func (s *summation) rdnaResult(sum float64) float64 {
 	return withoutNegativeZero(sum)
 }
 
-// dotSummation is that of a dot product of floats. Where no card has been measured, it is fused multiply-adds.
+// dotSummation is that of a dot product of floats. Where nothing is known, it is fused multiply-adds.
 func dotSummation(g generation, of, to numeric, mode uint32) *summation {
 	s := &summation{of: of, to: to, size: 32 / of.width, mode: mode}
 	switch g {
@@ -395,6 +395,8 @@ func dotSummation(g generation, of, to numeric, mode uint32) *summation {
 		s.step = (*summation).rdna4Step
 	case cdna4Chips:
 		s.step, s.mode = (*summation).cdna4Step, 0
+	case cdna2Chips: // AMD's manual says that it flushes, as the matrix unit does.
+		s.step, s.flushesC = (*summation).cdna2Step, true
 	default:
 		s.step, s.size = (*summation).fusedStep, 1
 	}

@@ -22,16 +22,31 @@ import (
 var layout string
 
 type page struct {
-	Targets  []totals
+	Targets  []*column
 	Sections []*section
 }
 
-type totals struct {
-	Name                            string
-	Exact, Approximate, Unsupported int
+// A column is the processors of one architecture. It goes by the name of the first.
+type column struct {
+	*target.Processor
+	Names    []string
+	ops      []isa.Op
+	captured map[isa.Op]bool
+
+	Card, Manual, Approximate, Unsupported int
 }
 
-func (t totals) Supported() int { return t.Exact + t.Approximate }
+func newColumns() (columns []*column) {
+	for _, p := range target.Processors {
+		i := slices.IndexFunc(columns, func(c *column) bool { return c.Architecture == p.Architecture })
+		if i < 0 {
+			i = len(columns)
+			columns = append(columns, &column{Processor: p, ops: p.Family.Ops(), captured: semantics.Captured(p)})
+		}
+		columns[i].Names = append(columns[i].Names, p.Name)
+	}
+	return columns
+}
 
 type section struct {
 	Title   string
@@ -53,6 +68,7 @@ func newSections() (sections []*section) {
 		{"Scalar memory", `^s_(load|store|buffer|scratch|atomic|dcache|atc|gl1)`},
 		{"Scalar arithmetic and control", `^s_`},
 		{"Vector comparisons", `^v_cmp`},
+		{"Matrices", `^v_(mfma|smfmac|wmma|swmmac)_`},
 		{"Vector arithmetic", `^v_`},
 		{"Shared memory", `^ds_`},
 		{"Global, flat and scratch memory", `^(global|flat|scratch)_`},
@@ -78,23 +94,18 @@ func main() {
 }
 
 func render() ([]byte, error) {
-	p := page{Sections: newSections()}
-	var has [][]isa.Op
-	for _, name := range target.Representatives() {
-		p.Targets, has = append(p.Targets, totals{Name: name}), append(has, target.Lookup(name).Family.Ops())
-	}
+	p := page{Targets: newColumns(), Sections: newSections()}
 	for op := range isa.OpCount {
 		var names []string
 		states := make([]string, len(p.Targets))
-		for i := range p.Targets {
-			t := &p.Targets[i]
-			if !slices.Contains(has[i], op) {
+		for i, t := range p.Targets {
+			if !slices.Contains(t.ops, op) {
 				continue
 			}
 			if states[i] = t.count(op); states[i] == "" {
 				return nil, fmt.Errorf("%s is unsupported, but of no known kind", op)
 			}
-			if name := "`" + target.Lookup(t.Name).Family.Mnemonic(op) + "`"; !slices.Contains(names, name) {
+			if name := "`" + t.Family.Mnemonic(op) + "`"; !slices.Contains(names, name) {
 				names = append(names, name)
 			}
 		}
@@ -108,7 +119,7 @@ func render() ([]byte, error) {
 }
 
 // count returns what the table says of an operation.
-func (t *totals) count(op isa.Op) string {
+func (t *column) count(op isa.Op) string {
 	if !lift.Supports(op) {
 		t.Unsupported++
 		if kind := semantics.Kind(op); kind != "" {
@@ -116,12 +127,19 @@ func (t *totals) count(op isa.Op) string {
 		}
 		return ""
 	}
-	if bound := semantics.Bound(op); bound > 0 {
+	switch accuracy := lift.AccuracyOf(op, t.Architecture, false); {
+	case accuracy == lift.WithinULP:
 		t.Approximate++
-		return fmt.Sprintf("≤ %d ulp", bound)
+		return "≤ 1 ulp"
+	case accuracy != lift.Exact:
+		t.Approximate++
+		return "approximate"
+	case t.captured[op]:
+		t.Card++
+		return "card"
 	}
-	t.Exact++
-	return "exact"
+	t.Manual++
+	return "manual"
 }
 
 func (p *page) add(op isa.Op, name string, states []string) {
