@@ -52,6 +52,8 @@ func TestDecodesUnusualCode(t *testing.T) {
 		"image_load":          words(0xf0000f0a, 0x00000004, 0x00000006), // with a word of further addresses
 		"exp":                 words(0xf800000f, 0x03020100),
 		"v_interp_p1_f32_e32": words(0xc8000001),
+		// The manuals allow a move to negate, and have it ignore an output modifier.
+		"v_mov_b32_e64 v8, v2": words(0xd5818008, 0x28000102),
 		// Old compilers set stray bits.
 		"v_permlanex16_b32 v8, v5, 0, 0 op_sel:[0,1]": words(0xd7781208, 0x42010105),
 	} {
@@ -77,6 +79,7 @@ func TestRefusesBadCode(t *testing.T) {
 		"s[104:119]":          {words(0xf4101a00, 0xfa000000), ErrOperand},
 		"constant as target":  {words(0x7f000510), ErrOperand},
 		"SDWA selector 7":     {words(0x061030f9, 0x06070610), ErrModifier},
+		"negated integer":     {words(0xd5250008, 0x20020902), ErrModifier},
 	} {
 		var in Inst
 		if err := (Decoder{Family: GFX1030}).Decode(&in, c.code); !errors.Is(err, c.want) {

@@ -27,6 +27,7 @@ type Family struct {
 	hasGDS          bool // any DS instruction may address the global data share, not only ds_gws_*
 	hasOffsetFlags  bool // bits of a scalar memory instruction say whether it has an offset, a register, or both
 	hasCacheScopes  bool // cache bits are a scope (sc0, sc1), which a write-back or an invalidation has too
+	negatesIntegers bool // neg and abs of VOP3 are known to work on the top bit of any source
 	bareDPPCompares bool // a comparison with DPP is printed with no suffix
 	bareLowHalves   bool // halves of registers are printed as such only where nothing else would show a high one
 
@@ -78,7 +79,8 @@ var (
 		Name: "gfx1200", layouts: layout.RDNA4, tables: &gfx1200Tables, HasWave32: true, HasStoreCounter: true,
 		HasSplitCounters: true, HasSplitBarriers: true, HasScopeField: true,
 		hasNull: true, swapsM0: true, hasLongLiterals: true, hasDPP8: true, bareDPPCompares: true, bareLowHalves: true,
-		dppPatterns: rdnaPatterns, waitCounters: rdna3Waits,
+		negatesIntegers: true,
+		dppPatterns:     rdnaPatterns, waitCounters: rdna3Waits,
 		messages: names{
 			1: "INTERRUPT", 2: "HS_TESSFACTOR", 3: "DEALLOC_VGPRS", 9: "GS_ALLOC_REQ", 128: "RTN_GET_DOORBELL",
 			129: "RTN_GET_DDID", 130: "RTN_GET_TMA", 131: "RTN_GET_REALTIME", 132: "RTN_SAVE_WAVE", 133: "RTN_GET_TBA",

@@ -92,7 +92,7 @@ func (in *Inst) decodeShortVector(bits uint64) error {
 			o.Reg, in.OpSel = o.Reg-highHalf, in.OpSel|1<<i
 		}
 	}
-	return cmp.Or(err, in.checkFloatModifiers())
+	return cmp.Or(err, in.checkSignModifiers())
 }
 
 // namesHalf reports whether an operand, numbered as in OpSel, is written as half of a register.
@@ -149,7 +149,7 @@ func (in *Inst) decodeSDWA(bits uint64) error {
 	if !valid {
 		return ErrModifier
 	}
-	return in.checkFloatModifiers()
+	return in.checkSignModifiers()
 }
 
 func (in *Inst) decodeVOP3(bits uint64) error {
@@ -173,10 +173,14 @@ func (in *Inst) decodeVOP3(bits uint64) error {
 	} else if in.traits&hasOpSel == 0 { // v_cndmask_b16 picks halves, though LLVM prints no op_sel for it
 		in.OpSel &= uint8(in.traits / halfSrc0 & 15)
 	}
-	if in.Clamp && in.traits&hasClamp == 0 || in.Omod != NoOmod && in.traits&hasOmod == 0 {
-		return ErrModifier
+	// Cards ignore an output modifier that an instruction has no use for.
+	if in.traits&hasClamp == 0 {
+		in.Clamp = false
 	}
-	return in.checkFloatModifiers()
+	if in.traits&hasOmod == 0 {
+		in.Omod = NoOmod
+	}
+	return in.checkSignModifiers()
 }
 
 // selectParts gives a conversion of small floats the selectors that SDWA would have for its op_sel.
@@ -199,14 +203,20 @@ func (in *Inst) permutesRows() bool {
 		in.Op == VPermlane16VarB32 || in.Op == VPermlanex16VarB32
 }
 
-func (in *Inst) checkFloatModifiers() error {
+// checkSignModifiers refuses neg and abs where nobody has published what they do.
+func (in *Inst) checkSignModifiers() error {
+	anyNumber := in.Format == VOP3 && (in.family.negatesIntegers || in.isMove())
 	for i := range 3 {
-		if o := &in.Src[i]; (o.Neg || o.Abs) && !o.Type.isFloat() {
+		o := &in.Src[i]
+		if (o.Neg || o.Abs) && !o.Type.isFloat() && (!anyNumber || !o.Present() || o.Type == Mask) {
 			return ErrModifier
 		}
 	}
 	return nil
 }
+
+// isMove reports whether the instruction copies what may be a float. LLVM has no syntax for negating that.
+func (in *Inst) isMove() bool { return in.Op == VMovB16 || in.Op == VMovB32 || in.Op == VMovB64 }
 
 // isMixed reports whether a VOP3P instruction works on one value of either precision in each source. OpSelHi then
 // marks the sources that are halves.

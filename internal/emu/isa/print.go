@@ -115,6 +115,9 @@ func (p *printer) modified(o Operand, half string) string {
 	if p.in.Format == VOP3P && !p.in.isMixed() {
 		return text
 	}
+	if !o.Type.isFloat() { // LLVM has no syntax for these.
+		o.Neg, o.Abs = false, false
+	}
 	if o.Abs {
 		text = "|" + text + "|"
 	}

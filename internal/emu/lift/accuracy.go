@@ -22,7 +22,7 @@ const (
 func (a Accuracy) String() string {
 	return [...]string{
 		Exact:      "exact",
-		WithinULP:  "within 1 ulp of the true result, as the card's is",
+		WithinULP:  "within 1 ulp of the true result, and the card approximates too",
 		Unmeasured: "rounded after each product, and how the card rounds it is not known",
 		Fast:       "summed by fused multiply-adds, for fast math",
 	}[a]

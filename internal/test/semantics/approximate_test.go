@@ -21,7 +21,7 @@ func TestARunListsItsApproximateInstructions(t *testing.T) {
 		trials = append(trials, trial{directed: &c, assembly: text, lanes: lanes, wanted: c.results(lanes)})
 	}
 	object := assembleTrials(t, on, trials, false)
-	const want = "doorbell: approximate: v_rcp_f32 is within 1 ulp of the true result, as the card's is; " +
+	const want = "doorbell: approximate: v_rcp_f32 is within 1 ulp of the true result, and the card approximates too; " +
 		"first in kernel k1\n" +
 		"doorbell: approximate: v_dot2_f32_f16 is rounded after each product, and how the card rounds it is not known; " +
 		"first in kernel k2\n"

@@ -47,8 +47,8 @@ func TestCaptures(t *testing.T) {
 				for i, text := range texts {
 					replay(t, m, &trials[i], byText[text], memory, counts)
 				}
-				t.Logf("%d with the card's bits, %d with another NaN, %d within 1 ulp, %d sines further off, %d wrong",
-					counts[identical], counts[otherNaN], counts[approximate], counts[coarseSine], counts[wrong])
+				t.Logf("%d with the card's bits, %d with another NaN, %d within 1 ulp, %d where the card is coarser, %d wrong",
+					counts[identical], counts[otherNaN], counts[approximate], counts[coarse], counts[wrong])
 			})
 		})
 	}
@@ -106,12 +106,15 @@ const (
 	identical verdict = iota
 	otherNaN
 	approximate
-	coarseSine
+	coarse
 	wrong
 )
 
-// sineError is by how many units in the last place a card's own sines and cosines miss the true ones.
-const sineError = 8
+// cardErrors is by how many units in the last place a card's own results miss the true ones, where that is more than 1.
+// The bound for doubles is the manual's.
+var cardErrors = map[isa.Op]uint64{
+	isa.VSinF32: 8, isa.VCosF32: 8, isa.VRcpF64: 1 << 29, isa.VRsqF64: 1 << 29, isa.VSqrtF64: 1 << 29,
+}
 
 // The first type in a mnemonic is that of the result.
 var (
@@ -130,8 +133,8 @@ func judge(op isa.Op, got, want []uint64) verdict {
 		return otherNaN
 	case f.within(uint64(Bound(op)))(got[0], want[0]):
 		return approximate
-	case (op == isa.VSinF32 || op == isa.VCosF32) && f.within(sineError)(got[0], want[0]):
-		return coarseSine
+	case f.within(cardErrors[op])(got[0], want[0]):
+		return coarse
 	}
 	return wrong
 }
