@@ -16,7 +16,7 @@
 // Each worker has a watcher, which performs the kernel's loads and stores for it (watcher.go, lanes.go). Shadow memory
 // (shadow.go) has a cell for each 4-byte word, with the word's last write and two later reads, much as in
 // ThreadSanitizer (cell.go). An access is checked against the cell, and then recorded in it. A dispatch has too many
-// waves (warps) for vector clocks, so barriers, fences and flags are tracked with two scalar clocks for each wave
+// waves (warps) for vector clocks, so barriers, fences and flags are tracked with a few counters for each wave
 // (waves.go).
 //
 // # Uninitialized memory
