@@ -46,8 +46,8 @@ const (
 	NumAtomicOps
 )
 
-// These may be added to an operation on floats. A minimum, a maximum and a compare-and-swap flush only to compare, and
-// store the bits that they were given.
+// These may be added to an operation on floats. AtomicFMin, AtomicFMax and AtomicFCompareSwap flush only to compare,
+// and store the bits that they were given.
 const (
 	FlushingInputs AtomicOp = 1 << (6 + iota)
 	FlushingResult

@@ -29,6 +29,9 @@ func (op AtomicOp) extremum(p precision) laneFunc {
 	greatest, signals := plain == AtomicFMax || plain == AtomicFMaxNumber, plain == AtomicFMin || plain == AtomicFMax
 	precedes := func(a, b float64) bool { return a < b || a == b && math.Signbit(a) && !math.Signbit(b) }
 	return func(old, a, _ uint64) uint64 {
+		if !signals {
+			old, a = op.flushed(FlushingInputs, p.infinity(), old), op.flushed(FlushingInputs, p.infinity(), a)
+		}
 		switch x, y, quiet := op.compared(p, old), op.compared(p, a), p.quietBit(); {
 		case signals && x != x && old&quiet == 0:
 			return old | quiet

@@ -198,6 +198,17 @@ func flushingAtomics() (cases []directed) {
 			return pick(f.value(flushed(old)) == f.value(flushed(b)), a, old)
 		}
 		add(0, atomicCase{"fmin", "min_rtn_f#", both, 1, least}, width, f.source, f.within(0))
+		for denormals := range 3 {
+			for name, extreme := range map[string]func(a, b float64) float64{"min": math.Min, "max": math.Max} {
+				number := func(old, a, _ uint64, _ int) uint64 {
+					if denormals&1 == 0 {
+						old, a = flushed(old), flushed(a)
+					}
+					return f.bits(ignoringNaN(extreme, f.value(old), f.value(a)))
+				}
+				add(denormals, atomicCase{"", name + "_num_rtn_f#", both, 1, number}, width, f.source, f.within(0))
+			}
+		}
 		add(0, atomicCase{"fcmpswap", "cmpst_rtn_f#", both, 2, swap}, width, f.source, f.within(0))
 	}
 	return cases
