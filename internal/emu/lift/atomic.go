@@ -185,16 +185,16 @@ func pickingNumber(op ir.AtomicOp) update {
 	}
 }
 
-// addsInDataShare reports whether the adder is that of the LDS or the GDS, the only ones to follow the mode.
-func (l *lifter) addsInDataShare(at location) bool {
-	return at.space == ir.Shared || l.in.Format == isa.DS
+// sumFollowsMode reports whether an atomic add does. Only the adders of the LDS and the GDS can.
+func (l *lifter) sumFollowsMode(at location) bool {
+	return l.in.Format == isa.DS || at.space == ir.Shared && !l.program.FlatIgnoresMode
 }
 
 func addFloats(l *lifter, at location, operands []value) value {
 	op := ir.AtomicFAdd
 	switch {
 	case operands[0].Type == ir.I64: // Sums of doubles keep their denormals everywhere.
-	case l.addsInDataShare(at):
+	case l.sumFollowsMode(at):
 		op |= l.mode.atomicFlushing(single)
 	case l.program.FlushesAtomicAdds:
 		op |= ir.FlushingInputs | ir.FlushingResult
@@ -204,7 +204,7 @@ func addFloats(l *lifter, at location, operands []value) value {
 
 func addingHalves(op ir.AtomicOp) update {
 	return func(l *lifter, at location, operands []value) value {
-		if l.addsInDataShare(at) {
+		if l.sumFollowsMode(at) {
 			return atomically(op|l.mode.atomicFlushing(half))(l, at, operands)
 		}
 		return atomically(op)(l, at, operands)

@@ -211,5 +211,10 @@ func flushingAtomics() (cases []directed) {
 		}
 		add(0, atomicCase{"fcmpswap", "cmpst_rtn_f#", both, 2, swap}, width, f.source, f.within(0))
 	}
-	return cases
+	return append(cases, directed{
+		text: "s_denorm_mode 0; s_mov_b64 s[32:33], src_shared_base; v_mov_b32 v16, v14; v_mov_b32 v17, s33; " +
+			"ds_write_b32 v14, a; flat_atomic_add_f32 v[16:17], b; ds_read_b32 d, v14",
+		from: singles, same: single.within(0), processors: gfx1201,
+		want: func(x item) uint64 { return single.flushedSum(x.a, x.b, 3) },
+	})
 }
