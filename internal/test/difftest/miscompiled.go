@@ -9,12 +9,18 @@ import (
 // kernel's text and one build's flags, so an entry lapses when the generator changes. docs/internals/difftest.md has
 // the shapes that are common enough for the generator to avoid.
 var miscompiled = map[string]string{
+	"44 gfx1151 0f1668d3":   halfSwapped,
+	"50 gfx1101 e1754ff2":   wrongOperandOfDPP,
+	"50 gfx1102 3cd8f0f2":   wrongOperandOfDPP,
 	"50 gfx1201 8caf6988":   wrongOperandOfDPP,
 	"384 gfx1100 16707f78":  lowHalfDropped,
 	"522 gfx1201 7f94f07b":  wrongOperandOfDPP,
 	"879 gfx1030 d97be212":  signLostInSDWA,
 	"879 gfx950 0df88d49":   signLostInSDWA,
+	"881 gfx1151 0814812c":  wrongOperandOfDPP,
 	"971 gfx1201 82331af1":  halfSwapped,
+	"1228 gfx1151 fa8271e2": wrongOperandOfDPP,
+	"1564 gfx1151 de3de975": halfSwapped,
 	"1845 gfx1201 9da5c3a4": halfSwapped,
 	"1929 gfx1201 682261e5": halfSwapped,
 	"2681 gfx1100 cfb67762": lowHalfDropped,
