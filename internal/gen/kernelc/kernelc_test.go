@@ -14,8 +14,8 @@ import (
 
 func TestHeadersWorkAtOtherOptimisationLevels(t *testing.T) {
 	for _, c := range [][2]string{
-		{"0", "gfx90a"}, {"0", "gfx942"}, {"0", "gfx1030"}, {"0", "gfx1100"},
-		{"1", "gfx90a"}, {"3", "gfx1100"}, {"s", "gfx942"},
+		{"0", "gfx90a"}, {"0", "gfx942"}, {"0", "gfx1030"}, {"0", "gfx1100"}, {"0", "gfx1201"},
+		{"1", "gfx90a"}, {"3", "gfx1151"}, {"s", "gfx950"},
 	} {
 		level, target := c[0], c[1]
 		t.Run(target+"-O"+level, func(t *testing.T) {
@@ -30,7 +30,7 @@ func TestHeadersWorkAtOtherOptimisationLevels(t *testing.T) {
 
 func TestWaveOf64LanesActsAsTwoWarps(t *testing.T) {
 	t.Setenv("CCC_OVERRIDE_OPTIONS", "#+-mwavefrontsize64") // clang's own way to add a flag, quietly
-	opts := testrig.Options(t, "gfx1030,gfx1100")
+	opts := testrig.Options(t, "gfx1030,gfx1100,gfx1201")
 	bundle := testrig.Compile(t, "k.cu", builtinsSource, opts)
 	for _, target := range opts.Targets {
 		if size := must.Get(image.Select(bundle, target)).Kernel("evaluate").WaveSize; size != 64 {

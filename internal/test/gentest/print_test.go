@@ -136,6 +136,7 @@ func TestAssert(t *testing.T) {
 }
 
 func TestThroughTheROCrInterface(t *testing.T) {
+	t.Setenv("DOORBELL_TARGET", "gfx1151") // whose code is generic, so that the back end relabels it
 	if log := testenv.UnderExec(t, "-test.run=/^amdgpu:0$"); !strings.Contains(log, "PASS: TestAssert/amdgpu") {
 		t.Errorf("the tests did not find the library:\n%s", log)
 	}

@@ -49,6 +49,7 @@ func TestLiboffloadTakesGenericCode(t *testing.T) {
 		{"gfx11-generic", "gfx1100", true},
 		{"gfx11-generic", "gfx1151", true},
 		{"gfx11-generic", "gfx1030", false},
+		{"gfx12-generic", "gfx1200", true},
 		{"gfx9-4-generic", "gfx942", true},
 		{"gfx9-4-generic", "gfx950", true},
 		{"gfx9-4-generic:xnack+", "gfx942:xnack+", true},
