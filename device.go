@@ -86,8 +86,9 @@ func Devices() ([]DeviceInfo, error) {
 //	"amdgpu", "amdgpu:1"   an AMD GPU
 //	"soft", "soft:gfx942"  the software GPU
 //
-// The software GPU is a gfx1030, or else a gfx90a, gfx942 or gfx1100. The first two of those have SRAM ECC on and XNACK
-// off, unless the name says otherwise, as "soft:gfx90a:sramecc-:xnack+" does.
+// The software GPU is a gfx1030, or else a gfx90a, gfx942, gfx950, gfx1100, gfx1101, gfx1102, gfx1151, gfx1200 or
+// gfx1201. The first three of those have SRAM ECC on and XNACK off, unless the name says otherwise, as
+// "soft:gfx90a:sramecc-:xnack+" does.
 //
 // A GPU that is present but broken is an error, never a reason to fall back. Each call returns a separate device,
 // which shares no memory or programs with any other.

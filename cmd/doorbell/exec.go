@@ -48,8 +48,8 @@ func (*execCommand) Help() string {
 signals and exit status are its own. The status is 127 if it is not found, and 126 if it cannot be run. With
 --check it is 66 if the program succeeds, but it or a child of it draws a report.
 
-The target is gfx90a, gfx942, gfx1030 or gfx1100. The first two take settings, as in gfx90a:sramecc-:xnack+, and follow
-HSA_XNACK if they are given none for xnack.
+The target is gfx90a, gfx942, gfx950, gfx1030, gfx1100, gfx1101, gfx1102, gfx1151, gfx1200 or gfx1201. The first three
+take settings, as in gfx90a:sramecc-:xnack+, and follow HSA_XNACK if they are given none for xnack.
 
 The library that does this is taken from beside the command, or built once into the user's cache, which needs Go and a
 C compiler.
