@@ -186,6 +186,9 @@ func (p *printer) literal(o Operand) string {
 	if o.Type == I64 {
 		o.Type = B64
 	}
+	if p.in.Op == VCndmaskB16 { // its sources take the modifiers of floats, but LLVM prints them as integers
+		o.Type = B16
+	}
 	bits, _ := p.in.Constant(o)
 	mask := ^uint64(0)
 	if o.Type.Is16Bit() {
