@@ -3,6 +3,7 @@
 package rocmtest
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -45,6 +46,9 @@ func TestOpenMP(t *testing.T) {
 	t.Parallel()
 	llvm19 := testenv.CachePath(t, "llvm-19/usr/lib/llvm-19")
 	clang := testenv.Installed(t, llvm19+"/bin/clang++")
+	if _, err := os.Stat(llvm19 + "/lib/libomptarget-amdgpu-" + processorOf(*target) + ".bc"); err != nil {
+		t.Skip("LLVM 19 has no OpenMP runtime for " + *target)
+	}
 	program := compile(t, clang, "testdata/openmp.cpp", slices.Concat(cxxFlags, []string{
 		"-fopenmp", "--offload-arch=" + *target, deviceLibraries(t),
 		"-L" + llvm19 + "/lib", "-Wl,-rpath," + llvm19 + "/lib",
