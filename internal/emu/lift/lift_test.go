@@ -89,6 +89,20 @@ func TestLongCodeIsCutIntoRegions(t *testing.T) {
 	}
 }
 
+func TestASignExtendedAddressStaysKnown(t *testing.T) {
+	f := liftWords(isa.GFX1200, 32, usualMode,
+		0xbe804700, // s_getpc_b64 s[0:1]
+		0xbe810f01, // s_sext_i32_i16 s1, s1
+		0x80009000, // s_add_co_u32 s0, s0, 16
+		0x82018001, // s_add_co_ci_u32 s1, s1, 0
+		0xbe804800, // s_setpc_b64 s[0:1]
+		0xbfb00000, // s_endpgm
+	)
+	if slices.ContainsFunc(f.Blocks, func(b *ir.Block) bool { return b.Exit == ir.Jump || b.Exit == ir.Trap }) {
+		t.Errorf("the jump leaves the region:\n%v", f)
+	}
+}
+
 // randomCode returns instructions that can be executed, of all kinds, with any operands that decode.
 func randomCode(rng *rand.Rand, family *isa.Family, lanes, count int) []uint32 {
 	prefixes := []uint32{

@@ -52,7 +52,7 @@ func scalarEmitters() table {
 		isa.SFlbitI32:    scalar(findSignChange),
 		isa.SFlbitI32I64: scalar(findSignChange),
 		isa.SSextI32I8:   scalar(func(l *lifter, a, _, _ value) value { return l.extract(a, 0, 8, true) }),
-		isa.SSextI32I16:  scalar(func(l *lifter, a, _, _ value) value { return l.extract(a, 0, 16, true) }),
+		isa.SSextI32I16:  scalar(extendHalf),
 
 		isa.SPackLlB32B16:       scalar(packHalves(0, 0)),
 		isa.SPackLhB32B16:       scalar(packHalves(0, 16)),
@@ -161,6 +161,17 @@ func changingBit(f formula) emitter {
 		old := l.read(l.in.Dst)
 		l.write(f(l, old, l.Op(ir.Shl, l.like(old, 1), l.source(0)), nil))
 	}
+}
+
+// extendHalf leaves the high word of an address in the code as it is. Compilers for RDNA 4 extend the sign of the 48
+// bits that s_getpc_b64 gives. Ours is whole already, and the target of a call must stay known for it to be inlined.
+func extendHalf(l *lifter, a, _, _ value) value {
+	if a.Op == ir.Hi {
+		if _, inCode := l.pcOf(a.Args[0]); inCode {
+			return a
+		}
+	}
+	return l.extract(a, 0, 16, true)
 }
 
 func selectByCondition(l *lifter, a, b, _ value) value { return l.choose(l.flag(isa.SCC), a, b) }
