@@ -91,10 +91,14 @@ func (g *generator) runNextWave() {
 	g.Emit(x86.JMP, waveResume)
 }
 
-func (g *generator) barrier() {
+// barrier counts up some of the wave's fields, and hands over. The barrier cannot be complete, for the wave has only now
+// arrived.
+func (g *generator) barrier(counts ...operand) {
 	after := g.NewLabel()
 	g.setResume(after, x86.RCX)
-	g.Emit(x86.ADD, wavePhase, x86.Imm(1))
+	for _, count := range counts {
+		g.Emit(x86.ADD, count, x86.Imm(1))
+	}
 	g.runNextWave()
 	g.Bind(after)
 }

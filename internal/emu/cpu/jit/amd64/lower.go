@@ -102,8 +102,13 @@ func (l *lowering) lowerBlock(b *ir.Block) {
 		cost := l.cost(b.Index, last.Index)
 		l.do(func([]operand) { l.spend(cost) })
 	}
-	for _, v := range b.Values {
-		l.lowerValue(v)
+	for i := 0; i < len(b.Values); i++ {
+		if rest := b.Values[i:]; len(rest) > 1 && rest[0].Op == ir.Arrive && rest[1].Op == ir.Await {
+			l.do(func([]operand) { l.barrier(waveArrivals, wavePhase) }).Calls = true
+			i++
+		} else {
+			l.lowerValue(rest[0])
+		}
 	}
 }
 
@@ -126,7 +131,7 @@ func (l *lowering) lowerValue(v *ir.Value) {
 	case ir.StoreTile:
 		l.storeTile(v)
 	case ir.Barrier:
-		l.do(func([]operand) { l.barrier() }).Calls = true
+		l.do(func([]operand) { l.barrier(wavePhase) }).Calls = true
 	case ir.Arrive:
 		l.do(func([]operand) { l.arrive() })
 	case ir.Await:
