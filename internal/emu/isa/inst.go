@@ -325,7 +325,8 @@ func inlineInteger(r Reg) int64 {
 
 // UsesExec reports whether EXEC picks the lanes in which the instruction takes effect.
 func (in *Inst) UsesExec() bool {
-	return in.Format >= VOP1 && in.traits&pseudoScalar == 0 && in.Op != VReadlaneB32 && in.Op != VWritelaneB32 && !in.IsMatrix()
+	return in.Format >= VOP1 && in.traits&pseudoScalar == 0 && in.Op != VReadlaneB32 && in.Op != VWritelaneB32 &&
+		!in.IsMatrix()
 }
 
 // Branches reports whether the instruction is a relative branch.

@@ -91,8 +91,8 @@ func (g *generator) runNextWave() {
 	g.Emit(x86.JMP, waveResume)
 }
 
-// barrier counts up some of the wave's fields, and hands over. The barrier cannot be complete, for the wave has only now
-// arrived.
+// barrier counts up some of the wave's fields, and hands over. The barrier cannot be complete, for the wave has only
+// now arrived.
 func (g *generator) barrier(counts ...operand) {
 	after := g.NewLabel()
 	g.setResume(after, x86.RCX)
