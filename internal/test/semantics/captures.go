@@ -114,11 +114,16 @@ func (c *capture) isFor(p *emutarget.Processor) bool {
 	})
 }
 
-// op returns the operation that was captured, as a processor has it.
+// op returns the operation that was captured, as a processor has it. Of a dual instruction, that is the half that
+// writes v8.
 func (c *capture) op(p *emutarget.Processor) isa.Op {
 	instructions := strings.Split(c.assembly, "; ")
 	i := slices.IndexFunc(instructions, func(text string) bool { return text[0] != '(' })
-	name, operands, _ := strings.Cut(instructions[i], " ")
+	text, second, _ := strings.Cut(instructions[i], " :: ")
+	if strings.Contains(second, " v8, ") {
+		text = second
+	}
+	name, operands, _ := strings.Cut(text, " ")
 	if name != ".long" {
 		return opsByMnemonic()[strings.Replace(withoutEncoding(name), "mfma_scale", "mfma", 1)]
 	}
