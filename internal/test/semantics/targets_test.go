@@ -112,6 +112,7 @@ var targets = []*target{
 		rewrites: rewrites(
 			"WORD3", "0x31016fac", "UINT1", "0x31014fac", "UINT2", "0x3103efac", "UINT3", "0x31048fac", "UINT4", "0x3104bfac",
 			"SWIZZLE", "0x80000000"),
+		results: []partialResult{{pattern: regexp.MustCompile(`\bv_sat_pk_u8_i16`), cleared: 0xffff0000}},
 	},
 	{
 		id: "gfx90a", is: gfx90a, waveSizes: []int{64}, lacks: cdnaLacks, rewrites: cdnaRewrites,

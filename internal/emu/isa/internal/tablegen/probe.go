@@ -103,6 +103,7 @@ func (f family) probe(ctx context.Context, reference *opcodeTable) (*opcodeTable
 	found.describeConversions()
 	found.typeVectorForms()
 	found.typeScalarFloats()
+	found.findWholeResults()
 	return found, nil
 }
 

@@ -138,6 +138,16 @@ func (found *opcodeTable) typeScalarFloats() {
 	}
 }
 
+// findWholeResults finds the one instruction of 16 bits that the manuals have write a whole register on every family,
+// unless it names a half.
+func (found *opcodeTable) findWholeResults() {
+	for _, op := range found.opcodes {
+		if op.name == "v_sat_pk_u8_i16" && !op.has("halfDst") {
+			op.add("clearsHighHalf")
+		}
+	}
+}
+
 // findClearing finds the instructions whose 16-bit results clear the rest of their registers. They are those
 // that the family took over from earlier ones without op_sel.
 func (found *opcodeTable) findClearing() {
