@@ -28,6 +28,7 @@ type Family struct {
 	hasOffsetFlags  bool // bits of a scalar memory instruction say whether it has an offset, a register, or both
 	hasCacheScopes  bool // cache bits are a scope (sc0, sc1), which a write-back or an invalidation has too
 	negatesIntegers bool // neg and abs of VOP3 are known to work on the top bit of any source
+	repeatsFmacHalf bool // an inline float is in both halves of a source of v_pk_fmac_f16, not only the low one
 	bareDPPCompares bool // a comparison with DPP is printed with no suffix
 	bareLowHalves   bool // halves of registers are printed as such only where nothing else would show a high one
 
@@ -68,19 +69,18 @@ var (
 	GFX1100 = &Family{
 		Name: "gfx1100", layouts: layout.RDNA3, tables: &gfx1100Tables, HasWave32: true, HasStoreCounter: true,
 		hasNull: true, swapsM0: true, hasLongLiterals: true, hasDPP8: true, hasGDS: true, bareDPPCompares: true,
-		dppPatterns: rdnaPatterns, waitCounters: rdna3Waits, messages: rdna3Messages,
+		repeatsFmacHalf: true, dppPatterns: rdnaPatterns, waitCounters: rdna3Waits, messages: rdna3Messages,
 	}
 	GFX1150 = &Family{
 		Name: "gfx1150", layouts: layout.RDNA3, tables: &gfx1150Tables, HasWave32: true, HasStoreCounter: true,
 		hasNull: true, swapsM0: true, hasLongLiterals: true, hasDPP8: true, hasGDS: true, bareDPPCompares: true,
-		dppPatterns: rdnaPatterns, waitCounters: rdna3Waits, messages: rdna3Messages,
+		repeatsFmacHalf: true, dppPatterns: rdnaPatterns, waitCounters: rdna3Waits, messages: rdna3Messages,
 	}
 	GFX1200 = &Family{
 		Name: "gfx1200", layouts: layout.RDNA4, tables: &gfx1200Tables, HasWave32: true, HasStoreCounter: true,
 		HasSplitCounters: true, HasSplitBarriers: true, HasScopeField: true,
 		hasNull: true, swapsM0: true, hasLongLiterals: true, hasDPP8: true, bareDPPCompares: true, bareLowHalves: true,
-		negatesIntegers: true,
-		dppPatterns:     rdnaPatterns, waitCounters: rdna3Waits,
+		negatesIntegers: true, repeatsFmacHalf: true, dppPatterns: rdnaPatterns, waitCounters: rdna3Waits,
 		messages: names{
 			1: "INTERRUPT", 2: "HS_TESSFACTOR", 3: "DEALLOC_VGPRS", 9: "GS_ALLOC_REQ", 128: "RTN_GET_DOORBELL",
 			129: "RTN_GET_DDID", 130: "RTN_GET_TMA", 131: "RTN_GET_REALTIME", 132: "RTN_SAVE_WAVE", 133: "RTN_GET_TBA",

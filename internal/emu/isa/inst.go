@@ -296,20 +296,25 @@ func (in *Inst) Constant(o Operand) (bits uint64, ok bool) {
 		return uint64(uint32(inlineInteger(r))), true
 	case r >= FirstConstant && r <= lastNegative:
 		return uint64(inlineInteger(r)), true
-	case r < firstFloat || r > lastFloat:
+	case !o.IsInlineFloat():
 		return 0, false
 	}
 	switch f := inlineFloats[o.Reg-firstFloat]; {
-	case o.Type == F16 || o.Type == PackedF16:
+	case in.Op == VPkFmacF16 && in.family.repeatsFmacHalf:
+		return uint64(f.half) * 0x10001, true
+	case (o.Type == F16 || o.Type == PackedF16) && in.traits&pseudoScalar == 0:
 		return uint64(f.half), true
 	case o.Type == BF16 || o.Type == PackedBF16:
 		return uint64(math.Float32bits(float32(f.double)) >> 16), true
-	case o.fitsWord() || o.Type == PackedF32: // 16-bit integer operations see the 32-bit pattern too
+	case o.fitsWord() || o.Type == PackedF32: // 16-bit integer operations and v_s_* see the 32-bit pattern too
 		return uint64(math.Float32bits(float32(f.double))), true
 	default:
 		return math.Float64bits(f.double), true
 	}
 }
+
+// IsInlineFloat reports whether the operand is one of the inline constants that are floats.
+func (o Operand) IsInlineFloat() bool { return o.Reg >= firstFloat && o.Reg <= lastFloat }
 
 // fitsWord reports whether each value of the operand has at most 32 bits.
 func (o Operand) fitsWord() bool {

@@ -18,7 +18,11 @@ func (t table) defineScalarFloats() {
 	t[isa.SCvtPkRtzF16F32] = t[isa.VCvtPkrtzF16F32]
 	fromHalf := t[isa.VCvtF32F16]
 	t[isa.SCvtHiF32F16] = func(l *lifter) {
-		l.in.Src[0].Sel = isa.Word1
+		if o := &l.in.Src[0]; o.IsInlineFloat() { // Cards convert the number that it stands for.
+			o.Type = isa.F16
+		} else {
+			o.Sel = isa.Word1
+		}
 		fromHalf(l)
 	}
 }

@@ -209,6 +209,13 @@ func floatCases() []directed {
 		half.packed("v_pk_fmac_f16 d, a, b", func(l, h [4]float64) (uint64, uint64) {
 			return half.fma(l[0], l[1], l[3], nearest), half.fma(h[0], h[1], h[3], nearest)
 		}),
+		// LLVM makes an inline constant of the first for RDNA 3 and 4, and of the second for the others.
+		half.packed("v_pk_fmac_f16 d, 0x40004000, b", func(l, h [4]float64) (uint64, uint64) {
+			return half.fma(2, l[1], l[3], nearest), half.fma(2, h[1], h[3], nearest)
+		}),
+		half.packed("v_pk_fmac_f16 d, 0x4000, b", func(l, h [4]float64) (uint64, uint64) {
+			return half.fma(2, l[1], l[3], nearest), half.fma(0, h[1], h[3], nearest)
+		}),
 		half.packed("v_pk_mul_f16 d, a, b",
 			func(l, h [4]float64) (uint64, uint64) { return half.bits(l[0] * l[1]), half.bits(h[0] * h[1]) }),
 		half.packed("v_pk_add_f16 d, a, 2.0 clamp",
