@@ -2,6 +2,7 @@ package lift
 
 import (
 	mathbits "math/bits"
+	"strings"
 
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/isa"
@@ -13,6 +14,7 @@ const (
 	swizzleAt = 31
 
 	formatAt      = 12 // in word 3
+	dataFormatAt  = 15 // where the format is split
 	strideScaleAt = 18
 	indexStrideAt = 21
 	addLaneAt     = 23
@@ -48,6 +50,8 @@ type descriptor struct {
 	swizzled, interleave  value // a Bool, and the log of how many records have their elements interleaved
 	elementShift          value // the log of the size of what is interleaved
 	laneIndex             value // what each lane adds to its index
+	strideTop             value // what an instruction that takes no format adds to the stride
+	bound                 value // Bool; if not, every access is out of range
 }
 
 func (l *lifter) descriptorIn(o isa.Operand) *descriptor {
@@ -72,7 +76,13 @@ func (l *lifter) descriptorIn(o isa.Operand) *descriptor {
 	swizzle := l.shr(words[1], 32-l.program.SwizzleBits)
 	d.swizzled, d.elementShift = l.isSet(swizzle), l.plus(swizzle, 1)
 	d.interleave = l.plus(l.field(words[3], indexStrideAt, 2), 3)
-	d.laneIndex = l.zeroUnless(l.hasBit(words[3], addLaneAt), l.LaneID())
+	addsLane, format := l.hasBit(words[3], addLaneAt), l.formatIn(words[3])
+	d.laneIndex, d.strideTop = l.zeroUnless(addsLane, l.LaneID()), l.I32(0)
+	if l.program.Family.SplitBufferFormats {
+		format = l.field(words[3], dataFormatAt, 4)
+		d.strideTop = l.zeroUnless(addsLane, l.shl(format, strideBits))
+	}
+	d.bound = l.or(addsLane, l.isSet(format))
 	return d
 }
 
@@ -112,8 +122,16 @@ func (l *lifter) placeInRecord() (index, offset value) {
 
 // holdsBytes reports whether the first size bytes that each lane addresses are within the buffer.
 func (l *lifter) holdsBytes(d *descriptor, size int) value {
+	return l.holdsElement(d, l.I64(uint64(size)))
+}
+
+// holdsElement is holdsBytes for a size that is an I64.
+func (l *lifter) holdsElement(d *descriptor, size value) value {
+	if d.scratch.Is(1) {
+		return d.scratch
+	}
 	index, offset := l.placeInRecord()
-	return l.inRange(d, l.add(index, d.laneIndex), l.plus(l.resize(offset, ir.I64, false), size))
+	return l.and(d.bound, l.inRange(d, l.add(index, d.laneIndex), l.add(l.resize(offset, ir.I64, false), size)))
 }
 
 // locateInBuffer is locate for a buffer instruction.
@@ -162,12 +180,16 @@ func wholeOrByWords(size int, access emitter) emitter {
 }
 
 func (l *lifter) bufferOffset(d *descriptor, index, offset value) value {
-	linear := l.add(l.mul(index, d.stride), offset)
+	stride := d.stride
+	if !strings.Contains(l.in.Op.String(), "_format_") {
+		stride = l.or(stride, d.strideTop)
+	}
+	linear := l.add(l.mul(index, stride), offset)
 	if d.swizzled.Is(0) || l.contiguous {
 		return linear
 	}
 	inElement := l.and(offset, l.ones(ir.I32, d.elementShift))
-	row := l.add(l.mul(l.Op(ir.Shr, index, d.interleave), d.stride), l.sub(offset, inElement))
+	row := l.add(l.mul(l.Op(ir.Shr, index, d.interleave), stride), l.sub(offset, inElement))
 	column := l.add(l.Op(ir.Shl, l.and(index, l.ones(ir.I32, d.interleave)), d.elementShift), inElement)
 	return l.choose(d.swizzled, l.add(l.Op(ir.Shl, row, d.interleave), column), linear)
 }

@@ -40,7 +40,7 @@ func parseFormat(name string) ir.DataFormat {
 // formatIn reads the last word of a descriptor. A split format has its two fields the other way round there.
 func (l *lifter) formatIn(word value) value {
 	if l.program.Family.SplitBufferFormats {
-		return l.insert(l.field(word, formatAt+3, 4), l.shr(word, formatAt), 4, 3)
+		return l.insert(l.field(word, dataFormatAt, 4), l.shr(word, formatAt), 4, 3)
 	}
 	return l.field(word, formatAt, l.program.FormatBits)
 }
@@ -76,15 +76,17 @@ func (l *lifter) lookUpFormat(number value) value {
 	return l.join(halves)
 }
 
-// eachPiece calls access for each piece that an element may have, with no lane active if it does not.
+// eachPiece calls access for each piece that an element may have, with no lane active if it does not. Nor is a lane
+// whose element is not wholly in range.
 func (l *lifter) eachPiece(format value, access func(offset, size int)) {
 	total := l.field(format, ir.FormatSizeAt, 8)
+	lanes := l.and(l.exec(), l.holdsElement(l.descriptorIn(l.in.Src[2]), l.resize(total, ir.I64, false)))
 	for _, piece := range [...]struct{ offset, size int }{{0, 1}, {0, 2}, {0, 4}, {4, 4}, {8, 4}, {12, 4}} {
 		present := l.Imm(ir.Eq, total, uint64(piece.size))
 		if piece.size == 4 {
 			present = l.Not(l.Imm(ir.LeU, total, uint64(piece.offset+2)))
 		}
-		if l.written = l.and(l.exec(), present); !present.Is(0) {
+		if l.written = l.and(lanes, present); !present.Is(0) {
 			access(piece.offset, piece.size)
 		}
 	}

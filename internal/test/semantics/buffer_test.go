@@ -12,6 +12,7 @@ func bufferCases() []directed {
 	}
 	byIndex := withStride(128)
 	const ofWave = waveBase + "s_mov_b64 s[24:25], s[32:33]; "
+	const noFormat = "s_and_b32 s27, s27, 0xfff80fff; "
 	byLane := ofWave + byIndex + "s_and_b32 s27, s27, 0xfff87fff; s_bitset1_b32 s27, 23; "
 	return append(formatCases(),
 		// Buffers that end early. Each word is checked alone.
@@ -64,6 +65,18 @@ func bufferCases() []directed {
 			return u32(uint64(int16(x.a))) | uint64(int16(x.a>>16))<<32
 		}),
 
+		// An element of a format moves whole or not at all.
+		exact("v_readlane_b32 s26, v15, 2; s_add_u32 s26, s26, 68; "+
+			"tbuffer_load_format_xy D, v15, s[24:27], 0 format:[BUF_FMT_32_32_UINT] offen offset:64",
+			func(x item) uint64 { return x.a * bit(x.lane < 2) }),
+		exact("v_readlane_b32 s26, v15, 2; s_add_u32 s26, s26, 4; s_mov_b32 s27, UINT2; "+
+			"buffer_store_format_xy A, v15, s[24:27], 0 offen; global_load_dwordx2 D, v[12:13], off",
+			func(x item) uint64 { return x.a * bit(x.lane < 2) }),
+		// A descriptor with no format is unbound, even for instructions that need none.
+		exact(noFormat+"buffer_load_dword d, v15, s[24:27], 0 offen offset:64", func(item) uint64 { return 0 }),
+		exact(noFormat+"buffer_store_dwordx2 A, v15, s[24:27], 0 offen; global_load_dwordx2 D, v[12:13], off",
+			func(item) uint64 { return 0 }),
+
 		// CDNA checks no offset against the stride.
 		exact(withStride(64)+"v_add_nc_u32 v16, v16, v16; buffer_load_dword d, v16, s[24:27], 0 idxen offset:72",
 			justB).on(cdna),
@@ -71,6 +84,9 @@ func bufferCases() []directed {
 		exact(byLane+"buffer_load_dword d, off, s[24:27], 0 offset:64", justA),
 		exact(byLane+"s_mov_b32 m0, 32; ds_write_addtid_b32 a offset:8; buffer_store_lds_dword s[24:27], 0 offset:8 lds; "+
 			"global_load_dword d, v[12:13], off offset:8", justA),
+		// On CDNA the data format then holds the top of the stride.
+		exact(byIndex+"s_mov_b32 s27, 0x808000; "+firstLanes(3)+"buffer_load_dword d, off, s[24:27], 0 offset:64",
+			func(x item) uint64 { return pick(x.lane < 3, x.all[129*(x.lane%3)].A, x.d) }).on(cdna),
 		// The words of eight elements are interleaved.
 		exact(ofWave+withStride(32)+"s_or_b32 s25, s25, SWIZZLE; "+firstLanes(6)+
 			"buffer_load_dword d, v0, s[24:27], 0 idxen offset:8",
