@@ -41,6 +41,17 @@ func TestStrayLoadsAreReportsUnderCheck(t *testing.T) {
 	})
 }
 
+func TestMaskedAccessesToSharedMemoryAreNoMistake(t *testing.T) {
+	onEachRuntime(t, func(t *testing.T, runtime hipRuntime) {
+		j := job{program: hipProgram{name: "stray"}.build(t, runtime), args: []string{"maskedShared"}}
+		for _, j.env = range [][]string{nil, {"DOORBELL_CHECK=1"}} {
+			if o := j.run(t); !o.passed() || o.stderr != "" {
+				t.Errorf("with %q: want success and no message: %v", j.env, o)
+			}
+		}
+	})
+}
+
 func TestWildLoadsAndStrayStoresEndTheProgram(t *testing.T) {
 	onEachRuntime(t, func(t *testing.T, runtime hipRuntime) {
 		program := hipProgram{name: "stray"}.build(t, runtime)

@@ -41,6 +41,8 @@ func (g *Group) PerformUnwatched(r *Request) error {
 		case ir.Shared:
 			if inside = g.segment(ir.SharedSize).Holds(address, uint64(size)); inside {
 				r.apply(i, mem.AddressOf(g.Shared[address:]), data)
+			} else {
+				inside = g.performMasked(r, address, data)
 			}
 		case ir.Private:
 			if inside = g.segment(ir.PrivateSize).Holds(address, uint64(size)); inside {

@@ -11,6 +11,21 @@ import (
 // scratchMargin is how far a wave may load outside its scratch memory. A card has other waves' scratch there.
 const scratchMargin = 2 << 20
 
+// maskedShared is where the kernels of Tensile, and so of rocBLAS and hipBLASLt, send the accesses that they mean to
+// have no effect. They mask stores that way, and clear registers by loads. An overrun is unlikely to land there.
+var maskedShared = mem.Region{Base: 0xf00000, Size: 1 << 20}
+
+// performMasked serves a load or a store in maskedShared as a card does, if the group has a StrayLoad. It is not told.
+func (g *Group) performMasked(r *Request, address uint64, data []byte) bool {
+	if r.Op == ir.Atomic || g.StrayLoad == nil || !maskedShared.Holds(address, uint64(len(data))) {
+		return false
+	}
+	if r.Op == ir.Load {
+		clear(data)
+	}
+	return true
+}
+
 // performStray serves a load outside memory, if the group has a StrayLoad and a card would survive it. The bytes that
 // are outside read as zero.
 func (g *Group) performStray(r *Request, i int, space ir.Space, address uint64, data []byte) bool {

@@ -27,6 +27,14 @@ __global__ void pokeShared(unsigned *out, int index) {
   *out = words[0];
 }
 
+__global__ void maskShared(unsigned *out, unsigned off) {
+  extern __shared__ unsigned words[];
+  words[threadIdx.x] = 1;
+  words[threadIdx.x % 3 ? off : threadIdx.x] = 2;
+  __syncthreads();
+  out[threadIdx.x] = words[threadIdx.x] + words[off + threadIdx.x];
+}
+
 __global__ void pokeGlobal(unsigned *words, int index) { words[index] = 1; }
 
 std::vector<unsigned> peek(const void *base, long offset, unsigned lanes = 1) {
@@ -75,6 +83,13 @@ void pastScratch() {
   CHECK_EQUAL(out.read(), Words{0});
 }
 
+// No load is counted. Tensile's kernels turn accesses off with this address.
+void maskedShared() {
+  DeviceArray<unsigned> out(64);
+  maskShared<<<1, 64, 256>>>(out, 0xf00000 / 4);
+  CHECK_EQUAL(out.read(), tabulate<unsigned>(64, [](int i) { return i % 3 ? 1 : 2; }));
+}
+
 void pastBlock() { peek(DeviceArray<unsigned>(1000), 2 * MiB); }
 void pastLargeBlock() { peek(DeviceArray<unsigned>(3 * MiB / 4), 4 * MiB); }
 void pastPage() { peek(PinnedArray<unsigned>(100), 4096); }
@@ -98,5 +113,5 @@ int main(int argc, char **argv) {
   return runCases(argc, argv,
                   {CASE(pastBuffer), CASE(withinBlock), CASE(withinPage), CASE(pastShared), CASE(pastScratch),
                    CASE(pastBlock), CASE(pastLargeBlock), CASE(pastPage), CASE(throughNull), CASE(afterFree),
-                   CASE(farFromScratch), CASE(storePastShared), CASE(storePastBuffer)});
+                   CASE(farFromScratch), CASE(storePastShared), CASE(storePastBuffer), CASE(maskedShared)});
 }
