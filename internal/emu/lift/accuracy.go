@@ -39,7 +39,7 @@ func AccuracyOf(op isa.Op, on *target.Architecture, fastMath bool) Accuracy {
 	switch name := op.String(); {
 	case transcendental.MatchString(name):
 		return WithinULP
-	case floatDot.MatchString(name) && on.DotSum < ir.CDNA4Sum:
+	case floatDot.MatchString(name) && (on.DotSum == ir.FusedSum || on.DotSum == ir.CDNA2Sum):
 		return Unmeasured
 	case fastMath && (floatDot.MatchString(name) || narrowProduct.MatchString(name)):
 		return Fast

@@ -8,9 +8,8 @@
 //
 // Images, graphics and the instructions of trap handlers have no emitter: see [CanExecute].
 //
-// Results are exact, with two exceptions. Which NaN comes out of arithmetic is unspecified. And where the hardware
-// approximates (reciprocals, roots, exponentials, sines), results are within its documented bound, but need not
-// have its bits.
+// Results have the card's bits, except where [AccuracyOf] says otherwise. Which NaN comes out of arithmetic is
+// unspecified.
 package lift
 
 import (

@@ -183,7 +183,7 @@ func broadcastLane(controls isa.Matrix, m ir.Matrix, lane int) int {
 }
 
 func (l *lifter) moveLanes(words []value, from func(lane int) int) {
-	if lanes := l.Table(ir.I32, func(lane int) uint64 { return uint64(from(lane)) }); lanes != l.LaneID() {
+	if lanes := l.laneTable(from); lanes != l.LaneID() {
 		for i, w := range words {
 			words[i] = l.Op(ir.Shuffle, w, lanes)
 		}
@@ -208,7 +208,8 @@ func (l *lifter) doubles(words []value, i int) (all []value) {
 // blockScale returns the scale of A or of B, in the low byte. An inline float gives its exponent.
 func (l *lifter) blockScale(i int) value {
 	o := l.in.Matrix.Scales[i]
-	if bits, constant := l.in.Constant(o); constant && (int32(bits) > 64 || int32(bits) < -16) {
+	const leastInteger, greatestInteger = -16, 64 // of the inline constants
+	if bits, constant := l.in.Constant(o); constant && (int32(bits) < leastInteger || int32(bits) > greatestInteger) {
 		return l.Exponent(l.word(o, 0))
 	}
 	return l.shr(l.word(o, 0), 8*uint(l.in.Matrix.ScaleBytes[i]))

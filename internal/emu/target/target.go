@@ -72,8 +72,8 @@ type Architecture struct {
 
 	// FP8 and BF8 are the formats that those names mean in a mnemonic, if the family has such instructions.
 	FP8, BF8 ir.Element
-	// FP8SaturatesInfinity says that MODE.FP16_OVFL saturates an infinity that is converted to them, as every manual
-	// has it. A gfx1201 does not.
+	// FP8SaturatesInfinity says that MODE.FP16_OVFL also saturates an infinity that is converted to those formats. Every
+	// manual says so, but a gfx1201 saturates only finite numbers.
 	FP8SaturatesInfinity bool
 
 	// Matrix and dot products.
@@ -82,7 +82,7 @@ type Architecture struct {
 	MatrixSaturates bool         // MODE.FP16_OVFL makes an MFMA of narrow factors saturate
 	MatrixMovesAnyB bool         // BLGP applies also to an MFMA of narrow factors that has one block
 	MatrixTakesAbs  bool         // CBSZ takes the magnitudes of an f64 MFMA's operands
-	DotSum          ir.Summation // measured only from ir.CDNA4Sum on
+	DotSum          ir.Summation // ir.FusedSum and ir.CDNA2Sum stand in for what nobody has measured
 	DotIgnoresClamp bool         // of floats
 
 	// Buffer descriptors.
