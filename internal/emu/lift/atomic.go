@@ -186,15 +186,13 @@ func pickingNumber(op ir.AtomicOp) update {
 }
 
 // sumFollowsMode reports whether an atomic add does. Only the adders of the LDS and the GDS can.
-func (l *lifter) sumFollowsMode(at location) bool {
-	return l.in.Format == isa.DS || at.space == ir.Shared && !l.program.FlatIgnoresMode
-}
+func (l *lifter) sumFollowsMode() bool { return l.in.Format == isa.DS }
 
 func addFloats(l *lifter, at location, operands []value) value {
 	op := ir.AtomicFAdd
 	switch {
 	case operands[0].Type == ir.I64: // Sums of doubles keep their denormals everywhere.
-	case l.sumFollowsMode(at):
+	case l.sumFollowsMode():
 		op |= l.mode.atomicFlushing(single)
 	case l.program.FlushesAtomicAdds:
 		op |= ir.FlushingInputs | ir.FlushingResult
@@ -204,7 +202,7 @@ func addFloats(l *lifter, at location, operands []value) value {
 
 func addingHalves(op ir.AtomicOp) update {
 	return func(l *lifter, at location, operands []value) value {
-		if l.sumFollowsMode(at) {
+		if l.sumFollowsMode() {
 			return atomically(op|l.mode.atomicFlushing(half))(l, at, operands)
 		}
 		return atomically(op)(l, at, operands)

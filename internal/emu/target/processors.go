@@ -94,7 +94,7 @@ var rdna4 = Architecture{
 	Family: isa.GFX1200, WaveSize: 32, SIMDsPerUnit: 2, WavesPerUnit: 32, UnitsPerCore: 2,
 	MaxGroupSize: groupSize, MaxSharedSize: sharedSize, MaxPrivateSize: privateSize,
 	PackedWorkItemIDs: true, ArchitectedGroupIDs: true,
-	PermuteLanes: 64, NoIEEEMode: true, FlatIgnoresMode: true, PrivilegedState: true,
+	PermuteLanes: 64, NoIEEEMode: true, PrivilegedState: true,
 	FP8: ir.ElemFP8, BF8: ir.ElemBF8,
 	MatrixLayout: ir.RDNA4Layout, MatrixSum: ir.RDNA4Sum, DotSum: ir.RDNA4Sum, DotIgnoresClamp: true,
 	SwizzleBits: 2, FormatBits: 6, SelectRangeCheck: true, ScalesStride: true,

@@ -60,7 +60,6 @@ type Architecture struct {
 	PermuteLanes      int  // how far ds_permute and ds_bpermute reach
 	IgnoredFlatOffset int  // bits of a flat instruction's offset that have no effect
 	FlushesAtomicAdds bool // an f32 atomic add outside shared memory flushes denormals, whatever the mode
-	FlatIgnoresMode   bool // a flat atomic add keeps denormals in shared memory too, whatever the mode
 
 	// NoIEEEMode says that MODE has neither IEEE nor DX10_CLAMP. Output modifiers then apply in every mode, clamping
 	// makes a NaN zero, and a signalling NaN loses a minimum or a maximum like any other.
