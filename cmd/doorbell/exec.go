@@ -33,7 +33,7 @@ const llvmPoolVariable = "LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD"
 type execCommand struct {
 	Target          string `help:"The GPU to present (default: $$DOORBELL_TARGET, else gfx1030)." placeholder:"TARGET"`
 	GPUs            int    `default:"1" help:"How many of them it sees (default: ${default})." name:"gpus" placeholder:"N"`
-	Math            string `help:"How matrix and dot products round: exact, as the card does, or fast." placeholder:"exact|fast"`
+	Math            string `help:"Round matrix products as the card does (exact), or fast." placeholder:"exact|fast"`
 	ListApproximate bool   `help:"Name each instruction that runs and may not give the card's bits."`
 
 	Program []string `arg:"" help:"The program and its arguments." passthrough:"partial"`
