@@ -131,6 +131,7 @@ type KernelInfo struct {
 	SharedBytes       int       // static, for each group
 	PrivateBytes      int       // scratch or local memory, for each work-item
 	Registers         int       // vector registers, for each work-item
+	WaveSize          int       // zero if every kernel has the device's
 
 	// MaxRanges is how many ranges of DeviceMemory may follow the arguments in Launch.Args, each as a 64-bit address
 	// and size. They must outlive the launch. The kernel's atomics are faster within them.
@@ -183,3 +184,13 @@ type RaceDetector interface {
 	// Trust says that waves share an allocation by a protocol with the host, so races in it are false positives.
 	Trust(Memory)
 }
+
+// Printer is a Device that takes the output of kernels by a protocol of its vendor's.
+type Printer interface {
+	// PrintTo says where that goes. The core calls it once, first of all.
+	PrintTo(Console)
+}
+
+// Console writes the text of kernels to standard output or error, after all that earlier kernels have printed. It may
+// block, so no call of the core's may wait for it but Device.Close.
+type Console func(text []byte, isError bool)

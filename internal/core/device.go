@@ -101,6 +101,9 @@ func newDevice(be backend.Device, kind, which string, o Options) *Device {
 	if detector, ok := be.(backend.RaceDetector); ok {
 		d.detectsRaces, d.observers = true, []observer{raceObserver{RaceDetector: detector}}
 	}
+	if printer, ok := be.(backend.Printer); ok {
+		printer.PrintTo(d.print)
+	}
 	d.ctx, d.cancel = context.WithCancel(context.Background())
 	openDevices.Store(d, nil)
 	go d.runPoller()

@@ -110,6 +110,20 @@ func (d *Device) flushOutput() {
 	})
 }
 
+// print is the back end's console.
+func (d *Device) print(text []byte, isError bool) {
+	d.withRings(func(o *output) {
+		for _, r := range o.rings {
+			r.Flush(os.Stdout, os.Stderr)
+		}
+		to := os.Stdout
+		if isError {
+			to = os.Stderr
+		}
+		_, _ = to.Write(text) // dropped, as C's printf drops it
+	})
+}
+
 // stopRings reads some rings for the last time.
 func (d *Device) stopRings(which func(*printf.Ring) bool) {
 	d.withRings(func(o *output) {

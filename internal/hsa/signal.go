@@ -25,6 +25,16 @@ type Signal interface {
 	Destroy()
 }
 
+type listeningKey struct{}
+
+// Listening marks the waits under a context as those of a server for kernels, beside which the program goes on.
+func Listening(ctx context.Context) context.Context {
+	return context.WithValue(ctx, listeningKey{}, true)
+}
+
+// IsListening reports whether a context has that mark.
+func IsListening(ctx context.Context) bool { return ctx.Value(listeningKey{}) != nil }
+
 // SignalHandle is hsa_signal_t: the address of a SignalABI, or zero for no signal.
 type SignalHandle uint64
 

@@ -80,7 +80,7 @@ func parseCodeObject(m *Module) error {
 	if err := m.readRelocations(f, symbols); err != nil {
 		return err
 	}
-	metadata, err := readMetadata(f)
+	metadata, err := m.readMetadata(f)
 	if err != nil {
 		return err
 	}

@@ -46,9 +46,9 @@ var argKinds = map[string]ArgKind{
 	"dynamic_shared_pointer": ArgSharedPointer,
 }
 
-// readMetadata returns the metadata of each kernel by its descriptor's symbol. A code object has one note for each
-// object file that was linked into it.
-func readMetadata(f *elfFile) (map[string]*kernelMetadata, error) {
+// readMetadata notes the formats of printf, and returns the metadata of each kernel by its descriptor's symbol. A code
+// object has one note for each object file that was linked into it.
+func (m *Module) readMetadata(f *elfFile) (map[string]*kernelMetadata, error) {
 	notes, err := f.notes("AMDGPU", metadataNote)
 	if err != nil {
 		return nil, err
@@ -57,6 +57,7 @@ func readMetadata(f *elfFile) (map[string]*kernelMetadata, error) {
 	for _, note := range notes {
 		var document struct {
 			Kernels []*kernelMetadata `msgpack:"amdhsa.kernels"`
+			Printf  []string          `msgpack:"amdhsa.printf"`
 		}
 		walk := metadataWalk{msgpack.NewDecoder(bytes.NewReader(note)), 1 + len(note)/minMetadataMap}
 		err := walk.value(maxMetadataDepth)
@@ -66,6 +67,7 @@ func readMetadata(f *elfFile) (map[string]*kernelMetadata, error) {
 		if err != nil {
 			return nil, fmt.Errorf("damaged metadata: %w", err)
 		}
+		m.PrintfFormats = append(m.PrintfFormats, document.Printf...)
 		for _, k := range document.Kernels {
 			if k == nil || slices.Contains(k.Args, nil) {
 				return nil, errors.New("damaged metadata: a kernel or an argument is nil")

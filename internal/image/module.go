@@ -22,6 +22,8 @@ type Module struct {
 	LoadSize    uint64 // bytes that [Module.Load] fills
 	LoadAlign   uint64 // alignment that its base address needs; a power of two
 	relocations []relocation
+
+	PrintfFormats []string // of calls that write to a buffer, as the metadata has them
 }
 
 // A Role says who launches a kernel.

@@ -1,6 +1,7 @@
 // Package amdgpu is the back end for AMD GPUs, real or software. Over any hsa.Runtime, it turns commands into AQL
 // packets and markers into completion signals. Start at queue.go, and see timeline.go for how progress is read. On a
-// card, queues share a few hardware queues (pool.go, lease.go, hardware.go).
+// card, queues share a few hardware queues (pool.go, lease.go, hardware.go). Kernels from hipcc call the host through
+// services.go.
 package amdgpu
 
 import (
@@ -30,6 +31,8 @@ type device struct {
 
 	signals   freeList[*signal]
 	argBlocks [maxArgsBits + 1]freeList[*argBlock] // by the logarithm of their size
+
+	services services
 
 	lost atomic.Pointer[error]
 
@@ -144,4 +147,7 @@ func (d *device) lose(err error) {
 }
 
 // Close leaves pooled signals, argument blocks, memory and programs to the runtime, which releases them all.
-func (d *device) Close() error { return Classify(d.runtime.Close()) }
+func (d *device) Close() error {
+	d.services.running.Wait()
+	return Classify(d.runtime.Close())
+}

@@ -42,6 +42,9 @@ func isFatal(err error) bool {
 
 // onError receives the failures of the queue's packets and transfers.
 func (q *queue) onError(cause error) {
+	if message := q.assertion.Load(); message != nil {
+		cause = fmt.Errorf("%s: %w", *message, cause)
+	}
 	err := fmt.Errorf("%w: %w", backend.ErrFault, cause)
 	if isFatal(cause) {
 		err = Classify(cause)

@@ -13,8 +13,8 @@ type hiddenValue func(*backend.Launch, *hsa.QueueABI) uint64
 const hiddenQueuePointer = "hidden_queue_ptr"
 
 // hiddenValues has the hidden arguments that are not zero. Those that are: global offsets and remainders, since grids
-// are whole groups from the origin, and the buffers of services that this back end does not run (printf, hostcall,
-// heap, grid synchronisation). Code object v4 has only such arguments, and reads sizes from the dispatch packet.
+// are whole groups from the origin, and the buffers of services, which services.go fills in if it runs them. Code
+// object v4 has only such arguments, and reads sizes from the dispatch packet.
 var hiddenValues = map[string]hiddenValue{
 	"hidden_block_count_x": groups(0),
 	"hidden_block_count_y": groups(1),

@@ -22,7 +22,8 @@ type kernel struct {
 	privateBytes        uint32
 	argsSize, argsAlign uint64
 	hidden              []hiddenArg
-	ranges              *rangeList // nil unless the kernel reads one
+	ranges              *rangeList      // nil unless the kernel reads one
+	services            *kernelServices // nil unless it may call the host
 }
 
 func newKernel(d *device, source *image.Kernel, object uint64) (*kernel, error) {
@@ -46,6 +47,7 @@ func newKernel(d *device, source *image.Kernel, object uint64) (*kernel, error) 
 	}
 	k.info.MaxGroupSize = min(cmp.Or(source.MaxGroupSize, math.MaxInt), d.info.MaxGroupSize)
 	k.info.SharedBytes, k.info.PrivateBytes, k.info.Registers = source.SharedBytes, source.PrivateBytes, source.VGPRs
+	k.info.WaveSize = k.waveSize
 	return k, nil
 }
 

@@ -14,9 +14,10 @@ type program struct {
 	device     *device
 	executable hsa.Executable
 	globals    []string
+	callsHost  bool // it is counted among the users of the device's heap
 }
 
-func (d *device) Load(_ context.Context, data []byte) (backend.Program, error) {
+func (d *device) Load(ctx context.Context, data []byte) (backend.Program, error) {
 	module, err := backend.SelectModule(data, d.target)
 	if err != nil {
 		return nil, err
@@ -29,8 +30,13 @@ func (d *device) Load(_ context.Context, data []byte) (backend.Program, error) {
 	for _, g := range module.Globals {
 		p.globals = append(p.globals, g.Name)
 	}
+	offered, err := p.openServices(ctx, module)
+	if err != nil {
+		p.Unload()
+		return nil, err
+	}
 	for i := range module.Kernels {
-		if err := p.resolve(module, &module.Kernels[i]); err != nil {
+		if err := p.resolve(module, &module.Kernels[i], offered); err != nil {
 			p.Unload()
 			return nil, fmt.Errorf("kernel %s: %w", image.Brief(module.Kernels[i].Name), err)
 		}
@@ -38,7 +44,7 @@ func (d *device) Load(_ context.Context, data []byte) (backend.Program, error) {
 	return p, nil
 }
 
-func (p *program) resolve(module *image.Module, source *image.Kernel) error {
+func (p *program) resolve(module *image.Module, source *image.Kernel, offered programServices) error {
 	symbol, err := p.executable.Symbol(source.Symbol)
 	if hsa.StatusOf(err) == hsa.StatusInvalidSymbolName {
 		return fmt.Errorf("%w: %w", backend.ErrInvalidImage, err)
@@ -50,13 +56,19 @@ func (p *program) resolve(module *image.Module, source *image.Kernel) error {
 		return fmt.Errorf("%w: %w", backend.ErrInvalidImage, err)
 	}
 	k.offerRanges(module, source)
+	k.services = offered.forKernel(source)
 	p.entries.Add(k, source.Role)
 	return nil
 }
 
 func (p *program) EntryPoints() backend.EntryPoints { return p.entries }
 func (p *program) Globals() []string                { return p.globals }
-func (p *program) Unload()                          { p.executable.Destroy() }
+
+func (p *program) Unload() {
+	if p.executable.Destroy(); p.callsHost {
+		p.device.leaveHeap()
+	}
+}
 
 func (p *program) Global(name string) (backend.Memory, error) {
 	symbol, err := p.executable.Symbol(name)

@@ -2,6 +2,7 @@ package amdgpu
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/doorbell/doorbell/internal/backend"
 	"github.com/doorbell/doorbell/internal/emu/mem"
@@ -45,6 +46,12 @@ type queue struct {
 	copyQueue    hsa.CopyQueue // made on first use
 	lastTransfer *signal       // the last transfer, until a packet depends on it
 	transferWait [1]hsa.Signal // storage for Transfer.After
+
+	listener    *listener    // made on first use
+	printBuffer *printBuffer // likewise
+	lastPrint   *signal      // completes when the host has emptied printBuffer; kept until a packet depends on it
+
+	assertion atomic.Pointer[string] // the message of the first that has failed
 }
 
 func (d *device) NewQueue() (backend.Queue, error) {
@@ -128,10 +135,10 @@ func (q *queue) barrier(dependency, completion *signal) error {
 	s := submission{awaited: dependency, completion: completion}
 	*s.packet.Barrier() = hsa.BarrierPacket{
 		Header:       hsa.TypeBarrierAnd.With(inOrder),
-		Dependencies: [5]hsa.SignalHandle{q.lastTransfer.handle(), dependency.handle()},
+		Dependencies: [5]hsa.SignalHandle{q.lastTransfer.handle(), dependency.handle(), q.lastPrint.handle()},
 		Completion:   completion.handle(),
 	}
-	q.lastTransfer = nil
+	q.lastTransfer, q.lastPrint = nil, nil
 	return q.publish(&s)
 }
 
@@ -142,8 +149,13 @@ func (q *queue) Launch(l *backend.Launch) error {
 		return err
 	}
 	s := submission{queuePointer: k.writeArgs(args, l, q.abi)}
+	if k.services != nil {
+		if err := q.writeServices(args, k, l); err != nil {
+			return err
+		}
+	}
 
-	if q.lastTransfer != nil {
+	if q.lastTransfer != nil || q.lastPrint != nil {
 		if err := q.barrier(nil, nil); err != nil {
 			return err
 		}
@@ -156,6 +168,9 @@ func (q *queue) Launch(l *backend.Launch) error {
 	d.PrivateSegmentSize = k.privateBytes
 	d.GroupSegmentSize = uint32(k.info.SharedBytes) + l.SharedBytes
 	d.KernelObject, d.Kernarg = k.object, mem.AddressOf(args)
+	if k.services != nil && k.services.printBuffer >= 0 {
+		return q.publishAndPrint(&s, k.services.formats)
+	}
 	return q.publish(&s)
 }
 
@@ -302,6 +317,7 @@ func (q *queue) Close() {
 	if q.args != nil {
 		q.args.release()
 	}
+	q.closeServices()
 
 	q.device.mu.Lock()
 	defer q.device.mu.Unlock()

@@ -165,7 +165,7 @@ func (s *Signal) complete(start, end uint64) {
 // Sync implements hsa.Signal.
 func (s *Signal) Sync(ctx context.Context, c hsa.Condition, value int64) (int64, error) {
 	cond := WaitCondition{Signal: s, Condition: c, Value: value}
-	if s.runtime.config.HoldWork {
+	if s.runtime.config.HoldWork && !hsa.IsListening(ctx) {
 		wait := &HostWait{Conditions: []WaitCondition{cond}, Timeout: Forever}
 		for _, o := range s.runtime.observers {
 			o.HostWaits(wait)

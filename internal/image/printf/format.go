@@ -1,33 +1,37 @@
 package printf
 
 import (
-	"encoding/binary"
 	"math"
 	"strconv"
 	"strings"
 )
 
-// maxWidth bounds widths and precisions, so that a stray value cannot take all memory.
-const maxWidth = 1 << 16
+// These bound widths and precisions, and the text of a call, so that stray values cannot take all memory.
+const (
+	maxWidth = 1 << 16
+	maxText  = 64 << 20
+)
 
-// arguments are the values of a call that have not been printed yet.
-type arguments struct {
-	isString uint64 // a bit for each value
-	values   []byte
-	strings  string
+// A Kind is the type that a format gives to one of its arguments.
+type Kind uint8
+
+// The kinds of argument, after C's promotions.
+const (
+	Int Kind = iota
+	Long
+	Double
+	Pointer
+	String
+)
+
+// Arguments are the values of a call that have not been printed yet.
+type Arguments interface {
+	// Next takes one, if any is left. The text is that of a String, or what stands for a Pointer if it is null.
+	Next(Kind) (value uint64, text string, ok bool)
 }
 
-func (a *arguments) next() (value uint64, text string, ok bool) {
-	if len(a.values) == 0 {
-		return 0, "", false
-	}
-	value, text = binary.LittleEndian.Uint64(a.values), "(null)"
-	if a.isString&1 != 0 {
-		text, a.strings, _ = strings.Cut(a.strings, "\x00")
-	}
-	a.values, a.isString = a.values[8:], a.isString>>1
-	return value, text, true
-}
+// NullPointer is how the GNU C library prints one.
+const NullPointer = "(nil)"
 
 // A conversion is one %... of a format.
 type conversion struct {
@@ -39,9 +43,24 @@ type conversion struct {
 
 func (c *conversion) has(flag byte) bool { return strings.IndexByte(c.flags, flag) >= 0 }
 
-// appendCall formats as the GNU C library does. A conversion that is unknown, or lacks its value, is shown as written.
-func appendCall(out []byte, format string, args *arguments) []byte {
-	for {
+func (c *conversion) kind() Kind {
+	switch {
+	case c.verb == 's':
+		return String
+	case c.verb == 'p' || c.verb == 'n':
+		return Pointer
+	case strings.IndexByte("fFeEgGaA", c.verb) >= 0:
+		return Double
+	case c.bits == 64 && c.verb != 'c':
+		return Long
+	}
+	return Int
+}
+
+// Append formats a call as the GNU C library does. A conversion that is unknown, or lacks its value, is shown as
+// written. It stops once it has added 64 MiB.
+func Append(out []byte, format string, args Arguments) []byte {
+	for start := len(out); len(out)-start < maxText; {
 		at := strings.IndexByte(format, '%')
 		if at < 0 {
 			return append(out, format...)
@@ -50,13 +69,14 @@ func appendCall(out []byte, format string, args *arguments) []byte {
 		c, rest := parseConversion(format[at+1:], args)
 		if c.verb == '%' {
 			out = append(out, '%')
-		} else if value, text, ok := args.next(); ok && strings.IndexByte("diuoxXfFeEgGaAcsp", c.verb) >= 0 {
+		} else if value, text, ok := args.Next(c.kind()); ok && strings.IndexByte("diuoxXbBfFeEgGaAcsp", c.verb) >= 0 {
 			out = c.append(out, value, text)
 		} else {
 			out = append(out, format[at:len(format)-len(rest)]...)
 		}
 		format = rest
 	}
+	return out
 }
 
 func cutAny(s, chars string) (prefix, rest string) {
@@ -64,10 +84,10 @@ func cutAny(s, chars string) (prefix, rest string) {
 	return s[:len(s)-len(rest)], rest
 }
 
-func parseConversion(s string, args *arguments) (c conversion, rest string) {
+func parseConversion(s string, args Arguments) (c conversion, rest string) {
 	number := func() (n int) {
 		if after, ok := strings.CutPrefix(s, "*"); ok {
-			value, _, _ := args.next()
+			value, _, _ := args.Next(Int)
 			n, s = int(int32(value)), after
 		} else {
 			var digits string
@@ -112,10 +132,10 @@ func (c *conversion) append(out []byte, value uint64, text string) []byte {
 	case 'c':
 		text = string([]byte{byte(value)})
 	case 'p':
-		if text = "(nil)"; value != 0 {
+		if value != 0 {
 			text = "0x" + strconv.FormatUint(value, 16)
 		}
-	case 'd', 'i', 'u', 'o', 'x', 'X':
+	case 'd', 'i', 'u', 'o', 'x', 'X', 'b', 'B':
 		prefix, text = c.integer(value)
 		zeros = c.precision < 0
 	default:
@@ -162,6 +182,10 @@ func (c *conversion) integer(value uint64) (prefix, digits string) {
 	case 'x', 'X':
 		if base = 16; c.has('#') && value != 0 {
 			prefix = "0x"
+		}
+	case 'b', 'B':
+		if base = 2; c.has('#') && value != 0 {
+			prefix = "0b"
 		}
 	}
 	if value != 0 || c.precision != 0 {

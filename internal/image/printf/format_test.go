@@ -25,7 +25,7 @@ func sprintf(format string, values ...any) string {
 		}
 		args.values = binary.LittleEndian.AppendUint64(args.values, word)
 	}
-	return string(appendCall(nil, format, &args))
+	return string(Append(nil, format, &args))
 }
 
 func TestOddFormats(t *testing.T) {

@@ -1,7 +1,7 @@
-// Package printf is the host's side of printf in kernels that doorbell gen built.
+// Package printf is the host's side of printf in kernels. [Append] formats a call, however it came.
 //
-// Kernels write their calls to a ring in pinned memory (see print.h in package kernelc). Bundles are stored, so the
-// layout that goes with each of [Symbols] must never change. It is made of 64-bit words:
+// Kernels from doorbell gen write their calls to a ring in pinned memory (see print.h in package kernelc). Bundles are
+// stored, so the layout that goes with each of [Symbols] must never change. It is made of 64-bit words:
 //
 //	0     the number of slots, a power of two
 //	1     head, or less: the slots that kernels have taken, ever
@@ -154,10 +154,31 @@ func (r *Ring) print(first uint64, h header, stdout, stderr io.Writer) {
 	if h.isError() || len(r.text) > batch {
 		r.write(stdout)
 	}
-	r.text = appendCall(r.text, format, args)
+	r.text = Append(r.text, format, args)
 	if h.isError() {
 		r.write(stderr)
 	}
+}
+
+// arguments are those of a call in the ring.
+type arguments struct {
+	isString uint64 // a bit for each value
+	values   []byte
+	strings  string
+}
+
+func (a *arguments) Next(kind Kind) (value uint64, text string, ok bool) {
+	if len(a.values) == 0 {
+		return 0, "", false
+	}
+	value, text = binary.LittleEndian.Uint64(a.values), "(null)"
+	if a.isString&1 != 0 {
+		text, a.strings, _ = strings.Cut(a.strings, "\x00")
+	} else if kind == Pointer {
+		text = NullPointer
+	}
+	a.values, a.isString = a.values[8:], a.isString>>1
+	return value, text, true
 }
 
 func (r *Ring) write(to io.Writer) {
