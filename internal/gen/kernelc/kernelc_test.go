@@ -41,7 +41,7 @@ func TestWaveOf64LanesActsAsTwoWarps(t *testing.T) {
 }
 
 func TestOtherTargetsCompile(t *testing.T) {
-	opts := testrig.Options(t, "gfx908,sm_120,sm_90a")
+	opts := testrig.Options(t, "gfx1012,sm_120,sm_90a")
 	entries, _, err := image.Entries(testrig.Compile(t, "k.cu", builtinsSource, opts))
 	if err != nil || len(entries) != len(opts.Targets) {
 		t.Fatalf("got %v, %v", entries, err)
