@@ -75,7 +75,7 @@ func uuid(info hsa.AgentInfo) string {
 	if info.Kind == hsa.CPU {
 		return "CPU-XX"
 	}
-	return fmt.Sprintf("GPU-%016x", uint64(0xd00bbe11<<32)|uint64(info.Node))
+	return fmt.Sprintf("GPU-%016x", uniqueID(info))
 }
 
 // cuid identifies an agent by a UUID of version 8.
@@ -131,7 +131,7 @@ func (a *agent) coreAttributes() attributes[*agent] {
 }
 
 func (s *system) amdAttributes(a *agent) attributes[*agent] {
-	info, zero := &a.info, uint32(0)
+	info, zero, pci := &a.info, uint32(0), pciAddress(a.info)
 	// As on a card without thread block clusters, a cluster is one work-group.
 	cluster := uint64(a.onGPU(1))
 	groups := [3]uint64{cluster * math.MaxInt32, cluster * math.MaxUint16, cluster * math.MaxUint16}
@@ -142,7 +142,7 @@ func (s *system) amdAttributes(a *agent) attributes[*agent] {
 		{0xA003, "HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY", uint32(info.ClockHz / 1e6)},
 		{0xA004, "HSA_AMD_AGENT_INFO_DRIVER_NODE_ID", uint32(info.Node)},
 		{0xA005, "HSA_AMD_AGENT_INFO_MAX_ADDRESS_WATCH_POINTS", zero},
-		{0xA006, "HSA_AMD_AGENT_INFO_BDFID", uint32(info.Node << 8)}, // a PCI bus for each
+		{0xA006, "HSA_AMD_AGENT_INFO_BDFID", pci.Location()},
 		{0xA007, "HSA_AMD_AGENT_INFO_MEMORY_WIDTH", uint32(busWidth)},
 		{0xA008, "HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY", uint32(memoryMHz)},
 		{0xA009, "HSA_AMD_AGENT_INFO_PRODUCT_NAME", name64(info.Model)},
@@ -151,7 +151,7 @@ func (s *system) amdAttributes(a *agent) attributes[*agent] {
 		{0xA00C, "HSA_AMD_AGENT_INFO_NUM_SHADER_ENGINES", a.onGPU(1)},
 		{0xA00D, "HSA_AMD_AGENT_INFO_NUM_SHADER_ARRAYS_PER_SE", a.onGPU(1)},
 		{0xA00E, "HSA_AMD_AGENT_INFO_HDP_FLUSH", [2]uint64{}},
-		{0xA00F, "HSA_AMD_AGENT_INFO_DOMAIN", zero},
+		{0xA00F, "HSA_AMD_AGENT_INFO_DOMAIN", pci.Domain()},
 		{0xA010, "HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES", a.isGPU()},
 		{0xA011, "HSA_AMD_AGENT_INFO_UUID", terminated(uuid(*info))},
 		{0xA012, "HSA_AMD_AGENT_INFO_ASIC_REVISION", zero},

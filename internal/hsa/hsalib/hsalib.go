@@ -79,6 +79,9 @@ func Environment(env []string, dir string, system System) ([]string, error) {
 	if list, err := targetList(system); err == nil {
 		e.set("ROCM_TARGET_LST", list)
 	}
+	// Kernels run without these files, so a machine with no room for them is no error.
+	tree, _ := driverFiles(system, e.get)
+	e.set(sysfsVariable, tree)
 	return e, nil
 }
 
