@@ -60,7 +60,7 @@ func TestGen(t *testing.T) {
 
 func TestRun(t *testing.T) {
 	testenv.Clang(t)
-	runScripts(t, "testdata/run.txtar", "testdata/targets.txtar")
+	runScripts(t, "testdata/run.txtar", "testdata/libc.txtar", "testdata/targets.txtar")
 }
 
 func TestInspect(t *testing.T) {

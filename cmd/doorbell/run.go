@@ -13,6 +13,7 @@ import (
 	"github.com/doorbell/doorbell"
 	"github.com/doorbell/doorbell/cmd/doorbell/internal/loader"
 	"github.com/doorbell/doorbell/internal/check"
+	"github.com/doorbell/doorbell/internal/core"
 	"github.com/doorbell/doorbell/internal/image"
 )
 
@@ -38,7 +39,8 @@ type runCommand struct {
 
 func (*runCommand) Help() string {
 	return `Runs _begin(argc, argv, envp) on one work-item, _start(argc, argv, envp, int *ret) on the grid, and then _end,
-as LLVM libc's GPU loader does. The exit status is ret, or 1 after a fault. All that follows the image is the program's.
+as LLVM libc's GPU loader does. It serves that libc's calls to the host, so the program can read and write your files.
+The exit status is ret or that of exit, or 1 after a fault. All that follows the image is the program's.
 
 --check and --chaos need the software GPU, and make it the default. The status is then 66 if ret is 0 but something was
 reported.
@@ -85,8 +87,8 @@ func (e *extent) merge(x, y, z count) bool {
 	return ok
 }
 
-func (e *extent) dim() doorbell.Dim {
-	return doorbell.Dim{X: max(int(e.axes[0]), 1), Y: int(e.axes[1]), Z: int(e.axes[2])}
+func (e *extent) dim() core.Dim {
+	return core.Dim{X: max(int(e.axes[0]), 1), Y: int(e.axes[1]), Z: int(e.axes[2])}
 }
 
 func (r *runCommand) Validate() (err error) {
@@ -127,7 +129,7 @@ func (r *runCommand) Run(ctx context.Context) error {
 		Image: code,
 		Args:  r.Image,
 		Env:   r.env,
-		Grid:  doorbell.Grid{Groups: r.Groups.dim(), GroupSize: r.GroupSize.dim()},
+		Grid:  core.Grid{Groups: r.Groups.dim(), GroupSize: r.GroupSize.dim()},
 	}
 	status, err := process.Run(ctx, device)
 	if err != nil {
@@ -153,7 +155,7 @@ func readImage(path string) (code []byte, err error) {
 
 // openFor opens the device that the user has named, or else the first that has code in the image. If none has, it is
 // the best one, whose Load will say so.
-func openFor(name string, code []byte, softOnly bool) (*doorbell.Device, error) {
+func openFor(name string, code []byte, softOnly bool) (*core.Device, error) {
 	named := cmp.Or(name, os.Getenv("DOORBELL_DEVICE"))
 	unfit := func(name string) bool { return softOnly && !strings.HasPrefix(name, "soft") }
 	if softOnly {
@@ -161,13 +163,14 @@ func openFor(name string, code []byte, softOnly bool) (*doorbell.Device, error) 
 			return nil, fmt.Errorf("--check and --chaos need the software GPU, not %q", name)
 		}
 	}
-	noLeaks := doorbell.WithSuppress("leak") // the program makes no buffers
-	best, err := doorbell.Open(name, noLeaks)
+	var noLeaks core.Options
+	doorbell.WithSuppress("leak")(&noLeaks) // the program makes no buffers
+	best, err := core.Open(name, noLeaks)
 	if err != nil || named != "" || best.Fits(code) == nil {
 		return best, err
 	}
 	for _, name := range slices.DeleteFunc(candidates(code), unfit) {
-		if device, err := doorbell.Open(name, noLeaks); err == nil {
+		if device, err := core.Open(name, noLeaks); err == nil {
 			if device.Fits(code) == nil {
 				return device, best.Close()
 			}

@@ -129,6 +129,13 @@ func Host[T any](b *Buffer) []T {
 	return args.Elements[T](b.mapped, b.len)
 }
 
+// Trust keeps the race detector out of an allocation that waves share by a protocol which it cannot follow.
+func (b *Buffer) Trust() {
+	for _, o := range b.owner.dev.observers {
+		o.trusted(backend.Memory{Addr: b.addr, Size: b.size})
+	}
+}
+
 // Slice returns a view of some of the elements.
 func (b *Buffer) Slice(from, to int) *Buffer {
 	v := *b.orEmpty()

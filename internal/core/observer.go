@@ -11,7 +11,7 @@ type observer interface {
 	loading(image []byte)
 	created(what string, closed func() bool) // the user has made something, and must close it
 	reused(backend.Memory)                   // a staging block is about to serve another transfer
-	printingTo(backend.Memory)               // kernels write the output of printf there
+	trusted(backend.Memory)                  // waves share it by a protocol of the runtime's, as for printf
 	closing()                                // Device.Close has begun
 
 	// These are called under the queue's lock.
@@ -33,7 +33,7 @@ type nopObserver struct{}
 func (nopObserver) loading([]byte)                    {}
 func (nopObserver) created(string, func() bool)       {}
 func (nopObserver) reused(backend.Memory)             {}
-func (nopObserver) printingTo(backend.Memory)         {}
+func (nopObserver) trusted(backend.Memory)            {}
 func (nopObserver) closing()                          {}
 func (nopObserver) enqueued(*Queue, *batch, *command) {}
 func (nopObserver) dependsOn(*Queue, *Event)          {}
@@ -80,6 +80,6 @@ type raceObserver struct {
 	backend.RaceDetector
 }
 
-func (o raceObserver) reused(mem backend.Memory)     { o.Forget(mem) }
-func (o raceObserver) printingTo(mem backend.Memory) { o.Trust(mem) }
-func (o raceObserver) synced(q *Queue, at position)  { o.Synced(q.untraced(at)) }
+func (o raceObserver) reused(mem backend.Memory)    { o.Forget(mem) }
+func (o raceObserver) trusted(mem backend.Memory)   { o.Trust(mem) }
+func (o raceObserver) synced(q *Queue, at position) { o.Synced(q.untraced(at)) }

@@ -47,7 +47,7 @@ func (p *Program) openOutput(ctx context.Context) error {
 			return err
 		}
 		for _, o := range d.observers {
-			o.printingTo(mem)
+			o.trusted(mem)
 		}
 		ring := printf.NewRing(args.Elements[atomic.Uint64](mem.Host, printf.Words))
 		d.addRing(ring)

@@ -39,6 +39,19 @@ func (d *Device) Fits(data []byte) error {
 
 // Load loads an image and runs its global constructors.
 func (d *Device) Load(ctx context.Context, data []byte) (*Program, error) {
+	p, err := d.LoadUnconstructed(ctx, data)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.Construct(ctx); err != nil {
+		p.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+// LoadUnconstructed is the first half of Load, for a caller that must set globals before any code runs.
+func (d *Device) LoadUnconstructed(ctx context.Context, data []byte) (*Program, error) {
 	if err := contextErr(ctx); err != nil {
 		return nil, err
 	}
@@ -71,18 +84,16 @@ func (d *Device) Load(ctx context.Context, data []byte) (*Program, error) {
 		return nil, err
 	}
 	register(d, d.programs, p)
-	if err = p.openOutput(ctx); err == nil {
-		err = p.construct(ctx)
-	}
-	if err != nil {
+	if err := p.openOutput(ctx); err != nil {
 		p.close()
 		return nil, err
 	}
-	p.constructed.Store(true)
 	return p, nil
 }
 
-func (p *Program) construct(ctx context.Context) error {
+// Construct runs the global constructors. The destructors run only if it has succeeded.
+func (p *Program) Construct(ctx context.Context) (err error) {
+	defer func() { p.constructed.Store(err == nil) }()
 	if len(p.entries.Constructors) == 0 {
 		return nil
 	}
@@ -99,6 +110,9 @@ func (p *Program) construct(ctx context.Context) error {
 	}
 	return err
 }
+
+// SkipDestructors keeps the global destructors from running.
+func (p *Program) SkipDestructors() { p.constructed.Store(false) }
 
 // release runs once the program is closed and its last use is over.
 func (p *Program) release() {

@@ -2,123 +2,164 @@
 package loader
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 
-	"github.com/doorbell/doorbell"
+	"github.com/doorbell/doorbell/internal/backend"
+	"github.com/doorbell/doorbell/internal/core"
+	"github.com/doorbell/doorbell/internal/service/rpc"
 )
-
-// rpcClients are the names, new and old, of the variable through which LLVM's libc calls the host.
-var rpcClients = []string{"__llvm_rpc_client", "__llvm_libc_rpc_client"}
 
 // clockRate is where LLVM's libc expects the rate of an AMD GPU's constant clock, which only the driver knows.
 const clockRate = "__llvm_libc_clock_freq"
+
+// ownConstructors is in the name of a function of the start-up code of LLVM 22's libc, which runs the constructors and
+// destructors itself. The compiler may have added kernels that would run them again.
+const ownConstructors = "call_fini_array_callbacks"
 
 // A Process is one run of a program.
 type Process struct {
 	Image     []byte
 	Args, Env []string // Args starts with the program's name
-	Grid      doorbell.Grid
+	Grid      core.Grid
 }
 
-// Run runs the program and returns its status. What it allocates is released with the device.
-func (p *Process) Run(ctx context.Context, device *doorbell.Device) (status int, err error) {
-	program, err := device.Load(ctx, p.Image)
-	if err != nil {
+// Run runs the program and returns its status. What it allocates is released with the device, and what it leaves
+// running is aborted with that.
+func (p *Process) Run(ctx context.Context, device *core.Device) (status int, err error) {
+	r := &run{Process: p, device: device}
+	if r.program, err = device.LoadUnconstructed(ctx, p.Image); err != nil {
+		return 0, core.Failed("load", err)
+	}
+	if r.start, err = r.program.Kernel("_start"); err != nil {
+		return 0, fmt.Errorf("the image is not a whole program: %w", core.FailedFor("kernel", "_start", err))
+	}
+	if r.queue, err = device.NewQueue(core.DefaultBacklog); err != nil {
 		return 0, err
 	}
-	defer program.Close()
-	for _, name := range rpcClients {
-		if _, err := doorbell.Global[byte](program, name); err == nil {
-			return 0, fmt.Errorf("the program needs the RPC server of LLVM's libc, which Doorbell does not have: "+
-				"it defines %s, through which stdio, malloc and exit call the host", name)
-		}
-	}
-	start, err := program.Kernel("_start")
-	if err != nil {
-		return 0, fmt.Errorf("the image is not a whole program: %w", err)
-	}
-	q, err := device.NewQueue()
-	if err != nil {
+	defer r.queue.Close()
+	if err := errors.Join(r.prepare(ctx), r.connect(ctx)); err != nil {
 		return 0, err
 	}
-	defer q.Close()
-	if rate, err := doorbell.Global[uint64](program, clockRate); err == nil {
-		if err := rate.Fill(ctx, q, device.Info().TimestampHz); err != nil {
-			return 0, err
+	for _, step := range []func(context.Context) error{r.construct, r.begin, r.main, r.end, r.destroy} {
+		if err = r.serveDuring(ctx, step); err != nil {
+			break
 		}
 	}
+	if r.server != nil && err == nil {
+		r.server.Close()
+	} else if r.server != nil {
+		r.program.SkipDestructors() // they may call the host, which no longer answers
+	}
+	if exit, ok := errors.AsType[*rpc.ExitError](err); ok {
+		return exit.Status, nil
+	}
+	return int(r.status[0]), err
+}
 
-	argc := int32(len(p.Args))
-	argv, argvErr := stringVector(device, p.Args)
-	envp, envpErr := stringVector(device, p.Env)
-	ret, retErr := doorbell.Alloc[int32](device, 1)
-	if err := errors.Join(argvErr, envpErr, retErr); err != nil {
-		return 0, err
-	}
-	if err := ret.Fill(ctx, q, 0); err != nil {
-		return 0, err
-	}
+// run is the state of Process.Run.
+type run struct {
+	*Process
+	device  *core.Device
+	program *core.Program
+	start   *core.Kernel
+	queue   *core.Queue
+	server  *rpc.Server // nil unless the program calls the host
 
-	one := doorbell.Cover(1, 1)
-	if begin, err := program.Kernel("_begin"); err == nil {
-		if err := q.Launch(ctx, begin, one, argc, argv, envp); err != nil {
-			return 0, err
-		}
-	}
-	if err := q.Launch(ctx, start, p.Grid, argc, argv, envp, ret); err != nil {
-		return 0, err
-	}
-	var result [1]int32
-	finish := func() error {
-		if err := q.Sync(ctx); err != nil {
+	argv, envp, ret *core.Buffer
+	status          [1]int32
+}
+
+func (r *run) prepare(ctx context.Context) error {
+	if rate, err := core.Global[uint64](r.program, clockRate); err == nil {
+		if err := core.Fill(ctx, r.queue, rate, r.device.Info().TimestampHz); err != nil {
 			return err
 		}
-		return ret.Read(ctx, q, result[:])
 	}
-	if err := finish(); err != nil {
-		return 0, err
+	var errs [3]error
+	r.argv, errs[0] = stringVector(r.device, r.Args)
+	r.envp, errs[1] = stringVector(r.device, r.Env)
+	r.ret, errs[2] = core.Alloc[int32](r.device, backend.DeviceMemory, 1)
+	if err := errors.Join(errs[:]...); err != nil {
+		return err
 	}
-	if end, err := program.Kernel("_end"); err == nil {
+	if err := core.Fill(ctx, r.queue, r.ret, int32(0)); err != nil {
+		return err
+	}
+	return r.queue.Sync(ctx)
+}
+
+func (r *run) construct(ctx context.Context) error {
+	if r.server != nil && bytes.Contains(r.Image, []byte(ownConstructors)) {
+		return nil
+	}
+	return core.Failed("load", r.program.Construct(ctx))
+}
+
+var oneThread = core.Grid{Groups: core.Dim{X: 1}, GroupSize: core.Dim{X: 1}}
+
+func (r *run) launch(ctx context.Context, k *core.Kernel, grid core.Grid, args ...any) error {
+	if err := r.queue.Launch(ctx, k, &grid, nil, args...); err != nil {
+		return err
+	}
+	return core.Failed("sync queue", r.queue.Sync(ctx))
+}
+
+func (r *run) begin(ctx context.Context) error {
+	if begin, err := r.program.Kernel("_begin"); err == nil {
+		return r.launch(ctx, begin, oneThread, int32(len(r.Args)), r.argv, r.envp)
+	}
+	return nil
+}
+
+func (r *run) main(ctx context.Context) error {
+	if err := r.launch(ctx, r.start, r.Grid, int32(len(r.Args)), r.argv, r.envp, r.ret); err != nil {
+		return err
+	}
+	return core.Read(ctx, r.queue, r.ret, r.status[:])
+}
+
+func (r *run) end(ctx context.Context) error {
+	if end, err := r.program.Kernel("_end"); err == nil {
 		var args []any
-		if len(end.Info().ArgSizes) == 1 { // older releases of libc pass it on to exit
-			args = append(args, result[0])
+		if len(end.Info().Params) == 1 { // older releases of libc pass it on to exit
+			args = append(args, r.status[0])
 		}
-		if err := q.Launch(ctx, end, one, args...); err != nil {
-			return 0, err
+		if err := r.launch(ctx, end, oneThread, args...); err != nil {
+			return err
 		}
 	}
-	if err := finish(); err != nil {
-		return 0, err
-	}
-	// A fault in a destructor counts too.
-	if err := errors.Join(program.Close(), device.Sync(ctx)); err != nil {
-		return 0, err
-	}
-	return int(result[0]), nil
+	return core.Read(ctx, r.queue, r.ret, r.status[:])
+}
+
+// destroy reports a fault in a destructor too.
+func (r *run) destroy(ctx context.Context) error {
+	return errors.Join(r.program.Close(), core.Failed("sync device", r.device.Sync(ctx)))
 }
 
 // stringVector lays strings out as C's argv: pointers that end in NULL, and what they point to.
-func stringVector(device *doorbell.Device, values []string) (*doorbell.Buffer[uint64], error) {
+func stringVector(device *core.Device, values []string) (*core.Buffer, error) {
 	var text []byte
 	offsets := make([]uint64, len(values))
 	for i, s := range values {
 		offsets[i] = uint64(len(text))
 		text = append(append(text, s...), 0)
 	}
-	characters, err := doorbell.AllocHost[byte](device, len(text))
+	characters, err := core.Alloc[byte](device, backend.HostMemory, len(text))
 	if err != nil {
 		return nil, err
 	}
-	pointers, err := doorbell.AllocHost[uint64](device, len(values)+1)
+	pointers, err := core.Alloc[uint64](device, backend.HostMemory, len(values)+1)
 	if err != nil {
 		return nil, err
 	}
-	copy(characters.Host(), text)
-	clear(pointers.Host())
+	copy(core.Host[byte](characters), text)
+	addresses := core.Host[uint64](pointers)
+	clear(addresses)
 	for i, offset := range offsets {
-		pointers.Host()[i] = characters.Addr() + offset
+		addresses[i] = characters.Addr() + offset
 	}
 	return pointers, nil
 }
