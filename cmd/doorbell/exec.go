@@ -26,9 +26,10 @@ const (
 	statusNotFound  = 127
 )
 
-// llvmPoolVariable is the size up to which LLVM's offload runtimes keep freed memory for themselves. That would hide a
-// use after free, and make old contents look written.
-const llvmPoolVariable = "LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD"
+// poolVariables are 0 under the checks. The first is the size up to which LLVM's offload runtimes keep freed memory for
+// themselves. That would hide a use after free, and make old contents look written. The second has HIP give a graph's
+// buffers whole pages of virtual memory, which would hide a short overrun and a read of unwritten bytes.
+var poolVariables = []string{"LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", "HIP_MEM_POOL_USE_VM"}
 
 type execCommand struct {
 	Target          string `help:"The GPU to present (default: $$DOORBELL_TARGET, else gfx1030)." placeholder:"TARGET"`
@@ -119,8 +120,10 @@ func (e *execCommand) Run(ctx context.Context) error {
 			return err
 		}
 		defer reports.stop()
-		if err := os.Setenv(llvmPoolVariable, cmp.Or(os.Getenv(llvmPoolVariable), "0")); err != nil {
-			return err
+		for _, name := range poolVariables {
+			if err := os.Setenv(name, cmp.Or(os.Getenv(name), "0")); err != nil {
+				return err
+			}
 		}
 	}
 	env, err := hsalib.Environment(os.Environ(), dir, hsalib.System{Target: e.Target, GPUs: e.GPUs})

@@ -52,7 +52,8 @@ var handles = map[string]struct {
 	"reader": {"INVALID_CODE_OBJECT_READER", true}, "code": {"INVALID_CODE_OBJECT", true},
 	"code_symbol": {"INVALID_CODE_SYMBOL", true}, "loaded_code": {"INVALID_CODE_OBJECT", true},
 	"executable": {"INVALID_EXECUTABLE", true}, "linked": {"INVALID_EXECUTABLE", true},
-	"symbol": {"INVALID_EXECUTABLE_SYMBOL", true},
+	"physical": {"INVALID_ALLOCATION", true},
+	"symbol":   {"INVALID_EXECUTABLE_SYMBOL", true},
 }
 
 var (
@@ -77,6 +78,14 @@ var kinds = map[string]badValues{
 	"memory":   all("INVALID_ALLOCATION", "unmapped", "out", garbage, "stale:memory").and(all(badArgument, "0")),
 	"freed":    all("INVALID_ALLOCATION", "8", "out", garbage, "stale:memory", "old:memory").and(all(succeeds, "0")),
 	"inside":   all(badArgument, unreadable...).and(all(badArgument, "stale:memory", "stale:kernel")),
+	"whole":    all(badArgument, "0", "4097", "0x10000000000", "0xffffffffffffffff"),
+	"pages":    all(badArgument, "0", "4097").and(all("OUT_OF_RESOURCES", "0xfffffffffffff000")),
+	"reserved": all("INVALID_ALLOCATION", "unmapped", "memory", garbage, "old:mapping").and(all(badArgument, "0")),
+	"place":    all(badArgument, unreadable...).and(all(badArgument, "memory", "old:mapping")),
+	"source":   all(badArgument, "0", garbage, "cache", "stale:physical", "old:physical"),
+	"exported": all(badArgument, "0xffffffff", "0", "777", "file", "new_file"),
+	"closed":   all("RESOURCE_FREE", "0xffffffff", "0", "777", "file"),
+	"ticket":   all(badArgument, unreadable...).and(all(badArgument, "out", "bytes", "forged", "old:shared_buffer")),
 	"scope":    all("INVALID_SYMBOL_NAME", "0", garbage, "cpu"),
 	"unfrozen": badHandles("executable").and(all("FROZEN_EXECUTABLE", "frozen")),
 }

@@ -13,6 +13,10 @@ import (
 // fixes says what to do about a bad access. The first entry whose words are in the fault's description applies.
 var fixes = []struct{ words, fix string }{
 	{"no longer pinned", "keep the memory pinned until the work that uses it is complete"},
+	{"no longer mapped", "unmap memory only when the work that uses it is complete"},
+	{"nothing is mapped", "map memory to all the addresses that are used, and check the index against its size"},
+	{"been given access", "set the access of each GPU that uses the memory, after mapping it"},
+	{"pageable host memory that", "pass only pointers to memory that is mapped, and writable if it is written"},
 	{"unmapped or protected", "keep the memory mapped, with the rights that it had, until it is unpinned and unused"},
 	{"a freed allocation", "free it only when the work that uses it is complete, and keep no pointer to it"},
 	{"null pointer", "pass the kernel a pointer to memory that has been allocated"},

@@ -37,6 +37,7 @@ const (
 	StatusInvalidPool         Status = 40
 	StatusNotSupported        Status = 47
 	StatusInvalidRegion       Status = 0x1005
+	StatusResourceFree        Status = 0x100A
 	StatusRefcountOverflow    Status = 0x100C
 	StatusInvalidIndex        Status = 0x100E
 	StatusInvalidExecutable   Status = 0x1011

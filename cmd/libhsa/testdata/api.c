@@ -93,10 +93,9 @@ static void agents(void) {
   OK(hsa_cache_get_info(cache, HSA_CACHE_INFO_SIZE, &size));
   FAILS(INVALID_CACHE, hsa_cache_get_info((hsa_cache_t){0}, HSA_CACHE_INFO_SIZE, &size));
 
-  hsa_amd_ipc_memory_t shared;
   OK(hsa_system_extension_supported(HSA_EXTENSION_IMAGES, 1, 0, &yes));
   CHECK(!yes);
-  CHECK(hsa_amd_ipc_memory_create(allocate(device_pool, 4096), 4096, &shared) == 47); // NOT_SUPPORTED
+  CHECK(hsa_amd_memory_migrate(allocate(device_pool, 4096), device_pool, 0) == 47); // NOT_SUPPORTED
 }
 
 static void count_call(void *pointer, void *count) { ++*(int *)count; }

@@ -77,6 +77,9 @@ func (t *task) needsCycleNote() bool {
 
 // quiescent reports whether nothing will happen unless the host acts, and no waiter will wake to do so. It needs mu.
 func (m *Monitor) quiescent(tasks []*task, waiters []*waiter) bool {
+	if m.runtime.SharesSignals() { // Another process may act.
+		return false
+	}
 	for _, w := range waiters {
 		if !w.noTimeout || slices.ContainsFunc(w.conds, soft.WaitCondition.Met) {
 			return false

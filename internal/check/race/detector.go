@@ -175,6 +175,13 @@ func (d *Detector) HostAllowed(r mem.Region) {
 	}
 }
 
+// Shared implements soft.Observer.
+func (d *Detector) Shared(r mem.Region) {
+	if b := d.buffers.find(r.Base); b != nil {
+		b.complete.Store(true)
+	}
+}
+
 // Freed implements soft.Observer.
 func (d *Detector) Freed(r mem.Region) {
 	d.buffers.byBase.Delete(r.Base)

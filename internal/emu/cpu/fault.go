@@ -37,12 +37,15 @@ func (w *worker) locate(cause *wave.Fault) *device.Fault {
 func (w *worker) explainPanic(cause any) error {
 	if fault, ok := cause.(interface{ Addr() uintptr }); ok {
 		address := uint64(fault.Addr())
-		if region, ok := w.group.Memory.Find(address, 1); ok {
+		if region, ok := w.group.Memory.Find(address, 1); ok || w.group.Memory.Pageable {
+			where := "in pageable host memory that is unmapped or protected"
+			if ok {
+				where = fmt.Sprintf("at offset %d of the %v, which the program has unmapped or protected",
+					address-region.Base, region)
+			}
 			return &device.Fault{
 				Kernel: w.run.Kernel, Group: w.group.ID(), Memory: true, Unmapped: true, Address: address,
-				Reason: fmt.Sprintf("failed access at address %#x", address),
-				Bounds: fmt.Sprintf("at offset %d of the %v, which the program has unmapped or protected",
-					address-region.Base, region),
+				Reason: fmt.Sprintf("failed access at address %#x", address), Bounds: where,
 			}
 		}
 	}

@@ -24,6 +24,7 @@ import (
 type Config struct {
 	Target    string     // a processor, which may have features, as in "gfx90a:xnack+"; "" is gfx1030
 	Memory    *mem.Table // everything that kernels may touch
+	Node      int        // its bit in mem.Rights
 	Engine    string     // "" is the fastest that this CPU can run
 	Interrupt func()     // called for s_sendmsg; it must not block or remove memory from the table
 	Verify    bool       // check the IR after every pass

@@ -74,7 +74,7 @@ type loadedProgram struct {
 
 func newWorker(g *GPU, number int) *worker {
 	group := wave.NewGroup(g.processor.MaxSharedSize)
-	group.Memory, group.Interrupt = g.memory, g.config.Interrupt
+	group.Memory, group.Node, group.Interrupt = g.memory, g.config.Node, g.config.Interrupt
 	if g.debug.exits {
 		group.Exits = map[string]int{}
 	}

@@ -69,6 +69,9 @@ type Driver interface {
 	// Owns reports whether an address belongs to one of the heaps, even if nothing is allocated there.
 	Owns(addr uint64) bool
 
+	// Unowned returns the addresses around addr that belong to none of the heaps. It is empty if addr does.
+	Unowned(addr uint64) mem.Region
+
 	// Copy and Fill move memory, and return when it is done. The caller has checked the ranges, which may overlap.
 	Copy(dst, src, size uint64) error
 	Fill(dst, size uint64, pattern []byte) error
@@ -83,6 +86,11 @@ type Heap interface {
 	// for; the rest holds the runtime's queues and code.
 	Allocate(size uint64, buffer bool) (Block, error)
 	Free(Block)
+
+	// Charge takes bytes from the capacity, for memory that the runtime maps itself, and Refund gives them back. They
+	// may be called at any time.
+	Charge(size uint64) error
+	Refund(size uint64)
 
 	// Capacity returns how many bytes are free, and how many there are in all.
 	Capacity() (free, total uint64)

@@ -14,9 +14,14 @@ type Region struct {
 	Base, Size uint64
 	Label      string // what a fault report calls it, such as "device buffer"
 	ReadOnly   bool
+	Sparse     bool   // the program may unmap pages of it, so no byte may be touched that a kernel has not asked for
 	Shift      uint64 // for an alias or mirrored memory, how far below these addresses the bytes are accessed
 	Margin
+	Rights
 }
+
+// Rights restrict a region for some agents. Each mask has a bit for each agent, by node.
+type Rights struct{ Denied, ReadOnlyFor uint64 }
 
 // Margin is how many bytes on each side of a region a card would have mapped with it.
 type Margin struct{ Before, After uint32 }
@@ -67,6 +72,11 @@ type Table struct {
 	// the address translation that makes such regions fast.
 	Shifted bool
 
+	// Beyond, if set before the table is used, is asked by Reach about bytes that no one region holds. Pageable says
+	// that it gives out the program's own memory, so that a kernel can fault at any address.
+	Beyond   func(addr, size uint64) (Region, bool)
+	Pageable bool
+
 	mu      sync.RWMutex
 	root    *Entry
 	serial  uint64
@@ -99,6 +109,16 @@ func (t *Table) Remove(entries ...*Entry) {
 	t.running.Unlock()
 }
 
+// Refresh starts a new epoch, for when an answer of Beyond has changed. It does not wait for the holds of the old one.
+func (t *Table) Refresh() { t.epoch.Add(1) }
+
+// Alone calls f while nobody has a hold.
+func (t *Table) Alone(f func()) {
+	t.running.Lock()
+	defer t.running.Unlock()
+	f()
+}
+
 // Hold keeps every region that is in the table mapped until Release. What was looked up under an earlier hold is
 // still valid if the epoch is the same. A hold must be short, and must not nest or call Remove.
 func (t *Table) Hold() (epoch uint64) {
@@ -119,13 +139,41 @@ func (t *Table) Find(addr, size uint64) (Region, bool) {
 	return Region{}, false
 }
 
+// Reach is Find for a kernel on one agent. It also asks Beyond, and applies the region's rights.
+func (t *Table) Reach(node int, addr, size uint64) (Region, bool) {
+	r, ok := t.Find(addr, size)
+	if !ok && t.Beyond != nil {
+		r, ok = t.Beyond(addr, size)
+	}
+	r.ReadOnly = r.ReadOnly || r.ReadOnlyFor>>node&1 != 0
+	return r, ok && r.Denied>>node&1 == 0
+}
+
+// Gap returns the addresses around addr that are in no region. It is empty if addr is in one.
+func (t *Table) Gap(addr uint64) Region {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	start, end := uint64(0), ^uint64(0)
+	below, above := t.around(addr)
+	if below != nil {
+		start = below.End()
+	}
+	if above != nil {
+		end = above.Base
+	}
+	if start > addr {
+		return Region{}
+	}
+	return Region{Base: start, Size: end - start}
+}
+
 // FindByMargin returns a region next to addr that, with its margin, holds all the size bytes there.
 func (t *Table) FindByMargin(addr, size uint64) (Region, bool) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	below, above := t.around(addr)
 	for _, e := range [...]*Entry{below, above} {
-		if e == nil {
+		if e == nil || e.Holds(addr, size) { // An access inside it can only have lacked a right.
 			continue
 		}
 		before := uint64(e.Before)

@@ -83,7 +83,7 @@ var constants = map[string]any{
 	"HSA_AMD_MEMORY_POOL_ACCESS_DISALLOWED_BY_DEFAULT": accessOnRequest,
 
 	"HSA_ACCESS_PERMISSION_RO": readOnly, "HSA_ACCESS_PERMISSION_RW": readWrite,
-	"HSA_EXT_POINTER_TYPE_HSA": pointerAllocated, "HSA_EXT_POINTER_TYPE_LOCKED": pointerLocked,
+	"HSA_EXT_POINTER_TYPE_HSA": pointerTypes[soft.Allocated], "HSA_EXT_POINTER_TYPE_LOCKED": pointerTypes[soft.Locked],
 	"hsaHostToDevice": hostToDevice, "hsaDeviceToDevice": deviceToDevice,
 	"HSA_QUEUE_TYPE_SINGLE": queueSingle, "HSA_QUEUE_TYPE_COOPERATIVE": queueCooperative,
 	"HSA_AMD_QUEUE_PRIORITY_HIGH": priorityHigh, "HSA_AMD_MEMORY_FAULT_PAGE_NOT_PRESENT": pageNotPresent,

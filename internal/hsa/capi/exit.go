@@ -17,6 +17,7 @@ func (l *Library) exit() {
 // AtExit is the last thing that a process does, if the library has asked for that with Host.WatchExit.
 func (l *Library) AtExit() {
 	if s := l.current.Load(); s != nil {
+		s.runtime.LeaveSignals()
 		s.reportLeaks("at exit")
 	}
 	l.summarize()

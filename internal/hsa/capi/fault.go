@@ -11,6 +11,7 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
+	"github.com/doorbell/doorbell/internal/hsa/soft"
 )
 
 const signalMisuse = findings.SignalMisuse
@@ -81,6 +82,9 @@ func (s *system) queueFailed(q *queue, err error) {
 }
 
 func (s *system) copyFailed(err error) {
+	if errors.Is(err, soft.ErrAbandoned) {
+		s.misusedSignal("a copy depends on a signal, but %v", soft.ErrAbandoned)
+	}
 	if hsa.StatusOf(err) == hsa.StatusInvalidSignal {
 		s.misusedSignal("a signal that a copy depends on was destroyed")
 	}

@@ -71,6 +71,34 @@ var functions = withUnsupported(map[string]any{
 	"hsa_amd_ais_file_read":                    (*system).storageRead,
 	"hsa_amd_ais_file_write":                   (*system).storageWrite,
 
+	"hsa_amd_vmem_address_reserve":                  (*system).addressReserve,
+	"hsa_amd_vmem_address_reserve_align":            (*system).addressReserveAligned,
+	"hsa_amd_vmem_address_free":                     (*system).addressFree,
+	"hsa_amd_vmem_handle_create":                    (*system).handleCreate,
+	"hsa_amd_vmem_handle_release":                   (*system).handleRelease,
+	"hsa_amd_vmem_retain_alloc_handle":              (*system).handleRetain,
+	"hsa_amd_vmem_get_alloc_properties_from_handle": (*system).handleProperties,
+	"hsa_amd_vmem_get_vmem_info":                    (*system).handleGetInfo,
+	"hsa_amd_vmem_map":                              (*system).memoryMap,
+	"hsa_amd_vmem_unmap":                            (*system).memoryUnmap,
+	"hsa_amd_vmem_set_access":                       (*system).setAccess,
+	"hsa_amd_vmem_get_access":                       (*system).getAccess,
+	"hsa_amd_vmem_export_shareable_handle":          (*system).handleExport,
+	"hsa_amd_vmem_import_shareable_handle":          (*system).handleImport,
+
+	"hsa_amd_ipc_memory_create":         (*system).ipcMemoryCreate,
+	"hsa_amd_ipc_memory_attach":         (*system).ipcMemoryAttach,
+	"hsa_amd_ipc_memory_detach":         (*system).ipcMemoryDetach,
+	"hsa_amd_ipc_signal_create":         (*system).ipcSignalCreate,
+	"hsa_amd_ipc_signal_attach":         (*system).ipcSignalAttach,
+	"hsa_amd_portable_export_dmabuf":    (*system).exportDMABuf,
+	"hsa_amd_portable_export_dmabuf_v2": (*system).exportDMABufWithFlags,
+	"hsa_amd_portable_close_dmabuf":     (*system).closeDMABuf,
+
+	"hsa_amd_svm_attributes_set": (*system).svmSet,
+	"hsa_amd_svm_attributes_get": (*system).svmGet,
+	"hsa_amd_svm_prefetch_async": (*system).svmPrefetch,
+
 	"hsa_signal_create":                   (*system).signalCreate,
 	"hsa_signal_destroy":                  (*system).signalDestroy,
 	"hsa_signal_group_create":             (*system).signalGroupCreate,
@@ -156,23 +184,16 @@ var unsupported = []string{
 	"hsa_ext_image_get_capability_with_layout", "hsa_ext_image_import", "hsa_ext_image_mipmap_array_get_level",
 	"hsa_ext_sampler_create", "hsa_ext_sampler_create_v2", "hsa_ext_sampler_destroy",
 
-	// Virtual memory.
-	"hsa_amd_vmem_address_free", "hsa_amd_vmem_address_reserve", "hsa_amd_vmem_address_reserve_align",
-	"hsa_amd_vmem_export_fabric_handle", "hsa_amd_vmem_export_shareable_handle", "hsa_amd_vmem_get_access",
-	"hsa_amd_vmem_get_alloc_properties_from_handle", "hsa_amd_vmem_get_vmem_info", "hsa_amd_vmem_handle_create",
-	"hsa_amd_vmem_handle_release", "hsa_amd_vmem_import_fabric_handle", "hsa_amd_vmem_import_shareable_handle",
-	"hsa_amd_vmem_map", "hsa_amd_vmem_retain_alloc_handle", "hsa_amd_vmem_set_access", "hsa_amd_vmem_unmap",
+	// Virtual memory that is shared between machines.
+	"hsa_amd_vmem_export_fabric_handle", "hsa_amd_vmem_import_fabric_handle",
 
-	// Shared virtual memory (SVM) and migration.
-	"hsa_amd_memory_migrate", "hsa_amd_svm_attributes_get", "hsa_amd_svm_attributes_set",
-	"hsa_amd_svm_discard_and_prefetch_batch_async", "hsa_amd_svm_discard_batch_async", "hsa_amd_svm_prefetch_async",
+	// Migrating and discarding pages.
+	"hsa_amd_memory_migrate", "hsa_amd_svm_discard_and_prefetch_batch_async", "hsa_amd_svm_discard_batch_async",
 
-	// Sharing with other processes and with graphics.
+	// Sharing with graphics.
 	"hsa_amd_external_semaphore_handle_close", "hsa_amd_external_semaphore_handle_open", "hsa_amd_interop_map_buffer",
-	"hsa_amd_interop_map_buffer_with_size", "hsa_amd_interop_unmap_buffer", "hsa_amd_ipc_memory_attach",
-	"hsa_amd_ipc_memory_create", "hsa_amd_ipc_memory_detach", "hsa_amd_ipc_signal_attach", "hsa_amd_ipc_signal_create",
-	"hsa_amd_portable_close_dmabuf", "hsa_amd_portable_export_dmabuf", "hsa_amd_portable_export_dmabuf_v2",
-	"hsa_amd_queue_signal_external_semaphore", "hsa_amd_queue_wait_external_semaphore",
+	"hsa_amd_interop_map_buffer_with_size", "hsa_amd_interop_unmap_buffer", "hsa_amd_queue_signal_external_semaphore",
+	"hsa_amd_queue_wait_external_semaphore",
 
 	// The finalizer of HSAIL.
 	"hsa_ext_program_add_module", "hsa_ext_program_create", "hsa_ext_program_destroy", "hsa_ext_program_finalize",

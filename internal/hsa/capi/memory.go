@@ -70,7 +70,7 @@ func (s *system) memoryFree(addr uint64) hsa.Status {
 		return success
 	}
 	info, ok := s.runtime.PointerInfo(addr)
-	if !ok || info.Base != addr || info.Pool == nil || s.objects.find(handle(addr)) != nil { // or is a soft queue
+	if !ok || info.Base != addr || info.Kind != soft.Allocated || s.objects.find(handle(addr)) != nil { // or is a soft queue
 		return hsa.StatusInvalidAllocation
 	}
 	for _, c := range s.attached.take(addr).onFree {
@@ -81,7 +81,7 @@ func (s *system) memoryFree(addr uint64) hsa.Status {
 
 func (s *system) registerDeallocationCallback(addr address, f callback, data userData) hsa.Status {
 	info, ok := s.runtime.PointerInfo(uint64(addr))
-	if !ok || info.Pool == nil {
+	if !ok || info.Kind != soft.Allocated {
 		return hsa.StatusInvalidAllocation
 	}
 	s.attached.edit(info.Base, func(a *attachment) {
@@ -138,7 +138,7 @@ func (s *system) agentsAllowAccess(n uint32, list optional[handle], flags option
 	}
 	info, ok := s.describe(uint64(addr))
 	switch {
-	case !ok:
+	case !ok || info.Kind == soft.Reserved:
 		return hsa.StatusInvalidAllocation
 	case info.Pool == nil:
 		return success // every agent reaches locked memory and loaded code
@@ -190,11 +190,10 @@ func (s *system) memoryUnlock(addr uint64) hsa.Status {
 	return success
 }
 
-// The values of hsa_amd_pointer_type_t.
-const (
-	pointerAllocated uint32 = 1
-	pointerLocked    uint32 = 2
-)
+// pointerTypes has the values of hsa_amd_pointer_type_t.
+var pointerTypes = [...]uint32{
+	soft.Allocated: 1, soft.Locked: 2, soft.Attached: 4, soft.Managed: 5, soft.Reserved: 5, soft.Mapped: 6,
+}
 
 // pointerInfo is hsa_amd_pointer_info_t, which has grown with each release. Size is the caller's idea of it.
 type pointerInfo struct {
@@ -230,13 +229,16 @@ func (s *system) pointerInfo(
 	if known {
 		a := s.attached.get(info.Base)
 		result.AgentBase, result.HostBase, result.Bytes, result.UserData = info.Base+info.Shift, info.Base, info.Size, a.data
-		result.Type, result.Owner, result.Flags = pointerAllocated, info.owner.handle, hsa.CoarseGrained
+		result.Type, result.Owner, result.Flags = pointerTypes[info.Kind], info.owner.handle, hsa.CoarseGrained
 		result.Registered, result.AllocFlags = true, allocNonPaged|allocHostAccess|allocAtomicFull
 		switch {
+		case info.Kind == soft.Reserved:
+			result.Flags, result.AllocFlags = 0, 0
 		case info.Pool != nil:
+			result.Registered = info.Kind != soft.Managed
 			result.Flags = info.Pool.Info().Flags
-		case info.locked:
-			result.Type, result.Flags = pointerLocked, a.lockFlags
+		case info.Kind == soft.Locked:
+			result.Flags = a.lockFlags
 		default:
 			result.AllocFlags |= allocExecutable
 		}
@@ -264,26 +266,25 @@ func (s *system) pointerInfo(
 
 func (s *system) pointerInfoSetUserData(addr address, data userData) hsa.Status {
 	info, ok := s.runtime.PointerInfo(uint64(addr))
-	if !ok {
+	if !ok || info.Kind >= soft.Managed {
 		return badArgument
 	}
 	s.attached.edit(info.Base, func(a *attachment) { a.data = data })
 	return success
 }
 
-// extent is an allocation, a locked range or a loaded code object.
+// extent is memory of any soft.MemoryKind, or a loaded code object.
 type extent struct {
 	soft.PointerInfo
-	owner  *agent
-	locked bool
+	owner *agent
 }
 
 func (s *system) describe(addr uint64) (extent, bool) {
 	if info, ok := s.runtime.PointerInfo(addr); ok {
-		if p := s.pools[info.Pool]; p != nil {
-			return extent{PointerInfo: info, owner: p.owner}, true
+		if info.Pool != nil {
+			return extent{PointerInfo: info, owner: s.poolFor(info.Pool).owner}, true
 		}
-		return extent{PointerInfo: info, owner: s.cpu(), locked: true}, true
+		return extent{PointerInfo: info, owner: s.cpu()}, true
 	}
 	if code := s.codeAt(addr); code != nil {
 		return extent{PointerInfo: soft.PointerInfo{Base: code.base, Size: code.size}, owner: code.agent}, true

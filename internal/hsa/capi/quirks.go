@@ -10,6 +10,7 @@ import (
 
 var (
 	hip5    = regexp.MustCompile(`/libamdhip64\.so\.5`)
+	hip5Or6 = regexp.MustCompile(`/libamdhip64\.so\.[56]`)
 	anyCLR  = regexp.MustCompile(`/libamd(hip|ocl)64`)
 	newHIP  = regexp.MustCompile(`/libamdhip64\.so\.(6\.[4-9]|[7-9]|\d\d)`)
 	newLLVM = regexp.MustCompile(`/lib(LLVMOffload|omptarget)\.so\.[2-9]\d`)
@@ -30,4 +31,14 @@ func needsAliasedLocks() bool { return hip5.Match(loadedLibraries()) }
 func needsGenericISA() bool {
 	libraries := loadedLibraries()
 	return newHIP.Match(libraries) || newLLVM.Match(libraries) && !anyCLR.Match(libraries)
+}
+
+// svmQuirks reports whether to announce SVM, and whether a GPU's access to it is for the bytes that are named, as HIP
+// means it, rather than for their pages.
+//
+// Given SVM, HIP 5 and 6 map and unmap managed memory themselves. It would have no guard regions, a use after free
+// would go unnoticed, and a new buffer would inherit the attributes of an old one.
+func svmQuirks() (announced, exact bool) {
+	libraries := loadedLibraries()
+	return !hip5Or6.Match(libraries), anyCLR.Match(libraries)
 }

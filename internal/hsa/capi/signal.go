@@ -64,12 +64,21 @@ func (s *system) signalCreate(value int64, n uint32, consumers optional[handle],
 	return hsa.StatusOf(err)
 }
 
-// amdSignalCreate ignores the attributes: every signal can do all that they ask for. Sharing one fails in the call that
-// would.
+// amdSignalCreate needs only the attribute for IPC: every signal can do all that the others ask for.
 func (s *system) amdSignalCreate(
-	value int64, n uint32, consumers optional[handle], _ ignored, result *hsa.SignalHandle,
+	value int64, n uint32, consumers optional[handle], attributes uint64, result *hsa.SignalHandle,
 ) hsa.Status {
-	return s.signalCreate(value, n, consumers, result)
+	if attributes&signalForIPC == 0 {
+		return s.signalCreate(value, n, consumers, result)
+	}
+	if status := s.checkConsumers(consumers, n); status != success {
+		return status
+	}
+	signal, err := s.runtime.NewSharedSignal(value)
+	if err == nil {
+		*result = signal.Handle()
+	}
+	return hsa.StatusOf(err)
 }
 
 func (s *system) signalDestroy(h hsa.SignalHandle) hsa.Status {
@@ -81,6 +90,8 @@ func (s *system) signalDestroy(h hsa.SignalHandle) hsa.Status {
 		return hsa.StatusInvalidSignal
 	case signal.ABI().Queue != 0:
 		return hsa.StatusInvalidSignal // a doorbell goes with its queue
+	case !signal.Release():
+		return success
 	}
 	return s.handlers.destroy(signal, s.checks.Monitor)
 }
@@ -145,6 +156,11 @@ const resultInterrupted = math.MaxInt32
 
 // sleep waits until one condition holds. It fails with context.Canceled if the thread has a POSIX signal to take.
 func (s *system) sleep(timeout time.Duration, conds ...soft.WaitCondition) (index int, observed int64, err error) {
+	defer func() {
+		if errors.Is(err, soft.ErrAbandoned) {
+			s.waitAbandoned(conds[index].Signal.Handle())
+		}
+	}()
 	index, observed, err = soft.SyncAny(context.Background(), 0, conds...)
 	if timeout <= 0 || !errors.Is(err, soft.ErrTimeout) {
 		return index, observed, err

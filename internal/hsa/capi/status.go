@@ -29,7 +29,7 @@ var statuses = map[hsa.Status]struct{ name, meaning string }{
 	hsa.StatusInvalidQueue:        {"ERROR_INVALID_QUEUE", "That is not a live queue."},
 	hsa.StatusOutOfResources:      {"ERROR_OUT_OF_RESOURCES", "There is not enough memory."},
 	hsa.StatusInvalidPacket:       {"ERROR_INVALID_PACKET_FORMAT", "An AQL packet is malformed."},
-	0x100A:                        {"ERROR_RESOURCE_FREE", "A resource could not be released."},
+	hsa.StatusResourceFree:        {"ERROR_RESOURCE_FREE", "A resource could not be released."},
 	hsa.StatusNotInitialized:      {"ERROR_NOT_INITIALIZED", "hsa_init has not been called."},
 	hsa.StatusRefcountOverflow:    {"ERROR_REFCOUNT_OVERFLOW", "hsa_init was called too many times."},
 	hsa.StatusIncompatible:        {"ERROR_INCOMPATIBLE_ARGUMENTS", "The arguments do not go together."},

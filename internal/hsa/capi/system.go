@@ -49,9 +49,13 @@ type system struct {
 	handlers handlers
 	loaded   codeList
 
-	mu            sync.Mutex
-	isas          map[image.Target]*isa
-	eventHandlers []closure
+	hasSVM, exactSVM bool // see quirks.go
+
+	mu             sync.Mutex
+	isas           map[image.Target]*isa
+	eventHandlers  []closure
+	abandoned      hsa.SignalHandle // the last that a wait has failed for
+	abandonedWaits int
 }
 
 // closure is a callback and the data that it is given.
@@ -132,6 +136,7 @@ func (l *Library) newSystem() (*system, error) {
 	s := &system{Library: l, runtime: r, checks: checked, pools: map[*soft.Pool]*pool{}, isas: map[image.Target]*isa{}}
 	s.objects.live, s.attached.byBase = map[handle]object{}, map[uint64]attachment{}
 	s.handlers.library = l
+	s.hasSVM, s.exactSVM = svmQuirks()
 	s.connectMonitor()
 	for _, a := range visibleAgents(r.Agents(), l.host.Getenv(visibleVariable)) {
 		if a, ok := a.(*soft.Agent); ok {
@@ -172,11 +177,11 @@ var systemAttributes = attributes[*system]{
 	{6, "HSA_SYSTEM_INFO_MACHINE_MODEL", machineLarge},
 	{7, "HSA_SYSTEM_INFO_EXTENSIONS", extensionMask},
 	{0x200, "HSA_AMD_SYSTEM_INFO_BUILD_VERSION", func(s *system) any { return s.cString("Doorbell") }},
-	{0x201, "HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED", false},
-	{0x202, "HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT", false},
+	{0x201, "HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED", func(s *system) any { return s.hasSVM }},
+	{0x202, "HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT", func(s *system) any { return s.runtime.XNACK() }},
 	{0x203, "HSA_AMD_SYSTEM_INFO_MWAITX_ENABLED", false},
 	{0x204, "HSA_AMD_SYSTEM_INFO_DMABUF_SUPPORTED", false},
-	{0x205, "HSA_AMD_SYSTEM_INFO_VIRTUAL_MEM_API_SUPPORTED", false},
+	{0x205, "HSA_AMD_SYSTEM_INFO_VIRTUAL_MEM_API_SUPPORTED", true},
 	{0x206, "HSA_AMD_SYSTEM_INFO_XNACK_ENABLED", func(s *system) any { return s.runtime.XNACK() }},
 	{0x207, "HSA_AMD_SYSTEM_INFO_EXT_VERSION_MAJOR", uint16(1)},
 	{0x208, "HSA_AMD_SYSTEM_INFO_EXT_VERSION_MINOR", amdVersionMinor},

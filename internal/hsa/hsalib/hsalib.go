@@ -58,7 +58,10 @@ type System struct {
 	GPUs   int
 }
 
-const skipAbortVariable = "HIP_SKIP_ABORT_ON_GPU_ERROR"
+const (
+	skipAbortVariable = "HIP_SKIP_ABORT_ON_GPU_ERROR"
+	poolHeapVariable  = "DEBUG_HIP_MEM_POOL_VMHEAP"
+)
 
 // Environment returns env with what makes a program and its children use the library in dir.
 func Environment(env []string, dir string, system System) ([]string, error) {
@@ -74,6 +77,8 @@ func Environment(env []string, dir string, system System) ([]string, error) {
 	e.add("ASAN_OPTIONS", "verify_asan_link_order=0", true)
 	// HIP 7 goes on after a kernel's fault unless core files are on, and a test that ignores statuses would pass.
 	e.set(skipAbortVariable, cmp.Or(e.get(skipAbortVariable), "0"))
+	// HIP 7 would carve the buffers of hipMallocAsync from one mapping, where an overrun cannot be seen.
+	e.set(poolHeapVariable, cmp.Or(e.get(poolHeapVariable), "0"))
 	e.set(capi.TargetVariable, system.Target)
 	e.set(capi.GPUsVariable, strconv.Itoa(system.GPUs))
 	if list, err := targetList(system); err == nil {

@@ -175,7 +175,7 @@ func (r *Runtime) Copy(c Copy) error { return r.transferNow(&transfer{Copy: r.wi
 // Fill sets size bytes of allocated or locked memory to copies of a word, now.
 func (r *Runtime) Fill(addr, size uint64, word uint32) error {
 	addr = r.hostAddress(addr)
-	if _, ok := r.table.Find(addr, size); !ok && size > 0 {
+	if _, ok := r.table.Find(addr, size); !ok && size > 0 && !r.virtual.holds(addr) {
 		return hsa.Errorf(hsa.StatusInvalidAllocation, "%d bytes at %#x are not in one allocation", size, addr)
 	}
 	pattern := binary.LittleEndian.AppendUint32(nil, word)
@@ -314,12 +314,20 @@ func (r *Runtime) checkBox(direction string, b Box, t *transfer) error {
 	if overRows|overSlices|(rows|layers|t.Width)>>62 != 0 {
 		return fmt.Errorf("the copy %s %#x is larger than the address space", direction, b.Addr)
 	}
-	if _, ok := r.table.Find(b.Addr, size); ok || !t.tracked && !r.driver.Owns(b.Addr) && mem.IsMapped(b.Addr, size) {
+	var unusable error
+	if r.virtual.holds(b.Addr) {
+		if unusable = r.checkMapped(b.Addr, size, direction == "to"); unusable == nil {
+			return nil
+		}
+	} else if _, ok := r.table.Find(b.Addr, size); ok || !t.tracked && !r.owns(b.Addr) && mem.IsMapped(b.Addr, size) {
 		return nil
 	}
 	what := fmt.Sprintf("copy of %d bytes %s %#x", size, direction, b.Addr)
 	if freed, ok := r.Freed(b.Addr); ok {
 		return fmt.Errorf("%s is a %w, %s", what, ErrUseAfterFree, describeFreed(b.Addr, freed))
+	}
+	if unusable != nil {
+		return fmt.Errorf("%s %w", what, unusable)
 	}
 	if nearest, ok := r.table.Nearest(b.Addr); ok {
 		return fmt.Errorf("%s is out of bounds; the nearest allocation is the %v", what, nearest)

@@ -57,8 +57,11 @@ var ErrUseAfterFree = errors.New("use-after-free")
 
 func describeFreed(addr uint64, freed mem.Region) string {
 	what := "a freed allocation"
-	if freed.Label == PinnedLabel {
+	switch freed.Label {
+	case PinnedLabel:
 		what = "memory that is no longer pinned"
+	case MappedLabel:
+		what = "memory that is no longer mapped"
 	}
 	return fmt.Sprintf("at offset %d of %s, the %v", addr-freed.Base, what, freed)
 }
@@ -71,8 +74,8 @@ type Fault struct {
 	Freed         mem.Region // empty unless it is a use after free
 }
 
-func (r *Runtime) newFault(cause *device.Fault, e *Executable, queue, packet uint64) *Fault {
-	f := &Fault{Fault: cause, Queue: queue, Packet: packet}
+func (a *Agent) newFault(cause *device.Fault, e *Executable, queue, packet uint64) *Fault {
+	r, f := a.runtime, &Fault{Fault: cause, Queue: queue, Packet: packet}
 	if cause.Unmapped {
 		return f
 	}
@@ -80,6 +83,8 @@ func (r *Runtime) newFault(cause *device.Fault, e *Executable, queue, packet uin
 	if freed, ok := r.Freed(cause.Address); ok && cause.Memory {
 		f.Freed, f.Bounds = freed, describeFreed(cause.Address, freed)
 		f.Reason = strings.Replace(f.Reason, "out-of-bounds", ErrUseAfterFree.Error(), 1)
+	} else if why := r.explainVirtual(a, cause.Address); why != "" && cause.Memory {
+		f.Bounds = why
 	}
 	return f
 }

@@ -49,11 +49,16 @@ func (r *Runtime) Resources() Resources {
 			live.Signals++
 		}
 	}
+	r.virtual.mu.Lock()
+	for _, p := range r.virtual.handles {
+		live.Memory = append(live.Memory, mem.Region{Size: p.Size, Label: "memory handle"})
+	}
+	r.virtual.mu.Unlock()
 	m := &r.memory
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, a := range m.allocations {
-		live.Memory = append(live.Memory, mem.Region{Base: a.Addr, Size: a.Size, Label: a.pool.label})
+		live.Memory = append(live.Memory, mem.Region{Base: a.Addr, Size: a.Size, Label: a.entries[0].Label})
 	}
 	for addr, p := range m.pins {
 		live.Memory = append(live.Memory, mem.Region{Base: addr, Size: p.size(), Label: PinnedLabel})

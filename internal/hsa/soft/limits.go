@@ -9,6 +9,10 @@ const (
 	maxQueues  = 1 << 16
 	maxSignals = 1 << 21
 
+	// maxVirtualObjects bounds the reservations, memory handles, mappings and attached buffers together. Each takes some
+	// of the 65,530 mappings that Linux gives a process, and Go ends the process if it needs one more.
+	maxVirtualObjects = 1 << 14
+
 	// The sizes that a queue may have, in packets.
 	minQueueSize = 1
 	maxQueueSize = 128 << 10

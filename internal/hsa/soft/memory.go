@@ -34,19 +34,35 @@ type allocation struct {
 
 	pool   *Pool // nil for the runtime's own
 	access []*Agent
+	kind   MemoryKind
+	shared bool // it may be in sharing.buffers
 }
+
+// MemoryKind is how a program came by some addresses.
+type MemoryKind uint8
+
+// The kinds of memory.
+const (
+	Allocated MemoryKind = iota // by Pool.Allocate
+	Locked
+	Attached // it is another process's
+	Managed  // by AllocateManaged
+	Reserved // and nothing is mapped there
+	Mapped
+)
 
 // reserve returns a block of which kernels may touch nothing yet.
 func (m *memory) reserve(owner *Agent, size uint64, buffer bool) (*allocation, error) {
+	b, err := device.Block{}, errClosed
 	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.closed {
-		return nil, errClosed
+	if !m.closed {
+		b, err = owner.heap.Allocate(size, buffer)
 	}
-	b, err := owner.heap.Allocate(size, buffer)
+	m.mu.Unlock()
 	if err != nil {
 		return nil, err
 	}
+	m.runtime.claim(mem.Region{Base: b.Addr, Size: size})
 	return &allocation{Block: b, owner: owner}, nil
 }
 
@@ -65,13 +81,21 @@ func (m *memory) release(allocations ...*allocation) {
 		entries = append(entries, a.entries...)
 	}
 	m.withdraw(entries)
+	var blocks []*allocation // that go back to their heaps
+	for _, a := range allocations {
+		if !a.shared || m.runtime.sharing.unshare(a) {
+			blocks = append(blocks, a)
+		} else if a.kind == Attached {
+			m.runtime.virtual.detach(a.Addr)
+		}
+	}
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.closed {
 		return
 	}
-	for _, a := range allocations {
+	for _, a := range blocks {
 		a.owner.heap.Free(a.Block)
 	}
 }
@@ -116,7 +140,9 @@ func (p *Pool) Info() hsa.PoolInfo {
 func (p *Pool) Owner() *Agent { return p.owner }
 
 // Allocate implements hsa.Pool. The memory is zero.
-func (p *Pool) Allocate(size uint64) (uint64, error) {
+func (p *Pool) Allocate(size uint64) (uint64, error) { return p.allocate(size, Allocated, p.label) }
+
+func (p *Pool) allocate(size uint64, kind MemoryKind, label string) (uint64, error) {
 	if size == 0 {
 		return 0, hsa.Errorf(hsa.StatusInvalidArgument, "cannot allocate zero bytes")
 	}
@@ -128,8 +154,8 @@ func (p *Pool) Allocate(size uint64) (uint64, error) {
 	if p.flags&hsa.Kernarg != 0 && p.owner.runtime.config.ROCmClient {
 		size = mem.AlignUp(size, kernargGranule)
 	}
-	m.expose(a, mem.Region{Base: a.Addr, Size: size, Label: p.label, Shift: a.Shift})
-	a.pool, a.access = p, []*Agent{p.owner}
+	m.expose(a, mem.Region{Base: a.Addr, Size: size, Label: label, Shift: a.Shift})
+	a.pool, a.access, a.kind = p, []*Agent{p.owner}, kind
 	for _, o := range m.runtime.observers {
 		o.Allocated(a.entries[0].Region, p)
 	}
@@ -145,27 +171,31 @@ func errNotAllocated(addr uint64) error {
 }
 
 // Free implements hsa.Runtime.
-func (r *Runtime) Free(addr uint64) error {
+func (r *Runtime) Free(addr uint64) error { return r.free(addr, Allocated) }
+
+func (r *Runtime) free(addr uint64, kind MemoryKind) error {
 	m := &r.memory
 	m.mu.Lock()
 	a := m.allocations[addr]
-	delete(m.allocations, addr)
-	m.mu.Unlock()
-	if a == nil {
+	if a == nil || a.kind != kind {
+		m.mu.Unlock()
 		return errNotAllocated(addr)
 	}
+	delete(m.allocations, addr)
+	m.mu.Unlock()
 	m.release(a)
 	return nil
 }
 
-// AllowAccess implements hsa.Runtime. Every agent can reach everything anyway, so it only keeps a record.
+// AllowAccess implements hsa.Runtime. Every agent can reach all but mappings anyway, so for the rest it only keeps a
+// record.
 func (r *Runtime) AllowAccess(addr uint64, agents ...hsa.Agent) error {
 	m := &r.memory
 	m.mu.Lock()
 	a := m.allocations[addr]
 	if a == nil {
 		m.mu.Unlock()
-		return errNotAllocated(addr)
+		return r.allowMapped(addr, agents)
 	}
 	had := slices.Contains(a.access, r.cpu())
 	err := r.grant(&a.access, agents)
@@ -190,16 +220,20 @@ func (r *Runtime) grant(access *[]*Agent, agents []hsa.Agent) error {
 	return nil
 }
 
-// PointerInfo describes the allocation or the locked range around an address.
+// PointerInfo describes the allocation, locked range, mapping or reservation around an address.
 type PointerInfo struct {
+	Kind       MemoryKind
 	Base, Size uint64
-	Pool       *Pool // nil for locked memory
+	Pool       *Pool // nil for locked memory and a reservation
 	Access     []*Agent
 	Shift      uint64 // see Config.AliasLocks
 }
 
-// PointerInfo returns false unless addr is inside what Pool.Allocate returned or what Lock was given.
+// PointerInfo returns false unless addr is inside memory of one of the kinds.
 func (r *Runtime) PointerInfo(addr uint64) (PointerInfo, bool) {
+	if r.virtual.holds(addr) {
+		return r.describeVirtual(addr)
+	}
 	region, ok := r.table.Find(r.hostAddress(addr), 1)
 	if !ok {
 		return PointerInfo{}, false
@@ -208,10 +242,10 @@ func (r *Runtime) PointerInfo(addr uint64) (PointerInfo, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if a := m.allocations[region.Base]; a != nil && addr-a.Addr < a.Size {
-		return PointerInfo{a.Addr, a.Size, a.pool, slices.Clone(a.access), 0}, true
+		return PointerInfo{a.kind, a.Addr, a.Size, a.pool, slices.Clone(a.access), 0}, true
 	}
 	if l := m.pins[region.Base]; l != nil {
-		return PointerInfo{region.Base, l.size(), nil, slices.Clone(l.access), r.lockShift}, true
+		return PointerInfo{Locked, region.Base, l.size(), nil, slices.Clone(l.access), r.lockShift}, true
 	}
 	return PointerInfo{}, false
 }

@@ -47,9 +47,13 @@ type Observer interface {
 	SignalDestroyed(s *Signal)
 	QueueDestroyed(q *Queue)
 
-	// Allocated follows an allocation from a pool, and HostAllowed the host's first grant of access to one on a GPU.
+	// Allocated follows an allocation from a pool or a mapping of its memory, and HostAllowed the host's first grant of
+	// access to an allocation on a GPU.
 	Allocated(r mem.Region, p *Pool)
 	HostAllowed(r mem.Region)
+
+	// Shared follows each export or import of a buffer, which another process may then write unobserved.
+	Shared(r mem.Region)
 
 	// Freed is also called for memory that is unlocked or unloaded.
 	Freed(r mem.Region)
@@ -77,14 +81,18 @@ func (NopObserver) SignalDestroyed(*Signal)               {}
 func (NopObserver) QueueDestroyed(*Queue)                 {}
 func (NopObserver) Allocated(mem.Region, *Pool)           {}
 func (NopObserver) HostAllowed(mem.Region)                {}
+func (NopObserver) Shared(mem.Region)                     {}
 func (NopObserver) Freed(mem.Region)                      {}
 
 //revive:enable:exported
 
 // The labels of some regions of memory.
 const (
-	SignalLabel = "signal"
-	PinnedLabel = "pinned host memory"
+	SignalLabel   = "signal"
+	PinnedLabel   = "pinned host memory"
+	MappedLabel   = "mapped memory"
+	ManagedLabel  = "managed memory"
+	PageableLabel = "pageable host memory"
 )
 
 // WorkKind is what a piece of work does.
@@ -200,4 +208,12 @@ func (s *Signal) SetAddressTaken() { s.addressTaken.Store(true) }
 func (s *Signal) AddressTaken() bool { return s.addressTaken.Load() }
 
 // Region returns the memory that kernels may touch at an address.
-func (r *Runtime) Region(addr uint64) (mem.Region, bool) { return r.table.Find(addr, 1) }
+func (r *Runtime) Region(addr uint64) (mem.Region, bool) {
+	if region, ok := r.table.Find(addr, 1); ok {
+		return region, true
+	}
+	if region, ok := r.pageable(addr, 1); ok {
+		return region, true
+	}
+	return mem.Region{}, false
+}

@@ -24,6 +24,7 @@ type poller struct {
 	quit    chan struct{}
 	stopped sync.WaitGroup
 	period  time.Duration // between the last two polls
+	remote  bool          // the last poll was of a signal that another process may change
 	writers atomic.Int32  // goroutines that are running kernels
 }
 
@@ -71,7 +72,12 @@ func (p *poller) nudge() {
 }
 
 func (p *poller) poll(signals []*Signal) {
+	p.remote = false
 	for _, s := range signals {
+		if s.shared != nil {
+			p.remote = true
+			s.shared.look(s.runtime)
+		}
 		s.wake()
 	}
 	if p.idlePoll != nil {
@@ -80,7 +86,7 @@ func (p *poller) poll(signals []*Signal) {
 }
 
 func (p *poller) delay(nudged bool) time.Duration {
-	if p.period = min(2*p.period, idlePollPeriod); nudged || p.writers.Load() > 0 {
+	if p.period = min(2*p.period, idlePollPeriod); nudged || p.remote || p.writers.Load() > 0 {
 		p.period = pollPeriod
 	}
 	if !p.needed() {

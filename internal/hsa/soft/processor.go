@@ -300,7 +300,7 @@ func (p *processor) launch(packet *hsa.DispatchPacket) error {
 		return nil
 	}
 	if fault, ok := errors.AsType[*device.Fault](err); ok {
-		err = agent.runtime.newFault(fault, kernel.executable, p.queue.id, d.ID)
+		err = agent.newFault(fault, kernel.executable, p.queue.id, d.ID)
 		if fault.Memory {
 			return &hsa.Error{Status: hsa.StatusMemoryFault, Err: err}
 		}

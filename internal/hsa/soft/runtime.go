@@ -27,13 +27,16 @@ type Config struct {
 
 // Runtime is a CPU and some software GPUs that share one address space.
 type Runtime struct {
-	config Config
-	driver device.Driver
-	agents []*Agent
-	table  mem.Table
-	memory memory
-	poller poller
-	copies copies
+	config  Config
+	driver  device.Driver
+	agents  []*Agent
+	table   mem.Table
+	memory  memory
+	virtual virtualMemory
+	svm     svm
+	sharing sharing
+	poller  poller
+	copies  copies
 
 	signals     registry[hsa.SignalHandle, *Signal]
 	queues      registry[uint64, *Queue] // by ID
@@ -61,11 +64,14 @@ func New(open device.Opener, config Config) (*Runtime, error) {
 		r.lockShift = AliasShift
 	}
 	r.table.Shifted = config.AliasLocks || config.MirrorDeviceMemory
+	r.table.Beyond = r.beyond
 	var err error
 	if r.driver, err = open(config.Config, &r.table, r.poller.nudge); err != nil {
 		return nil, err
 	}
 	r.memory = memory{runtime: r, allocations: map[uint64]*allocation{}, pins: map[uint64]*pin{}}
+	r.virtual.reservations, r.virtual.handles = map[uint64]*reservation{}, map[MemoryHandle]*physical{}
+	r.sharing.buffers, r.sharing.signals = map[*allocation]*sharedFile{}, map[IPCHandle]*Signal{}
 	if r.config.ROCmClient {
 		r.poller.idlePoll = r.checkDoorbells
 	}
@@ -78,13 +84,15 @@ func New(open device.Opener, config Config) (*Runtime, error) {
 			return nil, errors.Join(err, r.Close())
 		}
 	}
+	r.table.Pageable = config.ROCmClient && r.XNACK()
 	return r, nil
 }
 
 // Info implements hsa.Runtime.
 func (r *Runtime) Info() hsa.RuntimeInfo { return hsa.RuntimeInfo{TimestampHz: device.TimestampHz} }
 
-// XNACK reports whether the GPUs have that feature on. It decides which code they load, and nothing else.
+// XNACK reports whether the GPUs have that feature on. It decides which code they load, and lets the kernels of a ROCm
+// program reach all of its memory.
 func (r *Runtime) XNACK() bool { return r.agents[1].target.XNACK == image.On }
 
 // Agents implements hsa.Runtime. Each is an *Agent.
@@ -115,6 +123,8 @@ func (r *Runtime) Close() error {
 		s.Destroy()
 	}
 	r.poller.stop()
+	r.sharing.close()
+	r.virtual.close()
 	r.memory.close()
 	return nil
 }

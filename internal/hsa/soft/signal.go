@@ -34,8 +34,9 @@ type Signal struct {
 	abi     *hsa.SignalABI
 	entry   *mem.Entry
 	edge    hsa.Edge
-	rung    wakeup // set if this is a queue's doorbell
-	queue   *Queue // and so is this
+	rung    wakeup        // set if this is a queue's doorbell
+	queue   *Queue        // and so is this
+	shared  *sharedSignal // nil unless other processes may have it
 
 	destroyed    atomic.Bool
 	addressTaken atomic.Bool
@@ -63,18 +64,28 @@ func (r *Runtime) newSignal(value int64, rung wakeup) (*Signal, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Signal{runtime: r, abi: mem.At[hsa.SignalABI](addr - SignalShift()), rung: rung}
+	s := r.signalAt(addr)
+	s.rung = rung
 	*s.abi = hsa.SignalABI{Kind: hsa.UserSignal, EventMailbox: addr + signalMailbox}
 	s.abi.Value.Store(value)
-	s.wakeFlags = mem.At[atomic.Uint32](addr - SignalShift() + WakeFlagsOffset)
 	s.wakeFlags.Store(0)
 	if rung != nil {
 		s.wakeFlags.Store(wantsRing)
 	}
+	return r.list(s, addr)
+}
+
+func (r *Runtime) signalAt(addr uint64) *Signal {
+	own := addr - SignalShift()
+	return &Signal{runtime: r, abi: mem.At[hsa.SignalABI](own), wakeFlags: mem.At[atomic.Uint32](own + WakeFlagsOffset)}
+}
+
+// list makes a new signal live, or else frees its memory.
+func (r *Runtime) list(s *Signal, addr uint64) (*Signal, error) {
 	s.entry = r.table.Add(mem.Region{Base: addr, Size: signalSize, Label: SignalLabel})
 	if !r.signals.add(s.Handle(), s) {
 		r.table.Remove(s.entry)
-		releaseSignal(addr)
+		s.freeMemory()
 		return nil, hsa.Errorf(hsa.StatusOutOfResources, "there are %d signals, which is the limit", r.signals.limit)
 	}
 	return s, nil
@@ -188,7 +199,15 @@ func (s *Signal) Destroy() {
 	s.wake()
 	s.runtime.table.Remove(s.entry)
 	s.runtime.observers.freed([]*mem.Entry{s.entry})
-	releaseSignal(s.entry.Base)
+	s.freeMemory()
+}
+
+func (s *Signal) freeMemory() {
+	if s.shared != nil {
+		s.runtime.sharing.unshareSignal(s)
+	} else {
+		releaseSignal(s.entry.Base)
+	}
 }
 
 // Destroyed reports whether Destroy has been called.

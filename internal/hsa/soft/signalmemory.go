@@ -16,7 +16,8 @@ const signalSlab = 64 << 10
 var signalMemory struct {
 	sync.Mutex
 	free  fifo.Queue[uint64]
-	slabs []uint64 // sorted
+	pages fifo.Queue[uint64] // free slabs for one shared signal each
+	slabs []uint64           // sorted
 	shift atomic.Uint64
 }
 
@@ -24,22 +25,50 @@ func allocateSignal() (uint64, error) {
 	signalMemory.Lock()
 	defer signalMemory.Unlock()
 	if signalMemory.free.Len() == 0 {
-		mapSlab := mem.Map
-		if SignalShift() != 0 {
-			mapSlab = mem.ReserveMirrored
-		}
-		mapping, err := mapSlab(signalSlab)
+		slab, err := newSignalSlab()
 		if err != nil {
-			return 0, &hsa.Error{Status: hsa.StatusOutOfResources, Err: err}
+			return 0, err
 		}
-		mapping = mapping[SignalShift():]
-		at, _ := slices.BinarySearch(signalMemory.slabs, mem.AddressOf(mapping))
-		signalMemory.slabs = slices.Insert(signalMemory.slabs, at, mem.AddressOf(mapping))
 		for offset := uint64(0); offset < signalSlab; offset += SignalStride {
-			signalMemory.free.Push(mem.AddressOf(mapping) + offset)
+			signalMemory.free.Push(slab + offset)
 		}
 	}
 	return signalMemory.free.Pop(), nil
+}
+
+// newSignalSlab needs the lock.
+func newSignalSlab() (uint64, error) {
+	mapSlab := mem.Map
+	if SignalShift() != 0 {
+		mapSlab = mem.ReserveMirrored
+	}
+	mapping, err := mapSlab(signalSlab)
+	if err != nil {
+		return 0, outOfResources(err)
+	}
+	slab := mem.AddressOf(mapping) + SignalShift()
+	at, _ := slices.BinarySearch(signalMemory.slabs, slab)
+	signalMemory.slabs = slices.Insert(signalMemory.slabs, at, slab)
+	return slab, nil
+}
+
+// allocateSignalPage returns the place for a signal that has its page to itself.
+func allocateSignalPage() (uint64, error) {
+	signalMemory.Lock()
+	defer signalMemory.Unlock()
+	if signalMemory.pages.Len() == 0 {
+		return newSignalSlab()
+	}
+	return signalMemory.pages.Pop(), nil
+}
+
+// releaseSignalPage makes the page private again, so that a late store cannot reach another process.
+func releaseSignalPage(addr uint64) {
+	signalMemory.Lock()
+	defer signalMemory.Unlock()
+	if mem.Renew(addr, page, SignalShift()) == nil {
+		signalMemory.pages.Push(addr)
+	}
 }
 
 // WasSignal reports whether a handle is a place for a signal, of any runtime. If so, all in its page are, for good.

@@ -35,11 +35,17 @@ type outcome struct {
 
 // check reports whether the wait is over.
 func (w *WaitCondition) check(index int) (outcome, bool) {
+	abandoned := w.Signal.shared != nil && w.Signal.shared.abandoned.Load() // before the value, which is then final
 	observed := w.Signal.Load()
 	if w.Signal.destroyed.Load() {
 		return outcome{index: index, err: errDestroyed}, true
 	}
-	return outcome{index: index, observed: observed}, w.Condition.Holds(observed&^w.Ignore, w.Value)
+	holds := w.Condition.Holds(observed&^w.Ignore, w.Value)
+	if abandoned && !holds {
+		w.Signal.shared.look(w.Signal.runtime) // Someone may have come since.
+		return outcome{index: index, observed: observed, err: errAbandoned}, w.Signal.shared.abandoned.Load()
+	}
+	return outcome{index: index, observed: observed}, holds
 }
 
 // Met reports whether a wait for the condition would end now.
@@ -178,7 +184,7 @@ func (sub *subscription) end() {
 func (s *Signal) setWantsWake(sleepers bool) {
 	switch {
 	case s.destroyed.Load(): // the word may be another signal's by now
-	case sleepers:
+	case sleepers || s.shared != nil:
 		s.wakeFlags.Or(wantsWake)
 	default:
 		s.wakeFlags.And(^uint32(wantsWake))

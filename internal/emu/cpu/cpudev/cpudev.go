@@ -40,14 +40,14 @@ func Opener(watch wave.WatchFunc) device.Opener {
 		if config.ListApproximate {
 			approximate = os.Stderr
 		}
-		for range max(config.GPUs, 1) {
+		for i := range max(config.GPUs, 1) {
 			quota := mem.NewQuota(cmp.Or(config.MemoryBytes, physical))
 			g, err := cpu.New(cpu.Config{
 				Target: config.Target, Engine: config.Engine, Memory: table, Interrupt: interrupt, Quota: quota,
 				Workers: cmp.Or(config.Workers, defaultWorkers()), StrayLoads: config.ROCmClient,
 				Watch: watch, WatchGlobal: config.WatchGlobal, WatchShared: config.WatchShared,
 				CheckWaits: config.CheckWaits, CheckStrayLoads: config.CheckStrayLoads,
-				FastMath: config.FastMath, ListApproximate: approximate,
+				FastMath: config.FastMath, ListApproximate: approximate, Node: 1 + i,
 			})
 			if err != nil { // It is the first GPU, since all are alike.
 				if config.Engine != "" && !slices.Contains(cpu.Engines(), config.Engine) {
@@ -82,6 +82,8 @@ func (d *driver) Owns(addr uint64) bool {
 	_, ok := d.heap.spans.Find(addr, 1)
 	return ok
 }
+
+func (d *driver) Unowned(addr uint64) mem.Region { return d.heap.spans.Gap(addr) }
 
 func (d *driver) Copy(dst, src, size uint64) error {
 	copy(d.bytes(dst, size), d.bytes(src, size))
@@ -125,25 +127,34 @@ type memory struct {
 	reclaim func()     // releases what idle workers keep
 }
 
-func (m *memory) Allocate(size uint64, buffer bool) (device.Block, error) {
+func (m *memory) Charge(size uint64) error {
 	cost, fits := mem.AlignUp(size, page), size <= m.quota.Size()
 	if fits && cost > m.quota.Free() {
 		m.reclaim()
 	}
 	if !fits || !m.quota.Take(cost) {
-		return device.Block{}, hsa.Errorf(hsa.StatusOutOfResources,
+		return hsa.Errorf(hsa.StatusOutOfResources,
 			"cannot allocate %d bytes: the agent has %d of %d free", size, m.quota.Free(), m.quota.Size())
+	}
+	return nil
+}
+
+func (m *memory) Refund(size uint64) { m.quota.Give(mem.AlignUp(size, page)) }
+
+func (m *memory) Allocate(size uint64, buffer bool) (device.Block, error) {
+	if err := m.Charge(size); err != nil {
+		return device.Block{}, err
 	}
 	b, err := m.heap.allocate(size, buffer && m.mirrors)
 	if err != nil {
-		m.quota.Give(cost)
+		m.Refund(size)
 		return device.Block{}, err
 	}
 	return device.Block{Addr: b.addr, Size: size, Shift: b.slab.shift()}, nil
 }
 
 func (m *memory) Free(b device.Block) {
-	m.quota.Give(mem.AlignUp(b.Size, page))
+	m.Refund(b.Size)
 	m.heap.free(b.Addr, b.Size)
 }
 

@@ -146,7 +146,7 @@ func (g *Group) find(address, size uint64) bool {
 			return true
 		}
 	}
-	region, ok := g.Memory.Find(address, size)
+	region, ok := g.Memory.Reach(g.Node, address, size)
 	if ok {
 		copy(g.recent[1:], g.recent[:])
 		g.recent[0] = region

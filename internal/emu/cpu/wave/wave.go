@@ -80,6 +80,7 @@ type Group struct {
 	Waves     []*Wave
 	Lanes     int
 	Memory    *mem.Table
+	Node      int // of the GPU, for the rights of regions
 	Interrupt func()
 	Observe   func(pc, exec uint64) // serves ir.Observe, for the check for missing waits
 	Exits     map[string]int        // if set, counts by cause how often generated code needed Go

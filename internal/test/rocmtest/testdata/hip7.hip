@@ -47,14 +47,6 @@ void batchCopy() {
 }
 
 void absentFeaturesFail() {
-  int supported;
-  HIP(hipDeviceGetAttribute(&supported, hipDeviceAttributeVirtualMemoryManagementSupported, 0));
-  CHECK(!supported);
-  void *reserved;
-  CHECK(hipMemAddressReserve(&reserved, 2 << 20, 0, nullptr, 0) != hipSuccess);
-  DeviceArray<unsigned> values(n);
-  hipIpcMemHandle_t handle;
-  CHECK(hipIpcGetMemHandle(&handle, values) != hipSuccess);
   hipArray_t array;
   auto format = hipCreateChannelDesc<float>();
   CHECK(hipMallocArray(&array, &format, 16, 16) != hipSuccess);

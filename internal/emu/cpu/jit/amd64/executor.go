@@ -173,6 +173,9 @@ func (e *executor) access(state *waveState, number uint32) error {
 	region := e.group.Recent()
 	if !s.watched && (s.op == ir.Load || !region.ReadOnly) && (region.Shift == 0 || state.program.shifted) {
 		spans, lanes := region.ValidOffsets(uint64(s.span)), region.ValidOffsets(uint64(s.size))
+		if region.Sparse && s.op == ir.Load { // In line, it would read for its inactive lanes too.
+			spans = 0
+		}
 		state.bounds[number] = cachedBounds{region.Base, spans, lanes, region.Shift}
 	}
 	return nil

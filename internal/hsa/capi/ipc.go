@@ -1,0 +1,104 @@
+package capi
+
+import (
+	"github.com/doorbell/doorbell/internal/emu/mem"
+	"github.com/doorbell/doorbell/internal/hsa"
+	"github.com/doorbell/doorbell/internal/hsa/soft"
+)
+
+// signalForIPC is the attribute of a signal that other processes may share.
+const signalForIPC = 2
+
+func (s *system) ipcMemoryCreate(addr address, size uint64, result *soft.IPCHandle) hsa.Status {
+	*result = soft.IPCHandle{}
+	var err error
+	*result, err = s.runtime.ShareMemory(uint64(addr), size)
+	return s.explained(err)
+}
+
+// ipcMemoryAttach takes no agents for all of them.
+func (s *system) ipcMemoryAttach(
+	h *soft.IPCHandle, size uint64, n uint32, list optional[handle], result *uint64,
+) hsa.Status {
+	agents, status := s.findAgents(list, n)
+	if status != success {
+		return status
+	}
+	if n == 0 {
+		agents = s.runtime.Agents()
+	}
+	*result = 0
+	var err error
+	*result, err = s.runtime.Attach(*h, size, agents...)
+	return s.explained(err)
+}
+
+func (s *system) ipcMemoryDetach(addr address) hsa.Status {
+	if s.runtime.Detach(uint64(addr)) != nil {
+		return badArgument
+	}
+	s.attached.take(uint64(addr))
+	return success
+}
+
+func (s *system) ipcSignalCreate(signal requiredSignal, result *soft.IPCHandle) hsa.Status {
+	var err error
+	*result, err = s.runtime.ShareSignal(signal.Signal)
+	return s.explained(err)
+}
+
+func (s *system) ipcSignalAttach(h *soft.IPCHandle, result *hsa.SignalHandle) hsa.Status {
+	*result = 0
+	signal, err := s.runtime.AttachSignal(*h)
+	if err == nil {
+		*result = signal.Handle()
+	}
+	return s.explained(err)
+}
+
+// maxAbandonedWaits is how many waits in a row may fail for one abandoned signal.
+const maxAbandonedWaits = 100
+
+// waitAbandoned follows a wait that has ended unsatisfied because the other process is dead. A wait has no status, and
+// many programs just wait again, so one that keeps doing that is ended.
+func (s *system) waitAbandoned(h hsa.SignalHandle) {
+	s.mu.Lock()
+	if s.abandoned != h {
+		s.abandoned, s.abandonedWaits = h, 0
+	}
+	s.abandonedWaits++
+	waits := s.abandonedWaits
+	s.mu.Unlock()
+	switch waits {
+	case 1:
+		s.note("invalid-argument", "a wait for signal %#x has ended unsatisfied: %v", uint64(h), soft.ErrAbandoned)
+	case maxAbandonedWaits:
+		s.misusedSignal("the program keeps waiting for signal %#x, but %v", uint64(h), soft.ErrAbandoned)
+	}
+}
+
+// exportDMABuf gives a descriptor that this library can import in any process, though no driver can.
+func (s *system) exportDMABuf(addr address, size uint64, result *int32, offset *uint64) hsa.Status {
+	if size == 0 {
+		return badArgument
+	}
+	fd, at, err := s.runtime.ExportRange(uint64(addr), size)
+	if err == nil {
+		*result, *offset = int32(fd), at
+	}
+	return hsa.StatusOf(err)
+}
+
+func (s *system) exportDMABufWithFlags(addr address, size uint64, result *int32, offset *uint64, _ ignored) hsa.Status {
+	return s.exportDMABuf(addr, size, result, offset)
+}
+
+// closeDMABuf leaves any other descriptor open.
+func (*system) closeDMABuf(fd int32) hsa.Status {
+	f, err := mem.OpenFile(int(fd))
+	if err != nil {
+		return hsa.StatusResourceFree
+	}
+	f.Close()
+	return success
+}
