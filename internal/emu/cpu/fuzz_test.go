@@ -136,7 +136,7 @@ func (s *scenario) setUpMemory(c *sandbox) (tableAt, resultsAt uint64) {
 		}
 		return func(lane int) uint64 { return first + uint64(order[lane])*step }
 	}
-	table, tableAt := c.give(mem.Region{Size: scalarsAt + 4*sTable, Label: "table", ReadOnly: true})
+	table, tableAt := c.give(mem.Region{Size: imagesAt + 4*imageWords*images, Label: "table", ReadOnly: true})
 	put := func(at int, words ...uint64) {
 		for i, word := range words {
 			binary.LittleEndian.PutUint32(table[at+4*i:], uint32(word))
@@ -162,6 +162,11 @@ func (s *scenario) setUpMemory(c *sandbox) (tableAt, resultsAt uint64) {
 	}
 	step := stride()
 	put(scalarsAt+4*sOffsets, nearEdge(step), nearEdge(0), nearEdge(0), 0, step, 0, 0)
+	for i := range images {
+		for k, word := range s.imageAndSampler(rng, regions[i%len(regions)]) {
+			put(imagesAt+4*(i*imageWords+k), uint64(word))
+		}
+	}
 	c.keep("the table", table)
 	_, resultsAt = c.give(mem.Region{Size: scalarsAt, Label: "block of results"})
 	return tableAt, resultsAt
@@ -242,6 +247,7 @@ var choiceKinds = slices.Concat(
 	}, 4),
 	slices.Repeat([]func(*codeWriter, choice){(*codeWriter).loop, (*codeWriter).anyInstruction}, 3),
 	[]func(*codeWriter, choice){(*codeWriter).jump, (*codeWriter).jump, (*codeWriter).raw},
+	[]func(*codeWriter, choice){(*codeWriter).accessImage, (*codeWriter).accessImage},
 )
 
 // dataFields are, for each format, the bits that leave its registers among the data, or make them constants.
@@ -508,6 +514,13 @@ func randomChoices(seed uint64, count int) []byte {
 func FuzzDispatch(f *testing.F) {
 	for seed := range uint64(8) {
 		f.Add(seed, randomChoices(seed, 8<<(seed/2)), []byte{})
+	}
+	for seed := range uint64(len(families)) { // nothing but the last kind, which is for images
+		choices := randomChoices(seed, 4)
+		for at := 0; at < len(choices); at += choiceSize {
+			choices[at] = byte(len(choiceKinds) - 1)
+		}
+		f.Add(seed, choices, []byte{})
 	}
 	f.Add(uint64(8), randomChoices(8, 16), append(make([]byte, 44), randomChoices(9, 2)[:16]...))
 	f.Add(uint64(9), randomChoices(9, 16), append(make([]byte, image.DescriptorSize), 3, 0, 2, 0, 0, 0, 0, 0, 0, 0xff))

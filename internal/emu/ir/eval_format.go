@@ -6,8 +6,8 @@ import (
 	"github.com/x448/float16"
 )
 
-// DataFormat describes an element of a typed buffer. It has a byte for the width of each component, then its
-// kind, its size in bytes, and what an instruction adds. It is zero if the format is invalid.
+// DataFormat describes an element of a typed buffer, or a texel. It has a byte for the width of each component, then
+// its kind, its size in bytes, and what an instruction adds. It is zero if the format is invalid.
 type DataFormat uint64
 
 // The fields of a DataFormat.
@@ -17,26 +17,27 @@ const (
 	FormatSelectorAt = 48 // the component that is wanted, or the word
 
 	FormatInHalves DataFormat = 1 << 56 // registers hold 16 bits for each component
+	FormatSRGB     DataFormat = 1 << 57 // the first three components are on the curve of sRGB
 )
 
-// The kinds of component, in the order of [FormatKinds].
+// The kinds of component. The odd ones are signed.
 const (
-	unsignedNormalised = iota
-	signedNormalised
-	unsignedScaled
-	signedScaled
-	unsignedInteger
-	signedInteger
-	floatingPoint
+	UnsignedNormalised = iota
+	SignedNormalised
+	UnsignedScaled
+	SignedScaled
+	UnsignedInteger
+	SignedInteger
+	FloatingPoint
 )
 
-// FormatKinds names the kinds of component, by number.
-var FormatKinds = []string{"UNORM", "SNORM", "USCALED", "SSCALED", "UINT", "SINT", "FLOAT"}
+// formatKinds names the kinds of component, by number.
+var formatKinds = []string{"UNORM", "SNORM", "USCALED", "SSCALED", "UINT", "SINT", "FLOAT"}
 
 func (f DataFormat) byteAt(low uint) uint { return uint(f >> low & 0xff) }
 func (f DataFormat) kind() uint           { return f.byteAt(FormatKindAt) }
 func (f DataFormat) signed() bool         { return f.kind()%2 == 1 }
-func (f DataFormat) integer() bool        { return f.kind() == unsignedInteger || f.kind() == signedInteger }
+func (f DataFormat) integer() bool        { return f.kind() == UnsignedInteger || f.kind() == SignedInteger }
 
 func (f DataFormat) component(i uint) (low, width uint) {
 	for k := range i {
@@ -51,7 +52,7 @@ func (f DataFormat) limits(width uint) (least, most, scale float64) {
 		most = math.Floor(most / 2)
 		least = -most - 1
 	}
-	if f.kind() <= signedNormalised {
+	if f.kind() <= SignedNormalised {
 		scale, least = most, max(least, -most)
 	}
 	return least, most, scale
@@ -62,7 +63,7 @@ const halfMagnitudeBits = 15
 
 func (f DataFormat) decode(bits uint64, width uint) float64 {
 	switch {
-	case f.kind() == floatingPoint:
+	case f.kind() == FloatingPoint:
 		return float64(float16.Frombits(uint16(bits << max(halfMagnitudeBits-int(width), 0))).Float32())
 	case f.signed():
 		bits = uint64(int64(bits<<(64-width)) >> (64 - width))
@@ -73,9 +74,9 @@ func (f DataFormat) decode(bits uint64, width uint) float64 {
 
 func (f DataFormat) encode(x float64, width uint) uint64 {
 	switch {
-	case f.kind() == floatingPoint && width == 16:
+	case f.kind() == FloatingPoint && width == 16:
 		return uint64(float16.Fromfloat32(float32(x)).Bits())
-	case f.kind() == floatingPoint:
+	case f.kind() == FloatingPoint:
 		if x < 0 { // Which NaN max would give depends on the host.
 			return 0
 		}
@@ -99,9 +100,9 @@ func (f DataFormat) toRegister(x float64) uint64 {
 
 func (f DataFormat) fromRegister(bits uint32) float64 {
 	switch short := f&FormatInHalves != 0; {
-	case f.kind() == signedInteger && short:
+	case f.kind() == SignedInteger && short:
 		return float64(int16(bits))
-	case f.kind() == signedInteger:
+	case f.kind() == SignedInteger:
 		return float64(int32(bits))
 	case f.integer():
 		return float64(bits)
@@ -131,10 +132,12 @@ func unpackComponent(_ Mode, a, b, format uint64) uint64 {
 		return f.toRegister(1)
 	case selector < SelectX || width == 0:
 		return 0
-	case width == 32 && f.kind() == floatingPoint && f&FormatInHalves != 0:
+	case width == 32 && f.kind() == FloatingPoint && f&FormatInHalves != 0:
 		return f.toRegister(single.value(bits))
 	case width == 32:
 		return bits
+	case f.hasGamma(selector % 4):
+		return f.toRegister(fromSRGB(f.decode(bits, width)))
 	}
 	return f.toRegister(f.decode(bits, width))
 }
@@ -149,6 +152,8 @@ func packWord(_ Mode, a, b, format uint64) (word uint64) {
 			continue
 		case width == 32 && f&FormatInHalves != 0:
 			bits = (f &^ FormatInHalves).toRegister(f.fromRegister(uint32(bits)))
+		case f.hasGamma(uint(i)):
+			bits = f.encode(toSRGB(f.fromRegister(uint32(bits))), width)
 		case width < 32:
 			bits = f.encode(f.fromRegister(uint32(bits)), width)
 		}

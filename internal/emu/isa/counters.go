@@ -40,6 +40,7 @@ const (
 	StoreCounter                 // storecnt: vector stores, other atomics, and write-backs
 	SharedCounter                // dscnt: accesses to the LDS
 	ScalarCounter                // kmcnt: scalar loads and messages
+	SampleCounter                // samplecnt: image instructions with a sampler
 )
 
 // Most returns the highest count.
@@ -59,7 +60,7 @@ func (in *Inst) WaitsFor(c Counter) (outstanding int, waits bool) {
 		return int(in.Imm) >> 8 & c.Most(), true
 	case c == LoadCounter && op == SWaitLoadcnt, c == StoreCounter && op == SWaitcntVscnt,
 		c == SharedCounter && (op == SWaitDscnt || op == SWaitLoadcntDscnt || op == SWaitStorecntDscnt),
-		c == ScalarCounter && op == SWaitKmcnt:
+		c == ScalarCounter && op == SWaitKmcnt, c == SampleCounter && op == SWaitSamplecnt:
 		return int(in.Imm) & c.Most(), true
 	}
 	return 0, false

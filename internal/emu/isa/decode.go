@@ -50,6 +50,9 @@ func (d Decoder) decode(in *Inst, code []byte) error {
 		return err
 	}
 	in.Size = 4 * (format.Words + uint8(format.Extra.Get(bits)))
+	if in.Format == MIMG {
+		return in.decodeImage(format, bits, code)
+	}
 	var next uint32 // the word after the format's own
 	if len(code) >= int(in.Size)+4 {
 		next = binary.LittleEndian.Uint32(code[in.Size:])

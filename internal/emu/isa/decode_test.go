@@ -49,7 +49,7 @@ func TestNormalisesEncodings(t *testing.T) {
 func TestDecodesUnusualCode(t *testing.T) {
 	for name, code := range map[string][]byte{
 		// Graphics instructions are only named and skipped.
-		"image_load":          words(0xf0000f0a, 0x00000004, 0x00000006), // with a word of further addresses
+		"image_load_pck":      words(0xf0080f0a, 0x00000004, 0x00000006), // with a word of further addresses
 		"exp":                 words(0xf800000f, 0x03020100),
 		"v_interp_p1_f32_e32": words(0xc8000001),
 		// The manuals allow a move to negate, and have it ignore an output modifier.
@@ -167,9 +167,12 @@ func randomOperand(rng *rand.Rand) uint32 {
 // reproduced returns as much of LLVM's text as this package sets out to reproduce.
 func reproduced(in *Inst, text string) string {
 	text = strings.Replace(text, " scale_offset", "", 1) // a reserved bit, which LLVM prints for a later family
+	text = strings.Replace(text, "  ", " ", 1)
 	switch mnemonic, _, _ := strings.Cut(text, " "); {
-	case in.traits&opaque != 0 || in.Format >= MIMG:
+	case in.traits&opaque != 0 || in.Format > MIMG:
 		return mnemonic
+	case in.Format == MIMG: // Where the registers do not suit the modifiers, LLVM prints any number of them.
+		return imageRegisters.FindString(in.String()) + imageRegisters.ReplaceAllString(text, "")
 	case in.Op == SAtcProbe || in.Op == SAtcProbeBuffer || in.Op == SVersion,
 		in.traits&prefetch != 0 && !shortPrefetch.MatchString(text),
 		in.Form == DPP8 && (in.Op == VDot2cF32F16 || in.DPP.Control>>7 == 1), // LLVM loses some bits of the pattern
@@ -192,8 +195,9 @@ func reproduced(in *Inst, text string) string {
 }
 
 var (
-	halves        = regexp.MustCompile(`\.[lh]\b| op_sel:\S+`)
-	shortPrefetch = regexp.MustCompile(`, [12]?\d$`) // its length has five bits, of which LLVM prints seven
+	halves         = regexp.MustCompile(`\.[lh]\b| op_sel:\S+`)
+	imageRegisters = regexp.MustCompile(`^\w+( \[?[va][\d[]\S*,)+`)
+	shortPrefetch  = regexp.MustCompile(`, [12]?\d$`) // its length has five bits, of which LLVM prints seven
 )
 
 // impossible matches what LLVM prints though no GPU can run it.
@@ -204,6 +208,7 @@ var impossible = regexp.MustCompile(strings.Join([]string{
 	`^v_(cndmask|\w+_ci|\w+[cb](rev)?_co).*, v[\d[:\]]+( |$)`, // a lane mask in a vector register
 	`_dpp .*(0x|lit\()\w+\)?\|?[, ].*(dpp8|row_mask)`,         // a literal beside DPP
 	`^v_(\w+_[biu]16(_e32|_e64)?(_dpp)?|alignb\w+|dot8c\w+) `, // a negated half that is an integer
+	`^image_`, // too few registers for its modifiers
 	`only supports`, `^v_accvgpr_\w+ \w+, [^a]`,
 	`^v_(ldexp|trig_preop|cmpx?_class|cvt_pk(accum)?_u8|cvt_s[cr]|cvt_pk_f32|ashr_pk|dot4c)`, // a negated integer
 	// a matrix that is not in vector registers:

@@ -16,6 +16,7 @@ import (
 //	DS                   address  data     second data
 //	Flat Global Scratch  address  data     scalar base
 //	MUBUF MTBUF          address  data     descriptor  scalar offset
+//	MIMG                 address  data     descriptor  sampler
 //
 // An atomic has a Dst only if it returns the old value. The register of a SOPK instruction is Dst even if it is read.
 type Inst struct {
@@ -39,6 +40,7 @@ type Inst struct {
 	DstUnused Unused
 	DPP       DPP
 	Matrix    Matrix
+	Image     Image
 
 	Memory       MemoryFlags
 	Scope        Scope // if the family HasScopeField

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// String returns the instruction as LLVM prints it. One for graphics or images is only named.
+// String returns the instruction as LLVM prints it. One for graphics is only named.
 func (in *Inst) String() string {
 	p := printer{in: in}
 	p.WriteString(in.Mnemonic())
@@ -25,6 +25,8 @@ func (in *Inst) String() string {
 		p.flat()
 	case MUBUF, MTBUF:
 		p.buffer()
+	case MIMG:
+		p.image()
 	case VOPD:
 		p.dual()
 	default:

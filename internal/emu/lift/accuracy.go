@@ -17,6 +17,7 @@ const (
 	WithinULP           // the card approximates too
 	Unmeasured          // nobody has published how the card rounds
 	Fast                // see Program.FastMath
+	Filtered            // the card keeps fewer digits in a filter's sum, and in a level of detail
 )
 
 func (a Accuracy) String() string {
@@ -25,6 +26,7 @@ func (a Accuracy) String() string {
 		WithinULP:  "within 1 ulp of the true result, and the card approximates too",
 		Unmeasured: "rounded after each product, and how the card rounds it is not known",
 		Fast:       "summed by fused multiply-adds, for fast math",
+		Filtered:   "exact for a point sample; a linear filter has the card's weights, but rounds its sum only once",
 	}[a]
 }
 
@@ -39,6 +41,8 @@ func AccuracyOf(op isa.Op, on *target.Architecture, fastMath bool) Accuracy {
 	switch name := op.String(); {
 	case transcendental.MatchString(name):
 		return WithinULP
+	case isa.ImageFormOf(op).Access == isa.Samples:
+		return Filtered
 	case floatDot.MatchString(name) && (on.DotSum == ir.FusedSum || on.DotSum == ir.CDNA2Sum):
 		return Unmeasured
 	case fastMath && (floatDot.MatchString(name) || narrowProduct.MatchString(name)):

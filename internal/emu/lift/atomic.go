@@ -44,6 +44,7 @@ func atomicEmitters() table {
 		{"max_num_f32", "max_num", "f", pickingNumber(ir.AtomicFMaxNumber)},
 		{"fcmpswap", "cmpst", "f", comparingFloats(ir.AtomicFCompareSwap)},
 	} {
+		t.define("image_atomic_"+a.memory, updatingTexel(a.update))
 		for words, suffixes := range map[int][2]string{1: {"", "32"}, 2: {"_x2", "64"}} {
 			for _, space := range atomicSpaces {
 				t.define(space+"_atomic_"+a.memory+suffixes[0], updating(a.update, words, false))
@@ -66,6 +67,10 @@ func atomicEmitters() table {
 			t.define(space+"_atomic_"+name, m)
 		}
 	}
+	t[isa.ImageAtomicAddFlt] = updatingTexel(addFloats)
+	t[isa.ImageAtomicPkAddF16], t[isa.ImageAtomicPkAddBf16] = addF16s, addBF16s
+	t[isa.ImageAtomicFmin] = extremeOfTexel(ir.AtomicFMin, ir.AtomicFMinNumber)
+	t[isa.ImageAtomicFmax] = extremeOfTexel(ir.AtomicFMax, ir.AtomicFMaxNumber)
 	t.defineInShared("pk_add", "f16", addF16s)
 	t.defineInShared("pk_add", "bf16", addBF16s)
 	for infix, stride := range pairStrides {

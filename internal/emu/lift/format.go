@@ -1,10 +1,6 @@
 package lift
 
 import (
-	"slices"
-	"strconv"
-	"strings"
-
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/isa"
 )
@@ -23,18 +19,6 @@ func formatEmitters() table {
 		}
 	}
 	return t
-}
-
-// parseFormat reads a name such as 2_10_10_10_UINT, which lists the components from the last.
-func parseFormat(name string) ir.DataFormat {
-	parts := strings.Split(name, "_")
-	var widths, total int
-	for _, part := range parts[:len(parts)-1] {
-		width, _ := strconv.Atoi(part)
-		widths, total = widths<<8|width, total+width
-	}
-	kind := max(slices.Index(ir.FormatKinds, parts[len(parts)-1]), 0)
-	return ir.DataFormat(widths) | ir.DataFormat(kind)<<ir.FormatKindAt | ir.DataFormat(total/8)<<ir.FormatSizeAt
 }
 
 // formatIn reads the last word of a descriptor. A split format has its two fields the other way round there.
@@ -63,7 +47,7 @@ func (l *lifter) lookUpFormat(number value) value {
 	const formats = 128
 	for first := len(l.formats) * l.lanes(); first < formats; first += l.lanes() {
 		l.formats = append(l.formats, l.Table(ir.I64, func(lane int) uint64 {
-			return uint64(parseFormat(l.program.Family.BufferFormat(uint8(first + lane))))
+			return uint64(ir.ParseFormat(l.program.Family.BufferFormat(uint8(first + lane))))
 		}))
 	}
 	halves := []value{l.I32(0), l.I32(0)}
@@ -76,18 +60,28 @@ func (l *lifter) lookUpFormat(number value) value {
 	return l.join(halves)
 }
 
+// piece is a part of an element that one access moves.
+type piece struct{ offset, size int }
+
+var elementPieces = [...]piece{{0, 1}, {0, 2}, {0, 4}, {4, 4}, {8, 4}, {12, 4}}
+
+// hasPiece reports whether an element of so many bytes has a piece.
+func (l *lifter) hasPiece(bytes value, p piece) value {
+	if p.size == 4 {
+		return l.Not(l.Imm(ir.LeU, bytes, uint64(p.offset+2)))
+	}
+	return l.Imm(ir.Eq, bytes, uint64(p.size))
+}
+
 // eachPiece calls access for each piece that an element may have, with no lane active if it does not. Nor is a lane
 // whose element is not wholly in range.
 func (l *lifter) eachPiece(format value, access func(offset, size int)) {
 	total := l.field(format, ir.FormatSizeAt, 8)
 	lanes := l.and(l.exec(), l.holdsElement(l.descriptorIn(l.in.Src[2]), l.resize(total, ir.I64, false)))
-	for _, piece := range [...]struct{ offset, size int }{{0, 1}, {0, 2}, {0, 4}, {4, 4}, {8, 4}, {12, 4}} {
-		present := l.Imm(ir.Eq, total, uint64(piece.size))
-		if piece.size == 4 {
-			present = l.Not(l.Imm(ir.LeU, total, uint64(piece.offset+2)))
-		}
+	for _, p := range elementPieces {
+		present := l.hasPiece(total, p)
 		if l.written = l.and(lanes, present); !present.Is(0) {
-			access(piece.offset, piece.size)
+			access(p.offset, p.size)
 		}
 	}
 	l.written = nil
@@ -135,6 +129,9 @@ func storingFormatted(components int, part isa.Sel) emitter {
 		for i := range components {
 			word, low, width := componentIn(i, part)
 			values[i] = l.field(l.activeWord(l.in.Src[1], word), low, width)
+		}
+		if l.in.Format == isa.MUBUF {
+			values = l.unswizzle(values, l.word(l.in.Src[2], 3))
 		}
 		l.eachPiece(format, func(offset, size int) {
 			l.store(offset, size, []value{l.convert(ir.PackWord, values, format, l.I32(uint32(offset/4)))})

@@ -6,7 +6,7 @@
 // scalar.go, integer.go, float.go and so on. Reading and writing operands, with all their modifiers, is left to
 // operands.go.
 //
-// Images, graphics and the instructions of trap handlers have no emitter: see [CanExecute].
+// Graphics and the instructions of trap handlers have no emitter: see [CanExecute].
 //
 // Results have the card's bits, except where [AccuracyOf] says otherwise. Which NaN comes out of arithmetic is
 // unspecified.
@@ -95,6 +95,9 @@ func CanExecute(in *isa.Inst) bool {
 	if !Supports(in.Op) {
 		return false
 	}
+	if in.Format == isa.MIMG {
+		return canAccessImage(in)
+	}
 	if in.Format == isa.VOPD {
 		if second := in.Second(); second.Op != isa.Invalid && !CanExecute(&second) {
 			return false
@@ -152,7 +155,7 @@ var emitters = sync.OnceValue(func() *[isa.OpCount]emitter {
 		controlEmitters, scalarEmitters, integerEmitters, floatEmitters, conversionEmitters, comparisonEmitters,
 		laneEmitters, memoryEmitters, atomicEmitters, formatEmitters, waveSyncEmitters,
 		packedEmitters, dotEmitters, matrixEmitters, indexingEmitters, orderingEmitters,
-		narrowEmitters, transposeEmitters, minimumEmitters, barrierEmitters,
+		narrowEmitters, transposeEmitters, minimumEmitters, barrierEmitters, imageEmitters,
 	} {
 		maps.Copy(all, part())
 	}

@@ -38,9 +38,10 @@ func liftWords(family *isa.Family, lanes int, mode uint32, words ...uint32) *ir.
 
 func TestEveryComputeInstructionHasAnEmitter(t *testing.T) {
 	refused := regexp.MustCompile(strings.Join([]string{
-		`^image_|^ds_bvh_`,
+		`^(image|ds)_bvh`,
 		// for graphics:
 		`^(exp$|v_interp_|lds_|s_setkill|v_screen_)|_gs_reg_|_ordered_`,
+		`^image_(get_lod|msaa_load|gather4h|.*_(pck|b|c|cd|cl)(_|$))`,
 		// for trap handlers and debuggers:
 		`^s_(rfe_|sendmsghalt|endpgm_saved|code_end)`,
 		// known to LLVM, but only in later chips:
@@ -65,7 +66,7 @@ func TestBadCodeTraps(t *testing.T) {
 		reason string
 		words  []uint32
 	}{
-		{"unsupported instruction image_load", []uint32{nop, 0xf0000108, 0}},
+		{"unsupported instruction image_load_pck", []uint32{nop, 0xf0080108, 0}},
 		{"unsupported instruction s_sendmsg sendmsg(MSG_GS_ALLOC_REQ)", []uint32{nop, 0xbf900009}},
 		{"illegal instruction (bytes ff ff ff ff)", []uint32{nop, 0xffffffff}},
 		{"illegal instruction v_add_f64: invalid operand", []uint32{nop, 0xd56400ff, 0x00023110}},

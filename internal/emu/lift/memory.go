@@ -26,6 +26,8 @@ func (l *lifter) locate(offset, size int) []location {
 	switch in.Format {
 	case isa.SMEM:
 		return []location{l.locateScalar(offset)}
+	case isa.MIMG:
+		return []location{l.locateForAtomic(size)}
 	case isa.DS:
 		at.space, at.address = ir.Shared, l.addressOrLane(address)
 		if !address.Present() {

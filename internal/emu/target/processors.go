@@ -3,6 +3,7 @@ package target
 import (
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/isa"
+	"github.com/doorbell/doorbell/internal/emu/texture"
 	"github.com/doorbell/doorbell/internal/image"
 )
 
@@ -42,8 +43,8 @@ var cdna2 = Architecture{
 	PackedWorkItemIDs: true, AccumOffset: true, KernargPreload: true,
 	IndexingMode: true, PermuteLanes: 64, FlushesAtomicAdds: true,
 	MatrixSum: ir.CDNA2Sum, MatrixMovesAnyB: true, DotSum: ir.CDNA2Sum,
-	SwizzleBits: 1,
-	WaitScope:   ir.DeviceScope, CoherentLoad: isa.GLC,
+	SwizzleBits: 1, Images: texture.CDNA2,
+	WaitScope: ir.DeviceScope, CoherentLoad: isa.GLC,
 }
 
 var cdna3 = Architecture{
@@ -70,7 +71,7 @@ var rdna2 = Architecture{
 	Family: isa.GFX1030, WaveSize: 32, SIMDsPerUnit: 2, WavesPerUnit: 32, UnitsPerCore: 2,
 	MaxGroupSize: groupSize, MaxSharedSize: sharedSize, MaxPrivateSize: privateSize,
 	PermuteLanes: 32, IgnoredFlatOffset: 1 << 11,
-	SwizzleBits: 1, FormatBits: 7, SelectRangeCheck: true,
+	SwizzleBits: 1, FormatBits: 7, SelectRangeCheck: true, Images: texture.RDNA2,
 	GroupScope: isa.GLC,
 }
 
@@ -80,7 +81,7 @@ var rdna3 = Architecture{
 	PackedWorkItemIDs: true,
 	PermuteLanes:      32,
 	MatrixLayout:      ir.RDNA3Layout, MatrixSum: ir.RDNA3Sum, DotSum: ir.RDNA3Sum,
-	SwizzleBits: 2, FormatBits: 6, SelectRangeCheck: true,
+	SwizzleBits: 2, FormatBits: 6, SelectRangeCheck: true, Images: texture.RDNA3,
 }
 
 // rdna35 is RDNA 3 with floats in the scalar unit. All its chips are APUs.
@@ -97,5 +98,5 @@ var rdna4 = Architecture{
 	PermuteLanes: 64, NoIEEEMode: true, PrivilegedState: true,
 	FP8: ir.ElemFP8, BF8: ir.ElemBF8,
 	MatrixLayout: ir.RDNA4Layout, MatrixSum: ir.RDNA4Sum, DotSum: ir.RDNA4Sum, DotIgnoresClamp: true,
-	SwizzleBits: 2, FormatBits: 6, SelectRangeCheck: true, ScalesStride: true,
+	SwizzleBits: 2, FormatBits: 6, SelectRangeCheck: true, ScalesStride: true, Images: texture.RDNA4,
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/isa"
+	"github.com/doorbell/doorbell/internal/emu/texture"
 	"github.com/doorbell/doorbell/internal/image"
 )
 
@@ -89,6 +90,8 @@ type Architecture struct {
 	FormatBits       uint // in word 3, unless the family has SplitBufferFormats
 	SelectRangeCheck bool // word 3 picks the range check (OOB_SELECT); otherwise the way of addressing does
 	ScalesStride     bool // word 3 has a factor for the stride
+
+	Images *texture.Layout // of the descriptors of images and samplers; nil if there are none
 
 	// The memory model.
 	GroupScope, DeviceScope isa.MemoryFlags // the cache bits that stand for these scopes and no wider one, or 0

@@ -21,6 +21,7 @@ const (
 	vectorMemory unit = iota // in order, counted by vmcnt or loadcnt
 	sharedMemory             // in order, counted by lgkmcnt or dscnt
 	scalarMemory             // in any order, counted by lgkmcnt or kmcnt; also s_memtime
+	samples                  // in order, counted by samplecnt; other families count them as vectorMemory
 	messages                 // in order, counted with scalarMemory
 	units
 )
@@ -31,7 +32,7 @@ const unlimited = math.MaxUint8
 // counts holds, for each unit, how many operations may be outstanding.
 type counts [units]uint8
 
-var noWait = counts{unlimited, unlimited, unlimited, unlimited}
+var noWait = counts{unlimited, unlimited, unlimited, unlimited, unlimited}
 
 // halves is a set of the two halves of a register.
 type halves uint8
@@ -127,6 +128,7 @@ var splitCounters = [units]struct {
 	vectorMemory: {isa.LoadCounter, isa.SWaitLoadcnt},
 	sharedMemory: {isa.SharedCounter, isa.SWaitDscnt},
 	scalarMemory: {isa.ScalarCounter, isa.SWaitKmcnt},
+	samples:      {isa.SampleCounter, isa.SWaitSamplecnt},
 	messages:     {isa.ScalarCounter, isa.SWaitKmcnt},
 }
 
@@ -174,6 +176,9 @@ func (s *Step) describe(wave64, indexing bool) {
 	if s.describeOperands(in, indexing); in.Format == isa.VOPD {
 		s.describeOperands(new(in.Second()), indexing)
 	}
+	for _, r := range in.Image.Address[:in.Image.Words] {
+		s.uses = append(s.uses, registers{r, r + 1, bothHalves})
+	}
 	switch in.Op {
 	case isa.SCbranchVccz, isa.SCbranchVccnz, isa.VDivFmasF32, isa.VDivFmasF64:
 		vcc := registers{isa.VCC, isa.VCC + 1, bothHalves}
@@ -198,6 +203,9 @@ func (s *Step) describeCounting() {
 		isStore := !in.Dst.Present() && in.Src[1].Present() || in.Op == isa.GlobalWb || in.Op == isa.GlobalWbinv
 		s.queued[vectorMemory] = !isStore || !in.Family().HasStoreCounter
 	default:
+	}
+	if in.Image.Access.UsesSampler() && in.Family().HasSplitCounters {
+		s.unit, s.queued = samples, [units]bool{samples: true}
 	}
 	switch in.Op {
 	case isa.SSendmsg, isa.SSendmsgRtnB32, isa.SSendmsgRtnB64, isa.SGetBarrierState:
@@ -234,7 +242,7 @@ func remainingAfter(in *isa.Inst) (c counts) {
 		vector, shared = 0, 0
 	default:
 	}
-	return counts{uint8(vector), uint8(shared), uint8(shared), uint8(shared)}
+	return counts{uint8(vector), uint8(shared), uint8(shared), unlimited, uint8(shared)}
 }
 
 func (s *Step) describeOperands(in *isa.Inst, indexing bool) {

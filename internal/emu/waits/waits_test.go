@@ -25,6 +25,7 @@ var shorthand = strings.NewReplacer(
 	"STORE", "global_store_dword v[8:9], v7, off", "SHARED", "ds_read_b32 v1, v8", "SCALAR", "s_load_dword s1, s[8:9], 0",
 	"FIRST", "s_sendmsg_rtn_b32 s1, sendmsg(MSG_RTN_GET_REALTIME)",
 	"SECOND", "s_sendmsg_rtn_b32 s2, sendmsg(MSG_RTN_GET_REALTIME)",
+	"SAMPLE", "image_sample_lz v1, v8, s[8:15], s[4:7] dmask:1 dim:1D",
 	"USE", "v_mov_b32 v0, v1", "WAIT", "s_waitcnt", "; ", "\n",
 )
 
@@ -53,6 +54,13 @@ var cases = []waitCase{
 	{"gfx1", "LOAD; s_waitcnt_vmcnt null, 1; USE", "vmcnt(0)"},
 	{"gfx1", "SHARED; s_waitcnt_lgkmcnt null, 0; USE", ""},
 	{"gfx", "buffer_load_dword v1, off, s[8:11], 0; USE", "vmcnt(0)"},
+	{"gfx90a", "image_load v1, v8, s[8:15] dmask:1; USE", "vmcnt(0)"},
+	{"gfx1", "image_load v[0:1], v8, s[8:15] dmask:5 dim:1D; USE", "vmcnt(0)"},
+	{"gfx1", "image_load v0, v8, s[8:15] dmask:5 dim:1D d16; v_mov_b32 v4, v1", ""},
+	{"gfx1", "LOAD; image_load v4, [v8, v1], s[8:15] dmask:1 dim:2D", "vmcnt(0)"},
+	{"gfx1", "LOAD; image_load v4, [v0, v2], s[8:15] dmask:1 dim:2D", ""},
+	{"gfx1", "LOAD; image_store v4, v8, s[8:15] dmask:1 dim:1D; WAIT vmcnt(1); USE", "vmcnt(0)"},
+	{"gfx10 gfx11", "SAMPLE; WAIT vmcnt(0); USE", ""},
 	{"gfx", "flat_load_dword v1, v[8:9]; WAIT lgkmcnt(0); USE", "vmcnt(0) lgkmcnt(0)"},
 	{"gfx", "flat_load_dword v1, v[8:9]; WAIT vmcnt(0); USE", "vmcnt(0) lgkmcnt(0)"},
 	{"gfx", "flat_load_dword v1, v[8:9]; WAIT vmcnt(0) lgkmcnt(0); USE", ""},
@@ -114,6 +122,10 @@ var splitCases = []waitCase{
 	{"gfx", "FIRST; SECOND; SCALAR; s_wait_kmcnt 2; s_mov_b32 s0, s2", "s_wait_kmcnt 0"},
 	{"gfx", "s_get_barrier_state s1, -1; v_s_rcp_f32 s0, s1", "s_wait_kmcnt 0"},
 	{"gfx", "global_load_tr_b64 v[0:1], v[8:9], off; USE", "s_wait_loadcnt 0"},
+	{"gfx", "image_load v1, v8, s[8:15] dmask:1 dim:1D; s_wait_samplecnt 0; USE", "s_wait_loadcnt 0"},
+	{"gfx", "SAMPLE; s_wait_loadcnt 0; USE", "s_wait_samplecnt 0"},
+	{"gfx", "SAMPLE; OTHER; s_wait_samplecnt 0; USE", ""},
+	{"gfx", "OTHER; SAMPLE; s_wait_loadcnt 1; v_mov_b32 v0, v2", "s_wait_loadcnt 0"},
 	{"gfx", "scratch_load_block v[0:31], off, s0; USE", ""},
 }
 

@@ -23,8 +23,7 @@ var kinds = []struct {
 }{
 	{"except before a product", regexp.MustCompile(`^v_mfma_ld_scale_`)},
 	{"ray tracing", regexp.MustCompile(`_bvh`)},
-	{"image", regexp.MustCompile(`^image_`)},
-	{"graphics", regexp.MustCompile(`^(exp$|lds_|v_interp_|v_screen_|s_setkill)|_ordered_|_gs_reg_`)},
+	{"graphics", regexp.MustCompile(`^(exp$|image_|lds_|v_interp_|v_screen_|s_setkill)|_ordered_|_gs_reg_`)},
 	{"trap handler", regexp.MustCompile(`^s_(rfe_|sendmsghalt|endpgm_saved)`)},
 	{"named barrier", regexp.MustCompile(`^s_barrier_(init|join|leave)`)},
 	{"old control flow", regexp.MustCompile(`^s_(cbranch_(._fork|join)|setvskip)`)},

@@ -91,11 +91,11 @@ func idleCases() (cases []directed) {
 
 func refusedCases() (cases []directed) {
 	for text, on := range map[string]processors{
-		"s_scratch_load_dword d, s[22:23], 0":                  cdna,
-		"s_setvskip a, b":                                      cdna,
-		"s_cbranch_join a":                                     cdna,
-		"image_load d, a, s[32:39] dmask:1 dim:SQ_RSRC_IMG_1D": rdna,
-		"s_setkill 1":                                          0,
+		"s_scratch_load_dword d, s[22:23], 0": cdna,
+		"s_setvskip a, b":                     cdna,
+		"s_cbranch_join a":                    cdna,
+		"image_load_pck d, a, s[32:39] dmask:1 dim:SQ_RSRC_IMG_1D": rdna,
+		"s_setkill 1": 0,
 	} {
 		cases = append(cases, failing(text, "unsupported instruction "+mnemonic.FindString(text)).on(on))
 	}

@@ -116,6 +116,7 @@ func (c *coverage) check(t *testing.T) {
 	runs := 0
 	for _, on := range targets {
 		runs += len(suites) * len(on.waveSizes)
+		runs += int(bit(hasImages(on)))
 		if productForms(on, on.waveSizes[0]) != nil && on.only == nil {
 			runs += len(on.waveSizes)
 		}

@@ -37,6 +37,9 @@ func checkDisassembly(tb testing.TB, object []byte) {
 		if !lift.Supports(in.Op) || in.Op == isa.SVersion || in.Op == isa.SAtcProbe || in.Op == isa.SAtcProbeBuffer {
 			got, want = mnemonic.FindString(got), mnemonic.FindString(want) // their operands do not matter
 		}
+		if in.Format == isa.MIMG { // LLVM doubles a space before some scattered addresses.
+			want = strings.Replace(want, "  ", " ", 1)
+		}
 		if in.IsMatrix() && in.Src[2].Type != isa.F64 {
 			want = matrixQuirks.Replace(want)
 		}

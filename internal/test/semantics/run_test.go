@@ -40,6 +40,10 @@ func TestInstructions(t *testing.T) {
 				runSuite(t, cases(), tested)
 			})
 		}
+		t.Run("images", func(t *testing.T) {
+			t.Parallel()
+			runImages(t, tested)
+		})
 		t.Run("matrix products", func(t *testing.T) {
 			t.Parallel()
 			runProducts(t, tested)

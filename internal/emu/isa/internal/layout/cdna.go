@@ -19,7 +19,10 @@ func cdna(globalFlags Flags) []Format {
 				Offset: Field{32, 21}, Signed: true, Flags: Flags{GLC: 16}, Hints: []uint64{ScalarHasRegister},
 			},
 			dataShare(Field{17, 8}, Flags{GDS: 16, Acc: 25}),
-			{Name: "MIMG", Mask: 0xfc000000, Bits: 0xf0000000, Words: 2, Opcode: Field{18, 7}, Hints: []uint64{0x100, 0x300}},
+			{
+				Name: "MIMG", Mask: 0xfc000000, Bits: 0xf0000000, Words: 2, Opcode: Field{18, 7}, Hints: []uint64{0x100, 0x300},
+				Flags: Flags{SCC: 7, GLC: 13, Acc: 16, SLC: 25}, Image: cdnaImage,
+			},
 		},
 		segments(Format{Opcode: Field{18, 7}, Offset: Field{0, 13}, Flags: globalFlags}, Field{14, 2}, 0x7f),
 		buffers(

@@ -89,6 +89,7 @@ type Format struct {
 	Hint   Field // the temporal hint
 	Data   Field // the data format of a typed buffer
 	Extra  Field // how many more words an image instruction has
+	Image  *Image
 
 	First *Format // the other half of a dual instruction, whose opcodes are among this one's
 }

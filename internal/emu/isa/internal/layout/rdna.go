@@ -38,6 +38,7 @@ var RDNA2 = family(
 		{
 			Name: "MIMG", Mask: 0xfc000000, Bits: 0xf0000000, Words: 2, Opcode: Field{18, 7}, OpcodeHigh: Field{0, 1},
 			Hints: []uint64{0x100, 0x300, 0x9f00}, Extra: Field{1, 2},
+			Flags: Flags{DLC: 7, GLC: 13, TFE: 16, SLC: 25}, Image: rdna2Image,
 		},
 		{Name: "VINTRP", Mask: 0xfc000000, Bits: 0xc8000000, Words: 1, Opcode: Field{16, 2}},
 	},
@@ -72,6 +73,7 @@ var RDNA3 = family(
 		{
 			Name: "MIMG", Mask: 0xfc000000, Bits: 0xf0000000, Words: 2, Opcode: Field{18, 8},
 			Hints: []uint64{0x100, 0x300, 0x8f80}, Extra: Field{0, 1},
+			Flags: Flags{SLC: 12, DLC: 13, GLC: 14, TFE: 53}, Image: rdna3Image,
 		},
 		interpolation, parameterLoad,
 	},

@@ -35,6 +35,13 @@ func wideBuffers() []Format {
 // imageHints give an image instruction one, two or four components, and the last also a short descriptor.
 var imageHints = []uint64{1 << 22, 3 << 22, 15<<22 | 1<<4}
 
+func wideImage(bits uint32, flags Flags, image *Image) Format {
+	return Format{
+		Name: "MIMG", Mask: 0xfc000000, Bits: bits, Words: 3, Opcode: Field{14, 8}, Hints: imageHints,
+		Scope: Field{50, 2}, Hint: Field{52, 3}, Flags: flags, Image: image,
+	}
+}
+
 // RDNA4 holds the formats of gfx1200.
 var RDNA4 = family(
 	[]Format{
@@ -48,8 +55,8 @@ var RDNA4 = family(
 	wideSegments(),
 	wideBuffers(),
 	[]Format{
-		{Name: "MIMG", Mask: 0xfc000000, Bits: 0xd0000000, Words: 3, Opcode: Field{14, 8}, Hints: imageHints},
-		{Name: "MIMG", Mask: 0xfc000000, Bits: 0xe4000000, Words: 3, Opcode: Field{14, 8}, Hints: imageHints},
+		wideImage(0xd0000000, Flags{TFE: 55}, rdna4Image),
+		wideImage(0xe4000000, Flags{TFE: 3}, rdna4Sample),
 		export, interpolation, parameterLoad,
 	},
 )
