@@ -34,6 +34,7 @@ var scenarios = []scenario{
 	{"memory", 0, `doorbell: out-of-bounds: copy of 104 bytes from .* buffer of 100 bytes .*\n.* 4 bytes to 0x10000 .*\n`},
 	{"other_target", 0, ``},
 	{"copies", 0, ``},
+	{"images", 0, ``},
 	{"signals", 0, ``},
 	{"queues", 0, `doorbell: invalid-packet: packet 0 of queue \d+: the dispatch has no dimensions\n`},
 	{"loader", 0, `doorbell: load: .*\ndoorbell: load: a CPU agent runs no code objects\n`},

@@ -54,6 +54,7 @@ var handles = map[string]struct {
 	"executable": {"INVALID_EXECUTABLE", true}, "linked": {"INVALID_EXECUTABLE", true},
 	"physical": {"INVALID_ALLOCATION", true},
 	"symbol":   {"INVALID_EXECUTABLE_SYMBOL", true},
+	"image":    {badArgument, true}, "sampler": {badArgument, true},
 }
 
 var (
@@ -87,6 +88,13 @@ var kinds = map[string]badValues{
 	"closed":   all("RESOURCE_FREE", "0xffffffff", "0", "777", "file"),
 	"ticket":   all(badArgument, unreadable...).and(all(badArgument, "out", "bytes", "forged", "old:shared_buffer")),
 	"scope":    all("INVALID_SYMBOL_NAME", "0", garbage, "cpu"),
+	"plane": all(badArgument, unreadable...).and(all(badArgument, "no_geometry", "no_type")).
+		and(all("IMAGE_FORMAT_UNSUPPORTED", "rgb_floats")).
+		and(all("IMAGE_SIZE_UNSUPPORTED", "no_width", "too_high", "too_deep")),
+	"texels":   all(badArgument, "0", "8", "0x10010", garbage),
+	"pitch":    all("IMAGE_PITCH_UNSUPPORTED", "16", "260", "0x10000000000", "0xffffffffffffff00"),
+	"foreign":  all(badArgument, unreadable...).and(all("IMAGE_FORMAT_UNSUPPORTED", "tiled", "&1")),
+	"corner":   all(badArgument, unreadable...).and(all(badArgument, "outside", "wrapping")),
 	"unfrozen": badHandles("executable").and(all("FROZEN_EXECUTABLE", "frozen")),
 }
 

@@ -94,7 +94,7 @@ static void agents(void) {
   FAILS(INVALID_CACHE, hsa_cache_get_info((hsa_cache_t){0}, HSA_CACHE_INFO_SIZE, &size));
 
   OK(hsa_system_extension_supported(HSA_EXTENSION_IMAGES, 1, 0, &yes));
-  CHECK(!yes);
+  CHECK(yes);
   CHECK(hsa_amd_memory_migrate(allocate(device_pool, 4096), device_pool, 0) == 47); // NOT_SUPPORTED
 }
 
@@ -181,6 +181,38 @@ static void copies(void) {
                                     gpu, hsaDeviceToHost, 0, NULL, down));
   await(down);
   CHECK(memcmp(c, (int64_t[]){321, 322, 331, 332, 421, 422, 431, 432, 8}, 72) == 0);
+}
+
+// The host's operations on images, through the extension's table, on two layers of 3 by 2 texels.
+static void images(void) {
+  start();
+  hsa_ext_images_1_pfn_t f;
+  OK(hsa_system_get_major_extension_table(HSA_EXTENSION_IMAGES, 1, sizeof f, &f));
+  const hsa_ext_image_channel_order_t orders[] = {
+      HSA_EXT_IMAGE_CHANNEL_ORDER_RGBA, HSA_EXT_IMAGE_CHANNEL_ORDER_SRGBA, HSA_EXT_IMAGE_CHANNEL_ORDER_BGRA};
+  hsa_ext_image_t image[3];
+  for (int i = 0; i < 3; i++) {
+    hsa_ext_image_descriptor_t shape = {
+        HSA_EXT_IMAGE_GEOMETRY_2DA, 3, 2, 0, 2, {HSA_EXT_IMAGE_CHANNEL_TYPE_UNORM_INT8, orders[i]}};
+    hsa_ext_image_data_info_t info;
+    OK(f.hsa_ext_image_data_get_info(gpu, &shape, HSA_ACCESS_PERMISSION_RO, &info));
+    OK(f.hsa_ext_image_create(gpu, &shape, allocate(device_pool, info.size), HSA_ACCESS_PERMISSION_RO, &image[i]));
+  }
+  const hsa_ext_image_region_t all = {{0}, {3, 2, 2}}, column = {{1, 0, 1}, {1, 2, 1}};
+  uint32_t got[12];
+  OK(f.hsa_ext_image_clear(gpu, image[2], (float[]){1, 0.2f, 0, 2}, &all));
+  OK(f.hsa_ext_image_import(gpu, (uint32_t[]){7, 8, 9}, 8, 0, image[2], &column));
+  OK(f.hsa_ext_image_export(gpu, image[2], got, 0, 0, &all));
+  for (int i = 0; i < 12; i++) CHECK(got[i] == (i == 7 ? 7 : i == 10 ? 9 : 0xffff3300));
+
+  // A fifth of white is 124 in sRGB, but alpha stays linear.
+  OK(f.hsa_ext_image_clear(gpu, image[0], (float[]){1, 0.2f, 0, 0.2f}, &column));
+  OK(f.hsa_ext_image_copy(gpu, image[0], &column.offset, image[1], &all.offset, &column.range));
+  OK(f.hsa_ext_image_export(gpu, image[1], got, 0, 0, &all));
+  for (int i = 0; i < 12; i++) CHECK(got[i] == (i == 0 || i == 3 ? 0x33007cff : 0));
+  FAILS(INVALID_ARGUMENT, f.hsa_ext_image_copy(gpu, image[0], &all.offset, image[2], &all.offset, &all.range));
+  FAILS(INVALID_ARGUMENT, f.hsa_ext_image_copy(gpu, image[0], &all.offset, image[1], &column.offset, &all.range));
+  for (int i = 0; i < 3; i++) OK(f.hsa_ext_image_destroy(gpu, image[i]));
 }
 
 static bool count_down(hsa_signal_value_t value, void *left) {
@@ -495,6 +527,7 @@ static void main_exits(void) { start(), main_exits_first(); }
 int main(int argc, char **argv) {
   code_path = argv[2];
 #define SCENARIO(name) if (strcmp(argv[1], #name) == 0) return name(), 0;
+  SCENARIO(images)
   SCENARIO(lifetime) SCENARIO(agents) SCENARIO(memory) SCENARIO(copies) SCENARIO(signals) SCENARIO(queues)
   SCENARIO(loader) SCENARIO(forks) SCENARIO(manners) SCENARIO(handled_fault) SCENARIO(overrun)
   SCENARIO(use_after_free) SCENARIO(overrun_after_reuse) SCENARIO(crash_in_callback) SCENARIO(bad_packet)

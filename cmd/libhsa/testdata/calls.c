@@ -68,6 +68,7 @@ static word value_of(const char *name) {
   if (*name == '&') return in_array(value_of(name + 1));
   if (strncmp(name, "stale:", 6) == 0) {
     word value = value_of(name + 6);
+    if (strncmp(destroyer, "hsa_ext_", 8) == 0) return must(destroyer, (word[MOST_ARGUMENTS]){THE(gpu), owner}), value;
     return must(destroyer, (word[MOST_ARGUMENTS]){owner}), value;
   }
   if (strncmp(name, "old:", 4) == 0) {
@@ -93,6 +94,17 @@ static word value_of(const char *name) {
   IS(watched, (e = THE(memory), MAKE(hsa_amd_register_deallocation_callback, e, THE(callback)), e))
   IS(box, (e = in_array(THE(memory)), ((word *)e)[1] = 8, e))
   IS(extent, (e = in_array(8 | 1ull << 32), ((word *)e)[1] = 1, e))
+  // An image of 8 by 2 floats, with two levels for the functions that take those, and ways to get one wrong.
+  IS(plane, COPY_OF(1, 8, 2, 0, 0, 15 | 1ull << 32, 2))
+  IS(no_geometry, COPY_OF(8, 8, 2, 0, 0, 15 | 1ull << 32, 1)) IS(no_type, COPY_OF(1, 8, 2, 0, 0, 16, 1))
+  IS(rgb_floats, COPY_OF(1, 8, 2, 0, 0, 15 | 6ull << 32, 1)) IS(no_width, COPY_OF(1, 0, 2, 0, 0, 15, 1))
+  IS(too_high, COPY_OF(1, 8, 1ull << 32 | 2, 0, 0, 15, 1)) IS(too_deep, COPY_OF(1, 8, 2, 2, 0, 15, 1))
+  IS(flat_plane, COPY_OF(1, 8, 2, 0, 0, 15, 1)) IS(too_many_levels, COPY_OF(1, 8, 2, 0, 0, 15, 5))
+  IS(foreign, COPY_OF(0x100273bf00000001, 0, 0, 0, 0)) IS(tiled, COPY_OF(0x100273bf00000001, 0, 1ull << 52, 0, 0))
+  IS(texels, MAKE(hsa_memory_allocate, THE(region), 4096, MADE))
+  IS(corner, COPY_OF(0, 8ull << 32, 2)) IS(outside, COPY_OF(1, 8ull << 32, 2)) IS(wrapping, COPY_OF(~0u, 2ull << 32, 2))
+  IS(image, OWNED(MAKE(hsa_ext_image_create_v2, THE(gpu), THE(plane), THE(texels), 3, MADE), hsa_ext_image_destroy))
+  IS(sampler, OWNED(MAKE(hsa_ext_sampler_create, THE(gpu), THE(&0), MADE), hsa_ext_sampler_destroy))
   IS(signal, OWNED(MAKE(hsa_signal_create, 0, 0, 0, MADE), hsa_signal_destroy))
   IS(group, OWNED(MAKE(hsa_signal_group_create, 1, THE(&signal), 1, THE(&cpu), MADE), hsa_signal_group_destroy))
   IS(queue, OWNED(MAKE(hsa_queue_create, THE(gpu), 64, 0, 0, 0, 0, 0, MADE), hsa_queue_destroy))
@@ -150,7 +162,8 @@ int main(int argc, char **argv) {
     if (result == HSA_STATUS_ERROR_NOT_INITIALIZED) {
       puts("NOT_INITIALIZED");
     } else if (result && hsa_status_string(result, &text) == HSA_STATUS_SUCCESS) {
-      text += strlen(strncmp(text, "HSA_STATUS_ERROR_", 17) == 0 ? "HSA_STATUS_ERROR_" : "HSA_STATUS_");
+      text = strstr(text, "STATUS_") + strlen("STATUS_");
+      if (strncmp(text, "ERROR_", 6) == 0) text += 6;
       printf("%.*s\n", (int)strcspn(text, ":"), text);
     } else {
       printf("%d\n", result);

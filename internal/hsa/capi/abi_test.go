@@ -94,6 +94,11 @@ var constants = map[string]any{
 	"HSA_VEN_AMD_LOADER_CODE_OBJECT_STORAGE_TYPE_FILE":   storedInFile,
 	"HSA_VEN_AMD_LOADER_CODE_OBJECT_STORAGE_TYPE_MEMORY": storedInMemory,
 
+	"sizeof(hsa_ext_images_1_00_pfn_t)": 8 * firstImageTableLength, "HSA_EXT_IMAGE_DATA_LAYOUT_LINEAR": linearLayout,
+	"HSA_EXT_IMAGE_CHANNEL_TYPE_UNORM_SHORT_565": unorm565, "HSA_EXT_IMAGE_CHANNEL_TYPE_FLOAT": float32s,
+	"HSA_EXT_IMAGE_CHANNEL_ORDER_SRGBA": orderSRGBA, "HSA_EXT_IMAGE_CHANNEL_ORDER_DEPTH_STENCIL": orderDepthStencil,
+	"HSA_EXT_IMAGE_GEOMETRY_1DB": geometryBuffer, "HSA_EXT_IMAGE_GEOMETRY_2DADEPTH": geometryDepthArray,
+
 	"offsetof(amd_signal_t, value)": signalValueOffset,
 
 	// Those of front.h.
@@ -126,6 +131,10 @@ var structs = []struct {
 		"atomic_support_32bit atomic_support_64bit coherent_support link_type numa_distance"},
 	{clockCounters{}, "hsa_amd_clock_counters_t",
 		"gpu_clock_counter cpu_clock_counter system_clock_counter system_clock_frequency"},
+	{imageRequest{}, "hsa_ext_image_descriptor_t", "geometry width height depth array_size format"},
+	{imageFormat{}, "hsa_ext_image_format_t", "channel_type channel_order"},
+	{imageRegion{}, "hsa_ext_image_region_t", "offset range"},
+	{samplerRequest2{}, "hsa_ext_sampler_descriptor_v2_t", "coordinate_mode filter_mode address_modes"},
 	{pitchedPointer{}, "hsa_pitched_ptr_t", "base pitch slice"},
 	{memoryFaultEvent{}, "hsa_amd_event_t",
 		"event_type memory_fault.agent memory_fault.virtual_address memory_fault.fault_reason_mask"},
@@ -151,6 +160,9 @@ func TestAgainstAMDHeaders(t *testing.T) {
 	for i, name := range loaderTable {
 		assert("offsetof(hsa_ven_amd_loader_1_03_pfn_t, "+name+")", 8*i)
 	}
+	for i, name := range imageTable {
+		assert("offsetof(hsa_ext_images_1_pfn_t, "+name+")", 8*i)
+	}
 	for minor, length := range loaderTableLengths {
 		assert(fmt.Sprintf("sizeof(hsa_ven_amd_loader_1_%02d_pfn_t)", minor), 8*length)
 	}
@@ -170,8 +182,8 @@ func TestAgainstAMDHeaders(t *testing.T) {
 	}
 
 	named := everyAttribute(startSystem(t))
-	for status, s := range statuses {
-		named["HSA_STATUS_"+s.name] = status
+	for status := range statuses {
+		named[statusName(status)] = status
 	}
 	for number, name := range extensionNames {
 		named[name] = number

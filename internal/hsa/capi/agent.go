@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/doorbell/doorbell/internal/emu/target"
+	"github.com/doorbell/doorbell/internal/emu/texture"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
 	"github.com/doorbell/doorbell/internal/image"
@@ -37,7 +38,8 @@ type agent struct {
 	memory     [8]byte // a bit for each property
 	soft       *soft.Agent
 	info       hsa.AgentInfo
-	isa        *isa // nil for the CPU
+	isa        *isa            // nil for the CPU
+	images     *texture.Layout // nil if it has none
 	pools      []*pool
 	caches     []*cache
 	attributes attributes[*agent]
@@ -57,6 +59,7 @@ func (s *system) addAgent(from *soft.Agent) {
 	if t, err := image.ParseTarget(a.info.Target); err == nil {
 		p := target.Lookup(t.Processor)
 		a.isa, a.chipID, a.cacheSizes = s.isaOf(t, a.info), p.ChipID, p.CacheSizes
+		a.images = p.Images
 		if p.Integrated {
 			a.memory[0] |= 1 << memoryOfAPU
 		}
@@ -68,7 +71,7 @@ func (s *system) addAgent(from *soft.Agent) {
 	}
 	s.addPools(a)
 	a.scratchLimit.Store(a.maxScratch())
-	a.attributes = slices.Concat(a.coreAttributes(), s.amdAttributes(a), imageAttributes)
+	a.attributes = slices.Concat(a.coreAttributes(), s.amdAttributes(a), a.imageAttributes())
 }
 
 func uuid(info hsa.AgentInfo) string {
@@ -122,7 +125,7 @@ func (a *agent) coreAttributes() attributes[*agent] {
 		{17, "HSA_AGENT_INFO_DEVICE", info.Kind},
 		{18, "HSA_AGENT_INFO_CACHE_SIZE", a.cacheSizes},
 		{19, "HSA_AGENT_INFO_ISA", isa},
-		{20, "HSA_AGENT_INFO_EXTENSIONS", agentExtensionMask()},
+		{20, "HSA_AGENT_INFO_EXTENSIONS", extensionMask},
 		{21, "HSA_AGENT_INFO_VERSION_MAJOR", versionMajor},
 		{22, "HSA_AGENT_INFO_VERSION_MINOR", versionMinor},
 		{23, "HSA_AGENT_INFO_BASE_PROFILE_DEFAULT_FLOAT_ROUNDING_MODES", roundNear},
@@ -209,34 +212,6 @@ func (*system) setScratchLimit(a *agent, limit uint64) hsa.Status {
 	}
 	a.scratchLimit.Store(limit)
 	return success
-}
-
-// agentExtensionMask also has the bit for images, which invites a client to read imageAttributes and find none.
-// Without it HIP leaves its pitch alignment at zero, and hipMallocPitch and hipMalloc3D fail.
-func agentExtensionMask() [128]byte {
-	const extensionImages = 1
-	mask := extensionMask
-	mask[0] |= 1 << extensionImages
-	return mask
-}
-
-// imageAttributes say that there are no images. ROCr writes 32 bits of each limit on such a GPU, and clients expect
-// no more.
-var imageAttributes = attributes[*agent]{
-	{0x3000, "HSA_EXT_AGENT_INFO_IMAGE_1D_MAX_ELEMENTS", uint32(0)},
-	{0x3001, "HSA_EXT_AGENT_INFO_IMAGE_1DA_MAX_ELEMENTS", uint32(0)},
-	{0x3002, "HSA_EXT_AGENT_INFO_IMAGE_1DB_MAX_ELEMENTS", uint32(0)},
-	{0x3003, "HSA_EXT_AGENT_INFO_IMAGE_2D_MAX_ELEMENTS", uint32(0)},
-	{0x3004, "HSA_EXT_AGENT_INFO_IMAGE_2DA_MAX_ELEMENTS", uint32(0)},
-	{0x3005, "HSA_EXT_AGENT_INFO_IMAGE_2DDEPTH_MAX_ELEMENTS", uint32(0)},
-	{0x3006, "HSA_EXT_AGENT_INFO_IMAGE_2DADEPTH_MAX_ELEMENTS", uint32(0)},
-	{0x3007, "HSA_EXT_AGENT_INFO_IMAGE_3D_MAX_ELEMENTS", uint32(0)},
-	{0x3008, "HSA_EXT_AGENT_INFO_IMAGE_ARRAY_MAX_LAYERS", uint32(0)},
-	{0x3009, "HSA_EXT_AGENT_INFO_MAX_IMAGE_RD_HANDLES", uint32(0)},
-	{0x300A, "HSA_EXT_AGENT_INFO_MAX_IMAGE_RORW_HANDLES", uint32(0)},
-	{0x300B, "HSA_EXT_AGENT_INFO_MAX_SAMPLER_HANDLERS", uint32(0)},
-	{0x300C, "HSA_EXT_AGENT_INFO_IMAGE_LINEAR_ROW_PITCH_ALIGNMENT", uint64(pitchAlignment)},
-	{0x300D, "HSA_EXT_AGENT_INFO_IMAGE_SUPPORT", false},
 }
 
 func (s *system) iterateAgents(f callback, data userData) hsa.Status {

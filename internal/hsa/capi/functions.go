@@ -99,6 +99,28 @@ var functions = withUnsupported(map[string]any{
 	"hsa_amd_svm_attributes_get": (*system).svmGet,
 	"hsa_amd_svm_prefetch_async": (*system).svmPrefetch,
 
+	"hsa_ext_image_get_capability":             (*system).imageCapability,
+	"hsa_ext_image_get_capability_with_layout": (*system).imageCapabilityWithLayout,
+	"hsa_amd_image_get_info_max_dim":           (*system).imageLimit,
+	"hsa_ext_image_data_get_info":              (*system).imageDataInfo,
+	"hsa_ext_image_data_get_info_v2":           (*system).mipmapDataInfo,
+	"hsa_ext_image_data_get_info_with_layout":  (*system).imageDataInfoWithLayout,
+	"hsa_ext_image_create":                     (*system).imageCreate,
+	"hsa_ext_image_create_v2":                  (*system).mipmapCreate,
+	"hsa_ext_image_create_with_layout":         (*system).imageCreateWithLayout,
+	"hsa_amd_image_create":                     (*system).imageAdopt,
+	"hsa_amd_image_create_v2":                  (*system).mipmapAdopt,
+	"hsa_ext_image_mipmap_array_get_level":     (*system).mipmapLevel,
+	"hsa_ext_image_destroy":                    (*system).imageDestroy,
+	"hsa_ext_image_destroy_v2":                 (*system).imageDestroy,
+	"hsa_ext_image_import":                     (*system).imageImport,
+	"hsa_ext_image_export":                     (*system).imageExport,
+	"hsa_ext_image_copy":                       (*system).imageCopy,
+	"hsa_ext_image_clear":                      (*system).imageClear,
+	"hsa_ext_sampler_create":                   (*system).samplerCreate,
+	"hsa_ext_sampler_create_v2":                (*system).samplerCreate2,
+	"hsa_ext_sampler_destroy":                  (*system).samplerDestroy,
+
 	"hsa_signal_create":                   (*system).signalCreate,
 	"hsa_signal_destroy":                  (*system).signalDestroy,
 	"hsa_signal_group_create":             (*system).signalGroupCreate,
@@ -176,14 +198,6 @@ var functions = withUnsupported(map[string]any{
 // unsupported is the rest of what ROCr exports, so that any client links. They fail with
 // HSA_STATUS_ERROR_NOT_SUPPORTED.
 var unsupported = []string{
-	// Images and samplers.
-	"hsa_amd_image_create", "hsa_amd_image_create_v2", "hsa_amd_image_get_info_max_dim", "hsa_ext_image_clear",
-	"hsa_ext_image_copy", "hsa_ext_image_create", "hsa_ext_image_create_v2", "hsa_ext_image_create_with_layout",
-	"hsa_ext_image_data_get_info", "hsa_ext_image_data_get_info_v2", "hsa_ext_image_data_get_info_with_layout",
-	"hsa_ext_image_destroy", "hsa_ext_image_destroy_v2", "hsa_ext_image_export", "hsa_ext_image_get_capability",
-	"hsa_ext_image_get_capability_with_layout", "hsa_ext_image_import", "hsa_ext_image_mipmap_array_get_level",
-	"hsa_ext_sampler_create", "hsa_ext_sampler_create_v2", "hsa_ext_sampler_destroy",
-
 	// Virtual memory that is shared between machines.
 	"hsa_amd_vmem_export_fabric_handle", "hsa_amd_vmem_import_fabric_handle",
 

@@ -4,7 +4,7 @@ import (
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 
-// statuses has the name of each status in AMD's headers, after "HSA_STATUS_", and what it means.
+// statuses has the name of each status in AMD's headers, after its prefix, and what it means.
 var statuses = map[hsa.Status]struct{ name, meaning string }{
 	hsa.StatusSuccess:             {"SUCCESS", "The call succeeded."},
 	0x1:                           {"INFO_BREAK", "A callback ended the iteration."},
@@ -52,6 +52,18 @@ var statuses = map[hsa.Status]struct{ name, meaning string }{
 	hsa.StatusInvalidSignalGroup:  {"ERROR_INVALID_SIGNAL_GROUP", "That is not a live signal group."},
 	0x1025:                        {"ERROR_INVALID_RUNTIME_STATE", "It is too late to configure the runtime."},
 	0x1026:                        {"ERROR_FATAL", "The queue has failed beyond repair."},
+
+	badImageFormat: {"ERROR_IMAGE_FORMAT_UNSUPPORTED", "The agent has no images of that format."},
+	badImageSize:   {"ERROR_IMAGE_SIZE_UNSUPPORTED", "The agent has no images of that size."},
+	badImagePitch:  {"ERROR_IMAGE_PITCH_UNSUPPORTED", "An image cannot have that pitch."},
+	badSampler:     {"ERROR_SAMPLER_DESCRIPTOR_UNSUPPORTED", "The agent has no such sampler."},
+}
+
+func statusName(status hsa.Status) string {
+	if status >= badImageFormat {
+		return "HSA_EXT_STATUS_" + statuses[status].name
+	}
+	return "HSA_STATUS_" + statuses[status].name
 }
 
 func (l *Library) statusString(status hsa.Status, result *uint64) hsa.Status {
@@ -59,6 +71,6 @@ func (l *Library) statusString(status hsa.Status, result *uint64) hsa.Status {
 	if !ok {
 		return badArgument
 	}
-	*result = l.cString("HSA_STATUS_" + s.name + ": " + s.meaning)
+	*result = l.cString(statusName(status) + ": " + s.meaning)
 	return success
 }

@@ -193,17 +193,22 @@ func (s *system) systemGetInfo(attribute uint32, value address) hsa.Status {
 	return systemAttributes.answer(s, attribute, value)
 }
 
-// The extensions that are supported, both at version 1.
+// The extensions that are supported, all at version 1.
 const (
+	extensionImages   = 1
 	extensionProfiler = 0x200
 	extensionLoader   = 0x201
 )
 
-var extensionMask = [128]byte{extensionProfiler / 8: 1<<(extensionProfiler%8) | 1<<(extensionLoader%8)}
+// extensionMask is that of every agent too. As with ROCr, one without images has their bit, and limits of zero.
+// Otherwise HIP would leave its pitch alignment at zero, and hipMallocPitch would fail.
+var extensionMask = [128]byte{
+	0: 1 << extensionImages, extensionProfiler / 8: 1<<(extensionProfiler%8) | 1<<(extensionLoader%8),
+}
 
 var extensionNames = map[uint16]string{
 	0:                 "HSA_EXTENSION_FINALIZER",
-	1:                 "HSA_EXTENSION_IMAGES",
+	extensionImages:   "HSA_EXTENSION_IMAGES",
 	2:                 "HSA_EXTENSION_PERFORMANCE_COUNTERS",
 	3:                 "HSA_EXTENSION_PROFILING_EVENTS",
 	extensionProfiler: "HSA_EXTENSION_AMD_PROFILER",
@@ -225,7 +230,7 @@ func (s *system) majorExtensionSupported(extension, major uint16, minor *uint16,
 	if _, ok := extensionNames[extension]; !ok {
 		return badArgument
 	}
-	*result = major == 1 && (extension == extensionProfiler || extension == extensionLoader)
+	*result = major == 1 && extensionMask[extension/8]>>(extension%8)&1 != 0
 	if *result {
 		*minor = 0
 		if extension == extensionLoader {
@@ -254,24 +259,28 @@ func (s *system) agentMajorExtensionSupported(
 	return s.majorExtensionSupported(extension, major, minor, result)
 }
 
-func (s *system) getMajorExtensionTable(extension, major uint16, size uint64, table address) hsa.Status {
+func (s *system) getMajorExtensionTable(extension, major uint16, size uint64, to address) hsa.Status {
 	if _, ok := extensionNames[extension]; !ok || size == 0 {
 		return badArgument
 	}
-	if extension != extensionLoader || major != 1 {
+	table := map[uint16][]string{extensionImages: imageTable, extensionLoader: loaderTable[:]}[extension]
+	if table == nil || major != 1 {
 		return hsa.StatusError
 	}
-	var addresses [len(loaderTable)]uint64
-	for i, name := range loaderTable {
+	addresses := make([]uint64, len(table))
+	for i, name := range table {
 		addresses[i] = s.host.Function(name)
 	}
 	encoded := encode(addresses)
-	copy(mem.Bytes(uint64(table), min(size, uint64(len(encoded)))), encoded)
+	copy(mem.Bytes(uint64(to), min(size, uint64(len(encoded)))), encoded)
 	return success
 }
 
 func (s *system) getExtensionTable(extension, major, minor uint16, table address) hsa.Status {
-	if int(minor) >= len(loaderTableLengths) {
+	if extension == extensionImages && minor == 0 {
+		return s.getMajorExtensionTable(extension, major, 8*firstImageTableLength, table)
+	}
+	if extension == extensionImages || int(minor) >= len(loaderTableLengths) {
 		return badArgument
 	}
 	return s.getMajorExtensionTable(extension, major, 8*loaderTableLengths[minor], table)

@@ -22,14 +22,15 @@ func TestHIP(t *testing.T) {
 		program hipProgram
 		gpus    int
 	}{
-		"trivial": {program: hipProgram{name: "trivial"}},
-		"streams": {program: hipProgram{name: "streams"}},
-		"memory":  {program: hipProgram{name: "memory"}},
-		"peers":   {program: hipProgram{name: "peers"}, gpus: 2},
-		"kernels": {program: hipProgram{name: "kernels"}},
-		"wave64":  {program: hipProgram{name: "kernels", wave64: true}},
-		"debug":   {program: hipProgram{name: "math", flags: []string{"-O0"}}},
-		"math":    {program: hipProgram{name: "math"}},
+		"trivial":  {program: hipProgram{name: "trivial"}},
+		"streams":  {program: hipProgram{name: "streams"}},
+		"memory":   {program: hipProgram{name: "memory"}},
+		"textures": {program: hipProgram{name: "textures"}},
+		"peers":    {program: hipProgram{name: "peers"}, gpus: 2},
+		"kernels":  {program: hipProgram{name: "kernels"}},
+		"wave64":   {program: hipProgram{name: "kernels", wave64: true}},
+		"debug":    {program: hipProgram{name: "math", flags: []string{"-O0"}}},
+		"math":     {program: hipProgram{name: "math"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if test.program.wave64 && toolchainOf(t, *target).waveSize == 64 {

@@ -3,12 +3,6 @@
 
 using Bytes = std::vector<unsigned char>;
 
-bool isHIP5() {
-  int version;
-  HIP(hipRuntimeGetVersion(&version));
-  return version < 60'000'000;
-}
-
 // HIP picks a staging buffer, a locked range or one of several kernels by size and alignment.
 void copies() {
   for (size_t size : {1, 3, 64, 4097, 100'000, 5'000'001})
@@ -143,7 +137,6 @@ void registeredMemory() {
 }
 
 void pitchedMemory() {
-  if (isHIP5()) return; // It refuses this on a GPU without images.
   void *rows;
   size_t pitch;
   HIP(hipMallocPitch(&rows, &pitch, 300, 10));
