@@ -70,7 +70,8 @@ func (s *system) memoryFree(addr uint64) hsa.Status {
 		return success
 	}
 	info, ok := s.runtime.PointerInfo(addr)
-	if !ok || info.Base != addr || info.Kind != soft.Allocated || s.objects.find(handle(addr)) != nil { // or is a soft queue
+	isSoftQueue := s.objects.find(handle(addr)) != nil
+	if !ok || info.Base != addr || info.Kind != soft.Allocated || isSoftQueue {
 		return hsa.StatusInvalidAllocation
 	}
 	for _, c := range s.attached.take(addr).onFree {

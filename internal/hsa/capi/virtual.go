@@ -25,10 +25,9 @@ func (s *system) addressReserve(result *uint64, size, hint, flags uint64) hsa.St
 func (s *system) addressReserveAligned(result *uint64, size, hint, alignment, flags uint64) hsa.Status {
 	*result = 0
 	var err error
-	switch {
-	case flags&reserveUnregistered == 0:
+	if flags&reserveUnregistered == 0 {
 		*result, err = s.runtime.Reserve(size, hint, alignment)
-	default:
+	} else {
 		*result, err = s.runtime.AllocateManaged(size, alignment)
 	}
 	return hsa.StatusOf(err)

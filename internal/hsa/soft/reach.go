@@ -28,8 +28,8 @@ func (r *Runtime) across(addr, size uint64) (mem.Region, bool) {
 // The addresses that a process can map lie between these.
 const lowestAddress, addressLimit = page, 1 << 48
 
-// pageable returns the stretch of the program's own addresses around some bytes that it has mapped, if kernels may touch
-// those. It ends at the runtime's memory and guard regions, so that overruns of buffers are still found.
+// pageable returns the stretch of the program's own addresses around some bytes that it has mapped, if kernels may
+// touch those. It ends at the runtime's memory and guard regions, so that overruns of buffers are still found.
 func (r *Runtime) pageable(addr, size uint64) (mem.Region, bool) {
 	if !r.table.Pageable {
 		return mem.Region{}, false

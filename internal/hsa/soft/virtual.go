@@ -18,6 +18,7 @@ type virtualMemory struct {
 	mu           sync.Mutex
 	reservations map[uint64]*reservation // by the base of the span
 	handles      map[MemoryHandle]*physical
+	retired      []*mem.Entry // the spans that were freed last, oldest first
 	mappings     int
 	closed       bool
 }
@@ -76,7 +77,12 @@ func (r *Runtime) reserve(size, hint, alignment uint64, attached bool) (uint64, 
 	if err := v.checkRoom(); err != nil {
 		return 0, err
 	}
+	v.releaseRetired(func(span *mem.Entry) bool { return hint < span.End() && span.Base < hint+size })
 	addr, span, err := place(size, hint, alignment)
+	if err != nil {
+		v.releaseRetired(func(*mem.Entry) bool { return true })
+		addr, span, err = place(size, hint, alignment)
+	}
 	if err != nil {
 		return 0, outOfResources(err)
 	}
@@ -119,14 +125,30 @@ func (r *Runtime) Unreserve(addr, size uint64) error {
 	case len(res.mappings) > 0:
 		return hsa.Errorf(hsa.StatusResourceFree, "memory is still mapped at %#x", res.mappings[0].addr)
 	}
-	v.remove(res)
+	v.retire(res.span)
 	return nil
 }
 
-func (v *virtualMemory) remove(res *reservation) {
-	delete(v.reservations, res.span.Base)
-	v.spans.Remove(res.span)
-	mem.ReleaseAddresses(res.span.Base, res.span.Size)
+// The addresses of so many freed reservations, of up to a size, are used again only if a hint asks for them. A stale
+// pointer then keeps faulting. And HIP 6.4 can crash if it gets the same addresses again at once.
+const maxRetired, maxRetiredSize = 64, 1 << 30
+
+func (v *virtualMemory) retire(span *mem.Entry) {
+	delete(v.reservations, span.Base)
+	v.retired = append(v.retired, span)
+	oldest, full := v.retired[0], len(v.retired) > maxRetired
+	v.releaseRetired(func(span *mem.Entry) bool { return span.Size > maxRetiredSize || full && span == oldest })
+}
+
+func (v *virtualMemory) releaseRetired(which func(*mem.Entry) bool) {
+	v.retired = slices.DeleteFunc(v.retired, func(span *mem.Entry) bool {
+		if !which(span) {
+			return false
+		}
+		v.spans.Remove(span)
+		mem.ReleaseAddresses(span.Base, span.Size)
+		return true
+	})
 }
 
 // detach frees the addresses of an attached buffer.
@@ -134,7 +156,9 @@ func (v *virtualMemory) detach(addr uint64) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if span, _ := v.spans.Find(addr, 1); !v.closed {
-		v.remove(v.reservations[span.Base])
+		res := v.reservations[span.Base]
+		_ = mem.Vacate(span.Base, span.Size) // If it fails, the memory stays until the span is released.
+		v.retire(res.span)
 	}
 }
 
@@ -201,24 +225,24 @@ func (r *Runtime) addMapping(addr, size uint64, h MemoryHandle) (*mapping, error
 	v := &r.virtual
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	refuse := func(why string) (*mapping, error) {
-		return nil, hsa.Errorf(hsa.StatusInvalidArgument, "cannot map %d bytes at %#x: %s", size, addr, why)
+	refuse := func(why string) error {
+		return hsa.Errorf(hsa.StatusInvalidArgument, "cannot map %d bytes at %#x: %s", size, addr, why)
 	}
 	res := v.reservationAt(addr)
 	p, err := v.find(h)
 	switch {
 	case err != nil:
-		return refuse("the memory handle is not live")
+		return nil, refuse("the memory handle is not live")
 	case size == 0 || (addr|size)%page != 0:
-		return refuse("they are not whole pages")
+		return nil, refuse("they are not whole pages")
 	case size > p.Size:
-		return refuse("the memory is smaller")
+		return nil, refuse("the memory is smaller")
 	case res == nil || !res.Holds(addr, size):
-		return refuse("they are not in one reservation")
+		return nil, refuse("they are not in one reservation")
 	}
 	i := res.search(addr)
 	if i < len(res.mappings) && res.mappings[i].addr < addr+size {
-		return refuse("some are mapped already")
+		return nil, refuse("some are mapped already")
 	}
 	if err := v.checkRoom(); err != nil {
 		return nil, err
@@ -414,6 +438,7 @@ func (v *virtualMemory) close() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.closed = true
+	v.releaseRetired(func(*mem.Entry) bool { return true })
 	for _, res := range v.reservations {
 		mem.ReleaseAddresses(res.span.Base, res.span.Size)
 	}

@@ -64,6 +64,17 @@ func TestTableFollowsMappings(t *testing.T) {
 	}
 }
 
+func TestFreedAddressesComeBackOnlyOnRequest(t *testing.T) {
+	r := newRig(t, device.Config{ROCmClient: true})
+	first := must.Get(r.Reserve(page, 0, 0))
+	must.OK(r, r.Unreserve(first, page))
+	r.refused(r.Unreserve(first, page), hsa.StatusInvalidAllocation)
+	next, asked := must.Get(r.Reserve(page, 0, 0)), must.Get(r.Reserve(page, first, 0))
+	if next == first || asked != first {
+		t.Errorf("after %#x was freed, got %#x, and %#x on request", first, next, asked)
+	}
+}
+
 func TestStrayLoadsPassOnlyOutsideAReservation(t *testing.T) {
 	r := newRig(t, device.Config{ROCmClient: true})
 	base := must.Get(r.Reserve(2*page, 0, 0))

@@ -71,6 +71,9 @@ func TestIPCSignals(t *testing.T) {
 		if o := named("peerIsKilled").run(t); !o.passed() || !strings.Contains(o.stderr, "has ended unsatisfied") {
 			t.Error(o)
 		}
+		if o := named("queueWaitsForKilledPeer").run(t); !strings.HasSuffix(o.stdout, "PASS\n") {
+			t.Error(o)
+		}
 		if o := named("survivorKeepsWaiting").run(t); o.state.Success() || !strings.Contains(o.stderr, "keeps waiting") {
 			t.Error(o)
 		}

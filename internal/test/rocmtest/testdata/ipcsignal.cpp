@@ -54,11 +54,29 @@ void peerIsKilled() {
   OK(hsa_signal_destroy(signal));
 }
 
+void queueWaitsForKilledPeer() {
+  hsa_signal_t signal = countTogether([] { raise(SIGKILL); });
+  static hsa_agent_t gpu;
+  static hsa_signal_t failure;
+  hsa_queue_t *queue;
+  OK(hsa_iterate_agents([](hsa_agent_t last, void *) { return gpu = last, HSA_STATUS_SUCCESS; }, nullptr));
+  OK(hsa_signal_create(0, 0, nullptr, &failure));
+  auto onError = [](hsa_status_t status, hsa_queue_t *, void *) { hsa_signal_store_screlease(failure, status); };
+  OK(hsa_queue_create(gpu, 4, HSA_QUEUE_TYPE_SINGLE, onError, nullptr, 0, 0, &queue));
+  uint64_t index = hsa_queue_add_write_index_relaxed(queue, 1);
+  auto *packet = static_cast<hsa_barrier_and_packet_t *>(queue->base_address);
+  packet->dep_signal[0] = signal;
+  __atomic_store_n(&packet->header, HSA_PACKET_TYPE_BARRIER_AND, __ATOMIC_RELEASE);
+  hsa_signal_store_screlease(queue->doorbell_signal, index);
+  await(failure, HSA_STATUS_ERROR_INVALID_SIGNAL);
+}
+
 void survivorKeepsWaiting() {
   for (hsa_signal_t signal = countTogether([] { raise(SIGKILL); }); await(signal, 21) != 21;) {
   }
 }
 
 int main(int argc, char **argv) {
-  return runCases(argc, argv, {CASE(peerExits), CASE(peerIsKilled), CASE(survivorKeepsWaiting)});
+  return runCases(argc, argv,
+                  {CASE(peerExits), CASE(peerIsKilled), CASE(queueWaitsForKilledPeer), CASE(survivorKeepsWaiting)});
 }
