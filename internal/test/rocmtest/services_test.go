@@ -23,6 +23,20 @@ func TestServicesUnderLoad(t *testing.T) {
 		return must.ReadFile(t, compile(t, testenv.Tool(t, compiler), "testdata/services.hip", flags...))
 	}
 	t.Run("ROCm 5.2", func(t *testing.T) { testServices(t, "soft:gfx1030", build(t, "hipcc", "gfx1030")) })
+	t.Run("beside gen's printf", func(t *testing.T) {
+		const source = `extern "C" __global__ void say(int n) { printf("gen %d\n", n); }`
+		stdout, want := testenv.Capture(t, &os.Stdout), ""
+		hip := testrig.New(t, testrig.Open(t, "soft:gfx1030"), build(t, "hipcc", "gfx1030"))
+		gen := testrig.New(t, hip.Device, testrig.Compile(t, "say.cu", source, testrig.Options(t, "gfx1030")))
+		for n := range int32(20) {
+			gen.Launch(hip.Queue, "say", doorbell.Cover(1, 1), n)
+			hip.Launch(hip.Queue, "count", doorbell.Cover(1, 1), int32(1))
+			want += fmt.Sprintf("gen %d\n0 0, in a format that takes more than one part of a message\n", n)
+		}
+		if hip.Finish(nil); stdout() != want {
+			t.Error("the output is not in the order of the launches")
+		}
+	})
 	t.Run("ROCm 6.4", func(t *testing.T) {
 		testServices(t, "soft:gfx942", build(t, "clang++-22", "gfx942", clang22Flags(t, 64)...))
 	})
@@ -103,7 +117,10 @@ func testMalloc(r testrig.Rig) {
 		r.Launch(r.Queue, "allocate", grid, blocks, words)
 		r.RunKernel("release", grid, blocks, words, wrong)
 	}
+	other := must.Get(r.Device.NewQueue()) // Nothing orders the two, which use the same slabs.
+	r.Launch(other, "churn", grid, int32(8), wrong)
 	r.RunKernel("churn", grid, int32(8), wrong)
+	must.OK(r, other.Sync(r.Context()))
 	if n := wrong.Host()[0]; n != 0 {
 		r.Errorf("%d words were overwritten", n)
 	}

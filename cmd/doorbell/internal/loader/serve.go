@@ -55,11 +55,11 @@ func (r *run) allocate(size uint64, slab bool) (addr uint64, free func(), err er
 }
 
 // serveDuring runs a step, and answers the program's calls meanwhile. If the program exits, it ends the step.
-func (r *run) serveDuring(ctx context.Context, step func(context.Context) error) error {
+func (r *run) serveDuring(interrupt context.Context, step func(context.Context) error) error {
 	if r.server == nil {
-		return step(ctx)
+		return step(interrupt)
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
+	ctx, cancel := context.WithCancelCause(interrupt)
 	defer cancel(nil)
 	finished, served := make(chan struct{}), make(chan error, 1)
 	go func() {
@@ -74,8 +74,8 @@ func (r *run) serveDuring(ctx context.Context, step func(context.Context) error)
 		return <-served // a wave does not wait for the host to read its last message, which may be its exit status
 	}
 	r.server.Detach()                                                                        // It may be waiting for input, so it is left behind.
-	if cause := context.Cause(ctx); cause != ctx.Err() && errors.Is(err, context.Canceled) { //nolint:errorlint // its own
-		return cause
+	if errors.Is(err, context.Canceled) && interrupt.Err() == nil {
+		return context.Cause(ctx)
 	}
 	return err
 }
