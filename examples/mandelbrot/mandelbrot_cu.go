@@ -99,4 +99,4 @@ func _() {
 	_ = same[unsafe.Offsetof(MandelbrotUchar4{}.W)-3]
 }
 
-// For doorbell gen --check: 72b6df88ec4c73b8b19f918eaa6288b49c6505164d1efc4e9c87489366844cfe
+// For doorbell gen --check: e0b377bc68848a2f48c86d521269af7b3ad2f18676f412e46655c1ac74f0ac27

@@ -56,4 +56,4 @@ func (program *SearchProgram) Nearest(
 	return queue.Launch(ctx, program.Kernels.Nearest, grid, points, count, query, dimensions, best)
 }
 
-// For doorbell gen --check: 4261911babfc4efa51ebc17928169e1398738ef48c84e29b62a48db075d4ff8b
+// For doorbell gen --check: 54c3bedf181bae07c5e849384a1335dfaf70eb3708922b9e7ec6e9718b362744

@@ -56,4 +56,4 @@ func (program *BlurProgram) Blur(
 	return queue.Launch(ctx, program.Kernels.Blur, grid, in, out, width, height, radius)
 }
 
-// For doorbell gen --check: 5b2ff7b569a7ed467aaa551a6ad7d43a4e93acd6c49397014fb5523c059f1179
+// For doorbell gen --check: f30e454e0d07e8d5d3515f692f17ae50ebb0eb534ac16271c49acc5a75d2ceb4

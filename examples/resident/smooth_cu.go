@@ -54,4 +54,4 @@ func (program *SmoothProgram) Smooth(
 	return queue.Launch(ctx, program.Kernels.Smooth, grid, block, submitted, completed)
 }
 
-// For doorbell gen --check: faedfb0563c2367207ccee27d2603178a5869e80273ab2464a8bbe60359bcb80
+// For doorbell gen --check: e49bfb97b2d1223714cdd51c22c4823965cc210977274bbbe101de0d3527aea0

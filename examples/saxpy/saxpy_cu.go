@@ -55,4 +55,4 @@ func (program *SaxpyProgram) Saxpy(
 	return queue.Launch(ctx, program.Kernels.Saxpy, grid, n, a, x, y)
 }
 
-// For doorbell gen --check: 052c699ff263cdad1bbd3a5cb7cb4d637c62ed5ba56766ad0af7d49374b1aec7
+// For doorbell gen --check: 6ffb76b4f6b10dfe67060a7a7a0daae0a5cfee7f557493ae00f69a36591212cd

@@ -65,6 +65,8 @@ func findClangHeaders(ctx context.Context, clang string) (string, error) {
 // commonFlags are the same for every target.
 var commonFlags = []string{
 	"-std=c++20", "--offload-device-only", "-fno-exceptions", "-fno-rtti", "-fno-crash-diagnostics",
+	// Without exceptions, new can only fail by giving null.
+	"-fcheck-new",
 	// The built-in names have many overloads, which would bury an error in notes.
 	"-fshow-overloads=best", "-fmacro-backtrace-limit=2",
 	// nvcc takes these.
@@ -84,6 +86,11 @@ const (
 	allowConstructors = "-fgpu-allow-device-init"
 	objectInitializer = "_GLOBAL__sub_I_"
 )
+
+// ownAllocator leaves out the built-in functions that a source may define for itself. See heap.h.
+const ownAllocator = "-D__DOORBELL_OWN_ALLOCATOR"
+
+var hasOwnAllocator = regexp.MustCompile(`heap\.h:\d+:\d+: note: previous (definition|declaration)`)
 
 // typeFlags make clang stop at LLVM assembly that describes every type in full. It lists a function's parameters only
 // when it optimises.

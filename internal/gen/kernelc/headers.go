@@ -56,7 +56,7 @@ func writeHeaders(work string, defines []string) error {
 		value, _, _ = strings.Cut(value, "\n")
 		text.WriteString("#define " + name + " " + value + "\n\n")
 	}
-	text.WriteString("#include <assert.h>\n")
+	text.WriteString("#include <assert.h>\n#include <doorbell/heap_storage.h>\n")
 	if err := os.WriteFile(filepath.Join(includeDir(work), definesHeader), []byte(text.String()), 0o600); err != nil {
 		return err
 	}

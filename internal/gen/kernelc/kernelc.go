@@ -257,6 +257,10 @@ func (c *compilation) newJob(target image.Target, id string) *job {
 // compile is for a job that has been preprocessed.
 func (j *job) compile(ctx context.Context) error {
 	code, log, err := j.invoke(ctx)
+	if err != nil && hasOwnAllocator.MatchString(log) {
+		j.flags = append(j.flags, ownAllocator)
+		code, log, err = j.invoke(ctx)
+	}
 	if err != nil && hasConstructors.MatchString(log) {
 		j.flags = append(j.flags, allowConstructors)
 		code, log, err = j.invoke(ctx)

@@ -108,4 +108,4 @@ func (program *ArchProgram) Amplify(
 	return queue.Launch(ctx, program.Kernels.Amplify, grid, x)
 }
 
-// For doorbell gen --check: 27802d11f4740cfe5d3ffe8dbd25f3b89effb374c91b931b51f04e733deb907f
+// For doorbell gen --check: 70bf8295726e44c626fe066c30bfd6e2979b2d817e15e81922094eb2e866d37a

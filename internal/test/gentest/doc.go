@@ -5,3 +5,4 @@ package gentest
 //go:generate go run ../../../cmd/doorbell gen print.cu
 //go:generate go run ../../../cmd/doorbell gen arch.cu
 //go:generate go run ../../../cmd/doorbell gen --bundle-only testdata/atomics.cu
+//go:generate go run ../../../cmd/doorbell gen -DDOORBELL_HEAP_SIZE=1048576 heap.cu

@@ -118,4 +118,4 @@ func (program *PrintProgram) Mixed(
 	return queue.Launch(ctx, program.Kernels.Mixed, grid, text, n, x)
 }
 
-// For doorbell gen --check: dd73913fa925de5ffba5e95e6e3331795384572c6994b8d048d76021c467a212
+// For doorbell gen --check: d757aeb6f70458b8f7569aa3564d7f7be8ac0143a7123bc3e1449e3d1f8265c0

@@ -301,4 +301,4 @@ func _() {
 	_ = same[unsafe.Offsetof(TypesUint3{}.Z)-8]
 }
 
-// For doorbell gen --check: 96fffc956ed3ee9112614490a347c29fbe0417977dc0a449d067b7ac35893708
+// For doorbell gen --check: 9b109b6e63ca5118fbae5bf61f1d98ea7056b2bcd52451c26e7e4f67df02227a

@@ -35,6 +35,7 @@
 #include "doorbell/warp.h"
 
 #include "doorbell/dialects.h"
+#include "doorbell/heap.h"
 #include "doorbell/launch.h"
 #include "doorbell/print.h"
 

@@ -32,8 +32,6 @@ __DOORBELL_INLINE void *memset(void *to, int byte, size_t size) { return __built
 __host__ __device__ inline void *operator new(size_t, void *place) noexcept { return place; }
 __host__ __device__ inline void *operator new[](size_t, void *place) noexcept { return place; }
 
-__device__ void *malloc(size_t) __attribute__((unavailable("kernels have no heap: pass them a buffer")));
-
 extern "C" {
 extern FILE *stdin, *stdout, *stderr;
 __host__ int fprintf(FILE *, const char *, ...);
@@ -55,7 +53,7 @@ __host__ time_t time(time_t *);
 namespace std {
 using ::int8_t, ::int16_t, ::int32_t, ::int64_t, ::uint8_t, ::uint16_t, ::uint32_t, ::uint64_t;
 using ::intptr_t, ::uintptr_t, ::intmax_t, ::uintmax_t, ::ptrdiff_t, ::size_t;
-using ::memcpy, ::memmove, ::memset, ::printf, ::fprintf, ::malloc, ::free, ::rand, ::exit;
+using ::memcpy, ::memmove, ::memset, ::printf, ::fprintf, ::malloc, ::calloc, ::free, ::rand, ::exit;
 using nullptr_t = decltype(nullptr);
 } // namespace std
 
