@@ -174,7 +174,7 @@ func (p *port) read() {
 			data[lane] = from.read(size, false, p.hold)
 		} else if size := int32(size); size > 0 {
 			if line := from.read(uint64(size-1), true, p.hold); len(line) > 0 || size == 1 {
-				data[lane] = append(line, 0) //nolint:gocritic // line is not used again
+				data[lane] = append(line, 0)
 			}
 		}
 	}

@@ -73,7 +73,7 @@ func (r *run) serveDuring(interrupt context.Context, step func(context.Context) 
 	if close(finished); err == nil {
 		return <-served // a wave does not wait for the host to read its last message, which may be its exit status
 	}
-	r.server.Detach()                                                                        // It may be waiting for input, so it is left behind.
+	r.server.Detach() // It may be waiting for input, so it is left behind.
 	if errors.Is(err, context.Canceled) && interrupt.Err() == nil {
 		return context.Cause(ctx)
 	}
