@@ -11,8 +11,12 @@ type Swizzle [4]uint8
 
 // The selectors of a Swizzle.
 const (
-	Zero, One  = 0, 1
-	X, Y, Z, W = ir.SelectX, ir.SelectX + 1, ir.SelectX + 2, ir.SelectX + 3
+	Zero = 0
+	One  = 1
+	X    = ir.SelectX
+	Y    = X + 1
+	Z    = X + 2
+	W    = X + 3
 )
 
 func (s Swizzle) bits() (bits uint64) {

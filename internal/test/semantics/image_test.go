@@ -186,10 +186,11 @@ func (c *imageCase) randomPicture(on *target, rng *rand.Rand) *picture {
 
 func randomSampler(rng *rand.Rand) *samplerModel {
 	coin := func() bool { return rng.IntN(2) == 0 }
+	rarely := func() bool { return rng.IntN(4) == 0 }
 	return &samplerModel{
-		modes: [3]uint64{rng.Uint64N(8), rng.Uint64N(8), rng.Uint64N(8)}, unnormalized: coin() && coin(), truncates: coin(),
+		modes: [3]uint64{rng.Uint64N(8), rng.Uint64N(8), rng.Uint64N(8)}, unnormalized: rarely(), truncates: coin(),
 		magLinear: coin(), minLinear: coin(), depthFilter: rng.Uint64N(3), mipFilter: rng.Uint64N(3), border: rng.Uint64N(3),
-		minLOD: float64(bit(coin() && coin())) / 4, maxLOD: 1.5 + float64(rng.IntN(4)), bias: float64(rng.IntN(3)-1) / 8,
+		minLOD: float64(bit(rarely())) / 4, maxLOD: 1.5 + float64(rng.IntN(4)), bias: float64(rng.IntN(3)-1) / 8,
 	}
 }
 
