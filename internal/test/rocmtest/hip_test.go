@@ -67,7 +67,7 @@ func TestFaultEndsProgramWithReport(t *testing.T) {
 		for _, name := range []string{"outOfBounds", "useAfterFree", "nullPointer", "pageableMemory", "failedAssertion"} {
 			t.Run(name, func(t *testing.T) {
 				o := job{program: program, args: []string{name}}.run(t)
-				if !endedBy(o, syscall.SIGABRT) {
+				if !aborted(o) {
 					t.Errorf("want SIGABRT")
 				}
 				if !strings.Contains(o.stderr, reportPrefix) || !strings.Contains(o.stdout, "expect ") {
@@ -85,8 +85,8 @@ func TestFaultEndsProgramWithReport(t *testing.T) {
 	})
 }
 
-func endedBy(o outcome, signal syscall.Signal) bool {
-	return o.state.Sys().(syscall.WaitStatus).Signal() == signal
+func aborted(o outcome) bool {
+	return o.state.Sys().(syscall.WaitStatus).Signal() == syscall.SIGABRT
 }
 
 // BenchmarkTrivialProgram times a whole process, from doorbell exec to its exit.

@@ -5,7 +5,6 @@ package rocmtest
 import (
 	"regexp"
 	"strings"
-	"syscall"
 	"testing"
 )
 
@@ -33,7 +32,7 @@ func TestHostProcess(t *testing.T) {
 		} {
 			t.Run(name, func(t *testing.T) {
 				o := job{program: program, args: []string{name}, env: []string{"DOORBELL_CHECK=" + checks}}.run(t)
-				if !endedBy(o, syscall.SIGABRT) || !report.MatchString(o.stderr) || strings.Contains(o.stderr, "goroutine") {
+				if !aborted(o) || !report.MatchString(o.stderr) || strings.Contains(o.stderr, "goroutine") {
 					t.Errorf("want a report and SIGABRT; got %v", o)
 				}
 			})

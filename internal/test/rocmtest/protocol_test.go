@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/test/testenv"
@@ -86,7 +85,7 @@ func TestProtocolMistakes(t *testing.T) {
 			t.Parallel()
 			o := protocolJob(t, name, "faulty", "DOORBELL_CHECK=1").run(t)
 			if o.state.ExitCode() != want.status || want.status != ended && o.stdout != "PASS\n" ||
-				want.status == ended && !endedBy(o, syscall.SIGABRT) ||
+				want.status == ended && !aborted(o) ||
 				!regexp.MustCompile(`^`+reportPrefix+want.report).MatchString(o.stderr) {
 				t.Errorf("want status %d and a first report like\n%s\ngot %v", want.status, want.report, o)
 			}

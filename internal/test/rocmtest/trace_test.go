@@ -53,12 +53,16 @@ func TestTrace(t *testing.T) {
 			t.Errorf("the error of %v is %q", s, s.Error)
 		}
 
-		// The host waits for many more launches than can have run.
 		traced("streams", "longStream").pass(t)
+		if n := len(tracetest.Read(t, path).Named("kernel", "step")); n != 20000 {
+			t.Errorf("%d steps, want 20000", n)
+		}
+
+		// A wait that is over before it begins is not recorded, so the program makes a hundred.
+		traced("streams", "waitForEachLaunch").pass(t)
 		timeline = tracetest.Read(t, path)
-		woken := timeline.Named("sync", "").Where(func(s *tracetest.Slice) bool { return len(s.After) > 0 })
-		if len(woken) == 0 || len(timeline.Named("kernel", "step")) != 20000 {
-			t.Errorf("want 20000 steps, and a wait that one of them ends:\n%v", timeline)
+		if !slices.ContainsFunc(timeline.Named("sync", ""), func(s *tracetest.Slice) bool { return len(s.After) > 0 }) {
+			t.Errorf("no wait is ended by the device:\n%v", timeline)
 		}
 
 		path = filepath.Join(path, "impossible")

@@ -4,7 +4,6 @@ package rocmtest
 
 import (
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/hsa/hsalib"
@@ -53,7 +52,7 @@ func TestVirtualMemoryFaults(t *testing.T) {
 		}
 		o := j.run(t)
 		_, want, ok := strings.Cut(strings.TrimSpace(o.stdout), "expect ")
-		if !ok || !endedBy(o, syscall.SIGABRT) || !strings.Contains(o.stderr, want) {
+		if !ok || !aborted(o) || !strings.Contains(o.stderr, want) {
 			t.Errorf("%s: %v", name, o)
 		}
 	}

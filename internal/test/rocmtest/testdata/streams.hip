@@ -18,6 +18,18 @@ void longStream() {
   CHECK_EQUAL(value.read(), afterSteps({0}, addends));
 }
 
+void waitForEachLaunch() {
+  auto addends = randomIntegers<unsigned>(100);
+  auto many = randomIntegers<unsigned>(100 * n);
+  DeviceArray<unsigned> values(many);
+  Stream stream;
+  for (unsigned addend : addends) {
+    launchStep(stream, values, many.size(), addend);
+    HIP(hipStreamSynchronize(stream));
+  }
+  CHECK_EQUAL(values.read(), afterSteps(many, addends));
+}
+
 void independentStreams() {
   DeviceArray<unsigned> values(input);
   Stream held, running;
@@ -182,7 +194,8 @@ void withoutSignalStack() {
 
 int main(int argc, char **argv) {
   return runCases(argc, argv,
-                  {CASE(longStream), CASE(independentStreams), CASE(nullStreamOrdersBlockingStreams),
-                   CASE(eventQueryAndSync), CASE(streamWaitsForEvent), CASE(eventTiming), CASE(callbacks),
-                   CASE(hostTalksToRunningKernel), CASE(hostThreads), CASE(withoutSignalStack)});
+                  {CASE(longStream), CASE(waitForEachLaunch), CASE(independentStreams),
+                   CASE(nullStreamOrdersBlockingStreams), CASE(eventQueryAndSync), CASE(streamWaitsForEvent),
+                   CASE(eventTiming), CASE(callbacks), CASE(hostTalksToRunningKernel), CASE(hostThreads),
+                   CASE(withoutSignalStack)});
 }
