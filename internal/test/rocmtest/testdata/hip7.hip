@@ -46,13 +46,15 @@ void batchCopy() {
   CHECK_EQUAL(second.read(), afterSteps(input, {1}));
 }
 
-void absentFeaturesFail() {
+void arraysNeedImageSupport() {
+  int supported;
+  HIP(hipDeviceGetAttribute(&supported, hipDeviceAttributeImageSupport, 0));
   hipArray_t array;
   auto format = hipCreateChannelDesc<float>();
-  CHECK(hipMallocArray(&array, &format, 16, 16) != hipSuccess);
+  CHECK((hipMallocArray(&array, &format, 16, 16) == hipSuccess) == (supported != 0));
   (void)hipGetLastError();
 }
 
 int main(int argc, char **argv) {
-  return runCases(argc, argv, {CASE(properties), CASE(scratchLimit), CASE(batchCopy), CASE(absentFeaturesFail)});
+  return runCases(argc, argv, {CASE(properties), CASE(scratchLimit), CASE(batchCopy), CASE(arraysNeedImageSupport)});
 }
