@@ -29,6 +29,7 @@ struct core {
   uint64_t (*signal_shift)(void);
   uint64_t (*observe)(uint32_t event, uint64_t subject, uint64_t detail);
   _Bool (*knows)(uint32_t kind, uint64_t handle);
+  _Bool (*handlers_busy)(void);
   _Bool (*is_last_thread)(void);
   void (*main_ended)(void);
 };

@@ -58,6 +58,9 @@ func doorbellKnows(kind uint32, handle uint64) bool {
 	return library.Knows(capi.HandleKind(kind), handle)
 }
 
+//export doorbellHandlersBusy
+func doorbellHandlersBusy() bool { return library.HandlersBusy() }
+
 //export doorbellIsLastThread
 func doorbellIsLastThread() bool { return isLastThread() }
 

@@ -48,6 +48,7 @@ static void load_core(void) {
       !(functions.signal_shift = dlsym(library, "doorbellSignalShift")) ||
       !(functions.observe = dlsym(library, "doorbellObserve")) ||
       !(functions.knows = dlsym(library, "doorbellKnows")) || !(functions.start = dlsym(library, "doorbellStart")) ||
+      !(functions.handlers_busy = dlsym(library, "doorbellHandlersBusy")) ||
       !(functions.is_last_thread = dlsym(library, "doorbellIsLastThread")) ||
       !(functions.main_ended = dlsym(library, "doorbellMainEnded"))) {
     fprintf(stderr, "doorbell: init: %s\n", dlerror());

@@ -5,6 +5,7 @@
 #include "front.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -122,10 +123,27 @@ uint64_t program_signal_mask(void) { return self.mask; }
 
 void set_program_signal_mask(uint64_t mask) { self.mask = mask; }
 
+// HIP's handlers release commands after the host has seen them complete, and use objects that HIP destroys at exit. This
+// runs before those destructors, since it is registered after them. The wait is bounded, for a handler may never return.
+static void await_handlers(void) {
+  const struct core *core = running_core();
+  for (int ms = 0; core && ms < 500; ms++) {
+    uint64_t entered = enter_core();
+    _Bool busy = core->handlers_busy();
+    leave_core(entered);
+    if (!busy) return;
+    usleep(1000);
+  }
+}
+
+static void await_handlers_at_exit(void) { atexit(await_handlers); }
+
 uint64_t call_program(uint64_t function, uint64_t a, uint64_t b, uint64_t c, uint64_t d) {
   if (!self.known) { // It is one of Go's.
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     self.known = 1;
     install_signal_stack();
+    pthread_once(&once, await_handlers_at_exit);
   }
   swap_mask(self.mask);
   uint64_t result = ((uint64_t(*)(uint64_t, uint64_t, uint64_t, uint64_t))function)(a, b, c, d);

@@ -223,6 +223,12 @@ func (l *Library) MayCallBack() bool {
 	return l.callbacks.Load() > 0
 }
 
+// HandlersBusy reports whether a handler is due or running, on another thread than the caller's.
+func (l *Library) HandlersBusy() bool {
+	s := l.current.Load()
+	return s != nil && s.handlers.thread.Load() != l.host.Thread() && (s.handlers.anyDue() || s.handlers.calling.Load())
+}
+
 func (h *handlers) isStopped() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
