@@ -55,6 +55,8 @@ var scenarios = []scenario{
 	{"wrong_orders", 0, ``},
 	{"main_exits", 0, `last thread\nat exit\n`},
 	{"main_exits_first", 0, `last thread\nat exit\n`},
+	{"exit_during_handler", 0, `handler\nat exit\n`},
+	{"wild_paths", 0, ``},
 }
 
 func TestLibrary(t *testing.T) {

@@ -17,6 +17,12 @@ struct front {
 
   // Calls exit(0) on such a thread.
   void (*exit)(void);
+
+  // While stores are held, a thread of the program's that writes to read-only memory waits, and then tries again.
+  void (*hold_stores)(_Bool held);
+
+  // Returns how often HIP has slept since the first call. Only one thread may call it.
+  uint64_t (*hip_sleeps)(void);
 };
 
 // What the core does for the front. Every call needs enter_core before it, and leave_core after.

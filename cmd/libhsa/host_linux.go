@@ -30,6 +30,10 @@ static void call_abort(const struct front *front) { front->call((uint64_t)abort,
 
 static void pause_briefly(const struct front *front) { front->call((uint64_t)usleep, 1000, 0, 0, 0); }
 
+static void hold_stores(const struct front *front, _Bool held) { front->hold_stores(held); }
+
+static uint64_t hip_sleeps(const struct front *front) { return front->hip_sleeps(); }
+
 static uintptr_t own_function(const char *library, const char *name) {
   void *front = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
   return front ? (uintptr_t)dlsym(front, name) : 0;
@@ -95,6 +99,10 @@ func (host) Flush() { C.flush() }
 func (host) Abort() { C.call_abort(front) }
 
 func (host) Pause() { C.pause_briefly(front) }
+
+func (host) HoldStores(held bool) { C.hold_stores(front, C._Bool(held)) }
+
+func (host) HIPSleeps() uint64 { return uint64(C.hip_sleeps(front)) }
 
 func (host) WatchExit() { C.watch_exit() }
 

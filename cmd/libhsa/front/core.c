@@ -36,7 +36,8 @@ static void *open_core(const char *path) {
 
 static void load_core(void) {
   static const struct front front = {
-      call_program, program_signal_mask, is_helper_thread, adopt_main_mask, exit_for_main_thread};
+      call_program, program_signal_mask, is_helper_thread, adopt_main_mask, exit_for_main_thread, hold_stores,
+      hip_sleeps};
   char path[PATH_MAX + sizeof CORE_NAME];
   snprintf(path, sizeof path, "%s/%s", directory, CORE_NAME);
   watch_forks();

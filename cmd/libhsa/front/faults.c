@@ -7,6 +7,7 @@
 #include "front.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
@@ -48,11 +49,30 @@ static _Bool claim_for_core(ucontext_t *context) { return is_core_code(context->
 
 static void install(int number, const struct sigaction *action, struct sigaction *old);
 
+// It is odd while stores are held.
+static uint64_t holds;
+
+void hold_stores(_Bool held) {
+  if (holds % 2 != held) __atomic_fetch_add(&holds, 1, __ATOMIC_SEQ_CST);
+}
+
+// Reports whether a fault may have come from a hold, once that is over. One that has another cause comes again.
+static _Bool outlast_hold(void) {
+  static __thread __attribute__((tls_model("initial-exec"))) uint64_t outlasted; // other models may call malloc
+  uint64_t now;
+  while ((now = __atomic_load_n(&holds, __ATOMIC_SEQ_CST)) % 2 != 0 && !forked) sched_yield();
+  _Bool is_new = now != outlasted;
+  outlasted = now;
+  return is_new;
+}
+
 static void dispatch(const struct sigaction *action, int number, siginfo_t *info, void *context) {
   static const struct sigaction by_default = {.sa_handler = SIG_DFL};
   _Bool sent = info->si_code <= 0; // by kill or the like
   if (!sent && claim_for_core(context)) {
     go_handler(number, info, context);
+  } else if (number == SIGSEGV && info->si_code == SEGV_ACCERR && outlast_hold()) {
+    return;
   } else if (action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN) {
     if (action->sa_flags & SA_RESETHAND) install(number, &by_default, NULL);
     action->sa_sigaction(number, info, context); // one that takes only the number ignores the rest

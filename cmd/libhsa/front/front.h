@@ -97,6 +97,14 @@ void share_fault_handlers(const void *core_code);
 // Puts the library's handlers back in front of the program's, if those have replaced them.
 void guard_faults(void);
 
+// See struct front.
+void hold_stores(_Bool held);
+
+// sleeps.c
+
+// See struct front.
+uint64_t hip_sleeps(void);
+
 // interpose.c
 
 // Reports whether the program's calls of sigaction and its kin reach this library.
@@ -105,6 +113,7 @@ _Bool is_interposed(void);
 // The C library's own.
 int next_sigaction(int number, const struct sigaction *action, struct sigaction *old);
 int next_sigaltstack(const stack_t *stack, stack_t *old);
+int next_nanosleep(const struct timespec *duration, struct timespec *left);
 
 // Replaces one of the library's fault handlers with the program's action that it stands for. It is in faults.c.
 void unwrap_action(struct sigaction *action);
@@ -117,6 +126,9 @@ struct segment {
   uint64_t start, size;
 };
 struct segment segment_of(const void *address);
+
+// The code of the first library whose path holds a text. It is empty if there is none.
+struct segment code_of(const char *library);
 
 // Reports whether code belongs to HIP, or a runtime like it.
 _Bool is_vendor_runtime(const void *code);

@@ -4,6 +4,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -43,7 +45,7 @@ _Bool has_tree(void) { return tree_length != 0; }
 
 // Returns the place that holds a path, and the rest of the path below it.
 static const struct place *place_of(const char *path, const char **rest) {
-  if (!has_tree() || !path || (strncmp(path, "/sys/", 5) != 0 && strncmp(path, "/dev/", 5) != 0)) return NULL;
+  if (strncmp(path, "/sys/", 5) != 0 && strncmp(path, "/dev/", 5) != 0) return NULL;
   for (const struct place *p = places; p < places + sizeof places / sizeof *places; p++) {
     size_t length = strlen(p->path);
     if (strncmp(path, p->path, length) != 0 || (path[length] != 0 && path[length] != '/')) continue;
@@ -53,7 +55,16 @@ static const struct place *place_of(const char *path, const char **rest) {
   return NULL;
 }
 
-_Bool may_be_served(const char *path) { return place_of(path, &path) != NULL; }
+// A wild pointer must get EFAULT from the kernel, not crash here. This futex call wakes and moves nobody, and only reads.
+static _Bool is_readable(const char *path) {
+  int error = errno;
+  uintptr_t word = (uintptr_t)path & -sizeof(int);
+  _Bool readable = syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, word, 0) != -1 || errno != EFAULT;
+  errno = error;
+  return readable;
+}
+
+_Bool may_be_served(const char *path) { return has_tree() && path && is_readable(path) && place_of(path, &path); }
 
 // Reports whether the tree has the say over an entry of a place, which is given by its path in the tree.
 static _Bool is_served(const struct place *place, const char *entry) {

@@ -1,6 +1,9 @@
 // Uses the library as a client does, through AMD's headers. Usage: api SCENARIO CODE_OBJECT
+#include <errno.h>
+#include <fcntl.h>
 #include <fenv.h>
 #include <hsa/hsa_ven_amd_loader.h>
+#include <sys/stat.h>
 
 #include "client.h"
 
@@ -524,6 +527,30 @@ static void main_exits_first(void) {
 
 static void main_exits(void) { start(), main_exits_first(); }
 
+static int handling;
+
+static void finish_slowly(void *unused) {
+  __atomic_store_n(&handling, 1, __ATOMIC_RELEASE);
+  usleep(50000); // long enough to be missed, by an exit that does not wait
+  puts("handler");
+}
+
+// A runtime's destructors must not run while its handlers still use what they destroy.
+static void exit_during_handler(void) {
+  atexit(say_goodbye);
+  start();
+  OK(hsa_amd_async_function(finish_slowly, NULL));
+  while (!__atomic_load_n(&handling, __ATOMIC_ACQUIRE)) usleep(100);
+}
+
+static void wild_paths(void) {
+  const char *volatile wild = (const char *)4097;
+  struct stat status;
+  CHECK(open(wild, O_RDONLY) == -1 && errno == EFAULT);
+  CHECK(stat(wild, &status) == -1 && errno == EFAULT);
+  CHECK(access(wild, F_OK) == -1 && errno == EFAULT);
+}
+
 int main(int argc, char **argv) {
   code_path = argv[2];
 #define SCENARIO(name) if (strcmp(argv[1], #name) == 0) return name(), 0;
@@ -532,6 +559,7 @@ int main(int argc, char **argv) {
   SCENARIO(loader) SCENARIO(forks) SCENARIO(manners) SCENARIO(handled_fault) SCENARIO(overrun)
   SCENARIO(use_after_free) SCENARIO(overrun_after_reuse) SCENARIO(crash_in_callback) SCENARIO(bad_packet)
   SCENARIO(stale_wait) SCENARIO(other_target) SCENARIO(wild_store) SCENARIO(stale_queue) SCENARIO(protected_copy)
-  SCENARIO(wrong_orders) SCENARIO(main_exits) SCENARIO(main_exits_first)
+  SCENARIO(wrong_orders) SCENARIO(main_exits) SCENARIO(main_exits_first) SCENARIO(exit_during_handler)
+  SCENARIO(wild_paths)
   return 2;
 }

@@ -39,6 +39,14 @@ func Vacate(addr, size uint64) error {
 	return err
 }
 
+// SetWritable lets a mapped range be written, or only read.
+func SetWritable(addr, size uint64, writable bool) error {
+	if writable {
+		return unix.Mprotect(Bytes(addr, size), readWrite)
+	}
+	return unix.Mprotect(Bytes(addr, size), unix.PROT_READ)
+}
+
 // MapShared returns zeroed memory that Alias can give more addresses.
 func MapShared(size uint64) (uint64, error) {
 	addr, err := mapAt(0, size, readWrite, unix.MAP_SHARED|anonymous, -1)

@@ -108,6 +108,11 @@ func (f *File) Announce() error {
 	return unix.FcntlFlock(uintptr(f.FD), unix.F_SETLK, &unix.Flock_t{Type: unix.F_RDLCK})
 }
 
+// Withdraw undoes Announce.
+func (f *File) Withdraw() error {
+	return unix.FcntlFlock(uintptr(f.FD), unix.F_SETLK, &unix.Flock_t{Type: unix.F_UNLCK})
+}
+
 // Alone reports whether no other process has announced itself.
 func (f *File) Alone() bool {
 	lock := unix.Flock_t{Type: unix.F_WRLCK}

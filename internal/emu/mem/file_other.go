@@ -13,4 +13,5 @@ func (*File) Close()                     {}
 func (*File) CopyFrom(uint64) error      { return errors.ErrUnsupported }
 func (*File) MapAt(_, _ uint64) error    { return errors.ErrUnsupported }
 func (*File) Announce() error            { return errors.ErrUnsupported }
+func (*File) Withdraw() error            { return errors.ErrUnsupported }
 func (*File) Alone() bool                { return false }

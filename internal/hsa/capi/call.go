@@ -65,6 +65,12 @@ type Host interface {
 	// Pause sleeps for a moment, in which the thread takes its POSIX signals.
 	Pause()
 
+	// HoldStores is soft.Config.HoldStores.
+	HoldStores(held bool)
+
+	// HIPSleeps returns how often HIP has slept since the first call. Calls must not overlap.
+	HIPSleeps() uint64
+
 	// Abort ends the process by SIGABRT, as ROCr does.
 	Abort()
 
@@ -82,6 +88,7 @@ type Library struct {
 	callbacks   atomic.Int32  // that are running
 	strayLoads  atomic.Uint64 // of the systems that have been shut down
 	listening   sync.Once
+	watching    sync.Once // for HIP's waits on interprocess events
 	lastHandle  atomic.Uint64
 	lastUnknown atomic.Uint64          // the complement of the last invalid handle that Knows logged
 	current     atomic.Pointer[system] // nil before hsa_init and after the last hsa_shut_down

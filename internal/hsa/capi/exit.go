@@ -10,6 +10,9 @@ func (l *Library) log() *findings.Log { return l.reports.Load() }
 
 // exit ends the process at once, for a fault.
 func (l *Library) exit() {
+	if s := l.current.Load(); s != nil {
+		s.runtime.LeaveEvents()
+	}
 	l.summarize()
 	l.host.Abort()
 }
@@ -18,6 +21,7 @@ func (l *Library) exit() {
 func (l *Library) AtExit() {
 	if s := l.current.Load(); s != nil {
 		s.runtime.LeaveSignals()
+		s.runtime.LeaveEvents()
 		s.reportLeaks("at exit")
 	}
 	l.summarize()

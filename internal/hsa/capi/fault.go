@@ -50,6 +50,9 @@ func explain(err error) findings.Report {
 	if _, ok := errors.AsType[*device.Fault](err); ok {
 		return check.DescribeFault(cause(err))
 	}
+	if errors.Is(err, soft.ErrEventAbandoned) {
+		return findings.Report{Kind: signalMisuse, Message: cause(err).Error(), Fix: abandonedEventFix}
+	}
 	kind := findings.InvalidPacket
 	switch hsa.StatusOf(err) {
 	case hsa.StatusInvalidSignal:
@@ -68,6 +71,9 @@ func (s *system) queueFailed(q *queue, err error) {
 	}
 	s.host.Flush()
 	s.log().Fault(explain(err))
+	if errors.Is(err, soft.ErrEventAbandoned) {
+		s.runtime.LeaveEvents() // HIP is about to abort.
+	}
 
 	if fault := q.fault.Load(); fault != nil {
 		if !s.raise(memoryFaultEvent{Agent: q.agent.handle, Address: fault.Address, Reason: pageNotPresent}) {

@@ -1,6 +1,9 @@
 package capi
 
 import (
+	"time"
+
+	findings "github.com/doorbell/doorbell/internal/check/report"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/hsa"
 	"github.com/doorbell/doorbell/internal/hsa/soft"
@@ -76,6 +79,30 @@ func (s *system) waitAbandoned(h hsa.SignalHandle) {
 		s.misusedSignal("the program keeps waiting for signal %#x, but %v", uint64(h), soft.ErrAbandoned)
 	}
 }
+
+// watchEventWaits ends a program in which HIP polls an interprocess event that will never complete. HIP's wait has no way
+// to fail. A program that only queries the event, and so can give up, is left alone.
+func (l *Library) watchEventWaits() {
+	var before uint64
+	suspect := false
+	for range time.Tick(soft.EventGrace) {
+		s := l.current.Load()
+		if s == nil || !s.runtime.EventsAbandoned() {
+			suspect = false
+			continue
+		}
+		sleeps := l.host.HIPSleeps()
+		if suspect && sleeps != before {
+			l.fatal(findings.Report{
+				Kind: signalMisuse, Fix: abandonedEventFix,
+				Message: "HIP waits for an interprocess event, but " + soft.ErrEventAbandoned.Error(),
+			})
+		}
+		before, suspect = sleeps, true
+	}
+}
+
+const abandonedEventFix = "keep the other process alive until the event completes, or poll with hipEventQuery"
 
 // exportDMABuf gives a descriptor that this library can import in any process, though no driver can.
 func (s *system) exportDMABuf(addr address, size uint64, result *int32, offset *uint64) hsa.Status {

@@ -178,6 +178,9 @@ func (s *system) lock(
 		return hsa.StatusOf(err)
 	}
 	s.attached.edit(uint64(addr), func(a *attachment) { a.lockFlags = flags })
+	if s.runtime.HasEvents() {
+		s.watching.Do(func() { go s.Library.watchEventWaits() })
+	}
 	return success
 }
 

@@ -123,7 +123,7 @@ func (l *Library) newSystem() (*system, error) {
 	config := soft.Config{Config: device.Config{
 		Target: l.host.Getenv(TargetVariable), GPUs: gpus, ROCmClient: true,
 		XNACK: l.host.Getenv(xnackVariable) == "1", AliasLocks: needsAliasedLocks(),
-	}}
+	}, HoldStores: l.host.HoldStores}
 	if err := config.ReadEnvironment(l.host.Getenv); err != nil {
 		return nil, err
 	}

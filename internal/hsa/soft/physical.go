@@ -185,14 +185,15 @@ func duplicate(f *mem.File) (int, error) {
 	return fd, nil
 }
 
-// moveToFile copies the first view of some memory to a new file, and maps that in place of each view. Kernels and
-// copies stand still meanwhile, so none of their stores is lost.
+// moveToFile copies the first view of some memory to a new file, and maps that in place of each view. Kernels,
+// copies and the host threads that write to it stand still meanwhile, so no store is lost.
 func (r *Runtime) moveToFile(what Physical, views []mem.Region) (*mem.File, error) {
 	f, err := mem.NewFile(what.Size, what.tag())
 	if err != nil {
 		return nil, outOfResources(err)
 	}
 	r.table.Alone(func() {
+		defer r.holdStores(views)()
 		err = f.CopyFrom(views[0].Base)
 		for i := 0; err == nil && i < len(views); i++ {
 			err = f.MapAt(views[i].Base, views[i].Size)
@@ -203,6 +204,25 @@ func (r *Runtime) moveToFile(what Physical, views []mem.Region) (*mem.File, erro
 		return nil, outOfResources(err)
 	}
 	return f, nil
+}
+
+// holdStores makes the program's threads wait if they write to any of the views, until release is called.
+func (r *Runtime) holdStores(views []mem.Region) (release func()) {
+	hold := r.config.HoldStores
+	if hold == nil {
+		return func() {}
+	}
+	setWritable := func(writable bool) {
+		for _, v := range views {
+			_ = mem.SetWritable(v.Base, v.Size, writable)
+		}
+	}
+	hold(true)
+	setWritable(false)
+	return func() {
+		setWritable(true)
+		hold(false)
+	}
 }
 
 // ImportMemory returns a new handle for exported memory. The descriptor stays the caller's.

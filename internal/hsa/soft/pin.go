@@ -22,6 +22,9 @@ func (r *Runtime) Lock(addr, size uint64, agents ...hsa.Agent) (uint64, error) {
 	if r.config.ROCmClient && !mem.IsMapped(addr, size) {
 		return 0, hsa.Errorf(hsa.StatusError, "cannot lock %d bytes at %#x: they are not mapped", size, addr)
 	}
+	if r.config.ROCmClient {
+		r.hipEvents.attach(addr, size)
+	}
 	if len(agents) == 0 {
 		agents = r.Agents()
 	}
@@ -71,6 +74,7 @@ func (r *Runtime) Unlock(addr uint64) error {
 
 	if last {
 		m.withdraw(p.entries)
+		r.hipEvents.detach(addr)
 	}
 	return nil
 }

@@ -295,6 +295,11 @@ func (p *processor) launch(packet *hsa.DispatchPacket) error {
 		p.Slow()
 		agent.runtime.observers.hold(p.ctx, p.work)
 	}
+	if agent.runtime.HasEvents() {
+		if err := agent.runtime.awaitEvent(p.ctx, d.Kernel, d.Kernarg, p.Slow); err != nil {
+			return p.invalid(hsa.StatusInvalidSignal, "a stream waits for an interprocess event, but %w", err)
+		}
+	}
 	err := p.submit(d)
 	if err == nil {
 		return nil

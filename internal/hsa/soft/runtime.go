@@ -23,6 +23,10 @@ type Config struct {
 
 	// HoldWork lets the observers decide when work runs: see [Observer.Hold].
 	HoldWork bool
+
+	// HoldStores, if set, is called before and after memory is read-only for a moment. Meanwhile the program's threads
+	// must wait when they fault there, and then try again.
+	HoldStores func(held bool)
 }
 
 // Runtime is a CPU and some software GPUs that share one address space.
@@ -37,6 +41,8 @@ type Runtime struct {
 	sharing sharing
 	poller  poller
 	copies  copies
+
+	hipEvents hipEvents
 
 	signals     registry[hsa.SignalHandle, *Signal]
 	queues      registry[uint64, *Queue] // by ID
@@ -72,6 +78,7 @@ func New(open device.Opener, config Config) (*Runtime, error) {
 	r.memory = memory{runtime: r, allocations: map[uint64]*allocation{}, pins: map[uint64]*pin{}}
 	r.virtual.reservations, r.virtual.handles = map[uint64]*reservation{}, map[MemoryHandle]*physical{}
 	r.sharing.buffers, r.sharing.signals = map[*allocation]*sharedFile{}, map[IPCHandle]*Signal{}
+	r.hipEvents.byPin = map[uint64]*hipEvent{}
 	if r.config.ROCmClient {
 		r.poller.idlePoll = r.checkDoorbells
 	}
@@ -123,6 +130,7 @@ func (r *Runtime) Close() error {
 		s.Destroy()
 	}
 	r.poller.stop()
+	r.hipEvents.close()
 	r.sharing.close()
 	r.virtual.close()
 	r.memory.close()

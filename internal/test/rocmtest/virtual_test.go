@@ -3,6 +3,8 @@
 package rocmtest
 
 import (
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -36,6 +38,39 @@ func TestVirtualMemoryAndIPC(t *testing.T) {
 			if !o.passed() || strings.Count(o.stderr, reportPrefix) != 1 || !strings.Contains(o.stderr, "has ended") {
 				t.Error(o)
 			}
+			checkEventIsGone(t, o)
+			virtualJob(t, runtime, withoutXNACK, "storesDuringExport").pass(t)
+		})
+	}
+}
+
+// checkEventIsGone looks for the files of the interprocess event that a program has named.
+func checkEventIsGone(t *testing.T, o outcome) {
+	t.Helper()
+	name := regexp.MustCompile(`event /hip_(\w+)`).FindStringSubmatch(o.stdout)
+	if name == nil {
+		t.Fatalf("it names no event: %v", o)
+	}
+	for _, path := range []string{"/dev/shm/hip_" + name[1], "/tmp/" + name[1]} {
+		if os.Remove(path) == nil {
+			t.Errorf("%s was left behind: %v", path, o)
+		}
+	}
+}
+
+func TestEventsOfKilledProcesses(t *testing.T) {
+	skipUnlessDefaultTarget(t)
+	for name, fails := range map[string]bool{
+		"hostWaitsForKilled": true, "streamWaitsForKilled": true, "hostQueriesKilled": false, "waiterIsKilled": false,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			o := virtualJob(t, hip7, withoutXNACK, name).run(t)
+			reported := aborted(o) && strings.Contains(o.stderr, "has ended before the event completed")
+			if fails && !reported || !fails && !o.passed() {
+				t.Error(o)
+			}
+			checkEventIsGone(t, o)
 		})
 	}
 }

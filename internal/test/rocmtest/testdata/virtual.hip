@@ -1,10 +1,13 @@
 // Virtual memory, memory that processes share, and SVM. It needs HIP 7's headers, and runs on HIP 6 too.
 #include "hip.h"
 
+#include <atomic>
 #include <csignal>
 #include <string>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+#include <thread>
 #include <unistd.h>
 
 constexpr size_t chunk = 64 << 10, words = chunk / sizeof(unsigned);
@@ -241,10 +244,7 @@ void twoProcesses() {
   HIP(hipIpcOpenMemHandle(reinterpret_cast<void **>(&shared), first, hipIpcMemLazyEnablePeerAccess));
   HIP(hipIpcOpenMemHandle(reinterpret_cast<void **>(&blank), second, hipIpcMemLazyEnablePeerAccess));
   HIP(hipIpcOpenEventHandle(&done, event));
-  // HIP keeps the event in files of its own, which a process that is killed would leave.
-  std::string name = event.reserved;
-  shm_unlink(name.c_str());
-  if (name.rfind("/hip_event", 0) == 0) unlink(("/tmp/" + name.substr(5)).c_str());
+  std::printf("event %s\n", event.reserved);
   upload(blank, values);
   HIP(hipIpcCloseMemHandle(blank));
   if (isHIP7()) CHECK_NOT_READY(hipEventQuery(done));
@@ -260,6 +260,92 @@ void twoProcesses() {
   CHECK_EQUAL(download(shared, values.size()), afterSteps(values, {1, 2, 3}));
   HIP(hipIpcCloseMemHandle(shared));
   CHECK(hipIpcOpenMemHandle(reinterpret_cast<void **>(&blank), second, hipIpcMemLazyEnablePeerAccess) != hipSuccess);
+}
+
+// Returns an event of another process's, which is killed while the event is pending.
+hipEvent_t eventOfKilledProcess() {
+  int up[2];
+  CHECK(pipe(up) == 0);
+  pid_t child = fork();
+  if (child == 0) {
+    Event done(hipEventInterprocess | hipEventDisableTiming);
+    Stream stream;
+    hipIpcEventHandle_t handle;
+    HIP(hipIpcGetEventHandle(&handle, done));
+    Gate gate(stream);
+    HIP(hipEventRecord(done, stream));
+    send(up[1], handle);
+    pause();
+  }
+  close(up[1]);
+  auto handle = receive<hipIpcEventHandle_t>(up[0]);
+  std::printf("event %s\n", handle.reserved);
+  std::fflush(stdout);
+  hipEvent_t event;
+  HIP(hipIpcOpenEventHandle(&event, handle));
+  struct stat file;
+  CHECK(stat((std::string("/dev/shm") + handle.reserved).c_str(), &file) == 0 && (file.st_mode & 077) == 0);
+  CHECK(kill(child, SIGKILL) == 0 && waitpid(child, nullptr, 0) == child);
+  return event;
+}
+
+void hostWaitsForKilled() { (void)hipEventSynchronize(eventOfKilledProcess()); }
+
+void streamWaitsForKilled() {
+  hipEvent_t event = eventOfKilledProcess();
+  Stream stream;
+  HIP(hipStreamWaitEvent(stream, event, 0));
+  (void)hipStreamSynchronize(stream);
+}
+
+// It goes on for longer than the runtime takes to end a wait.
+void hostQueriesKilled() {
+  hipEvent_t event = eventOfKilledProcess();
+  for (int i = 0; i < 1000; i++, usleep(1000)) CHECK_NOT_READY(hipEventQuery(event));
+}
+
+// A dead process that had only opened the event does not make the creator's own record hopeless.
+void waiterIsKilled() {
+  int down[2];
+  CHECK(pipe(down) == 0);
+  pid_t child = fork();
+  if (child == 0) {
+    hipEvent_t event;
+    HIP(hipIpcOpenEventHandle(&event, receive<hipIpcEventHandle_t>(down[0])));
+    raise(SIGKILL);
+  }
+  Event done(hipEventInterprocess | hipEventDisableTiming);
+  Stream stream;
+  hipIpcEventHandle_t handle;
+  HIP(hipIpcGetEventHandle(&handle, done));
+  std::printf("event %s\n", handle.reserved);
+  send(down[1], handle);
+  CHECK(waitpid(child, nullptr, 0) == child);
+  Gate gate(stream);
+  HIP(hipEventRecord(done, stream));
+  std::thread opener([&] { sleep(1), gate.open(); });
+  HIP(hipEventSynchronize(done));
+  opener.join();
+}
+
+// The host can write a GPU's memory through the large BAR, also while another thread exports it.
+void storesDuringExport() {
+  constexpr size_t n = 8 << 20;
+  for (int round = 0; round < 4; round++) {
+    DeviceArray<unsigned> buffer(std::vector<unsigned>(n, 1));
+    volatile unsigned *count = buffer;
+    std::atomic<bool> exported{false};
+    unsigned want = 1;
+    std::thread counter([&] {
+      for (; !exported; want++) *count = *count + 1;
+    });
+    while (*count == 1) {}
+    hipIpcMemHandle_t handle;
+    HIP(hipIpcGetMemHandle(&handle, buffer));
+    exported = true;
+    counter.join();
+    CHECK_EQUAL(unsigned(*count), want);
+  }
 }
 
 unsigned *mapPages(size_t bytes, int protection) {
@@ -321,5 +407,6 @@ int main(int argc, char **argv) {
   return runCases(argc, argv,
                   {CASE(growth), CASE(aliases), CASE(limit), CASE(poolsAndGraphs), CASE(advice), CASE(twoProcesses),
                    CASE(pageable), CASE(unmapped), CASE(readOnly), CASE(otherGPU), CASE(poolOverrun),
-                   CASE(managedOverrun), CASE(protectedPage)});
+                   CASE(managedOverrun), CASE(protectedPage), CASE(hostWaitsForKilled), CASE(streamWaitsForKilled),
+                   CASE(hostQueriesKilled), CASE(waiterIsKilled), CASE(storesDuringExport)});
 }
