@@ -75,6 +75,16 @@ func TestWavesThatWaitForLaterWaves(t *testing.T) {
 	onEachEngine(t, func(r rig) { r.expect("wait_for_waves", 1, 5*32, []uint32{105, 4, 3, 2, 1, 0}) })
 }
 
+func TestWavesReadABroadcastBeforeItIsOverwritten(t *testing.T) {
+	const size = 4 * 32
+	onEachEngine(t, func(r rig) {
+		want := slices.Repeat([]uint32{10 * 11 / 2}, size)
+		if got := must.Get(r.run("overwrite_broadcast", 1, size, size, r.zeros(1))); !slices.Equal(got, want) {
+			r.Errorf("got %v, want %v", got, want)
+		}
+	})
+}
+
 func TestGroupsThatWaitForAllGroups(t *testing.T) {
 	const groups, size = 200, 64
 	onEachEngine(t, func(r rig) { r.expect("wait_for_groups", groups, size, []uint32{groups, groups * size}) })

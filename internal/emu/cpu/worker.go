@@ -203,7 +203,7 @@ func (w *worker) runGroups() (err error) {
 
 func (w *worker) setParameters() {
 	r, g := w.run, w.group
-	g.Lanes = int(r.entry.Lanes)
+	g.Lanes, g.Unfair = int(r.entry.Lanes), r.Chaos != 0
 	g.Params[ir.KernargAddress], g.Params[ir.PacketAddress] = r.Kernarg, r.Packet
 	g.Params[ir.QueueAddress], g.Params[ir.DispatchID] = r.Queue, r.ID
 	g.Params[ir.SharedSize] = uint64(r.GroupSegmentSize)

@@ -139,6 +139,7 @@ const (
 	Arrive       // the first half of a Barrier: the wave counts as having reached it, and goes on
 	Await        // the second half: the wave's nth Await ends once each wave has arrived n times or ended
 	Sleep        // a hint that the wave is waiting for somebody else
+	Yield        // a hint that the group's other waves should catch up first, if they do not run in step anyway
 	Interrupt    // tells the host to look at its signals
 
 	NumOps
@@ -339,6 +340,7 @@ var ops = [NumOps]opInfo{
 	Await:        {name: "await", flags: effect},
 	Fence:        {name: "fence", flags: effect},
 	Sleep:        {name: "sleep", flags: effect},
+	Yield:        {name: "yield", flags: effect},
 	Interrupt:    {name: "interrupt", flags: effect},
 }
 

@@ -230,7 +230,7 @@ func (c verifier) wellTyped(v *Value) bool {
 		return is(Void, Bool)
 	case Observe:
 		return is(Void, I64)
-	case MarkSync, Fence, Barrier, Arrive, Await, Sleep, Interrupt:
+	case MarkSync, Fence, Barrier, Arrive, Await, Sleep, Yield, Interrupt:
 		return is(Void)
 	}
 	t, ok := c.typeOf(v.Op, v.Args)

@@ -30,7 +30,7 @@ const (
 	round                // in every round; rounds repeat while they change anything
 	settled              // at the end of a round, once the masks have settled
 	late                 // once, after the rounds; a change starts them again
-	last                 // once; these only annotate
+	last                 // once; these change no value
 )
 
 type pass struct {
@@ -56,6 +56,7 @@ var passes = [...]pass{
 
 	{"coalesce", late, (*optimizer).coalesceLoads}, // Only now is it known which addresses are uniform anyway.
 
+	{"broadcasts", last, (*optimizer).yieldAfterBroadcasts},
 	{"before-atomics", last, (*optimizer).markLoadsBeforeAtomics},
 	{"loop-effort", last, (*optimizer).spendOnLoops},
 	{"watch", last, (*optimizer).watch},

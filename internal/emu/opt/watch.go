@@ -87,8 +87,7 @@ func polledAddresses(f *ir.Func) map[*ir.Value]bool {
 			quiet := true
 			for _, block := range f.Blocks[head.Index : tail.Index+1] {
 				for _, v := range block.Values {
-					waits := v.Op == ir.Barrier || v.Op == ir.Await
-					quiet = quiet && !waits && (v.Op != ir.Store || v.Access().Space == ir.Private)
+					quiet = quiet && !isBarrier(v) && (v.Op != ir.Store || v.Access().Space == ir.Private)
 					if v.Op == ir.Load && !v.Access().Scalar && invariantIn(v.Args[0], head) {
 						invariant = append(invariant, v.Args[0])
 					}

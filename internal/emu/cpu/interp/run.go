@@ -66,13 +66,18 @@ func (e *executor) ForgetPrograms() {
 func (e *executor) Run() (wave.Stop, error) {
 	g := e.group
 	for {
-		for ; g.Live > 0; g.Current = g.Current.Next {
-			if g.Current.Phase == wave.Ended {
-				continue
+		for g.Live > 0 {
+			if g.Current.Phase != wave.Ended {
+				stop, err := e.runWave(g.Current)
+				if stop == yielded {
+					g.Yield()
+					continue
+				}
+				if stop != wave.Finished || err != nil {
+					return stop, err
+				}
 			}
-			if stop, err := e.runWave(g.Current); stop != wave.Finished || err != nil {
-				return stop, err
-			}
+			g.Current = g.Current.Next
 		}
 		if g.Params[ir.GroupX] >= g.LastX || g.Budget < 0 {
 			return wave.Finished, nil
@@ -81,6 +86,9 @@ func (e *executor) Run() (wave.Stop, error) {
 		g.Start()
 	}
 }
+
+// yielded is a stop that Run deals with itself.
+const yielded = wave.Jumped + 1
 
 // runWave returns Finished when it is the next wave's turn.
 func (e *executor) runWave(w *wave.Wave) (wave.Stop, error) {
@@ -107,6 +115,9 @@ func (e *executor) runWave(w *wave.Wave) (wave.Stop, error) {
 					w.Resume = uint64(next)
 					return wave.Finished, nil
 				}
+			} else if s.op == ir.Yield {
+				w.Resume = uint64(next)
+				return yielded, nil
 			} else if err := operations[s.op](e, f, s); err != nil {
 				return 0, err
 			}

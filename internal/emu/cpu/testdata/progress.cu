@@ -103,3 +103,18 @@ extern "C" __global__ void meet(unsigned *arrived, unsigned rounds) {
     while (__atomic_load_n(arrived, __ATOMIC_ACQUIRE) < round * gridDim.x) {}
   }
 }
+
+// The first thread replaces a value that all have just read, with no barrier between. A card's waves have all read it by
+// the time that the load from global memory comes back.
+extern "C" __global__ void overwrite_broadcast(unsigned *sums, const volatile unsigned *zero) {
+  __shared__ unsigned round;
+  if (threadIdx.x == 0) round = 1;
+  unsigned sum = 0;
+  for (;;) {
+    __syncthreads();
+    unsigned seen = round;
+    if (sum += seen, seen >= 10) break;
+    if (threadIdx.x == 0) round = seen + 1 + *zero;
+  }
+  sums[threadIdx.x] = sum;
+}

@@ -81,6 +81,7 @@ type Group struct {
 	Lanes     int
 	Memory    *mem.Table
 	Node      int // of the GPU, for the rights of regions
+	Unfair    bool // waves do not yield, so that the races which a card's timing hides have an effect
 	Interrupt func()
 	Observe   func(pc, exec uint64) // serves ir.Observe, for the check for missing waits
 	Exits     map[string]int        // if set, counts by cause how often generated code needed Go
@@ -211,6 +212,13 @@ func (g *Group) Rotate() {
 	g.Current = first.Next
 	if last != tail {
 		tail.Next, first.Next, last.Next = first.Next, last.Next, first
+	}
+}
+
+// Yield serves ir.Yield. It may change the current wave.
+func (g *Group) Yield() {
+	if !g.Unfair {
+		g.Rotate()
 	}
 }
 

@@ -14,6 +14,7 @@ const (
 	finished reason = iota
 	paused
 	jumped
+	yielded
 	trapped     // detail: an index into traps
 	needsMemory // detail: the offset of a site; the lanes still to do are in the staging area
 	needsValue  // detail: an index into values
@@ -117,6 +118,14 @@ func (g *generator) await() {
 	g.JumpIf(x86.Less, after)
 	g.runNextWave()
 	g.Bind(after)
+}
+
+func (g *generator) yield() {
+	alone := g.NewLabel()
+	g.Emit(x86.CMP, groupLive, x86.Imm(1))
+	g.JumpIf(x86.Equal, alone)
+	g.callGo(yielded, 0)
+	g.Bind(alone)
 }
 
 // spend takes from the budget, and pauses if none is left.

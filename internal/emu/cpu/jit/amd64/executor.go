@@ -104,6 +104,8 @@ func (e *executor) run() (wave.Stop, error) {
 			return wave.Paused, nil
 		case jumped:
 			return wave.Jumped, nil
+		case yielded:
+			g.Yield()
 		case trapped:
 			return 0, new(state.program.traps[detail])
 		case needsValue:
@@ -123,6 +125,8 @@ func (p *program) count(exits map[string]int, why reason, detail uint32) {
 	switch why {
 	case jumped:
 		exits["jump"]++
+	case yielded:
+		exits["yield"]++
 	case needsValue:
 		exits[p.values[detail].name]++
 	case needsMemory:

@@ -138,6 +138,8 @@ func (l *lowering) lowerValue(v *ir.Value) {
 		l.do(func([]operand) { l.await() }).Calls = true
 	case ir.Sleep:
 		l.do(func([]operand) { l.Emit(x86.SUB, groupBudget, x86.Imm(wave.SleepCost)) })
+	case ir.Yield:
+		l.do(func([]operand) { l.yield() })
 	case ir.MarkSync:
 		l.do(func([]operand) {
 			l.Emit(x86.MOV, x86.RAX, groupCurrent)
