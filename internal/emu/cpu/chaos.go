@@ -25,7 +25,7 @@ func (w *worker) shuffleWaves() {
 	w.chaos = rand.New(rand.NewPCG(w.run.Chaos, w.claimed.start))
 	order := w.chaos.Perm(len(g.Waves))
 	for i, at := range order {
-		g.Waves[at].Next = g.Waves[order[(i+1)%len(order)]]
+		g.Waves[at].Link(g.Waves[order[(i+1)%len(order)]])
 	}
 	g.Current, g.LastX = g.Waves[order[0]], 0
 	g.Budget = min(g.Budget, w.chaos.Int64N(4*firstSlice))

@@ -28,6 +28,10 @@ const (
 	// Groups may wait for groups that have not started. So when all have had their turns and none has finished for
 	// this long, twice as many become resident.
 	stallTime = 4 * time.Millisecond
+
+	// Groups that have called the host are more likely waiting for that. HIP has a hostcall packet for each wave that the
+	// agent says it can hold, and more waves than that would share one. So more become resident only after this long.
+	hostStallTime = time.Second
 )
 
 // span is a run of groups, numbered along X first.
@@ -50,7 +54,8 @@ type run struct {
 	stalled     atomic.Int64  // time slices since a group last finished
 	since       atomic.Uint64 // when the first of those ended
 	slow        atomic.Bool
-	polls       atomic.Bool  // a program so far may wait for other groups
+	polls       atomic.Bool // a program so far may wait for other groups
+	calledHost  atomic.Bool
 	resident    atomic.Int64 // workers
 	anyReturned atomic.Bool  // returned is not empty
 	failure     atomic.Pointer[error]
@@ -250,10 +255,13 @@ func (r *run) freeCores() int {
 }
 
 func (r *run) noteStall() {
-	turns, resident := r.stalled.Add(1), r.resident.Load()
+	turns, resident, patience := r.stalled.Add(1), r.resident.Load(), stallTime
+	if r.calledHost.Load() && 2*int(resident)*r.waves > r.cores*r.gpu.processor.WavesPerUnit {
+		patience = hostStallTime
+	}
 	if turns == 1 {
 		r.since.Store(device.Timestamp())
-	} else if turns > 2*resident && time.Duration(device.Timestamp()-r.since.Load()) > stallTime {
+	} else if turns > 2*resident && time.Duration(device.Timestamp()-r.since.Load()) > patience {
 		r.stalled.Store(0)
 		r.grow(max(r.freeCores(), min(2*int(resident), maxResident, maxResidentWaves/r.waves)))
 	}

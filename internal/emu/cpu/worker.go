@@ -74,16 +74,23 @@ type loadedProgram struct {
 
 func newWorker(g *GPU, number int) *worker {
 	group := wave.NewGroup(g.processor.MaxSharedSize)
-	group.Memory, group.Node, group.Interrupt = g.memory, g.config.Node, g.config.Interrupt
+	group.Memory, group.Node = g.memory, g.config.Node
 	if g.debug.exits {
 		group.Exits = map[string]int{}
 	}
 	group.Params[ir.ComputeUnit] = uint64(number % g.properties.ComputeUnits)
 	w := &worker{gpu: g, group: group, executor: g.engine.NewExecutor(group), programs: map[compile.Entry]loadedProgram{}}
-	if group.Observe = w.observe; g.config.StrayLoads {
+	if group.Observe, group.Interrupt = w.observe, w.interrupt; g.config.StrayLoads {
 		group.StrayLoad = w.noteStrayLoad
 	}
 	return w
+}
+
+// interrupt serves ir.Interrupt. A call of the host counts as progress.
+func (w *worker) interrupt() {
+	w.run.calledHost.Store(true)
+	w.run.stalled.Store(0)
+	w.gpu.config.Interrupt()
 }
 
 // work runs groups of a dispatch until none is left.
@@ -203,7 +210,7 @@ func (w *worker) runGroups() (err error) {
 
 func (w *worker) setParameters() {
 	r, g := w.run, w.group
-	g.Lanes, g.Unfair = int(r.entry.Lanes), r.Chaos != 0
+	g.Lanes, g.Chaos = int(r.entry.Lanes), r.Chaos
 	g.Params[ir.KernargAddress], g.Params[ir.PacketAddress] = r.Kernarg, r.Packet
 	g.Params[ir.QueueAddress], g.Params[ir.DispatchID] = r.Queue, r.ID
 	g.Params[ir.SharedSize] = uint64(r.GroupSegmentSize)

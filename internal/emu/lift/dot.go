@@ -37,7 +37,7 @@ func dot(a, b, c string) emitter {
 		switch {
 		case arithmetic.C.Width() == 16:
 			l.writeHalf(sum)
-		case l.in.Clamp && !l.program.DotIgnoresClamp || l.in.Omod != isa.NoOmod:
+		case l.in.Omod != isa.NoOmod: // Cards ignore the clamp bit.
 			l.precision = single
 			l.write(l.toBits(f32, sum))
 		default:

@@ -6,11 +6,11 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/ir"
 )
 
-// yieldAfterBroadcasts puts a Yield after a load that all lanes make from one place in shared memory, if a store to one
-// place can overwrite it before the next barrier.
+// yieldAfterBroadcasts puts a Yield after a load that all lanes make from one place in shared memory, if a store can
+// overwrite it before the next barrier.
 //
-// That is a race, but shipped libraries have it: every thread reads a value after a barrier, and one thread later
-// replaces it. A card's waves leave a barrier together, so all have read by then. An engine that runs a wave up to its
+// That is a race, but shipped libraries have it: every thread reads a value after a barrier, and some thread later
+// replaces it, or uses its place for something else. A card's waves leave a barrier together, so all have read by then. An engine that runs a wave up to its
 // next barrier would let the first one write before the second had read.
 func (o *optimizer) yieldAfterBroadcasts() {
 	b := broadcasts{f: o.f, bits: map[*ir.Value]uint64{}}
@@ -40,7 +40,7 @@ func (o *optimizer) yieldAfterBroadcasts() {
 
 type broadcasts struct {
 	f      *ir.Func
-	stores []*ir.Value          // to one place; the first 63, and the last bit of a set stands for the rest
+	stores []*ir.Value          // the first 63, and the last bit of a set stands for the rest
 	bits   map[*ir.Value]uint64 // of each such store
 	ahead  []uint64             // by block: those that can follow its start before a barrier
 }
@@ -49,9 +49,7 @@ const otherStores = 63
 
 func isBarrier(v *ir.Value) bool { return v.Op == ir.Barrier || v.Op == ir.Await }
 
-func isAtOnePlace(v *ir.Value) bool {
-	return v.Access() != nil && v.Access().Space == ir.Shared && !v.Args[0].Varying
-}
+func isShared(v *ir.Value) bool { return v.Access() != nil && v.Access().Space == ir.Shared }
 
 // scan finds the stores, and returns how many barriers precede each block.
 func (b *broadcasts) scan() (barriers []int) {
@@ -61,7 +59,7 @@ func (b *broadcasts) scan() (barriers []int) {
 		for _, v := range block.Values {
 			if isBarrier(v) {
 				barriers[i+1]++
-			} else if v.Op != ir.Load && isAtOnePlace(v) {
+			} else if v.Op != ir.Load && isShared(v) {
 				if b.bits[v] = 1 << len(b.stores); len(b.stores) < otherStores {
 					b.stores = append(b.stores, v)
 				}
@@ -81,10 +79,10 @@ func (b *broadcasts) walk(block *ir.Block, insert bool) (ahead uint64) {
 		switch {
 		case isBarrier(v):
 			ahead = 0
-		case !isAtOnePlace(v):
+		case !isShared(v):
 		case v.Op != ir.Load:
 			ahead |= b.bits[v]
-		case insert && b.overwritten(v, ahead):
+		case insert && !v.Args[0].Varying && b.overwritten(v, ahead):
 			for i++; i < len(block.Values) && block.Values[i].Op == ir.Extract; {
 				i++
 			}
@@ -103,8 +101,10 @@ func (b *broadcasts) overwritten(load *ir.Value, set uint64) bool {
 			continue
 		}
 		storeBase, storeOffset := splitOffset(store.Args[0])
-		if distance := int(storeOffset - offset); storeBase != base ||
-			-store.Access().Size < distance && distance < load.Access().Size {
+		distance := int(storeOffset - offset)
+		above, below := distance >= load.Access().Size, distance <= -store.Access().Size
+		// Compilers fold only offsets that are added to a base which is not negative.
+		if apart := storeBase == base && (above || below) || base == nil && above || storeBase == nil && below; !apart {
 			return true
 		}
 	}

@@ -97,6 +97,6 @@ var rdna4 = Architecture{
 	PackedWorkItemIDs: true, ArchitectedGroupIDs: true,
 	PermuteLanes: 64, NoIEEEMode: true, PrivilegedState: true,
 	FP8: ir.ElemFP8, BF8: ir.ElemBF8,
-	MatrixLayout: ir.RDNA4Layout, MatrixSum: ir.RDNA4Sum, DotSum: ir.RDNA4Sum, DotIgnoresClamp: true,
+	MatrixLayout: ir.RDNA4Layout, MatrixSum: ir.RDNA4Sum, DotSum: ir.RDNA4Sum,
 	SwizzleBits: 2, FormatBits: 6, SelectRangeCheck: true, ScalesStride: true, Images: texture.RDNA4,
 }

@@ -83,7 +83,6 @@ type Architecture struct {
 	MatrixMovesAnyB bool         // BLGP applies also to an MFMA of narrow factors that has one block
 	MatrixTakesAbs  bool         // CBSZ takes the magnitudes of an f64 MFMA's operands
 	DotSum          ir.Summation // ir.FusedSum and ir.CDNA2Sum stand in for what nobody has measured
-	DotIgnoresClamp bool         // of floats
 
 	// Buffer descriptors.
 	SwizzleBits      uint // at the top of word 1; they give the size of an element

@@ -81,12 +81,7 @@ func (d floatDot) pairsIntoSingle(of string) []directed {
 	cases := append(d.intoSingle(name),
 		d.gives(name+" d, a, b, v7 neg_lo:[1,0,0] neg_hi:[0,1,0]",
 			func(x item) uint64 { return d.sum(0, x.a^lowSign, x.b^highSign, x.c>>32) }),
-		d.gives(name+" d, a, b, v7 clamp", func(x item) uint64 {
-			if d.chips == rdna4Chips {
-				return d.plain(x)
-			}
-			return single.bits(unit(single.value(d.plain(x))))
-		}),
+		d.gives(name+" d, a, b, v7 clamp", d.plain),
 		d.gives("v_mov_b32 d, v7; v_dot2c_f32_"+of+" d, a, b", d.plain))
 	if d.chips < cdna3Chips { // LLVM has no op_sel for the later ones.
 		cases = append(cases, d.gives(name+" d, a, b, v7 op_sel:[1,1,0] op_sel_hi:[0,1,1] neg_lo:[1,0,0]",

@@ -24,6 +24,7 @@ type Registers struct {
 // Wave is one wave of a group. Generated code reads and writes its fields.
 type Wave struct {
 	Next      *Wave      // who runs when this wave reaches a barrier or ends
+	Previous  *Wave      // whose Next it is
 	Registers *Registers // set before the wave enters a program that uses them
 
 	// The executor defines these. In generated code they are the addresses of the next instruction, of the program's
@@ -80,8 +81,8 @@ type Group struct {
 	Waves     []*Wave
 	Lanes     int
 	Memory    *mem.Table
-	Node      int // of the GPU, for the rights of regions
-	Unfair    bool // waves do not yield, so that the races which a card's timing hides have an effect
+	Node      int    // of the GPU, for the rights of regions
+	Chaos     uint64 // unless 0, waves do not yield, so the races that a card hides have an effect
 	Interrupt func()
 	Observe   func(pc, exec uint64) // serves ir.Observe, for the check for missing waits
 	Exits     map[string]int        // if set, counts by cause how often generated code needed Go
@@ -165,10 +166,14 @@ const Ended = ^uint64(0)
 // Start readies all waves, which have entered their programs, for a new group.
 func (g *Group) Start() {
 	for i, w := range g.Waves {
-		w.Resume, w.Phase, w.Arrivals, w.Next = w.Restart, 0, 0, g.Waves[(i+1)%len(g.Waves)]
+		w.Resume, w.Phase, w.Arrivals = w.Restart, 0, 0
+		w.Link(g.Waves[(i+1)%len(g.Waves)])
 	}
 	g.Current, g.Live, g.Complete = g.Waves[0], uint64(len(g.Waves)), 0
 }
+
+// Link makes next follow w in the ring.
+func (w *Wave) Link(next *Wave) { w.Next, next.Previous = next, w }
 
 // Arrived returns at how many barriers the wave has arrived, whether or not they are split.
 func (w *Wave) Arrived() uint64 { return max(w.Arrivals, w.Phase) }
@@ -199,25 +204,25 @@ func (g *Group) BarrierState() uint64 {
 func (g *Group) Rotate() {
 	g.Complete = g.completeBarriers()
 	first := g.Current
-	last, tail := first, first
-	for w := first.Next; w != first; w = w.Next {
-		if w.Phase <= g.Complete {
-			last = w
-		}
-		tail = w
+	tail := first.Previous
+	last := tail
+	for last != first && last.Phase > g.Complete {
+		last = last.Previous
 	}
 	if last == first {
 		return
 	}
 	g.Current = first.Next
 	if last != tail {
-		tail.Next, first.Next, last.Next = first.Next, last.Next, first
+		tail.Link(first.Next)
+		first.Link(last.Next)
+		last.Link(first)
 	}
 }
 
 // Yield serves ir.Yield. It may change the current wave.
 func (g *Group) Yield() {
-	if !g.Unfair {
+	if g.Chaos == 0 {
 		g.Rotate()
 	}
 }

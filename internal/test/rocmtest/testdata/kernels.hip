@@ -188,7 +188,7 @@ void halfPrecision() {
 }
 
 #define GREETING(i)                                                                                                    \
-  "%3u %s %#x %lld %.3f %c %s\n", i, i % 2 ? "odd" : "even", i * 77, -(1ll << 40) * i, i / 8.0, 'a' + i % 26,         \
+  "%5u %s %#x %lld %.3f %c %s\n", i, i % 2 ? "odd" : "even", i * 77, -(1ll << 40) * i, i / 8.0, 'a' + i % 26,         \
       "and a string that is longer than the payload of one message to the host"
 
 __global__ void greet() {
@@ -196,12 +196,13 @@ __global__ void greet() {
   if (i % 5) printf(GREETING(i));
 }
 
-void devicePrintf() {
+template <unsigned groups> void printFrom() {
   FILE *capture = std::tmpfile();
   CHECK(capture);
   int original = dup(STDOUT_FILENO);
   dup2(fileno(capture), STDOUT_FILENO);
-  greet<<<2, 100>>>();
+  const unsigned threads = 100 * groups;
+  greet<<<groups, 100>>>();
   HIP(hipDeviceSynchronize());
   std::fflush(stdout);
   dup2(original, STDOUT_FILENO);
@@ -212,13 +213,16 @@ void devicePrintf() {
   for (std::rewind(capture); std::fgets(line, sizeof line, capture);) lines.push_back(line);
   std::fclose(capture);
   std::sort(lines.begin(), lines.end());
-  CHECK_EQUAL(lines.size(), 160u);
+  CHECK_EQUAL(lines.size(), threads / 5 * 4);
   auto got = lines.begin();
-  for (unsigned i = 0; i < 200; i++) {
+  for (unsigned i = 0; i < threads; i++) {
     std::snprintf(line, sizeof line, GREETING(i));
     if (i % 5) CHECK_EQUAL(*got++, line);
   }
 }
+
+// The second has more waves than HIP has packets for hostcalls.
+void devicePrintf() { printFrom<2>(), printFrom<200>(); }
 
 __host__ __device__ unsigned blockLength(unsigned i) { return i == 0 ? 10'000 : 1 + i % 7 * 9; }
 

@@ -120,12 +120,20 @@ func (g *generator) await() {
 	g.Bind(after)
 }
 
+// yield does as wave.Group.Yield. If the last wave of the ring is not at a barrier then none is, and the ring stays as
+// it is.
 func (g *generator) yield() {
-	alone := g.NewLabel()
-	g.Emit(x86.CMP, groupLive, x86.Imm(1))
-	g.JumpIf(x86.Equal, alone)
-	g.callGo(yielded, 0)
-	g.Bind(alone)
+	after := g.NewLabel()
+	g.Emit(x86.CMP, groupChaos, x86.Imm(0))
+	g.JumpIf(x86.NotEqual, after)
+	g.setResume(after, x86.RCX)
+	g.Emit(x86.MOV, x86.RCX, wavePhase)
+	g.Emit(x86.MOV, x86.RAX, wavePrevious)
+	g.Emit(x86.CMP, x86.RCX, wavePhase)
+	g.JumpIf(x86.Below, g.later(func() { g.leave(yielded) }))
+	g.Emit(x86.MOV, x86.RAX, groupCurrent)
+	g.runNextWave()
+	g.Bind(after)
 }
 
 // spend takes from the budget, and pauses if none is left.

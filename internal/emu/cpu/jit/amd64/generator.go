@@ -28,6 +28,7 @@ var (
 	groupBudget   = inGroup(unsafe.Offsetof(wave.Group{}.Budget))
 	groupLastX    = inGroup(unsafe.Offsetof(wave.Group{}.LastX))
 	groupLive     = inGroup(unsafe.Offsetof(wave.Group{}.Live))
+	groupChaos    = inGroup(unsafe.Offsetof(wave.Group{}.Chaos))
 	groupSyncs    = inGroup(unsafe.Offsetof(wave.Group{}.Syncs))
 	groupExecuted = inGroup(unsafe.Offsetof(wave.Group{}.Executed))
 	groupCurrent  = inGroup(unsafe.Offsetof(wave.Group{}.Current))
@@ -35,6 +36,7 @@ var (
 
 	// These take the wave in RAX.
 	waveNext      = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Next))
+	wavePrevious  = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Previous))
 	waveRegisters = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Registers))
 	waveResume    = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Resume))
 	waveRestart   = x86.At(x86.RAX, unsafe.Offsetof(wave.Wave{}.Restart))

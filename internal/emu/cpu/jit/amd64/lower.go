@@ -139,7 +139,7 @@ func (l *lowering) lowerValue(v *ir.Value) {
 	case ir.Sleep:
 		l.do(func([]operand) { l.Emit(x86.SUB, groupBudget, x86.Imm(wave.SleepCost)) })
 	case ir.Yield:
-		l.do(func([]operand) { l.yield() })
+		l.do(func([]operand) { l.yield() }).Calls = true
 	case ir.MarkSync:
 		l.do(func([]operand) {
 			l.Emit(x86.MOV, x86.RAX, groupCurrent)
