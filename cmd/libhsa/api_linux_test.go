@@ -38,7 +38,7 @@ var scenarios = []scenario{
 	{"signals", 0, ``},
 	{"queues", 0, `doorbell: invalid-packet: packet 0 of queue \d+: the dispatch has no dimensions\n`},
 	{"loader", 0, `doorbell: load: .*\ndoorbell: load: a CPU agent runs no code objects\n`},
-	{"forks", 0, forkLine},
+	{"forks", 0, forkLine + `doorbell: invalid-argument: hsa_system_get_info was given a pointer .*\n`},
 	{"manners", 0, ``},
 	{"handled_fault", 0, `doorbell: out-of-bounds: kernel store: .* 0x1230, .*\n`},
 	{"overrun", aborted,

@@ -21,7 +21,7 @@ struct front {
   // While stores are held, a thread of the program's that writes to read-only memory waits, and then tries again.
   void (*hold_stores)(_Bool held);
 
-  // Returns how often HIP has slept since the first call. Only one thread may call it.
+  // Returns how often HIP has slept.
   uint64_t (*hip_sleeps)(void);
 };
 

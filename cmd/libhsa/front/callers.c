@@ -29,25 +29,6 @@ struct segment segment_of(const void *address) {
   return segment;
 }
 
-// The segment starts with the part of a name to look for.
-static int find_code(struct dl_phdr_info *file, size_t size, void *result) {
-  (void)size;
-  struct segment *segment = result;
-  if (!strstr(file->dlpi_name, segment->file)) return 0;
-  for (const ElfW(Phdr) *p = file->dlpi_phdr; p < file->dlpi_phdr + file->dlpi_phnum; p++) {
-    if (p->p_type == PT_LOAD && p->p_flags & PF_X) {
-      *segment = (struct segment){file->dlpi_name, file->dlpi_addr + p->p_vaddr, p->p_memsz};
-    }
-  }
-  return 1;
-}
-
-struct segment code_of(const char *library) {
-  struct segment segment = {library, 0, 0};
-  dl_iterate_phdr(find_code, &segment);
-  return segment;
-}
-
 static _Bool is_in(const void *code, const char *const *libraries) {
   const char *file = segment_of(code).file;
   while (*libraries && !strstr(file, *libraries)) libraries++;

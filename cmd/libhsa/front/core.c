@@ -9,10 +9,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 static struct core functions;
 static const struct core *running;
+static pthread_once_t loading = PTHREAD_ONCE_INIT;
+static _Bool inherited; // the process has its parent's core, which cannot run
 static char directory[PATH_MAX]; // of this file
 
 const struct core *running_core(void) {
@@ -34,13 +38,26 @@ static void *open_core(const char *path) {
   return library;
 }
 
+void forget_core(void) {
+  running = NULL, inherited = 1, loading = (pthread_once_t)PTHREAD_ONCE_INIT;
+  unshare_fault_handlers();
+}
+
+// Go cannot start twice, and the dynamic linker loads a file only once. So this replaces a path with that of a copy.
+static void copy_core(char *path, size_t size) {
+  int original = open(path, O_RDONLY | O_CLOEXEC), copy = memfd_create(CORE_NAME, MFD_CLOEXEC);
+  while (sendfile(copy, original, NULL, INT_MAX) > 0) {}
+  close(original);
+  snprintf(path, size, "/proc/%d/fd/%d", getpid(), copy);
+}
+
 static void load_core(void) {
   static const struct front front = {
       call_program, program_signal_mask, is_helper_thread, adopt_main_mask, exit_for_main_thread, hold_stores,
       hip_sleeps};
   char path[PATH_MAX + sizeof CORE_NAME];
   snprintf(path, sizeof path, "%s/%s", directory, CORE_NAME);
-  watch_forks();
+  inherited ? copy_core(path, sizeof path) : watch_forks();
   prepare_backtraces();
   void *library = open_core(path);
   if (!library || !(functions.call = dlsym(library, "doorbellCall")) ||
@@ -63,8 +80,7 @@ static void load_core(void) {
 }
 
 const struct core *start_core(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, load_core);
+  pthread_once(&loading, load_core);
   return running_core();
 }
 

@@ -42,7 +42,7 @@ static uint32_t enter(const char *name, uint64_t *args, const void *caller) {
   if (!core) {
     if (forked) return refuse_call(name, args, caller);
     if (is_wait(name)) return UINT32_MAX;
-    if (strcmp(name, "hsa_init") != 0 && strcmp(name, "hsa_status_string") != 0) return STATUS_NOT_INITIALIZED;
+    if (strcmp(name, "hsa_status_string") != 0) return STATUS_NOT_INITIALIZED;
     if (!(core = start_core())) return STATUS_ERROR;
   }
   _Bool is_query = strcmp(name, "hsa_amd_pointer_info") == 0;
@@ -60,6 +60,8 @@ static uint32_t enter(const char *name, uint64_t *args, const void *caller) {
   leave_core(entered);
   return result;
 }
+
+uint32_t call_core(const char *name, uint64_t *args) { return enter(name, args, NULL); }
 
 // A wait comes back for each POSIX signal, so that the handler runs outside Go, and is then made again.
 static uint32_t enter_wait(const char *name, uint64_t *args, const void *caller) {

@@ -159,6 +159,16 @@ void save_fault_handlers(void) {
   for (int i = 0; i < FAULTS; i++) next_sigaction(faults[i], NULL, &saved[i]);
 }
 
+void unshare_fault_handlers(void) {
+  for (int i = 0; go_handler && i < FAULTS; i++) {
+    struct sigaction action;
+    if (next_sigaction(faults[i], NULL, &action) != 0) continue;
+    unwrap_action(&action);
+    next_sigaction(faults[i], &action, NULL);
+  }
+  go_handler = NULL, core_code.size = 0;
+}
+
 void share_fault_handlers(const void *code) {
   core_code = segment_of(code);
   for (int i = 0; i < FAULTS; i++) {

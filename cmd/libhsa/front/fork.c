@@ -1,4 +1,5 @@
-// A process that is forked after the core was loaded has none of Go's threads, so nothing would do its work.
+// A process that is forked after the core was loaded has none of Go's threads, so nothing would do its work. If the
+// runtime had been shut down, it starts afresh. This file is for the other case.
 //
 // A call that has a status fails. One that has none ends the process, which would otherwise wait for ever or take the
 // work for done. A child that only exits has done nothing wrong, although its runtime's destructors make such calls.
@@ -75,7 +76,8 @@ static void prepare_child(void) { on_exit(note_exit, NULL); }
 
 // With no handle known, every use of one comes to refuse_handle, at no cost to other processes.
 static void begin_child(void) {
-  forked = 1, reported = 0;
+  forked = has_users(), reported = 0;
+  if (!forked) forget_core();
   forget_signals();
   forget_queues();
 }

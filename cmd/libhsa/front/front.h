@@ -17,7 +17,10 @@
 enum {
   STATUS_ERROR = 0x1000,
   STATUS_NOT_INITIALIZED = 0x100B,
+  STATUS_REFCOUNT_OVERFLOW = 0x100C,
   RESULT_INTERRUPTED = 0x7FFFFFFF,
+
+  RESERVE_UNREGISTERED = 1,
 
   CONDITION_EQ = 0,
   CONDITION_NE = 1,
@@ -65,11 +68,24 @@ extern _Bool observed_by_core;
 // The first hsa_init sets it, and it is nearly always 0.
 extern uint64_t signal_shift;
 
-// Returns null before the core is loaded, and in a process that was forked after that, where Go's threads are gone.
+// Returns null before the core is loaded, and in a process that was forked while it had users, where Go's threads are gone.
 const struct core *running_core(void);
 
 // Loads the core if need be. If it cannot be had, this says why and returns null.
 const struct core *start_core(void);
+
+// Makes a forked child load a core of its own, when it needs one.
+void forget_core(void);
+
+// entries.c
+
+// Calls one of the API's functions.
+uint32_t call_core(const char *name, uint64_t *args);
+
+// users.c
+
+// Reports whether some hsa_init has had no hsa_shut_down.
+_Bool has_users(void);
 
 // threads.c
 
@@ -94,13 +110,19 @@ _Bool is_helper_thread(long thread);
 void save_fault_handlers(void);
 void share_fault_handlers(const void *core_code);
 
+// Undoes that, for a core that will never run again.
+void unshare_fault_handlers(void);
+
 // Puts the library's handlers back in front of the program's, if those have replaced them.
 void guard_faults(void);
 
 // See struct front.
 void hold_stores(_Bool held);
 
-// sleeps.c
+// hip.c
+
+// Replaces some of HIP's imports, if it is loaded.
+void follow_hip(void);
 
 // See struct front.
 uint64_t hip_sleeps(void);
@@ -113,7 +135,6 @@ _Bool is_interposed(void);
 // The C library's own.
 int next_sigaction(int number, const struct sigaction *action, struct sigaction *old);
 int next_sigaltstack(const stack_t *stack, stack_t *old);
-int next_nanosleep(const struct timespec *duration, struct timespec *left);
 
 // Replaces one of the library's fault handlers with the program's action that it stands for. It is in faults.c.
 void unwrap_action(struct sigaction *action);
@@ -126,9 +147,6 @@ struct segment {
   uint64_t start, size;
 };
 struct segment segment_of(const void *address);
-
-// The code of the first library whose path holds a text. It is empty if there is none.
-struct segment code_of(const char *library);
 
 // Reports whether code belongs to HIP, or a runtime like it.
 _Bool is_vendor_runtime(const void *code);
@@ -147,7 +165,7 @@ _Bool is_exiting(void);
 
 // fork.c
 
-// Whether this process was forked after the core was loaded.
+// Whether this process was forked while the runtime had users.
 extern _Bool forked;
 
 // Begins to look out for that.

@@ -12,7 +12,6 @@
 
 static struct {
   __typeof__(sigaction) *sigaction;
-  __typeof__(nanosleep) *nanosleep;
 #define FIELD(name) sighandler_t (*name)(int number, sighandler_t handler);
   SETTERS(FIELD)
   _Bool interposed, found;
@@ -28,7 +27,6 @@ static void *find(const char *name) {
 __attribute__((constructor)) static void find_next(void) {
   if (__atomic_load_n(&next.found, __ATOMIC_ACQUIRE)) return;
   next.sigaction = find("sigaction");
-  next.nanosleep = find("nanosleep");
 #define FIND(name) next.name = find(#name);
   SETTERS(FIND)
   next.interposed = segment_of(dlsym(RTLD_DEFAULT, "sigaction")).start == segment_of(find_next).start;
@@ -36,11 +34,6 @@ __attribute__((constructor)) static void find_next(void) {
 }
 
 _Bool is_interposed(void) { return next.interposed; }
-
-int next_nanosleep(const struct timespec *duration, struct timespec *left) {
-  find_next();
-  return next.nanosleep(duration, left);
-}
 
 int next_sigaction(int number, const struct sigaction *action, struct sigaction *old) {
   find_next();

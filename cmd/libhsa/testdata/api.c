@@ -358,11 +358,21 @@ static void in_child(void (*body)(void)) {
 static void start_and_run(void) { start(), run_a_kernel(); }
 static void be_refused(void) { CHECK(hsa_init() == HSA_STATUS_ERROR); }
 
+static void restart_and_fork(void) {
+  start_and_run();
+  FAILS(INVALID_ARGUMENT, hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP, (void *)&"read-only"));
+  OK(hsa_shut_down());
+  in_child(start_and_run);
+}
+
 static void forks(void) {
   in_child(start_and_run);
   start();
   in_child(be_refused);
   run_a_kernel();
+  OK(hsa_shut_down());
+  in_child(restart_and_fork);
+  start_and_run();
 }
 
 static void check_arithmetic(void *done) {
@@ -484,8 +494,8 @@ static void wrong_orders(void) {
   hsa_status_t inner;
   void *p = allocate(host_pool, 8);
   OK(hsa_amd_register_deallocation_callback(p, free_again, &inner));
-  FAILS(INVALID_ALLOCATION, hsa_memory_free(p));
-  OK(inner);
+  OK(hsa_memory_free(p));
+  FAILS(INVALID_ALLOCATION, inner);
 
   hsa_signal_t s = new_signal(1), which;
   hsa_signal_group_t group;

@@ -108,10 +108,11 @@ var constants = map[string]any{
 	"QUEUE_WRITE_INDEX_OFFSET": unsafe.Offsetof(hsa.QueueABI{}.WriteIndex),
 	"QUEUE_READ_INDEX_OFFSET":  unsafe.Offsetof(hsa.QueueABI{}.ReadIndex),
 
-	"QUEUE_BASE_OFFSET":   unsafe.Offsetof(hsa.QueueABI{}.Base),
-	"QUEUE_SIZE_OFFSET":   unsafe.Offsetof(hsa.QueueABI{}.Size),
-	"SIGNAL_QUEUE_OFFSET": unsafe.Offsetof(hsa.SignalABI{}.Queue),
-	"RESULT_INTERRUPTED":  resultInterrupted, "PACKET_TYPE_DISPATCH": hsa.TypeDispatch,
+	"QUEUE_BASE_OFFSET":        unsafe.Offsetof(hsa.QueueABI{}.Base),
+	"QUEUE_SIZE_OFFSET":        unsafe.Offsetof(hsa.QueueABI{}.Size),
+	"SIGNAL_QUEUE_OFFSET":      unsafe.Offsetof(hsa.SignalABI{}.Queue),
+	"STATUS_REFCOUNT_OVERFLOW": hsa.StatusRefcountOverflow, "RESERVE_UNREGISTERED": reserveUnregistered,
+	"RESULT_INTERRUPTED": resultInterrupted, "PACKET_TYPE_DISPATCH": hsa.TypeDispatch,
 
 	"SIGNAL_STRIDE": soft.SignalStride, "HANDLE_SIGNAL": signalHandle, "HANDLE_QUEUE": queueHandle,
 
@@ -245,8 +246,9 @@ func TestArgumentCountsAgainstAMDHeaders(t *testing.T) {
 func TestFrontIsGenerated(t *testing.T) {
 	list := must.ReadFile(t, filepath.Join(frontDir, "entries.inc"))
 	for _, e := range Entries() {
-		if !strings.Contains(string(list), fmt.Sprintf("ENTRY(%s, %d)", e.Name, e.Args)) {
-			t.Errorf("entries.inc lacks %v; run go generate ./cmd/libhsa", e)
+		inFront := e.Name == "hsa_init" || e.Name == "hsa_shut_down"
+		if inFront == strings.Contains(string(list), fmt.Sprintf("ENTRY(%s, %d)", e.Name, e.Args)) {
+			t.Errorf("entries.inc is wrong about %v; run go generate ./cmd/libhsa", e)
 		}
 	}
 }

@@ -68,7 +68,7 @@ type Host interface {
 	// HoldStores is soft.Config.HoldStores.
 	HoldStores(held bool)
 
-	// HIPSleeps returns how often HIP has slept since the first call. Calls must not overlap.
+	// HIPSleeps returns how often HIP has slept.
 	HIPSleeps() uint64
 
 	// Abort ends the process by SIGABRT, as ROCr does.

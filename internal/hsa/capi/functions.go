@@ -94,6 +94,8 @@ var functions = withUnsupported(map[string]any{
 	"hsa_amd_portable_export_dmabuf":    (*system).exportDMABuf,
 	"hsa_amd_portable_export_dmabuf_v2": (*system).exportDMABufWithFlags,
 	"hsa_amd_portable_close_dmabuf":     (*system).closeDMABuf,
+	"hsa_amd_interop_map_buffer":        (*system).interopMap,
+	"hsa_amd_interop_unmap_buffer":      (*system).ipcMemoryDetach,
 
 	"hsa_amd_svm_attributes_set": (*system).svmSet,
 	"hsa_amd_svm_attributes_get": (*system).svmGet,
@@ -205,8 +207,8 @@ var unsupported = []string{
 	"hsa_amd_memory_migrate", "hsa_amd_svm_discard_and_prefetch_batch_async", "hsa_amd_svm_discard_batch_async",
 
 	// Sharing with graphics.
-	"hsa_amd_external_semaphore_handle_close", "hsa_amd_external_semaphore_handle_open", "hsa_amd_interop_map_buffer",
-	"hsa_amd_interop_map_buffer_with_size", "hsa_amd_interop_unmap_buffer", "hsa_amd_queue_signal_external_semaphore",
+	"hsa_amd_external_semaphore_handle_close", "hsa_amd_external_semaphore_handle_open",
+	"hsa_amd_interop_map_buffer_with_size", "hsa_amd_queue_signal_external_semaphore",
 	"hsa_amd_queue_wait_external_semaphore",
 
 	// The finalizer of HSAIL.

@@ -87,18 +87,14 @@ func (l *Library) watchEventWaits() {
 	suspect := false
 	for range time.Tick(soft.EventGrace) {
 		s := l.current.Load()
-		if s == nil || !s.runtime.EventsAbandoned() {
-			suspect = false
-			continue
-		}
-		sleeps := l.host.HIPSleeps()
-		if suspect && sleeps != before {
+		sleeps, abandoned := l.host.HIPSleeps(), s != nil && s.runtime.EventsAbandoned()
+		if suspect && abandoned && sleeps != before {
 			l.fatal(findings.Report{
 				Kind: signalMisuse, Fix: abandonedEventFix,
 				Message: "HIP waits for an interprocess event, but " + soft.ErrEventAbandoned.Error(),
 			})
 		}
-		before, suspect = sleeps, true
+		before, suspect = sleeps, abandoned
 	}
 }
 
@@ -118,6 +114,29 @@ func (s *system) exportDMABuf(addr address, size uint64, result *int32, offset *
 
 func (s *system) exportDMABufWithFlags(addr address, size uint64, result *int32, offset *uint64, _ ignored) hsa.Status {
 	return s.exportDMABuf(addr, size, result, offset)
+}
+
+// interopMap takes only the descriptors that this library exports, which have no metadata.
+func (s *system) interopMap(
+	n uint32, list optional[handle], fd int32, _ ignored, size, result *uint64, metadataSize, metadata optional[uint64],
+) hsa.Status {
+	if n == 0 {
+		return badArgument
+	}
+	agents, status := s.findAgents(list, n)
+	if status != success {
+		return status
+	}
+	var err error
+	if *result, *size, err = s.runtime.AttachDescriptor(int(fd), agents...); err != nil {
+		return hsa.StatusOf(err)
+	}
+	for _, none := range []optional[uint64]{metadataSize, metadata} {
+		if none != 0 {
+			none.set(0)
+		}
+	}
+	return success
 }
 
 // closeDMABuf leaves any other descriptor open.

@@ -20,6 +20,7 @@ type attachment struct {
 	data      userData
 	lockFlags hsa.PoolFlags
 	onFree    []freeCallback
+	freeing   bool
 }
 
 type freeCallback struct {
@@ -74,9 +75,15 @@ func (s *system) memoryFree(addr uint64) hsa.Status {
 	if !ok || info.Base != addr || info.Kind != soft.Allocated || isSoftQueue {
 		return hsa.StatusInvalidAllocation
 	}
-	for _, c := range s.attached.take(addr).onFree {
+	var before attachment
+	s.attached.edit(addr, func(a *attachment) { before, *a = *a, attachment{freeing: true} })
+	if before.freeing { // as by one of these callbacks
+		return hsa.StatusInvalidAllocation
+	}
+	for _, c := range before.onFree {
 		s.invoke(c.function, uint64(c.addr), c.data)
 	}
+	s.attached.take(addr)
 	return hsa.StatusOf(s.runtime.Free(addr))
 }
 
@@ -254,9 +261,14 @@ func (s *system) pointerInfo(
 
 	var handles []handle
 	for _, a := range s.agents {
-		if a == info.owner || slices.Contains(info.Access, a.soft) {
+		if a == info.owner && info.Kind < soft.Reserved || slices.Contains(info.Access, a.soft) {
 			handles = append(handles, a.handle)
 		}
+	}
+	if len(handles) == 0 {
+		count.set(0)
+		list.set(0)
+		return success
 	}
 	array := s.invoke(callback(allocate), 8*uint64(len(handles)))
 	if array == 0 {

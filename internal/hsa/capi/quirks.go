@@ -10,7 +10,6 @@ import (
 
 var (
 	hip5    = regexp.MustCompile(`/libamdhip64\.so\.5`)
-	hip5Or6 = regexp.MustCompile(`/libamdhip64\.so\.[56]`)
 	anyCLR  = regexp.MustCompile(`/libamd(hip|ocl)64`)
 	newHIP  = regexp.MustCompile(`/libamdhip64\.so\.(6\.[4-9]|[7-9]|\d\d)`)
 	newLLVM = regexp.MustCompile(`/lib(LLVMOffload|omptarget)\.so\.[2-9]\d`)
@@ -36,9 +35,9 @@ func needsGenericISA() bool {
 // svmQuirks reports whether to announce SVM, and whether a GPU's access to it is for the bytes that are named, as HIP
 // means it, rather than for their pages.
 //
-// Given SVM, HIP 5 and 6 map and unmap managed memory themselves. It would have no guard regions, a use after free
-// would go unnoticed, and a new buffer would inherit the attributes of an old one.
+// Given SVM, HIP 5 maps and unmaps managed memory itself. It would have no guard regions, and a use after free would go
+// unnoticed. So does HIP 6, but the front end takes over those calls.
 func svmQuirks() (announced, exact bool) {
 	libraries := loadedLibraries()
-	return !hip5Or6.Match(libraries), anyCLR.Match(libraries)
+	return !hip5.Match(libraries), anyCLR.Match(libraries)
 }

@@ -67,10 +67,7 @@ type closure struct {
 func (l *Library) initialize() hsa.Status {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch l.users {
-	case math.MaxInt32:
-		return hsa.StatusRefcountOverflow
-	case 0:
+	if l.users == 0 {
 		s, err := l.newSystem()
 		if err != nil {
 			l.note("init", "%v", cause(err))

@@ -42,7 +42,7 @@ func Build(ctx context.Context, dir string) error {
 	}
 	// The front goes first, since it is quick and shows whether the C compiler works.
 	err = compile(Name, "atomics.c", "callers.c", "core.c", "driver.c", "entries.c", "faults.c", "fork.c",
-		"handles.c", "interpose.c", "lookahead.c", "main_thread.c", "paths.c", "sleeps.c", "sysfs.c", "threads.c",
+		"handles.c", "hip.c", "interpose.c", "lookahead.c", "main_thread.c", "paths.c", "sysfs.c", "threads.c", "users.c",
 		"-pthread", "-fvisibility=hidden",
 		"-Wl,--push-state,--no-as-needed,-lrt,--pop-state", // for shm_open, before glibc 2.34
 		"-Wl,--version-script=exports.map,-z,nodelete,--disable-new-dtags,-rpath,$ORIGIN")

@@ -155,19 +155,37 @@ func (r *Runtime) exportMapped(addr uint64) (fd int, err error) {
 
 // Attach maps another process's buffer at a new address. It stays until Detach, whatever becomes of that process.
 func (r *Runtime) Attach(h IPCHandle, size uint64, agents ...hsa.Agent) (addr uint64, err error) {
-	a := &allocation{kind: Attached, shared: true}
-	if err := r.grant(&a.access, agents); err != nil {
-		return 0, err
-	}
 	f, err := fetch(h)
 	if err != nil {
 		return 0, err
 	}
+	return r.attach(f, size, agents)
+}
+
+// AttachDescriptor is Attach for the whole of what ExportRange or ExportMemory gave. The descriptor stays the caller's.
+func (r *Runtime) AttachDescriptor(fd int, agents ...hsa.Agent) (addr, size uint64, err error) {
+	f, err := mem.OpenFile(fd)
+	if err != nil {
+		return 0, 0, &hsa.Error{Status: hsa.StatusInvalidArgument, Err: err}
+	}
+	if f.FD, err = duplicate(f); err != nil {
+		return 0, 0, err
+	}
+	addr, err = r.attach(f, f.Size, agents)
+	return addr, f.Size, err
+}
+
+// attach takes over the file.
+func (r *Runtime) attach(f *mem.File, size uint64, agents []hsa.Agent) (addr uint64, err error) {
 	defer func() {
 		if err != nil {
 			f.Close()
 		}
 	}()
+	a := &allocation{kind: Attached, shared: true}
+	if err := r.grant(&a.access, agents); err != nil {
+		return 0, err
+	}
 	what, ok := r.describeFile(f)
 	if !ok || size == 0 || size > f.Size || mem.AlignUp(size, page) != f.Size {
 		return 0, hsa.Errorf(hsa.StatusInvalidArgument, "the handle is not that of a buffer of %d bytes", size)

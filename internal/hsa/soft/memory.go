@@ -36,6 +36,7 @@ type allocation struct {
 	access []*Agent
 	kind   MemoryKind
 	shared bool // it may be in sharing.buffers
+	exact  bool // of managed memory: it has been told its size to the byte
 }
 
 // MemoryKind is how a program came by some addresses.

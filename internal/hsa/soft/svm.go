@@ -128,6 +128,7 @@ func (r *Runtime) AttributesOf(addr, size uint64) ([]Attributes, error) {
 
 // AllowSVM lets kernels touch some bytes of the program's own memory, for as long as it keeps them mapped.
 func (r *Runtime) AllowSVM(addr, size uint64) {
+	r.trimManaged(addr, size)
 	known, ok := r.table.Find(addr, size)
 	if ok && known.Label != PinnedLabel || r.table.Pageable || r.owns(addr) {
 		return
@@ -146,6 +147,25 @@ func (r *Runtime) AllowSVM(addr, size uint64) {
 	region.Margin = pageMargin(region)
 	if s.grants = slices.Replace(s.grants, first, last, r.table.Add(region)); len(joined) > 0 {
 		r.table.Remove(joined...)
+	}
+}
+
+// trimManaged takes the first grant of some managed memory for its size. HIP 6 allocates whole pages, and only says here
+// how many bytes the program asked for.
+func (r *Runtime) trimManaged(addr, size uint64) {
+	m := &r.memory
+	m.mu.Lock()
+	var whole []*mem.Entry
+	if a := m.allocations[addr]; a != nil && a.kind == Managed && !a.exact {
+		if a.exact = true; size < a.Size && mem.AlignUp(size, page) == a.Size {
+			region := a.entries[0].Region
+			whole, a.entries, region.Size = a.entries, nil, size
+			m.expose(a, region)
+		}
+	}
+	m.mu.Unlock()
+	if whole != nil {
+		r.table.Remove(whole...)
 	}
 }
 

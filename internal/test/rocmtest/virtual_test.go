@@ -39,6 +39,9 @@ func TestVirtualMemoryAndIPC(t *testing.T) {
 				t.Error(o)
 			}
 			checkEventIsGone(t, o)
+			if o := virtualJob(t, runtime, withoutXNACK, "managedOverrun").run(t); !strings.Contains(o.stderr, "0 bytes past") {
+				t.Error(o)
+			}
 			virtualJob(t, runtime, withoutXNACK, "storesDuringExport").pass(t)
 		})
 	}

@@ -171,8 +171,8 @@ int rangeAttribute(hipMemRangeAttribute which, unsigned *at, size_t bytes) {
 }
 
 void advice() {
-  CHECK_EQUAL(attribute(hipDeviceAttributeManagedMemory), int(isHIP7()));
-  for (int round = 0; round < 40 && isHIP7(); round++) { // until addresses come again
+  CHECK(attribute(hipDeviceAttributeManagedMemory));
+  for (int round = 0; round < 40; round++) { // until addresses come again
     unsigned *values;
     HIP(hipMallocManaged(&values, 2 * chunk));
     CHECK_EQUAL(rangeAttribute(hipMemRangeAttributeReadMostly, values, chunk), 0);
