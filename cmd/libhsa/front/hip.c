@@ -60,6 +60,19 @@ static void set_import(const struct dl_phdr_info *file, uint64_t offset, void *f
   if (sealed) mprotect((void *)(file->dlpi_addr + page), size, PROT_READ);
 }
 
+static void replace_in(const struct dl_phdr_info *file, const uint64_t *tags, const ElfW(Rela) *table, size_t size) {
+  const char *names = (const char *)tags[DT_STRTAB], *soname = names + tags[DT_SONAME];
+  const ElfW(Sym) *symbols = (const void *)tags[DT_SYMTAB];
+  for (const ElfW(Rela) *import = table; import < table + size / sizeof *import; import++) {
+    const char *name = names + symbols[ELF64_R_SYM(import->r_info)].st_name;
+    for (size_t i = 0; i < sizeof replacements / sizeof *replacements; i++) {
+      if (strcmp(name, replacements[i].name) == 0 && strstr(soname, replacements[i].library)) {
+        set_import(file, import->r_offset, replacements[i].function);
+      }
+    }
+  }
+}
+
 static int replace_imports(struct dl_phdr_info *file, size_t size, void *unused) {
   (void)size, (void)unused;
   const ElfW(Phdr) *dynamic = header_of(file, PT_DYNAMIC);
@@ -68,17 +81,8 @@ static int replace_imports(struct dl_phdr_info *file, size_t size, void *unused)
   for (const ElfW(Dyn) *d = (void *)(file->dlpi_addr + dynamic->p_vaddr); d->d_tag != DT_NULL; d++) {
     if ((uint64_t)d->d_tag < DT_NUM) tags[d->d_tag] = d->d_un.d_val;
   }
-  const char *names = (const char *)tags[DT_STRTAB], *soname = names + tags[DT_SONAME];
-  const ElfW(Sym) *symbols = (const void *)tags[DT_SYMTAB];
-  const ElfW(Rela) *calls = (const void *)tags[DT_JMPREL];
-  for (const ElfW(Rela) *call = calls; call < calls + tags[DT_PLTRELSZ] / sizeof *call; call++) {
-    for (size_t i = 0; i < sizeof replacements / sizeof *replacements; i++) {
-      if (strstr(soname, replacements[i].library) &&
-          strcmp(names + symbols[ELF64_R_SYM(call->r_info)].st_name, replacements[i].name) == 0) {
-        set_import(file, call->r_offset, replacements[i].function);
-      }
-    }
-  }
+  replace_in(file, tags, (const void *)tags[DT_JMPREL], tags[DT_PLTRELSZ]);
+  replace_in(file, tags, (const void *)tags[DT_RELA], tags[DT_RELASZ]); // for a build with -fno-plt
   return 0;
 }
 

@@ -76,10 +76,11 @@ func TestWavesThatWaitForLaterWaves(t *testing.T) {
 }
 
 func TestWavesReadABroadcastBeforeItIsOverwritten(t *testing.T) {
-	const size = 4 * 32
+	const size, rounds = 4 * 32, 5000
 	onEachEngine(t, func(r rig) {
-		want := slices.Repeat([]uint32{10 * 11 / 2}, size)
-		if got := must.Get(r.run("overwrite_broadcast", 1, size, size, r.zeros(1))); !slices.Equal(got, want) {
+		want := slices.Repeat([]uint32{rounds * (rounds + 1) / 2}, size)
+		got := must.Get(r.run("overwrite_broadcast", 1, size, size, r.zeros(2), uint32(rounds)))
+		if !slices.Equal(got, want) {
 			r.Errorf("got %v, want %v", got, want)
 		}
 	})

@@ -62,6 +62,7 @@ type job struct {
 	entered      bool       // the waves are set to restart at the kernel's entry
 	progress     bool       // a group has finished in this time slice
 	busySince    uint64     // the end of the last time slice in which one did
+	lastTurn     turn       // when the last time slice ended
 	chaos        *rand.Rand // of the current group
 	startsOthers bool       // it starts a worker for each core, once it knows how much memory one needs
 	retired      bool       // the run no longer counts this worker
@@ -380,12 +381,31 @@ func (w *worker) finishGroups() error {
 		case wave.Paused:
 		}
 		if g.Budget < 0 {
-			g.Rotate()
+			w.rotateIfSpinning()
 			if err := w.pause(); err != nil {
 				return err
 			}
 		}
 	}
+}
+
+// turn identifies the stretch of a wave's run between two barriers.
+type turn struct {
+	wave         *wave.Wave
+	group, phase uint64
+}
+
+func (w *worker) currentTurn() turn {
+	return turn{w.group.Current, w.claimed.start, w.group.Current.Phase}
+}
+
+// rotateIfSpinning lets other waves go first if the current one has had a whole time slice. One that the end of a slice
+// merely happens to find keeps its turn, or a wave that has yielded to it would go on too soon.
+func (w *worker) rotateIfSpinning() {
+	if w.currentTurn() == w.lastTurn || w.chaos != nil {
+		w.group.Rotate()
+	}
+	w.lastTurn = w.currentTurn()
 }
 
 // pause ends a time slice and starts the next. In between, memory can be freed and other goroutines run.

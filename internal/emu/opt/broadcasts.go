@@ -1,6 +1,8 @@
 package opt
 
 import (
+	"cmp"
+	"math/bits"
 	"slices"
 
 	"github.com/doorbell/doorbell/internal/emu/ir"
@@ -10,8 +12,8 @@ import (
 // overwrite it before the next barrier.
 //
 // That is a race, but shipped libraries have it: every thread reads a value after a barrier, and some thread later
-// replaces it, or uses its place for something else. A card's waves leave a barrier together, so all have read by then. An engine that runs a wave up to its
-// next barrier would let the first one write before the second had read.
+// replaces it, or uses its place for something else. A card's waves leave a barrier together, so all have read by then.
+// An engine that runs a wave up to its next barrier would let the first one write before the second had read.
 func (o *optimizer) yieldAfterBroadcasts() {
 	b := broadcasts{f: o.f, bits: map[*ir.Value]uint64{}}
 	barriers := b.scan()
@@ -26,16 +28,40 @@ func (o *optimizer) yieldAfterBroadcasts() {
 			changed, b.ahead[block.Index] = changed || ahead != b.ahead[block.Index], ahead
 		}
 	}
-	// Waves drift apart on a card too in a loop with no barrier, and a Yield in each round would be slow.
-	freeFrom := len(o.f.Blocks)
+	loops := b.loopsWithoutBarriers(barriers)
 	for i, block := range slices.Backward(o.f.Blocks) {
-		for _, head := range block.Succs {
-			if head.Index <= i && barriers[head.Index] == barriers[i+1] {
-				freeFrom = min(freeFrom, head.Index)
+		// A Yield in each round of such a loop would be slow, so it gets one where it ends.
+		b.ahead[i] = b.walk(block, loops[i] == nil)
+		for _, pred := range block.Preds {
+			if left := loops[pred.Index]; loops[i] == nil && left != nil &&
+				slices.ContainsFunc(*left, func(load *ir.Value) bool { return b.overwritten(load, b.ahead[i]) }) {
+				b.insertYield(block, 0)
+				b.ahead[i] = 0
 			}
 		}
-		b.ahead[i] = b.walk(block, i < freeFrom)
 	}
+}
+
+// loopsWithoutBarriers returns, for each block in such a loop, the broadcasts of the outermost one.
+func (b *broadcasts) loopsWithoutBarriers(barriers []int) []*[]*ir.Value {
+	loops, start := make([]*[]*ir.Value, len(b.f.Blocks)), len(b.f.Blocks)
+	var loads *[]*ir.Value
+	for i, block := range slices.Backward(b.f.Blocks) {
+		if i < start {
+			loads = nil
+		}
+		for _, head := range block.Succs {
+			if head.Index <= i && barriers[head.Index] == barriers[i+1] {
+				start, loads = min(start, head.Index), cmp.Or(loads, new([]*ir.Value))
+			}
+		}
+		if loops[i] = loads; loads != nil {
+			*loads = append(*loads, slices.DeleteFunc(slices.Clone(block.Values), func(v *ir.Value) bool {
+				return !isBroadcast(v)
+			})...)
+		}
+	}
+	return loops
 }
 
 type broadcasts struct {
@@ -50,6 +76,8 @@ const otherStores = 63
 func isBarrier(v *ir.Value) bool { return v.Op == ir.Barrier || v.Op == ir.Await }
 
 func isShared(v *ir.Value) bool { return v.Access() != nil && v.Access().Space == ir.Shared }
+
+func isBroadcast(v *ir.Value) bool { return v.Op == ir.Load && isShared(v) && !v.Args[0].Varying }
 
 // scan finds the stores, and returns how many barriers precede each block.
 func (b *broadcasts) scan() (barriers []int) {
@@ -82,19 +110,25 @@ func (b *broadcasts) walk(block *ir.Block, insert bool) (ahead uint64) {
 		case !isShared(v):
 		case v.Op != ir.Load:
 			ahead |= b.bits[v]
-		case insert && !v.Args[0].Varying && b.overwritten(v, ahead):
+		case insert && isBroadcast(v) && b.overwritten(v, ahead):
 			for i++; i < len(block.Values) && block.Values[i].Op == ir.Extract; {
 				i++
 			}
-			yield := b.f.NewValue(ir.Yield, ir.Void, 0)
-			yield.Block, block.Values, ahead = block, slices.Insert(block.Values, i, yield), 0
+			b.insertYield(block, i)
+			ahead = 0
 		}
 	}
 	return ahead
 }
 
+func (b *broadcasts) insertYield(block *ir.Block, at int) {
+	yield := b.f.NewValue(ir.Yield, ir.Void, 0)
+	yield.Block, block.Values = block, slices.Insert(block.Values, at, yield)
+}
+
 // overwritten reports whether one of a set of stores may touch what a load reads.
 func (b *broadcasts) overwritten(load *ir.Value, set uint64) bool {
+	b.f.Spend(ir.StepEffort * bits.OnesCount64(set))
 	base, offset := splitOffset(load.Args[0])
 	for i, store := range b.stores {
 		if set>>i&1 == 0 {

@@ -40,7 +40,7 @@ func (s *system) ipcMemoryDetach(addr address) hsa.Status {
 	if s.runtime.Detach(uint64(addr)) != nil {
 		return badArgument
 	}
-	s.attached.take(uint64(addr))
+	s.attached.forget(uint64(addr))
 	return success
 }
 
@@ -80,8 +80,8 @@ func (s *system) waitAbandoned(h hsa.SignalHandle) {
 	}
 }
 
-// watchEventWaits ends a program in which HIP polls an interprocess event that will never complete. HIP's wait has no way
-// to fail. A program that only queries the event, and so can give up, is left alone.
+// watchEventWaits ends a program in which HIP polls an interprocess event that will never complete. HIP's wait has no
+// way to fail. A program that only queries the event, and so can give up, is left alone.
 func (l *Library) watchEventWaits() {
 	var before uint64
 	suspect := false

@@ -42,11 +42,10 @@ func (t *attachments) get(base uint64) attachment {
 	return t.byBase[base]
 }
 
-func (t *attachments) take(base uint64) attachment {
+func (t *attachments) forget(base uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	defer delete(t.byBase, base)
-	return t.byBase[base]
+	delete(t.byBase, base)
 }
 
 func (*system) poolAllocate(p *pool, size uint64, _ uint32, result *uint64) hsa.Status {
@@ -83,7 +82,7 @@ func (s *system) memoryFree(addr uint64) hsa.Status {
 	for _, c := range before.onFree {
 		s.invoke(c.function, uint64(c.addr), c.data)
 	}
-	s.attached.take(addr)
+	s.attached.forget(addr)
 	return hsa.StatusOf(s.runtime.Free(addr))
 }
 
@@ -186,7 +185,7 @@ func (s *system) lock(
 	}
 	s.attached.edit(uint64(addr), func(a *attachment) { a.lockFlags = flags })
 	if s.runtime.HasEvents() {
-		s.watching.Do(func() { go s.Library.watchEventWaits() })
+		s.watching.Do(func() { go s.watchEventWaits() })
 	}
 	return success
 }
@@ -195,7 +194,7 @@ func (s *system) lock(
 func (s *system) memoryUnlock(addr uint64) hsa.Status {
 	if s.runtime.Unlock(addr) == nil {
 		if info, ok := s.runtime.PointerInfo(addr); !ok || info.Base != addr {
-			s.attached.take(addr)
+			s.attached.forget(addr)
 		}
 	}
 	return success
@@ -237,7 +236,7 @@ func (s *system) pointerInfo(
 	}
 	result.Size = min(result.Size, uint32(unsafe.Sizeof(result)))
 	info, known := s.describe(uint64(addr))
-	if known {
+	if known = known && (info.Kind != soft.Managed || !s.hidesManaged); known {
 		a := s.attached.get(info.Base)
 		result.AgentBase, result.HostBase, result.Bytes, result.UserData = info.Base+info.Shift, info.Base, info.Size, a.data
 		result.Type, result.Owner, result.Flags = pointerTypes[info.Kind], info.owner.handle, hsa.CoarseGrained

@@ -10,6 +10,7 @@ import (
 
 var (
 	hip5    = regexp.MustCompile(`/libamdhip64\.so\.5`)
+	hip6    = regexp.MustCompile(`/libamdhip64\.so\.6`)
 	anyCLR  = regexp.MustCompile(`/libamd(hip|ocl)64`)
 	newHIP  = regexp.MustCompile(`/libamdhip64\.so\.(6\.[4-9]|[7-9]|\d\d)`)
 	newLLVM = regexp.MustCompile(`/lib(LLVMOffload|omptarget)\.so\.[2-9]\d`)
@@ -31,6 +32,10 @@ func needsGenericISA() bool {
 	libraries := loadedLibraries()
 	return newHIP.Match(libraries) || newLLVM.Match(libraries) && !anyCLR.Match(libraries)
 }
+
+// hidesManaged reports whether the process has loaded HIP 6, which believes that it maps managed memory itself. It asks
+// for the attributes of only that memory which the runtime does not know.
+func hidesManaged() bool { return hip6.Match(loadedLibraries()) }
 
 // svmQuirks reports whether to announce SVM, and whether a GPU's access to it is for the bytes that are named, as HIP
 // means it, rather than for their pages.

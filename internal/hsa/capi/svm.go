@@ -48,15 +48,15 @@ var svmFlags = map[uint64]func(*soft.Attributes) *bool{
 	svmExecutable: func(a *soft.Attributes) *bool { return &a.Executable },
 }
 
-// isDeviceBuffer reports whether an address is in a GPU's pool, which is not SVM.
-func (s *system) isDeviceBuffer(addr address) bool {
+// isBuffer reports whether an address is in a pool's memory, which is not SVM.
+func (s *system) isBuffer(addr address) bool {
 	info, ok := s.describe(uint64(addr))
-	return ok && info.owner.isGPU() && info.Kind != soft.Mapped
+	return ok && (info.Kind == soft.Allocated || info.Kind == soft.Attached)
 }
 
 func (s *system) svmSet(addr address, size uint64, list optional[svmPair], n uint64) hsa.Status {
 	pairs, ok := items(list, n)
-	if !ok || n > 0 && s.isDeviceBuffer(addr) {
+	if !ok || n > 0 && s.isBuffer(addr) {
 		return badArgument
 	}
 	var changes []func(*soft.Attributes)
@@ -122,7 +122,7 @@ func (s *system) svmChange(p svmPair) (func(*soft.Attributes), hsa.Status) {
 
 func (s *system) svmGet(addr address, size uint64, list optional[svmPair], n uint64) hsa.Status {
 	pairs, ok := items(list, n)
-	if !ok || n > 0 && s.isDeviceBuffer(addr) {
+	if !ok || n > 0 && s.isBuffer(addr) {
 		return badArgument
 	}
 	all, err := s.runtime.AttributesOf(uint64(addr), size)

@@ -49,7 +49,7 @@ type system struct {
 	handlers handlers
 	loaded   codeList
 
-	hasSVM, exactSVM bool // see quirks.go
+	hasSVM, exactSVM, hidesManaged bool // see quirks.go
 
 	mu             sync.Mutex
 	isas           map[image.Target]*isa
@@ -134,6 +134,7 @@ func (l *Library) newSystem() (*system, error) {
 	s.objects.live, s.attached.byBase = map[handle]object{}, map[uint64]attachment{}
 	s.handlers.library = l
 	s.hasSVM, s.exactSVM = svmQuirks()
+	s.hidesManaged = hidesManaged()
 	s.connectMonitor()
 	for _, a := range visibleAgents(r.Agents(), l.host.Getenv(visibleVariable)) {
 		if a, ok := a.(*soft.Agent); ok {

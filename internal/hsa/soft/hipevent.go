@@ -19,8 +19,9 @@ import (
 )
 
 // HIP keeps an interprocess event in a file of its own in /dev/shm, and tells the runtime only by locking the slots in
-// it. Recording the event sets a slot, which a kernel of the recorder's clears, and a wait polls that slot. So HIP would
-// wait for ever for a recorder that has died, and leave the file. The runtime follows these files to prevent both.
+// it. Recording the event sets a slot, which a kernel of the recorder's clears, and a wait polls that slot. So HIP
+// would wait for ever for a recorder that has died, and leave the file. The runtime follows these files to prevent
+// both.
 
 // hipEventFile is what such a file holds.
 type hipEventFile struct {
@@ -208,8 +209,8 @@ func (r *Runtime) firstArgument(kernarg uint64) uint64 {
 	return binary.LittleEndian.Uint64(argument[:])
 }
 
-// hasQueued reports whether a launch of a kernel with that first argument may be unfinished. HIP's packets run one after
-// another, so that is one in a ring, or the last that was taken from it, whose slot has lost only its header.
+// hasQueued reports whether a launch of a kernel with that first argument may be unfinished. HIP's packets run one
+// after another, so that is one in a ring, or the last that was taken from it, whose slot has lost only its header.
 func (r *Runtime) hasQueued(kernel string, argument uint64) (found bool) {
 	r.queues.each(func(q *Queue) {
 		if !q.built.Load() {

@@ -150,8 +150,8 @@ func (r *Runtime) AllowSVM(addr, size uint64) {
 	}
 }
 
-// trimManaged takes the first grant of some managed memory for its size. HIP 6 allocates whole pages, and only says here
-// how many bytes the program asked for.
+// trimManaged takes the first grant of some managed memory for its size. HIP 6 allocates whole pages, and only says
+// here how many bytes the program asked for.
 func (r *Runtime) trimManaged(addr, size uint64) {
 	m := &r.memory
 	m.mu.Lock()

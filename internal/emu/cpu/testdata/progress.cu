@@ -106,14 +106,16 @@ extern "C" __global__ void meet(unsigned *arrived, unsigned rounds) {
 
 // The first thread replaces a value that all have just read, with no barrier between. A card's waves have all read it by
 // the time that the load from global memory comes back.
-extern "C" __global__ void overwrite_broadcast(unsigned *sums, const volatile unsigned *zero) {
+extern "C" __global__ void overwrite_broadcast(unsigned *sums, const volatile unsigned *zero, unsigned rounds) {
   __shared__ unsigned round;
   if (threadIdx.x == 0) round = 1;
   unsigned sum = 0;
   for (;;) {
     __syncthreads();
+#pragma nounroll
+    for (unsigned i = *zero; i < 2; i++) sum += zero[i]; // A time slice can end here.
     unsigned seen = round;
-    if (sum += seen, seen >= 10) break;
+    if (sum += seen, seen >= rounds) break;
     if (threadIdx.x == 0) round = seen + 1 + *zero;
   }
   sums[threadIdx.x] = sum;

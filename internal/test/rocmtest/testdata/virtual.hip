@@ -190,6 +190,9 @@ void advice() {
     CHECK_EQUAL(rangeAttribute(hipMemRangeAttributeAccessedBy, values, chunk), hipInvalidDeviceId);
     CHECK_EQUAL(rangeAttribute(hipMemRangeAttributeAccessedBy, values + words, chunk), 0);
     CHECK_EQUAL(rangeAttribute(hipMemRangeAttributeLastPrefetchLocation, values, 2 * chunk), 0);
+    CHECK_EQUAL(rangeAttribute(hipMemRangeAttributeCoherencyMode, values, chunk), hipMemRangeCoherencyModeFineGrain);
+    HIP(hipMemAdvise(values, chunk, hipMemAdviseSetCoarseGrain, 0));
+    CHECK_EQUAL(rangeAttribute(hipMemRangeAttributeCoherencyMode, values, chunk), hipMemRangeCoherencyModeCoarseGrain);
     HIP(hipFree(values));
   }
 }
