@@ -58,6 +58,7 @@ func runRandom(t *testing.T, engine wave.Engine, seed uint64, optimize bool, mem
 		GroupSegmentSize: randomSharedSize, PrivateSegmentSize: randomPrivateSize,
 	}, entry: compile.Entry{Lanes: uint8(g.Lanes)}, waves: len(g.Waves)}
 	w.setParameters()
+	g.Chaos = uint64(len(g.Waves) - 1) // The waves race, so they must not yield where the optimizer asks.
 	must.OK(t, w.takeScratch(w.run, needed))
 
 	f := newRandomProgram(seed, g.Lanes, int(w.rowLanes()), shape[0]%8 == 0)

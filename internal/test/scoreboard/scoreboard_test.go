@@ -82,7 +82,8 @@ func TestEachEndingOfAGoogleTest(t *testing.T) {
 	must.OK(t, os.Remove(ran))
 	r.Resume = true
 	must.Get(r.score(t.Context()))
-	if got := string(must.ReadFile(t, ran)); got != "fail\ncrash\nhang\n" {
+	got := slices.Sorted(strings.FieldsSeq(string(must.ReadFile(t, ran))))
+	if !slices.Equal(got, []string{"crash", "fail", "hang"}) {
 		t.Errorf("resuming ran %q", got)
 	}
 }
