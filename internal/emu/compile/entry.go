@@ -23,8 +23,8 @@ type Entry struct {
 	rsrc2      uint32
 	properties uint16
 	preload    uint16 // which words of the arguments arrive in registers
-	RowLanes   uint8  // see ir.Func.RowLanes
-	Full       bool   // every lane holds a work-item
+	Shape      ir.Shape
+	Full       bool // every lane holds a work-item
 
 	// For a wave that jumped here:
 	scratchDescriptor bool // s[0:3] describe its scratch memory, as the calling convention has it
@@ -32,7 +32,7 @@ type Entry struct {
 
 func field(register uint32, lowest, width int) uint32 { return register >> lowest & (1<<width - 1) }
 
-// KernelEntry reads the descriptor at an address. The caller sets RowLanes and Full, which depend on the group's shape.
+// KernelEntry reads the descriptor at an address. The caller sets Shape and Full, which depend on the group's size.
 func KernelEntry(p *target.Processor, address uint64, d *image.Descriptor) Entry {
 	e := Entry{
 		PC: address + uint64(d.EntryOffset), Lanes: 64, fresh: true, rsrc2: d.Rsrc2, properties: d.Properties,
@@ -191,7 +191,7 @@ func (e Entry) setRegisters(b *regfile.Builder, p *target.Architecture) {
 		b.Set(lift.SignalRegister, b.I32(0))
 	}
 
-	b.Func().RowLanes = int(e.RowLanes)
+	b.Func().Shape = e.Shape
 	for axis := range min(3, 1+int(field(e.rsrc2, 11, 2))) {
 		if p.PackedWorkItemIDs && axis > 0 {
 			b.Set(ir.Vector(0), b.Op(ir.Or, b.Get(ir.Vector(0)), b.Imm(ir.Shl, b.WorkItem(axis), 10*uint64(axis))))

@@ -29,7 +29,6 @@ func TestGeneratedCodeDoesNotDependOnWhereItsImageIs(t *testing.T) {
 		generate := func(g *testGPU) []byte {
 			base, text := g.loadModule(module)
 			key := g.entry(base + k.DescriptorAddr)
-			key.RowLanes = 1
 			return must.Get(text.program(t.Context(), key, k.Name)).program.Code()
 		}
 		if code := generate(first); len(code) == 0 || !bytes.Equal(code, generate(second)) {

@@ -51,7 +51,7 @@ func runRandom(t *testing.T, engine wave.Engine, seed uint64, optimize bool, mem
 	defer w.release()
 	g := w.group
 	g.Lanes = pick(rng, 32, 32, 64)
-	shape := pick(rng, [][3]uint32{{64, 1, 1}, {16, 4, 2}, {8, 8, 1}, {75, 1, 1}, {5, 3, 7}}...)
+	shape := pick(rng, [][3]uint32{{64, 1, 1}, {16, 4, 2}, {8, 8, 1}, {75, 1, 1}, {5, 3, 7}, {4, 11, 1}, {2, 2, 20}, {96, 2, 1}}...)
 	w.numberWorkItems(shape)
 	w.run = &run{Dispatch: &device.Dispatch{
 		Kernarg:          mem.AddressOf(memory) + shift,
@@ -61,7 +61,7 @@ func runRandom(t *testing.T, engine wave.Engine, seed uint64, optimize bool, mem
 	g.Chaos = uint64(len(g.Waves) - 1) // The waves race, so they must not yield where the optimizer asks.
 	must.OK(t, w.takeScratch(w.run, needed))
 
-	f := newRandomProgram(seed, g.Lanes, int(w.rowLanes()), shape[0]%8 == 0)
+	f := newRandomProgram(seed, g.Lanes, ir.ShapeOf(shape, g.Lanes), shape[0]*shape[1]*shape[2]%64 == 0)
 	if f.Shifted = shift != 0; optimize {
 		opt.Optimize(f, opt.Options{Verify: true})
 	}

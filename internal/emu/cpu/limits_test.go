@@ -271,7 +271,7 @@ func TestCompilingCanBeCancelled(t *testing.T) {
 	onEngines(t, func(b *testGPU) {
 		ctx, cancel := context.WithCancel(b.Context())
 		b.engine = spyEngine{Engine: b.engine, compiling: func(*ir.Func) { cancel() }}
-		d, _ := b.loadHard("many merges", 600)
+		d, _ := b.loadHard("many merges", 2000)
 		if err := b.Run(ctx, d); !errors.Is(err, context.Canceled) || b.codeQuota.Free() != b.codeQuota.Size() {
 			b.Errorf("got %v, with %d bytes compiled", err, b.codeQuota.Size()-b.codeQuota.Free())
 		}

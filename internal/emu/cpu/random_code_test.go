@@ -100,7 +100,8 @@ func runSequence(
 	program, err := engine.Compile(f, nil)
 	must.OK(t, err)
 	defer program.Release()
-	g := &wave.Group{Waves: []*wave.Wave{w}, Lanes: lanes, Budget: 1 << 30}
+	g := wave.NewGroup(0)
+	g.Waves, g.Lanes, g.Budget = []*wave.Wave{w}, lanes, 1<<30
 	executor := engine.NewExecutor(g)
 	executor.Enter(w, program)
 	g.Start()

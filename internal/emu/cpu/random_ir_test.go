@@ -32,11 +32,11 @@ const (
 	randomReserved = randomExec + 2
 )
 
-func newRandomProgram(seed uint64, lanes, rowLanes int, full bool) *ir.Func {
+func newRandomProgram(seed uint64, lanes int, shape ir.Shape, full bool) *ir.Func {
 	p := &randomProgram{
 		Builder: regfile.NewBuilder(lanes, true), rng: rand.New(rand.NewPCG(seed, 1)), spare: randomReserved,
 	}
-	p.Func().RowLanes = rowLanes
+	p.Func().Shape = shape
 	p.vectors = 3 + p.rng.IntN(randomVectors-2)
 	p.setExec(p.Bool(true))
 	if !full {
@@ -130,7 +130,7 @@ func (p *randomProgram) leaf(t ir.Type, uniform bool) *ir.Value {
 	case n < 4 || uniform:
 		return p.Get(ir.Scalar(p.rng.IntN(randomScalars)))
 	case n == 4:
-		return pick(p.rng, p.WorkItem(p.rng.IntN(3)), p.LaneID())
+		return p.position(p.rng.IntN(5))
 	}
 	return p.Get(ir.Vector(p.rng.IntN(p.vectors)))
 }
@@ -200,7 +200,7 @@ func (p *randomProgram) narrowValue(of func(ir.Type) *ir.Value, uniform bool) *i
 	case n == 5:
 		return p.float(p.Op(ir.F16ToF32, p.Op(ir.F32ToF16, of(ir.I32))))
 	case n == 11:
-		return p.Op(ir.DotPairs, of(ir.I32), of(ir.I32), of(ir.I32))
+		return p.dot(of)
 	case n == 12: // The mask keeps it in range.
 		return p.Op(ir.FToInt, p.Imm(ir.And, of(ir.I32), 0xcdffffff))
 	case n == 6 || uniform:
@@ -212,6 +212,61 @@ func (p *randomProgram) narrowValue(of func(ir.Type) *ir.Value, uniform bool) *i
 	}
 	pattern := p.Table(ir.I32, func(int) uint64 { return p.rng.Uint64N(70) })
 	return p.Op(ir.Shuffle, anyLanes(), pick(p.rng, anyLanes(), pattern))
+}
+
+// dot returns a chain of products, often of small bytes.
+func (p *randomProgram) dot(of func(ir.Type) *ir.Value) *ir.Value {
+	op, sum := pick(p.rng, ir.DotPairs, ir.DotBytesUU, ir.DotBytesUS, ir.DotBytesSS), of(ir.I32)
+	small := pick[uint64](p.rng, 0xffffffff, 0x7f7f7f7f, 0x3f3f3f3f, 0x0f0f0f0f)
+	extreme := pick[uint64](p.rng, 0, 0xffffffff)
+	for range pick(p.rng, 1, 3, 10) {
+		y := p.Imm(ir.Xor, p.Imm(ir.Or, of(ir.I32), extreme&0x7f7f7f7f), 0x7f7f7f7f)
+		sum = p.Op(op, p.Imm(ir.And, p.Imm(ir.Or, of(ir.I32), extreme>>8), small), y, sum)
+	}
+	return sum
+}
+
+// position returns arithmetic on the work-item's position, such as kernels compute their indices by.
+func (p *randomProgram) position(depth int) *ir.Value {
+	if depth == 0 {
+		return pick(p.rng, p.WorkItem(0), p.WorkItem(0), p.WorkItem(1), p.WorkItem(2), p.LaneID())
+	}
+	x, c := p.position(depth-1), pick(p.rng, 1<<p.rng.IntN(8)-1, 1<<p.rng.IntN(8), p.rng.Uint64N(100), -p.rng.Uint64N(70))
+	switch p.rng.IntN(8) {
+	case 0, 1:
+		return p.Imm(pick(p.rng, ir.Shl, ir.Shr, ir.Sar), x, p.rng.Uint64N(6))
+	case 2:
+		return p.Op(pick(p.rng, ir.Add, ir.Sub, ir.Or, ir.Xor, ir.And), x, p.position(p.rng.IntN(depth)))
+	case 3:
+		return p.Op(pick(p.rng, ir.Add, ir.Or, ir.Xor), x, p.Imm(ir.Shl, p.leaf(ir.I32, true), p.rng.Uint64N(12)))
+	case 4:
+		wide := p.Op(ir.Add, p.Imm(ir.Mul, p.Op(pick(p.rng, ir.ZExt, ir.SExt), x), c), p.leaf(ir.I64, true))
+		return p.Op(pick(p.rng, ir.Lo, ir.Hi), wide)
+	}
+	return p.Imm(pick(p.rng, ir.Add, ir.Mul, ir.And, ir.And, ir.Or, ir.Xor), x, c)
+}
+
+// outerProduct updates more sums than there are registers, a term at a time.
+func (p *randomProgram) outerProduct() {
+	rows, sums := 2+p.rng.IntN(4), make([]*ir.Value, 20)
+	for i := range sums {
+		sums[i] = p.leaf(ir.I32, false)
+	}
+	for range 2 + p.rng.IntN(4) {
+		factors := p.Load(ir.Shared, 16, p.address(ir.Shared, 16, false), p.exec())
+		for range 6 {
+			factors = append(factors, p.leaf(ir.I32, false))
+		}
+		for i := range sums {
+			sums[i] = p.Op(ir.FMA, factors[i/rows], factors[9-i%rows], sums[i])
+		}
+		if p.rng.IntN(3) == 0 {
+			p.statements(1, 1)
+		}
+	}
+	for _, sum := range sums {
+		p.write(p.float(sum))
+	}
 }
 
 func (p *randomProgram) condition(uniform bool, depth int) *ir.Value {
@@ -251,7 +306,8 @@ func (p *randomProgram) offset(size, limit int, aligned bool) *ir.Value {
 		return start
 	case n < 150:
 		lane := pick(p.rng, p.LaneID(), p.Imm(ir.And, p.WorkItem(0), 63), p.Imm(ir.Shr, p.LaneID(), 4),
-			p.Op(ir.MinU, p.LaneID(), p.Imm(ir.Or, p.leaf(ir.I32, true), 40)), p.Op(ir.Sub, p.I32(63), p.LaneID()))
+			p.Op(ir.MinU, p.LaneID(), p.Imm(ir.Or, p.leaf(ir.I32, true), 40)), p.Op(ir.Sub, p.I32(63), p.LaneID()),
+			p.Imm(ir.And, p.position(2), 63), p.Imm(ir.And, p.Imm(ir.Mul, p.LaneID(), p.rng.Uint64N(64)), 63))
 		return p.Op(ir.Add, start, p.Imm(ir.Mul, lane, uint64(size+pick(p.rng, 0, 0, 0, size, 2*size, loose))))
 	}
 	return p.Imm(ir.And, p.leaf(ir.I32, false), keep)
@@ -288,12 +344,19 @@ func (p *randomProgram) access() {
 	switch p.rng.IntN(5) {
 	case 0, 1:
 		p.Scope = pick(p.rng, ir.WaveScope, ir.WaveScope, ir.WaveScope, ir.SystemScope)
-		words := p.Load(space, size, p.address(space, size, false), p.exec())
-		if len(words) > 1 && p.rng.IntN(2) == 0 {
-			p.write(p.Imm(ir.Add, p.Op(ir.Pack, words[0], words[1]), 1))
-		}
-		for _, word := range words {
-			p.write(word)
+		address := p.address(space, size, false)
+		for range pick(p.rng, 1, 1, 2, 6) { // Neighbours are checked together.
+			words := p.Load(space, size, address, p.exec())
+			if len(words) > 1 && p.rng.IntN(2) == 0 {
+				p.write(p.Imm(ir.Add, p.Op(ir.Pack, words[0], words[1]), 1))
+			}
+			for _, word := range words {
+				p.write(word)
+			}
+			if space <= ir.Shared {
+				address = p.Imm(ir.Add, address, uint64(pick(p.rng, size, size, size, p.rng.IntN(40))))
+				size = pick(p.rng, size, size, size, 1, 2, 4, 8, 16)
+			}
 		}
 	case 2, 3:
 		words := make([]*ir.Value, (size+3)/4)
@@ -333,12 +396,26 @@ func (p *randomProgram) product() {
 	if lanes == 64 && p.rng.IntN(2) == 0 {
 		m = ir.Matrix{Size: 4, K: 4, Blocks: 4, Arithmetic: ir.Arithmetic{A: ir.ElemF64, B: ir.ElemF64, C: ir.ElemF64}}
 	}
+	if lanes == 64 && p.rng.IntN(2) == 0 {
+		m = ir.Matrix{Size: 16, K: 4, Blocks: 1, Arithmetic: ir.Arithmetic{A: ir.ElemF32, B: ir.ElemF32, C: ir.ElemF32}}
+		if p.rng.IntN(2) == 0 {
+			m.K, m.A, m.B, m.Sum = 16, ir.ElemF16, ir.ElemF16, pick(p.rng, ir.CDNA2Sum, ir.CDNA3Sum)
+		}
+	}
 	n, uniform := m.Operands(lanes), p.rng.IntN(8) == 0
 	operands := make([]*ir.Value, n.C+n.A+n.B)
 	for i := range operands {
 		operands[i] = p.leaf(m.C.Type(), uniform)
 	}
-	for i, d := range p.Product(m, operands...) {
+	results := p.Product(m, operands...)
+	for range pick(p.rng, 0, 0, 1, 2, 4) {
+		for i := range operands {
+			operands[i] = p.leaf(m.C.Type(), uniform)
+		}
+		copy(operands, results)
+		results = p.Product(m, operands...)
+	}
+	for i, d := range results {
 		if i == 0 || p.rng.IntN(2) == 0 {
 			p.write(d)
 		}
@@ -362,6 +439,8 @@ func (p *randomProgram) statements(depth, count int) {
 			}
 		case n == 15 && p.rng.IntN(3) == 0:
 			p.product()
+		case n == 16 && depth > 1 && p.rng.IntN(3) == 0:
+			p.outerProduct()
 		case n < 20 || depth == 0:
 			p.access()
 		default:
@@ -411,6 +490,10 @@ func (p *randomProgram) divergentLoop(left, depth int) {
 	head, after, counter := p.NewBlock(), p.NewBlock(), ir.Scalar(left+2)
 	p.setMask(left, p.Const(p.Func().MaskType(), 0))
 	rounds, carried := p.I32(1+p.rng.Uint32N(4)), ir.Vector(randomVectors+depth)
+	index, pointer := ir.Vector(randomVectors+4+3*depth), p.address(ir.Global, 4, false)
+	p.Set(index, p.position(2))
+	p.Set(index+1, p.Op(ir.Lo, pointer))
+	p.Set(index+2, p.Op(ir.Hi, pointer))
 	p.Set(counter, rounds)
 	p.Set(carried, p.Undef(ir.I32))
 	p.Goto(head)
@@ -418,6 +501,11 @@ func (p *randomProgram) divergentLoop(left, depth int) {
 	p.body(depth)
 	p.write(p.Op(ir.Select, p.Op(ir.Eq, p.Get(counter), rounds), rounds, p.Get(carried)))
 	p.Set(carried, p.value(ir.I32, false, 1))
+	pointer = p.Imm(ir.Add, p.Op(ir.Pack, p.Get(index+1), p.Get(index+2)), p.rng.Uint64N(256))
+	p.write(p.Op(ir.Add, p.Imm(ir.Shr, p.Get(index), p.rng.Uint64N(6)), p.Load(ir.Global, 4, pointer, p.exec())[0]))
+	p.Set(index, p.Imm(pick(p.rng, ir.Add, ir.Xor), p.Get(index), 1<<p.rng.IntN(8)))
+	p.Set(index+1, p.Op(ir.Lo, pointer))
+	p.Set(index+2, p.Op(ir.Hi, pointer))
 	p.setMask(left, p.Op(ir.Or, p.maskIn(left), p.Op(ir.Ballot, p.Op(ir.And, p.condition(false, 1), p.exec()))))
 	p.setMask(randomExec, p.Op(ir.And, p.maskIn(randomExec), p.Not(p.maskIn(left))))
 	p.If(p.Op(ir.And, p.countDown(counter), p.Imm(ir.Ne, p.maskIn(randomExec), 0)), head, after)

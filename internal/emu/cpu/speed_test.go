@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/doorbell/doorbell/internal/emu/device"
+	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/isa"
 	"github.com/doorbell/doorbell/internal/emu/mem"
 	"github.com/doorbell/doorbell/internal/emu/target"
@@ -66,7 +67,7 @@ func BenchmarkCompile(b *testing.B) {
 			g := newTestGPU(b, Config{Engine: engine})
 			d, code, instructions := g.loadMixed(module)
 			key := g.entry(d.Descriptor)
-			key.RowLanes, key.Full = key.Lanes, true
+			key.Shape, key.Full = ir.ShapeOf([3]uint32{256, 1, 1}, int(key.Lanes)), true
 			b.Run(fmt.Sprint(instructions, "-instructions/", engine), func(b *testing.B) {
 				for b.Loop() {
 					must.Get(code.program(b.Context(), key, "mixed"))

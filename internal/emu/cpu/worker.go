@@ -260,37 +260,22 @@ func (w *worker) numberWorkItems(shape [3]uint32) {
 		w.waves = append(w.waves, &wave.Wave{Index: uint64(len(w.waves))})
 	}
 	g.Waves, g.Params[ir.WaveCount] = w.waves[:count], uint64(count)
-	// In a single row X counts on through the lanes that hold nothing, which keeps addresses contiguous.
-	var id [3]uint32
+	id, last := [3]uint32{}, ir.LastAxis(shape)
 	for i, current := range g.Waves {
 		current.Launched = ^uint64(0) >> (64 - min(g.Lanes, items-i*g.Lanes))
 		for lane := range g.Lanes {
 			current.WorkItem[0][lane], current.WorkItem[1][lane], current.WorkItem[2][lane] = id[0], id[1], id[2]
-			if id[0]++; id[0] == shape[0] && int(shape[0]) != items {
-				id[0] = 0
-				if id[1]++; id[1] == shape[1] {
-					id[1], id[2] = 0, id[2]+1
-				}
+			id[0]++
+			for axis := 0; axis < last && id[axis] == shape[axis]; axis++ {
+				id[axis], id[axis+1] = 0, id[axis+1]+1
 			}
 		}
 	}
 }
 
-// rowLanes is ir.Func.RowLanes for the current shape. Short rows all count as 1, which saves compiling for each.
-func (w *worker) rowLanes() uint8 {
-	const shortest = 8
-	if w.shape[1]*w.shape[2] == 1 {
-		return uint8(w.lanes)
-	}
-	if run := min(1<<bits.TrailingZeros32(w.shape[0]), w.lanes); run >= shortest {
-		return uint8(run)
-	}
-	return 1
-}
-
 func (w *worker) enterKernel() error {
 	key := w.run.entry
-	key.RowLanes = w.rowLanes()
+	key.Shape = ir.ShapeOf(w.shape, w.lanes)
 	var p loadedProgram
 	for i, current := range w.group.Waves {
 		if full := bits.OnesCount64(current.Launched) == w.lanes; i == 0 || full != key.Full {

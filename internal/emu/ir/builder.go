@@ -19,7 +19,7 @@ type Builder struct {
 
 // NewBuilder starts a Func for waves of that many lanes, in its entry block.
 func NewBuilder(lanes int) *Builder {
-	b := Edit(&Func{Lanes: lanes, RowLanes: 1, tables: map[string]*Value{}})
+	b := Edit(&Func{Lanes: lanes, tables: map[string]*Value{}})
 	b.Enter(b.NewBlock())
 	return b
 }

@@ -61,6 +61,15 @@ func dotPairs(d, a, b, c []uint64) {
 	})
 }
 
+func dotBytes[A, B int8 | uint8](d, a, b, c []uint64) {
+	each3(d, a, b, c, func(x, y, sum uint64) uint64 {
+		for at := 0; at < 32; at += 8 {
+			sum += uint64(A(x>>at)) * uint64(B(y>>at))
+		}
+		return uint64(uint32(sum))
+	})
+}
+
 func and(d, a, b, _ []uint64) { each2(d, a, b, func(x, y uint64) uint64 { return x & y }) }
 func or(d, a, b, _ []uint64)  { each2(d, a, b, func(x, y uint64) uint64 { return x | y }) }
 func xor(d, a, b, _ []uint64) { each2(d, a, b, func(x, y uint64) uint64 { return x ^ y }) }

@@ -143,9 +143,7 @@ type Func struct {
 	// Subroutine says that the Func performs one operation of another, and that End returns to it. It never pauses.
 	Subroutine bool
 
-	// RowLanes is a power of two. Within each aligned run of that many lanes, WorkItem X counts up by one from a
-	// multiple of RowLanes, and Y and Z do not change.
-	RowLanes int
+	Shape Shape
 
 	// Shifted says that the memory table may hold regions with a shift: see mem.Table.Shifted.
 	Shifted bool

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+	"strings"
 )
 
 // Summation is the way in which a dot product rounds. Package matrix states each.
@@ -43,9 +44,16 @@ type Matrix struct {
 	Layout          Layout
 	Size, K, Blocks int
 
+	// Fused is the logarithm of how many such products follow each other, each with the result of the last as its C.
+	// Their words of A come one after another, and so do those of B.
+	Fused int
+
 	Sparse bool // A holds two of every four elements of a row, and an index of two bits for each says which
 	Scaled bool // each 32 elements along K, of A and of B, are scaled by 2^(byte-127), or are NaN if the byte is 255
 }
+
+// MostFused bounds [Matrix.Fused].
+const MostFused = 4
 
 // Operands counts the operands of a Product, which come in this order.
 type Operands struct {
@@ -70,6 +78,7 @@ func (m Matrix) Operands(lanes int) Operands {
 	case m.A == ElemF64:
 		n.A, n.B = n.A/2, n.B/2 // of I64
 	}
+	n.A, n.B = n.A<<m.Fused, n.B<<m.Fused
 	return n
 }
 
@@ -84,8 +93,8 @@ const (
 	bByte
 	cByte
 	sumByte
-	layoutByte
-	sizeByte // and above it, the logarithm of Blocks
+	layoutByte // and above it, Fused
+	sizeByte   // and above it, the logarithm of Blocks
 	kByte
 	flagsByte
 )
@@ -93,8 +102,9 @@ const (
 func (m Matrix) aux() (aux uint64) {
 	for i, field := range [...]uint64{
 		aByte: uint64(m.A), bByte: uint64(m.B), cByte: uint64(m.C), sumByte: uint64(m.Sum),
-		layoutByte: uint64(m.Layout), sizeByte: uint64(bits.Len(uint(m.Size-1)) | bits.Len(uint(m.Blocks-1))<<3),
-		kByte: uint64(m.K), flagsByte: bit(m.Saturate) | bit(m.Sparse)<<1 | bit(m.Scaled)<<2,
+		layoutByte: uint64(m.Layout) | uint64(m.Fused)<<2,
+		sizeByte:   uint64(bits.Len(uint(m.Size-1)) | bits.Len(uint(m.Blocks-1))<<3),
+		kByte:      uint64(m.K), flagsByte: bit(m.Saturate) | bit(m.Sparse)<<1 | bit(m.Scaled)<<2,
 	} {
 		aux |= field << (8 * i)
 	}
@@ -109,13 +119,17 @@ func (v *Value) Matrix() Matrix {
 			A: Element(field(aByte)), B: Element(field(bByte)), C: Element(field(cByte)),
 			Sum: Summation(field(sumByte)), Saturate: field(flagsByte)&1 != 0,
 		},
-		Layout: Layout(field(layoutByte)), Size: 1 << (field(sizeByte) & 7), Blocks: 1 << (field(sizeByte) >> 3),
+		Layout: Layout(field(layoutByte) & 3), Fused: int(field(layoutByte) >> 2),
+		Size: 1 << (field(sizeByte) & 7), Blocks: 1 << (field(sizeByte) >> 3),
 		K: int(field(kByte)), Sparse: field(flagsByte)&2 != 0, Scaled: field(flagsByte)&4 != 0,
 	}
 }
 
+// SetMatrix changes a Product into another that has the same results.
+func (v *Value) SetMatrix(m Matrix, args []*Value) { v.Aux, v.Args = m.aux(), args }
+
 // matrixAttributes are written as in "a=f16 b=f16 c=f32 sum=cdna3 layout=cdna shape=32x32x1 k=8".
-// The shape ends with the number of blocks.
+// The shape ends with the number of blocks, and the layout with that of fused products, as in cdna*4.
 func (v *Value) matrixAttributes() []attribute {
 	named := func(i int, key string, count int, name func(int) string) attribute {
 		return v.auxByte(i, namesOf(count, func(n int) string { return key + "=" + name(n) }), true)
@@ -128,7 +142,9 @@ func (v *Value) matrixAttributes() []attribute {
 		named(aByte, "a", len(elements), element), named(bByte, "b", len(elements), element),
 		named(cByte, "c", len(elements), element),
 		named(sumByte, "sum", 7, of("fused", "flushed", "cdna2", "cdna3", "cdna4", "rdna3", "rdna4")),
-		named(layoutByte, "layout", 3, of("cdna", "rdna3", "rdna4")),
+		named(layoutByte, "layout", (MostFused+1)<<2, func(n int) string {
+			return of("cdna", "rdna3", "rdna4", "none")(n&3) + strings.TrimSuffix(fmt.Sprint("*", 1<<(n>>2)), "*1")
+		}),
 		named(sizeByte, "shape", 5<<3, func(n int) string { return fmt.Sprintf("%dx%[1]dx%d", 1<<(n&7), 1<<(n>>3)) }), k,
 		v.auxByte(flagsByte, []string{"", "saturate", "sparse", "sparse+saturate", "scaled", "scaled+saturate"}, false),
 	}

@@ -35,6 +35,12 @@ const (
 	ReverseBits
 	DotPairs // I32 only: c plus the products of the low and of the high halves of a and b, which are signed
 
+	// I32 only: c plus the products of the four bytes of a and b. Each is unsigned or signed, as the name says.
+
+	DotBytesUU
+	DotBytesUS
+	DotBytesSS
+
 	// Comparisons give Bool.
 
 	Eq
@@ -252,6 +258,9 @@ var ops = [NumOps]opInfo{
 	TrailingZeros: {name: "ctz", narrow: trailingZeros[uint32], wide: trailingZeros[uint64]},
 	ReverseBits:   {name: "reverse", narrow: reverseBits[uint32], wide: reverseBits[uint64]},
 	DotPairs:      {name: "dotpairs", narrow: dotPairs},
+	DotBytesUU:    {name: "dotbytesuu", narrow: dotBytes[uint8, uint8]},
+	DotBytesUS:    {name: "dotbytesus", narrow: dotBytes[uint8, int8]},
+	DotBytesSS:    {name: "dotbytesss", narrow: dotBytes[int8, int8]},
 
 	Eq:    {name: "eq", result: Bool, flags: commutes, narrow: equal, wide: equal},
 	Ne:    {name: "ne", result: Bool, flags: commutes, narrow: notEqual, wide: notEqual},
@@ -357,6 +366,9 @@ func (op Op) IsOrdered() bool { return op.has(effect | ordered) }
 
 // CrossesLanes reports whether operands are read in other lanes than the result's.
 func (op Op) CrossesLanes() bool { return op.has(crossLanes) }
+
+// MultipliesAndAdds reports whether the operation adds products of its first two operands to the third.
+func (op Op) MultipliesAndAdds() bool { return op == FMA || op >= DotPairs && op <= DotBytesSS }
 
 // IsCompound reports whether the operation stands for a sequence of others.
 func (op Op) IsCompound() bool { return op.has(compound) }

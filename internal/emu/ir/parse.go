@@ -56,9 +56,10 @@ func (p *parser) declare(line string, words []string) error {
 	switch label, isLabel := strings.CutSuffix(words[0], ":"); {
 	case p.Builder == nil:
 		p.Builder = Edit(&Func{tables: map[string]*Value{}})
-		_, err := fmt.Sscanf(strings.TrimSpace(line), "func lanes=%d rows=%d", &p.f.Lanes, &p.f.RowLanes)
-		if err != nil || p.f.Lanes != 32 && p.f.Lanes != MaxLanes {
-			return errors.New("want func lanes=32 or 64, and rows=N")
+		s := &p.f.Shape
+		n, _ := fmt.Sscanf(strings.TrimSpace(line), "func lanes=%d shape=%dx%dx%d", &p.f.Lanes, &s[0], &s[1], &s[2])
+		if n != 3*len(words)-5 || p.f.Lanes != 32 && p.f.Lanes != MaxLanes {
+			return errors.New("want func lanes=32 or 64, and perhaps shape=XxYxZ")
 		}
 	case p.blocks[label] != nil && isLabel, p.values[words[0]] != nil:
 		return fmt.Errorf("%s is defined twice", label)

@@ -9,7 +9,7 @@ import (
 
 // The text form of a Func:
 //
-//	func lanes=32 rows=32
+//	func lanes=32 shape=64x2x1
 //	b0:
 //		u0 i64 = param kernarg
 //		v1 i32 = workitem
@@ -163,7 +163,11 @@ func (f *Func) String() string {
 		}
 		out.WriteString(indent + fmt.Sprintln(words...))
 	}
-	fmt.Fprintf(&out, "func lanes=%d rows=%d\n", f.Lanes, f.RowLanes)
+	fmt.Fprintf(&out, "func lanes=%d", f.Lanes)
+	if f.Shape != (Shape{}) {
+		fmt.Fprintf(&out, " shape=%dx%dx%d", f.Shape[0], f.Shape[1], f.Shape[2])
+	}
+	out.WriteString("\n")
 	for _, b := range f.Blocks {
 		line("", []any{b.String() + ":"}, b.Preds)
 		for _, v := range slices.Concat(b.Phis, b.Values) {

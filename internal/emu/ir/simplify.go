@@ -21,6 +21,10 @@ func (b *Builder) simplify(v *Value) *Value {
 		return b.simplifyShift(v)
 	case Eq, Ne, Carry:
 		return b.simplifyComparison(v)
+	case LeU:
+		return b.simplifyBound(v)
+	case DotBytesUU, DotBytesSS:
+		return b.simplifyDot(v)
 	case Select:
 		return b.simplifySelect(v)
 	case Pack:
@@ -152,6 +156,9 @@ func (b *Builder) simplifyLogic(v *Value) *Value {
 		return b.Op(op, x.Arg(0), b.Op(op, x.Arg(1), y))
 	case op == And && y.IsConst() && x.PossibleBits(knownBitsDepth)&^y.Aux == 0:
 		return x
+	case op == And && v.Type == I64 && y.IsConst() && y.Aux|(y.Aux-1) == ones && x.Op == Add && x.Arg(1).IsConst() &&
+		x.Arg(1).Aux&^y.Aux == 0: // Aligning an address leaves an aligned offset alone.
+		return b.Op(Add, b.Op(And, x.Arg(0), y), x.Arg(1))
 	case op == And && y.IsConst() && x.soleSourceOf(y.Aux) != nil:
 		return b.Op(And, x.soleSourceOf(y.Aux), y)
 	case op == And && y.IsConst() && x.Op == Shr && x.Arg(1).IsConst():
@@ -203,37 +210,6 @@ func (v *Value) soleSourceOf(wanted uint64) *Value {
 	return nil
 }
 
-// PossibleBits returns the bits that can be set in v, as far as its operands show to that depth.
-func (v *Value) PossibleBits(depth int) uint64 {
-	ones := v.Type.Ones()
-	if v.Op == Const {
-		return v.Aux
-	}
-	if depth == 0 {
-		return ones
-	}
-	of := func(i int) uint64 { return v.Arg(i).PossibleBits(depth - 1) }
-	switch {
-	case v.Op == And:
-		return of(0) & of(1)
-	case v.Op == Or || v.Op == Xor:
-		return of(0) | of(1)
-	case v.Op == Select:
-		return of(1) | of(2)
-	case v.Op == ZExt:
-		return of(0)
-	case v.Op == Shl && v.Arg(1).IsConst():
-		return of(0) << (v.Arg(1).Aux % uint64(v.Type.Bits())) & ones
-	case v.Op == Shr && v.Arg(1).IsConst():
-		return of(0) >> (v.Arg(1).Aux % uint64(v.Type.Bits()))
-	case v.Op == F32ToF16:
-		return 0xffff
-	case v.Op == WorkItem:
-		return 1<<10 - 1
-	}
-	return ones
-}
-
 func (b *Builder) simplifyComparison(v *Value) *Value {
 	x, y := v.Args[0], v.Args[1]
 	holds := func(unequal *Value) *Value {
@@ -255,6 +231,32 @@ func (b *Builder) simplifyComparison(v *Value) *Value {
 		return holds(b.Op(Any, b.Op(Xor, x.Arg(0), b.Op(Lanes, y))))
 	case x.Op == Select && y.IsConst() && x.Arg(1).IsConst() && x.Arg(2).IsConst():
 		return b.Op(Select, x.Arg(0), b.Op(v.Op, x.Arg(1), y), b.Op(v.Op, x.Arg(2), y))
+	}
+	return nil
+}
+
+// simplifyBound tests in 32 bits whether an access ends within a uniform size.
+func (b *Builder) simplifyBound(v *Value) *Value {
+	end, size := v.Args[0], v.Args[1]
+	if !end.Varying || size.Varying || size.Op != ZExt || end.Op != Add || end.Arg(0).Op != ZExt ||
+		!end.Arg(1).IsConst() || end.Arg(1).Aux > I32.Ones() {
+		return nil
+	}
+	length := b.Op(Lo, end.Arg(1))
+	last := b.Op(Sub, size.Arg(0), length)
+	return b.Op(And, b.Op(LeU, length, size.Arg(0)), b.Op(LeU, end.Arg(0).Arg(0), last))
+}
+
+// simplifyDot prefers the mixed product, which processors have. A byte without its top bit is of either kind.
+func (b *Builder) simplifyDot(v *Value) *Value {
+	for i, small := range v.Args[:2] {
+		switch other := v.Args[1-i]; {
+		case small.PossibleBits(knownBitsDepth)&0x80808080 != 0:
+		case v.Op == DotBytesSS:
+			return b.Op(DotBytesUS, small, other, v.Args[2])
+		default:
+			return b.Op(DotBytesUS, other, small, v.Args[2])
+		}
 	}
 	return nil
 }
@@ -335,33 +337,46 @@ func (b *Builder) joinHalves(lo, hi *Value) *Value {
 		hi.Arg(0).Op == Hi && hi.Arg(0).Arg(0) == lo.Arg(0): // The sign of a double is changed in its high half.
 		keepLow := bit(hi.Op == And) * I32.Ones()
 		return b.Imm(hi.Op, lo.Arg(0), hi.Arg(1).Aux<<32|keepLow)
+	case isProduct(lo, hi):
+		extend := map[Op]Op{MulHiU: ZExt, MulHiS: SExt}[hi.Op]
+		return b.Op(Mul, b.Op(extend, lo.Arg(0)), b.Op(extend, lo.Arg(1)))
 	case lo.Op == Add:
 		return b.fuseCarryChain(lo, hi)
 	}
 	return nil
 }
 
+// isProduct reports whether lo and hi are the halves of one product.
+func isProduct(lo, hi *Value) bool {
+	return lo.Op == Mul && (hi.Op == MulHiU || hi.Op == MulHiS) && lo.Arg(0) == hi.Arg(0) && lo.Arg(1) == hi.Arg(1)
+}
+
+// isCarryOf reports whether v is 1 where a sum overflows, and otherwise 0.
+func isCarryOf(sum, v *Value) bool {
+	if sum.Op != Add || v.Op != Select || !v.Arg(1).Is(1) || !v.Arg(2).Is(0) || v.Arg(0).Op != Carry {
+		return false
+	}
+	x, y, p, q := sum.Arg(0), sum.Arg(1), v.Arg(0).Arg(0), v.Arg(0).Arg(1)
+	return p == x && q == y || p == y && q == x
+}
+
+func addsCarryOf(sum, v *Value) bool {
+	return isCarryOf(sum, v) || v.Op == Add && (isCarryOf(sum, v.Arg(0)) || isCarryOf(sum, v.Arg(1)))
+}
+
 // fuseCarryChain recognises lo and hi as the halves of a 64-bit sum.
 func (b *Builder) fuseCarryChain(lo, hi *Value) *Value {
-	x, y := lo.Arg(0), lo.Arg(1)
-	isCarry := func(v *Value) bool {
-		if v.Op != Select || !v.Arg(1).Is(1) || !v.Arg(2).Is(0) || v.Arg(0).Op != Carry {
-			return false
-		}
-		p, q := v.Arg(0).Arg(0), v.Arg(0).Arg(1)
-		return p == x && q == y || p == y && q == x
-	}
-	zero := b.I32(0)
+	x, y, zero := lo.Arg(0), lo.Arg(1), b.I32(0)
 	var rest *Value
 	switch {
-	case isCarry(hi):
-		rest = zero
-	case hi.Op == Add && isCarry(hi.Arg(1)):
-		rest = hi.Arg(0)
-	case hi.Op == Add && isCarry(hi.Arg(0)):
-		rest = hi.Arg(1)
-	default:
+	case !addsCarryOf(lo, hi):
 		return nil
+	case hi.Op != Add:
+		rest = zero
+	case isCarryOf(lo, hi.Arg(1)):
+		rest = hi.Arg(0)
+	default:
+		rest = hi.Arg(1)
 	}
 	xHigh, yHigh := rest, zero
 	if rest.Op == Add && affinity(x, rest)+affinity(y, rest) < paired {
@@ -380,6 +395,7 @@ const paired = 4
 func affinity(lo, hi *Value) int {
 	switch {
 	case lo.Op == Lo && hi.Op == Hi && lo.Arg(0) == hi.Arg(0), hi.Op == Sar && hi.Arg(0) == lo,
+		isProduct(lo, hi), addsCarryOf(lo, hi),
 		lo.IsLoaded() && hi.IsLoaded() && lo.Arg(0) == hi.Arg(0) && hi.Aux == lo.Aux+1:
 		return paired
 	case !lo.Varying && hi.Varying:

@@ -8,7 +8,7 @@ import (
 	"github.com/doorbell/doorbell/internal/test/must"
 )
 
-const sample = `func lanes=32 rows=8
+const sample = `func lanes=32 shape=8x4x1
 b0:
 	u0 i64 = param code
 	v1 i32 = workitem aux=1

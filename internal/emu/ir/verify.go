@@ -48,7 +48,7 @@ func (f *Func) typeOf(op Op, args []*Value) (t Type, ok bool) {
 // operands returns how many an operation takes whose operands all have one type.
 func (op Op) operands() int {
 	switch {
-	case op == FMA, op == DotPairs, op == FDivScale, op == FDivFixup:
+	case op.MultipliesAndAdds(), op == FDivScale, op == FDivFixup:
 		return 3
 	case op.Commutes(), op >= Eq && op <= FCmp, op == Sub, op == Pack, op == FSub, op == FDiv, op == FFlushIf:
 		return 2

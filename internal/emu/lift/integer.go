@@ -94,15 +94,15 @@ func integerEmitters() table {
 		isa.VMqsadPkU16U8: slidingSums(maskedDistance, u16),
 		isa.VMqsadU32U8:   slidingSums(maskedDistance, u32),
 
-		isa.VDot2U32U16:  summing(mul, 16, u32),
-		isa.VDot2I32I16:  summing(mul, 16, i32),
+		isa.VDot2U32U16:  dotOf(16, u32),
+		isa.VDot2I32I16:  dotOf(16, i32),
 		isa.VDot4U32U8:   dotOfParts(8, u32, false, false),
 		isa.VDot4I32I8:   dotOfParts(8, i32, true, true),
 		isa.VDot8U32U4:   dotOfParts(4, u32, false, false),
 		isa.VDot8I32I4:   dotOfParts(4, i32, true, true),
-		isa.VDot2cI32I16: accumulating(isa.B32, summing(mul, 16, i32)),
-		isa.VDot4cI32I8:  accumulating(isa.B32, summing(mul, 8, i32)),
-		isa.VDot8cI32I4:  accumulating(isa.B32, summing(mul, 4, i32)),
+		isa.VDot2cI32I16: accumulating(isa.B32, dotOf(16, i32)),
+		isa.VDot4cI32I8:  accumulating(isa.B32, dotOf(8, i32)),
+		isa.VDot8cI32I4:  accumulating(isa.B32, dotOf(4, i32)),
 		isa.VDot4I32Iu8:  dotOfEitherSign(8),
 		isa.VDot8I32Iu4:  dotOfEitherSign(4),
 	}
@@ -263,13 +263,36 @@ func sumOver(term formula, width uint, aSigned, bSigned bool) formula {
 	}
 }
 
+// products is sumOver for a dot product. The IR has operations for the commonest.
+func products(width uint, aSigned, bSigned bool) formula {
+	return func(l *lifter, a, b, sum value) value {
+		switch {
+		case sum.Type == ir.I64, width == 16 && !aSigned, width == 4:
+			return sumOver(binary(ir.Mul), width, aSigned, bSigned)(l, a, b, sum)
+		case width == 16:
+			return l.Op(ir.DotPairs, a, b, sum)
+		case aSigned && bSigned:
+			return l.Op(ir.DotBytesSS, a, b, sum)
+		case aSigned:
+			return l.Op(ir.DotBytesUS, b, a, sum)
+		case bSigned:
+			return l.Op(ir.DotBytesUS, a, b, sum)
+		}
+		return l.Op(ir.DotBytesUU, a, b, sum)
+	}
+}
+
+func dotOf(width uint, result number) emitter {
+	return saturating(products(width, result.signed, result.signed), result)
+}
+
 func summing(term formula, width uint, result number) emitter {
 	return saturating(sumOver(term, width, result.signed, result.signed), result)
 }
 
 // dotOfParts is a dot product of bytes or nibbles. Their sources are arranged as pairs of halves, and never negated.
 func dotOfParts(width uint, result number, aSigned, bSigned bool) emitter {
-	m := saturating(sumOver(binary(ir.Mul), width, aSigned, bSigned), result)
+	m := saturating(products(width, aSigned, bSigned), result)
 	return func(l *lifter) {
 		sources := &l.in.Src
 		sources[0].Type, sources[1].Type = isa.PackedB16, isa.PackedB16

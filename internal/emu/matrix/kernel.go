@@ -26,7 +26,7 @@ type Kernel struct {
 
 // Cost returns about how many nanoseconds a product would take a kernel that worked on one lane at once.
 func Cost(m ir.Matrix) int {
-	products := m.Size * m.Size * m.Blocks * depth(m)
+	products := m.Size * m.Size * m.Blocks * depth(m) << m.Fused
 	if m.Sum == ir.FusedSum {
 		return products / 2
 	}
@@ -82,6 +82,8 @@ func (g *generator) paired() bool { return g.A.IsInteger() && !g.matrix.Sparse }
 // unpack converts each element of A and B to the form in which the sums take it, once.
 func (g *generator) unpack() {
 	n, l := g.matrix.Operands(g.lanes), layoutsOf(g.matrix, g.lanes)
+	later := axis(k0, depth(g.matrix)<<g.matrix.Fused)[log2(depth(g.matrix)):]
+	l.a, l.b = slices.Concat(l.a, later), slices.Concat(l.b, later)
 	c, a, b, extra := g.reserve(n.C), g.reserve(n.A), g.reserve(n.B), g.reserve(n.Extra)
 	g.c = planes{l.c, []int{c}}
 	g.a, g.b = g.unpackSource(l.a, a, n.A, g.A), g.unpackSource(l.b, b, n.B, g.B)
@@ -218,7 +220,11 @@ func (g *generator) multiply() {
 			rows = append(rows, bit)
 		}
 	}
-	k, width := axis(k0, depth(g.matrix)), min(g.stepWidth(), depth(g.matrix))
+	k, width := axis(k0, depth(g.matrix)<<g.matrix.Fused), min(g.stepWidth(), depth(g.matrix))
+	if g.Sum == ir.FusedSum && g.C.Width() > 16 && !g.matrix.Sparse && !g.matrix.Scaled {
+		g.multiplyInRegisters(rows, columns, k)
+		return
+	}
 	within := layout(k[:log2(width)])
 	if g.paired() {
 		within = within[1:]
@@ -250,6 +256,43 @@ func (g *generator) multiply() {
 	})
 }
 
+// multiplyInRegisters takes as many results as fill half of the registers through all their terms, side by side.
+func (g *generator) multiplyInRegisters(rows, columns, k layout) {
+	if g.paired() {
+		k = k[1:]
+	}
+	across := min(len(columns), 2-g.words)
+	down := min(len(rows), log2(g.vector/g.words)-across)
+	block := slices.Concat(columns[:across], rows[:down])
+	g.each(cursor{}, slices.Concat(columns[across:], rows[down:]), func(at cursor) {
+		type place struct {
+			inB      bool
+			position int
+		}
+		sums, loaded := make([]value, 1<<len(block)), map[place]factor{}
+		load := func(p planes, inB bool, within index) []factor {
+			key := place{inB, p.position(within)}
+			if _, ok := loaded[key]; !ok {
+				loaded[key] = g.load(p, at.plus(within), nil)
+			}
+			return []factor{loaded[key]}
+		}
+		for i := range sums {
+			sums[i] = g.load(g.c, at.plus(block.index(i)), nil)[whole]
+		}
+		for term := range 1 << len(k) {
+			for i := range sums {
+				within := block.index(i) | k.index(term)
+				sums[i] = g.step(terms{a: load(g.a, false, within), b: load(g.b, true, within), c: sums[i]})
+			}
+		}
+		for i, sum := range sums {
+			variable, fixed := g.offset(g.c.layout, at.plus(block.index(i)))
+			g.StoreTile(g.plus(variable, fixed), g.withDefaultNaN(sum))
+		}
+	})
+}
+
 // stepWidth returns how many products a step takes.
 func (g *generator) stepWidth() int {
 	switch {
@@ -264,7 +307,7 @@ func (g *generator) stepWidth() int {
 }
 
 func (g *generator) accumulate(at cursor, a, b []factor) {
-	t := terms{a: a, b: b, c: g.load(g.c, at, nil)[whole], run: 1 << len(g.a.layout) / g.lanes}
+	t := terms{a: a, b: b, c: g.load(g.c, at, nil)[whole], run: 1 << len(g.a.layout) / g.lanes >> g.matrix.Fused}
 	if g.matrix.Scaled {
 		t.scale = g.joinScales(g.load(g.scaleA, at, nil), g.load(g.scaleB, at, nil))
 	}

@@ -19,8 +19,6 @@ import (
 //	# keep OP...      the compound operations that the engine lowers itself
 //	# want N REGEXP   how many lines of the result match
 //
-// After the result come lines such as "stride 4" or "stride none", for the address of each load.
-//
 // These tests pin what speed depends on. That the passes keep the meaning is tested against the interpreter, in
 // package cpu.
 func TestFiles(t *testing.T) {
@@ -35,7 +33,7 @@ func TestFiles(t *testing.T) {
 			for _, name := range names {
 				tested[name] = true
 			}
-			checkWants(t, f.String()+describeStrides(f), directives(text, "want"))
+			checkWants(t, f.String(), directives(text, "want"))
 		})
 	}
 	for _, p := range passes {
@@ -71,19 +69,6 @@ func runPasses(t *testing.T, f *ir.Func, names, keep []string) {
 			o.run(&passes[i])
 		}
 	}
-}
-
-func describeStrides(f *ir.Func) (lines string) {
-	const partLanes = 16
-	strides := FindStrides(f, partLanes)
-	for _, load := range find(f, ir.Load) {
-		if stride, ok := strides.Of(load.Args[0]); ok {
-			lines += "stride " + strconv.FormatInt(stride, 10) + "\n"
-		} else {
-			lines += "stride none\n"
-		}
-	}
-	return lines
 }
 
 func checkWants(t *testing.T, result string, wants []string) {

@@ -54,9 +54,12 @@ var passes = [...]pass{
 	{"hidden-lanes", settled, (*optimizer).dropHiddenLanes},
 	{"pairs", settled, (*optimizer).fusePairs},
 
+	{"broadcasts", late, (*optimizer).yieldAfterBroadcasts}, // An address that only a wave's lanes share is none.
+	{"products", late, (*optimizer).fuseProducts},
+	{"separate", late, (*optimizer).separateLanes},
 	{"coalesce", late, (*optimizer).coalesceLoads}, // Only now is it known which addresses are uniform anyway.
 
-	{"broadcasts", last, (*optimizer).yieldAfterBroadcasts},
+	{"chains", last, (*optimizer).sinkChains},
 	{"before-atomics", last, (*optimizer).markLoadsBeforeAtomics},
 	{"loop-effort", last, (*optimizer).spendOnLoops},
 	{"watch", last, (*optimizer).watch},

@@ -10,12 +10,14 @@ import (
 func (o *optimizer) simplify() {
 	o.Forget()
 	var promoted []promotion
+	outcomes := branchOutcomes(o.f)
 	for _, block := range o.f.Blocks {
 		o.Enter(block)
 		values := block.Values
 		block.Values = make([]*ir.Value, 0, len(values))
 		promoted = o.promoteMasks(promoted)
 		for _, v := range values {
+			o.useOutcomes(v, outcomes)
 			v.Varying = v.Varies()
 			if v.Op.IsOrdered() {
 				o.keepEffect(v)
@@ -26,6 +28,30 @@ func (o *optimizer) simplify() {
 		dropOverwrittenElements(block)
 	}
 	o.completeMasks(promoted)
+}
+
+// branchOutcomes returns the branches that are the only way into one of their successors, by their conditions.
+func branchOutcomes(f *ir.Func) map[*ir.Value]*ir.Block {
+	branches := map[*ir.Value]*ir.Block{}
+	for _, block := range slices.Backward(f.Blocks) {
+		if block.Exit == ir.If && (len(block.Succs[0].Preds) == 1 || len(block.Succs[1].Preds) == 1) {
+			branches[block.Control.Resolved()] = block
+		}
+	}
+	return branches
+}
+
+// useOutcomes replaces the operands of v that a branch on the way to it has decided.
+func (o *optimizer) useOutcomes(v *ir.Value, branches map[*ir.Value]*ir.Block) {
+	for i := range v.Args {
+		if arg := v.Arg(i); arg.Type == ir.Bool && !arg.Varying && branches[arg] != nil {
+			for side, succ := range branches[arg].Succs {
+				if len(succ.Preds) == 1 && succ.Dominates(o.Block()) {
+					v.Args[i], o.changed = o.Bool(side == 0), true
+				}
+			}
+		}
+	}
 }
 
 // keepEffect keeps an operation that has an effect, unless it can have none.

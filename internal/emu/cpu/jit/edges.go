@@ -58,7 +58,7 @@ func (a *allocator) movesInto(to *Block) []move {
 		if want.reg != inNoRegister && want.reg != have.reg {
 			moves = append(moves, move{a.location(want), from})
 		}
-		if want.saved && (source != want.v || !have.saved) {
+		if want.saved && (!have.saved || a.home(source) != a.home(want.v)) {
 			moves = append(moves, move{a.home(want.v), from})
 		}
 	}

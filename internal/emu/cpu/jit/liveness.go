@@ -1,7 +1,6 @@
 package jit
 
 import (
-	"math/bits"
 	"slices"
 )
 
@@ -38,8 +37,9 @@ func (m *Func) dropUnused() {
 
 // lifetime is where a virtual register is needed, as positions in the order of the blocks.
 type lifetime struct {
-	uses []int32 // ascending
-	last int32   // the last position at which it is live, or at which an edge writes it
+	uses  []int32 // ascending
+	first int32   // where it is defined; for a phi, just before its block
+	last  int32   // the last position at which it is live, or at which an edge writes it
 }
 
 // eachUse visits the uses in the order of their positions.
@@ -87,8 +87,9 @@ func (m *Func) analyze(config *Config) []lifetime {
 	positions := m.positionArena.Take(total)
 	for v := range lives {
 		lives[v].uses, positions = positions[:0:lives[v].last], positions[lives[v].last:]
+		lives[v].last = 0
 	}
-	m.eachUse(func(v Reg, at int32) { lives[v].uses, lives[v].last = append(lives[v].uses, at), at })
+	m.eachUse(func(v Reg, at int32) { lives[v].uses = append(lives[v].uses, at) })
 
 	var work []*Block
 	for v := Reg(1); int(v) < len(m.vregs); v++ {
@@ -113,31 +114,46 @@ func (m *Func) analyze(config *Config) []lifetime {
 		}
 	}
 	liveIn := m.positionArena.Take(len(m.vregs))
-	var runs []placeInRun
+	s := &scheduler{Func: m, Config: config, marks: m.positionArena.Take(len(m.vregs))}
+	for _, b := range m.Blocks {
+		s.schedule(b, liveIn)
+	}
+	for v := range lives { // The uses have moved within their blocks.
+		lives[v].uses = lives[v].uses[:0]
+	}
+	m.eachUse(func(v Reg, at int32) {
+		lives[v].uses, lives[v].last = append(lives[v].uses, at), max(lives[v].last, at)
+	})
 	for _, b := range m.Blocks {
 		for _, p := range b.Phis {
+			lives[p.Def].first = b.from - 1
 			for _, pred := range b.Preds {
 				lives[p.Def].last = max(lives[p.Def].last, pred.to)
 			}
 		}
-		m.markDeaths(b, liveIn, 2*b.from+1)
-		if b.demand[Vector] > bits.OnesCount32(config.Allocatable[Vector]) {
-			if runs == nil {
-				runs = make([]placeInRun, len(m.vregs))
+		for i, in := range b.Insts {
+			lives[in.Def].first = b.from + int32(i)
+			if in.RepeatsFrom != nil {
+				m.keepThroughLoop(lives, b, i)
 			}
-			b.groupByPart(runs)
-			m.markDeaths(b, liveIn, 2*b.from+2)
 		}
-	}
-	if runs != nil {
-		for v := range lives {
-			lives[v].uses = lives[v].uses[:0]
-		}
-		m.eachUse(func(v Reg, at int32) {
-			lives[v].uses, lives[v].last = append(lives[v].uses, at), max(lives[v].last, at)
-		})
 	}
 	return lives
+}
+
+// keepThroughLoop keeps the slots of what a loop within a block reads in every round.
+func (m *Func) keepThroughLoop(lives []lifetime, b *Block, end int) {
+	start := end
+	for b.Insts[start] != b.Insts[end].RepeatsFrom {
+		start--
+	}
+	for _, in := range b.Insts[start:end] {
+		for _, v := range in.Uses {
+			if m.vregs[v].class != Array && lives[v].first < b.from+int32(start) {
+				lives[v].last = max(lives[v].last, b.from+int32(end))
+			}
+		}
+	}
 }
 
 // markDeaths marks each last use in a block, and finds how many registers the block would like.

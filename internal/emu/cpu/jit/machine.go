@@ -14,6 +14,7 @@ const (
 	General Class = iota
 	Vector
 	Mask
+	Array // a vector for each part; it is never in a register
 	NumClasses
 )
 
@@ -31,6 +32,7 @@ type LocationKind uint8
 const (
 	InRegister LocationKind = iota + 1 // the register's number
 	InFrame                            // the offset of a spill slot
+	InCommon                           // the same, in an area that all waves share; for values that no other wave's turn outlasts
 	InConstant                         // what [Func.NewConstant] was given
 	InSpare                            // none: a register that is not allocatable, and that Move leaves alone
 )
@@ -52,16 +54,33 @@ type Machine interface {
 // UseSet has a bit for each use of an instruction.
 type UseSet uint8
 
+// Mobility says how far the scheduler may delay an instruction.
+type Mobility uint8
+
+// The mobilities.
+const (
+	Fixed Mobility = iota // it keeps its place among the instructions of its part
+	Lazy                  // it reads memory, or rearranges what was read, and may wait until the next pinned one
+	Pure                  // its result depends on its uses alone
+)
+
 // Inst is a machine instruction, or a fixed run of them, on virtual registers.
 type Inst struct {
 	Def      Reg
 	Uses     []Reg
 	Encoding any // the Machine's
 
-	Effect bool // kept even if Def is unused
-	Calls  bool // other code runs, such as another wave or a subroutine: no register survives
+	Effect   bool // kept even if Def is unused
+	Calls    bool // other code runs, such as another wave or a subroutine: no register survives
+	Switches bool // another wave may run
+	Mobility
 	Pinned bool // nothing moves across it
 	Part   int8 // the vector of lanes that it works on, counted from 1; 0 for what all share
+
+	// RepeatsFrom is the start of a loop within the block that this instruction ends. Both are Pinned and Calls. Each
+	// round has its own element of every Array.
+	RepeatsFrom *Inst
+	Replaces    Reg // Def should have its spill slot, if that is free
 
 	memory UseSet // one of these may be a memory operand
 	tied   UseSet // Def is the register of one of these, whose value is lost

@@ -35,16 +35,15 @@ type allocator struct {
 	readers  map[Location]int // for moveAll, which leaves all at zero
 	operands []Location       // of the instruction in hand
 
-	frameSize int
-	freeSlots [NumClasses][]Location
-	expiring  [][]Reg // by position: whose slots are free afterwards
+	slots
 }
 
 // Config describes a machine to the allocator.
 type Config struct {
 	Machine
 	Allocatable [NumClasses]uint32 // a bit for each register
-	VectorSize  int                // bytes
+	Sizes       [NumClasses]int    // of the spill slots
+	CommonSize  int                // bytes; see InCommon
 	Spend       func(effort int)   // see ir.Func.Spend
 }
 
@@ -60,7 +59,6 @@ func (m *Func) Allocate(config Config) int {
 		where:   make([]placement, len(m.vregs)),
 		atEntry: slices.Repeat([]int8{inNoRegister}, len(m.vregs)),
 	}
-	a.expiring = m.listArena.Take(int(m.Blocks[len(m.Blocks)-1].to) + 1)
 	for v := range a.where {
 		a.where[v] = placement{Reg(v), inNoRegister, true}
 	}
@@ -71,11 +69,12 @@ func (m *Func) Allocate(config Config) int {
 			}
 		}
 	}
+	a.prepareSlots()
 	a.free = a.Allocatable
 	for _, b := range m.Blocks {
 		a.emitBlock(b)
 	}
-	return a.frameSize
+	return a.sizes[InFrame]
 }
 
 func (a *allocator) emitBlock(b *Block) {
@@ -129,35 +128,6 @@ func (a *allocator) location(p placement) Location {
 	return a.home(p.v)
 }
 
-// home returns a value's place in memory, which it keeps for the rest of its life.
-func (a *allocator) home(v Reg) Location {
-	info := &a.vregs[v]
-	if info.home.Kind != 0 {
-		return info.home
-	}
-	free := &a.freeSlots[info.class]
-	if len(*free) == 0 {
-		size := 8
-		if info.class == Vector {
-			size = a.VectorSize
-		}
-		for offset := CacheLine - size; offset >= 0; offset -= size {
-			*free = append(*free, Location{InFrame, info.class, int32(a.frameSize + offset)})
-		}
-		a.frameSize += CacheLine
-	}
-	info.home, *free = (*free)[len(*free)-1], (*free)[:len(*free)-1]
-	last := max(a.lives[v].last, a.position)
-	a.expiring[last] = append(a.expiring[last], v)
-	return info.home
-}
-
-func (a *allocator) expire() {
-	for _, v := range a.expiring[a.position] {
-		a.freeSlots[a.classOf(v)] = append(a.freeSlots[a.classOf(v)], a.vregs[v].home)
-	}
-}
-
 func (a *allocator) evict(v Reg) {
 	if p := a.where[v]; !p.saved {
 		a.Move(a.home(v), a.location(p))
@@ -197,20 +167,44 @@ func (a *allocator) take(v Reg) int8 {
 		return hint
 	}
 	if a.free[c] == 0 {
-		victim, furthest := Reg(0), int64(-1)
-		a.eachHeld(c, func(held Reg) {
-			distance := int64(a.nextUse(held, a.block, a.position) - a.position)
-			if a.where[held].saved { // It costs no store.
-				distance *= 2
-			}
-			if a.locked[c]&(1<<a.where[held].reg) == 0 && distance > furthest {
-				victim, furthest = held, distance
-			}
-		})
+		victim, _ := a.victim(c)
 		a.evict(victim)
 	}
 	// Phis get low registers, so handing out high ones leaves theirs free for the values that flow back.
 	return int8(bits.Len32(a.free[c]) - 1)
+}
+
+// victim returns the value that is cheapest to evict, and about how soon it is needed.
+func (a *allocator) victim(c Class) (victim Reg, furthest int64) {
+	furthest = -1
+	a.eachHeld(c, func(held Reg) {
+		if a.locked[c]&(1<<a.where[held].reg) != 0 {
+			return
+		}
+		distance := int64(a.nextUse(held, a.block, a.position) - a.position)
+		if a.where[held].saved { // It costs no store.
+			distance *= 2
+		}
+		if distance > furthest {
+			victim, furthest = held, distance
+		}
+	})
+	return victim, furthest
+}
+
+// worthKeeping reports whether a value that could be read from memory should be loaded for its later uses.
+func (a *allocator) worthKeeping(v Reg) bool {
+	const soon = 32
+	c := a.classOf(v)
+	if a.free[c] != 0 && !a.isConstant(v) {
+		return true
+	}
+	distance := int64(a.nextUse(v, a.block, a.position+1) - a.position)
+	if a.isConstant(v) || distance > soon {
+		return false
+	}
+	_, furthest := a.victim(c)
+	return furthest > 4*distance
 }
 
 func (a *allocator) lock(v Reg) {
@@ -238,7 +232,9 @@ func (a *allocator) emitInst(in *Inst) {
 			a.release(v)
 		}
 	}
-	if in.Def != 0 {
+	if in.Def != 0 && a.classOf(in.Def) == Array {
+		d = a.home(in.Def)
+	} else if in.Def != 0 {
 		if reg == inNoRegister {
 			a.locked = [NumClasses]uint32{} // What is evicted now is still in its register for this instruction.
 			reg = a.take(in.Def)
@@ -265,10 +261,8 @@ func (a *allocator) fetch(in *Inst) []Location {
 		if v == 0 {
 			continue
 		}
-		if a.where[v].reg == inNoRegister {
-			c := a.classOf(v)
-			worthKeeping := in.dying&(1<<i) == 0 && a.free[c] != 0 && !a.isConstant(v)
-			if memory&(1<<i) != 0 && !worthKeeping && !slices.Contains(in.Uses[:i], v) {
+		if a.where[v].reg == inNoRegister && a.classOf(v) != Array {
+			if memory&(1<<i) != 0 && !slices.Contains(in.Uses[:i], v) && (in.dying&(1<<i) != 0 || !a.worthKeeping(v)) {
 				memory = 0
 			} else {
 				a.assign(v, a.take(v))

@@ -98,8 +98,11 @@ type Group struct {
 	Log     [LogSize]byte
 }
 
+// The sizes of what lies between a Group and its shared memory, for the executor's own use.
+const ShadowSize, SpillSize = 48 << 10, 32 << 10
+
 // SharedOffset is how far behind the start of a Group its shared memory starts, at a cache line.
-const SharedOffset = (unsafe.Sizeof(Group{}) + 63) &^ 63
+const SharedOffset = (unsafe.Sizeof(Group{})+63)&^63 + ShadowSize + SpillSize
 
 // NewGroup returns a group with that many bytes of shared memory. They are one allocation, so that generated code
 // reaches both from one register.

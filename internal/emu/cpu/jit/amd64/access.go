@@ -3,14 +3,13 @@ package amd64
 import (
 	"encoding/binary"
 	"math/bits"
-	"slices"
 
-	"github.com/doorbell/doorbell/internal/emu/cpu/jit"
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 )
 
-// Each part of a memory operation (one vector's worth of lanes) takes the first of three paths that it can:
+// An access whose lanes lie in a known pattern is served for the whole wave: see pattern.go. Of any other, each part
+// (one vector's worth of lanes) takes the first of three paths that it can:
 //
 //  1. In line: the lanes' addresses are consecutive or equal, and one bounds check shows that all lie in range.
 //  2. Serial: a routine checks and performs one lane after another, through the staging area. See serial.go.
@@ -19,13 +18,14 @@ import (
 //
 // An access that a checker watches always takes the third. For one that it logs, see log.go.
 
-// site is an access site: one part (one vector's worth of lanes) of one memory operation.
+// site is an access site: one part (one vector's worth of lanes) of one memory operation, or a batch.
 type site struct {
 	routineKey
 	access    *ir.Access
 	firstLane int
 	lanes     int
 	span      int // bytes that the in-line path covers
+	*patternSite
 }
 
 // cachedBounds is a site's inline cache of the allocation that it last accessed: where that starts, and at how many
@@ -38,7 +38,7 @@ const boundsSpans, boundsLanes, boundsShift, boundsSize = 8, 16, 24, 32
 // partAccess is a site while it is lowered. Its instruction uses the address's registers, the mask, then any data.
 type partAccess struct {
 	site
-	address *address
+	address address
 	number  int
 	uses    []vreg
 	step    int  // bytes from lane to lane on the in-line path
@@ -48,19 +48,24 @@ type partAccess struct {
 const maskUse, dataUses = 3, 4
 
 func (l *lowering) lowerAccess(v *ir.Value) {
-	a := l.decompose(v.Args[0])
 	if v.Op == ir.Load && v.Access().SeesOthers() { // All lanes load in program order, even beside other loads.
 		l.keepOrder()
 		defer l.keepOrder()
 	}
-	switch {
-	case v.Op == ir.Load && !v.Varying:
-		l.loadUniform(v, &a)
-	case v.Op == ir.Load:
+	if b := l.forms[v.ID].batch; b != nil {
+		if v.Op == ir.Store {
+			l.storeBatch(b)
+		} else if v == b.members[0].Value {
+			l.loadBatch(b)
+		}
+		return
+	}
+	switch a := l.decompose(v.Args[0]); v.Op {
+	case ir.Load:
 		l.loadParts(v, &a)
-	case v.Op == ir.Store:
+	case ir.Store:
 		for n := range l.parts {
-			l.store(v, l.newAccess(v, &a, n), n)
+			l.storePart(v, l.newAccess(v, &a, n), n)
 		}
 	default:
 		l.setParts(v, func(n int) part { return l.atomic(v, l.newAccess(v, &a, n), n) })
@@ -70,30 +75,30 @@ func (l *lowering) lowerAccess(v *ir.Value) {
 func (l *lowering) newAccess(v *ir.Value, a *address, n int) *partAccess {
 	access := v.Access()
 	p := &l.accessArena.Take(1)[0]
-	p.address, p.number, p.step = a, len(l.sites), access.Size
+	p.number, p.step = len(l.sites), access.Size
 	p.access, p.firstLane, p.span = access, n*l.partLanes(), access.Size*l.partLanes()
-	p.lanes = l.partLanes()
+	if p.lanes = l.partLanes(); p.logged() && n == 0 { // The spare site follows that of the first part.
+		a.spareSite = p.number + 1
+	}
+	var registers [3]vreg
+	p.address, registers = l.ofPart(*a, v.Args[0].Type, n)
 	p.routineKey = routineKey{
-		op: v.Op, space: access.Space, size: access.Size, pitch: access.Size, atomic: access.Atomic, indexing: a.indexing,
+		op: v.Op, space: access.Space, size: access.Size, atomic: access.Atomic, indexing: p.address.indexing,
 		returns: v.Op == ir.Atomic && v.Uses() > 0, watched: access.Watch == ir.Watched,
 	}
-	stride, regular := l.strides.Of(v.Args[0])
 	if access.Space > ir.Shared {
 		p.column = p.firstLane
-	} else if v.Op == ir.Load && regular && stride == 0 {
+	} else if !v.Varying {
 		p.shared, p.step, p.span = true, 0, access.Size
-	} else if pitch := a.stride(); v.Op == ir.Load && pitch > access.Size && pitch <= widestPitch {
-		p.pitch, p.step = pitch, pitch
-		p.span = l.vectorsSpanned(p) * l.vectorSize
 	}
 	if access.Space == ir.Private { // The lanes' words at one offset lie together.
 		p.step, p.span = 0, access.Size
 	}
-	if l.sites = append(l.sites, p.site); p.logged() && n == 0 { // The spare site follows that of the first part.
-		a.spareSite, l.sites = len(l.sites), append(l.sites, p.site)
+	if l.sites = append(l.sites, p.site); p.logged() && n == 0 {
+		l.sites = append(l.sites, p.site)
 	}
 
-	registers, mask := l.addressRegisters(a, v.Args[0].Type, n), vreg(0)
+	var mask vreg
 	switch {
 	case v.Args[1].Is(1):
 	case v.Varying:
@@ -105,20 +110,13 @@ func (l *lowering) newAccess(v *ir.Value, a *address, n int) *partAccess {
 	return p
 }
 
-// widestPitch is the size of the largest records whose fields are loaded by reading all and picking them out.
-const widestPitch = 32
-
-func (l *lowering) vectorsSpanned(p *partAccess) int {
-	return ((l.partLanes()-1)*p.pitch + p.size + l.vectorSize - 1) / l.vectorSize
-}
-
 func (p *partAccess) canBeInLine() bool {
 	return !p.watched && p.address.canStep(p.step) && (p.space != ir.Private || p.size == 4)
 }
 
 // locate emits the in-line path up to the access itself, and leaves the host address in d.
 func (l *lowering) locate(p *partAccess, d operand, in []operand, otherwise x86.Label) {
-	l.firstAddress(p.address, p.space.AddressType(), p.step, in, in[maskUse], otherwise)
+	l.firstAddress(&p.address, p.space.AddressType(), p.step, in, in[maskUse], otherwise)
 	checkOffset := func(size ir.Parameter) {
 		l.Emit(x86.LEA, x86.RCX, x86.At(x86.RAX, p.span))
 		l.Emit(x86.CMP, x86.RCX, groupParam(size))
@@ -137,18 +135,13 @@ func (l *lowering) locate(p *partAccess, d operand, in []operand, otherwise x86.
 		l.Emit(x86.ADD, x86.RCX, waveScratch)
 		l.Emit(x86.LEA, d, x86.At(x86.RCX, 4*p.firstLane))
 	default:
-		if alignment := p.access.Alignment(); p.step%alignment != 0 {
-			// Unless the first lane is aligned, a lane that is could lie across two vectors and tear.
-			l.Emit(x86.TEST, x86.EAX, x86.Imm(alignment-1))
-			l.JumpIf(x86.NotEqual, otherwise)
-		}
 		cached := x86.At(cacheRegister, p.number*boundsSize)
 		l.Emit(x86.MOV, x86.RCX, x86.RAX)
 		l.Emit(x86.SUB, x86.RCX, cached)
 		l.Emit(x86.CMP, x86.RCX, cached.Plus(boundsSpans))
 		l.JumpIf(x86.AboveOrEqual, otherwise)
 		l.unshift(x86.RAX, cached)
-		if p.op == ir.Load && p.step == p.size && p.firstLane*p.size%jit.CacheLine == 0 {
+		if p.op == ir.Load && p.step == p.size && p.firstLane*p.size%cacheLine == 0 {
 			// The next wave will want what follows, but only after this one has run all its loops.
 			l.Emit(x86.PREFETCHT0, x86.At(x86.RAX, p.size*l.f.Lanes))
 		}
@@ -168,7 +161,7 @@ func (g *generator) unshift(address, bounds operand) {
 
 // serially emits a call of the routine that serves one lane after another.
 func (l *lowering) serially(p *partAccess, in []operand) {
-	if l.stageAddresses(p.address, in); p.logged() {
+	if l.stageAddresses(&p.address, in); p.logged() {
 		l.logStaged(p, in)
 	} else {
 		l.activeLanes(p, in)
@@ -209,34 +202,6 @@ func (l *lowering) inLineOrSerial(p *partAccess, inLine func(otherwise x86.Label
 		l.Jump(done)
 	}))
 	l.Bind(done)
-}
-
-// records returns part n of the words to store, laid out as in memory.
-func (l *lowering) records(words []*ir.Value, n int) []vreg {
-	if len(words) == 2 && words[0].Op == ir.Lo && words[1].Op == ir.Hi && words[0].Args[0] == words[1].Args[0] {
-		whole := l.part(words[0].Args[0], n)
-		return whole[:]
-	}
-	vectors := make([]vreg, len(words))
-	for i, word := range words {
-		vectors[i] = l.part(word, n)[0]
-	}
-	if len(vectors) == 1 {
-		return vectors
-	}
-	return l.interleave(vectors...)
-}
-
-func (l *lowering) store(v *ir.Value, p *partAccess, n int) {
-	l.do(func(in []operand) {
-		l.inLineOrSerial(p, func(otherwise x86.Label) {
-			l.locate(p, x86.RDX, in, otherwise)
-			l.isa.storeMasked(x86.At(x86.RDX, 0), in[dataUses:], p.size, in[maskUse], otherwise)
-		}, func() {
-			l.isa.storeMasked(stagedData, in[dataUses:], p.size, operand{}, 0)
-			l.serially(p, in)
-		})
-	}, slices.Concat(p.uses, l.records(v.Args[2:], n))...)
 }
 
 func (l *lowering) atomic(v *ir.Value, p *partAccess, n int) part {

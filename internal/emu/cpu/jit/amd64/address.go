@@ -2,6 +2,7 @@ package amd64
 
 import (
 	"math"
+	"slices"
 
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
 	"github.com/doorbell/doorbell/internal/emu/ir"
@@ -24,103 +25,167 @@ const (
 	wide                     // it is in two vectors of I64
 )
 
-// address is an address taken apart, so that as much as possible is computed in general registers.
+// address is an address taken apart, so that as much as possible is computed in general registers. It is the sum of
+// the terms, the offset and what varies.
 type address struct {
-	indexing
-	terms  []*ir.Value // whose first lanes add up to the base, with offset
-	offset int32
-	index  *ir.Value
+	terms   [maxTerms]*ir.Value // uniform; the rest are nil
+	offset  int32
+	varying *ir.Value
 
-	spareSite int // see log.go
+	// If the lanes' distances are known, what varies is pattern + scale × start. start is nil, or a uniform I32 that is
+	// extended. The lanes really add steps to it first, so the pattern fails if one of those sums wraps.
+	pattern, steps []int32
+	start          *ir.Value
+
+	indexing
+	index     *ir.Value // for narrow and wide
+	spareSite int       // see log.go
 }
 
 const (
-	maxTerms = 6
-	maxSums  = 32 // Terms can be shared, as in x+x, so a sum of few values can have very many.
+	maxTerms = 4
+	farthest = 1 << 28 // Sums of a few offsets below this fit a displacement.
 )
 
 // decompose takes apart the sum that an address is.
-func (l *lowering) decompose(v *ir.Value) address {
-	a := address{indexing: indexing{kind: byLane}}
-	var irregular []*ir.Value
-	offset, stride, sums := int64(0), int64(0), 0
-	var visit func(term *ir.Value)
-	visit = func(term *ir.Value) {
-		step, regular := l.strides.Of(term)
-		c, constant := term.Constant()
-		if v.Type == ir.I32 {
-			c = uint64(int32(c))
-		}
-		switch {
-		case constant && fitsInt32(int64(c)) && fitsInt32(2*(offset+int64(c))):
-			offset += int64(c)
-		case term.Op == ir.Add && sums < maxSums && (!regular && len(a.terms) < maxTerms || term.Args[1].Op == ir.Const):
-			sums++
-			visit(term.Args[1])
-			visit(term.Args[0])
-		case regular && fitsInt32(step) && fitsInt32(stride+step):
-			a.terms, stride = append(a.terms, term), stride+step
-		default:
-			irregular = append(irregular, term)
+func (l *lowering) decompose(v *ir.Value) (a address) {
+	terms := 0
+	add := func(term *ir.Value) {
+		for term != nil {
+			rest, constant := (*ir.Value)(nil), term
+			if term.Op == ir.Add {
+				rest, constant = term.Args[0], term.Args[1]
+			}
+			c := v.Type.Signed(constant.Aux)
+			if !constant.IsConst() || !isNear(c) || !isNear(c+int64(a.offset)) {
+				a.terms[terms] = term
+				terms++
+				return
+			}
+			term, a.offset = rest, a.offset+int32(c)
 		}
 	}
-	visit(v)
-	a.offset, a.scale = int32(offset), int32(stride)
-	if len(irregular) == 0 {
+	rest := v
+	for rest.Varying && rest.Op == ir.Add && terms < maxTerms && rest.Args[0].Varying != rest.Args[1].Varying {
+		uniform := slices.IndexFunc(rest.Args, func(arg *ir.Value) bool { return !arg.Varying })
+		add(rest.Args[uniform])
+		rest = rest.Args[1-uniform]
+	}
+	if !rest.Varying {
+		add(rest)
+		a.pattern = make([]int32, l.f.Lanes)
 		return a
 	}
-	a.index = irregular[0]
-	if len(irregular) > 1 || stride != 0 {
-		a = address{index: v}
-		if v.Op == ir.Add && v.Args[1].Op == ir.Const && v.Args[1].Aux <= math.MaxInt32/2 {
-			a = address{index: v.Args[0], offset: int32(v.Args[1].Aux)}
+	a.varying, a.index, a.kind, a.scale = rest, rest, narrow, 1
+	if a.pattern = offsetsIn(rest); a.pattern != nil {
+		if a.signed = v.Type == ir.I64; l.strideOf(a.pattern) != uneven {
+			a.indexing = indexing{kind: byLane, scale: l.strideOf(a.pattern)}
 		}
-	}
-	a.kind, a.scale = narrow, 1
-	if v.Type == ir.I64 {
+	} else if v.Type == ir.I64 {
 		l.decomposeIndex(&a)
 	}
 	return a
 }
 
+func isNear(offset int64) bool { return offset > -farthest && offset < farthest }
+
+// offsetsIn returns the lanes of a Table of small numbers, or nil.
+func offsetsIn(v *ir.Value) (offsets []int32) {
+	for _, element := range v.Table() {
+		if !isNear(v.Type.Signed(element)) {
+			return nil
+		}
+		offsets = append(offsets, int32(element))
+	}
+	return offsets
+}
+
 // decomposeIndex looks for an I32 that was extended and scaled.
 func (l *lowering) decomposeIndex(a *address) {
 	const largestScale = 1 << 20
-	x, scale := a.index, uint64(1)
+	x, scale, beside := a.varying, uint64(1), []int32(nil)
+	if x.Op == ir.Add {
+		if beside = offsetsIn(x.Args[1]); beside != nil {
+			x = x.Args[0]
+		}
+	}
 	if (x.Op == ir.Shl || x.Op == ir.Mul) && x.Args[1].Op == ir.Const {
 		if scale = x.Args[1].Aux; x.Op == ir.Shl {
 			scale = 1 << (scale % 64)
 		}
 		x = x.Args[0]
 	}
-	if x.Op != ir.ZExt && x.Op != ir.SExt || scale == 0 || scale > largestScale {
-		a.kind = wide
+	if a.kind = wide; x.Op != ir.ZExt && x.Op != ir.SExt || scale == 0 || scale > largestScale {
 		return
 	}
-	a.index, a.signed, a.scale = x.Args[0], x.Op == ir.SExt, int32(scale)
-	if step, regular := l.strides.Of(a.index); regular {
-		a.kind, a.step = counted, int32(step)
+	index := x.Args[0]
+	if a.signed, a.scale = x.Op == ir.SExt, int32(scale); beside == nil {
+		a.kind, a.index = narrow, index
+	}
+	if index.Op != ir.Add || index.Args[0].Varying {
+		return
+	}
+	steps := offsetsIn(index.Args[1])
+	if steps == nil || slices.Min(steps) < 0 || !isNear(int64(slices.Max(steps))*int64(scale)) {
+		return
+	}
+	a.start, a.steps, a.pattern = index.Args[0], steps, make([]int32, len(steps))
+	copy(a.pattern, beside)
+	for lane, step := range steps {
+		a.pattern[lane] += step * a.scale
+	}
+	if step := l.strideOf(steps); beside == nil && step >= 0 {
+		a.kind, a.step = counted, step
 	}
 }
 
-// addressRegisters returns what the addresses of part n are computed from: the base, then up to two for the index.
-func (l *lowering) addressRegisters(a *address, t ir.Type, n int) (uses [3]vreg) {
-	for _, term := range a.terms {
-		if first := l.first(term, n); uses[0] == 0 {
-			uses[0] = first
-		} else {
-			uses[0] = l.scalarBinary(ir.Add, t, uses[0], first)
+const uneven = math.MinInt32
+
+// strideOf returns the step from each lane of a part to the next, if it is the same in all parts.
+func (t *target) strideOf(offsets []int32) int32 {
+	if len(offsets) < 2 {
+		return 0
+	}
+	for lane := 2; lane < len(offsets); lane++ {
+		if lane%t.partLanes() != 0 && offsets[lane]-offsets[lane-1] != offsets[1]-offsets[0] {
+			return uneven
 		}
 	}
-	switch a.kind {
-	case counted:
-		uses[1] = l.first(a.index, n)
-	case narrow, wide:
-		p := l.part(a.index, n)
-		uses[1], uses[2] = p[0], p[1]
-	case byLane:
+	return offsets[1] - offsets[0]
+}
+
+// sumOf returns 0 if there are no terms.
+func (l *lowering) sumOf(terms [maxTerms]*ir.Value, t ir.Type) (sum vreg) {
+	for _, term := range terms {
+		switch {
+		case term == nil:
+		case sum == 0:
+			sum = l.scalar(term)
+		default:
+			sum = l.scalarBinary(ir.Add, t, sum, l.scalar(term))
+		}
 	}
-	return uses
+	return sum
+}
+
+// ofPart returns the address as part n sees it, and what that is computed from: the base, then up to two for the index.
+func (l *lowering) ofPart(a address, t ir.Type, n int) (_ address, uses [3]vreg) {
+	first := n * l.partLanes()
+	switch uses[0] = l.sumOf(a.terms, t); {
+	case a.kind == byLane:
+		a.offset += a.pattern[first]
+	case a.kind == counted:
+		uses[1] = l.scalarWithImmediate(ir.Add, ir.I32, l.scalar(a.start), operand{}, uint64(a.steps[first]))
+	case a.kind == narrow && a.index.Op == ir.Table && a.pattern != nil:
+		uses[1] = l.partLiteral(ir.I32, func(lane int) uint64 { return uint64(a.pattern[first+lane]) })[0]
+	default:
+		if p := l.part(a.index, n); a.kind == wide {
+			uses[1], uses[2], a.signed, a.scale = p[0], p[1], false, 1
+		} else {
+			uses[1] = p[0]
+		}
+	}
+	return a, uses
 }
 
 // stride returns how many bytes the addresses lie apart, unless an index wraps. It is 0 if that is not known.
@@ -139,7 +204,7 @@ func (a *address) canStep(bytes int) bool {
 	if a.kind <= counted {
 		return a.stride() == bytes
 	}
-	return bytes%int(a.scale) == 0
+	return a.pattern == nil && bytes%int(a.scale) == 0
 }
 
 // firstAddress emits code that leaves in RAX the address of lane 0, or where that would be if it were active. It
@@ -158,27 +223,25 @@ func (l *lowering) firstAddress(a *address, t ir.Type, bytes int, in []operand, 
 	}
 	if a.kind != wide && t == ir.I64 {
 		// An index that wraps within the part does not step evenly once it is extended.
-		last := int32(-1 - step*(l.partLanes()-1))
-		if a.signed {
-			l.Emit(x86.CMP, x86.EAX, x86.Imm(last^math.MinInt32))
-			l.JumpIf(x86.Greater, otherwise)
+		if l.jumpIfWraps(x86.EAX, a.signed, int32(step*(l.partLanes()-1)), otherwise); a.signed {
 			l.Emit(x86.MOVSXD, x86.RAX, x86.EAX)
-		} else {
-			l.Emit(x86.CMP, x86.EAX, x86.Imm(last))
-			l.JumpIf(x86.Above, otherwise)
 		}
 	}
-	scale := int(a.scale)
+	l.addScaled(result, base, int(a.scale), a.offset)
+}
+
+// addScaled computes base + scale × RAX + offset. There need be no base.
+func (g *generator) addScaled(d, base operand, scale int, offset int32) {
 	if !base.Exists() || scale != 1 && scale != 2 && scale != 4 && scale != 8 {
 		if scale != 1 {
-			l.Emit(x86.IMUL, x86.RAX, x86.RAX, x86.Imm(scale))
+			g.Emit(x86.IMUL, x86.RAX, x86.RAX, x86.Imm(scale))
 		}
 		scale = 1
 	}
 	if base.Exists() {
-		l.Emit(x86.LEA, result, x86.At(base, a.offset).Indexed(x86.RAX, scale))
-	} else if a.offset != 0 {
-		l.addOffset(result, x86.RAX, a.offset)
+		g.Emit(x86.LEA, d, x86.At(base, offset).Indexed(x86.RAX, scale))
+	} else {
+		g.addOffset(d, x86.RAX, offset)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 var avx2Target = target{
 	vectorSize: 32, vectorCount: 16, maskClass: vector,
 	extractHalf: x86.VEXTRACTI128, insertHalf: x86.VINSERTI128,
+	extractPiece: x86.VEXTRACTI128, insertPiece: x86.VINSERTI128, mostWindows: 2,
 	allocatable: [jit.NumClasses]uint32{general: allocatableGeneral, vector: 1<<13 - 1},
 	selector:    func(l *lowering) selector { return &avx2{lowering: l} },
 }
@@ -198,8 +199,54 @@ func (s *avx2) constantMask(lanes uint64) operand {
 	return s.elements(ir.I32, func(i int) uint64 { return -(lanes >> i & 1) })
 }
 
+// follows reports whether two functions agree below a count.
+func follows(count int, f, g func(int) int) bool {
+	for i := range count {
+		if f(i) != g(i) {
+			return false
+		}
+	}
+	return true
+}
+
+// permuteTwo serves the splitting and the joining of I64 in fewer instructions than permute, or returns 0.
+func (s *avx2) permuteTwo(x, y vreg, word func(i int) int) vreg {
+	const lanes, evenFirst = 8, 0b11_01_10_00
+	swapMiddle := func(v vreg) vreg { return s.unary(x86.VPERMQ, v, x86.Imm(evenFirst)) }
+	switch first := word(0); {
+	case first < 2 && follows(lanes, word, func(i int) int { return 2*i + first }):
+		return swapMiddle(s.define(vector, func(d operand, in []operand) {
+			s.Emit(x86.VSHUFPS, d, in[0], in[1], x86.Imm(0b10_00_10_00+first*0b01_01_01_01))
+		}, x, y).Reading(0b10))
+	case first%4 == 0 && first < lanes && follows(lanes, word, func(i int) int { return first + i/2 + i%2*lanes }):
+		return s.binary([...]*x86.Form{x86.VPUNPCKL[0], x86.VPUNPCKH[0]}[first/4], false, swapMiddle(x), swapMiddle(y))
+	}
+	return 0
+}
+
+// permuteOne moves the words of a vector. It needs no constant if it can do with an immediate.
+func (s *avx2) permuteOne(x vreg, word func(i int) int) vreg {
+	const lanes = 8
+	within, pairs := 0, 0
+	for i := range 4 {
+		within, pairs = within|word(i)%4<<(2*i), pairs|word(2*i)/2<<(2*i)
+	}
+	switch {
+	case follows(lanes, word, func(i int) int { return i&4 + word(i%4)%4 }):
+		return s.unary(x86.VPSHUFD, x, x86.Imm(within))
+	case follows(lanes, word, func(i int) int { return word(i&^1)&^1 + i%2 }):
+		return s.unary(x86.VPERMQ, x, x86.Imm(pairs))
+	}
+	return s.binary(x86.VPERMD, false, s.partLiteral(ir.I32, func(i int) uint64 { return uint64(word(i)) })[0], x)
+}
+
 func (s *avx2) permute(sources []vreg, word func(i int) int) (result vreg) {
 	const lanes = 8
+	if len(sources) == 2 {
+		if result = s.permuteTwo(sources[0], sources[1], word); result != 0 {
+			return result
+		}
+	}
 	for n, source := range sources {
 		wanted, moves := 0, false
 		for i := range lanes {
@@ -208,8 +255,7 @@ func (s *avx2) permute(sources []vreg, word func(i int) int) (result vreg) {
 			}
 		}
 		if moves {
-			indices := s.partLiteral(ir.I32, func(i int) uint64 { return uint64(word(i) % lanes) })
-			source = s.binary(x86.VPERMD, false, indices[0], source)
+			source = s.permuteOne(source, func(i int) int { return word(i) % lanes })
 		}
 		switch {
 		case wanted == 0:

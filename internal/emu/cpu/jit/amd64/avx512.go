@@ -14,6 +14,7 @@ import (
 var avx512Target = target{
 	vectorSize: 64, vectorCount: 32, maskClass: opmask, hasVNNI: cpu.X86.HasAVX512VNNI,
 	extractHalf: x86.VEXTRACTI64X4, insertHalf: x86.VINSERTI64X4, gather: gatherAVX512,
+	extractPiece: x86.VEXTRACTI32X4, insertPiece: x86.VINSERTI32X4, mostWindows: 4,
 	allocatable: [jit.NumClasses]uint32{general: allocatableGeneral, vector: 1<<29 - 1, opmask: 0b0111_1110},
 	selector:    func(l *lowering) selector { return avx512{l} },
 }
@@ -166,7 +167,7 @@ func (s avx512) permute(sources []vreg, word func(i int) int) vreg {
 			}, result, source).WritingEarly(0b10), true
 		}
 	}
-	if placed {
+	if placed || follows(lanes, func(i int) int { return word(i) % lanes }, func(i int) int { return i }) {
 		return result
 	}
 	indices := s.partLiteral(ir.I32, func(i int) uint64 { return uint64(word(i) % lanes) })
@@ -224,67 +225,4 @@ func (s avx512) jumpUnlessEqual(t ir.Type, v operand, i int, mask operand, to x8
 	s.Emit(x86.VPCMP[width(t)], x86.K(0).Masked(s.forVector(mask, i)), s.scratch(0), v, x86.Imm(notEqualPredicate))
 	s.testMasks(x86.K(0), x86.K(0))
 	s.JumpIf(x86.NotEqual, to)
-}
-
-func gatherAVX512(g *generator, k routineKey) {
-	const notBelow = 5
-	slowPath, lanes, limit, result := g.NewLabel(), x86.K(7), g.scratch(2), g.scratch(2)
-	outside := func(t ir.Type, offsets operand) {
-		g.Emit(x86.VPCMPU[width(t)], x86.K(0).Masked(lanes), offsets, limit, x86.Imm(notBelow))
-		g.Emit(x86.KORTESTW, x86.K(0), x86.K(0))
-		g.JumpIf(x86.NotEqual, slowPath)
-	}
-	g.Emit(x86.KMOVWFrom, lanes, x86.EAX)
-	if k.space == ir.Shared {
-		offsets := g.scratch(0)
-		g.Emit(x86.MOV, x86.RDX, groupParam(ir.SharedSize))
-		g.Emit(x86.SUB, x86.EDX, x86.Imm(k.size-1))
-		g.JumpIf(x86.Below, slowPath)
-		g.Emit(x86.VPBROADCASTR, limit, x86.EDX)
-		g.Emit(x86.VPBROADCASTD, offsets, stagedBase)
-		g.Emit(x86.VPADD[0], offsets, offsets, stagedIndices)
-		outside(ir.I32, offsets)
-		g.Emit(x86.VXOR[0], result, result, result)
-		g.Emit(x86.VPGATHERDD, result.Masked(lanes), groupShared.Indexed(offsets, 1))
-	} else {
-		cached := x86.At(cacheRegister, 0).Indexed(x86.RCX, 1)
-		g.Emit(x86.MOV, x86.RDX, stagedBase)
-		g.Emit(x86.SUB, x86.RDX, cached)
-		g.Emit(x86.VPBROADCASTR, g.scratch(2), x86.RDX)
-		for half := range 2 {
-			g.scaledIndices(k, g.scratch(half), half)
-			g.Emit(x86.VPADD[1], g.scratch(half), g.scratch(half), g.scratch(2))
-		}
-		g.Emit(x86.VPBROADCASTQ, limit, cached.Plus(boundsLanes))
-		outside(ir.I64, g.scratch(0))
-		g.Emit(x86.KSHIFTRW, lanes, lanes, x86.Imm(8))
-		outside(ir.I64, g.scratch(1))
-		g.Emit(x86.MOV, x86.RDX, cached)
-		g.unshift(x86.RDX, cached)
-		// Each half lands in a register that is done with: the limit's, and then the high offsets'.
-		for half, d := range []operand{g.lowHalf(g.scratch(2)), g.lowHalf(g.scratch(1))} {
-			g.Emit(x86.VXOR[0], d, d, d)
-			g.Emit(x86.VPGATHERQD, d.Masked(lanes), x86.At(x86.RDX, 0).Indexed(g.scratch(1-half), 1))
-			g.Emit(x86.KMOVWFrom, lanes, x86.EAX)
-		}
-		g.Emit(x86.VINSERTI64X4, result, g.scratch(1), g.lowHalf(g.scratch(2)), x86.Imm(1))
-	}
-	g.Emit(x86.VMOVUPS, stagedData, result)
-	g.Return()
-	g.Bind(slowPath)
-}
-
-// scaledIndices loads half of the staged indices as I64, times their scale.
-func (g *generator) scaledIndices(k routineKey, d operand, half int) {
-	if k.kind == wide {
-		g.Emit(x86.VMOVUPS, d, stagedIndices.Plus(half*g.vectorSize))
-		return
-	}
-	extend, multiply := x86.VPMOVZXDQ, x86.VPMULUDQ
-	if k.signed {
-		extend, multiply = x86.VPMOVSXDQ, x86.VPMULDQ
-	}
-	if g.Emit(extend, d, stagedIndices.Plus(half*g.vectorSize/2)); k.scale != 1 {
-		g.Emit(multiply, d, d, g.elements(ir.I64, func(int) uint64 { return uint64(k.scale) }))
-	}
 }

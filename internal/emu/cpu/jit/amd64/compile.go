@@ -59,9 +59,12 @@ func (t *target) generate(f *ir.Func, listing io.Writer) *program {
 	}
 	g.Listing = listing
 	lower(g)
-	frameSize := g.code.Allocate(jit.Config{
-		Machine: &machine{generator: g}, Allocatable: g.allocatable, VectorSize: g.vectorSize, Spend: f.Spend,
-	})
+	config := jit.Config{Machine: &machine{g}, Allocatable: g.allocatable, Spend: f.Spend}
+	config.Sizes = [...]int{general: 8, vector: g.vectorSize, opmask: 8, jit.Array: 4 * f.Lanes}
+	if !f.Subroutine { // Its caller's spills are there.
+		config.CommonSize = wave.SpillSize
+	}
+	frameSize := g.code.Allocate(config)
 	p := &program{
 		code: slices.Clone(g.finish()), frameSize: frameSize, sites: g.sites, traps: g.traps, shifted: f.Shifted,
 		tileFrame: g.tileFrame,

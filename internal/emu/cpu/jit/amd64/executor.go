@@ -2,6 +2,7 @@ package amd64
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"unsafe"
 
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
@@ -34,6 +35,7 @@ type executor struct {
 	bounds  map[*program][]cachedBounds
 	request wave.Request
 	lanes   [4][ir.MaxLanes]uint64
+	records [16 * ir.MaxLanes]byte
 	tile    []byte // what Group.Tile points into
 }
 
@@ -163,26 +165,57 @@ func (e *executor) compute(v *goValue) {
 	wave.Pack(staging, e.lanes[0][:count], 4<<width(v.result), 4<<width(v.result))
 }
 
-// access serves the lanes that a serial routine has left, and gives the site the allocation that they were in.
+// access serves the lanes that a routine has left, and gives the site the allocation that they were in.
 func (e *executor) access(state *waveState, number uint32) error {
 	s := &state.program.sites[number]
 	staging, r := e.group.Staging[:], &e.request
-	r.Op, r.Access, r.FirstLane, r.Pitch = s.op, s.access, s.firstLane, s.pitch
-	r.Mask = uint64(binary.LittleEndian.Uint32(staging[maskOffset:]))
-	r.Addresses = e.addresses(s, binary.LittleEndian.Uint64(staging[baseOffset:]), staging[indexOffset:])
-	r.Data, r.Expected = staging[dataOffset:], staging[expectedOffset:]
-	if err := e.group.Perform(r); err != nil {
-		return err
+	r.Op, r.Mask = s.op, binary.LittleEndian.Uint64(staging[maskOffset:])
+	base, size := binary.LittleEndian.Uint64(staging[baseOffset:]), uint64(s.size)
+	var err error
+	if s.patternSite != nil {
+		err, size = e.accessMember(s, base), 1
+	} else {
+		r.Access, r.FirstLane, r.Pitch = s.access, s.firstLane, s.size
+		r.Addresses, r.Data, r.Expected = e.addresses(s, base, staging[indexOffset:]), staging, staging[expectedOffset:]
+		err = e.group.Perform(r)
 	}
 	region := e.group.Recent()
 	if !s.watched && (s.op == ir.Load || !region.ReadOnly) && (region.Shift == 0 || state.program.shifted) {
-		spans, lanes := region.ValidOffsets(uint64(s.span)), region.ValidOffsets(uint64(s.size))
+		spans, lanes := region.ValidOffsets(uint64(s.span)), region.ValidOffsets(size)
 		if region.Sparse && s.op == ir.Load { // In line, it would read for its inactive lanes too.
 			spans = 0
 		}
 		state.bounds[number] = cachedBounds{region.Base, spans, lanes, region.Shift}
 	}
-	return nil
+	return err
+}
+
+// accessMember serves one access of a batch, between memory and the shadow.
+func (e *executor) accessMember(s *site, base uint64) error {
+	staged, r := e.group.Staging[indexOffset:], &e.request
+	m := s.members[binary.LittleEndian.Uint32(staged[memberOffset:])>>memberAt]
+	shadow := mem.Bytes(binary.LittleEndian.Uint64(staged[shadowOffset:]), uint64(s.span))[m.offset:]
+	start, size := binary.LittleEndian.Uint32(staged[startOffset:]), m.access.Size
+	if s.signed {
+		start ^= 1 << 31
+	}
+	r.Access, r.FirstLane, r.Pitch = m.access, 0, size
+	r.Addresses, r.Data = e.lanes[0][:s.lanes], e.records[:]
+	for lane, offset := range s.offsets {
+		r.Addresses[lane] = (base + uint64(offset+m.offset)) & s.space.AddressType().Ones()
+		if s.steps != nil && start+uint32(s.steps[lane]) < start {
+			r.Addresses[lane] -= uint64(s.scale) << 32
+		}
+		if s.op == ir.Store {
+			copy(r.Data[lane*size:][:size], shadow[offset:])
+		}
+	}
+	err := e.group.Perform(r)
+	for mask := r.Mask; mask != 0 && s.op == ir.Load; mask &= mask - 1 {
+		lane := bits.TrailingZeros64(mask)
+		copy(shadow[s.offsets[lane]:][:size], r.Data[lane*size:])
+	}
+	return err
 }
 
 // addresses computes those of a site's lanes from what was staged for them.

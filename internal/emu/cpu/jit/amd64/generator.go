@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"unsafe"
 
+	"github.com/doorbell/doorbell/internal/emu/cpu/jit"
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 	"github.com/doorbell/doorbell/internal/emu/ir"
@@ -23,6 +24,8 @@ const allocatableGeneral = 0b1_1111_1110_1000 // RBX, RBP, RSI, RDI and R8 to R1
 var (
 	groupShared   = x86.At(groupRegister, 0)
 	groupStaging  = inGroup(unsafe.Offsetof(wave.Group{}.Staging))
+	groupSpills   = groupShared.Plus(-wave.SpillSize)
+	groupShadow   = groupSpills.Plus(-wave.ShadowSize)
 	groupTile     = inGroup(unsafe.Offsetof(wave.Group{}.Tile))
 	groupParams   = inGroup(unsafe.Offsetof(wave.Group{}.Params))
 	groupBudget   = inGroup(unsafe.Offsetof(wave.Group{}.Budget))
@@ -56,6 +59,8 @@ var (
 	scalarRegisters = x86.At(x86.RAX, unsafe.Offsetof(wave.Registers{}.Scalar))
 	vectorRegisters = x86.At(x86.RAX, unsafe.Offsetof(wave.Registers{}.Vector))
 )
+
+const cacheLine = jit.CacheLine
 
 const arrayOffset = int(unsafe.Offsetof(wave.Registers{}.Array))
 
@@ -137,10 +142,10 @@ func (g *generator) finish() []byte {
 		g.cold = g.cold[1:]
 		emit()
 	}
-	for _, size := range []int{g.vectorSize, 8} {
-		g.Align(size)
+	for _, vectors := range []bool{true, false} {
+		g.Align(g.vectorSize)
 		for _, data := range g.pool {
-			if len(data) == size {
+			if vectors == (len(data)%g.vectorSize == 0) {
 				g.Bind(g.constants[data])
 				g.Bytes([]byte(data)...)
 			}

@@ -29,7 +29,9 @@ func (l *lowering) lowerAcrossLanes(v *ir.Value) {
 		l.setParts(v, func(n int) part { return l.writeLane(v, n) })
 	case ir.Shuffle:
 		l.setParts(v, func(n int) part {
-			if lanes := v.Args[1].Table(); lanes != nil {
+			if lanes := v.Args[1].Table(); l.rolling != nil {
+				return part{l.isa.permute([]vreg{l.part(x, n)[0]}, func(i int) int { return int(lanes[i]) % l.partLanes() })}
+			} else if lanes != nil {
 				word := func(i int) int { return int(lanes[n*l.partLanes()+i]) % l.f.Lanes }
 				return part{l.isa.permute(l.vectors(x), word)}
 			}
@@ -49,7 +51,28 @@ func (l *lowering) vectors(v *ir.Value) (all []vreg) {
 	return all
 }
 
-func (l *lowering) ballot(mask *ir.Value) (set vreg) {
+// ballot is computed once, where the mask is.
+func (l *lowering) ballot(mask *ir.Value) vreg {
+	if mask.Block == nil {
+		set := -mask.Aux & l.f.MaskType().Ones()
+		for lane, element := range mask.Table() {
+			set |= element << lane
+		}
+		return l.scalarLiteral(set)
+	}
+	f := &l.forms[mask.ID]
+	if f.ballot == 0 {
+		l.whereDefined(mask, func() { f.ballot = l.collectBits(mask) })
+	}
+	return f.ballot
+}
+
+func (l *lowering) collectBits(mask *ir.Value) (set vreg) {
+	if !mask.Varying {
+		return l.define(general, func(d operand, _ []operand) {
+			l.Emit(x86.NEG, sized(d, l.f.MaskType()))
+		}, l.scalar(mask)).Overwriting(1, 0)
+	}
 	for n := range l.parts {
 		bits := l.define(general, func(d operand, in []operand) {
 			l.isa.bitsFromMask(d.As(4), in[0])

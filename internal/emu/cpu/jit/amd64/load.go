@@ -1,9 +1,101 @@
 package amd64
 
 import (
+	"github.com/doorbell/doorbell/internal/emu/cpu/jit"
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 )
+
+// rereadable reports whether two reads of what a load addresses give the same.
+func rereadable(a *ir.Access) bool { return a.Scalar && !a.Coherent() || a.Space == ir.Shared }
+
+// loadedPair returns the load of which v packs two words that lie together, and the number of the pair.
+func (l *lowering) loadedPair(v *ir.Value) (load *ir.Value, pair uint64) {
+	if v.Op != ir.Pack {
+		return nil, 0
+	}
+	lo, hi := v.Args[0], v.Args[1]
+	if l.forms[v.ID].run != l.forms[lo.ID].run || !lo.IsLoaded() || !hi.IsLoaded() || lo.Args[0] != hi.Args[0] || lo.Aux%2 != 0 || hi.Aux != lo.Aux+1 {
+		return nil, 0
+	}
+	return lo.Args[0], lo.Aux / 2
+}
+
+// findUsedResults notes which words and pairs of each load are wanted.
+func (l *lowering) findUsedResults() {
+	for _, block := range l.f.Blocks {
+		for _, v := range block.Values {
+			if load, pair := l.loadedPair(v); load != nil {
+				l.forms[load.ID].usedPairs |= 1 << pair
+			} else if v.IsLoaded() {
+				l.forms[v.Args[0].ID].usedWords |= 1 << v.Aux
+			}
+		}
+	}
+}
+
+func (l *lowering) reuseLoadedPair(v *ir.Value) bool {
+	load, pair := l.loadedPair(v)
+	if load != nil {
+		l.forms[v.ID].registers = l.forms[load.ID].pairs[pair]
+	}
+	return load != nil
+}
+
+func (l *lowering) loadBatch(b *batch) {
+	var pointer vreg
+	if l.rolling != nil {
+		b, pointer = l.rolledBatch(b)
+	} else {
+		pointer, _ = l.locateBatch(b)
+	}
+	r, words := l.newReader(pointer, b.span), map[int32]int{}
+	defer l.allow(l.allow(jit.Lazy))
+	for _, m := range b.members {
+		words[m.offset&^15] += m.Access().Words()
+	}
+	for _, m := range b.members {
+		if !m.Varying {
+			r.readUniform(m.Value, m.offset, rereadable(m.Access()))
+			continue
+		}
+		size := int32(m.Access().Size)
+		q := request{size: size, rereadable: rereadable(m.Access()), chunk: m.offset % 16}
+		if size > 8 {
+			q.chunk = 0
+		} else if size < 4 || q.chunk%size != 0 || words[m.offset&^15] < 3 {
+			q.chunk = -1
+		}
+		if m.offset-q.chunk+16 > b.extent {
+			q.chunk = -1
+		}
+		for n := range l.eachPart {
+			for lane := range l.partLanes() {
+				q.at[lane] = b.lanes[n*l.partLanes()+lane] + m.offset
+			}
+			r.readPart(m.Value, q)
+		}
+	}
+}
+
+// loadParts serves a load whose lanes lie in no known pattern, or that a checker sees.
+func (l *lowering) loadParts(v *ir.Value, a *address) {
+	size := int32(v.Access().Size)
+	if !v.Varying {
+		l.newReader(l.source(l.newAccess(v, a, 0)), size).readUniform(v, 0, size > 8 || rereadable(v.Access()))
+		return
+	}
+	q := request{size: size, chunk: -1}
+	if size == 16 {
+		q.chunk = 0
+	}
+	for lane := range l.partLanes() {
+		q.at[lane] = int32(lane) * size
+	}
+	for n := range l.eachPart {
+		l.newReader(l.source(l.newAccess(v, a, n)), int32(l.partLanes())*size).readPart(v, q)
+	}
+}
 
 // source returns the address of what a part loads, as records one after another: in place, or in the staging area.
 // It must be read before the next memory operation.
@@ -24,167 +116,64 @@ func (l *lowering) source(p *partAccess) vreg {
 	return in.Def
 }
 
-func (l *lowering) read(c class, form *x86.Form, source vreg, offset, size int) vreg {
-	return l.define(c, func(d operand, in []operand) {
-		if c == general {
-			d = d.As(max(size, 4))
-		}
-		l.Emit(form, d, x86.At(in[0], offset).As(size))
-	}, source).Def
-}
-
-func (l *lowering) readScalar(source vreg, offset, size int) vreg {
-	form := [...]*x86.Form{1: x86.MOVZXB, 2: x86.MOVZXW, 4: x86.MOV, 8: x86.MOV}[size]
-	return l.read(general, form, source, offset, size)
-}
-
-// rereadable reports whether two reads of what a load addresses give the same.
-func rereadable(a *ir.Access) bool { return a.Scalar && !a.Coherent() || a.Space == ir.Shared }
-
-func (l *lowering) loadUniform(v *ir.Value, a *address) {
-	access, f := v.Access(), new(loaded)
-	l.forms[v.ID].loaded = f
-	source := l.source(l.newAccess(v, a, 0))
-	for offset := 0; offset+8 <= access.Size; offset += 8 {
-		f.pairs = append(f.pairs, forms{scalar: l.readScalar(source, offset, 8)})
+// results returns the place for a load's words and pairs.
+func (l *lowering) results(v *ir.Value) *forms {
+	f := &l.forms[v.ID]
+	if f.loaded == nil {
+		f.loaded = &loaded{l.resultArena.Take(v.Access().Words()), l.resultArena.Take(v.Access().Size / 8)}
 	}
-	for i := range access.Words() {
-		var word forms
-		switch {
-		case rereadable(access) || i/2 >= len(f.pairs):
-			word.scalar = l.readScalar(source, 4*i, min(access.Size, 4))
-		case i%2 == 1:
-			word.scalar = l.highHalf(f.pairs[i/2].scalar)
+	return f
+}
+
+// readPart appends a part to each result of a load that is used.
+func (r *reader) readPart(v *ir.Value, q request) {
+	f := r.results(v)
+	field := func(t ir.Type, from int) part {
+		q.t, q.from = t, int32(from)
+		return r.field(q)
+	}
+	for i := range f.pairs {
+		if f.usedPairs>>i&1 != 0 {
+			f.pairs[i].parts = append(f.pairs[i].parts, field(ir.I64, 8*i))
+		}
+	}
+	for i := range f.words {
+		switch word := &f.words[i]; {
+		case f.usedWords>>i&1 == 0:
+		case f.usedPairs != 0 && q.size%8 == 0: // Words and pairs must come from the same read.
+			word.parts = append(word.parts, r.halves(field(ir.I64, 4*i&^4), i%2))
 		default:
-			word.scalar = l.scalarBinary(ir.And, ir.I32, f.pairs[i/2].scalar, f.pairs[i/2].scalar)
-		}
-		if rereadable(access) && access.Size >= 4 {
-			word.splat, word.splatIn = part{l.read(vector, x86.VPBROADCASTD, source, 4*i, 4)}, l.block
-		}
-		f.words = append(f.words, word)
-	}
-}
-
-func (l *lowering) loadParts(v *ir.Value, a *address) {
-	access, f := v.Access(), new(loaded)
-	l.forms[v.ID].loaded = f
-	f.words, f.pairs = make([]forms, access.Words()), make([]forms, access.Size/8)
-	for n := range l.eachPart {
-		p := l.newAccess(v, a, n)
-		read := l.readRecords
-		if p.shared {
-			read = l.readRepeated
-		} else if p.pitch != p.size {
-			read = l.readFields
-		}
-		words, pairs := read(l.source(p), p)
-		for i, word := range words {
-			f.words[i].parts = append(f.words[i].parts, word)
-		}
-		for i, pair := range pairs {
-			f.pairs[i].parts = append(f.pairs[i].parts, pair)
+			word.parts = append(word.parts, field(ir.I32, 4*i))
 		}
 	}
 }
 
-// readRepeated reads one record into all lanes, as words and as pairs of them.
-func (l *lowering) readRepeated(source vreg, p *partAccess) (words, pairs []part) {
-	a := p.access
-	if a.Size < 4 {
-		return []part{l.splat(ir.I32, l.readScalar(source, 0, a.Size))}, nil
+// readUniform offers each result as a scalar and in all lanes of a vector.
+func (r *reader) readUniform(v *ir.Value, offset int32, again bool) {
+	f, size := r.results(v), int32(v.Access().Size)
+	result := func(t ir.Type, from int32) registers {
+		if size < 4 {
+			return registers{scalar: r.scalarAt(offset, size)}
+		}
+		bytes := int32(t.Bits() / 8)
+		if again {
+			splat := r.load(window{offset + from, bytes, true})
+			return registers{scalar: r.scalarAt(offset+from, bytes), splat: everyVector(t, splat), splatIn: r.block}
+		}
+		splat := r.load(window{offset, size, size <= 8})
+		if size > bytes {
+			splat = r.isa.permute([]vreg{splat}, func(i int) int { return int(from/4) + i%int(bytes/4) })
+		}
+		return registers{scalar: r.firstLane(t, part{splat}), splat: everyVector(t, splat), splatIn: r.block}
 	}
-	for offset := 0; offset+8 <= a.Size; offset += 8 {
-		pair := l.read(vector, x86.VPBROADCASTQ, source, offset, 8)
-		pairs = append(pairs, part{pair, pair})
-	}
-	for i := range a.Words() {
-		if rereadable(a) || i/2 >= len(pairs) {
-			words = append(words, part{l.read(vector, x86.VPBROADCASTD, source, 4*i, 4)})
-		} else {
-			words = append(words, part{l.isa.permute(pairs[i/2][:1], func(int) int { return i % 2 })})
+	for i := range f.pairs {
+		if f.usedPairs>>i&1 != 0 {
+			f.pairs[i] = result(ir.I64, int32(8*i))
 		}
 	}
-	return words, pairs
-}
-
-// readRecords reads a record for each lane, as words and as pairs of them.
-func (l *lowering) readRecords(source vreg, p *partAccess) (words, pairs []part) {
-	a := p.access
-	if a.Size < 4 {
-		form := [...]*x86.Form{1: x86.VPMOVZXBD, 2: x86.VPMOVZXWD}[a.Size]
-		return []part{{l.read(vector, form, source, 0, a.Size)}}, nil
-	}
-	count := a.Words()
-	if count == 3 {
-		return l.readFields(source, p)
-	}
-	records := l.readVectors(source, count)
-	switch count {
-	case 1:
-		return []part{{records[0]}}, nil
-	case 2:
-		pairs = []part{part(records)}
-	default:
-		for w := range 2 {
-			word := func(i int) int { return i/2*4 + 2*w + i%2 }
-			pairs = append(pairs, part{l.isa.permute(records[:2], word), l.isa.permute(records[2:], word)})
+	for i := range f.words {
+		if f.usedWords>>i&1 != 0 {
+			f.words[i] = result(ir.I32, int32(4*i))
 		}
 	}
-	for _, pair := range pairs {
-		words = append(words, l.halves(pair, 0), l.halves(pair, 1))
-	}
-	return words, pairs
-}
-
-func (l *lowering) readVectors(source vreg, count int) []vreg {
-	vectors := make([]vreg, count)
-	for i := range vectors {
-		vectors[i] = l.read(vector, x86.VMOVUPS, source, i*l.vectorSize, l.vectorSize)
-	}
-	return vectors
-}
-
-// readFields is readRecords for any pitch.
-func (l *lowering) readFields(source vreg, p *partAccess) (words, pairs []part) {
-	records := l.readVectors(source, l.vectorsSpanned(p))
-	for w := range p.access.Words() {
-		words = append(words, part{l.pickBytes(records, 4*w, min(p.size, 4), p.pitch)})
-		if w%2 == 1 {
-			pairs = append(pairs, part(l.interleave(words[w-1][0], words[w][0])))
-		}
-	}
-	return words, pairs
-}
-
-// pickBytes returns up to four bytes of each record, zero-extended.
-func (l *lowering) pickBytes(records []vreg, offset, size, pitch int) vreg {
-	holding := func(offset int) part {
-		return part{l.isa.permute(records, func(i int) int { return (i*pitch + offset) / 4 })}
-	}
-	word := holding(offset)
-	if pitch%4 != 0 {
-		down := func(i int) uint64 { return uint64(i * pitch % 4 * 8) }
-		word = l.each(ir.Shr, ir.I32, word, l.partLiteral(ir.I32, down))
-		if pitch%size != 0 { // Some reach into the next word. For the others, its bytes land beyond the size.
-			up := l.partLiteral(ir.I32, func(i int) uint64 { return 32 - down(i) })
-			word = l.each(ir.Or, ir.I32, word, l.each(ir.Shl, ir.I32, holding(offset+size-1), up))
-		}
-	}
-	if size < 4 {
-		return l.withConstant(ir.And, ir.I32, word[0], 1<<(8*size)-1)
-	}
-	return word[0]
-}
-
-// reuseLoadedPair serves the Pack of two words that were loaded together.
-func (l *lowering) reuseLoadedPair(v *ir.Value) bool {
-	if v.Op != ir.Pack {
-		return false
-	}
-	lo, hi := v.Args[0], v.Args[1]
-	if !lo.IsLoaded() || !hi.IsLoaded() || lo.Args[0] != hi.Args[0] || lo.Aux%2 != 0 || hi.Aux != lo.Aux+1 {
-		return false
-	}
-	l.forms[v.ID] = l.forms[lo.Args[0].ID].pairs[lo.Aux/2]
-	return true
 }

@@ -84,10 +84,6 @@ func (l *lowering) logInLine(p *partAccess, in []operand) {
 		l.logLanes(p, in)
 		l.Emit(x86.MOV, x86.RAX, entryAddress)
 	}
-	if p.pitch != p.size {
-		logSome()
-		return
-	}
 	done, latest := l.NewLabel(), x86.At(cacheRegister, p.address.spareSite*boundsSize)
 	if mask := in[maskUse]; mask.Exists() && p.shared {
 		l.isa.testMasks(mask, mask)
@@ -150,7 +146,7 @@ func (e *executor) readLog() {
 		case inLineEntry:
 			addresses := e.lanes[0][:s.lanes]
 			for i := range addresses {
-				addresses[i] = x.address + uint64(i*s.pitch)
+				addresses[i] = x.address + uint64(i*s.size)
 			}
 			g.Watcher.TouchedEach(s.op, s.access, addresses, x.extent)
 		case serialEntry:

@@ -7,38 +7,57 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 	"github.com/doorbell/doorbell/internal/emu/ir"
-	"github.com/doorbell/doorbell/internal/emu/opt"
 )
 
 // lowering turns IR into machine instructions. It cuts each varying value into parts of one vector's lanes, and from
 // then on the parts are unrelated virtual registers. Uniform values go into general registers.
 type lowering struct {
 	*generator
-	isa     selector
-	strides *opt.Strides
-	parts   int
+	isa   selector
+	parts int
 
 	block    *jit.Block
 	working  int8               // see jit.Inst.Part
 	forms    []forms            // by value
 	literals map[uint64]vreg    // by home and class
 	repeats  [2]map[uint64]vreg // by width and element
+	mobility jit.Mobility
+	rolling  *rolling
+
+	shadowUsed int // bytes that loads since the last pinned instruction may still read
+
+	// What is known of some vectors.
+	transposes map[[4]vreg][4]vreg
+	halfSums   map[vreg]halfSums
+	widened    map[widening]part // in this block
 }
 
-// forms are the ways in which a value is at hand.
+// forms are the ways in which a value is at hand, and what is planned for it.
 type forms struct {
+	registers
+
+	*loaded
+	batch                *batch
+	usedWords, usedPairs uint16
+
+	run     *run
+	isArray bool      // a phi that merges arrays
+	updates *ir.Value // see accumulator
+}
+
+type registers struct {
 	scalar vreg   // for a uniform value; an I32 or Bool is zero-extended
 	parts  []part // for a varying one
-	firsts []vreg // by part: lane 0, in a general register
+	arrays part   // for one that a run computes or reads
+	ballot vreg   // of a Bool
 
 	splat   part       // a uniform value in all lanes
 	splatIn *jit.Block // the only block that may use splat, if it is not where the value is defined
-
-	*loaded
+	partsIn *jit.Block // the only block that may use parts, if they were read from arrays
 }
 
 // loaded is the results of a Load or a Product.
-type loaded struct{ words, pairs []forms }
+type loaded struct{ words, pairs []registers }
 
 // What [ir.Func.Spend] is told of an instruction and of an operand of a phi, for all stages.
 const instEffort, phiOperandEffort = 384, 96
@@ -46,9 +65,17 @@ const instEffort, phiOperandEffort = 384, 96
 func lower(g *generator) {
 	f := g.f
 	l := &lowering{
-		generator: g, strides: opt.FindStrides(f, g.partLanes()), parts: f.Lanes / g.partLanes(),
+		generator: g, parts: f.Lanes / g.partLanes(),
 		forms: g.formsArena.Take(f.NumValues()), literals: map[uint64]vreg{}, repeats: [2]map[uint64]vreg{{}, {}},
+		transposes: map[[4]vreg][4]vreg{}, halfSums: map[vreg]halfSums{}, widened: map[widening]part{},
 	}
+	steps := make([][]step, len(f.Blocks))
+	for i, b := range f.Blocks {
+		l.findBatches(b)
+		steps[i] = l.planSteps(b)
+	}
+	l.findArrayPhis()
+	l.findUsedResults()
 	l.isa, l.branches = g.selector(l), make([]branch, len(f.Blocks))
 	for i, b := range f.Blocks {
 		insts := make([]*jit.Inst, 0, (l.parts+1)*len(b.Values)+2)
@@ -69,7 +96,7 @@ func lower(g *generator) {
 	exits := make([]*jit.Inst, len(f.Blocks))
 	for i, b := range f.Blocks {
 		l.block = l.code.Blocks[i]
-		l.lowerBlock(b)
+		l.lowerBlock(b, steps[i])
 		exits[i] = l.exit(b)
 	}
 	for _, b := range f.Blocks {
@@ -94,20 +121,25 @@ func (l *lowering) cost(first, last int) int {
 	return 1 + values*l.parts/3
 }
 
-func (l *lowering) lowerBlock(b *ir.Block) {
+func (l *lowering) lowerBlock(b *ir.Block, steps []step) {
 	for _, v := range b.Phis {
 		l.definePhi(v)
 	}
 	if last := l.block.LastIn; last != nil && !l.f.Subroutine {
 		cost := l.cost(b.Index, last.Index)
-		l.do(func([]operand) { l.spend(cost) })
+		l.do(func([]operand) { l.spend(cost) }).Switches = true
 	}
-	for i := 0; i < len(b.Values); i++ {
-		if rest := b.Values[i:]; len(rest) > 1 && rest[0].Op == ir.Arrive && rest[1].Op == ir.Await {
-			l.do(func([]operand) { l.barrier(waveArrivals, wavePhase) }).Calls = true
+	clear(l.widened)
+	l.shadowUsed = 0
+	for i := 0; i < len(steps); i++ {
+		switch s, next := steps[i], steps[min(i+1, len(steps)-1)]; {
+		case s.run != nil:
+			l.lowerRun(s.run)
+		case s.Op == ir.Arrive && next.run == nil && next.Op == ir.Await:
+			l.handOver(func() { l.barrier(waveArrivals, wavePhase) })
 			i++
-		} else {
-			l.lowerValue(rest[0])
+		default:
+			l.lowerValue(s.Value)
 		}
 	}
 }
@@ -117,7 +149,7 @@ func (l *lowering) lowerValue(v *ir.Value) {
 	case ir.Load, ir.Store, ir.Atomic:
 		l.lowerAccess(v)
 	case ir.Extract:
-		l.forms[v.ID] = l.forms[v.Args[0].ID].words[v.Aux]
+		l.forms[v.ID].registers = l.forms[v.Args[0].ID].words[v.Aux]
 	case ir.Param, ir.WorkItem, ir.ReadReg, ir.WriteReg:
 		l.lowerState(v)
 	case ir.Ballot, ir.Lanes, ir.Any, ir.ReadLane, ir.WriteLane, ir.Shuffle, ir.Send:
@@ -131,15 +163,15 @@ func (l *lowering) lowerValue(v *ir.Value) {
 	case ir.StoreTile:
 		l.storeTile(v)
 	case ir.Barrier:
-		l.do(func([]operand) { l.barrier(wavePhase) }).Calls = true
+		l.handOver(func() { l.barrier(wavePhase) })
 	case ir.Arrive:
 		l.do(func([]operand) { l.arrive() })
 	case ir.Await:
-		l.do(func([]operand) { l.await() }).Calls = true
+		l.handOver(func() { l.await() })
 	case ir.Sleep:
 		l.do(func([]operand) { l.Emit(x86.SUB, groupBudget, x86.Imm(wave.SleepCost)) })
 	case ir.Yield:
-		l.do(func([]operand) { l.yield() }).Calls = true
+		l.handOver(func() { l.yield() })
 	case ir.MarkSync:
 		l.do(func([]operand) {
 			l.Emit(x86.MOV, x86.RAX, groupCurrent)
@@ -195,6 +227,12 @@ func (l *lowering) definePhi(v *ir.Value) {
 		l.forms[v.ID].scalar = define(general)
 		return
 	}
+	if f := &l.forms[v.ID]; f.isArray {
+		for i := range l.registersOf(v.Type) {
+			f.arrays[i] = define(jit.Array)
+		}
+		return
+	}
 	l.setParts(v, func(int) (p part) {
 		for i, c := range l.registersOf(v.Type) {
 			p[i] = define(c)
@@ -218,9 +256,14 @@ func (l *lowering) connectPhis(b *ir.Block) {
 				connect(l.scalar(v.Args[i]))
 				continue
 			}
-			for n := range l.parts {
+			isArray := l.forms[v.ID].isArray
+			for n := 0; n < l.parts && (n == 0 || !isArray); n++ {
 				var p part
-				if v.Args[i].Op != ir.Undef {
+				switch {
+				case v.Args[i].Op == ir.Undef:
+				case isArray:
+					p = l.arrays(v.Args[i])
+				default:
 					p = l.part(v.Args[i], n)
 				}
 				for j := range l.registersOf(v.Type) {
@@ -271,8 +314,12 @@ func (l *lowering) exit(b *ir.Block) *jit.Inst {
 func (l *lowering) add(def vreg, emit emitter, uses []vreg) *jit.Inst {
 	l.f.Spend(instEffort)
 	in := l.code.NewInst(def, uses)
-	in.Encoding, in.Part = emit, l.working
-	l.block.Insts = append(l.block.Insts, in)
+	in.Encoding, in.Part, in.Mobility = emit, l.working, l.mobility
+	if l.rolling != nil {
+		in.Part, l.rolling.body = 1, append(l.rolling.body, in)
+	} else {
+		l.block.Insts = append(l.block.Insts, in)
+	}
 	return in
 }
 
@@ -284,8 +331,20 @@ func (l *lowering) define(c class, emit emitter, uses ...vreg) *jit.Inst {
 // do appends an instruction that has an effect.
 func (l *lowering) do(emit func(in []operand), uses ...vreg) *jit.Inst {
 	in := l.add(0, func(_ operand, in []operand) { emit(in) }, uses)
-	in.Effect, in.Pinned = true, true
+	in.Effect, in.Pinned, l.shadowUsed = true, true, 0
 	return in
+}
+
+// handOver appends an instruction that lets other waves run.
+func (l *lowering) handOver(emit func()) {
+	in := l.do(func([]operand) { emit() })
+	in.Calls, in.Switches = true, true
+}
+
+// allow sets the mobility of the instructions that follow, and returns what it was.
+func (l *lowering) allow(m jit.Mobility) (was jit.Mobility) {
+	was, l.mobility = l.mobility, m
+	return was
 }
 
 // keepOrder appends an empty instruction that nothing moves across.
@@ -347,27 +406,27 @@ func everyVector(t ir.Type, v vreg) part {
 }
 
 func (l *lowering) setParts(v *ir.Value, compute func(n int) part) {
-	l.forms[v.ID] = l.formsOf(v.Type, v.Varying, compute)
+	l.forms[v.ID].registers = l.formsOf(v.Type, v.Varying, compute)
 }
 
 // formsOf computes each part of a value. For a uniform one, the first is enough.
-func (l *lowering) formsOf(t ir.Type, varying bool, compute func(n int) part) forms {
+func (l *lowering) formsOf(t ir.Type, varying bool, compute func(n int) part) registers {
 	if !varying {
 		p := compute(0)
-		return forms{splat: p, scalar: l.firstLane(t, p)}
+		return registers{splat: p, scalar: l.firstLane(t, p)}
 	}
 	parts := make([]part, l.parts)
 	for n := range l.eachPart {
 		parts[n] = compute(n)
 	}
-	return forms{parts: parts}
+	return registers{parts: parts}
 }
 
-// eachPart counts the parts, and marks the instructions of each as its own.
+// eachPart counts the parts, and marks the instructions of each as its own. A run has only one.
 func (l *lowering) eachPart(yield func(n int) bool) {
 	defer l.workOn(l.working)
 	for n := range l.parts {
-		if l.workOn(int8(n + 1)); !yield(n) {
+		if l.workOn(int8(n + 1)); !yield(n) || l.rolling != nil {
 			return
 		}
 	}
@@ -390,7 +449,14 @@ func (l *lowering) scalar(v *ir.Value) vreg {
 func (l *lowering) part(v *ir.Value, n int) part {
 	f := &l.forms[v.ID]
 	switch {
-	case f.parts != nil:
+	case l.rolling != nil && v.Varying:
+		return l.rolledPart(v)
+	case f.parts != nil && (f.partsIn == nil || f.partsIn == l.block):
+		return f.parts[n]
+	case v.Varying && v.Block != nil:
+		f.parts, f.partsIn = l.formsOf(v.Type, true, func(n int) part {
+			return l.fromArrays(v.Type, f.arrays, func(array operand) operand { return array.Plus(n * l.vectorSize) })
+		}).parts, l.block
 		return f.parts[n]
 	case v.Op == ir.Table:
 		l.setParts(v, func(n int) part {
@@ -412,7 +478,7 @@ func (l *lowering) part(v *ir.Value, n int) part {
 func (l *lowering) whereDefined(v *ir.Value, lower func()) {
 	current := l.block
 	l.block = l.code.Blocks[v.Block.Index]
-	lower()
+	l.outsideRun(lower)
 	l.block = current
 }
 

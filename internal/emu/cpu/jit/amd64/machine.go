@@ -32,10 +32,12 @@ func (m *machine) operand(at jit.Location) operand {
 		return m.register(at.Class, int(at.Index))
 	case jit.InFrame:
 		return x86.At(frameRegister, int(at.Index))
+	case jit.InCommon:
+		return groupSpills.Plus(int(at.Index))
 	case jit.InConstant:
 		return m.homes[at.Index]
 	case jit.InSpare:
-		return [...]operand{general: x86.RCX, vector: m.scratch(1), opmask: x86.K(7)}[at.Class]
+		return [...]operand{general: x86.RCX, vector: m.scratch(1), opmask: x86.K(7), jit.Array: groupStaging}[at.Class]
 	}
 	return operand{}
 }
@@ -89,6 +91,12 @@ func (g *generator) register(c class, n int) operand {
 
 // move copies between registers and memory. It keeps the flags.
 func (g *generator) move(c class, to, from operand) {
+	if c == jit.Array {
+		for offset := 0; offset < 4*g.f.Lanes; offset += g.vectorSize {
+			g.move(vector, to.Plus(offset), from.Plus(offset))
+		}
+		return
+	}
 	form := [...]*x86.Form{general: x86.MOV, vector: x86.VMOVUPS, opmask: x86.KMOVW}[c]
 	if to.IsMemory() && from.IsMemory() {
 		between := [...]operand{general: x86.RAX, vector: g.scratch(0), opmask: x86.K(0)}[c]

@@ -72,7 +72,7 @@ func (l *lowering) lowerProduct(v *ir.Value) {
 	}).Calls = true
 
 	base = tile()
-	results := make([]forms, m.Operands(l.f.Lanes).C)
+	results := make([]registers, m.Operands(l.f.Lanes).C)
 	for i := range results {
 		results[i] = l.formsOf(t, true, func(n int) (p part) {
 			for half := range width(t) + 1 {
@@ -134,7 +134,7 @@ func (l *lowering) loadTile(v *ir.Value) {
 		}
 		for i := range words {
 			p[i] = run[i]
-			if stride, even := l.strides.Of(v.Args[1]); !even || stride != 1 {
+			if !follows(len(pattern), func(lane int) int { return int(pattern[lane]) }, func(lane int) int { return lane }) {
 				p[i] = l.isa.permute(run[:words], func(word int) int {
 					word += i * l.partLanes()
 					return int(pattern[word/words])*words + word%words

@@ -20,7 +20,7 @@ func (l *lowering) lowerScalar(v *ir.Value) bool {
 	case comparisons[v.Op] != 0:
 		def = l.materialize(l.comparison(v))
 	default:
-		def = l.scalarOperation(v, l.scalar)
+		def = l.scalarOperation(v)
 	}
 	l.forms[v.ID].scalar = def
 	return def != 0
@@ -49,38 +49,38 @@ func immediate(v *ir.Value) (operand, bool) {
 
 func fitsInt32(n int64) bool { return n >= math.MinInt32 && n <= math.MaxInt32 }
 
-// scalarOperation applies the operation of v to one lane of its operands. It returns 0 if it cannot.
-func (l *lowering) scalarOperation(v *ir.Value, lane func(*ir.Value) vreg) vreg {
+// scalarOperation returns 0 if it cannot compute v.
+func (l *lowering) scalarOperation(v *ir.Value) vreg {
 	op, t := v.Op, v.Type
 	unary := func(emit func(d, x operand)) vreg {
-		return l.define(general, func(d operand, in []operand) { emit(d, in[0]) }, lane(v.Args[0])).Reading(1)
+		return l.define(general, func(d operand, in []operand) { emit(d, in[0]) }, l.scalar(v.Args[0])).Reading(1)
 	}
 	switch {
 	case op == ir.ZExt:
-		return lane(v.Args[0])
+		return l.scalar(v.Args[0])
 	case op == ir.SExt:
 		return unary(func(d, x operand) { l.Emit(x86.MOVSXD, d, x.As(4)) })
 	case op == ir.Lo:
 		return unary(func(d, x operand) { l.Emit(x86.MOV, d.As(4), x.As(4)) })
 	case op == ir.Hi:
-		return l.highHalf(lane(v.Args[0]))
+		return l.highHalf(l.scalar(v.Args[0]))
 	case bitCounts[op] != nil:
 		return unary(func(d, x operand) { l.Emit(bitCounts[op], sized(d, t), sized(x, t)) })
 	case op == ir.Pack:
-		return l.joinBits(lane(v.Args[0]), lane(v.Args[1]), 32)
+		return l.joinBits(l.scalar(v.Args[0]), l.scalar(v.Args[1]), 32)
 	case op == ir.MulHiU || op == ir.MulHiS:
-		return l.scalarMulHigh(op, lane(v.Args[0]), lane(v.Args[1]))
+		return l.scalarMulHigh(op, l.scalar(v.Args[0]), l.scalar(v.Args[1]))
 	case firstWins[op] != 0:
-		x, y := lane(v.Args[0]), lane(v.Args[1])
+		x, y := l.scalar(v.Args[0]), l.scalar(v.Args[1])
 		return l.selectIf(l.compareScalars(firstWins[op], t, x, y), x, y)
 	case op != ir.Mul && arithmetic[op] == nil && shiftsByImm[op] == nil:
 		return 0
 	}
-	x := lane(v.Args[0])
+	x := l.scalar(v.Args[0])
 	if imm, ok := immediate(v.Args[1]); ok {
 		return l.scalarWithImmediate(op, t, x, imm, v.Args[1].Aux)
 	}
-	return l.scalarBinary(op, t, x, lane(v.Args[1]))
+	return l.scalarBinary(op, t, x, l.scalar(v.Args[1]))
 }
 
 func (l *lowering) scalarWithImmediate(op ir.Op, t ir.Type, x vreg, imm operand, c uint64) vreg {
@@ -206,35 +206,4 @@ func (l *lowering) selectIf(t test, then, otherwise vreg) vreg {
 		l.move(general, d, in[1])
 		l.Emit(x86.CMOV[t.holds], d, in[0])
 	}, append([]vreg{then, otherwise}, t.uses...)...).Reading(0b11 | t.memory<<2)
-}
-
-// first returns lane 0 of part n in a general register. Where it can, it repeats the arithmetic there, which often
-// leaves no use for the vectors.
-func (l *lowering) first(v *ir.Value, n int) vreg {
-	switch {
-	case !v.Varying:
-		return l.scalar(v)
-	case v.Op == ir.Table:
-		return l.scalarLiteral(v.Table()[n*l.partLanes()])
-	}
-	f := &l.forms[v.ID]
-	if f.firsts == nil {
-		f.firsts = make([]vreg, l.parts)
-	}
-	if f.firsts[n] != 0 {
-		return f.firsts[n]
-	}
-	l.whereDefined(v, func() {
-		if v.Op == ir.WorkItem {
-			f.firsts[n] = l.define(general, func(d operand, _ []operand) {
-				l.Emit(x86.MOV, d.As(4), l.workItems(v, n).As(4))
-			}).Def
-		} else if v.Op != ir.Phi && v.Op != ir.Extract {
-			f.firsts[n] = l.scalarOperation(v, func(arg *ir.Value) vreg { return l.first(arg, n) })
-		}
-		if f.firsts[n] == 0 {
-			f.firsts[n] = l.firstLane(v.Type, f.parts[n])
-		}
-	})
-	return f.firsts[n]
 }

@@ -1,18 +1,21 @@
 package amd64
 
 import (
+	"slices"
+
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 )
 
 // The staging area during a memory operation, for up to 16 lanes.
 const (
-	dataOffset     = 0                // a record for each lane
-	expectedOffset = 16 * widestPitch // for a compare-and-swap
+	dataOffset     = 0       // a record for each lane
+	expectedOffset = 16 * 16 // for a compare-and-swap
 	indexOffset    = expectedOffset + 16*8
 	baseOffset     = indexOffset + 16*8
-	maskOffset     = baseOffset + 8 // the lanes that are left to Go
-	spareOffset    = maskOffset + 8 // two registers that a routine sets aside
+	maskOffset     = baseOffset + 8   // the lanes that are left to Go
+	activeOffset   = maskOffset + 8   // those of a batch
+	spareOffset    = activeOffset + 8 // two registers that a routine sets aside
 )
 
 var (
@@ -21,6 +24,7 @@ var (
 	stagedIndices  = groupStaging.Plus(indexOffset)
 	stagedBase     = groupStaging.Plus(baseOffset)
 	stagedMask     = groupStaging.Plus(maskOffset)
+	stagedActive   = groupStaging.Plus(activeOffset)
 	stagedSpare    = groupStaging.Plus(spareOffset)
 )
 
@@ -33,7 +37,6 @@ type routineKey struct {
 	returns bool // somebody reads the atomic's result
 	watched bool
 	size    int
-	pitch   int // from one record to the next
 	column  int // the part's first lane, where that matters: in private memory
 }
 
@@ -48,22 +51,18 @@ var (
 // serialRoutine returns the routine that checks and serves the lanes of a part one after another.
 func (g *generator) serialRoutine(k routineKey) x86.Label {
 	return g.routine(k, func() {
-		restore := func() {
-			for i := range calleeSaved {
-				g.Emit(x86.POP, calleeSaved[len(calleeSaved)-1-i])
-			}
-		}
-		gathers := k.op == ir.Load && k.size == 4 && k.pitch == 4 && k.space <= ir.Shared && k.kind >= narrow
-		if g.gather != nil && gathers && !k.watched {
+		gathers := k.op == ir.Load && k.space <= ir.Shared && k.kind >= narrow && !k.watched && k.size != 12
+		if gathers && k.size == 4 && g.gather != nil {
 			g.gather(g, k)
+			gathers = false
 		}
-		for _, register := range calleeSaved {
-			g.Emit(x86.PUSH, register)
-		}
+		g.saveRegisters()
 		served, done, slowPath := g.NewLabel(), g.NewLabel(), g.NewLabel()
 		g.Emit(x86.MOV, lanesLeft, x86.EAX)
 		g.Emit(x86.TEST, x86.EAX, x86.EAX)
-		g.JumpIf(x86.Equal, done)
+		if g.JumpIf(x86.Equal, done); gathers {
+			g.gatherUnrolled(k, done)
+		}
 		if leftToGo(k.atomic) || k.watched {
 			g.Jump(slowPath)
 		}
@@ -81,15 +80,32 @@ func (g *generator) serialRoutine(k routineKey) x86.Label {
 		g.Emit(x86.BLSR, lanesLeft, lanesLeft)
 		g.JumpIf(x86.NotEqual, next)
 		g.Bind(done)
-		restore()
+		g.restoreRegisters()
 		g.Return()
 
 		g.Bind(slowPath)
-		g.Emit(x86.MOV, stagedMask.As(4), lanesLeft)
-		restore()
-		g.Emit(x86.MOV, x86.EDX, x86.Imm(int(needsMemory)))
-		g.Jump(g.suspend())
+		g.leaveToGo(lanesLeft.As(8))
 	})
+}
+
+func (g *generator) saveRegisters() {
+	for _, register := range calleeSaved {
+		g.Emit(x86.PUSH, register)
+	}
+}
+
+func (g *generator) restoreRegisters() {
+	for _, register := range slices.Backward(calleeSaved) {
+		g.Emit(x86.POP, register)
+	}
+}
+
+// leaveToGo ends a routine by having Go serve some lanes.
+func (g *generator) leaveToGo(lanes operand) {
+	g.Emit(x86.MOV, stagedMask, lanes)
+	g.restoreRegisters()
+	g.Emit(x86.MOV, x86.EDX, x86.Imm(int(needsMemory)))
+	g.Jump(g.suspend())
 }
 
 // laneAddress computes the lane's address, as executor.addresses does.
@@ -123,7 +139,7 @@ func (g *generator) laneAddress(k routineKey) {
 func (g *generator) accessLane(k routineKey, served, slowPath x86.Label) {
 	switch k.space {
 	case ir.Shared:
-		g.checkLaneOffset(k, ir.SharedSize, slowPath)
+		g.checkLaneOffset(k.size, ir.SharedSize, slowPath)
 		g.transfer(k, groupShared.Indexed(hostAddress, 1), 1)
 	case ir.Private:
 		g.accessPrivate(k, slowPath)
@@ -161,8 +177,8 @@ func (g *generator) accessAperture(k routineKey, served, slowPath x86.Label) {
 	g.Jump(slowPath)
 }
 
-func (g *generator) checkLaneOffset(k routineKey, size ir.Parameter, slowPath x86.Label) {
-	g.Emit(x86.LEA, x86.RAX, x86.At(hostAddress, k.size))
+func (g *generator) checkLaneOffset(bytes int, size ir.Parameter, slowPath x86.Label) {
+	g.Emit(x86.LEA, x86.RAX, x86.At(hostAddress, bytes))
 	g.Emit(x86.CMP, x86.RAX, groupParam(size))
 	g.JumpIf(x86.Above, slowPath)
 }
@@ -172,7 +188,7 @@ func (g *generator) accessPrivate(k routineKey, slowPath x86.Label) {
 		g.Jump(slowPath)
 		return
 	}
-	g.checkLaneOffset(k, ir.PrivateSize, slowPath)
+	g.checkLaneOffset(k.size, ir.PrivateSize, slowPath)
 	g.Emit(x86.TEST, hostAddress.As(4), x86.Imm(min(k.size, 4)-1))
 	g.JumpIf(x86.NotEqual, slowPath)
 	g.Emit(x86.MOV, x86.EDX, hostAddress.As(4))

@@ -8,12 +8,15 @@ import (
 
 // target is a vector instruction set.
 type target struct {
-	vectorSize              int // bytes
-	vectorCount             int
-	allocatable             [jit.NumClasses]uint32
-	maskClass               class
-	hasVNNI                 bool
-	extractHalf, insertHalf *x86.Form
+	vectorSize                int // bytes
+	vectorCount               int
+	allocatable               [jit.NumClasses]uint32
+	maskClass                 class
+	hasVNNI                   bool
+	extractHalf, insertHalf   *x86.Form
+	extractPiece, insertPiece *x86.Form // of 16 bytes
+	// mostWindows is from how many vectors it is still cheaper to permute than to transpose.
+	mostWindows int
 	// gather, if set, emits a way to serve a serial routine's loads of words at once. It keeps EAX and ECX, and returns
 	// to the routine's caller unless a lane fails its bounds check.
 	gather   func(g *generator, k routineKey)

@@ -14,7 +14,7 @@ func (g *generator) transfer(k routineKey, memory operand, spread int) {
 		g.update(k, memory.As(k.size))
 		return
 	}
-	record, visible := g.record(stagedData, k.pitch), k.space == ir.Global || k.space == ir.Flat
+	record, visible := g.record(stagedData, k.size), k.space == ir.Global || k.space == ir.Flat
 	switch {
 	case spread > 1:
 		for offset := 0; offset < k.size; offset += 4 {

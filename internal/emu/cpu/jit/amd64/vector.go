@@ -2,7 +2,9 @@ package amd64
 
 import (
 	"math"
+	"slices"
 
+	"github.com/doorbell/doorbell/internal/emu/cpu/jit"
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 )
@@ -12,13 +14,21 @@ func (l *lowering) lowerVector(v *ir.Value) bool {
 	if v.Op == ir.Call || v.Evaluator() == nil {
 		return false
 	}
+	defer l.allow(l.allow(jit.Pure))
 	native := true
-	l.setParts(v, func(n int) (p part) {
-		if native {
-			p = l.computePart(v, n)
-			native = p[0] != 0
+	var operands [8][3]part
+	var results [8]part
+	l.setParts(v, func(n int) part {
+		for i, arg := range v.Args {
+			operands[n][i] = l.part(arg, n)
 		}
-		return p
+		if same := slices.Index(operands[:n], operands[n]); same >= 0 && l.guard(v, n) == 0 {
+			results[n] = results[same]
+		} else if native {
+			results[n] = l.computePart(v, n)
+			native = results[n][0] != 0
+		}
+		return results[n]
 	})
 	return native
 }
@@ -44,6 +54,8 @@ func (l *lowering) computePart(v *ir.Value, n int) part {
 		return l.convert(v.Op, t, arg(0))
 	case ir.DotPairs:
 		return part{l.dotPairs(arg(0)[0], arg(1)[0], arg(2)[0])}
+	case ir.DotBytesUU, ir.DotBytesUS, ir.DotBytesSS:
+		return part{l.dotBytes(v, n)}
 	case ir.FMA:
 		return l.fusedMultiplyAdd(v, n)
 	case ir.FMul, ir.FDiv:
@@ -151,15 +163,6 @@ func (l *lowering) mulHigh(form *x86.Form, x, y vreg) vreg {
 	return l.isa.permute([]vreg{even, odd}, func(i int) int { return i | 1 + i%2*l.partLanes() })
 }
 
-func (l *lowering) dotPairs(x, y, sum vreg) vreg {
-	if !l.hasVNNI {
-		return l.lanewise(ir.Add, ir.I32, l.binary(x86.VPMADDWD, true, x, y), sum)
-	}
-	return l.define(vector, func(d operand, in []operand) {
-		l.Emit(x86.VPDPWSSD, d, in[1], in[2])
-	}, sum, x, y).Overwriting(0b001, 0b100)
-}
-
 // wideningProduct returns the instruction for a product of I64 whose factors fit in 32 bits.
 func wideningProduct(v *ir.Value) *x86.Form {
 	both := func(extend ir.Op, fits func(c uint64) bool) bool {
@@ -207,7 +210,7 @@ func (l *lowering) shiftBy(op ir.Op, t ir.Type, x vreg, count int) vreg {
 // small integers. As floats those are denormals, on which Intel's processors take a hundred times as long.
 func (l *lowering) guard(v *ir.Value, n int) vreg {
 	mask := l.f.Demanded(v)
-	if _, regular := l.strides.Of(v); mask == nil || regular || l.maskClass != opmask { // A stride holds in all lanes.
+	if mask == nil || !v.Varying || l.maskClass != opmask || v.Op != ir.FMA && v.Op != ir.FMul && v.Op != ir.FDiv {
 		return 0
 	}
 	return l.part(mask, n)[0]

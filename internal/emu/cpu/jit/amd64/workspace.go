@@ -15,6 +15,7 @@ type workspace struct {
 
 	operandArena jit.Arena[operand]
 	formsArena   jit.Arena[forms]
+	resultArena  jit.Arena[registers]
 	accessArena  jit.Arena[partAccess]
 }
 
@@ -41,6 +42,7 @@ func (w *workspace) recycle() {
 	w.code.Reset()
 	w.operandArena.Reset()
 	w.formsArena.Reset()
+	w.resultArena.Reset()
 	w.accessArena.Reset()
 	spareWorkspace.Store(w)
 }

@@ -24,9 +24,14 @@ var shapes = map[*Form]string{
 	VPMOVZXBD: "V Qm", VPMOVZXWD: "V Hm", VPMOVZXDQ: "V Hm", VPMOVSXDQ: "V Hm", VPMOVDB: "Qm V", VPMOVDW: "Hm V",
 	VEXTRACTI64X4: "Hm V i", VINSERTI64X4: "V V Hm i", VCVTDQ2PD: "V Hm", VCVTUDQ2PD: "V Hm", VCVTPS2PD: "V Hm",
 	VCVTTPD2DQ: "H V", VCVTTPD2UDQ: "H V", VCVTPD2PS: "H V", VCVTPH2PS: "V Hm", VCVTPS2PH: "Hm V i",
+	VEXTRACTI32X4: "Xm V i", VINSERTI32X4: "V V Xm i",
+	VPINSR[1]: "X X M i", VPINSR[2]: "X X M i", VPINSR[4]: "X X M i", VPINSR[8]: "X X M i",
+	VPEXTR[1]: "M X i", VPEXTR[2]: "M X i", VPEXTR[4]: "M X i", VPEXTR[8]: "M X i",
 	VEXTRACTI128: "Hm V i", VINSERTI128: "V V Hm i", VMOVMSK[0]: "d V", VMOVMSK[1]: "d V",
 	VPCMP[0]: "k V Vm i", VPCMP[1]: "k V Vm i", VPCMPU[0]: "k V Vm i", VPCMPU[1]: "k V Vm i",
 }
+
+var unmasked = regexp.MustCompile(`vmovd|vpinsr|vpextr`)
 
 func shapeOf(f *Form, size int) []string {
 	if shape, ok := shapes[f]; ok {
@@ -100,7 +105,7 @@ func TestEncodingsMatchLLVM(t *testing.T) {
 			var texts []string
 			for i, shape := range shapeOf(f, vectorSize) {
 				o := randomOperand(rng, f, shape, generalSize, vectorSize)
-				if i == 0 && vectorSize == 64 && f.name[0] == 'v' && f.name != "vmovd" {
+				if i == 0 && vectorSize == 64 && f.name[0] == 'v' && !unmasked.MatchString(f.name) {
 					o = o.Masked(K(max(rng.IntN(8), strings.Count(f.name, "gather"))))
 				}
 				if o.mask != 0 && strings.HasPrefix(f.name, "vf") && rng.IntN(2) == 0 {

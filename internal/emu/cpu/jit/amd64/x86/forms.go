@@ -161,6 +161,13 @@ var (
 	VINSERTI64X4  = define("vinserti64x4", "rvmi", "E W1 66 3A =3A m/2")
 	VEXTRACTI128  = define("vextracti128", "mri", "V 66 3A =39")
 	VINSERTI128   = define("vinserti128", "rvmi", "V 66 3A =38")
+	VEXTRACTI32X4 = define("vextracti32x4", "mri", "E 66 3A =39 m16")
+	VINSERTI32X4  = define("vinserti32x4", "rvmi", "E 66 3A =38 m16")
+	VPSHUFD       = define("vpshufd", "rmi", "VE 66 0F =70")
+	VSHUFPS       = define("vshufps", "rvmi", "VE 0F =C6")
+	VPERMQ        = define("vpermq", "rmi", "VE W1 66 3A =00")
+	VPUNPCKL      = Pair{define("vpunpckldq", "rvm", "VE 66 0F =62"), define("vpunpcklqdq", "rvm", "VE WE 66 0F =6C")}
+	VPUNPCKH      = Pair{define("vpunpckhdq", "rvm", "VE 66 0F =6A"), define("vpunpckhqdq", "rvm", "VE WE 66 0F =6D")}
 	VPSHUFB       = define("vpshufb", "rvm", "VE 66 38 =00")
 	VPBLENDD      = define("vpblendd", "rvmi", "V 66 3A =02")
 	VBLENDVPS     = define("vblendvps", "rvm4", "V 66 3A =4A")
@@ -172,6 +179,16 @@ var (
 	VPGATHERQD    = define("vpgatherqd", "rm", "E 66 38 =91 m4")
 	VPBLENDMD     = define("vpblendmd", "rvm", "E 66 38 =64")
 	VPBLENDMQ     = define("vpblendmq", "rvm", "E W1 66 38 =64")
+
+	// VPINSR and VPEXTR are indexed by the size of the element, which is in memory.
+	VPINSR = [...]*Form{
+		1: define("vpinsrb", "rvmi", "VE 66 3A =20 m1"), 2: define("vpinsrw", "rvmi", "VE 66 0F =C4 m2"),
+		4: define("vpinsrd", "rvmi", "VE 66 3A =22 m4"), 8: define("vpinsrq", "rvmi", "VE W1 66 3A =22 m8"),
+	}
+	VPEXTR = [...]*Form{
+		1: define("vpextrb", "mri", "VE 66 3A =14 m1"), 2: define("vpextrw", "mri", "VE 66 3A =15 m2"),
+		4: define("vpextrd", "mri", "VE 66 3A =16 m4"), 8: define("vpextrq", "mri", "VE W1 66 3A =16 m8"),
+	}
 
 	VCVTDQ2PS   = define("vcvtdq2ps", "rm", "VE 0F =5B")
 	VCVTUDQ2PS  = define("vcvtudq2ps", "rm", "E F2 0F =7A")
@@ -224,10 +241,16 @@ var (
 	VPCMP   = integers("vpcmp", "rvmi", "E 66 3A =1F", "E W1 66 3A =1F")
 	VPCMPU  = integers("vpcmpu", "rvmi", "E 66 3A =1E", "E W1 66 3A =1E")
 
-	VPMADDWD = define("vpmaddwd", "rvm", "VE 66 0F =F5")
-	VPDPWSSD = define("vpdpwssd", "rvm", "E 66 38 =52")
-	VPMULUDQ = define("vpmuludq", "rvm", "VE WE 66 0F =F4")
-	VPMULDQ  = define("vpmuldq", "rvm", "VE WE 66 38 =28")
+	VPADDW     = define("vpaddw", "rvm", "VE 66 0F =FD")
+	VPSLLW     = define("vpsllw", "vmi", "VE 66 0F =71 /6")
+	VPSRLW     = define("vpsrlw", "vmi", "VE 66 0F =71 /2")
+	VPSRAW     = define("vpsraw", "vmi", "VE 66 0F =71 /4")
+	VPMADDUBSW = define("vpmaddubsw", "rvm", "VE 66 38 =04")
+	VPDPBUSD   = define("vpdpbusd", "rvm", "E 66 38 =50")
+	VPMADDWD   = define("vpmaddwd", "rvm", "VE 66 0F =F5")
+	VPDPWSSD   = define("vpdpwssd", "rvm", "E 66 38 =52")
+	VPMULUDQ   = define("vpmuludq", "rvm", "VE WE 66 0F =F4")
+	VPMULDQ    = define("vpmuldq", "rvm", "VE WE 66 38 =28")
 
 	VAND  = floats("vand", "rvm", "=54")
 	VANDN = floats("vandn", "rvm", "=55")

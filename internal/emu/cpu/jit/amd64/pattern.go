@@ -1,0 +1,367 @@
+package amd64
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
+	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
+	"github.com/doorbell/doorbell/internal/emu/ir"
+)
+
+// If it is known where a wave's lanes lie from each other, one comparison checks them all, together with the loads
+// beside them that differ by a constant. The vector code then works on memory through a pointer.
+//
+// Where that check fails, as it does when an inactive lane is out of range, the pointer leads to a shadow of the memory
+// instead. A routine checks the active lanes one by one, and copies their bytes to or from the shadow. It leaves to Go
+// what fails there too.
+
+// batch is accesses that are checked together: some loads, or one store.
+type batch struct {
+	address
+	members []member
+	lanes   []int32 // how far each lane lies from the lowest
+	origin  int32   // the lowest byte of all, from the address's base
+	extent  int32   // of one lane's bytes, from its lowest
+	span    int32   // of all lanes' bytes
+}
+
+type member struct {
+	*ir.Value
+	offset int32 // in the end, from the lowest member
+}
+
+// patternSite is what a site for a batch has beyond one for a part.
+type patternSite struct {
+	members []siteMember
+	offsets []int32 // see batch.lanes
+	steps   []int32 // by which the lanes' indices exceed the uniform one, if they may wrap
+}
+
+type siteMember struct {
+	access *ir.Access
+	offset int32
+}
+
+const (
+	mostMembers = 256
+	mostSpan    = wave.ShadowSize / 2
+)
+
+// batchKey is what the loads of a batch have in common.
+type batchKey struct {
+	terms         [maxTerms]*ir.Value
+	varying, mask *ir.Value
+	space         ir.Space
+}
+
+// findBatches notes each batch of a block at its first member.
+func (l *lowering) findBatches(block *ir.Block) {
+	open := map[batchKey]*batch{}
+	for _, v := range block.Values {
+		access := v.Access()
+		if v.Op.HasEffect() && (v.Op != ir.Load || access.Coherent()) {
+			clear(open)
+		}
+		if access == nil || v.Op == ir.Atomic || access.Space > ir.Shared || access.Watch != ir.Unwatched {
+			continue
+		}
+		a := l.decompose(v.Args[0])
+		key, m := batchKey{a.terms, a.varying, v.Args[1], access.Space}, member{v, a.offset}
+		b := open[key]
+		if b == nil || !b.admit(m) {
+			if b = l.newBatch(a, m); b == nil {
+				continue
+			}
+		}
+		if l.forms[v.ID].batch = b; v.Op == ir.Load && !access.Coherent() {
+			open[key] = b
+		}
+	}
+}
+
+// newBatch returns nil for an access that must go part by part.
+func (l *lowering) newBatch(a address, m member) *batch {
+	if a.pattern == nil {
+		return nil
+	}
+	lanes, access := slices.Clone(a.pattern), m.Access()
+	if !m.Args[0].Varying {
+		lanes = lanes[:1]
+	}
+	lowest := slices.Min(lanes)
+	for i := range lanes {
+		lanes[i] -= lowest
+	}
+	size := int32(access.Size)
+	b := &batch{a, []member{m}, lanes, lowest + m.offset, size, slices.Max(lanes) + size}
+	switch {
+	case b.span > mostSpan, a.start != nil && b.overlaps(a.steps, size): // After a wrap, the shadow would need two bytes in one place.
+		return nil
+	case m.Op == ir.Store:
+		// In the shadow, an inactive lane must not overwrite an active one. Masked stores of a whole part are better.
+		if b.overlaps(nil, size) || len(lanes) == 1 || size == 12 || !m.Args[1].Is(1) && l.strideOf(lanes) == size {
+			return nil
+		}
+	case len(lanes) == 1:
+		if !rereadable(access) && size > 8 && size != 16 {
+			return nil
+		}
+	case b.span < 4 || size == 12 && b.span < 20: // No vector load would stay inside it.
+		return nil
+	}
+	return b
+}
+
+// admit adds a load to a batch, if it lies near enough.
+func (b *batch) admit(m member) bool {
+	const nearest = 1 << 10 // Further apart they may well be in different allocations.
+	lanesSpan, lowestLane := b.span-b.extent, slices.Min(b.pattern)
+	low := min(int64(b.origin-lowestLane), int64(m.offset))
+	extent := max(int64(b.origin-lowestLane+b.extent), int64(m.offset)+int64(m.Access().Size)) - low
+	size, global := m.Access().Size, m.Access().Space == ir.Global
+	switch {
+	case len(b.members) == mostMembers, int64(lanesSpan)+extent > mostSpan, global && extent > nearest,
+		size == 12 && !rereadable(m.Access()), size == 12 && len(b.lanes) > 1,
+		b.start != nil && b.overlaps(b.steps, int32(extent)):
+		return false
+	}
+	b.members, b.origin, b.extent = append(b.members, m), lowestLane+int32(low), int32(extent)
+	b.span = lanesSpan + b.extent
+	return true
+}
+
+// overlaps reports whether two lanes have a byte in common if each covers that many. Lanes with equal steps may.
+func (b *batch) overlaps(steps []int32, extent int32) bool {
+	for i, x := range b.lanes {
+		for j, y := range b.lanes[:i] {
+			if max(x-y, y-x) < extent && (steps == nil || steps[i] != steps[j]) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// The staging area while a batch takes its slow path.
+const shadowOffset, startOffset, memberOffset = 0, 8, 16 // from indexOffset
+
+var (
+	stagedShadow = stagedIndices.Plus(shadowOffset)
+	stagedStart  = stagedIndices.Plus(startOffset)
+	stagedMember = stagedIndices.Plus(memberOffset)
+)
+
+const memberAt = 16 // in the word that has a member's offset below its number
+
+// locateBatch returns a pointer to the lowest byte of a batch, in memory or in the shadow. It also returns what
+// completes a store in the second case.
+func (l *lowering) locateBatch(b *batch) (pointer vreg, complete func()) {
+	first, number := b.members[0], len(l.sites)
+	access, t := first.Access(), first.Args[0].Type
+	s := site{access: access, span: int(b.span), lanes: len(b.lanes), patternSite: &patternSite{offsets: b.lanes}}
+	s.op, s.space, s.signed, s.scale = first.Op, access.Space, b.signed, b.scale
+	lowest := b.origin - slices.Min(b.pattern)
+	for i := range b.members {
+		b.members[i].offset -= lowest
+		s.members = append(s.members, siteMember{b.members[i].Access(), b.members[i].offset})
+	}
+	var start, mask vreg
+	if b.start != nil {
+		start, s.steps = l.scalar(b.start), b.steps
+	}
+	if !first.Args[1].Is(1) {
+		mask = l.ballot(first.Args[1])
+	}
+	l.sites = append(l.sites, s)
+
+	if first.Op == ir.Store || l.shadowUsed+int(b.span) > wave.ShadowSize {
+		l.keepOrder()
+	}
+	shadow := groupShadow.Plus(l.shadowUsed)
+	l.shadowUsed += int(b.span)
+	in := l.define(general, func(d operand, in []operand) {
+		done := l.NewLabel()
+		slow := l.later(func() {
+			if l.stageBatch(b, t, shadow, in); first.Op == ir.Load {
+				l.copyLanes(&s, number)
+			}
+			l.Emit(x86.LEA, d, shadow)
+			l.Jump(done)
+		})
+		if first.Op == ir.Store && mask != 0 {
+			l.Emit(x86.CMP, sized(in[2], l.f.MaskType()), x86.Imm(-1))
+			l.JumpIf(x86.NotEqual, slow)
+		}
+		l.checkBatch(b, number, d, in, slow)
+		l.Bind(done)
+	}, l.sumOf(b.terms, t), start, mask)
+	in.Effect = true
+	pointer = in.WritingEarly(0b110)
+	return pointer, func() {
+		l.do(func(in []operand) {
+			done := l.NewLabel()
+			l.Emit(x86.LEA, x86.RAX, shadow)
+			l.Emit(x86.CMP, x86.RAX, in[0])
+			l.JumpIf(x86.Equal, l.later(func() {
+				l.copyLanes(&s, number)
+				l.Jump(done)
+			}))
+			l.Bind(done)
+		}, pointer).Reading(1)
+	}
+}
+
+// batchAddress computes the address of the lowest byte, as if no index wrapped. It overwrites RAX.
+func (l *lowering) batchAddress(b *batch, d operand, in []operand) {
+	if b.start == nil {
+		l.addOffset(d, in[0], b.origin)
+		return
+	}
+	if b.signed {
+		l.Emit(x86.MOVSXD, x86.RAX, in[1].As(4))
+	} else {
+		l.Emit(x86.MOV, x86.EAX, in[1].As(4))
+	}
+	l.addScaled(d, in[0], int(b.scale), b.origin)
+}
+
+func (l *lowering) checkBatch(b *batch, site int, d operand, in []operand, otherwise x86.Label) {
+	if b.members[0].Access().Space == ir.Shared {
+		l.batchAddress(b, x86.EAX, in)
+		l.Emit(x86.LEA, x86.RCX, x86.At(x86.RAX, b.span))
+		l.Emit(x86.CMP, x86.RCX, groupParam(ir.SharedSize))
+		l.JumpIf(x86.Above, otherwise)
+		l.Emit(x86.LEA, d, groupShared.Indexed(x86.RAX, 1))
+		return
+	}
+	if b.start != nil {
+		l.jumpIfWraps(in[1].As(4), b.signed, slices.Max(b.steps), otherwise)
+	}
+	cached := x86.At(cacheRegister, site*boundsSize)
+	l.batchAddress(b, d, in)
+	l.Emit(x86.MOV, x86.RCX, d)
+	l.Emit(x86.SUB, x86.RCX, cached)
+	l.Emit(x86.CMP, x86.RCX, cached.Plus(boundsSpans))
+	l.JumpIf(x86.AboveOrEqual, otherwise)
+	l.unshift(d, cached)
+	if m := b.members[0]; m.Op == ir.Load && len(b.members) == 1 && l.strideOf(b.lanes) == b.extent {
+		// The next wave will want what follows, but only after this one has run all its loops.
+		for offset := b.span; offset < 2*b.span; offset += cacheLine {
+			l.Emit(x86.PREFETCHT0, x86.At(d, offset))
+		}
+	}
+}
+
+// jumpIfWraps jumps if an index would pass the end of its range by going up by a step.
+func (g *generator) jumpIfWraps(index operand, signed bool, step int32, to x86.Label) {
+	if signed {
+		g.Emit(x86.CMP, index, x86.Imm(math.MaxInt32-step))
+		g.JumpIf(x86.Greater, to)
+	} else {
+		g.Emit(x86.CMP, index, x86.Imm(-1-step))
+		g.JumpIf(x86.Above, to)
+	}
+}
+
+func (l *lowering) stageBatch(b *batch, t ir.Type, shadow operand, in []operand) {
+	l.batchAddress(b, sized(x86.RAX, t), in)
+	l.Emit(x86.MOV, stagedBase, x86.RAX)
+	l.Emit(x86.LEA, x86.RAX, shadow)
+	l.Emit(x86.MOV, stagedShadow, x86.RAX)
+	if b.start != nil {
+		l.move(general, stagedStart, in[1])
+	}
+	switch mask := in[2]; {
+	case !mask.Exists():
+		l.move(general, stagedActive, l.constant(binary.LittleEndian.AppendUint64(nil, ^uint64(0)>>(64-len(b.lanes)))))
+	case len(b.lanes) == 1:
+		l.Emit(x86.CMP, mask, x86.Imm(0))
+		l.Emit(x86.SET[x86.NotEqual], x86.RAX.As(1))
+		l.Emit(x86.MOVZXB, x86.EAX, x86.RAX.As(1))
+		l.Emit(x86.MOV, stagedActive, x86.RAX)
+	default:
+		l.move(general, stagedActive, mask)
+	}
+}
+
+// copyRoutine is the key of a routine that copies the active lanes of one member. It is called with the member in
+// EAX, the offset of the site's cachedBounds in ECX, and the lanes' offsets at RDX.
+type copyRoutine struct {
+	op     ir.Op
+	space  ir.Space
+	size   int
+	signed bool
+	step   int32 // the greatest, if the index may wrap
+}
+
+// copyLanes follows stageBatch.
+func (g *generator) copyLanes(s *site, number int) {
+	table, _ := binary.Append(nil, binary.LittleEndian, s.offsets)
+	key := copyRoutine{op: s.op, space: s.space, signed: s.signed}
+	if s.steps != nil {
+		key.step = slices.Max(s.steps)
+	}
+	for i, m := range s.members {
+		key.size = m.access.Size
+		g.Emit(x86.MOV, x86.EAX, x86.Imm(int32(i<<memberAt)|m.offset))
+		g.Emit(x86.MOV, x86.ECX, x86.Imm(number*boundsSize))
+		g.Emit(x86.LEA, x86.RDX, g.constant(table))
+		g.Call(g.copier(key))
+	}
+}
+
+func (g *generator) copier(k copyRoutine) x86.Label {
+	return g.routine(k, func() {
+		left, offset, table := x86.RBX, x86.RSI, x86.RDX
+		done, slowPath := g.NewLabel(), g.NewLabel()
+		g.saveRegisters()
+		g.Emit(x86.MOV, stagedMember.As(4), x86.EAX)
+		g.Emit(x86.MOV, left, stagedActive)
+		g.Emit(x86.TEST, left, left)
+		g.JumpIf(x86.Equal, done)
+		if k.step != 0 {
+			g.jumpIfWraps(stagedStart.As(4), k.signed, k.step, slowPath)
+		}
+		next := g.Here()
+		g.Emit(x86.TZCNT, x86.RAX, left)
+		g.Emit(x86.MOVZXW, offset.As(4), stagedMember.As(2))
+		g.Emit(x86.ADD, offset.As(4), x86.At(table, 0).Indexed(x86.RAX, 4).As(4))
+		t, memory := k.space.AddressType(), x86.At(hostAddress, 0)
+		g.Emit(x86.MOV, hostAddress, offset)
+		g.Emit(x86.ADD, sized(hostAddress, t), sized(stagedBase, t))
+		if k.space == ir.Shared {
+			g.checkLaneOffset(k.size, ir.SharedSize, slowPath)
+			memory = groupShared.Indexed(hostAddress, 1)
+		} else {
+			cached := x86.At(cacheRegister, 0).Indexed(x86.RCX, 1)
+			g.Emit(x86.MOV, x86.RAX, hostAddress)
+			g.Emit(x86.SUB, x86.RAX, cached)
+			for _, further := range []int{0, k.size - 1} { // The members' sizes differ, so the limit is for one byte.
+				g.Emit(x86.ADD, x86.RAX, x86.Imm(further))
+				g.Emit(x86.CMP, x86.RAX, cached.Plus(boundsLanes))
+				g.JumpIf(x86.AboveOrEqual, slowPath)
+			}
+			g.unshift(hostAddress, cached)
+		}
+		g.Emit(x86.ADD, offset, stagedShadow)
+		switch shadow := x86.At(offset, 0); {
+		case k.op == ir.Store:
+			g.copyBytes(memory, shadow, k.size)
+		case k.size == 12 && k.space == ir.Global:
+			g.loadWhole(stagedData, memory, k.size)
+			g.copyBytes(shadow, stagedData, k.size)
+		default:
+			g.copyBytes(shadow, memory, k.size)
+		}
+		g.Emit(x86.BLSR, left, left)
+		g.JumpIf(x86.NotEqual, next)
+		g.Bind(done)
+		g.restoreRegisters()
+		g.Return()
+
+		g.Bind(slowPath)
+		g.leaveToGo(left)
+	})
+}

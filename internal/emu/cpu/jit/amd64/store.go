@@ -1,0 +1,91 @@
+package amd64
+
+import (
+	"slices"
+
+	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
+	"github.com/doorbell/doorbell/internal/emu/ir"
+)
+
+// records returns part n of the words to store, laid out as in memory.
+func (l *lowering) records(words []*ir.Value, n int) []vreg {
+	if len(words) == 2 && words[0].Op == ir.Lo && words[1].Op == ir.Hi && words[0].Args[0] == words[1].Args[0] {
+		whole := l.part(words[0].Args[0], n)
+		return whole[:]
+	}
+	vectors := make([]vreg, len(words))
+	for i, word := range words {
+		vectors[i] = l.part(word, n)[0]
+	}
+	if len(vectors) == 1 {
+		return vectors
+	}
+	return l.interleave(vectors...)
+}
+
+// storePart serves a store whose lanes lie in no known pattern, or that is masked, or that a checker sees.
+func (l *lowering) storePart(v *ir.Value, p *partAccess, n int) {
+	l.do(func(in []operand) {
+		l.inLineOrSerial(p, func(otherwise x86.Label) {
+			l.locate(p, x86.RDX, in, otherwise)
+			l.isa.storeMasked(x86.At(x86.RDX, 0), in[dataUses:], p.size, in[maskUse], otherwise)
+		}, func() {
+			l.isa.storeMasked(stagedData, in[dataUses:], p.size, operand{}, 0)
+			l.serially(p, in)
+		})
+	}, slices.Concat(p.uses, l.records(v.Args[2:], n))...)
+}
+
+func (l *lowering) storeBatch(b *batch) {
+	pointer, complete := l.locateBatch(b)
+	words, size, lanes := b.members[0].Args[2:], b.members[0].Access().Size, l.partLanes()
+	for n := range l.parts {
+		at := b.lanes[n*lanes:][:lanes]
+		switch {
+		case size == 16 && (l.strideOf(at) != 16 || l.mostWindows < 4):
+			var columns [4]vreg
+			for i, word := range words {
+				columns[i] = l.part(word, n)[0]
+			}
+			for i, row := range l.transpose(columns) {
+				l.scatter(pointer, row, size, func(piece int) int32 { return at[4*piece+i] })
+			}
+		case l.strideOf(at) == int32(size):
+			l.do(func(in []operand) {
+				l.isa.storeMasked(x86.At(in[0], at[0]), in[1:], size, operand{}, 0)
+			}, append([]vreg{pointer}, l.records(words, n)...)...)
+		default:
+			for i, record := range l.records(words, n) {
+				l.scatter(pointer, record, size, func(slot int) int32 { return at[i*lanes/2+slot] })
+			}
+		}
+	}
+	complete()
+}
+
+// scatter stores each element of a vector at its own offset. One of less than a word is in the low bytes of a word.
+func (l *lowering) scatter(pointer, elements vreg, size int, offset func(i int) int32) {
+	l.do(func(in []operand) {
+		count := 16 / max(size, 4)
+		for n := range l.vectorSize / 16 {
+			piece, first, together := in[1].As(16), offset(n*count), size >= 4
+			for i := range count {
+				together = together && offset(n*count+i) == first+int32(i*size)
+			}
+			switch {
+			case together && n == 0:
+				l.Emit(x86.VMOVUPS, x86.At(in[0], first), piece)
+				continue
+			case together:
+				l.Emit(l.extractPiece, x86.At(in[0], first), in[1], x86.Imm(n))
+				continue
+			case n > 0:
+				piece = l.scratch(0).As(16)
+				l.Emit(l.extractPiece, piece, in[1], x86.Imm(n))
+			}
+			for i := range count {
+				l.Emit(x86.VPEXTR[size], x86.At(in[0], offset(n*count+i)).As(size), piece, x86.Imm(i*16/count/size))
+			}
+		}
+	}, pointer, elements)
+}
