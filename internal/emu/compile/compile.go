@@ -5,6 +5,8 @@ package compile
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync/atomic"
 
 	"github.com/doorbell/doorbell/internal/emu/ir"
@@ -22,7 +24,7 @@ const cutShift, maxCuts = 3, 4
 
 // Code is loaded machine code, and how to compile it. Its methods are safe for concurrent use.
 type Code struct {
-	Program    lift.Program // Vectors, Instructions, RecordSyncs and Waits are set for each region
+	Program    lift.Program // PagesRead, Vectors, Instructions, RecordSyncs and Waits are set for each region
 	Options    opt.Options
 	CheckWaits bool
 	MaxEffort  int64 // for a region; see ir.Func.Spend
@@ -34,6 +36,7 @@ type Code struct {
 type Region struct {
 	*ir.Func
 	Waits *waits.Analysis // nil unless it has the steps of a check for missing waits
+	Pages []uint64        // see lift.Program.PagesRead
 }
 
 // Cuts returns how often the latest region had to be shortened.
@@ -71,7 +74,7 @@ func (c *Code) attempt(e Entry, instructions int, canceled func() error, generat
 		}
 	}()
 	p := c.Program
-	p.Vectors, p.Instructions = int(e.vectors), instructions
+	p.Vectors, p.Instructions, p.PagesRead = int(e.vectors), instructions, map[uint64]bool{}
 	p.RecordSyncs = c.Options.WatchGlobal != ir.Unwatched || c.Options.WatchShared != ir.Unwatched
 	if c.CheckWaits {
 		p.Waits = &waits.Analysis{Decoder: p.Decoder(int(e.Lanes)), Base: p.Base, Code: p.Code}
@@ -81,7 +84,7 @@ func (c *Code) attempt(e Entry, instructions int, canceled func() error, generat
 	if p.Waits != nil && p.Waits.Suspicious() { // known only after lifting, so lift again with instrumentation
 		b, r.Waits = c.lift(p, e, canceled), p.Waits
 	}
-	r.Func = b.Finish()
+	r.Func, r.Pages = b.Finish(), slices.Sorted(maps.Keys(p.PagesRead))
 	opt.Optimize(r.Func, c.Options)
 	return generate(r)
 }

@@ -29,11 +29,15 @@ type Code struct {
 type compiled struct {
 	turn semaphore // guards the rest until there is a program, which then stays
 
-	program       wave.Program
-	footprint     wave.Footprint
-	usesRegisters bool
-	usesDataShare bool
-	polls         bool // see ir.Func.Polls
+	program   wave.Program
+	footprint wave.Footprint
+	traits
+}
+
+// traits are what a worker must know of a program.
+type traits struct {
+	UsesRegisters, UsesDataShare bool
+	Polls                        bool // see ir.Func.Polls
 }
 
 // LoadCode declares that the bytes at base are machine code. They must not change, or be unmapped, before Unload.

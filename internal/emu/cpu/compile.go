@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/doorbell/doorbell/internal/emu/compile"
+	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
 	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/emu/ir"
 	"github.com/doorbell/doorbell/internal/emu/lift"
@@ -30,6 +31,12 @@ func (g *GPU) newCompiler(base, size uint64) *compile.Code {
 
 // compile fills in p.
 func (c *Code) compile(ctx context.Context, p *compiled, key compile.Entry, kernel string) error {
+	name := fmt.Sprintf("%s.%x", kernel, key.PC-c.base)
+	if c.gpu.cache != nil {
+		if program, traits := c.loadProgram(key); program != nil {
+			return c.adopt(p, program, traits, name)
+		}
+	}
 	canceled := func() error {
 		if c.unloaded.Load() {
 			return cmp.Or(context.Cause(ctx), errUnloaded)
@@ -37,7 +44,11 @@ func (c *Code) compile(ctx context.Context, p *compiled, key compile.Entry, kern
 		return context.Cause(ctx)
 	}
 	err := c.compiler.Compile(key, canceled, func(r compile.Region) error {
-		return c.generate(p, r, fmt.Sprintf("%s.%x", kernel, key.PC-c.base))
+		err := c.generate(p, r, name)
+		if err == nil && c.gpu.cache != nil {
+			c.saveProgram(key, p, r.Pages)
+		}
+		return err
 	})
 	if errors.Is(err, syscall.ENOMEM) {
 		return fmt.Errorf("%w: %w", device.ErrOutOfMemory, err)
@@ -48,9 +59,17 @@ func (c *Code) compile(ctx context.Context, p *compiled, key compile.Entry, kern
 func (c *Code) generate(p *compiled, r compile.Region, name string) error {
 	r.Shifted = c.gpu.memory.Shifted
 	program, err := c.gpu.debug.compile(c.gpu.engine, r.Func, name)
-	if err != nil {
-		return err
+	if err == nil {
+		err = c.adopt(p, program, traits{r.UsesRegisters(), r.UsesParam(ir.DataShareAddress), r.Polls()}, name)
 	}
+	if err == nil && r.Waits != nil {
+		c.keepSteps(r.Waits)
+	}
+	return err
+}
+
+// adopt gives p a program, or releases that if it takes too much.
+func (c *Code) adopt(p *compiled, program wave.Program, t traits, name string) error {
 	footprint, quota := program.Footprint(), c.gpu.codeQuota
 	if footprint.Wave > maxFrame {
 		program.Release()
@@ -60,10 +79,7 @@ func (c *Code) generate(p *compiled, r compile.Region, name string) error {
 		program.Release()
 		return fmt.Errorf("%w: compiled code may take %d bytes; unload some", device.ErrOutOfMemory, quota.Size())
 	}
-	if r.Waits != nil {
-		c.keepSteps(r.Waits)
-	}
-	p.program, p.footprint = program, footprint
-	p.usesRegisters, p.usesDataShare, p.polls = r.UsesRegisters(), r.UsesParam(ir.DataShareAddress), r.Polls()
+	c.gpu.debug.nameForPerf(program.Code(), name)
+	p.program, p.footprint, p.traits = program, footprint, t
 	return nil
 }

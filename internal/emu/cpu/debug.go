@@ -55,20 +55,22 @@ func (o *debugOptions) compile(engine wave.Engine, f *ir.Func, name string) (wav
 		defer func() { _, _ = text.WriteTo(o.out) }()
 		listing = text
 	}
-	program, err := engine.Compile(f, listing)
-	if err != nil || !o.perfMap || len(program.Code()) == 0 {
-		return program, err
+	return engine.Compile(f, listing)
+}
+
+func (o *debugOptions) nameForPerf(code []byte, name string) {
+	if !o.perfMap || len(code) == 0 {
+		return
 	}
 	// This is where perf looks for the names of generated code.
 	file, err := os.OpenFile(fmt.Sprintf("/tmp/perf-%d.map", os.Getpid()), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err == nil {
 		defer file.Close()
-		_, err = fmt.Fprintf(file, "%x %x %s\n", mem.AddressOf(program.Code()), len(program.Code()), name)
+		_, err = fmt.Fprintf(file, "%x %x %s\n", mem.AddressOf(code), len(code), name)
 	}
 	if err != nil {
 		fmt.Fprintf(o.out, "doorbell: perfmap: %v\n", err)
 	}
-	return program, nil
 }
 
 func (o *debugOptions) reportExits(kernel string, exits map[string]int) {

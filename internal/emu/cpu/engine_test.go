@@ -1,7 +1,9 @@
 package cpu
 
 import (
+	"bytes"
 	"encoding/binary"
+	"encoding/gob"
 	"errors"
 	"flag"
 	"math"
@@ -68,6 +70,12 @@ func runRandom(t *testing.T, engine wave.Engine, seed uint64, optimize bool, mem
 	program, err := engine.Compile(f, nil)
 	must.OK(t, err)
 	defer program.Release()
+	if archiver, ok := engine.(wave.Archiver); ok && seed%2 == 1 {
+		var file bytes.Buffer
+		must.OK(t, archiver.Save(gob.NewEncoder(&file), program))
+		program = must.Get(archiver.Load(gob.NewDecoder(&file), 0))
+		defer program.Release()
+	}
 	for i, current := range g.Waves {
 		current.Scratch = mem.AddressOf(w.scratch) + uint64(i)*w.run.scratchPerWave()
 		w.executor.Enter(current, program)

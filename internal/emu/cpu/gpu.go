@@ -37,6 +37,8 @@ type Config struct {
 	// its scratch, and in the margins of regions. The load reads zeros.
 	StrayLoads bool
 
+	Cache device.Cache
+
 	Workers int        // the most cores that run or compile kernels at once; 0 is no limit
 	Quota   *mem.Quota // the device's memory, from which scratch is taken; nil is no limit
 
@@ -57,6 +59,7 @@ type GPU struct {
 	memory     *mem.Table
 	engine     wave.Engine
 	code       codeMap
+	cache      *programCache
 	dataShare  dataShare
 	tally      *tally
 	debug      debugOptions
@@ -105,6 +108,7 @@ func New(config Config) (*GPU, error) {
 		g.properties.Fallback = explainFallback()
 	}
 	g.tally = g.newTally()
+	g.cache = g.newProgramCache()
 	return g, nil
 }
 

@@ -87,14 +87,14 @@ func (w *worker) reserveFor(p *compiled) error {
 		w.run.largest.CompareAndSwap(last, p)
 	}
 	if waves := w.run.waves; w.counted && w.frames[waves-1] >= uint64(p.footprint.Wave) &&
-		(w.registerFiles >= waves || !p.usesRegisters) {
+		(w.registerFiles >= waves || !p.UsesRegisters) {
 		return nil
 	}
 	return w.takeState(w.run.waves, p, needed)
 }
 
 func (p *compiled) waveBytes() uint64 {
-	if p.usesRegisters {
+	if p.UsesRegisters {
 		return uint64(p.footprint.Wave) + registerBytes
 	}
 	return uint64(p.footprint.Wave)
@@ -103,7 +103,7 @@ func (p *compiled) waveBytes() uint64 {
 // takeState grows the reservation until it covers that many waves inside a program.
 func (w *worker) takeState(waves int, p *compiled, u urgency) error {
 	g, next := w.gpu, w.reservation
-	if p.usesRegisters {
+	if p.UsesRegisters {
 		next.registerFiles = max(next.registerFiles, waves)
 	}
 	size := groupBytes + uint64(len(w.group.Shared)) + next.programBytes + uint64(next.registerFiles)*registerBytes

@@ -286,7 +286,7 @@ func (w *worker) enterKernel() error {
 			}
 		}
 		current.Scratch = mem.AddressOf(w.scratch) + uint64(i)*w.run.scratchPerWave()
-		if p.usesRegisters && current.Registers == nil {
+		if p.UsesRegisters && current.Registers == nil {
 			current.Registers = new(wave.Registers)
 		}
 		w.enter(current, p)
@@ -295,7 +295,7 @@ func (w *worker) enterKernel() error {
 }
 
 func (w *worker) enter(current *wave.Wave, p loadedProgram) {
-	if current.Code = p.code.base; p.usesDataShare {
+	if current.Code = p.code.base; p.UsesDataShare {
 		w.group.Params[ir.DataShareAddress] = w.gpu.dataShare.address(w.gpu.memory)
 	}
 	w.executor.Enter(current, p.program)
@@ -327,7 +327,7 @@ func (w *worker) program(key compile.Entry) (loadedProgram, error) {
 	if err := w.reserveFor(p.compiled); err != nil {
 		return p, fmt.Errorf("kernel %s: %w", w.run.Kernel, err)
 	}
-	if p.polls && !w.run.polls.Load() {
+	if p.Polls && !w.run.polls.Load() {
 		w.run.polls.Store(true)
 	}
 	if !slices.Contains(w.codes, p.code) {

@@ -23,6 +23,8 @@ type Config struct {
 	// error, each approximate instruction that is executed.
 	FastMath, ListApproximate bool
 
+	Cache Cache
+
 	// XNACK turns that feature on, if the processor has it and Target does not mention it.
 	XNACK bool
 
@@ -53,6 +55,12 @@ type Config struct {
 
 	// CheckWaits and CheckStrayLoads turn on the calls of Client.MissingWait and Client.StrayLoad.
 	CheckWaits, CheckStrayLoads bool
+}
+
+// Cache says where compiled kernels are kept for later processes. The zero value keeps none.
+type Cache struct {
+	Dir    string
+	Chosen bool // by the user, who is then told if it cannot be used
 }
 
 // Opener starts a driver. The runtime keeps the memory that kernels may touch in the table. Interrupt is to be called

@@ -381,12 +381,24 @@ type Evaluator func(d, a, b, c []uint64)
 
 // Evaluator returns the meaning of a pure operation that works lane by lane, and nil for any other or a compound one.
 func (v *Value) Evaluator() Evaluator {
+	if len(v.Args) == 0 {
+		return v.evaluator(Void)
+	}
+	return v.evaluator(v.Args[0].Type)
+}
+
+// EvaluatorOf is [Value.Evaluator] for an operation that is in no Func. first is the type of its first operand.
+func EvaluatorOf(op Op, aux uint64, first Type) Evaluator {
+	return (&Value{Op: op, Aux: aux}).evaluator(first)
+}
+
+func (v *Value) evaluator(first Type) Evaluator {
 	switch {
 	case v.Op == Call:
 		return v.Helper().evaluator(v.Mode())
 	case v.Op == FCmp:
-		return compareFloats(v.Args[0].Type, Relation(v.Aux))
-	case len(v.Args) > 0 && v.Args[0].Type == I64:
+		return compareFloats(first, Relation(v.Aux))
+	case first == I64:
 		return ops[v.Op].wide
 	}
 	return ops[v.Op].narrow

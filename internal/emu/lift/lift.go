@@ -31,6 +31,9 @@ type Program struct {
 	Base uint64 // the address of Code
 	Code []byte
 
+	// PagesRead, if set, gets the numbers of the pages of Code that a region depends on.
+	PagesRead map[uint64]bool
+
 	// Vectors is how many vector registers a wave has, or 0 for all that can be named. It bounds indexed moves.
 	Vectors int
 
@@ -53,6 +56,11 @@ type Program struct {
 	// Tallied, if set, has the operations that get an ir.Tally.
 	Tallied *[isa.OpCount]bool
 }
+
+// PageSize is for [Program.PagesRead].
+const PageSize = 4 << 10
+
+const longestInstruction = 32 // bytes, or more
 
 // Entry is where a region starts.
 type Entry struct {

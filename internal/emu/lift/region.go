@@ -81,7 +81,10 @@ func (l *lifter) enter(block *ir.Block) {
 func (l *lifter) decode(in *isa.Inst, pc uint64) error {
 	var code []byte
 	if offset := pc - l.program.Base; offset < uint64(len(l.program.Code)) && pc%4 == 0 {
-		code = l.program.Code[offset:]
+		code = l.program.Code[offset:min(offset+longestInstruction, uint64(len(l.program.Code)))]
+		if read := l.program.PagesRead; read != nil {
+			read[offset/PageSize], read[(offset+longestInstruction-1)/PageSize] = true, true
+		}
 	}
 	return l.decoder.Decode(in, code)
 }

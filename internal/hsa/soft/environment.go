@@ -1,9 +1,12 @@
 package soft
 
 import (
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 
+	"github.com/doorbell/doorbell/internal/emu/device"
 	"github.com/doorbell/doorbell/internal/hsa"
 )
 
@@ -13,6 +16,7 @@ const (
 	WorkersVariable     = "DOORBELL_WORKERS"
 	EngineVariable      = "DOORBELL_ENGINE"
 	MathVariable        = "DOORBELL_MATH"
+	CacheVariable       = "DOORBELL_CACHE"
 	ApproximateVariable = "DOORBELL_LIST_APPROXIMATE"
 )
 
@@ -43,6 +47,23 @@ func (c *Config) ReadEnvironment(getenv func(string) string) (err error) {
 				"the number of workers (%s) is %q; it must be 1 or more, or 0 for the default", WorkersVariable, text)
 		}
 		c.Workers = workers
+	}
+	return c.chooseCache(getenv(CacheVariable))
+}
+
+func (c *Config) chooseCache(dir string) error {
+	switch c.Cache = (device.Cache{Chosen: dir != ""}); {
+	case dir == "off":
+		return nil
+	case dir == "":
+		if user, err := os.UserCacheDir(); err == nil {
+			dir = filepath.Join(user, "doorbell")
+		}
+	case !filepath.IsAbs(dir):
+		return hsa.Errorf(hsa.StatusInvalidArgument, "%s is %q; it must be an absolute path, or off", CacheVariable, dir)
+	}
+	if filepath.IsAbs(dir) {
+		c.Cache.Dir = filepath.Join(dir, "kernels")
 	}
 	return nil
 }

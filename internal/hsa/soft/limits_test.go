@@ -3,6 +3,7 @@ package soft
 import (
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -27,10 +28,17 @@ func TestReadEnvironment(t *testing.T) {
 	if c, err := read(WorkersVariable, "3"); err != nil || c.Workers != 3 {
 		t.Errorf("got %d workers, %v", c.Workers, err)
 	}
+	dir := t.TempDir()
+	for text, want := range map[string]string{"off": "", dir: filepath.Join(dir, "kernels")} {
+		if c, err := read(CacheVariable, text); err != nil || c.Cache.Dir != want {
+			t.Errorf("%q gave the cache %q, %v", text, c.Cache.Dir, err)
+		}
+	}
 	r := rig{TB: t}
 	for variable, texts := range map[string][]string{
 		MemoryVariable:  {"-1", "2G", "1.5GiB", "GiB", "65TiB", "17179869184GiB", "99999999999999999999"},
 		WorkersVariable: {"-1", "two", "1.5"},
+		CacheVariable:   {"0", "relative/path"},
 	} {
 		for _, text := range texts {
 			_, err := read(variable, text)

@@ -47,7 +47,7 @@ func Opener(watch wave.WatchFunc) device.Opener {
 				Workers: cmp.Or(config.Workers, defaultWorkers()), StrayLoads: config.ROCmClient,
 				Watch: watch, WatchGlobal: config.WatchGlobal, WatchShared: config.WatchShared,
 				CheckWaits: config.CheckWaits, CheckStrayLoads: config.CheckStrayLoads,
-				FastMath: config.FastMath, ListApproximate: approximate, Node: 1 + i,
+				FastMath: config.FastMath, ListApproximate: approximate, Cache: config.Cache, Node: 1 + i,
 			})
 			if err != nil { // It is the first GPU, since all are alike.
 				if config.Engine != "" && !slices.Contains(cpu.Engines(), config.Engine) {

@@ -4,6 +4,7 @@
 package wave
 
 import (
+	"encoding/gob"
 	"io"
 	"reflect"
 	"unsafe"
@@ -136,6 +137,15 @@ type Engine interface {
 	// Compile writes the code that it generates to listing, unless that is nil.
 	Compile(f *ir.Func, listing io.Writer) (Program, error)
 	NewExecutor(g *Group) Executor
+}
+
+// Archiver is an Engine whose programs can serve another process of the same build.
+type Archiver interface {
+	// Extensions describes the optional instructions that its code may use.
+	Extensions() string
+	Save(to *gob.Encoder, p Program) error
+	// Load is told how much higher the machine code lies than it did.
+	Load(from *gob.Decoder, moved uint64) (Program, error)
 }
 
 // Program is a compiled Func. Executors of the engine that made it can share it.

@@ -32,13 +32,19 @@ type program struct {
 
 // goValue is an operation that Go performs. It keeps nothing of the IR alive.
 type goValue struct {
-	name     string
-	op       ir.Op
-	aux      uint64
+	Name     string
+	Op       ir.Op
+	Aux      uint64
+	Args     []ir.Type
+	Result   ir.Type
+	Varying  bool
 	evaluate ir.Evaluator
-	args     []ir.Type
-	result   ir.Type
-	varying  bool
+}
+
+func (v *goValue) findEvaluator() {
+	if len(v.Args) > 0 {
+		v.evaluate = ir.EvaluatorOf(v.Op, v.Aux, v.Args[0])
+	}
 }
 
 func (e engine) Compile(f *ir.Func, listing io.Writer) (wave.Program, error) {
@@ -70,13 +76,14 @@ func (t *target) generate(f *ir.Func, listing io.Writer) *program {
 		tileFrame: g.tileFrame,
 	}
 	for _, v := range g.values {
-		value := goValue{op: v.Op, aux: v.Aux, evaluate: v.Evaluator(), result: v.Type, varying: v.Varying}
-		if value.name = v.Op.String(); v.Op == ir.Call {
-			value.name = v.Helper().String()
+		value := goValue{Op: v.Op, Aux: v.Aux, Result: v.Type, Varying: v.Varying}
+		if value.Name = v.Op.String(); v.Op == ir.Call {
+			value.Name = v.Helper().String()
 		}
 		for _, arg := range v.Args {
-			value.args = append(value.args, arg.Type)
+			value.Args = append(value.Args, arg.Type)
 		}
+		value.findEvaluator()
 		p.values = append(p.values, value)
 	}
 	return p

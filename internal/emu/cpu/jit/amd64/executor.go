@@ -130,7 +130,7 @@ func (p *program) count(exits map[string]int, why reason, detail uint32) {
 	case yielded:
 		exits["yield"]++
 	case needsValue:
-		exits[p.values[detail].name]++
+		exits[p.values[detail].Name]++
 	case needsMemory:
 		s := &p.sites[detail/boundsSize]
 		exits[s.space.String()+" "+s.op.String()]++
@@ -139,30 +139,30 @@ func (p *program) count(exits map[string]int, why reason, detail uint32) {
 
 func (e *executor) compute(v *goValue) {
 	staging := e.group.Staging[:]
-	switch v.op {
+	switch v.Op {
 	case ir.Interrupt:
 		e.group.Interrupt()
 		return
 	case ir.Observe:
-		e.group.Observe(v.aux, binary.LittleEndian.Uint64(staging))
+		e.group.Observe(v.Aux, binary.LittleEndian.Uint64(staging))
 		return
 	case ir.BarrierState:
 		binary.LittleEndian.PutUint64(staging, e.group.BarrierState())
 		return
 	case ir.Clock:
-		binary.LittleEndian.PutUint64(staging, wave.Clock(ir.ClockKind(v.aux)))
+		binary.LittleEndian.PutUint64(staging, wave.Clock(ir.ClockKind(v.Aux)))
 		return
 	}
 	count := 1
-	if v.varying {
+	if v.Varying {
 		count = e.group.Lanes
 	}
-	for i, t := range v.args {
+	for i, t := range v.Args {
 		size := 4 << width(t)
 		wave.Unpack(e.lanes[i+1][:count], staging[i*operandBytes:], size, size)
 	}
 	v.evaluate(e.lanes[0][:count], e.lanes[1][:], e.lanes[2][:], e.lanes[3][:])
-	wave.Pack(staging, e.lanes[0][:count], 4<<width(v.result), 4<<width(v.result))
+	wave.Pack(staging, e.lanes[0][:count], 4<<width(v.Result), 4<<width(v.Result))
 }
 
 // access serves the lanes that a routine has left, and gives the site the allocation that they were in.

@@ -33,7 +33,7 @@ func (key subroutineKey) subroutine() *subroutine {
 		k := matrix.NewKernel(key.Matrix, key.lanes, key.partLanes())
 		p := key.generate(k.Func, nil)
 		if len(p.values) > 0 {
-			panic("BUG: a subroutine needs Go for " + p.values[0].name)
+			panic("BUG: a subroutine needs Go for " + p.values[0].Name)
 		}
 		s, _ = subroutines.LoadOrStore(key, &subroutine{p.code, 4 * k.TileWords, p.frameSize})
 	}
