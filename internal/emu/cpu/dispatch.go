@@ -24,14 +24,6 @@ const (
 	// Each core gets about this many chunks of groups, which evens out the load without much sharing.
 	chunksPerCore = 32
 	maxChunk      = 256
-
-	// Groups may wait for groups that have not started. So when all have had their turns and none has finished for
-	// this long, twice as many become resident.
-	stallTime = 4 * time.Millisecond
-
-	// Groups that have called the host are more likely waiting for that. HIP has a hostcall packet for each wave that the
-	// agent says it can hold, and more waves than that would share one. So more become resident only after this long.
-	hostStallTime = time.Second
 )
 
 // span is a run of groups, numbered along X first.
@@ -51,8 +43,8 @@ type run struct {
 	order  []int // under chaos, the order of the first groups
 
 	next        atomic.Uint64 // the first group that nobody has claimed
-	stalled     atomic.Int64  // time slices since a group last finished
-	since       atomic.Uint64 // when the first of those ended
+	stalled     streak        // since a group last finished
+	waiting     streak        // since one last did that, or was seen to work
 	slow        atomic.Bool
 	polls       atomic.Bool // a program so far may wait for other groups
 	calledHost  atomic.Bool
@@ -214,7 +206,7 @@ func (r *run) grow(workers int) {
 }
 
 // betweenSlices is what a worker does between two time slices. It reports whether the dispatch goes on.
-func (r *run) betweenSlices(progress bool) bool {
+func (r *run) betweenSlices(progress, waits bool) bool {
 	if err := r.ctx.Err(); err != nil {
 		r.fail(context.Cause(r.ctx))
 	}
@@ -226,9 +218,9 @@ func (r *run) betweenSlices(progress bool) bool {
 	}
 	r.grow(r.freeCores())
 	if progress {
-		r.stalled.Store(0)
+		r.noteProgress()
 	} else {
-		r.noteStall()
+		r.noteStall(waits)
 	}
 	return true
 }
@@ -252,19 +244,6 @@ func (r *run) freeCores() int {
 	}
 	r.gpu.throttle.regain()
 	return min(r.cores, r.gpu.throttle.cores())
-}
-
-func (r *run) noteStall() {
-	turns, resident, patience := r.stalled.Add(1), r.resident.Load(), stallTime
-	if r.calledHost.Load() && 2*int(resident)*r.waves > r.cores*r.gpu.processor.WavesPerUnit {
-		patience = hostStallTime
-	}
-	if turns == 1 {
-		r.since.Store(device.Timestamp())
-	} else if turns > 2*resident && time.Duration(device.Timestamp()-r.since.Load()) > patience {
-		r.stalled.Store(0)
-		r.grow(max(r.freeCores(), min(2*int(resident), maxResident, maxResidentWaves/r.waves)))
-	}
 }
 
 // workersPerCore returns how many workers share a core.

@@ -62,6 +62,7 @@ type job struct {
 	entered      bool       // the waves are set to restart at the kernel's entry
 	progress     bool       // a group has finished in this time slice
 	busySince    uint64     // the end of the last time slice in which one did
+	pollCounts   int        // for how many more time slices
 	lastTurn     turn       // when the last time slice ended
 	chaos        *rand.Rand // of the current group
 	startsOthers bool       // it starts a worker for each core, once it knows how much memory one needs
@@ -90,7 +91,7 @@ func newWorker(g *GPU, number int) *worker {
 // interrupt serves ir.Interrupt. A call of the host counts as progress.
 func (w *worker) interrupt() {
 	w.run.calledHost.Store(true)
-	w.run.stalled.Store(0)
+	w.run.noteProgress()
 	w.gpu.config.Interrupt()
 }
 
@@ -202,7 +203,7 @@ func (w *worker) runGroups() (err error) {
 			return err
 		}
 		if w.claimed.start == w.claimed.end && r.retire() {
-			r.stalled.Store(0)
+			r.noteProgress()
 			w.retired = true
 			return nil
 		}
@@ -406,9 +407,12 @@ func (w *worker) pause() error {
 		w.claimed.end, w.group.LastX = rest.start, 0
 	}
 	w.endSlice()
-	stalled, goesOn := !w.progress, w.run.betweenSlices(w.progress)
+	waits := w.waits()
+	stalled, goesOn := waits && !w.progress, w.run.betweenSlices(w.progress, waits)
 	delay := w.run.yield()
-	w.progress, w.group.Budget = false, max(timeSlice/w.run.workersPerCore(), firstSlice)
+	if w.progress, w.group.Budget = false, timeSlice; waits {
+		w.group.Budget = max(timeSlice/w.run.workersPerCore(), firstSlice)
+	}
 	if w.chaos != nil {
 		w.group.Budget = w.chaos.Int64N(w.group.Budget / 4)
 	}

@@ -145,7 +145,8 @@ func (d *demands) bound(mask *ir.Value, suits func(*ir.Value) bool) *ir.Value {
 
 // readUnder is read for an operand that matters only in the lanes of both masks.
 func (d *demands) readUnder(v *ir.Value, i int, lanes, guard *ir.Value) {
-	if guard.Varying && (lanes == d.all || d.Implies(guard, lanes)) {
+	// Either mask would do. One that was narrowed from another is likely to be EXEC, which more writes are under.
+	if guard.Varying && (lanes == d.all || d.Implies(guard, lanes) || guard.Op == ir.And && !d.Implies(lanes, guard)) {
 		lanes = guard
 	}
 	d.read(v, i, lanes)

@@ -56,6 +56,7 @@ var passes = [...]pass{
 
 	{"broadcasts", late, (*optimizer).yieldAfterBroadcasts}, // An address that only a wave's lanes share is none.
 	{"products", late, (*optimizer).fuseProducts},
+	{"coordinates", late, (*optimizer).uniformCoordinates},
 	{"separate", late, (*optimizer).separateLanes},
 	{"coalesce", late, (*optimizer).coalesceLoads}, // Only now is it known which addresses are uniform anyway.
 

@@ -144,6 +144,12 @@ func (s *separator) derive(v *ir.Value) sum {
 		}
 		return s.whole(v, possibleResult(v.Op, v.Type, args[0].part, args[1].part).possible)
 	}
+	if x := args[0]; v.Op == ir.Lo && x.index != nil && slices.Contains([]ir.Op{ir.Pack, ir.ZExt, ir.SExt}, x.index.Op) {
+		if low := s.of(x.index.Args[0]); low.index == nil { // Compilers use the 64-bit multiply-add for 32 bits too.
+			rest := s.plusLanes(s.apply(ir.Lo, ir.I32, x.part, part{}), s.Op(ir.Lo, x.lanes))
+			return s.plus(ir.Add, ir.I32, rest, s.times(ir.I32, low, x.scale&ir.I32.Ones()))
+		}
+	}
 	if v.Type == ir.I64 || cmp.Or(args[0].index, args[1].index, args[2].index) == nil { // Only addresses need an index.
 		if result, ok := s.combine(v, args[0], args[1], args[2]); ok {
 			return result
@@ -158,13 +164,7 @@ func (s *separator) combine(v *ir.Value, x, y, z sum) (result sum, ok bool) {
 	case v.Op == ir.WorkItem:
 		return s.workItem(v)
 	case v.Op == ir.Add && (x.index == nil || y.index == nil), v.Op == ir.Sub && y.index == nil:
-		lanes := x.lanes
-		if !y.lanes.Is(0) {
-			lanes = s.Op(v.Op, lanes, y.lanes)
-		}
-		result = s.plusLanes(s.apply(v.Op, t, x.part, y.part), lanes)
-		result.index, result.scale = cmp.Or(x.index, y.index), x.scale|y.scale
-		return result, true
+		return s.plus(v.Op, t, x, y), true
 	case v.Op == ir.Mul && v.Args[1].IsConst():
 		return s.times(t, x, y.possible), true
 	case v.Op == ir.Shl && v.Args[1].IsConst():
@@ -185,6 +185,17 @@ func (s *separator) combine(v *ir.Value, x, y, z sum) (result sum, ok bool) {
 		return s.plusLanes(s.constant(t, 0), s.Op(v.Op, operands...)), true
 	}
 	return s.combineBits(v, x, y)
+}
+
+// plus adds or subtracts. Only one of the sums may have an index.
+func (s *separator) plus(op ir.Op, t ir.Type, x, y sum) sum {
+	lanes := x.lanes
+	if !y.lanes.Is(0) {
+		lanes = s.Op(op, lanes, y.lanes)
+	}
+	result := s.plusLanes(s.apply(op, t, x.part, y.part), lanes)
+	result.index, result.scale = cmp.Or(x.index, y.index), x.scale|y.scale
+	return result
 }
 
 func (s *separator) times(t ir.Type, x sum, c uint64) sum {
@@ -252,20 +263,18 @@ func (s *separator) combineBits(v *ir.Value, x, y sum) (result sum, ok bool) {
 
 // workItem takes the bits that number the lanes of a wave from those that number the waves.
 func (s *separator) workItem(v *ir.Value) (result sum, ok bool) {
-	side, inner := uint64(s.f.Shape[v.Aux]), uint64(1)
+	side := uint64(s.f.Shape[v.Aux])
 	if side == 0 {
 		return result, false
 	}
-	for _, earlier := range s.f.Shape[:v.Aux] {
-		inner = min(inner*uint64(earlier), uint64(s.f.Lanes))
-	}
+	inner := s.lanesPerStep(v)
 	first := part{possible: ir.I32.Ones()}
 	if s.rewriting {
 		first.value = s.Op(ir.ReadLane, s.WorkItem(int(v.Aux)), s.I32(0))
 	}
 	return sum{
 		part:  s.apply(ir.And, ir.I32, first, s.constant(ir.I32, (side-1)&^(uint64(s.f.Lanes)/inner-1))),
-		lanes: s.Table(ir.I32, func(lane int) uint64 { return uint64(lane) / inner % side }),
+		lanes: s.laneCoordinates(v),
 	}, true
 }
 

@@ -25,6 +25,7 @@ type step struct {
 	action            action
 	op                ir.Op
 	varying, unmasked bool
+	polls             bool
 	aux               uint64
 	access            *ir.Access
 	product           *product
@@ -210,11 +211,11 @@ func (c *compiler) constant(v *ir.Value) slot {
 }
 
 func (c *compiler) value(v *ir.Value) {
-	if order, _ := v.Fence(); v.Op == ir.Fence && order&ir.StoreLoad == 0 {
+	if order, _ := v.Fence(); v.Op == ir.Fence && order&ir.StoreLoad == 0 && !v.Polls() {
 		return // Accesses keep every other order. See reordersAccesses.
 	}
 	s := step{evaluate: v.Evaluator(), n: int32(c.width(v)), op: v.Op, varying: v.Varying, aux: v.Aux, access: v.Access()}
-	s.unmasked = s.access != nil && v.Args[1].Is(1)
+	s.unmasked, s.polls = s.access != nil && v.Args[1].Is(1), v.Polls()
 	switch v.Op {
 	case ir.Product:
 		s.product = productFor(v.Matrix(), c.f.Lanes)

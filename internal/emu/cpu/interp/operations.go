@@ -36,7 +36,7 @@ var operations = [...]operation{
 	ir.WriteReg:     onWave(writeRegister),
 	ir.LoadElement:  onWave(func(g *wave.Group, _ uint64, d, index []uint64) { convert(d, element(g, index)) }),
 	ir.StoreElement: storeElement,
-	ir.Fence:        onWave(func(*wave.Group, uint64, []uint64, []uint64) { wave.Fence() }),
+	ir.Fence:        (*executor).fence,
 	ir.MarkSync:     onWave(markSync),
 	ir.Observe:      onWave(func(g *wave.Group, pc uint64, _, exec []uint64) { g.Observe(pc, exec[0]) }),
 	ir.Tally:        onWave(func(g *wave.Group, op uint64, _, executed []uint64) { g.Executed[op] |= byte(executed[0]) }),
@@ -135,7 +135,18 @@ func inPlace(lanes []uint64) (records []byte, pitch int) {
 	return mem.Bytes(mem.AddressOf(lanes), 8*uint64(len(lanes))), 8
 }
 
+func (e *executor) fence(_ *frame, s *step) error {
+	if s.polls {
+		e.group.Polled = 1
+	}
+	wave.Fence()
+	return nil
+}
+
 func (e *executor) perform(f *frame, s *step, records []byte, pitch int) error {
+	if s.polls {
+		e.group.Polled = 1
+	}
 	r := &e.request
 	r.Op, r.Access, r.Addresses, r.Data, r.Expected = s.op, s.access, f.at(s.a), records, e.expected[:]
 	r.Mask, r.FirstLane, r.Pitch = ^uint64(0)>>(64-e.group.Lanes), 0, pitch

@@ -74,6 +74,7 @@ type Group struct {
 	LastX   uint64                   // the executor starts groups by itself until ir.GroupX has been this
 	Live    uint64                   // waves that have not ended
 	Current *Wave
+	Polled  uint64 // set to 1 by each operation that [ir.Value.Polls]
 
 	// Complete is how many barriers are known to be complete. An ir.Await of one of those does not hand over.
 	Complete uint64

@@ -31,6 +31,7 @@ var (
 	groupBudget   = inGroup(unsafe.Offsetof(wave.Group{}.Budget))
 	groupLastX    = inGroup(unsafe.Offsetof(wave.Group{}.LastX))
 	groupLive     = inGroup(unsafe.Offsetof(wave.Group{}.Live))
+	groupPolled   = inGroup(unsafe.Offsetof(wave.Group{}.Polled))
 	groupChaos    = inGroup(unsafe.Offsetof(wave.Group{}.Chaos))
 	groupSyncs    = inGroup(unsafe.Offsetof(wave.Group{}.Syncs))
 	groupExecuted = inGroup(unsafe.Offsetof(wave.Group{}.Executed))

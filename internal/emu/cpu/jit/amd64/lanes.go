@@ -14,15 +14,7 @@ func (l *lowering) lowerAcrossLanes(v *ir.Value) {
 	case ir.Any:
 		l.forms[v.ID].scalar = l.materialize(l.anyLane(x))
 	case ir.Lanes:
-		l.setParts(v, func(n int) part {
-			return part{l.define(l.maskClass, func(d operand, in []operand) {
-				l.Emit(x86.MOV, x86.RAX, in[0])
-				if n > 0 {
-					l.Emit(x86.SHR, x86.RAX, x86.Imm(n*l.partLanes()))
-				}
-				l.isa.maskFromBits(d, x86.EAX)
-			}, l.scalar(x)).Reading(1)}
-		})
+		l.forms[v.ID].asBits, l.forms[v.ID].ballot = true, l.scalar(x)
 	case ir.ReadLane:
 		l.forms[v.ID].scalar = l.readLane(x, v.Args[1])
 	case ir.WriteLane:
@@ -96,6 +88,9 @@ func (l *lowering) unionOfParts(mask *ir.Value, parts int) vreg {
 }
 
 func (l *lowering) anyLane(mask *ir.Value) test {
+	if f := &l.forms[mask.ID]; f.asBits || f.feedsBits {
+		return test{[]vreg{l.ballot(mask)}, 1, func(in []operand) { l.Emit(x86.CMP, in[0], x86.Imm(0)) }, x86.NotEqual}
+	}
 	uses := []vreg{l.unionOfParts(mask, l.parts-1), l.part(mask, l.parts-1)[0]}
 	return test{uses, 0, func(in []operand) { l.isa.testMasks(in[0], in[1]) }, x86.NotEqual}
 }

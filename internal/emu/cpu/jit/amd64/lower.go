@@ -40,6 +40,9 @@ type forms struct {
 	batch                *batch
 	usedWords, usedPairs uint16
 
+	asBits    bool // a mask whose parts are made from its ballot, in each block that needs them
+	feedsBits bool // its ballot is needed anyway
+
 	run     *run
 	isArray bool      // a phi that merges arrays
 	updates *ir.Value // see accumulator
@@ -69,6 +72,7 @@ func lower(g *generator) {
 		forms: g.formsArena.Take(f.NumValues()), literals: map[uint64]vreg{}, repeats: [2]map[uint64]vreg{{}, {}},
 		transposes: map[[4]vreg][4]vreg{}, halfSums: map[vreg]halfSums{}, widened: map[widening]part{},
 	}
+	l.chooseMasks()
 	steps := make([][]step, len(f.Blocks))
 	for i, b := range f.Blocks {
 		l.findBatches(b)
@@ -145,6 +149,9 @@ func (l *lowering) lowerBlock(b *ir.Block, steps []step) {
 }
 
 func (l *lowering) lowerValue(v *ir.Value) {
+	if v.Polls() {
+		l.do(func([]operand) { l.Emit(x86.MOV, groupPolled, x86.Imm(1)) })
+	}
 	switch v.Op {
 	case ir.Load, ir.Store, ir.Atomic:
 		l.lowerAccess(v)
@@ -186,7 +193,9 @@ func (l *lowering) lowerValue(v *ir.Value) {
 	case ir.Fence:
 		l.lowerFence(v.Fence())
 	default:
-		if !l.reuseLoadedPair(v) && !l.lowerScalar(v) && !l.lowerVector(v) {
+		if f := &l.forms[v.ID]; f.asBits {
+			f.ballot = l.combineBits(v)
+		} else if !l.reuseLoadedPair(v) && !l.lowerScalar(v) && !l.lowerVector(v) {
 			l.computeInGo(v)
 		}
 	}
@@ -227,7 +236,12 @@ func (l *lowering) definePhi(v *ir.Value) {
 		l.forms[v.ID].scalar = define(general)
 		return
 	}
-	if f := &l.forms[v.ID]; f.isArray {
+	f := &l.forms[v.ID]
+	if f.asBits {
+		f.ballot = define(general)
+		return
+	}
+	if f.isArray {
 		for i := range l.registersOf(v.Type) {
 			f.arrays[i] = define(jit.Array)
 		}
@@ -254,6 +268,10 @@ func (l *lowering) connectPhis(b *ir.Block) {
 		for _, v := range b.Phis {
 			if !v.Varying {
 				connect(l.scalar(v.Args[i]))
+				continue
+			}
+			if l.forms[v.ID].asBits {
+				connect(l.ballot(v.Args[i]))
 				continue
 			}
 			isArray := l.forms[v.ID].isArray
@@ -452,6 +470,10 @@ func (l *lowering) part(v *ir.Value, n int) part {
 	case l.rolling != nil && v.Varying:
 		return l.rolledPart(v)
 	case f.parts != nil && (f.partsIn == nil || f.partsIn == l.block):
+		return f.parts[n]
+	case f.asBits:
+		defer l.allow(l.allow(jit.Lazy))
+		f.parts, f.partsIn = l.formsOf(v.Type, true, func(n int) part { return l.maskOfPart(f.ballot, n) }).parts, l.block
 		return f.parts[n]
 	case v.Varying && v.Block != nil:
 		f.parts, f.partsIn = l.formsOf(v.Type, true, func(n int) part {

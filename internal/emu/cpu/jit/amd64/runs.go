@@ -171,7 +171,8 @@ func (l *lowering) keepsToLanes(v *ir.Value) bool {
 	if v.Op == ir.Shuffle {
 		return l.shufflesWithinParts(v)
 	}
-	return v.Varying && v.Op != ir.Call && v.Evaluator() != nil && (v.Op != ir.LeadingZeros || v.Type == ir.I32)
+	return v.Varying && !l.forms[v.ID].asBits && v.Op != ir.Call &&
+		v.Evaluator() != nil && (v.Op != ir.LeadingZeros || v.Type == ir.I32)
 }
 
 func (l *lowering) shufflesWithinParts(v *ir.Value) bool {

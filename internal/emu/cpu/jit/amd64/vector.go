@@ -335,7 +335,7 @@ func isComparison(v *ir.Value) bool { return v.Op == ir.FCmp || comparisons[v.Op
 
 // onlyHere reports whether v can be folded into its user at no cost.
 func (l *lowering) onlyHere(v *ir.Value) bool {
-	return v.Varying && v.Uses() == 1 && v.Block.Index == l.block.Index
+	return v.Varying && v.Uses() == 1 && !l.forms[v.ID].asBits && v.Block.Index == l.block.Index
 }
 
 func (l *lowering) compare(v *ir.Value, n int, under vreg) vreg {
