@@ -302,6 +302,9 @@ func (p *randomProgram) offset(size, limit int, aligned bool) *ir.Value {
 	switch n := p.rng.IntN(200); {
 	case n == 0:
 		return p.leaf(ir.I32, false)
+	case n >= 170:
+		at := p.global(p.Op(ir.Add, start, p.Imm(ir.Shl, p.LaneID(), 2)))
+		return p.Imm(ir.And, p.Load(ir.Global, 4, at, p.exec())[0], keep)
 	case n < 40 || 3*64*size > limit*3/4 && n < 150:
 		return start
 	case n < 150:
@@ -329,7 +332,10 @@ func (p *randomProgram) address(space ir.Space, size int, aligned bool) *ir.Valu
 		return p.global(p.offset(size, randomDataSize, aligned))
 	}
 	// An index that starts just below where it wraps. The lanes past that point fault if they are active.
-	extend, bias := pick(p.rng, ir.ZExt, ir.SExt), uint64(0)
+	extend, bias := pick(p.rng, ir.ZExt, ir.SExt), pick[uint64](p.rng, 0, 0, 1<<30)
+	if extend == ir.SExt && p.rng.IntN(2) == 0 {
+		bias = -p.rng.Uint64N(300)
+	}
 	if p.rng.IntN(30) == 0 {
 		bias = map[ir.Op]uint64{ir.ZExt: 1 << 32, ir.SExt: 1 << 31}[extend] - 60
 	}

@@ -96,6 +96,8 @@ func (e *expander) sineAhead(a value, quarters uint64) value {
 	return e.Op(ir.FMA, magnitude, sign, e.I32(0))
 }
 
-func (e *expander) sine(a value) value { return e.choose(e.Compare(a, ir.Equal, 0), a, e.sineAhead(a, 0)) }
+func (e *expander) sine(a value) value {
+	return e.choose(e.Compare(a, ir.Equal, 0), a, e.sineAhead(a, 0))
+}
 
 func (e *expander) cosine(a value) value { return e.sineAhead(a, 1) }

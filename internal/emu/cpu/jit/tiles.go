@@ -99,7 +99,8 @@ func (s *scheduler) findTrees(b *Block) map[*Inst]*tree {
 		}
 	}
 	for _, in := range slices.Backward(b.Insts) {
-		if in.Mobility == Lazy && s.marks[in.Def] == feedsTrees { // Within a tile there is no room to compute it.
+		computed := slices.ContainsFunc(in.Uses, func(v Reg) bool { return s.vregs[v].class == Vector })
+		if in.Mobility == Lazy && s.marks[in.Def] == feedsTrees && computed { // A tile has no room for that.
 			in.Mobility = Fixed
 		}
 	}

@@ -1,7 +1,6 @@
 package amd64
 
 import (
-	"encoding/binary"
 	"math/bits"
 
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
@@ -224,6 +223,6 @@ func (g *generator) repeatBits(times int) {
 	for range g.partLanes() {
 		pattern = bits.RotateLeft64(pattern, times) | 1
 	}
-	g.Emit(x86.PDEP, x86.RAX, x86.RAX, g.constant(binary.LittleEndian.AppendUint64(nil, pattern)))
+	g.Emit(x86.PDEP, x86.RAX, x86.RAX, g.quadword(pattern))
 	g.Emit(x86.IMUL, x86.RAX, x86.RAX, x86.Imm(1<<times-1))
 }

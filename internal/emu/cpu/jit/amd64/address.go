@@ -78,6 +78,11 @@ func (l *lowering) decompose(v *ir.Value) (a address) {
 	}
 	a.varying, a.index, a.kind, a.scale = rest, rest, narrow, 1
 	if a.pattern = offsetsIn(rest); a.pattern != nil {
+		least := slices.Min(a.pattern) // so that neighbours have the same pattern
+		for lane := range a.pattern {
+			a.pattern[lane] -= least
+		}
+		a.offset += least
 		if a.signed = v.Type == ir.I64; l.strideOf(a.pattern) != uneven {
 			a.indexing = indexing{kind: byLane, scale: l.strideOf(a.pattern)}
 		}

@@ -14,7 +14,11 @@ var avx2Target = target{
 	extractHalf: x86.VEXTRACTI128, insertHalf: x86.VINSERTI128,
 	extractPiece: x86.VEXTRACTI128, insertPiece: x86.VINSERTI128, mostWindows: 2,
 	allocatable: [jit.NumClasses]uint32{general: allocatableGeneral, vector: 1<<13 - 1},
-	selector:    func(l *lowering) selector { return &avx2{lowering: l} },
+	equalLanes: func(g *generator, d, x, y operand) {
+		g.Emit(x86.VPCMPEQ[0], x, x, y)
+		g.Emit(x86.VMOVMSK[0], d, x)
+	},
+	selector: func(l *lowering) selector { return &avx2{lowering: l} },
 }
 
 type avx2 struct {
@@ -346,4 +350,28 @@ func (s *avx2) jumpUnlessEqual(t ir.Type, v operand, i int, mask operand, to x86
 		s.Emit(x86.TEST, x86.ECX, x86.EDX)
 	}
 	s.JumpIf(x86.NotEqual, to)
+}
+
+func (s *avx2) jumpUnlessBelow(x, limit, mask operand, to x86.Label) {
+	outside := s.scratch(1)
+	s.Emit(x86.VPMINU[0], outside, x, limit)
+	if s.Emit(x86.VPCMPEQ[0], outside, outside, limit); !mask.Exists() {
+		mask = outside
+	}
+	s.Emit(x86.VTESTPS, outside, mask)
+	s.JumpIf(x86.NotEqual, to)
+}
+
+func (s *avx2) gather(size, i int, d, elements, mask operand) {
+	lanes := s.scratch(1)
+	switch {
+	case !mask.Exists():
+		s.Emit(x86.VPCMPEQ[0], lanes, lanes, lanes)
+	case size == 4:
+		s.move(vector, lanes, mask)
+	default:
+		s.Emit(x86.VEXTRACTI128, s.lowHalf(lanes), mask, x86.Imm(i))
+		s.Emit(x86.VPMOVSXDQ, lanes, s.lowHalf(lanes))
+	}
+	s.Emit(x86.VPGATHERUnder[size/8], d, elements, lanes)
 }

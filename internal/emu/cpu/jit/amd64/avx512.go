@@ -1,8 +1,6 @@
 package amd64
 
 import (
-	"encoding/binary"
-
 	"golang.org/x/sys/cpu"
 
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit"
@@ -16,7 +14,11 @@ var avx512Target = target{
 	extractHalf: x86.VEXTRACTI64X4, insertHalf: x86.VINSERTI64X4, gather: gatherAVX512,
 	extractPiece: x86.VEXTRACTI32X4, insertPiece: x86.VINSERTI32X4, mostWindows: 4,
 	allocatable: [jit.NumClasses]uint32{general: allocatableGeneral, vector: 1<<29 - 1, opmask: 0b0111_1110},
-	selector:    func(l *lowering) selector { return avx512{l} },
+	equalLanes: func(g *generator, d, x, y operand) {
+		g.Emit(x86.VPCMP[0], x86.K(0), x, y, x86.Imm(0))
+		g.Emit(x86.KMOVWTo, d, x86.K(0))
+	},
+	selector: func(l *lowering) selector { return avx512{l} },
 }
 
 type avx512 struct{ *lowering }
@@ -67,7 +69,7 @@ func (s avx512) convert(op ir.Op, t ir.Type, x part) part {
 	return part{s.unary(x86.VCVTTPS2UDQ, x[0])}
 }
 
-const notEqualPredicate = 4
+const notEqualPredicate, notBelowPredicate = 4, 5
 
 var integerPredicates = map[ir.Op]struct {
 	forms x86.Pair
@@ -134,7 +136,7 @@ func (s avx512) combine(op ir.Op, x, y vreg, notX bool) vreg {
 }
 
 func (s avx512) constantMask(lanes uint64) operand {
-	return s.constant(binary.LittleEndian.AppendUint64(nil, lanes))
+	return s.quadword(lanes)
 }
 
 func (s avx512) permute(sources []vreg, word func(i int) int) vreg {
@@ -225,4 +227,18 @@ func (s avx512) jumpUnlessEqual(t ir.Type, v operand, i int, mask operand, to x8
 	s.Emit(x86.VPCMP[width(t)], x86.K(0).Masked(s.forVector(mask, i)), s.scratch(0), v, x86.Imm(notEqualPredicate))
 	s.testMasks(x86.K(0), x86.K(0))
 	s.JumpIf(x86.NotEqual, to)
+}
+
+func (s avx512) jumpUnlessBelow(x, limit, mask operand, to x86.Label) {
+	s.Emit(x86.VPCMPU[0], x86.K(0).Masked(mask), x, limit, x86.Imm(notBelowPredicate))
+	s.testMasks(x86.K(0), x86.K(0))
+	s.JumpIf(x86.NotEqual, to)
+}
+
+func (s avx512) gather(size, i int, d, elements, mask operand) {
+	if mask = s.forVector(mask, i); !mask.Exists() {
+		mask = s.constantMask(1<<s.partLanes() - 1)
+	}
+	s.move(opmask, x86.K(7), mask)
+	s.Emit([...]*x86.Form{x86.VPGATHERDD, x86.VPGATHERDQ}[size/8], d.Masked(x86.K(7)), elements)
 }

@@ -186,6 +186,9 @@ func (e *executor) access(state *waveState, number uint32) error {
 			spans = 0
 		}
 		state.bounds[number] = cachedBounds{region.Base, spans, lanes, region.Shift}
+		if s.patternSite == nil && s.access.Watch == ir.Unwatched { // A gather reads the first part's for all.
+			state.bounds[int(number)-s.firstLane/s.lanes] = state.bounds[number]
+		}
 	}
 	return err
 }

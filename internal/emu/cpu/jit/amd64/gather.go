@@ -67,10 +67,9 @@ func (g *generator) gatherUnrolled(k routineKey, done x86.Label) {
 }
 
 func gatherAVX512(g *generator, k routineKey) {
-	const notBelow = 5
 	slowPath, lanes, limit, result := g.NewLabel(), x86.K(7), g.scratch(2), g.scratch(2)
 	outside := func(t ir.Type, offsets operand) {
-		g.Emit(x86.VPCMPU[width(t)], x86.K(0).Masked(lanes), offsets, limit, x86.Imm(notBelow))
+		g.Emit(x86.VPCMPU[width(t)], x86.K(0).Masked(lanes), offsets, limit, x86.Imm(notBelowPredicate))
 		g.Emit(x86.KORTESTW, x86.K(0), x86.K(0))
 		g.JumpIf(x86.NotEqual, slowPath)
 	}

@@ -124,6 +124,10 @@ func (g *generator) constant(data []byte) operand {
 	return x86.AtLabel(label)
 }
 
+func (g *generator) quadword(c uint64) operand {
+	return g.constant(binary.LittleEndian.AppendUint64(nil, c))
+}
+
 // elements returns a vector's worth of constant elements of a type.
 func (g *generator) elements(t ir.Type, element func(i int) uint64) operand {
 	data := make([]byte, 0, 64)

@@ -92,8 +92,18 @@ func (l *lowering) loadParts(v *ir.Value, a *address) {
 	for lane := range l.partLanes() {
 		q.at[lane] = int32(lane) * size
 	}
+	var valid indexRange
 	for n := range l.eachPart {
-		l.newReader(l.source(l.newAccess(v, a, n)), int32(l.partLanes())*size).readPart(v, q)
+		p, source := l.newAccess(v, a, n), vreg(0)
+		if n == 0 && p.suitsGather() {
+			valid = l.validIndices(p)
+		}
+		if valid.pointer != 0 {
+			source = l.gathered(p, valid)
+		} else {
+			source = l.source(p)
+		}
+		l.newReader(source, int32(l.partLanes())*size).readPart(v, q)
 	}
 }
 

@@ -1,8 +1,6 @@
 package amd64
 
 import (
-	"encoding/binary"
-
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit"
 	"github.com/doorbell/doorbell/internal/emu/cpu/jit/amd64/x86"
 	"github.com/doorbell/doorbell/internal/emu/cpu/wave"
@@ -380,7 +378,7 @@ func (l *lowering) literal(c class, home operand) vreg {
 }
 
 func (l *lowering) scalarLiteral(c uint64) vreg {
-	return l.literal(general, l.constant(binary.LittleEndian.AppendUint64(nil, c)))
+	return l.literal(general, l.quadword(c))
 }
 
 func (l *lowering) vectorLiteral(t ir.Type, c uint64) vreg {

@@ -51,9 +51,10 @@ const (
 
 // batchKey is what the loads of a batch have in common.
 type batchKey struct {
-	terms         [maxTerms]*ir.Value
-	varying, mask *ir.Value
-	space         ir.Space
+	terms       [maxTerms]*ir.Value
+	index, mask *ir.Value // the first only if it may wrap
+	pattern     [ir.MaxLanes]int32
+	space       ir.Space
 }
 
 // findBatches notes each batch of a block at its first member.
@@ -68,7 +69,10 @@ func (l *lowering) findBatches(block *ir.Block) {
 			continue
 		}
 		a := l.decompose(v.Args[0])
-		key, m := batchKey{a.terms, a.varying, v.Args[1], access.Space}, member{v, a.offset}
+		key, m := batchKey{terms: a.terms, mask: v.Args[1], space: access.Space}, member{v, a.offset}
+		if copy(key.pattern[:], a.pattern); a.start != nil || a.pattern == nil {
+			key.index = a.varying
+		}
 		b := open[key]
 		if b == nil || !b.admit(m) {
 			if b = l.newBatch(a, m); b == nil {
@@ -100,8 +104,8 @@ func (l *lowering) newBatch(a address, m member) *batch {
 	case b.span > mostSpan, a.start != nil && b.overlaps(a.steps, size): // After a wrap, the shadow would need two bytes in one place.
 		return nil
 	case m.Op == ir.Store:
-		// In the shadow, an inactive lane must not overwrite an active one. Masked stores of a whole part are better.
-		if b.overlaps(nil, size) || len(lanes) == 1 || size == 12 || !m.Args[1].Is(1) && l.strideOf(lanes) == size {
+		// In the shadow, an inactive lane must not overwrite an active one.
+		if b.overlaps(nil, size) || len(lanes) == 1 || size == 12 {
 			return nil
 		}
 	case len(lanes) == 1:
@@ -190,7 +194,7 @@ func (l *lowering) locateBatch(b *batch) (pointer vreg, complete func()) {
 			l.Emit(x86.LEA, d, shadow)
 			l.Jump(done)
 		})
-		if first.Op == ir.Store && mask != 0 {
+		if first.Op == ir.Store && mask != 0 && !l.storesUnderMask(b) {
 			l.Emit(x86.CMP, sized(in[2], l.f.MaskType()), x86.Imm(-1))
 			l.JumpIf(x86.NotEqual, slow)
 		}
@@ -275,7 +279,7 @@ func (l *lowering) stageBatch(b *batch, t ir.Type, shadow operand, in []operand)
 	}
 	switch mask := in[2]; {
 	case !mask.Exists():
-		l.move(general, stagedActive, l.constant(binary.LittleEndian.AppendUint64(nil, ^uint64(0)>>(64-len(b.lanes)))))
+		l.move(general, stagedActive, l.quadword(^uint64(0)>>(64-len(b.lanes))))
 	case len(b.lanes) == 1:
 		l.Emit(x86.CMP, mask, x86.Imm(0))
 		l.Emit(x86.SET[x86.NotEqual], x86.RAX.As(1))

@@ -65,6 +65,8 @@ func (g *generator) serialRoutine(k routineKey) x86.Label {
 		}
 		if leftToGo(k.atomic) || k.watched {
 			g.Jump(slowPath)
+		} else if k.op != ir.Load && k.space == ir.Shared && k.kind == narrow {
+			g.scatterShared(k, done)
 		}
 
 		g.Align(16)

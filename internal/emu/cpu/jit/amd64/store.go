@@ -36,12 +36,40 @@ func (l *lowering) storePart(v *ir.Value, p *partAccess, n int) {
 	}, slices.Concat(p.uses, l.records(v.Args[2:], n))...)
 }
 
+// storesUnderMask reports whether a store can leave out its inactive lanes by itself. Any other goes through the shadow
+// if it has some.
+func (l *lowering) storesUnderMask(b *batch) bool {
+	m := b.members[0]
+	size := int32(m.Access().Size)
+	return !m.Args[1].Is(1) && l.strideOf(b.lanes) == size &&
+		(l.maskClass == opmask || m.Access().Space == ir.Shared && (size == 4 || size == 8))
+}
+
+// storeUnderMask stores part n of such a batch.
+func (l *lowering) storeUnderMask(b *batch, pointer vreg, n int) {
+	m, at := b.members[0], b.lanes[n*l.partLanes()]
+	records, mask, size := l.records(m.Args[2:], n), l.part(m.Args[1], n)[0], m.Access().Size
+	if l.maskClass != opmask { // No other thread sees shared memory, so the inactive lanes can store what is there.
+		var merged part
+		for i := range records {
+			merged[i] = l.newReader(pointer, b.span).load(window{at + int32(i*l.vectorSize), int32(l.vectorSize), false})
+		}
+		merged = l.isa.choose([...]ir.Type{ir.I32, ir.I64}[size/8], mask, part{records[0], records[len(records)-1]}, merged)
+		records, mask = merged[:len(records)], 0
+	}
+	l.do(func(in []operand) {
+		l.isa.storeMasked(x86.At(in[0], at), in[2:], size, in[1], 0)
+	}, append([]vreg{pointer, mask}, records...)...)
+}
+
 func (l *lowering) storeBatch(b *batch) {
 	pointer, complete := l.locateBatch(b)
 	words, size, lanes := b.members[0].Args[2:], b.members[0].Access().Size, l.partLanes()
 	for n := range l.parts {
 		at := b.lanes[n*lanes:][:lanes]
 		switch {
+		case l.storesUnderMask(b):
+			l.storeUnderMask(b, pointer, n)
 		case size == 16 && (l.strideOf(at) != 16 || l.mostWindows < 4):
 			var columns [4]vreg
 			for i, word := range words {

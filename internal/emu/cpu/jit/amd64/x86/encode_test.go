@@ -13,11 +13,12 @@ import (
 
 // shapes gives the operands of the forms that do not follow from their layouts: g is a general register of either
 // size, d and q one of 4 and 8 bytes, b a byte register, k an opmask, V a vector, H and Q its half and quarter, X one
-// of 16 bytes, and i an immediate. A lower-case m after a letter allows memory there; M is memory only, and G memory
-// under a vector of indices.
+// of 16 bytes, and i an immediate. A lower-case m after a letter allows memory there; M is memory only, and G and J memory
+// under a vector of indices, or half of one.
 var shapes = map[*Form]string{
 	LEA: "g M", MOVZXB: "d bm", MOVZXW: "d M", MOVSXD: "q dm", PUSH: "q", POP: "q", JMP: "qm", PREFETCHT0: "M",
-	CMPXCHG16B: "M", VPGATHERDD: "V G", VPGATHERQD: "H G",
+	CMPXCHG16B: "M", VPGATHERDD: "V G", VPGATHERQD: "H G", VPGATHERDQ: "V J",
+	VPGATHERUnder[0]: "V G V", VPGATHERUnder[1]: "V J V",
 	KMOVW: "k km", KMOVW.toMemory: "M k", KMOVWFrom: "k d", KMOVWTo: "d k", KNOTW: "k k", KORTESTW: "k k",
 	KANDW: "k k k", KANDNW: "k k k", KORW: "k k k", KXORW: "k k k", KUNPCKBW: "k k k", KSHIFTRW: "k k i",
 	VMOVD: "X g", VMOVDTo: "g X", VPBROADCASTD: "V Xm", VPBROADCASTQ: "V Xm", VPBROADCASTR: "V g",
@@ -70,8 +71,9 @@ func randomOperand(rng *rand.Rand, f *Form, shape string, generalSize, vectorSiz
 		return o
 	}
 	switch shape[0] {
-	case 'G':
-		return At(GPR(rng.IntN(16)), 4*rng.IntN(300)).Indexed(Vector(rng.IntN(32), vectorSize), 1<<rng.IntN(4))
+	case 'G', 'J':
+		indices := Vector(rng.IntN(vectorSize/2), vectorSize>>strings.Count(shape, "J"))
+		return At(GPR(rng.IntN(16)), 4*rng.IntN(300)).Indexed(indices, 1<<rng.IntN(4))
 	case 'g', 'd', 'q':
 		return GPR(rng.IntN(16)).As(map[byte]int{'g': generalSize, 'd': 4, 'q': 8}[shape[0]])
 	case 'b':

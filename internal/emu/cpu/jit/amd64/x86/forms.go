@@ -176,6 +176,7 @@ var (
 	VPERMD        = define("vpermd", "rvm", "VE 66 38 =36")
 	VPERMI2D      = define("vpermi2d", "rvm", "E 66 38 =76")
 	VPGATHERDD    = define("vpgatherdd", "rm", "E 66 38 =90 m4")
+	VPGATHERDQ    = define("vpgatherdq", "rm", "E W1 66 38 =90 m8")
 	VPGATHERQD    = define("vpgatherqd", "rm", "E 66 38 =91 m4")
 	VPBLENDMD     = define("vpblendmd", "rvm", "E 66 38 =64")
 	VPBLENDMQ     = define("vpblendmq", "rvm", "E W1 66 38 =64")
@@ -222,10 +223,13 @@ func byW(name, layout, encoding string) Pair {
 
 // Vector arithmetic.
 var (
-	VPADD   = integers("vpadd", "rvm", "VE 66 0F =FE", "VE WE 66 0F =D4")
-	VPSUB   = integers("vpsub", "rvm", "VE 66 0F =FA", "VE WE 66 0F =FB")
-	VPMULL  = integers("vpmull", "rvm", "VE 66 38 =40", "E W1 66 38 =40")
-	VPMINS  = integers("vpmins", "rvm", "VE 66 38 =39", "E W1 66 38 =39")
+	VPADD  = integers("vpadd", "rvm", "VE 66 0F =FE", "VE WE 66 0F =D4")
+	VPSUB  = integers("vpsub", "rvm", "VE 66 0F =FA", "VE WE 66 0F =FB")
+	VPMULL = integers("vpmull", "rvm", "VE 66 38 =40", "E W1 66 38 =40")
+	VPMINS = integers("vpmins", "rvm", "VE 66 38 =39", "E W1 66 38 =39")
+	// VPGATHERUnder takes its mask as a vector.
+	VPGATHERUnder = Pair{define("vpgatherdd", "rmv", "V 66 38 =90"), define("vpgatherdq", "rmv", "V W1 66 38 =90")}
+
 	VPMINU  = integers("vpminu", "rvm", "VE 66 38 =3B", "E W1 66 38 =3B")
 	VPMAXS  = integers("vpmaxs", "rvm", "VE 66 38 =3D", "E W1 66 38 =3D")
 	VPMAXU  = integers("vpmaxu", "rvm", "VE 66 38 =3F", "E W1 66 38 =3F")
