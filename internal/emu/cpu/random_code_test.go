@@ -154,10 +154,14 @@ func TestEnginesAgreeOnRandomInstructions(t *testing.T) {
 				for ; *got == *want; got, want = run(all[:n]) {
 					n++
 				}
-				if last := &all[n-1].Inst; !makesFloats.MatchString(last.String()) || !differOnlyInNaNs(got, want) {
-					t.Fatalf("seed %d, %s: the registers differ after instruction %d, %v", seed, name, n, last)
+				culprit := n - 1 // One more instruction can change the code of those before it.
+				for culprit >= 0 && !makesFloats.MatchString(all[culprit].String()) {
+					culprit--
 				}
-				all = slices.Delete(all, n-1, n)
+				if culprit < 0 || !differOnlyInNaNs(got, want) {
+					t.Fatalf("seed %d, %s: the registers differ after instruction %d, %v", seed, name, n, &all[n-1].Inst)
+				}
+				all = slices.Delete(all, culprit, culprit+1)
 			}
 		}
 	}

@@ -30,6 +30,7 @@ type randomProgram struct {
 const (
 	randomExec     = randomScalars
 	randomReserved = randomExec + 2
+	randomCopied   = 200 // the first of four vector registers
 )
 
 func newRandomProgram(seed uint64, lanes int, shape ir.Shape, full bool) *ir.Func {
@@ -52,6 +53,7 @@ func newRandomProgram(seed uint64, lanes int, shape ir.Shape, full bool) *ir.Fun
 		offset := p.Imm(ir.Add, p.Imm(ir.Shl, item, 2), uint64(4*p.rng.IntN(2048)))
 		p.Set(ir.Vector(r), p.Load(ir.Global, 4, p.global(offset), p.Bool(true))[0])
 	}
+	p.loadCopied(ir.Global)
 	p.statements(3, 4+p.rng.IntN(40))
 	for r := range p.vectors + randomScalars {
 		register := ir.Vector(r)
@@ -304,7 +306,7 @@ func (p *randomProgram) offset(size, limit int, aligned bool) *ir.Value {
 		return p.leaf(ir.I32, false)
 	case n >= 170:
 		at := p.global(p.Op(ir.Add, start, p.Imm(ir.Shl, p.LaneID(), 2)))
-		return p.Imm(ir.And, p.Load(ir.Global, 4, at, p.exec())[0], keep)
+		return p.Imm(ir.And, p.Load(ir.Global, 4, at, p.Bool(true))[0], keep)
 	case n < 40 || 3*64*size > limit*3/4 && n < 150:
 		return start
 	case n < 150:
@@ -370,8 +372,31 @@ func (p *randomProgram) access() {
 			words[i] = p.leaf(ir.I32, false)
 		}
 		p.Store(space, size, p.address(space, size, false), p.exec(), words...)
-	default:
-		p.atomic(space)
+	case 4:
+		if p.rng.IntN(2) == 0 {
+			p.copy(pick(p.rng, ir.Global, ir.Shared), pick(p.rng, ir.Global, ir.Shared))
+		} else {
+			p.atomic(space)
+		}
+	}
+}
+
+// copy stores the 16 bytes that the last one has loaded, perhaps a round of a loop ago.
+func (p *randomProgram) copy(to, from ir.Space) {
+	var words [4]*ir.Value
+	for i := range words {
+		words[i] = p.Get(ir.Vector(randomCopied + i))
+	}
+	p.Store(to, 16, p.address(to, 16, false), p.exec(), words[:]...)
+	if p.rng.IntN(8) == 0 {
+		p.write(pick(p.rng, words[:]...))
+	}
+	p.loadCopied(from)
+}
+
+func (p *randomProgram) loadCopied(from ir.Space) {
+	for i, word := range p.Load(from, 16, p.address(from, 16, false), p.Bool(true)) {
+		p.Set(ir.Vector(randomCopied+i), word)
 	}
 }
 

@@ -127,8 +127,8 @@ func (l *lifter) holdsBytes(d *descriptor, size int) value {
 
 // holdsElement is holdsBytes for a size that is an I64.
 func (l *lifter) holdsElement(d *descriptor, size value) value {
-	if d.scratch.Is(1) {
-		return d.scratch
+	if d.scratch.Is(1) || l.allInRange {
+		return l.Bool(true)
 	}
 	index, offset := l.placeInRecord()
 	return l.and(d.bound, l.inRange(d, l.add(index, d.laneIndex), l.add(l.resize(offset, ir.I64, false), size)))
@@ -148,7 +148,8 @@ func (l *lifter) locateInBuffer(skipped, size int) []location {
 	if !d.scratch.Is(1) {
 		wide := func(v value) value { return l.resize(v, ir.I64, false) }
 		address := l.add(l.add(d.base, wide(scalarOffset)), wide(l.bufferOffset(d, l.add(index, d.laneIndex), offset)))
-		lanes := l.and(l.and(l.writtenLanes(), l.Not(d.scratch)), l.holdsBytes(d, skipped+size))
+		lanes := l.and(l.writtenLanes(), l.or(l.Bool(l.contiguous), l.Not(d.scratch))) // Scratch is swizzled.
+		lanes = l.and(lanes, l.holdsBytes(d, skipped+size))
 		locations = append(locations, location{ir.Global, address, lanes})
 	}
 	return locations
@@ -156,6 +157,7 @@ func (l *lifter) locateInBuffer(skipped, size int) []location {
 
 // wholeOrByWords makes a buffer instruction move each lane's words in one access, so that they cannot tear. That takes
 // a branch: the words of a swizzled buffer do not lie together, and of a lane that reaches past the end only some move.
+// Where all lanes are in range, as is usual, a load takes a third way that needs no mask.
 func wholeOrByWords(size int, access emitter) emitter {
 	if size <= 4 {
 		return access
@@ -166,13 +168,25 @@ func wholeOrByWords(size int, access emitter) emitter {
 			return
 		}
 		d := l.descriptorIn(l.in.Src[2])
-		cut := l.and(l.writtenLanes(), l.and(l.holdsBytes(d, 4), l.Not(l.holdsBytes(d, size))))
-		whole, byWords, done := l.NewBlock(), l.NewBlock(), l.NewBlock()
-		l.If(l.or(d.swizzled, l.Op(ir.Any, cut)), byWords, whole)
-		for _, block := range []*ir.Block{whole, byWords} {
-			l.enter(block)
-			l.contiguous = block == whole
+		past := l.and(l.writtenLanes(), l.Not(l.holdsBytes(d, size)))
+		var ends []*ir.Block
+		unless := func(condition value, inRange bool) {
+			then, otherwise := l.NewBlock(), l.NewBlock()
+			l.If(l.or(d.swizzled, condition), otherwise, then)
+			l.enter(then)
+			l.contiguous, l.allInRange = true, inRange
 			access(l)
+			ends, l.contiguous, l.allInRange = append(ends, l.Block()), false, false
+			l.enter(otherwise)
+		}
+		if l.in.Dst.Present() {
+			unless(l.Op(ir.Any, past), true)
+		}
+		unless(l.Op(ir.Any, l.and(past, l.holdsBytes(d, 4))), false)
+		access(l)
+		done := l.NewBlock()
+		for _, end := range append(ends, l.Block()) {
+			l.enter(end)
 			l.Goto(done)
 		}
 		l.enter(done)

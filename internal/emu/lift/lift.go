@@ -189,6 +189,7 @@ type lifter struct {
 
 	written    value      // the lanes that the instruction writes, if they are fewer than EXEC
 	contiguous bool       // each lane's words lie together in its buffer, and are all in range or all out of it
+	allInRange bool       // of the buffer
 	precision  *precision // what floating-point arithmetic rounds to
 
 	formats []value // see lookUpFormat

@@ -84,20 +84,29 @@ func passable(v *ir.Value) bool {
 	return !v.Op.IsOrdered() || v.Op == ir.Load && !v.Access().Coherent()
 }
 
-// equivalentSuccessors returns, for a block that branches, the one where its two sides meet again, if they are single
-// blocks that only load.
+// equivalentSuccessors returns, for a block that branches, the one where its sides meet again, if they are a few blocks
+// that only load.
 func (o *optimizer) equivalentSuccessors() []*ir.Block {
+	const mostBetween = 4
 	joins := make([]*ir.Block, len(o.f.Blocks))
 	for i, block := range o.f.Blocks {
-		if len(block.Succs) != 2 || i+3 >= len(o.f.Blocks) {
-			continue
-		}
-		join, sides := o.f.Blocks[i+3], o.f.Blocks[i+1:i+3]
-		if len(join.Preds) == 2 && !slices.ContainsFunc(sides, func(side *ir.Block) bool {
-			return !slices.Equal(side.Preds, []*ir.Block{block}) || !slices.Equal(side.Succs, []*ir.Block{join}) ||
-				slices.ContainsFunc(side.Values, func(v *ir.Value) bool { return !passable(v) })
-		}) {
-			joins[i] = join
+		furthest := i
+		for j := i; len(block.Succs) == 2 && j <= min(furthest, i+mostBetween+1); j++ {
+			b := o.f.Blocks[j]
+			if j > i && slices.ContainsFunc(b.Preds, func(pred *ir.Block) bool { return pred.Index < i || pred.Index >= j }) {
+				break
+			}
+			if j > i && j == furthest {
+				joins[i] = b
+				break
+			}
+			if len(b.Succs) == 0 || slices.ContainsFunc(b.Succs, func(succ *ir.Block) bool { return succ.Index <= j }) ||
+				j > i && slices.ContainsFunc(b.Values, func(v *ir.Value) bool { return !passable(v) }) {
+				break
+			}
+			for _, succ := range b.Succs {
+				furthest = max(furthest, succ.Index)
+			}
 		}
 	}
 	return joins

@@ -22,8 +22,8 @@ const pointerUse, lowUse, countUse = dataUses, dataUses + 1, dataUses + 2
 
 func (p *partAccess) suitsGather() bool {
 	const depth = 6
-	return p.kind == narrow && p.space <= ir.Shared && p.access.Watch == ir.Unwatched && (p.size == 4 || p.size == 8) &&
-		p.scale&(p.scale-1) == 0 && (!p.canBeInLine() || dependsOnData(p.address.index, depth))
+	return p.kind == narrow && p.space <= ir.Shared && p.access.Watch == ir.Unwatched && p.size != 12 &&
+		p.scale&(p.scale-1) == 0 && (p.size == 16 || !p.canBeInLine() || dependsOnData(p.address.index, depth))
 }
 
 func dependsOnData(v *ir.Value, depth int) bool {
@@ -110,32 +110,59 @@ func (g *generator) replaceIf(condition x86.Cond, register operand, with int64) 
 // gathered is source for a load that suits a gather.
 func (l *lowering) gathered(p *partAccess, r indexRange) vreg {
 	in := l.define(general, func(d operand, in []operand) {
-		done, offsets, scale := l.NewLabel(), l.scratch(0), int(p.scale)
-		l.Emit(x86.VPSUB[0], offsets, in[1], in[lowUse])
-		l.isa.jumpUnlessBelow(offsets, in[countUse], in[maskUse], l.later(func() {
-			l.serially(p, in)
+		staged, done := l.NewLabel(), l.NewLabel()
+		if p.size == 16 && p.canBeInLine() { // Lanes that lie together are still worth a test.
+			apart := l.NewLabel()
+			l.locate(p, d, in, apart)
 			l.Jump(done)
+			l.Bind(apart)
+		}
+		l.gatherPart(p, in, l.later(func() {
+			l.serially(p, in)
+			l.Jump(staged)
 		}))
-		if scale > 8 {
-			l.Emit(x86.VPSLL[0], offsets, offsets, x86.Imm(bits.TrailingZeros(uint(scale))))
-			scale = 1
-		}
-		for half := range p.size / 4 {
-			indices := offsets
-			if p.size == 8 {
-				if indices = l.lowHalf(offsets); half == 1 {
-					l.Emit(l.extractHalf, indices, offsets, x86.Imm(1))
-				}
-			}
-			l.Emit(x86.VXOR[0], l.scratch(2), l.scratch(2), l.scratch(2))
-			l.isa.gather(p.size, half, l.scratch(2), x86.At(in[pointerUse], 0).Indexed(indices, scale), in[maskUse])
-			l.move(vector, stagedData.Plus(half*l.vectorSize), l.scratch(2))
-		}
-		l.Bind(done)
+		l.Bind(staged)
 		l.Emit(x86.LEA, d, stagedData)
+		l.Bind(done)
 	}, append(p.uses, r.pointer, r.low, r.count)...)
 	in.Effect = true
 	return in.Def
+}
+
+// gatherPart stages the records of a part, or jumps away.
+func (l *lowering) gatherPart(p *partAccess, in []operand, otherwise x86.Label) {
+	offsets, result, scale, mask := l.scratch(0), l.scratch(2), int(p.scale), in[maskUse]
+	l.Emit(x86.VPSUB[0], offsets, in[1], in[lowUse])
+	if l.isa.jumpUnlessBelow(offsets, in[countUse], mask, otherwise); scale > 8 {
+		l.Emit(x86.VPSLL[0], offsets, offsets, x86.Imm(bits.TrailingZeros(uint(scale))))
+		scale = 1
+	}
+	elements := x86.At(in[pointerUse], 0)
+	if p.size == 4 || p.size == 8 {
+		for half := range p.size / 4 {
+			if p.size == 8 && half == 1 {
+				l.Emit(l.extractHalf, l.lowHalf(offsets), offsets, x86.Imm(1))
+			}
+			l.Emit(x86.VXOR[0], result, result, result)
+			l.isa.gather(p.size, half, result, elements.Indexed(offsets.As(l.vectorSize*4/p.size), scale), mask)
+			l.move(vector, stagedData.Plus(half*l.vectorSize), result)
+		}
+		return
+	}
+	if mask.Exists() {
+		l.isa.bitsFromMask(x86.EAX, mask)
+		l.Emit(x86.CMP, x86.EAX, x86.Imm(1<<l.partLanes()-1))
+		l.JumpIf(x86.NotEqual, otherwise)
+	}
+	l.move(vector, stagedIndices, offsets)
+	count := min(l.partLanes(), l.vectorSize/p.size)
+	for first := 0; first < l.partLanes(); first += count {
+		l.assemble(result, p.size, p.size, count, func(i int) operand {
+			l.Emit(x86.MOV, x86.EAX, stagedIndices.Plus(4*(first+i)).As(4))
+			return elements.Indexed(x86.RAX, scale)
+		})
+		l.move(vector, stagedData.Plus(first*p.size), result)
+	}
 }
 
 // scatterShared serves a serial routine's stores and atomics with one check for all lanes. It goes on to its end if

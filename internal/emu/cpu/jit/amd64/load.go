@@ -138,6 +138,9 @@ func (l *lowering) results(v *ir.Value) *forms {
 // readPart appends a part to each result of a load that is used.
 func (r *reader) readPart(v *ir.Value, q request) {
 	f := r.results(v)
+	if f.quad != nil {
+		r.readRecords(r.copies[*f.quad], q.at)
+	}
 	field := func(t ir.Type, from int) part {
 		q.t, q.from = t, int32(from)
 		return r.field(q)

@@ -27,6 +27,7 @@ type lowering struct {
 	// What is known of some vectors.
 	transposes map[[4]vreg][4]vreg
 	halfSums   map[vreg]halfSums
+	copies     map[quad]*copied
 	widened    map[widening]part // in this block
 }
 
@@ -37,6 +38,7 @@ type forms struct {
 	*loaded
 	batch                *batch
 	usedWords, usedPairs uint16
+	quad                 *quad // if it is copied; for a load, its results
 
 	asBits    bool // a mask whose parts are made from its ballot, in each block that needs them
 	feedsBits bool // its ballot is needed anyway
@@ -69,6 +71,7 @@ func lower(g *generator) {
 		generator: g, parts: f.Lanes / g.partLanes(),
 		forms: g.formsArena.Take(f.NumValues()), literals: map[uint64]vreg{}, repeats: [2]map[uint64]vreg{{}, {}},
 		transposes: map[[4]vreg][4]vreg{}, halfSums: map[vreg]halfSums{}, widened: map[widening]part{},
+		copies: map[quad]*copied{},
 	}
 	l.chooseMasks()
 	steps := make([][]step, len(f.Blocks))
@@ -77,6 +80,7 @@ func lower(g *generator) {
 		steps[i] = l.planSteps(b)
 	}
 	l.findArrayPhis()
+	l.findCopies()
 	l.findUsedResults()
 	l.isa, l.branches = g.selector(l), make([]branch, len(f.Blocks))
 	for i, b := range f.Blocks {
@@ -239,6 +243,12 @@ func (l *lowering) definePhi(v *ir.Value) {
 		f.ballot = define(general)
 		return
 	}
+	if f.quad != nil {
+		for c := l.copies[*f.quad]; v == f.quad[0] && len(c.records) < l.parts; {
+			c.records = append(c.records, [4]vreg{define(vector), define(vector), define(vector), define(vector)})
+		}
+		return
+	}
 	if f.isArray {
 		for i := range l.registersOf(v.Type) {
 			f.arrays[i] = define(jit.Array)
@@ -270,6 +280,14 @@ func (l *lowering) connectPhis(b *ir.Block) {
 			}
 			if l.forms[v.ID].asBits {
 				connect(l.ballot(v.Args[i]))
+				continue
+			}
+			if q := l.forms[v.ID].quad; q != nil {
+				for n := 0; n < l.parts && v == q[0]; n++ {
+					for _, record := range l.quadRecords(q.operands()[i], n) {
+						connect(record)
+					}
+				}
 				continue
 			}
 			isArray := l.forms[v.ID].isArray

@@ -250,7 +250,7 @@ func (l *lowering) checkBatch(b *batch, site int, d operand, in []operand, other
 	l.Emit(x86.CMP, x86.RCX, cached.Plus(boundsSpans))
 	l.JumpIf(x86.AboveOrEqual, otherwise)
 	l.unshift(d, cached)
-	if m := b.members[0]; m.Op == ir.Load && len(b.members) == 1 && l.strideOf(b.lanes) == b.extent {
+	if len(b.members) == 1 && l.strideOf(b.lanes) == b.extent {
 		// The next wave will want what follows, but only after this one has run all its loops.
 		for offset := b.span; offset < 2*b.span; offset += cacheLine {
 			l.Emit(x86.PREFETCHT0, x86.At(d, offset))

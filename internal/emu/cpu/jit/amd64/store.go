@@ -13,6 +13,9 @@ func (l *lowering) records(words []*ir.Value, n int) []vreg {
 		whole := l.part(words[0].Args[0], n)
 		return whole[:]
 	}
+	if len(words) == 4 {
+		return l.quadRecords(quad(words), n)
+	}
 	vectors := make([]vreg, len(words))
 	for i, word := range words {
 		vectors[i] = l.part(word, n)[0]
@@ -70,6 +73,10 @@ func (l *lowering) storeBatch(b *batch) {
 		switch {
 		case l.storesUnderMask(b):
 			l.storeUnderMask(b, pointer, n)
+		case size == 16 && l.copies[quad(words)] != nil:
+			for i, record := range l.records(words, n) {
+				l.scatter(pointer, record, size, func(piece int) int32 { return at[i*lanes/4+piece] })
+			}
 		case size == 16 && (l.strideOf(at) != 16 || l.mostWindows < 4):
 			var columns [4]vreg
 			for i, word := range words {
@@ -95,6 +102,10 @@ func (l *lowering) storeBatch(b *batch) {
 func (l *lowering) scatter(pointer, elements vreg, size int, offset func(i int) int32) {
 	l.do(func(in []operand) {
 		count := 16 / max(size, 4)
+		if size == 16 && follows(l.vectorSize/16, func(i int) int { return int(offset(i) - offset(0)) }, func(i int) int { return 16 * i }) {
+			l.move(vector, x86.At(in[0], offset(0)), in[1])
+			return
+		}
 		for n := range l.vectorSize / 16 {
 			piece, first, together := in[1].As(16), offset(n*count), size >= 4
 			for i := range count {
