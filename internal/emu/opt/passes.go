@@ -30,6 +30,7 @@ const (
 	round                // in every round; rounds repeat while they change anything
 	settled              // at the end of a round, once the masks have settled
 	late                 // once, after the rounds; a change starts them again
+	later                // likewise, after those rounds
 	last                 // once; these change no value
 )
 
@@ -60,6 +61,8 @@ var passes = [...]pass{
 	{"separate", late, (*optimizer).separateLanes},
 	{"coalesce", late, (*optimizer).coalesceLoads}, // Only now is it known which addresses are uniform anyway.
 
+	{"separate-pointers", later, (*optimizer).separatePointers},
+
 	{"chains", last, (*optimizer).sinkChains},
 	{"before-atomics", last, (*optimizer).markLoadsBeforeAtomics},
 	{"loop-effort", last, (*optimizer).spendOnLoops},
@@ -76,8 +79,11 @@ func Optimize(f *ir.Func, options Options) {
 	if o.runStage(first) {
 		o.sweep()
 	}
-	if o.runRounds(); o.runStage(late) {
-		o.runRounds()
+	o.runRounds()
+	for _, s := range []stage{late, later} {
+		if o.runStage(s) {
+			o.runRounds()
+		}
 	}
 	o.runStage(last)
 }

@@ -48,6 +48,26 @@ func (o *optimizer) separateLanes() {
 	s.rewrite()
 }
 
+// separatePointers repeats the pass for a loop whose pointer has only now shed its masks.
+func (o *optimizer) separatePointers() {
+	for _, block := range o.f.Blocks {
+		for _, phi := range block.Phis {
+			if !phi.Varying || len(phi.Args) != 2 {
+				continue
+			}
+			start, next := phi.Args[0], phi.Args[1]
+			for start.Op == ir.Add && start.Args[0].Varying != start.Args[1].Varying {
+				o.f.Spend(ir.StepEffort)
+				start = start.Args[slices.IndexFunc(start.Args, func(arg *ir.Value) bool { return arg.Varying })]
+			}
+			if _, step := otherOperand(next, ir.Add, phi); step != nil && !step.Varying && start.Op == ir.Table {
+				o.separateLanes()
+				return
+			}
+		}
+	}
+}
+
 // of returns the sum that a value is.
 func (s *separator) of(v *ir.Value) sum {
 	switch v.Op {

@@ -15,6 +15,9 @@ func (o *optimizer) simplify() {
 		o.Enter(block)
 		values := block.Values
 		block.Values = make([]*ir.Value, 0, len(values))
+		for _, phi := range block.Phis {
+			o.useOutcomes(phi, outcomes)
+		}
 		promoted = o.promoteMasks(promoted)
 		for _, v := range values {
 			o.useOutcomes(v, outcomes)
@@ -45,8 +48,12 @@ func branchOutcomes(f *ir.Func) map[*ir.Value]*ir.Block {
 func (o *optimizer) useOutcomes(v *ir.Value, branches map[*ir.Value]*ir.Block) {
 	for i := range v.Args {
 		if arg := v.Arg(i); arg.Type == ir.Bool && !arg.Varying && branches[arg] != nil {
+			at := o.Block()
+			if v.Op == ir.Phi {
+				at = at.Preds[i]
+			}
 			for side, succ := range branches[arg].Succs {
-				if len(succ.Preds) == 1 && succ.Dominates(o.Block()) {
+				if len(succ.Preds) == 1 && succ.Dominates(at) {
 					v.Args[i], o.changed = o.Bool(side == 0), true
 				}
 			}
