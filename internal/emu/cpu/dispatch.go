@@ -20,7 +20,8 @@ import (
 
 const (
 	// A dispatch of this many waves starts on all cores. A smaller one does so only if it turns out slow.
-	parallelWaves = 2048
+	parallelWaves      = 2048
+	parallelWavesAwake = 128 // while helpers linger
 	// Each core gets about this many chunks of groups, which evens out the load without much sharing.
 	chunksPerCore = 32
 	maxChunk      = 256
@@ -80,7 +81,13 @@ func (g *GPU) Run(ctx context.Context, d *device.Dispatch) error {
 		return fmt.Errorf("kernel %s: %w", d.Kernel, err)
 	}
 	r.resident.Store(1)
-	w.work(r, r.total >= parallelWaves/uint64(r.waves))
+	enough := uint64(parallelWaves)
+	if g.helpers.awake.Load() > 0 {
+		enough = parallelWavesAwake
+	}
+	if w.work(r, r.total >= enough/uint64(r.waves)); r.resident.Load() > 0 {
+		spinUntil(func() bool { return r.resident.Load() == 0 })
+	}
 	r.helpers.Wait()
 	if r.exits != nil {
 		g.debug.reportExits(r.Kernel, r.exits)
@@ -198,7 +205,9 @@ func (r *run) grow(workers int) {
 			r.resident.Add(-1)
 			return
 		}
-		r.helpers.Go(func() {
+		r.helpers.Add(1)
+		r.gpu.helpers.start(func() {
+			defer r.helpers.Done()
 			defer r.gpu.putWorker(w)
 			w.work(r, false)
 		})

@@ -64,6 +64,7 @@ type GPU struct {
 	tally      *tally
 	debug      debugOptions
 	strayLoads atomic.Uint64
+	helpers    helpers
 	limits
 
 	mu      sync.Mutex
@@ -107,6 +108,7 @@ func New(config Config) (*GPU, error) {
 	if config.Engine == "" && name == "interp" {
 		g.properties.Fallback = explainFallback()
 	}
+	g.helpers.tasks = make(chan func(), limits.cores()-1)
 	g.tally = g.newTally()
 	g.cache = g.newProgramCache()
 	return g, nil

@@ -311,7 +311,10 @@ func (s *avx2) truncate(d, words operand, size int) {
 	for i := range picks {
 		picks[i] = byte(i%16/size*4 + i%size)
 	}
-	s.Emit(x86.VPSHUFB, d, words, s.constant(picks))
+	if s.Emit(x86.VPSHUFB, d, words, s.constant(picks)); size == 2 {
+		s.Emit(x86.VPERMQ, d, d, x86.Imm(0b10_00))
+		return
+	}
 	s.Emit(x86.VMOVUPS, s.scratch(0), s.elements(ir.I32, func(i int) uint64 { return uint64(i/size*4 + i%size) }))
 	s.Emit(x86.VPERMD, d, s.scratch(0), d)
 }
