@@ -49,8 +49,6 @@ var rows = []row{
 	{"rocBLAS, f16, MFMA", "gfx90a", "exact", "GFLOP/s", product("f16")},
 	{"rocBLAS, f16, MFMA", "gfx942", "fast", "GFLOP/s", product("f16")},
 	{"rocBLAS, f16, MFMA", "gfx942", "exact", "GFLOP/s", product("f16")},
-	{"rocBLAS, f16, WMMA", "gfx1100", "fast", "GFLOP/s", product("f16")},
-	{"rocBLAS, f16, WMMA", "gfx1100", "exact", "GFLOP/s", product("f16")},
 	{"llama.cpp, prompt", "gfx1030", "exact", "tokens/s", inference(64, 0)},
 	{"llama.cpp, generating", "gfx1030", "exact", "tokens/s", inference(0, 16)},
 }

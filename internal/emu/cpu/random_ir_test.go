@@ -172,7 +172,15 @@ func (p *randomProgram) value(t ir.Type, uniform bool, depth int) *ir.Value {
 }
 
 func (p *randomProgram) wideValue(of func(ir.Type) *ir.Value) *ir.Value {
-	switch p.rng.IntN(4) {
+	switch p.rng.IntN(6) {
+	case 3:
+		x, y := of(ir.I64), of(ir.I32)
+		hi := pick(p.rng, p.Op(ir.Hi, x), p.Op(ir.Sub, p.Op(ir.Hi, x), of(ir.I32)))
+		borrow := p.Bit(p.Op(ir.LtU, p.Op(ir.Lo, x), y))
+		return p.Op(ir.Pack, p.Op(ir.Sub, p.Op(ir.Lo, x), y), p.Op(ir.Sub, hi, borrow))
+	case 4:
+		x := of(ir.I64)
+		return p.Op(ir.Pack, p.Not(p.Op(ir.Lo, x)), p.Not(p.Op(ir.Hi, x)))
 	case 0:
 		return p.float(p.Op(pick(p.rng, ir.F32ToF64, ir.S32ToF64, ir.U32ToF64), of(ir.I32)))
 	case 1:
@@ -360,6 +368,10 @@ func (p *randomProgram) access() {
 			}
 			for _, word := range words {
 				p.write(word)
+			}
+			if p.rng.IntN(4) == 0 {
+				words[0] = p.Imm(ir.Add, words[0], 1)
+				p.Store(space, size, address, p.exec(), words...)
 			}
 			if space <= ir.Shared {
 				address = p.Imm(ir.Add, address, uint64(pick(p.rng, size, size, size, p.rng.IntN(40))))

@@ -342,6 +342,14 @@ func (b *Builder) joinHalves(lo, hi *Value) *Value {
 		return b.Op(Mul, b.Op(extend, lo.Arg(0)), b.Op(extend, lo.Arg(1)))
 	case lo.Op == Add:
 		return b.fuseCarryChain(lo, hi)
+	case lo.Op == Sub && hi.Op == Sub && isBorrowOf(lo, hi.Arg(1)):
+		xHigh, yHigh := hi.Arg(0), b.I32(0)
+		if xHigh.Op == Sub && affinity(lo.Arg(0), xHigh) < paired {
+			xHigh, yHigh = xHigh.Arg(0), xHigh.Arg(1)
+		}
+		return b.Op(Sub, b.Op(Pack, lo.Arg(0), xHigh), b.Op(Pack, lo.Arg(1), yHigh))
+	case lo.Negated() != nil && hi.Negated() != nil && affinity(lo.Arg(0), hi.Arg(0)) == paired:
+		return b.Not(b.Op(Pack, lo.Arg(0), hi.Arg(0)))
 	}
 	return nil
 }
@@ -358,6 +366,12 @@ func isCarryOf(sum, v *Value) bool {
 	}
 	x, y, p, q := sum.Arg(0), sum.Arg(1), v.Arg(0).Arg(0), v.Arg(0).Arg(1)
 	return p == x && q == y || p == y && q == x
+}
+
+// isBorrowOf reports whether v is 1 where a difference is negative, and otherwise 0.
+func isBorrowOf(difference, v *Value) bool {
+	return difference.Op == Sub && v.Op == Select && v.Arg(1).Is(1) && v.Arg(2).Is(0) && v.Arg(0).Op == LtU &&
+		v.Arg(0).Arg(0) == difference.Arg(0) && v.Arg(0).Arg(1) == difference.Arg(1)
 }
 
 func addsCarryOf(sum, v *Value) bool {
@@ -395,7 +409,7 @@ const paired = 4
 func affinity(lo, hi *Value) int {
 	switch {
 	case lo.Op == Lo && hi.Op == Hi && lo.Arg(0) == hi.Arg(0), hi.Op == Sar && hi.Arg(0) == lo,
-		isProduct(lo, hi), addsCarryOf(lo, hi),
+		isProduct(lo, hi), addsCarryOf(lo, hi), hi.Op == Sub && isBorrowOf(lo, hi.Arg(1)),
 		lo.IsLoaded() && hi.IsLoaded() && lo.Arg(0) == hi.Arg(0) && hi.Aux == lo.Aux+1:
 		return paired
 	case !lo.Varying && hi.Varying:

@@ -102,6 +102,9 @@ func (l *lowering) loadParts(v *ir.Value, a *address) {
 			source = l.gathered(p, valid)
 		} else {
 			source = l.source(p)
+			if p.space == ir.Shared && p.canBeInLine() {
+				l.located[sharedAccess{v.Args[0], v.Args[1], p.size, n}] = source
+			}
 		}
 		l.newReader(source, int32(l.partLanes())*size).readPart(v, q)
 	}

@@ -28,7 +28,8 @@ type lowering struct {
 	transposes map[[4]vreg][4]vreg
 	halfSums   map[vreg]halfSums
 	copies     map[quad]*copied
-	widened    map[widening]part // in this block
+	located    map[sharedAccess]vreg // in this block; see source
+	widened    map[widening]part     // in this block
 }
 
 // forms are the ways in which a value is at hand, and what is planned for it.
@@ -41,6 +42,7 @@ type forms struct {
 	quad                 *quad // if it is copied; for a load, its results
 
 	asBits    bool // a mask whose parts are made from its ballot, in each block that needs them
+	lowered   bool
 	feedsBits bool // its ballot is needed anyway
 
 	run     *run
@@ -71,7 +73,7 @@ func lower(g *generator) {
 		generator: g, parts: f.Lanes / g.partLanes(),
 		forms: g.formsArena.Take(f.NumValues()), literals: map[uint64]vreg{}, repeats: [2]map[uint64]vreg{{}, {}},
 		transposes: map[[4]vreg][4]vreg{}, halfSums: map[vreg]halfSums{}, widened: map[widening]part{},
-		copies: map[quad]*copied{},
+		copies: map[quad]*copied{}, located: map[sharedAccess]vreg{},
 	}
 	l.chooseMasks()
 	steps := make([][]step, len(f.Blocks))
@@ -136,6 +138,7 @@ func (l *lowering) lowerBlock(b *ir.Block, steps []step) {
 		l.do(func([]operand) { l.spend(cost) }).Switches = true
 	}
 	clear(l.widened)
+	clear(l.located)
 	l.shadowUsed = 0
 	for i := 0; i < len(steps); i++ {
 		switch s, next := steps[i], steps[min(i+1, len(steps)-1)]; {
@@ -151,6 +154,7 @@ func (l *lowering) lowerBlock(b *ir.Block, steps []step) {
 }
 
 func (l *lowering) lowerValue(v *ir.Value) {
+	l.forms[v.ID].lowered = true
 	if v.Polls() {
 		l.do(func([]operand) { l.Emit(x86.MOV, groupPolled, x86.Imm(1)) })
 	}
@@ -230,6 +234,7 @@ func (l *lowering) registersOf(t ir.Type) []class {
 }
 
 func (l *lowering) definePhi(v *ir.Value) {
+	l.forms[v.ID].lowered = true
 	define := func(c class) vreg {
 		l.f.Spend(instEffort + phiOperandEffort*len(v.Args))
 		return l.code.NewPhi(c, l.block)

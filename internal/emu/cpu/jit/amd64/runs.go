@@ -76,8 +76,8 @@ func (l *lowering) nextRun(values []*ir.Value) split {
 	const waits = -1
 	s := split{run: new(run)}
 	depths := map[*ir.Value]int{} // of the run's values, from 1 up, or waits
-	hasLoads, idle := false, 0
-	var effects []*ir.Value // that wait
+	hasLoads, idle := false, 0    // in the run, or after it
+	var effects []*ir.Value       // that wait
 	for _, v := range values {
 		effectWaits := len(effects) > 0
 		if idle > lookahead && effectWaits && v.Op != ir.Extract {
@@ -109,7 +109,7 @@ func (l *lowering) nextRun(values []*ir.Value) split {
 		case late || depth > 0 || effectWaits || hasLoads && v.Op.IsOrdered() && !plainLoad ||
 			len(s.values) > 0 && v.Op >= ir.Barrier:
 			s.after, depths[v], idle = append(s.after, v), waits, idle+1
-			if v.Op.IsOrdered() && !plainLoad {
+			if hasLoads = hasLoads || plainLoad; v.Op.IsOrdered() && !plainLoad {
 				effects = append(effects, v)
 			}
 		default:

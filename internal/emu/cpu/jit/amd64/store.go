@@ -26,17 +26,34 @@ func (l *lowering) records(words []*ir.Value, n int) []vreg {
 	return l.interleave(vectors...)
 }
 
+// sharedAccess is a part of a load from shared memory, and of a store that puts its result back.
+type sharedAccess struct {
+	address, mask *ir.Value
+	size, part    int
+}
+
 // storePart serves a store whose lanes lie in no known pattern, or that is masked, or that a checker sees.
 func (l *lowering) storePart(v *ir.Value, p *partAccess, n int) {
+	uses := slices.Concat(p.uses, l.records(v.Args[2:], n))
+	end, source := len(uses), l.located[sharedAccess{v.Args[0], v.Args[1], p.size, n}]
+	if p.space == ir.Shared && source != 0 && p.size <= 8 {
+		uses = append(uses, source)
+	}
 	l.do(func(in []operand) {
 		l.inLineOrSerial(p, func(otherwise x86.Label) {
-			l.locate(p, x86.RDX, in, otherwise)
-			l.isa.storeMasked(x86.At(x86.RDX, 0), in[dataUses:], p.size, in[maskUse], otherwise)
+			if len(in) == end {
+				l.locate(p, x86.RDX, in, otherwise)
+			} else { // The load has tested the same addresses. The staging area lies below shared memory.
+				l.move(general, x86.RDX, in[end])
+				l.Emit(x86.CMP, x86.RDX, groupRegister)
+				l.JumpIf(x86.Below, otherwise)
+			}
+			l.isa.storeMasked(x86.At(x86.RDX, 0), in[dataUses:end], p.size, in[maskUse], otherwise)
 		}, func() {
-			l.isa.storeMasked(stagedData, in[dataUses:], p.size, operand{}, 0)
+			l.isa.storeMasked(stagedData, in[dataUses:end], p.size, operand{}, 0)
 			l.serially(p, in)
 		})
-	}, slices.Concat(p.uses, l.records(v.Args[2:], n))...)
+	}, uses...)
 }
 
 // storesUnderMask reports whether a store can leave out its inactive lanes by itself. Any other goes through the shadow

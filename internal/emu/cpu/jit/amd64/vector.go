@@ -213,6 +213,9 @@ func (l *lowering) guard(v *ir.Value, n int) vreg {
 	if mask == nil || !v.Varying || l.maskClass != opmask || v.Op != ir.FMA && v.Op != ir.FMul && v.Op != ir.FDiv {
 		return 0
 	}
+	if !l.forms[mask.ID].lowered { // A run has gone ahead of it.
+		return 0
+	}
 	return l.part(mask, n)[0]
 }
 
