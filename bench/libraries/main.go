@@ -65,8 +65,11 @@ func (o *options) run(ctx context.Context) error {
 		return fmt.Errorf("--runs is %d and --cores %d; both must be positive", o.Runs, o.Cores)
 	}
 	if o.Install {
-		install := []string{"apt-get", "install", "-qq", "--yes", "--no-install-recommends", "--target-release=experimental"}
-		if _, err := output(ctx, slices.Concat([]string{"env", "DEBIAN_FRONTEND=noninteractive"}, install, packages)); err != nil {
+		install := []string{
+			"env", "DEBIAN_FRONTEND=noninteractive",
+			"apt-get", "install", "-qq", "--yes", "--no-install-recommends", "--target-release=experimental",
+		}
+		if _, err := output(ctx, append(install, packages...)); err != nil {
 			return err
 		}
 	}
@@ -82,7 +85,8 @@ func (o *options) run(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("%s on %s: %w", r.name, r.target, err)
 		}
-		fmt.Printf("| %s | %s | %s | %.1f %s | %.0f | %.1f%% |\n", r.name, r.target, r.math, ours, r.unit, native, 100*ours/native)
+		fmt.Printf("| %s | %s | %s | %.1f %s | %.0f | %.1f%% |\n",
+			r.name, r.target, r.math, ours, r.unit, native, 100*ours/native)
 	}
 	return nil
 }

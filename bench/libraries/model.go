@@ -49,7 +49,9 @@ func tensors() []tensor {
 		{"output_norm", []uint64{embedding}},
 	}
 	for i := range layers {
-		add := func(name string, shape ...uint64) { all = append(all, tensor{fmt.Sprintf("blk.%d.%s", i, name), shape}) }
+		add := func(name string, shape ...uint64) {
+			all = append(all, tensor{fmt.Sprintf("blk.%d.%s", i, name), shape})
+		}
 		add("attn_norm", embedding)
 		add("attn_q", embedding, embedding)
 		add("attn_k", embedding, keys)

@@ -81,7 +81,8 @@ func (c Cache) Get(k Key) []byte {
 	}
 	content := make([]byte, info.Size())
 	end := len(content) - len(k.trailer(nil))
-	if _, err := io.ReadFull(file, content); err != nil || end < 0 || !bytes.Equal(content[end:], k.trailer(content[:end])) {
+	_, err = io.ReadFull(file, content)
+	if err != nil || end < 0 || !bytes.Equal(content[end:], k.trailer(content[:end])) {
 		return nil
 	}
 	if time.Since(info.ModTime()) > time.Hour {

@@ -53,7 +53,9 @@ func runRandom(t *testing.T, engine wave.Engine, seed uint64, optimize bool, mem
 	defer w.release()
 	g := w.group
 	g.Lanes = pick(rng, 32, 32, 64)
-	shape := pick(rng, [][3]uint32{{64, 1, 1}, {16, 4, 2}, {8, 8, 1}, {75, 1, 1}, {5, 3, 7}, {4, 11, 1}, {2, 2, 20}, {96, 2, 1}}...)
+	shape := pick(rng, [][3]uint32{
+		{64, 1, 1}, {16, 4, 2}, {8, 8, 1}, {75, 1, 1}, {5, 3, 7}, {4, 11, 1}, {2, 2, 20}, {96, 2, 1},
+	}...)
 	w.numberWorkItems(shape)
 	w.run = &run{Dispatch: &device.Dispatch{
 		Kernarg:          mem.AddressOf(memory) + shift,

@@ -8,8 +8,8 @@ import (
 	"github.com/doorbell/doorbell/internal/base/clock"
 )
 
-// Waking a thread takes longer than many kernels do, and Go wakes its threads one after another. So a goroutine that has
-// helped with one dispatch stays awake for a moment, in case another follows.
+// Waking a thread takes longer than many kernels do, and Go wakes its threads one after another. So a goroutine that
+// has helped with one dispatch stays awake for a moment, in case another follows.
 
 const lingerTime = 50 * time.Microsecond
 

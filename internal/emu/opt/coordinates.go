@@ -2,8 +2,8 @@ package opt
 
 import "github.com/doorbell/doorbell/internal/emu/ir"
 
-// uniformCoordinates reads from the first lane the coordinates that all lanes of a wave share, such as the row in a wide
-// group. What is computed from them is then uniform.
+// uniformCoordinates reads from the first lane the coordinates that all lanes of a wave share, such as the row in a
+// wide group. What is computed from them is then uniform.
 func (o *optimizer) uniformCoordinates() {
 	o.Forget()
 	for _, block := range o.f.Blocks {

@@ -51,8 +51,8 @@ func (o *optimizer) onlyOperand(phi *ir.Value) *ir.Value {
 	return only
 }
 
-// operandOfBothPaths serves an if-else whose sides compute the same. The first side writes it under its mask. The second
-// is skipped only if its own is empty, and then the first has written all lanes.
+// operandOfBothPaths serves an if-else whose sides compute the same. The first side writes it under its mask. The
+// second is skipped only if its own is empty, and then the first has written all lanes.
 func (o *optimizer) operandOfBothPaths(phi *ir.Value) *ir.Value {
 	for i, pred := range phi.Block.Preds {
 		if len(phi.Args) != 2 || pred.Exit != ir.If || pred.Succs[1] != phi.Block || pred.Control.Resolved().Op != ir.Any {

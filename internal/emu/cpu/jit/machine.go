@@ -32,7 +32,7 @@ type LocationKind uint8
 const (
 	InRegister LocationKind = iota + 1 // the register's number
 	InFrame                            // the offset of a spill slot
-	InCommon                           // the same, in an area that all waves share; for values that no other wave's turn outlasts
+	InCommon                           // the same, in an area that waves share; for values that outlast no turn
 	InConstant                         // what [Func.NewConstant] was given
 	InSpare                            // none: a register that is not allocatable, and that Move leaves alone
 )

@@ -53,7 +53,8 @@ func (a *allocator) home(v Reg) Location {
 		return info.home
 	}
 	kind := InFrame
-	if i, _ := slices.BinarySearch(a.switches, a.lives[v].first+1); i == len(a.switches) || a.switches[i] > a.lives[v].last {
+	i, _ := slices.BinarySearch(a.switches, a.lives[v].first+1)
+	if i == len(a.switches) || a.switches[i] > a.lives[v].last {
 		kind = InCommon
 	}
 	s := a.neighboursSlot(v, kind)

@@ -38,7 +38,8 @@ func (s *scheduler) findTrees(b *Block) map[*Inst]*tree {
 	isShared := func(v Reg) bool { return v != 0 && s.marks[v] > 1 && s.vregs[v].class == Vector && !s.isConstant(v) }
 	combines := func(in *Inst) bool {
 		first := slices.IndexFunc(in.Uses, isShared)
-		return first >= 0 && slices.ContainsFunc(in.Uses[first:], func(v Reg) bool { return v != in.Uses[first] && isShared(v) })
+		return first >= 0 &&
+			slices.ContainsFunc(in.Uses[first:], func(v Reg) bool { return v != in.Uses[first] && isShared(v) })
 	}
 	children, inner := map[*Inst][]node{}, map[*Inst]bool{}
 	for _, in := range b.Insts {

@@ -101,7 +101,10 @@ type Group struct {
 }
 
 // The sizes of what lies between a Group and its shared memory, for the executor's own use.
-const ShadowSize, SpillSize = 48 << 10, 32 << 10
+const (
+	ShadowSize = 48 << 10
+	SpillSize  = 32 << 10
+)
 
 // SharedOffset is how far behind the start of a Group its shared memory starts, at a cache line.
 const SharedOffset = (unsafe.Sizeof(Group{})+63)&^63 + ShadowSize + SpillSize

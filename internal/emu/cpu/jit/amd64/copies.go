@@ -6,8 +6,8 @@ import (
 	"github.com/doorbell/doorbell/internal/emu/ir"
 )
 
-// Kernels copy 16 bytes a lane from global to shared memory, often a round of their loop later. Turning those bytes into
-// a vector for each word, and back, would cost more than the copy. So they stay as they lie in memory.
+// Kernels copy 16 bytes a lane from global to shared memory, often a round of their loop later. Turning those bytes
+// into a vector for each word, and back, would cost more than the copy. So they stay as they lie in memory.
 
 // quad is the four words of a lane's 16 bytes.
 type quad [4]*ir.Value

@@ -15,7 +15,8 @@ func (l *lowering) loadedPair(v *ir.Value) (load *ir.Value, pair uint64) {
 		return nil, 0
 	}
 	lo, hi := v.Args[0], v.Args[1]
-	if l.forms[v.ID].run != l.forms[lo.ID].run || !lo.IsLoaded() || !hi.IsLoaded() || lo.Args[0] != hi.Args[0] || lo.Aux%2 != 0 || hi.Aux != lo.Aux+1 {
+	if l.forms[v.ID].run != l.forms[lo.ID].run ||
+		!lo.IsLoaded() || !hi.IsLoaded() || lo.Args[0] != hi.Args[0] || lo.Aux%2 != 0 || hi.Aux != lo.Aux+1 {
 		return nil, 0
 	}
 	return lo.Args[0], lo.Aux / 2
@@ -94,7 +95,8 @@ func (l *lowering) loadParts(v *ir.Value, a *address) {
 	}
 	var valid indexRange
 	for n := range l.eachPart {
-		p, source := l.newAccess(v, a, n), vreg(0)
+		var source vreg
+		p := l.newAccess(v, a, n)
 		if n == 0 && p.suitsGather() {
 			valid = l.validIndices(p)
 		}

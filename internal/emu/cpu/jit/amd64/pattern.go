@@ -101,7 +101,8 @@ func (l *lowering) newBatch(a address, m member) *batch {
 	size := int32(access.Size)
 	b := &batch{a, []member{m}, lanes, lowest + m.offset, size, slices.Max(lanes) + size}
 	switch {
-	case b.span > mostSpan, a.start != nil && b.overlaps(a.steps, size): // After a wrap, the shadow would need two bytes in one place.
+	case b.span > mostSpan,
+		a.start != nil && b.overlaps(a.steps, size): // After a wrap, the shadow would need two bytes in one place.
 		return nil
 	case m.Op == ir.Store:
 		// In the shadow, an inactive lane must not overwrite an active one.

@@ -119,7 +119,8 @@ func (l *lowering) storeBatch(b *batch) {
 func (l *lowering) scatter(pointer, elements vreg, size int, offset func(i int) int32) {
 	l.do(func(in []operand) {
 		count := 16 / max(size, 4)
-		if size == 16 && follows(l.vectorSize/16, func(i int) int { return int(offset(i) - offset(0)) }, func(i int) int { return 16 * i }) {
+		distance := func(i int) int { return int(offset(i) - offset(0)) }
+		if size == 16 && follows(l.vectorSize/16, distance, func(i int) int { return 16 * i }) {
 			l.move(vector, x86.At(in[0], offset(0)), in[1])
 			return
 		}

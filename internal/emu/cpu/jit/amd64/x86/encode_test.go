@@ -13,8 +13,8 @@ import (
 
 // shapes gives the operands of the forms that do not follow from their layouts: g is a general register of either
 // size, d and q one of 4 and 8 bytes, b a byte register, k an opmask, V a vector, H and Q its half and quarter, X one
-// of 16 bytes, and i an immediate. A lower-case m after a letter allows memory there; M is memory only, and G and J memory
-// under a vector of indices, or half of one.
+// of 16 bytes, and i an immediate. A lower-case m after a letter allows memory there; M is memory only, and G and J
+// memory under a vector of indices, or half of one.
 var shapes = map[*Form]string{
 	LEA: "g M", MOVZXB: "d bm", MOVZXW: "d M", MOVSXD: "q dm", PUSH: "q", POP: "q", JMP: "qm", PREFETCHT0: "M",
 	CMPXCHG16B: "M", VPGATHERDD: "V G", VPGATHERQD: "H G", VPGATHERDQ: "V J",
