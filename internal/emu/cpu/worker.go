@@ -41,8 +41,8 @@ type worker struct {
 	throttled bool // and holds one of the throttle's slots
 	broken    bool // it has panicked
 	epoch     uint64
-	stale     bool // programs may include some whose code has been unloaded
-	programs  map[compile.Entry]loadedProgram
+	stale     bool                       // programs may include some whose code has been unloaded
+	programs  map[uint64][]loadedProgram // by PC, which is much quicker to hash than an Entry
 
 	shape [3]uint32 // the group size that the waves' work-items are numbered for
 	lanes int
@@ -72,6 +72,7 @@ type job struct {
 type loadedProgram struct {
 	*compiled
 	code *Code
+	key  compile.Entry
 }
 
 func newWorker(g *GPU, number int) *worker {
@@ -81,7 +82,7 @@ func newWorker(g *GPU, number int) *worker {
 		group.Exits = map[string]int{}
 	}
 	group.Params[ir.ComputeUnit] = uint64(number % g.properties.ComputeUnits)
-	w := &worker{gpu: g, group: group, executor: g.engine.NewExecutor(group), programs: map[compile.Entry]loadedProgram{}}
+	w := &worker{gpu: g, group: group, executor: g.engine.NewExecutor(group), programs: map[uint64][]loadedProgram{}}
 	if group.Observe, group.Interrupt = w.observe, w.interrupt; g.config.StrayLoads {
 		group.StrayLoad = w.noteStrayLoad
 	}
@@ -304,8 +305,13 @@ func (w *worker) enter(current *wave.Wave, p loadedProgram) {
 
 // program finds or compiles a program. Compiling can take long, so it is done outside the time slice.
 func (w *worker) program(key compile.Entry) (loadedProgram, error) {
-	p, ok := w.programs[key]
-	if !ok || p.code.unloaded.Load() {
+	p, variants := loadedProgram{key: key}, w.programs[key.PC]
+	for i := range variants {
+		if variants[i].key == key && !variants[i].code.unloaded.Load() {
+			p = variants[i]
+		}
+	}
+	if p.compiled == nil {
 		if p.code = w.gpu.code.find(key.PC); p.code == nil || key.PC%4 != 0 {
 			w.group.Current = cmp.Or(w.group.Current, w.waves[0])
 			return p, &wave.Fault{PC: key.PC, Reason: fmt.Sprintf("there is no code at %#x", key.PC)}
@@ -322,7 +328,7 @@ func (w *worker) program(key compile.Entry) (loadedProgram, error) {
 		if err != nil {
 			return p, fmt.Errorf("kernel %s: %w", w.run.Kernel, err)
 		}
-		w.programs[key] = p
+		w.programs[key.PC] = append(variants, p)
 		w.programBytes, w.counted = w.programBytes+uint64(p.footprint.Worker+entryBytes), false
 	}
 	if err := w.reserveFor(p.compiled); err != nil {

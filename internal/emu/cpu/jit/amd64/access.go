@@ -134,6 +134,11 @@ func (l *lowering) locate(p *partAccess, d operand, in []operand, otherwise x86.
 		l.Emit(x86.ADD, x86.RCX, waveScratch)
 		l.Emit(x86.LEA, d, x86.At(x86.RCX, 4*p.firstLane))
 	default:
+		if alignment := p.access.Alignment(); p.op == ir.Store && p.step%alignment != 0 {
+			// Unless the first lane is aligned, a lane that is could lie across two vectors and tear.
+			l.Emit(x86.TEST, x86.EAX, x86.Imm(alignment-1))
+			l.JumpIf(x86.NotEqual, otherwise)
+		}
 		cached := x86.At(cacheRegister, p.number*boundsSize)
 		l.Emit(x86.MOV, x86.RCX, x86.RAX)
 		l.Emit(x86.SUB, x86.RCX, cached)

@@ -14,11 +14,7 @@ var avx2Target = target{
 	extractHalf: x86.VEXTRACTI128, insertHalf: x86.VINSERTI128,
 	extractPiece: x86.VEXTRACTI128, insertPiece: x86.VINSERTI128, mostWindows: 2,
 	allocatable: [jit.NumClasses]uint32{general: allocatableGeneral, vector: 1<<13 - 1},
-	equalLanes: func(g *generator, d, x, y operand) {
-		g.Emit(x86.VPCMPEQ[0], x, x, y)
-		g.Emit(x86.VMOVMSK[0], d, x)
-	},
-	selector: func(l *lowering) selector { return &avx2{lowering: l} },
+	selector:    func(l *lowering) selector { return &avx2{lowering: l} },
 }
 
 type avx2 struct {
@@ -377,4 +373,9 @@ func (s *avx2) gather(size, i int, d, elements, mask operand) {
 		s.Emit(x86.VPMOVSXDQ, lanes, s.lowHalf(lanes))
 	}
 	s.Emit(x86.VPGATHERUnder[size/8], d, elements, lanes)
+}
+
+func (s *avx2) equalLanes(d, x, y operand) {
+	s.Emit(x86.VPCMPEQ[0], x, x, y)
+	s.Emit(x86.VMOVMSK[0], d, x)
 }

@@ -14,11 +14,7 @@ var avx512Target = target{
 	extractHalf: x86.VEXTRACTI64X4, insertHalf: x86.VINSERTI64X4, gather: gatherAVX512,
 	extractPiece: x86.VEXTRACTI32X4, insertPiece: x86.VINSERTI32X4, mostWindows: 4,
 	allocatable: [jit.NumClasses]uint32{general: allocatableGeneral, vector: 1<<29 - 1, opmask: 0b0111_1110},
-	equalLanes: func(g *generator, d, x, y operand) {
-		g.Emit(x86.VPCMP[0], x86.K(0), x, y, x86.Imm(0))
-		g.Emit(x86.KMOVWTo, d, x86.K(0))
-	},
-	selector: func(l *lowering) selector { return avx512{l} },
+	selector:    func(l *lowering) selector { return avx512{l} },
 }
 
 type avx512 struct{ *lowering }
@@ -241,4 +237,9 @@ func (s avx512) gather(size, i int, d, elements, mask operand) {
 	}
 	s.move(opmask, x86.K(7), mask)
 	s.Emit([...]*x86.Form{x86.VPGATHERDD, x86.VPGATHERDQ}[size/8], d.Masked(x86.K(7)), elements)
+}
+
+func (s avx512) equalLanes(d, x, y operand) {
+	s.Emit(x86.VPCMP[0], x86.K(0), x, y, x86.Imm(0))
+	s.Emit(x86.KMOVWTo, d, x86.K(0))
 }

@@ -55,10 +55,10 @@ func (e *executor) Enter(w *wave.Wave, next wave.Program) {
 	}
 	state := &e.waves[w.Index]
 	if p, _ := next.(*program); p != state.program {
-		if e.bounds[p] == nil {
-			e.bounds[p] = make([]cachedBounds, len(p.sites))
+		if state.program, state.bounds = p, e.bounds[p]; state.bounds == nil {
+			state.bounds = make([]cachedBounds, len(p.sites))
+			e.bounds[p] = state.bounds
 		}
-		state.program, state.bounds = p, e.bounds[p]
 		w.Cache = mem.AddressOf(state.bounds) // The heap does not move.
 		e.reserveTile(p.tileFrame)
 	}

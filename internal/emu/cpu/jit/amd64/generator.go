@@ -76,7 +76,8 @@ func groupParam(p ir.Parameter) operand { return groupParams.Plus(8 * int(p)) }
 type generator struct {
 	*workspace
 	*target
-	f *ir.Func
+	f   *ir.Func
+	isa selector
 
 	cold      []func()
 	routines  map[any]x86.Label

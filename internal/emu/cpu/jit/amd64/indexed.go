@@ -164,34 +164,3 @@ func (l *lowering) gatherPart(p *partAccess, in []operand, otherwise x86.Label) 
 		l.move(vector, stagedData.Plus(first*p.size), result)
 	}
 }
-
-// scatterShared serves a serial routine's stores and atomics with one check for all lanes. It goes on to its end if
-// that fails.
-func (g *generator) scatterShared(k routineKey, done x86.Label) {
-	failed, offsets, bounded := g.NewLabel(), g.scratch(0), g.scratch(1)
-	checked := stagedIndices.Plus(g.vectorSize)
-	g.Emit(x86.MOV, x86.RAX, groupParam(ir.SharedSize))
-	g.Emit(x86.SUB, x86.RAX, x86.Imm(k.size))
-	g.JumpIf(x86.Below, failed)
-	g.Emit(x86.VMOVD, bounded.As(16), x86.EAX)
-	g.Emit(x86.VPBROADCASTD, bounded, bounded.As(16))
-	g.Emit(x86.VPBROADCASTD, offsets, stagedBase)
-	g.Emit(x86.VPADD[0], offsets, offsets, stagedIndices)
-	g.Emit(x86.VPMINU[0], bounded, bounded, offsets)
-	if k.op == ir.Atomic {
-		g.Emit(x86.VAND[0], bounded, bounded, g.elements(ir.I32, func(int) uint64 { return -uint64(k.size) }))
-	}
-	g.move(vector, checked, offsets)
-	g.equalLanes(g, x86.EAX, bounded, offsets)
-	g.Emit(x86.AND, x86.EAX, lanesLeft)
-	g.Emit(x86.CMP, x86.EAX, lanesLeft)
-	g.JumpIf(x86.NotEqual, failed)
-	next := g.Here()
-	g.Emit(x86.TZCNT, laneNumber.As(4), lanesLeft)
-	g.Emit(x86.MOV, hostAddress.As(4), checked.Indexed(laneNumber, 4).As(4))
-	g.transfer(k, groupShared.Indexed(hostAddress, 1), 1)
-	g.Emit(x86.BLSR, lanesLeft, lanesLeft)
-	g.JumpIf(x86.NotEqual, next)
-	g.Jump(done)
-	g.Bind(failed)
-}

@@ -11,7 +11,6 @@ import (
 // then on the parts are unrelated virtual registers. Uniform values go into general registers.
 type lowering struct {
 	*generator
-	isa   selector
 	parts int
 
 	block    *jit.Block

@@ -19,10 +19,8 @@ type target struct {
 	mostWindows int
 	// gather, if set, emits a way to serve a serial routine's loads of words at once. It keeps EAX and ECX, and returns
 	// to the routine's caller unless a lane fails its bounds check.
-	gather func(g *generator, k routineKey)
-	// equalLanes emits a comparison that leaves a bit for each lane in d. It may overwrite x.
-	equalLanes func(g *generator, d, x, y operand)
-	selector   func(*lowering) selector
+	gather   func(g *generator, k routineKey)
+	selector func(*lowering) selector
 }
 
 // partLanes returns how many lanes of a wave one vector of I32 holds.
@@ -61,6 +59,8 @@ type selector interface {
 	// storeMasked stores the lanes of a mask, which may be 0, from vectors that hold their records one after another.
 	// It may overwrite RAX, and jump away from a mask that does not suit it.
 	storeMasked(to operand, records []operand, size int, mask operand, otherwise x86.Label)
+	// equalLanes leaves in d a bit for each word that is equal. It may overwrite x.
+	equalLanes(d, x, y operand)
 	// jumpUnlessBelow compares unsigned words in the lanes of a mask, which may be 0. It overwrites scratch vector 1.
 	jumpUnlessBelow(x, limit, mask operand, to x86.Label)
 	// gather fills a vector with elements of 4 bytes, or of 8 for half i of a part, in the lanes of a mask that may be 0.
