@@ -95,7 +95,7 @@ func (c Cache) Get(k Key) []byte {
 func (c Cache) Put(k Key, data []byte) error {
 	content := slices.Concat(data, k.trailer(data))
 	room := c.Limit/shards - max(int64(len(content)), leastSize)
-	if room < 0 {
+	if room < 0 || !mayWrite(len(content)) {
 		return nil
 	}
 	if err := os.MkdirAll(c.Dir, 0o700); err != nil {

@@ -17,6 +17,12 @@ func isOwn(info fs.FileInfo) bool {
 	return ok && int(stat.Uid) == os.Geteuid()
 }
 
+// mayWrite reports whether a file may be that large. Past `ulimit -f`, a signal would end a C program.
+func mayWrite(size int) bool {
+	var limit syscall.Rlimit
+	return syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit) == nil && uint64(size) <= limit.Cur
+}
+
 // buildID returns the go command's hash of the program or the shared library that this code is in.
 var buildID = sync.OnceValues(func() ([]byte, error) {
 	name, err := ownFile()

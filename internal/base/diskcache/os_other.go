@@ -9,4 +9,6 @@ import (
 
 func isOwn(fs.FileInfo) bool { return false }
 
+func mayWrite(int) bool { return false }
+
 func buildID() ([]byte, error) { return nil, errors.ErrUnsupported }

@@ -339,6 +339,7 @@ func (s *separator) rewrite() {
 	for _, r := range replacements {
 		s.replace(r.old, r.with)
 	}
+	s.changed = true // At least the demands are lost.
 	s.sweep()
 }
 

@@ -88,7 +88,7 @@ func polledAddresses(f *ir.Func) map[*ir.Value]bool {
 			for _, block := range f.Blocks[head.Index : tail.Index+1] {
 				for _, v := range block.Values {
 					quiet = quiet && !isBarrier(v) && (v.Op != ir.Store || v.Access().Space == ir.Private)
-					if v.Op == ir.Load && !v.Access().Scalar && invariantIn(v.Args[0], head) {
+					if v.Op == ir.Load && !v.Access().Scalar && invariantIn(v.Args[0], head, addressDepth) {
 						invariant = append(invariant, v.Args[0])
 					}
 				}
@@ -101,10 +101,11 @@ func polledAddresses(f *ir.Func) map[*ir.Value]bool {
 	return polled
 }
 
+// addressDepth is enough for the sums that separateLanes writes.
+const addressDepth = 6
+
 // invariantIn reports whether an address is the same in every round of a loop.
-func invariantIn(v *ir.Value, head *ir.Block) bool {
-	if v.Op == ir.Add && v.Args[1].IsConst() {
-		v = v.Args[0]
-	}
-	return v.AvailableAt(head)
+func invariantIn(v *ir.Value, head *ir.Block, depth int) bool {
+	varies := func(arg *ir.Value) bool { return !invariantIn(arg, head, depth-1) }
+	return v.AvailableAt(head) || depth > 0 && v.Evaluator() != nil && !slices.ContainsFunc(v.Args, varies)
 }

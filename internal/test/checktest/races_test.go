@@ -84,7 +84,8 @@ var kernelFaults = map[string]string{
 }
 
 var correctKernels = []string{
-	"waveSynchronous", "oneValue", "lookBack", "spinLock", "gridBarrier", "flagInShared", "mixedAtomics", "copyPadding",
+	"waveSynchronous", "oneValue", "lookBack", "spinLock", "gridBarrier", "flagInShared", "flagsInShared",
+	"mixedAtomics", "copyPadding",
 }
 
 func checkKernels(t *testing.T, device, engine string, bundle []byte) {

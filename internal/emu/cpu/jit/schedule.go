@@ -12,6 +12,7 @@ type scheduler struct {
 	*Config
 	marks  []int32 // by register; zero between steps
 	runs   []placeInRun
+	nodes  []node // by register
 	output []*Inst
 }
 

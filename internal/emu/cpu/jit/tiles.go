@@ -19,15 +19,29 @@ type tree struct {
 	width  float64 // how many registers it holds between two steps, on average
 }
 
+// node is a pure instruction, as the root of its subtree.
+type node struct {
+	*Inst
+	size, combinations int32 // of the subtree
+	stretch            int32 // the position of the last call before it, or of its block
+	inner              bool
+}
+
+// isShared is for while the marks count the uses.
+func (s *scheduler) isShared(v Reg) bool { return s.marks[v] > 1 && s.isVariable(v) }
+
+func (s *scheduler) isVariable(v Reg) bool { return s.vregs[v].class == Vector && !s.isConstant(v) }
+
+func (s *scheduler) combines(in *Inst) bool {
+	first := slices.IndexFunc(in.Uses, s.isShared)
+	return first >= 0 &&
+		slices.ContainsFunc(in.Uses[first:], func(v Reg) bool { return v != in.Uses[first] && s.isShared(v) })
+}
+
 // findTrees returns the trees that combine shared values again and again, by their instructions. The last uses must be
 // marked.
 func (s *scheduler) findTrees(b *Block) map[*Inst]*tree {
 	const feedsTrees = math.MaxInt32 // in place of a count of uses
-	type node struct {
-		*Inst
-		size, calls int // of its subtree; how many come before it
-	}
-	nodes, calls := map[Reg]node{}, 0
 	for _, in := range b.Insts {
 		for i, v := range in.Uses {
 			if s.marks[v]++; in.dying&(1<<i) == 0 {
@@ -35,74 +49,24 @@ func (s *scheduler) findTrees(b *Block) map[*Inst]*tree {
 			}
 		}
 	}
-	isShared := func(v Reg) bool { return v != 0 && s.marks[v] > 1 && s.vregs[v].class == Vector && !s.isConstant(v) }
-	combines := func(in *Inst) bool {
-		first := slices.IndexFunc(in.Uses, isShared)
-		return first >= 0 &&
-			slices.ContainsFunc(in.Uses[first:], func(v Reg) bool { return v != in.Uses[first] && isShared(v) })
-	}
-	children, inner := map[*Inst][]node{}, map[*Inst]bool{}
-	for _, in := range b.Insts {
-		if in.Calls {
-			calls++
-		}
-		if in.Mobility != Pure {
-			continue
-		}
-		n := node{in, 1, calls}
-		for _, v := range in.Uses {
-			if child, ok := nodes[v]; ok && s.marks[v] == 1 && child.calls == calls {
-				children[in], inner[child.Inst] = append(children[in], child), true
-				n.size += child.size
-			}
-		}
-		slices.SortStableFunc(children[in], func(x, y node) int { return cmp.Compare(y.size, x.size) })
-		nodes[in.Def] = n
-	}
-
+	s.findNodes(b)
 	trees := map[*Inst]*tree{}
 	for _, root := range b.Insts {
-		if nodes[root.Def].size < 2 || inner[root] {
+		if n := &s.nodes[root.Def]; n.combinations < 2 || n.inner {
 			continue
 		}
-		t, held, combinations, private := new(tree), 0, 0, 0
-		var visit func(in *Inst)
-		visit = func(in *Inst) {
-			for _, child := range children[in] {
-				visit(child.Inst)
+		if t := s.treeAt(root); t != nil {
+			for _, in := range t.insts {
+				trees[in] = t
 			}
-			if combines(in) {
-				if combinations++; combinations > 1 {
-					t.steps, t.width = append(t.steps, len(t.insts)), t.width+float64(held)
-				}
+			for _, v := range t.shared {
+				s.marks[v] = feedsTrees
 			}
-			for _, v := range in.Uses {
-				if isShared(v) {
-					t.shared = append(t.shared, v)
-				} else if v != 0 && s.vregs[v].class == Vector && !s.isConstant(v) {
-					private++
-				}
-			}
-			t.insts, held, private = append(t.insts, in), held+1-len(children[in]), private-len(children[in])
-		}
-		// Operands that nothing else uses would only wait longer.
-		if visit(root); combinations < 2 || combinations <= private {
-			continue
-		}
-		t.steps, t.width = append(t.steps, len(t.insts)), t.width/float64(combinations-1)
-		slices.Sort(t.shared)
-		t.shared = slices.Compact(t.shared)
-		for _, in := range t.insts {
-			trees[in] = t
-		}
-		for _, v := range t.shared {
-			s.marks[v] = feedsTrees
 		}
 	}
-	for _, in := range slices.Backward(b.Insts) {
-		computed := slices.ContainsFunc(in.Uses, func(v Reg) bool { return s.vregs[v].class == Vector })
-		if in.Mobility == Lazy && s.marks[in.Def] == feedsTrees && computed { // A tile has no room for that.
-			in.Mobility = Fixed
+	for _, in := range b.Insts {
+		if in.Mobility == Lazy && s.marks[in.Def] == feedsTrees && slices.ContainsFunc(in.Uses, s.isVariable) {
+			in.Mobility = Fixed // A tile has room to load it, but not to compute it.
 		}
 	}
 	for _, in := range b.Insts {
@@ -111,6 +75,69 @@ func (s *scheduler) findTrees(b *Block) map[*Inst]*tree {
 		}
 	}
 	return trees
+}
+
+func (s *scheduler) findNodes(b *Block) {
+	if s.nodes == nil {
+		s.nodes = make([]node, len(s.vregs))
+	}
+	stretch := b.from
+	for i, in := range b.Insts {
+		if in.Calls {
+			stretch = b.from + int32(i) + 1
+		}
+		if in.Mobility != Pure {
+			continue
+		}
+		n := node{Inst: in, size: 1, stretch: stretch}
+		if s.combines(in) {
+			n.combinations++
+		}
+		for _, v := range in.Uses {
+			if child := &s.nodes[v]; child.Inst != nil && s.marks[v] == 1 && child.stretch == stretch {
+				child.inner, n.size, n.combinations = true, n.size+child.size, n.combinations+child.combinations
+			}
+		}
+		s.nodes[in.Def] = n
+	}
+}
+
+// treeAt returns nil if the tree has too many operands that nothing else uses, which would only wait longer.
+func (s *scheduler) treeAt(root *Inst) *tree {
+	t, held, combinations, private := new(tree), 0, 0, 0
+	var visit func(in *Inst)
+	visit = func(in *Inst) {
+		children := make([]Reg, 0, 4)
+		for _, v := range in.Uses {
+			if s.nodes[v].inner {
+				children = append(children, v)
+			}
+		}
+		slices.SortStableFunc(children, func(x, y Reg) int { return cmp.Compare(s.nodes[y].size, s.nodes[x].size) })
+		for _, child := range children {
+			visit(s.nodes[child].Inst)
+		}
+		if s.combines(in) {
+			if combinations++; combinations > 1 {
+				t.steps, t.width = append(t.steps, len(t.insts)), t.width+float64(held)
+			}
+		}
+		for _, v := range in.Uses {
+			if s.isShared(v) {
+				t.shared = append(t.shared, v)
+			} else if s.isVariable(v) {
+				private++
+			}
+		}
+		t.insts, held, private = append(t.insts, in), held+1-len(children), private-len(children)
+	}
+	if visit(root); combinations <= private {
+		return nil
+	}
+	t.steps, t.width = append(t.steps, len(t.insts)), t.width/float64(combinations-1)
+	slices.Sort(t.shared)
+	t.shared = slices.Compact(t.shared)
+	return t
 }
 
 // mostWaiting bounds the trees among which tiles are chosen, which takes quadratic time.

@@ -221,6 +221,25 @@ CORRECT(gridBarrier) {
   }
 }
 
+CORRECT(flagsInShared) {
+  __shared__ struct {
+    int values[32];
+    volatile int ready[32];
+  } box;
+  if (T < 32) box.ready[T] = 0;
+  __syncthreads();
+  if (T / 32 == 4) {
+    box.values[T % 32] = data[I];
+    __threadfence_block();
+    box.ready[T % 32] = 1;
+  }
+  if (T < 32) {
+    while (box.ready[T] == 0) {}
+    __threadfence_block();
+    out[I] = box.values[T];
+  }
+}
+
 CORRECT(flagInShared) {
   __shared__ int value;
   __shared__ volatile int ready;

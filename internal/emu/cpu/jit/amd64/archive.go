@@ -63,8 +63,15 @@ func (engine) Load(from *gob.Decoder, moved uint64) (wave.Program, error) {
 		frameSize: saved.FrameSize, tileFrame: saved.TileFrame, values: saved.Values, traps: saved.Traps,
 		shifted: saved.Shifted,
 	}
+	accesses := map[ir.Access]*ir.Access{} // The race detector knows the parts of an access by their common pointer.
 	for _, s := range saved.Sites {
-		p.sites = append(p.sites, s.restored(moved))
+		for i := range s.Accesses {
+			s.Accesses[i].PC += moved
+		}
+		if accesses[s.Accesses[0]] == nil {
+			accesses[s.Accesses[0]] = &s.Accesses[0]
+		}
+		p.sites = append(p.sites, s.restored(accesses[s.Accesses[0]]))
 	}
 	for i := range p.values {
 		p.values[i].findEvaluator()
@@ -79,15 +86,12 @@ func (engine) Load(from *gob.Decoder, moved uint64) (wave.Program, error) {
 	return p, nil
 }
 
-func (s *savedSite) restored(moved uint64) site {
-	for i := range s.Accesses {
-		s.Accesses[i].PC += moved
-	}
+func (s *savedSite) restored(access *ir.Access) site {
 	d := site{
 		routineKey: routineKey{
 			indexing{s.Kind, s.Signed, s.Scale, s.Step}, s.Op, s.Space, s.Atomic, s.Returns, s.Watched, s.Size, s.Column,
 		},
-		access: &s.Accesses[0], firstLane: s.FirstLane, lanes: s.Lanes, span: s.Span,
+		access: access, firstLane: s.FirstLane, lanes: s.Lanes, span: s.Span,
 	}
 	if s.Members != nil {
 		d.patternSite = &patternSite{offsets: s.Offsets, steps: s.Steps}

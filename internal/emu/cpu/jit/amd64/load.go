@@ -67,7 +67,7 @@ func (l *lowering) loadBatch(b *batch) {
 		} else if size < 4 || q.chunk%size != 0 || words[m.offset&^15] < 3 {
 			q.chunk = -1
 		}
-		if m.offset-q.chunk+16 > b.extent {
+		if m.offset-q.chunk+16 > b.extent || size == 12 && !q.rereadable { // The words of those must come from one read.
 			q.chunk = -1
 		}
 		for n := range l.eachPart {

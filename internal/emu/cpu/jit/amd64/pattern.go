@@ -25,6 +25,8 @@ type batch struct {
 	origin  int32   // the lowest byte of all, from the address's base
 	extent  int32   // of one lane's bytes, from its lowest
 	span    int32   // of all lanes' bytes
+
+	distances []int32 // from each lane to each, sorted; see cuts
 }
 
 type member struct {
@@ -99,7 +101,7 @@ func (l *lowering) newBatch(a address, m member) *batch {
 		lanes[i] -= lowest
 	}
 	size := int32(access.Size)
-	b := &batch{a, []member{m}, lanes, lowest + m.offset, size, slices.Max(lanes) + size}
+	b := &batch{a, []member{m}, lanes, lowest + m.offset, size, slices.Max(lanes) + size, nil}
 	switch {
 	case b.span > mostSpan,
 		a.start != nil && b.overlaps(a.steps, size): // After a wrap, the shadow would need two bytes in one place.
@@ -113,6 +115,8 @@ func (l *lowering) newBatch(a address, m member) *batch {
 		if !rereadable(access) && size > 8 && size != 16 {
 			return nil
 		}
+	case b.cuts(m, m):
+		return nil
 	case b.span < 4 || size == 12 && b.span < 20: // No vector load would stay inside it.
 		return nil
 	}
@@ -129,12 +133,43 @@ func (b *batch) admit(m member) bool {
 	switch {
 	case len(b.members) == mostMembers, int64(lanesSpan)+extent > mostSpan, global && extent > nearest,
 		size == 12 && !rereadable(m.Access()), size == 12 && len(b.lanes) > 1,
-		b.start != nil && b.overlaps(b.steps, int32(extent)):
+		b.start != nil && b.overlaps(b.steps, int32(extent)),
+		b.cuts(m, m), slices.ContainsFunc(b.members, func(earlier member) bool { return b.cuts(m, earlier) }):
 		return false
 	}
 	b.members, b.origin, b.extent = append(b.members, m), lowestLane+int32(low), int32(extent)
 	b.span = lanesSpan + b.extent
 	return true
+}
+
+// cuts reports whether copying a load to the shadow could overwrite a part of a record of an earlier one, and tear it.
+func (b *batch) cuts(later, earlier member) bool {
+	if rereadable(earlier.Access()) {
+		return false
+	}
+	if b.distances == nil {
+		b.distances = distancesWithin(b.lanes)
+	}
+	apart, size, whole := later.offset-earlier.offset, int32(later.Access().Size), int32(earlier.Access().Size)
+	first, _ := slices.BinarySearch(b.distances, 1-size-apart)
+	end, _ := slices.BinarySearch(b.distances, whole-apart)
+	return slices.ContainsFunc(b.distances[first:end], func(d int32) bool { return d+apart > 0 || d+apart+size < whole })
+}
+
+func distancesWithin(offsets []int32) (distances []int32) {
+	span := slices.Max(offsets)
+	occurs := make([]bool, 2*span+1)
+	for _, x := range offsets {
+		for _, y := range offsets {
+			occurs[span+x-y] = true
+		}
+	}
+	for i := range occurs {
+		if occurs[i] {
+			distances = append(distances, int32(i)-span)
+		}
+	}
+	return distances
 }
 
 // overlaps reports whether two lanes have a byte in common if each covers that many. Lanes with equal steps may.

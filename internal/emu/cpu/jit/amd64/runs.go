@@ -78,9 +78,10 @@ func (l *lowering) nextRun(values []*ir.Value) split {
 	depths := map[*ir.Value]int{} // of the run's values, from 1 up, or waits
 	hasLoads, idle := false, 0    // in the run, or after it
 	var effects []*ir.Value       // that wait
+	members := 0                  // of the run's batches, that are still to come
 	for _, v := range values {
 		effectWaits := len(effects) > 0
-		if idle > lookahead && effectWaits && v.Op != ir.Extract {
+		if idle > lookahead && effectWaits && v.Op != ir.Extract && members == 0 {
 			break
 		}
 		depth, late := 0, false
@@ -102,6 +103,11 @@ func (l *lowering) nextRun(values []*ir.Value) split {
 		}
 		switch s.seen++; {
 		case joins && !late:
+			if b != nil && v == b.members[0].Value {
+				members += len(b.members) - 1
+			} else if b != nil {
+				members--
+			}
 			if v.Op != ir.Extract {
 				depth, s.work = depth+1, s.work+1
 			}
