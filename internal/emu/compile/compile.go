@@ -22,6 +22,10 @@ var ErrTooHard = errors.New("it is too hard to compile, even a few instructions 
 // A region that is too hard to compile is cut to an eighth, and jumps to the rest.
 const cutShift, maxCuts = 3, 4
 
+// mostAfterJump is how many instructions a region has that a wave jumps to. A large kernel has many such places, and
+// from each it can reach mostly the same code.
+const mostAfterJump = 4000
+
 // Code is loaded machine code, and how to compile it. Its methods are safe for concurrent use.
 type Code struct {
 	Program    lift.Program // PagesRead, Vectors, Instructions, RecordSyncs and Waits are set for each region
@@ -45,11 +49,12 @@ func (c *Code) Cuts() int { return int(c.cuts.Load()) }
 // Compile hands the region at an entry to an engine's generate. It asks canceled now and then whether to give up.
 func (c *Code) Compile(e Entry, canceled func() error, generate func(Region) error) error {
 	var cuts int32
+	most := lift.MaxInstructions
 	if !e.fresh { // A jump's target is likely to be the rest of the region that was last cut.
-		cuts = max(c.cuts.Load()-1, 0)
+		cuts, most = max(c.cuts.Load()-1, 0), mostAfterJump
 	}
 	for ; cuts <= maxCuts; cuts++ {
-		err := c.attempt(e, lift.MaxInstructions>>(cutShift*cuts), canceled, generate)
+		err := c.attempt(e, min(most, lift.MaxInstructions>>(cutShift*cuts)), canceled, generate)
 		if err == nil {
 			c.cuts.Store(cuts)
 		}
