@@ -70,7 +70,7 @@ int main(int argc, char **argv) {
       }
     }
     if (run >= 0) printf("%g %g\n", ours, now() - start);
-    usleep(50000);  // OpenBLAS's threads spin for a while.
+    usleep(300000);  // OpenBLAS's threads spin for 2^28 cycles, and would take our cores.
   }
 
   CHECK(hipMemcpy(staged, device[2], count * out, hipMemcpyDeviceToHost));
