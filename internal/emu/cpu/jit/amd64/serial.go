@@ -79,14 +79,7 @@ func (g *generator) serialRoutine(k routineKey) x86.Label {
 		}
 		g.accessLane(k, served, slowPath)
 		g.Bind(served)
-		g.Emit(x86.BLSR, lanesLeft, lanesLeft)
-		g.JumpIf(x86.NotEqual, next)
-		g.Bind(done)
-		g.restoreRegisters()
-		g.Return()
-
-		g.Bind(slowPath)
-		g.leaveToGo(lanesLeft.As(8))
+		g.endLanes(lanesLeft, next, done, slowPath)
 	})
 }
 
@@ -102,9 +95,16 @@ func (g *generator) restoreRegisters() {
 	}
 }
 
-// leaveToGo ends a routine by having Go serve some lanes.
-func (g *generator) leaveToGo(lanes operand) {
-	g.Emit(x86.MOV, stagedMask, lanes)
+// endLanes ends a routine's loop over some lanes. Its slow path has Go serve those that are left.
+func (g *generator) endLanes(lanes operand, next, done, slowPath x86.Label) {
+	g.Emit(x86.BLSR, lanes, lanes)
+	g.JumpIf(x86.NotEqual, next)
+	g.Bind(done)
+	g.restoreRegisters()
+	g.Return()
+
+	g.Bind(slowPath)
+	g.Emit(x86.MOV, stagedMask, lanes.As(8))
 	g.restoreRegisters()
 	g.Emit(x86.MOV, x86.EDX, x86.Imm(int(needsMemory)))
 	g.Jump(g.suspend())
