@@ -18,14 +18,19 @@ type copied struct {
 	uses    int       // as a whole, by stores and by phis that are copied
 }
 
-// operands returns what flows into a quad of phis, along each edge.
+// operand returns what flows into a quad of phis along one edge.
+func (q quad) operand(pred int) quad {
+	return quad{q[0].Args[pred], q[1].Args[pred], q[2].Args[pred], q[3].Args[pred]}
+}
+
+// operands is operand for each edge.
 func (q quad) operands() []quad {
 	if q[0].Op != ir.Phi {
 		return nil
 	}
 	operands := make([]quad, len(q[0].Args))
 	for pred := range operands {
-		operands[pred] = quad{q[0].Args[pred], q[1].Args[pred], q[2].Args[pred], q[3].Args[pred]}
+		operands[pred] = q.operand(pred)
 	}
 	return operands
 }

@@ -72,7 +72,7 @@ func (l *lowering) connectPhis(b *ir.Block) {
 			}
 			if q := l.forms[v.ID].quad; q != nil {
 				for n := 0; n < l.parts && v == q[0]; n++ {
-					for _, record := range l.quadRecords(q.operands()[i], n) {
+					for _, record := range l.quadRecords(q.operand(i), n) {
 						connect(record)
 					}
 				}

@@ -48,11 +48,11 @@ func (g *generator) serveTogether(k routineKey, done x86.Label) {
 		g.Emit(x86.MOV, x86.RAX, groupCurrent)
 		g.Emit(x86.MOV, x86.RDX, waveScratch)
 	}
-	g.move(vector, checked, offsets)
 	if k.op == ir.Load && k.size == 4 { // A vector cannot be read quickly from several smaller stores.
 		g.gatherStaged(g.scratch(2), memory.Indexed(offsets, 1))
 		g.Jump(done)
 	} else {
+		g.move(vector, checked, offsets)
 		next := g.Here()
 		g.Emit(x86.TZCNT, laneNumber.As(4), lanesLeft)
 		g.Emit(x86.MOV, hostAddress.As(4), checked.Indexed(laneNumber, 4).As(4))

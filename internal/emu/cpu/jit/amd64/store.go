@@ -32,7 +32,7 @@ type sharedAccess struct {
 	size, part    int
 }
 
-// storePart serves a store whose lanes lie in no known pattern, or that is masked, or that a checker sees.
+// storePart serves a store whose lanes lie in no known pattern, or that a checker sees.
 func (l *lowering) storePart(v *ir.Value, p *partAccess, n int) {
 	uses := slices.Concat(p.uses, l.records(v.Args[2:], n))
 	end, source := len(uses), l.located[sharedAccess{v.Args[0], v.Args[1], p.size, n}]
